@@ -1,0 +1,108 @@
+"""Record what PyTorch itself says of a model, for the parity tests to compare against."""
+
+from __future__ import annotations
+
+import copy
+import json
+from collections import Counter
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import save_file
+from saving import Example
+from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils._pytree import tree_leaves
+from torch.utils.flop_counter import FlopCounterMode
+
+
+def lineage(name: str) -> list[str]:
+    parts = name.split(".") if name else []
+    return [".".join(parts[:length]) for length in range(len(parts) + 1)]
+
+
+def layers_that_ran(example: Example) -> dict[str, dict[str, Any]]:
+    """Each layer's calls, parameters and FLOPs, children included. The model's name is ""."""
+    model = copy.deepcopy(example.model)
+    counter = FlopCounterMode(display=False)
+    calls: Counter[str] = Counter()
+    flops: Counter[str] = Counter()
+    running: list[str] = []
+    booked = 0
+
+    def book() -> None:
+        nonlocal booked
+        for name in lineage(running[-1]) if running else []:
+            flops[name] += counter.get_total_flops() - booked
+        booked = counter.get_total_flops()
+
+    def enter(name: str, *_: object) -> None:
+        book()
+        running.append(name)
+        calls[name] += 1
+
+    def leave(*_: object) -> None:
+        book()
+        running.pop()
+
+    for name, module in model.named_modules():
+        module.register_forward_pre_hook(partial(enter, name))
+        module.register_forward_hook(leave)
+    args, kwargs = copy.deepcopy((example.args, example.kwargs))
+    # The counter has no formula for the CPU's fused attention, so take the unfused one.
+    torch.backends.mha.set_fastpath_enabled(False)
+    with torch.no_grad(), sdpa_kernel(SDPBackend.MATH), counter:
+        model(*args, **kwargs)
+    torch.backends.mha.set_fastpath_enabled(True)
+
+    ran = {ancestor for name in calls for ancestor in lineage(name)}
+    return {
+        name: {
+            "type": type(module).__name__,
+            "calls": calls[name],
+            "params": sum(parameter.numel() for parameter in module.parameters()),
+            "flops": flops[name],
+        }
+        for name, module in model.named_modules()
+        if name in ran
+    }
+
+
+def input_as_toml(value: Any, file: str, tensors: dict[str, Tensor], name: str = "") -> str:
+    """Describe `value` in the `inputs` grammar, collecting its tensors."""
+    if isinstance(value, Tensor):
+        key = f"input{len(tensors)}"
+        tensors[key] = value.clone().contiguous()
+        body = f'file = "{file}", key = "{key}"'
+    elif isinstance(value, (list, tuple)):
+        items = ", ".join(input_as_toml(item, file, tensors) for item in value)
+        body = f"{type(value).__name__} = [{items}]"
+    elif isinstance(value, dict):
+        items = ", ".join(f"{k} = {input_as_toml(v, file, tensors)}" for k, v in value.items())
+        body = f"dict = {{ {items} }}"
+    else:
+        body = f"value = {json.dumps(value)}"
+    return f'{{ name = "{name}", {body} }}' if name else f"{{ {body} }}"
+
+
+def write_reference(example: Example, stem: Path, files: list[Path]) -> None:
+    """Write STEM.json, and the inputs and outputs to STEM.safetensors."""
+    data = stem.with_suffix(".safetensors")
+    tensors: dict[str, Tensor] = {}
+    inputs = [input_as_toml(value, data.name, tensors) for value in example.args]
+    inputs += [input_as_toml(v, data.name, tensors, k) for k, v in example.kwargs.items()]
+    model, args, kwargs = copy.deepcopy((example.model.eval(), example.args, example.kwargs))
+    with torch.no_grad():
+        leaves = tree_leaves(model(*args, **kwargs))
+    outputs = [leaf for leaf in leaves if isinstance(leaf, Tensor)]
+    for index, output in enumerate(outputs):
+        tensors[f"output{index}"] = output.clone().contiguous()
+    save_file(tensors, data)
+    reference = {
+        "files": [file.name for file in files],
+        "inputs": f"[{', '.join(inputs)}]",
+        "layers": layers_that_ran(example),
+    }
+    stem.with_suffix(".json").write_text(json.dumps(reference, indent=1) + "\n")

@@ -1,0 +1,111 @@
+//! The one way in which each kind of figure is written for people.
+
+/// Three significant digits, without trailing zeros.
+pub fn number(value: f64) -> String {
+    let magnitude = if value == 0.0 { 0 } else { value.abs().log10().floor() as i32 };
+    let text = format!("{value:.*}", (2 - magnitude).clamp(0, 9) as usize);
+    if text.contains('.') { text.trim_end_matches('0').trim_end_matches('.').to_owned() } else { text }
+}
+
+fn scaled(value: f64, step: f64, units: &[&str]) -> String {
+    let (mut value, mut unit) = (value, 0);
+    while value.abs() >= step - 0.5 && unit + 1 < units.len() {
+        value /= step;
+        unit += 1;
+    }
+    format!("{} {}", number(value), units[unit]).trim_end().to_owned()
+}
+
+pub fn duration(nanos: f64) -> String {
+    scaled(nanos, 1000.0, &["ns", "µs", "ms", "s"])
+}
+
+pub fn count(value: f64) -> String {
+    scaled(value, 1000.0, &["", "k", "M", "G", "T", "P"])
+}
+
+pub fn bytes(value: f64) -> String {
+    scaled(value, 1024.0, &["B", "KiB", "MiB", "GiB", "TiB"])
+}
+
+pub fn percent(fraction: f64) -> String {
+    format!("{}%", number((fraction * 1e6).round() / 1e4))
+}
+
+pub fn signed_percent(fraction: f64) -> String {
+    format!("{:+.1}%", fraction * 100.0)
+}
+
+/// Every digit, in groups of three.
+pub fn exact(value: u64) -> String {
+    let digits = value.to_string();
+    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    groups.join(",")
+}
+
+pub fn shape(sizes: &[i64]) -> String {
+    if sizes.is_empty() { "scalar".to_owned() } else { joined(sizes, "×") }
+}
+
+pub fn plural(amount: usize, noun: &str) -> String {
+    let ending = match amount {
+        1 => "",
+        _ if noun.ends_with('s') => "es",
+        _ => "s",
+    };
+    format!("{} {noun}{ending}", exact(amount as u64))
+}
+
+pub fn joined(items: impl IntoIterator<Item = impl ToString>, separator: &str) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+}
+
+/// The first few of `items`, and how many more there are.
+pub fn abridged(items: impl IntoIterator<Item = impl ToString>) -> String {
+    const SHOWN: usize = 8;
+    let mut items = items.into_iter();
+    let shown = joined(items.by_ref().take(SHOWN), ", ");
+    match items.count() {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}
+
+/// A sentence that names the valid name nearest to `given`, or nothing when there is none.
+pub fn did_you_mean<'a>(given: &str, valid: impl IntoIterator<Item = &'a str>) -> String {
+    let given = given.to_lowercase();
+    let distance = |name: &str| {
+        let name = name.to_lowercase();
+        let related = name.contains(&given) || given.contains(&name);
+        let edits = strsim::osa_distance(&given, &name);
+        (if related { edits.min(2) } else { edits }, edits)
+    };
+    let nearest = valid.into_iter().min_by_key(|name| distance(name));
+    nearest.map(|name| format!("; did you mean `{name}`?")).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn figures_keep_three_digits_and_change_unit_before_a_fourth() {
+        assert_eq!(duration(3_414_000.0), "3.41 ms");
+        assert_eq!(duration(2e6), "2 ms");
+        assert_eq!(duration(999_700.0), "1 ms");
+        assert_eq!(duration(0.0), "0 ns");
+        assert_eq!(duration(1.2e12), "1200 s");
+        assert_eq!(count(48.0), "48");
+        assert_eq!(count(1_814_073_344.0), "1.81 G");
+        assert_eq!(bytes(67_108_864.0), "64 MiB");
+        assert_eq!(percent(0.999), "99.9%");
+        assert_eq!(exact(1_814_073_344), "1,814,073,344");
+    }
+
+    #[test]
+    fn suggestions_prefer_a_longer_form_of_the_name() {
+        assert_eq!(did_you_mean("input", ["count", "input_shape"]), "; did you mean `input_shape`?");
+        assert_eq!(did_you_mean("thraeds", ["seed", "threads"]), "; did you mean `threads`?");
+        assert_eq!(did_you_mean("x", []), "");
+    }
+}

@@ -1,0 +1,42 @@
+//! Writing files whole or not at all, and naming them briefly.
+
+use std::fs;
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+/// How a file begins when Git LFS has not fetched its content.
+pub const LFS_POINTER: &[u8] = b"version https://git-lfs";
+
+/// Replaces `path` in one step, keeping its permissions and any symbolic link to it.
+pub fn write_atomically(path: &Path, contents: &[u8]) -> Result<()> {
+    let write = || {
+        let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+        let folder = path.parent().unwrap_or(Path::new("/"));
+        fs::create_dir_all(folder)?;
+        let mut staged = tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder)?;
+        staged.write_all(contents)?;
+        if let Ok(existing) = path.metadata() {
+            staged.as_file().set_permissions(existing.permissions())?;
+            // A crash must not leave an empty file where the user's was.
+            staged.as_file().sync_all()?;
+        }
+        staged.persist(&path).map(drop).map_err(|failure| failure.error)
+    };
+    write().with_context(|| format!("cannot write {}", shortened(path).display()))
+}
+
+/// `path` relative to the working directory, if it lies within it.
+pub fn shortened(path: &Path) -> PathBuf {
+    let within = std::env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok());
+    within.unwrap_or(path).to_owned()
+}
+
+/// `path` relative to the root of the git repository that holds it, or else `shortened`.
+pub fn within_repository(path: &Path) -> PathBuf {
+    let absolute = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let root = absolute.ancestors().find(|folder| folder.join(".git").exists());
+    root.and_then(|root| absolute.strip_prefix(root).ok()).map_or_else(|| shortened(path), Path::to_owned)
+}

@@ -1,0 +1,74 @@
+//! libtest's filters, applied before anything is loaded.
+
+use super::arguments::Libtest;
+use crate::gate::{Case, Selection};
+
+impl Libtest {
+    fn matches(&self, filter: &str, name: &str) -> bool {
+        if self.exact { name == filter } else { name.contains(filter) }
+    }
+
+    pub fn is_unfiltered(&self) -> bool {
+        self.filters.is_empty() && self.skip.is_empty() && !self.ignored && !self.bench
+    }
+
+    /// Whether `filter` could match `before + layer + after` for some layer.
+    fn could_match(&self, filter: &str, before: &str, after: &str) -> bool {
+        if self.exact {
+            return filter.strip_prefix(before).is_some_and(|rest| rest.ends_with(after));
+        }
+        // What the filter has left after overlapping each end must fit in a name, which has no colons.
+        let cuts = |text: &'_ str| (0..=text.len()).filter(|at| text.is_char_boundary(*at)).collect::<Vec<_>>();
+        let fits_rest =
+            |rest: &str| cuts(rest).into_iter().any(|at| !rest[..at].contains(':') && after.starts_with(&rest[at..]));
+        before.contains(filter)
+            || after.contains(filter)
+            || cuts(filter).into_iter().any(|at| before.ends_with(&filter[..at]) && fits_rest(&filter[at..]))
+    }
+}
+
+impl Selection for Libtest {
+    fn includes(&self, name: &str) -> bool {
+        // No case is marked as ignored, or as a benchmark.
+        let kind_wanted = !self.ignored && !self.bench;
+        let named = self.filters.is_empty() || self.filters.iter().any(|filter| self.matches(filter, name));
+        kind_wanted && named && !self.skip.iter().any(|filter| self.matches(filter, name))
+    }
+
+    fn may_include(&self, case: &Case) -> bool {
+        let Some((before, after)) = case.around_pattern() else { return self.includes(&case.name) };
+        let skipped = !self.exact && self.skip.iter().any(|filter| before.contains(filter) || after.contains(filter));
+        let named =
+            self.filters.is_empty() || self.filters.iter().any(|filter| self.could_match(filter, before, after));
+        !self.ignored && !self.bench && named && !skipped
+    }
+
+    fn names_layers(&self) -> bool {
+        self.filters.iter().any(|filter| filter.contains("layer::"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+
+    use crate::harness::arguments::Arguments;
+
+    #[test]
+    fn a_pattern_is_ruled_out_only_by_a_filter_that_no_layer_could_meet() {
+        let libtest = Arguments::parse_from(["test"]).libtest;
+        for (filter, possible) in [
+            ("net", true),
+            ("conv1", true),
+            ("net::layer::conv", true),
+            ("conv1::p5", true),
+            ("layer::a.b::p50", true),
+            ("::p50", true),
+            ("other::layer", false),
+            ("net::total", false),
+            ("::macs", false),
+        ] {
+            assert_eq!(libtest.could_match(filter, "net::layer::", "::p50"), possible, "{filter}");
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! Reports cases through libtest-mimic.
+
+use libtest_mimic::{Completion, Trial};
+
+use super::arguments::Libtest;
+use crate::report::{Case, Verdict};
+
+fn run(libtest: &Libtest, trials: Vec<Trial>, filter_again: bool) {
+    let arguments = libtest_mimic::Arguments {
+        list: libtest.list,
+        format: libtest.format,
+        color: libtest.color,
+        quiet: libtest.quiet,
+        logfile: libtest.logfile.clone(),
+        test_threads: Some(1),
+        exact: libtest.exact,
+        filter: libtest.filters.first().filter(|_| filter_again).cloned(),
+        skip: if filter_again { libtest.skip.clone() } else { Vec::new() },
+        ..Default::default()
+    };
+    // The report has the verdicts.
+    let _ = libtest_mimic::run(&arguments, trials);
+}
+
+fn placeholder(name: &String) -> Trial {
+    Trial::test(name, || Err("this case was not selected".into()))
+}
+
+pub fn list(libtest: &Libtest, names: &[String]) {
+    run(libtest, names.iter().map(placeholder).collect(), false);
+}
+
+pub fn report(libtest: &Libtest, cases: &[Case], filtered_out: &[String]) {
+    use crate::gate::Selection;
+    let trial = |case: &Case| {
+        let outcome = match case.verdict {
+            _ if case.failed => Err(case.message.as_str().into()),
+            Verdict::Pass => Ok(Completion::Completed),
+            _ => Ok(Completion::ignored_with(case.headline())),
+        };
+        Trial::ignorable_test(&case.name, || outcome)
+    };
+    // libtest-mimic counts the cases that it filters out itself, where its one filter can.
+    let agrees = libtest.filters.len() <= 1
+        && !libtest.ignored
+        && !libtest.bench
+        && cases.iter().all(|case| libtest.includes(&case.name));
+    let others = filtered_out.iter().filter(|_| agrees).map(placeholder);
+    run(libtest, cases.iter().map(trial).chain(others).collect(), agrees);
+}

@@ -1,0 +1,199 @@
+//! All the runs of one profile, and the series that can be read from them.
+
+use super::protocol::{Batch, Iteration, Loaded, Names, Run, WarmedUp};
+use crate::model::parent_of;
+use crate::profile::Subject;
+use crate::stats::{Series, median};
+
+/// Logarithms need a positive time, and a layer that does nothing can take none.
+const LEAST_NANOS: f64 = 1.0;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Side {
+    Model = 0,
+    Baseline = 1,
+}
+
+/// What to make of disturbed runs.
+#[derive(Clone, Copy, PartialEq)]
+pub enum View {
+    /// Leave them out.
+    Clean,
+    /// Charge all of their waiting to the model.
+    AtMost,
+    /// Charge none of it.
+    AtLeast,
+}
+
+#[derive(Default)]
+pub struct Process {
+    pub loaded: Loaded,
+    pub warmed_up: WarmedUp,
+    pub names: Vec<Names>,
+    pub iterations: Vec<Iteration>,
+    pub throttled: f64,
+}
+
+#[derive(Default)]
+pub struct Samples {
+    pub processes: Vec<Process>,
+}
+
+/// One subject's time in one run, and the whole of that run.
+#[derive(Clone, Copy)]
+struct Part {
+    time: f64,
+    whole: f64,
+}
+
+impl Process {
+    pub fn add(&mut self, mut batch: Batch) {
+        self.names = batch.names;
+        self.iterations.append(&mut batch.iterations);
+        self.throttled += batch.throttled;
+    }
+
+    pub fn reference(&self) -> Option<f64> {
+        let times: Vec<f64> = self.iterations.iter().filter_map(|iteration| iteration.reference).collect();
+        (!times.is_empty()).then(|| median(&times))
+    }
+
+    /// Reads `subject` from an iteration. A part that did not run in it took no time.
+    fn reader<'a>(
+        &self,
+        side: Side,
+        subject: &'a Subject,
+        view: View,
+    ) -> impl Fn(&Iteration) -> Option<Part> + use<'a> {
+        let column = self.names.get(side as usize).and_then(|names| match subject {
+            Subject::Total => None,
+            Subject::Layer(name) => names.layers.get_index_of(name),
+            Subject::Op(kind) => names.kinds.get_index_of(kind),
+        });
+        move |iteration| {
+            let runs = iteration.models.get(side as usize)?;
+            let run = match subject {
+                Subject::Total => &runs.plain,
+                Subject::Layer(_) => runs.layers.as_ref()?,
+                Subject::Op(_) => runs.operators.as_ref()?,
+            };
+            let (time, whole) = match subject {
+                Subject::Total => (run.time, run.time),
+                _ => (part_of(run, column), part_of(run, Some(0))),
+            };
+            let time = match view {
+                View::Clean if run.disturbed => return None,
+                View::AtLeast if run.disturbed => time - run.waited,
+                _ => time,
+            };
+            Some(Part { time: time.max(LEAST_NANOS), whole: whole.max(LEAST_NANOS) })
+        }
+    }
+}
+
+fn part_of(run: &Run, column: Option<usize>) -> f64 {
+    column.and_then(|column| run.parts.get(column)).map_or(0.0, |nanos| f64::from(*nanos))
+}
+
+impl Samples {
+    pub fn iterations(&self) -> impl Iterator<Item = &Iteration> {
+        self.processes.iter().flat_map(|process| &process.iterations)
+    }
+
+    pub fn plain_runs(&self) -> impl Iterator<Item = &Run> {
+        self.iterations().map(|iteration| &iteration.models[0].plain)
+    }
+
+    pub fn any_disturbed(&self) -> bool {
+        let mut runs = self.iterations().flat_map(|iteration| &iteration.models);
+        runs.any(|runs| runs.plain.disturbed || runs.layers.iter().chain(&runs.operators).any(|run| run.disturbed))
+    }
+
+    /// The calibration workload's time: the geometric mean of each process's median.
+    pub fn reference(&self) -> Option<f64> {
+        let logarithms: Vec<f64> = self.processes.iter().filter_map(Process::reference).map(f64::ln).collect();
+        (!logarithms.is_empty()).then(|| (logarithms.iter().sum::<f64>() / logarithms.len() as f64).exp())
+    }
+
+    fn series<Read: Fn(&Iteration) -> Option<f64>>(&self, reader: impl Fn(&Process) -> Read) -> Series {
+        let each = self
+            .processes
+            .iter()
+            .map(|process| process.iterations.iter().filter_map(reader(process)).collect::<Vec<_>>());
+        each.filter(|values| !values.is_empty()).collect()
+    }
+
+    /// With `levelled`, each process is scaled to the speed that `reference` shows for them all.
+    pub fn times(&self, side: Side, subject: &Subject, view: View, levelled: bool) -> Series {
+        let overall = levelled.then(|| self.reference()).flatten();
+        self.series(|process| {
+            let factor = overall.and_then(|overall| Some(overall / process.reference()?)).unwrap_or(1.0);
+            let read = process.reader(side, subject, view);
+            move |iteration: &Iteration| Some(read(iteration)?.time * factor)
+        })
+    }
+
+    pub fn shares(&self, subject: &Subject, view: View) -> Series {
+        self.series(|process| {
+            let read = process.reader(Side::Model, subject, view);
+            move |iteration: &Iteration| read(iteration).map(|part| part.time / part.whole)
+        })
+    }
+
+    fn paired(&self, subject: &Subject, view: View, combine: impl Fn(Part, Part) -> f64 + Copy) -> Series {
+        self.series(|process| {
+            let [model, baseline] = [Side::Model, Side::Baseline].map(|side| process.reader(side, subject, view));
+            move |iteration: &Iteration| Some(combine(model(iteration)?, baseline(iteration)?))
+        })
+    }
+
+    /// The model's time over the baseline's.
+    pub fn ratios(&self, subject: &Subject, view: View) -> Series {
+        self.paired(subject, view, |model, baseline| model.time / baseline.time)
+    }
+
+    /// The ratio that the totals would have if only `subject` had changed.
+    pub fn effects(&self, subject: &Subject, view: View) -> Series {
+        self.paired(subject, view, |model, baseline| {
+            (baseline.whole - baseline.time + model.time).max(LEAST_NANOS) / baseline.whole
+        })
+    }
+
+    /// The model's time less the baseline's.
+    pub fn differences(&self, subject: &Subject, view: View) -> Series {
+        self.paired(subject, view, |model, baseline| model.time - baseline.time)
+    }
+
+    pub fn first_runs(&self) -> Series {
+        self.processes.iter().filter_map(|process| Some(vec![process.loaded.first_run?])).collect()
+    }
+
+    /// For each layer that ran, its time in each probed run without its children's.
+    pub fn self_times(&self, side: Side) -> indexmap::IndexMap<&str, Vec<f32>> {
+        let mut all: indexmap::IndexMap<&str, Vec<f32>> = indexmap::IndexMap::new();
+        let mut earlier = 0;
+        for process in &self.processes {
+            let Some(names) = process.names.get(side as usize).map(|names| &names.layers) else { continue };
+            let runs: Vec<&Run> = process
+                .iterations
+                .iter()
+                .filter_map(|iteration| iteration.models[side as usize].layers.as_ref())
+                .collect();
+            for (column, name) in names.iter().enumerate() {
+                let inclusive = || runs.iter().map(|run| part_of(run, Some(column)) as f32);
+                let own = all.entry(name).or_default();
+                own.resize(earlier, 0.0);
+                own.extend(inclusive());
+                if let Some(parent) = parent_of(name).and_then(|parent| all.get_mut(parent)) {
+                    parent[earlier..]
+                        .iter_mut()
+                        .zip(inclusive())
+                        .for_each(|(time, child)| *time = (*time - child).max(0.0));
+                }
+            }
+            earlier += runs.len();
+        }
+        all.values_mut().for_each(|times| times.resize(earlier, 0.0));
+        all
+    }
+}

@@ -1,0 +1,93 @@
+//! Operators and their operands, without the tensors' contents.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::display::{self, joined};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Operand {
+    #[default]
+    None,
+    Bool(bool),
+    Int(i64),
+    Float(f64),
+    Text(String),
+    Tensor {
+        shape: Vec<i64>,
+        dtype: String,
+    },
+    /// A nested tensor: the shape of each of its parts.
+    Ragged(Vec<Vec<i64>>),
+    /// A list, a tuple, or the contents of an object such as a packed weight.
+    List(Vec<Operand>),
+    Dict(Vec<(String, Operand)>),
+    Opaque,
+}
+
+/// An operator with the operands of a call. Equal calls share one.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Operator {
+    /// With its namespace: `aten::conv2d`.
+    pub name: String,
+    /// Whether it is written in terms of other operators.
+    pub composite: bool,
+    pub elementwise: bool,
+    pub inputs: Vec<Operand>,
+    pub outputs: Vec<Operand>,
+}
+
+impl Operand {
+    pub fn shape(&self) -> Option<&[i64]> {
+        match self {
+            Self::Tensor { shape, .. } => Some(shape),
+            _ => None,
+        }
+    }
+
+    /// The shape of every tensor within it.
+    pub fn shapes(&self) -> Vec<&[i64]> {
+        match self {
+            Self::Tensor { shape, .. } => vec![shape],
+            Self::Ragged(shapes) => shapes.iter().map(Vec::as_slice).collect(),
+            Self::List(items) => items.iter().flat_map(Self::shapes).collect(),
+            Self::Dict(entries) => entries.iter().flat_map(|(_, value)| value.shapes()).collect(),
+            _ => Vec::new(),
+        }
+    }
+}
+
+impl Operator {
+    pub fn namespace(&self) -> &str {
+        self.name.split_once("::").map_or("", |(namespace, _)| namespace)
+    }
+
+    /// Without the namespace, and the underscores that mark it as internal or in-place.
+    pub fn stem(&self) -> &str {
+        self.name.rsplit("::").next().unwrap_or_default().trim_matches('_')
+    }
+
+    pub fn input_shapes(&self) -> Vec<Vec<i64>> {
+        self.inputs.iter().flat_map(Operand::shapes).map(<[i64]>::to_vec).collect()
+    }
+}
+
+impl fmt::Display for Operand {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::None => write!(formatter, "None"),
+            Self::Bool(flag) => write!(formatter, "{flag}"),
+            Self::Int(number) => write!(formatter, "{number}"),
+            Self::Float(number) => write!(formatter, "{number:?}"),
+            Self::Text(text) => write!(formatter, "{text:?}"),
+            Self::Tensor { shape, dtype } => write!(formatter, "{dtype} {}", display::shape(shape)),
+            Self::Ragged(shapes) => write!(formatter, "nested tensor of {}", shapes.len()),
+            Self::List(items) => write!(formatter, "[{}]", display::abridged(items)),
+            Self::Dict(entries) => {
+                write!(formatter, "{{{}}}", joined(entries.iter().map(|(key, value)| format!("{key}: {value}")), ", "))
+            }
+            Self::Opaque => write!(formatter, "object"),
+        }
+    }
+}

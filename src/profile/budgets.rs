@@ -1,0 +1,167 @@
+//! The `total`, `layers` and `ops` tables.
+
+use indexmap::IndexMap;
+
+use super::metric::{Metric, Subject};
+use super::node::{Entry, Node, Read, Value};
+use super::pattern::{Pattern, is_pattern};
+use super::source::{Problem, Source};
+use super::units::{self, Counted};
+use crate::stats::Statistic;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Limit {
+    /// In nanoseconds, bytes, operations, items a second, or as a fraction.
+    pub value: f64,
+    pub line: usize,
+}
+
+/// A limit of `None` was removed with `false`, which also exempts a layer from patterns.
+pub type Budgets = IndexMap<(Subject, Metric), Option<Limit>>;
+
+pub struct BudgetReader<'a> {
+    pub source: &'a Source,
+    pub budgets: &'a mut Budgets,
+    pub problems: &'a mut Vec<Problem>,
+}
+
+impl BudgetReader<'_> {
+    /// Lays a `total`, `layers` or `ops` entry over the budgets read so far.
+    pub fn read(&mut self, section: &Entry) {
+        if section.key == "total" {
+            return self.subject(Subject::Total, section);
+        }
+        let on_layers = section.key == "layers";
+        if section.node.is_false() {
+            self.budgets.retain(|(subject, _), _| match subject {
+                Subject::Total => true,
+                Subject::Layer(_) => !on_layers,
+                Subject::Op(_) => on_layers,
+            });
+            return;
+        }
+        match section.node.table() {
+            Ok(table) => table.iter().for_each(|entry| {
+                let subject = if on_layers { Subject::Layer } else { Subject::Op };
+                self.subject(subject(entry.key.clone()), entry);
+            }),
+            Err(problem) => self.problems.push(problem),
+        }
+    }
+
+    fn subject(&mut self, subject: Subject, entry: &Entry) {
+        if let Subject::Layer(name) = &subject {
+            if name.is_empty() {
+                return self.problems.push(entry.problem("the whole model's budgets go under `total`"));
+            }
+            if let Some(Err(message)) = is_pattern(name).then(|| Pattern::new(name)) {
+                return self.problems.push(entry.problem(message));
+            }
+        }
+        match &entry.node.value {
+            Value::Bool(false) => Metric::ALL.into_iter().for_each(|metric| self.remove(&subject, metric)),
+            Value::Table(table) if table.is_empty() && subject != Subject::Total => {
+                self.problems.push(entry.problem("this sets no budget"));
+            }
+            Value::Table(table) => table.iter().for_each(|entry| self.member(&subject, entry)),
+            _ => {
+                let read = self.limit(&subject, Metric::MEDIAN, entry);
+                self.problems.extend(read.err());
+            }
+        }
+    }
+
+    fn member(&mut self, subject: &Subject, entry: &Entry) {
+        let metric = Metric::ALL.into_iter().find(|metric| metric.key() == entry.key);
+        let child = match subject {
+            Subject::Layer(parent) if entry.dotted => Some(format!("{parent}.{}", entry.key)),
+            _ => None,
+        };
+        let read = match (metric, &child) {
+            (Some(metric), _) => self.metric(subject, metric, entry),
+            (None, Some(child)) => return self.subject(Subject::Layer(child.clone()), entry),
+            (None, None) if Statistic::ALL.iter().any(|statistic| statistic.name() == entry.key) => {
+                Err(entry.problem(format!("unknown key `{0}`; write latency = {{ {0} = \"...\" }}", entry.key)))
+            }
+            (None, None) => {
+                Err(entry.unknown(Metric::ALL.into_iter().filter(|m| m.applies_to(subject)).map(Metric::key)))
+            }
+        };
+        if let Err(mut problem) = read {
+            if let Some(child) = child {
+                problem.message += &format!(". If `{}` is a layer, quote its whole name: \"{child}\"", entry.key);
+            }
+            self.problems.push(problem);
+        }
+    }
+
+    fn metric(&mut self, subject: &Subject, metric: Metric, entry: &Entry) -> Read<()> {
+        if !metric.applies_to(subject) {
+            let place = match subject {
+                Subject::Total => "the total",
+                Subject::Layer(_) => "a layer",
+                Subject::Op(_) => "an operator",
+            };
+            return Err(entry.problem(format!("`{}` cannot be budgeted on {place}", entry.key)));
+        }
+        match (metric, &entry.node.value) {
+            (_, Value::Bool(false)) => self.remove(subject, metric),
+            (Metric::Latency(_), Value::Table(table)) if table.is_empty() => {
+                return Err(entry.problem("this sets no budget"));
+            }
+            (Metric::Latency(_), Value::Table(table)) => {
+                for entry in table {
+                    let read = statistic(entry)
+                        .and_then(|(statistic, entry)| self.limit(subject, Metric::Latency(statistic), entry));
+                    self.problems.extend(read.err());
+                }
+            }
+            _ => self.limit(subject, metric, entry)?,
+        }
+        Ok(())
+    }
+
+    fn remove(&mut self, subject: &Subject, metric: Metric) {
+        let metrics = match metric {
+            Metric::Latency(_) => Statistic::ALL.map(Metric::Latency).to_vec(),
+            _ => vec![metric],
+        };
+        self.budgets.extend(metrics.into_iter().map(|metric| ((subject.clone(), metric), None)));
+    }
+
+    fn limit(&mut self, subject: &Subject, metric: Metric, entry: &Entry) -> Read<()> {
+        let value = (!entry.node.is_false()).then(|| limit_value(metric, &entry.node)).transpose()?;
+        let line = self.source.line_of(entry.key_span.start);
+        self.budgets.insert((subject.clone(), metric), value.map(|value| Limit { value, line }));
+        Ok(())
+    }
+}
+
+/// The statistic that `entry` names, and the entry that holds its limit.
+fn statistic(entry: &Entry) -> Read<(Statistic, &Entry)> {
+    // TOML reads an unquoted p99.9 as a table.
+    if let ("p99", Ok([inner])) = (entry.key.as_str(), entry.node.table())
+        && inner.key == "9"
+    {
+        return Ok((Statistic::P99_9, inner));
+    }
+    let name = entry.key.to_lowercase().replace('.', "_").replace("median", "p50");
+    let statistic = Statistic::ALL.into_iter().find(|statistic| statistic.name() == name);
+    statistic.map(|statistic| (statistic, entry)).ok_or_else(|| entry.unknown(Statistic::ALL.map(Statistic::name)))
+}
+
+fn limit_value(metric: Metric, node: &Node) -> Read<f64> {
+    match metric {
+        Metric::Latency(_) | Metric::FirstRun => node.positive(units::duration),
+        Metric::Share => match node.positive(units::percentage)? {
+            share if share > 1.0 => Err(node.problem("a share cannot be more than 100%")),
+            share => Ok(share),
+        },
+        Metric::Slowdown => node.positive(units::percentage),
+        Metric::Macs => node.positive(|text| units::count(text, Counted::Macs)),
+        Metric::Flops => node.positive(|text| units::count(text, Counted::Flops)),
+        Metric::Params => node.positive(|text| units::count(text, Counted::Params)),
+        Metric::Memory => node.positive(units::size),
+        Metric::Throughput => node.positive(units::rate),
+    }
+}

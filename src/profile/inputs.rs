@@ -1,0 +1,254 @@
+//! `input_shape` and `inputs`.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::node::{Entry, Node, Read, Value, find};
+use super::sweep::Point;
+use crate::display::{self, did_you_mean};
+
+/// For all the generated inputs of a profile together.
+pub const MAX_INPUT_BYTES: u64 = 16 << 30;
+const MAX_ITEMS: u64 = 65_536;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum DType {
+    Float16,
+    BFloat16,
+    Float32,
+    Float64,
+    Uint8,
+    Int8,
+    Int16,
+    Int32,
+    Int64,
+    Bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Contents {
+    Random,
+    Uniform { low: f64, high: f64 },
+    Fill(f64),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Input {
+    Generated { shape: Vec<i64>, dtype: Option<DType>, contents: Contents },
+    File { path: PathBuf, key: Option<String>, dtype: Option<DType> },
+    Bool(bool),
+    Int(i64),
+    Float(f64),
+    Text(String),
+    List(Vec<Input>),
+    Dict(Vec<(String, Input)>),
+}
+
+/// An input, passed by keyword if it has a name.
+pub type Argument = (Option<String>, Input);
+
+impl DType {
+    const NAMES: &[(&str, DType)] = &[
+        ("float32", Self::Float32),
+        ("float16", Self::Float16),
+        ("bfloat16", Self::BFloat16),
+        ("float64", Self::Float64),
+        ("int64", Self::Int64),
+        ("int32", Self::Int32),
+        ("int16", Self::Int16),
+        ("int8", Self::Int8),
+        ("uint8", Self::Uint8),
+        ("bool", Self::Bool),
+    ];
+
+    pub fn read(node: &Node) -> Read<Self> {
+        let text = node.text()?.trim().to_lowercase();
+        Ok(match text.strip_prefix("torch.").unwrap_or(&text) {
+            "float" | "f32" | "fp32" => Self::Float32,
+            "half" | "f16" | "fp16" => Self::Float16,
+            "bf16" => Self::BFloat16,
+            "double" | "f64" | "fp64" => Self::Float64,
+            "long" | "i64" => Self::Int64,
+            "int" | "i32" => Self::Int32,
+            "short" | "i16" => Self::Int16,
+            "i8" => Self::Int8,
+            "u8" => Self::Uint8,
+            name => match Self::NAMES.iter().find(|(known, _)| *known == name) {
+                Some((_, dtype)) => *dtype,
+                None => return node.choice(Self::NAMES),
+            },
+        })
+    }
+
+    pub fn is_float(self) -> bool {
+        matches!(self, Self::Float16 | Self::BFloat16 | Self::Float32 | Self::Float64)
+    }
+
+    fn bytes(self) -> f64 {
+        match self {
+            Self::Uint8 | Self::Int8 | Self::Bool => 1.0,
+            Self::Float16 | Self::BFloat16 | Self::Int16 => 2.0,
+            Self::Float32 | Self::Int32 => 4.0,
+            Self::Float64 | Self::Int64 => 8.0,
+        }
+    }
+
+    fn holds(self, value: f64) -> bool {
+        let signed = 2f64.powf(self.bytes() * 8.0 - 1.0);
+        let range = match self {
+            _ if self.is_float() => return true,
+            Self::Bool => 0.0..2.0,
+            Self::Uint8 => 0.0..256.0,
+            _ => -signed..signed,
+        };
+        value.fract() == 0.0 && range.contains(&value)
+    }
+}
+
+impl Input {
+    /// The bytes to generate, and the number of values.
+    fn size(&self) -> (f64, u64) {
+        let total = |parts: &mut dyn Iterator<Item = &Input>| {
+            parts.map(Input::size).fold((0.0, 1), |sum, part| (sum.0 + part.0, sum.1 + part.1))
+        };
+        match self {
+            Self::Generated { shape, dtype, .. } => {
+                (shape.iter().map(|size| *size as f64).product::<f64>() * dtype.map_or(4.0, DType::bytes), 1)
+            }
+            Self::List(items) => total(&mut items.iter()),
+            Self::Dict(entries) => total(&mut entries.iter().map(|(_, input)| input)),
+            _ => (0.0, 1),
+        }
+    }
+}
+
+/// Reads inputs at one point of a sweep.
+pub struct InputReader<'a> {
+    pub folder: &'a Path,
+    pub point: &'a Point,
+    /// The sweep variables that the inputs have named so far.
+    pub used: Vec<String>,
+}
+
+/// The forms of an input: the key that selects each, and the other keys that it allows.
+const FORMS: &[(&str, &[&str])] = &[
+    ("shape", &["dtype", "range", "fill"]),
+    ("file", &["key", "dtype"]),
+    ("value", &[]),
+    ("list", &["repeat"]),
+    ("tuple", &["repeat"]),
+    ("dict", &[]),
+];
+
+impl InputReader<'_> {
+    /// Reads an `inputs` or an `input_shape` entry.
+    pub fn read(&mut self, entry: &Entry) -> Read<Vec<Argument>> {
+        let mut arguments: Vec<Argument> = Vec::new();
+        if entry.key == "input_shape" {
+            let shape = self.shape(&entry.node)?;
+            arguments.push((None, Input::Generated { shape, dtype: None, contents: Contents::Random }));
+        } else {
+            for node in entry.node.array()? {
+                let name = find(node.table()?, "name").map(|name| name.node.text().map(str::to_owned)).transpose()?;
+                if name.is_some() && arguments.iter().any(|(earlier, _)| *earlier == name) {
+                    return Err(node.problem("an earlier input has the same name"));
+                }
+                arguments.push((name, self.input(node, true)?));
+            }
+        }
+        let bytes: f64 = arguments.iter().map(|(_, input)| input.size().0).sum();
+        if bytes > MAX_INPUT_BYTES as f64 {
+            let (bytes, limit) = (display::bytes(bytes), display::bytes(MAX_INPUT_BYTES as f64));
+            return Err(entry.problem(format!("these inputs take {bytes}, more than the limit of {limit}")));
+        }
+        Ok(arguments)
+    }
+
+    fn input(&mut self, node: &Node, outermost: bool) -> Read<Input> {
+        let mut all_keys: Vec<&str> =
+            FORMS.iter().flat_map(|(form, extra)| extra.iter().chain([form])).copied().collect();
+        all_keys.push("name");
+        let table = node.table_of(&all_keys)?;
+        let (form, extra, main) = FORMS
+            .iter()
+            .find_map(|(form, extra)| Some((*form, *extra, &find(table, form)?.node)))
+            .ok_or_else(|| node.problem("an input needs one of shape, file, value, list, tuple and dict"))?;
+        let allowed = |key: &str| key == form || extra.contains(&key) || (outermost && key == "name");
+        if let Some(entry) = table.iter().find(|entry| !allowed(&entry.key)) {
+            return Err(entry.problem(format!("`{}` does not apply to this `{form}` input", entry.key)));
+        }
+        let optional = |key| find(table, key).map(|entry| &entry.node);
+        let dtype = optional("dtype").map(DType::read).transpose()?;
+        Ok(match form {
+            "shape" => Input::Generated { shape: self.shape(main)?, dtype, contents: contents(table, dtype)? },
+            "file" => {
+                let key = optional("key").map(|key| key.text().map(str::to_owned)).transpose()?;
+                Input::File { path: main.path(self.folder)?, key, dtype }
+            }
+            "value" => match &main.value {
+                Value::Bool(flag) => Input::Bool(*flag),
+                Value::Integer(number) => Input::Int(*number),
+                Value::Float(number) => Input::Float(*number),
+                Value::Text(_) => Input::Text(main.text()?.to_owned()),
+                _ => return Err(main.expected("an integer, a float, a boolean or a string")),
+            },
+            "dict" => {
+                let entries =
+                    main.table()?.iter().map(|entry| Ok((entry.key.clone(), self.input(&entry.node, false)?)));
+                Input::Dict(entries.collect::<Read<_>>()?)
+            }
+            _ => {
+                let items = main.each(|item| self.input(item, false))?;
+                let repeat = optional("repeat").map_or(Ok(1), |repeat| self.size(repeat))? as u64;
+                if items.iter().map(|item| item.size().1).sum::<u64>().max(1).saturating_mul(repeat) > MAX_ITEMS {
+                    return Err(node.problem(format!("this makes more than the limit of {MAX_ITEMS} values")));
+                }
+                Input::List((0..repeat).flat_map(|_| items.iter().cloned()).collect())
+            }
+        })
+    }
+
+    fn shape(&mut self, node: &Node) -> Read<Vec<i64>> {
+        let Value::Text(text) = &node.value else {
+            return node.each(|size| self.size(size));
+        };
+        let text = text.trim().trim_start_matches("torch.Size").trim_matches(['(', ')', '[', ']', ' ']);
+        let separators: &[char] = if text.contains([',', '×']) { &[',', '×'] } else { &['x', 'X'] };
+        text.trim_end_matches(',').split(separators).map(|size| self.named_size(size.trim(), node)).collect()
+    }
+
+    fn size(&mut self, node: &Node) -> Read<i64> {
+        match &node.value {
+            Value::Text(name) => self.named_size(name, node),
+            _ => Ok(node.whole(1, i32::MAX as u64)? as i64),
+        }
+    }
+
+    fn named_size(&mut self, name: &str, node: &Node) -> Read<i64> {
+        let size = name.parse().ok().or_else(|| self.point.get(name).copied()).ok_or_else(|| {
+            let nearest = did_you_mean(name, self.point.keys().map(String::as_str));
+            node.problem(format!("`{name}` is neither a number nor a variable of the profile's `sweep`{nearest}"))
+        })?;
+        self.used.push(name.to_owned());
+        if size > 0 { Ok(size) } else { Err(node.problem(format!("a size must be at least 1, and this is {size}"))) }
+    }
+}
+
+fn contents(table: &[Entry], dtype: Option<DType>) -> Read<Contents> {
+    let dtype = dtype.unwrap_or(DType::Float32);
+    match (find(table, "range"), find(table, "fill")) {
+        (Some(_), Some(fill)) => Err(fill.problem("an input takes `range` or `fill`, not both")),
+        (Some(range), None) => match range.node.each(Node::number)?[..] {
+            [low, high] if low < high && dtype.holds(low) && dtype.holds(high - 1.0) => {
+                Ok(Contents::Uniform { low, high })
+            }
+            _ => Err(range.node.problem("`range` is [low, high], with low < high and both within the dtype")),
+        },
+        (None, Some(fill)) => match fill.node.flag().map(f64::from).or_else(|_| fill.node.number())? {
+            value if dtype.holds(value) => Ok(Contents::Fill(value)),
+            _ => Err(fill.node.problem("the input's dtype cannot hold this value")),
+        },
+        (None, None) => Ok(Contents::Random),
+    }
+}

@@ -1,0 +1,85 @@
+//! From `profiles.toml` to typed profiles.
+
+mod budgets;
+mod inputs;
+mod metric;
+mod node;
+mod overrides;
+mod pattern;
+mod settings;
+mod source;
+mod sweep;
+#[cfg(test)]
+mod tests;
+pub mod units;
+
+use anyhow::{Result, bail};
+
+pub use budgets::{Budgets, Limit};
+pub use inputs::{Contents, DType, Input, MAX_INPUT_BYTES};
+pub use metric::{Metric, Subject};
+pub use pattern::{Pattern, is_pattern};
+pub use settings::{Allocator, Baseline, Calibration, DeviceChoice, Fallback, ModelSource, Settings, Setup};
+pub use source::Source;
+pub use sweep::{Point, label as sweep_label};
+
+use crate::display::{did_you_mean, plural};
+
+/// One point of a profile's sweep, with every override applied.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Profile {
+    /// With the sweep point: `alexnet::batch_8`.
+    pub name: String,
+    /// Its name in the file: `alexnet`.
+    pub table: String,
+    pub sweep: Point,
+    pub line: usize,
+    pub settings: Settings,
+    pub budgets: Budgets,
+}
+
+impl Profile {
+    pub fn model(&self) -> &ModelSource {
+        self.settings.model.as_ref().expect("a file that leaves a profile without a model is refused")
+    }
+}
+
+/// Whether `--machine` may name a label that the file does not.
+#[derive(Clone, Copy, PartialEq)]
+pub enum NewMachine {
+    Refuse,
+    Allow,
+}
+
+/// The profiles that exist on `machine`, or every mistake in the file.
+pub fn parse(source: &Source, machine: Option<&str>, new_machine: NewMachine) -> Result<Vec<Profile>> {
+    let path = source.path.display();
+    let refuse = |problems: &[source::Problem]| {
+        anyhow::anyhow!("{path} has {}\n\n{}", plural(problems.len(), "error"), source.render(problems))
+    };
+    let root = node::parse(&source.text).map_err(|problems| refuse(&problems))?;
+    let mut resolver = overrides::Resolver { source, defaults: &[], problems: Vec::new(), machines: Vec::new() };
+    const SECTIONS: [&str; 2] = ["profile", "defaults"];
+    let unknown = root.iter().filter(|entry| !SECTIONS.contains(&entry.key.as_str()));
+    resolver.problems.extend(unknown.map(|entry| entry.unknown(SECTIONS)));
+    resolver.defaults = resolver.table(node::find(&root, "defaults"));
+    let tables = resolver.table(node::find(&root, "profile"));
+    let profiles: Vec<Profile> = tables.iter().flat_map(|table| resolver.resolve(table, machine)).collect();
+
+    let mut problems = resolver.problems;
+    problems.sort_by(|a, b| (a.span.start, &a.message).cmp(&(b.span.start, &b.message)));
+    problems.dedup();
+    if !problems.is_empty() {
+        return Err(refuse(&problems));
+    }
+    if tables.is_empty() {
+        bail!("{path} has no profiles; add a [profile.NAME] table with a `model`");
+    }
+    let labels = resolver.machines.iter().map(String::as_str);
+    if let Some(machine) =
+        machine.filter(|machine| new_machine == NewMachine::Refuse && !labels.clone().any(|label| label == *machine))
+    {
+        bail!("{path} never mentions the machine `{machine}`{}", did_you_mean(machine, labels));
+    }
+    Ok(profiles)
+}

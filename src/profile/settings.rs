@@ -1,0 +1,269 @@
+//! The settings of a profile: their types, their defaults, and how each key is read.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::inputs::{Argument, DType};
+use super::node::{Node, Read, Value, find};
+use super::units;
+use crate::display::did_you_mean;
+
+const MAX_RUNS: u64 = 1_000_000;
+const MAX_WAIT: Duration = Duration::from_secs(30 * 24 * 3600);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum ModelSource {
+    File(PathBuf),
+    Rust(String),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum DeviceChoice {
+    #[default]
+    Cpu,
+    Cuda(usize),
+    Mps,
+    Auto,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Allocator {
+    #[default]
+    Steady,
+    System,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Fallback {
+    #[default]
+    Fail,
+    Skip,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Baseline {
+    File(PathBuf),
+    Git(String),
+    Dir(PathBuf),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Calibration {
+    pub nanos: f64,
+    pub workload: u64,
+    pub torch: String,
+}
+
+/// What a worker needs to know to run a model.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Setup {
+    pub method: String,
+    pub device: DeviceChoice,
+    pub inputs: Option<Vec<Argument>>,
+    pub dtype: Option<DType>,
+    /// `None` is all of them.
+    pub threads: Option<usize>,
+    pub allocator: Allocator,
+    pub tf32: Option<bool>,
+    pub cudnn_benchmark: Option<bool>,
+    pub custom_ops: Vec<PathBuf>,
+    pub seed: u64,
+}
+
+/// Where a field is an `Option` of a number, `None` is "auto".
+#[derive(Clone, Debug, PartialEq)]
+pub struct Settings {
+    pub model: Option<ModelSource>,
+    pub setup: Setup,
+    pub machines: Option<Vec<String>>,
+    pub if_unavailable: Fallback,
+    pub warmup: Option<usize>,
+    pub samples: Option<usize>,
+    pub confidence: f64,
+    pub max_time: Option<Duration>,
+    pub timeout: Duration,
+    pub inconclusive: Fallback,
+    pub baseline: Option<Baseline>,
+    pub min_effect: f64,
+    pub calibration: Option<Calibration>,
+    pub count: bool,
+    pub ignore_ops: Vec<String>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            model: None,
+            setup: Setup {
+                method: "forward".to_owned(),
+                device: DeviceChoice::Cpu,
+                inputs: None,
+                dtype: None,
+                threads: Some(1),
+                allocator: Allocator::Steady,
+                tf32: None,
+                cudnn_benchmark: None,
+                custom_ops: Vec::new(),
+                seed: 0,
+            },
+            machines: None,
+            if_unavailable: Fallback::Fail,
+            warmup: None,
+            samples: None,
+            confidence: 0.99,
+            max_time: None,
+            timeout: Duration::from_secs(300),
+            inconclusive: Fallback::Fail,
+            baseline: None,
+            min_effect: 0.005,
+            calibration: None,
+            count: true,
+            ignore_ops: Vec::new(),
+        }
+    }
+}
+
+impl fmt::Display for ModelSource {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::File(path) => crate::files::shortened(path).display().fmt(formatter),
+            Self::Rust(name) => write!(formatter, "the Rust model `{name}`"),
+        }
+    }
+}
+
+type Reader = fn(&mut Settings, &Node, &Path) -> Read<()>;
+
+macro_rules! setting {
+    ($key:literal, $($field:ident).+, |$node:ident, $folder:pat_param| $value:expr) => {
+        ($key, |settings, $node, $folder| {
+            settings.$($field).+ = $value;
+            Ok(())
+        })
+    };
+}
+
+const FALLBACKS: &[(&str, Fallback)] = &[("fail", Fallback::Fail), ("skip", Fallback::Skip)];
+const ALLOCATORS: &[(&str, Allocator)] = &[("steady", Allocator::Steady), ("system", Allocator::System)];
+
+/// Every setting but `inputs`, `input_shape` and `sweep`, which are read together.
+pub const SETTINGS: &[(&str, Reader)] = &[
+    setting!("model", model, |node, folder| Some(model(node, folder)?)),
+    setting!("method", setup.method, |node, _| node.text()?.to_owned()),
+    setting!("device", setup.device, |node, _| device(node)?),
+    setting!("machines", machines, |node, _| Some(machines(node)?)),
+    setting!("if_unavailable", if_unavailable, |node, _| node.choice(FALLBACKS)?),
+    setting!("dtype", setup.dtype, |node, _| Some(float_dtype(node)?)),
+    setting!("threads", setup.threads, |node, _| whole_or(node, "all", 1, 4096)?),
+    setting!("warmup", warmup, |node, _| whole_or(node, "auto", 0, MAX_RUNS)?),
+    setting!("samples", samples, |node, _| whole_or(node, "auto", 1, MAX_RUNS)?),
+    setting!("confidence", confidence, |node, _| confidence(node)?),
+    setting!("max_time", max_time, |node, _| (!node.is_word("auto")).then(|| wait(node)).transpose()?),
+    setting!("timeout", timeout, |node, _| wait(node)?),
+    setting!("inconclusive", inconclusive, |node, _| node.choice(FALLBACKS)?),
+    setting!("allocator", setup.allocator, |node, _| node.choice(ALLOCATORS)?),
+    setting!("baseline", baseline, |node, folder| (!node.is_false()).then(|| baseline(node, folder)).transpose()?),
+    setting!("min_effect", min_effect, |node, _| min_effect(node)?),
+    setting!("calibration", calibration, |node, _| (!node.is_false()).then(|| calibration(node)).transpose()?),
+    setting!("count", count, |node, _| node.flag()?),
+    setting!("tf32", setup.tf32, |node, _| Some(node.flag()?)),
+    setting!("cudnn_benchmark", setup.cudnn_benchmark, |node, _| Some(node.flag()?)),
+    setting!("ignore_ops", ignore_ops, |node, _| strings(node)?),
+    setting!("custom_ops", setup.custom_ops, |node, folder| node.each(|item| item.path(folder))?),
+    setting!("seed", setup.seed, |node, _| node.whole(0, i64::MAX as u64)?),
+];
+
+fn strings(node: &Node) -> Read<Vec<String>> {
+    node.each(|item| item.text().map(str::to_owned))
+}
+
+fn machines(node: &Node) -> Read<Vec<String>> {
+    let labels = strings(node)?;
+    if labels.is_empty() { Err(node.problem("with no machines, the profile could never run")) } else { Ok(labels) }
+}
+
+fn model(node: &Node, folder: &Path) -> Read<ModelSource> {
+    match &node.value {
+        Value::Text(_) => Ok(ModelSource::File(node.path(folder)?)),
+        Value::Table(table) if !table.is_empty() => {
+            Ok(ModelSource::Rust(node.table_of(&["rust"])?[0].node.text()?.to_owned()))
+        }
+        _ => Err(node.expected("a file, or { rust = \"NAME\" }")),
+    }
+}
+
+fn device(node: &Node) -> Read<DeviceChoice> {
+    let name = node.text()?.trim().to_lowercase();
+    let index = name.strip_prefix("cuda:").and_then(|index| index.parse::<u8>().ok());
+    match (name.as_str(), index) {
+        ("cpu", _) => Ok(DeviceChoice::Cpu),
+        ("cuda", _) => Ok(DeviceChoice::Cuda(0)),
+        (_, Some(index)) => Ok(DeviceChoice::Cuda(index.into())),
+        ("mps", _) => Ok(DeviceChoice::Mps),
+        ("auto", _) => Ok(DeviceChoice::Auto),
+        _ => {
+            let nearest = did_you_mean(&name.replace("gpu", "cuda"), ["cpu", "cuda", "mps", "auto"]);
+            Err(node.problem(format!("`{name}` is not a device (cpu, cuda, cuda:N, mps, auto){nearest}")))
+        }
+    }
+}
+
+fn float_dtype(node: &Node) -> Read<DType> {
+    let dtype = DType::read(node)?;
+    if dtype.is_float() { Ok(dtype) } else { Err(node.expected("float32, float16, bfloat16 or float64")) }
+}
+
+fn whole_or(node: &Node, word: &str, least: u64, most: u64) -> Read<Option<usize>> {
+    if node.is_word(word) {
+        return Ok(None);
+    }
+    let number = node
+        .whole(least, most)
+        .map_err(|_| node.expected(&format!("\"{word}\" or a whole number from {least} to {most}")))?;
+    Ok(Some(number as usize))
+}
+
+fn confidence(node: &Node) -> Read<f64> {
+    let value = node.number().or_else(|_| node.quantity(units::percentage));
+    value
+        .ok()
+        .filter(|value| (0.5..=0.999_999).contains(value))
+        .ok_or_else(|| node.expected("a number from 0.5 to 0.999999"))
+}
+
+fn wait(node: &Node) -> Read<Duration> {
+    let duration = Duration::from_nanos(node.positive(units::duration)?.ceil() as u64);
+    if duration <= MAX_WAIT { Ok(duration) } else { Err(node.problem("this is longer than the limit of 30 days")) }
+}
+
+fn min_effect(node: &Node) -> Read<f64> {
+    let value = node.quantity(units::percentage)?;
+    if (0.0..=1.0).contains(&value) { Ok(value) } else { Err(node.expected("a percentage from 0% to 100%")) }
+}
+
+fn baseline(node: &Node, folder: &Path) -> Read<Baseline> {
+    if let Value::Text(_) = node.value {
+        return Ok(Baseline::File(node.path(folder)?));
+    }
+    match node.table_of(&["git", "dir"])? {
+        [entry] if entry.key == "git" => Ok(Baseline::Git(entry.node.text()?.to_owned())),
+        [entry] => Ok(Baseline::Dir(entry.node.path(folder)?)),
+        _ => Err(node.problem("a baseline is a file, { git = \"REV\" } or { dir = \"DIR\" }")),
+    }
+}
+
+fn calibration(node: &Node) -> Read<Calibration> {
+    let table = node.table_of(&["time", "workload", "torch"])?;
+    let field = |key| {
+        find(table, key).map(|entry| &entry.node).ok_or_else(|| node.problem(format!("`calibration` needs `{key}`")))
+    };
+    let workload = field("workload")?;
+    Ok(Calibration {
+        nanos: field("time")?.positive(units::duration)?,
+        workload: workload.whole(1, 1).map_err(|_| workload.expected("1, the only workload that this version has"))?,
+        torch: field("torch")?.text()?.to_owned(),
+    })
+}

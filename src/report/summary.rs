@@ -1,0 +1,69 @@
+//! The few lines for each profile that follow the cases.
+
+use super::Profile;
+use crate::display::{bytes, count, duration, joined, plural};
+
+pub fn summary(profile: &Profile) -> String {
+    let total = &profile.total;
+    let runs = profile
+        .processes
+        .map(|processes| format!(", {} in {}", plural(profile.samples, "run"), plural(processes, "process")));
+    let threads = plural(profile.threads, "thread");
+    let mut text = format!(
+        "{} on {}, {threads}, {} allocator{}\n",
+        profile.name,
+        profile.device,
+        profile.allocator,
+        runs.unwrap_or_default()
+    );
+    let mut line = |label: &str, parts: Vec<Option<String>>| {
+        if parts.iter().any(Option::is_some) {
+            text += &format!("  {label:<8} {}\n", joined(parts.into_iter().flatten(), ", "));
+        }
+    };
+    if let Some(latency) = &total.latency_ns {
+        let figures = [
+            ("median", Some(latency.p50)),
+            ("mean", latency.mean),
+            ("min", latency.min),
+            ("max", latency.max),
+            ("p95", latency.p95),
+        ];
+        let times = figures.map(|(name, nanos)| Some(format!("{name} {}", duration(nanos?))));
+        line(
+            "time",
+            times.into_iter().chain([total.throughput.map(|rate| format!("{} samples/s", count(rate)))]).collect(),
+        );
+    }
+    line(
+        "layers",
+        vec![
+            profile
+                .layer_sum_ns
+                .map(|sum| format!("{} summed over {}", duration(sum), plural(profile.layers.len(), "layer"))),
+        ],
+    );
+    line(
+        "model",
+        vec![
+            total.flops.map(|flops| format!("{} FLOPs", count(flops as f64))),
+            total.params.map(|params| format!("{} parameters", count(params as f64))),
+            total.memory_bytes.map(|peak| format!("{} peak memory", bytes(peak as f64))),
+        ],
+    );
+    line("output", vec![profile.outputs.clone()]);
+    line("scale", vec![(profile.scale != 1.0).then(|| format!("time limits × {:.2}, by calibration", profile.scale))]);
+    let compared = profile.baseline.as_ref().map(|it| {
+        format!(
+            "{} against {} ({})",
+            crate::display::signed_percent(it.total.slowdown),
+            it.source,
+            duration(it.total.baseline_ns)
+        )
+    });
+    line("baseline", vec![compared]);
+    for warning in &profile.warnings {
+        line("warning", vec![Some(warning.clone())]);
+    }
+    text
+}

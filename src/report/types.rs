@@ -1,0 +1,322 @@
+//! The shape of `report.json`. Fields may be added, and none is ever removed or changed.
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+macro_rules! records {
+    ($($item:item)*) => {$(
+        #[skip_serializing_none]
+        #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+        #[non_exhaustive]
+        $item
+    )*};
+}
+
+records! {
+    /// Everything that one run of the harness found.
+    ///
+    /// Times are in nanoseconds, and shares and slowdowns are fractions. What was not measured is absent.
+    pub struct Report {
+        /// The version of this format.
+        pub version: u32,
+        /// Where it was measured.
+        pub machine: Machine,
+        /// The profile file, relative to the root of its repository where it has one.
+        pub file: Option<String>,
+        /// Which part of a split run this is.
+        pub shard: Option<Shard>,
+        /// One for each sweep point of each profile that loaded.
+        pub profiles: Vec<Profile>,
+        /// One for each subject and metric.
+        pub cases: Vec<Case>,
+    }
+
+    /// A machine and the software on it.
+    pub struct Machine {
+        /// What `--machine` named.
+        #[serialize_always]
+        pub label: Option<String>,
+        /// The processor's model.
+        pub cpu: String,
+        /// The version of libtorch.
+        pub torch: String,
+        /// The CPUs that the quota allows.
+        pub cpus: Option<usize>,
+        /// The operating system and architecture.
+        pub os: Option<String>,
+        /// The version of latency-budget.
+        pub harness: Option<String>,
+    }
+
+    /// `--shard K/N`.
+    pub struct Shard {
+        /// K, from 1.
+        pub index: usize,
+        /// N.
+        pub count: usize,
+    }
+
+    /// One model at one point of its sweep.
+    pub struct Profile {
+        /// With its sweep point: `alexnet::batch_8`.
+        pub name: String,
+        /// The value of each sweep variable.
+        pub sweep: IndexMap<String, i64>,
+        /// `torchscript`, `export`, `aotinductor` or `rust`.
+        pub format: Option<String>,
+        /// The device that it ran on.
+        pub device: String,
+        /// Threads for each operator.
+        pub threads: usize,
+        /// `steady` or `system`.
+        pub allocator: String,
+        /// The unprobed runs behind the total.
+        pub samples: usize,
+        /// The worker processes that took them.
+        pub processes: Option<usize>,
+        /// What calibration multiplied the time limits by.
+        pub scale: f64,
+        /// The calibration workload's time.
+        pub calibration_ns: Option<f64>,
+        /// The whole model.
+        pub total: Total,
+        /// The median, over the probed runs, of the summed self times.
+        pub layer_sum_ns: Option<f64>,
+        /// What probing adds to a run: the median of the paired ratios, less one.
+        pub probe_cost: Option<f64>,
+        /// Every layer that ran, each before its children.
+        pub layers: Vec<Layer>,
+        /// Every kind of operator that the model called.
+        pub ops: Vec<Op>,
+        /// What the model returned: types and shapes.
+        pub outputs: Option<String>,
+        /// How long the model took to load.
+        pub load_ns: Option<f64>,
+        /// How long the first process took to warm up.
+        pub warmup_ns: Option<f64>,
+        /// How busy the machine was.
+        pub contention: Option<Contention>,
+        /// On an accelerator, what a loop without synchronisation would measure.
+        pub unsynchronised_ns: Option<Latency>,
+        /// The comparison with the baseline.
+        pub baseline: Option<Comparison>,
+        /// The unprobed runs in order, thinned to about a thousand.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub runs: Vec<Run>,
+        /// The layers and operators of one run, in the order in which they began.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub spans: Vec<Span>,
+        /// Reasons to doubt the figures.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub warnings: Vec<String>,
+    }
+
+    /// The figures of a whole model.
+    pub struct Total {
+        /// Wall time, less known waits for a CPU.
+        pub latency_ns: Option<Latency>,
+        /// Raw wall time.
+        pub wall_ns: Option<Latency>,
+        /// Items a second, at the median.
+        pub throughput: Option<f64>,
+        /// The first call after loading.
+        pub first_run_ns: Option<f64>,
+        /// Multiply-accumulates.
+        pub macs: Option<u64>,
+        /// Twice the MACs.
+        pub flops: Option<u64>,
+        /// Parameters, a tied one counted once.
+        pub params: Option<u64>,
+        /// The peak of the tensor memory that one run allocates.
+        pub memory_bytes: Option<u64>,
+    }
+
+    /// Statistics of a time. A percentile beyond p95 is absent unless there are runs beyond it.
+    pub struct Latency {
+        /// The median.
+        pub p50: f64,
+        /// The 90th percentile.
+        pub p90: Option<f64>,
+        /// The 95th percentile.
+        pub p95: Option<f64>,
+        /// The 99th percentile.
+        pub p99: Option<f64>,
+        /// The 99.9th percentile.
+        pub p99_9: Option<f64>,
+        /// The mean.
+        pub mean: Option<f64>,
+        /// The fastest run.
+        pub min: Option<f64>,
+        /// The slowest run.
+        pub max: Option<f64>,
+    }
+
+    /// A layer with its children, over all of its calls in one run.
+    pub struct Layer {
+        /// As Python's `named_modules()` gives it.
+        pub name: String,
+        /// Its class, or empty where the format does not keep it.
+        pub r#type: String,
+        /// Zero for a container that is never called itself.
+        pub calls: u64,
+        /// Its time.
+        pub latency_ns: Option<Latency>,
+        /// The median of its time without its children's.
+        pub self_ns: Option<f64>,
+        /// The nine times that cut its runs into ten equal groups.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub deciles_ns: Vec<f64>,
+        /// Its part of the model's time.
+        pub share: Option<f64>,
+        /// Multiply-accumulates.
+        pub macs: Option<u64>,
+        /// Parameters.
+        pub params: Option<u64>,
+        /// The shape that its last operator returned.
+        pub output_shape: Option<Vec<i64>>,
+        /// How it compares with the same layer of the baseline.
+        pub change: Option<Change>,
+    }
+
+    /// All the calls of one kind of operator in one run.
+    pub struct Op {
+        /// What a person would call it: `conv2d`, `attention`.
+        pub kind: String,
+        /// The number of calls.
+        pub calls: u64,
+        /// Their time.
+        pub latency_ns: Option<Latency>,
+        /// Their multiply-accumulates.
+        pub macs: Option<u64>,
+        /// The same calls, with the equal ones merged.
+        #[serde(default)]
+        pub shapes: Vec<OpCalls>,
+    }
+
+    /// The calls of one operator on the same shapes.
+    pub struct OpCalls {
+        /// PyTorch's name for it: `aten::conv2d`.
+        pub name: String,
+        /// The shape of each tensor argument.
+        pub input_shapes: Vec<Vec<i64>>,
+        /// The number of calls.
+        pub calls: u64,
+        /// The median of their summed time.
+        pub time_ns: Option<f64>,
+    }
+
+    /// A paired comparison of one subject.
+    pub struct Change {
+        /// The baseline's median.
+        pub baseline_ns: f64,
+        /// The median of the paired ratios, less one.
+        pub slowdown: f64,
+        /// The median of the paired differences.
+        pub added_ns: f64,
+    }
+
+    /// A model against its baseline.
+    pub struct Comparison {
+        /// Where the baseline came from.
+        pub source: String,
+        /// The totals.
+        pub total: Change,
+        /// The layers that ran in the model alone.
+        pub added_layers: Vec<String>,
+        /// The layers that ran in the baseline alone.
+        pub removed_layers: Vec<String>,
+        /// The layers that added most to the total, by their self time. "" is the model's own code.
+        pub ranking: Vec<Culprit>,
+    }
+
+    /// A layer that takes longer than in the baseline.
+    pub struct Culprit {
+        /// The layer.
+        pub name: String,
+        /// The median of the paired differences in its self time.
+        pub added_ns: f64,
+    }
+
+    /// Waiting for a CPU, summed over the unprobed runs.
+    pub struct Contention {
+        /// Involuntary context switches.
+        pub preemptions: u64,
+        /// Time spent waiting.
+        pub waited_ns: f64,
+        /// Time for which the cgroup was throttled.
+        pub throttled_ns: f64,
+        /// Runs left out, because the effect of their wait could not be told.
+        pub disturbed_runs: usize,
+    }
+
+    /// One unprobed run.
+    pub struct Run {
+        /// The worker that made it, from 0.
+        pub process: usize,
+        /// Its time.
+        pub time_ns: f64,
+        /// Whether it was part of warm-up.
+        pub warmup: bool,
+        /// Whether it waited noticeably for a CPU.
+        pub disturbed: bool,
+    }
+
+    /// One call of a layer or an operator.
+    pub struct Span {
+        /// The layer's name, or the operator's kind.
+        pub name: String,
+        /// Whether it is an operator.
+        pub operator: bool,
+        /// From the start of the run.
+        pub start_ns: f64,
+        /// Its length.
+        pub duration_ns: f64,
+    }
+
+    /// One budget, and what became of it.
+    pub struct Case {
+        /// `resnet18::layer::conv1::p50`.
+        pub name: String,
+        /// The outcome.
+        pub verdict: Verdict,
+        /// Of the figures below: `ns`, `fraction`, `macs`, `flops`, `params`, `bytes` or `items/s`.
+        pub unit: Option<String>,
+        /// As applied, after calibration.
+        pub limit: Option<f64>,
+        /// What was measured.
+        pub estimate: Option<f64>,
+        /// The lower end of the interval.
+        pub lower: Option<f64>,
+        /// The upper end of the interval.
+        pub upper: Option<f64>,
+        /// The explanation, as printed.
+        pub message: String,
+        /// The name of the profile that it belongs to.
+        pub profile: Option<String>,
+        /// The budget's line in the profile file.
+        pub line: Option<usize>,
+        /// Whether it fails the run. For an inconclusive case, that depends on the profile.
+        #[serde(default)]
+        pub failed: bool,
+    }
+}
+
+/// The outcome of a case.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Verdict {
+    /// Within its limit.
+    Pass,
+    /// Beyond its limit.
+    Fail,
+    /// The time ran out with the limit still inside the interval.
+    Inconclusive,
+    /// Not measured, for a reason that the profile allows.
+    Skipped,
+    /// Could not be measured.
+    #[default]
+    Error,
+}

@@ -1,0 +1,90 @@
+//! The boundary with the C++ shim: its errors, strings and owned objects.
+
+use std::ffi::{CStr, CString, c_char, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow};
+
+pub type Pointer = *mut c_void;
+
+unsafe extern "C" {
+    safe fn lb_error() -> *const c_char;
+}
+
+/// Passes on `result`, unless the shim call that gave it caught an exception.
+pub fn checked<T>(result: T) -> Result<T> {
+    let error = lb_error();
+    if error.is_null() {
+        return Ok(result);
+    }
+    // SAFETY: the shim's message is NUL-terminated, and lives until its next error.
+    Err(anyhow!(cause_of(&unsafe { CStr::from_ptr(error) }.to_string_lossy())))
+}
+
+/// TorchScript puts the cause last, below tracebacks of its serialised code.
+pub fn cause_of(message: &str) -> String {
+    let message = message.split("\nException raised from ").next().unwrap_or_default().trim();
+    if let Some(unknown) = message.lines().find_map(|line| line.strip_prefix("Unknown builtin op: ")) {
+        let name = unknown.trim_end_matches('.');
+        return format!("it needs the operator `{name}`; list the library that defines it in `custom_ops`");
+    }
+    let is_cause =
+        |line: &&str| line.split_once(": ").is_some_and(|(kind, _)| kind.ends_with("Error") && !kind.contains(' '));
+    let cause = message.contains("Traceback of TorchScript").then(|| message.lines().rfind(is_cause)).flatten();
+    cause
+        .map_or(message, |line| &message[message.rfind(line).unwrap_or(0)..])
+        .trim_start_matches("builtins.")
+        .to_owned()
+}
+
+/// Copies a string that the shim has just lent.
+///
+/// # Safety
+/// `text` must be the result of the latest shim call on this thread.
+pub unsafe fn lent(text: *const c_char) -> Result<String> {
+    let text = checked(text)?;
+    // SAFETY: a call that did not fail returns a NUL-terminated string.
+    Ok(unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned())
+}
+
+/// # Safety
+/// `items` and `count` must come from the latest shim call on this thread.
+pub unsafe fn lent_slice<T: Clone>(items: *const T, count: usize) -> Result<Vec<T>> {
+    let items = checked(items)?;
+    // SAFETY: a call that did not fail returns `count` items.
+    Ok(if count == 0 { Vec::new() } else { unsafe { std::slice::from_raw_parts(items, count) }.to_vec() })
+}
+
+pub fn c_text(text: &str) -> Result<CString> {
+    CString::new(text).with_context(|| format!("{text:?} holds a NUL character"))
+}
+
+pub fn c_path(path: &Path) -> Result<CString> {
+    CString::new(path.as_os_str().as_bytes()).context("the path holds a NUL character")
+}
+
+/// An object of the shim's, freed on drop.
+pub struct Owned {
+    pointer: Pointer,
+    free: unsafe extern "C" fn(Pointer),
+}
+
+impl Owned {
+    /// # Safety
+    /// `pointer` must be the result of the latest shim call, and `free` the function that frees it.
+    pub unsafe fn new(pointer: Pointer, free: unsafe extern "C" fn(Pointer)) -> Result<Self> {
+        checked(pointer).map(|pointer| Self { pointer, free })
+    }
+
+    pub fn get(&self) -> Pointer {
+        self.pointer
+    }
+}
+
+impl Drop for Owned {
+    fn drop(&mut self) {
+        // SAFETY: promised by the caller of `new`.
+        unsafe { (self.free)(self.pointer) }
+    }
+}

@@ -1,0 +1,77 @@
+// Python's arithmetic on the sizes and other symbolic numbers of an exported graph.
+namespace {
+
+using Operands = std::vector<IValue>;
+using Arithmetic = IValue (*)(const Operands&);
+
+double as_float(const IValue& value) { return value.toScalar().toDouble(); }
+int64_t as_int(const IValue& value) { return value.toScalar().toLong(); }
+
+template <typename Operation>
+IValue binary(const Operands& x, Operation operation) {
+  if (x.at(0).isDouble() || x.at(1).isDouble()) return operation(as_float(x[0]), as_float(x[1]));
+  return operation(as_int(x[0]), as_int(x[1]));
+}
+
+template <typename Number>
+Number floor_divide(Number a, Number b) {
+  TORCH_CHECK(b != 0, "division by zero");
+  if constexpr (std::is_integral_v<Number>) return a / b - (a % b != 0 && (a < 0) != (b < 0));
+  else return std::floor(a / b);
+}
+
+IValue power(const Operands& x) {
+  double result = std::pow(as_float(x.at(0)), as_float(x.at(1)));
+  bool whole = x[0].isInt() && x[1].isInt() && x[1].toInt() >= 0;
+  return whole ? IValue(int64_t(std::llround(result))) : IValue(result);
+}
+
+IValue bits_like(const Operands& x, int64_t bits) {
+  return x[0].isBool() && x[1].isBool() ? IValue(bits != 0) : IValue(bits);
+}
+
+#define BINARY(expression) [](const Operands& x) { return binary(x, [](auto a, auto b) { return expression; }); }
+#define OPERATION(expression) [](const Operands& x) { return IValue(expression); }
+
+Arithmetic find_arithmetic(const std::string& target) {
+  static const std::unordered_map<std::string, Arithmetic> table{
+      {"_operator.add", BINARY(a + b)},
+      {"_operator.sub", BINARY(a - b)},
+      {"_operator.mul", BINARY(a * b)},
+      {"_operator.truediv", BINARY(double(a) / double(b))},
+      {"_operator.floordiv", BINARY(floor_divide(a, b))},
+      {"_operator.mod", BINARY(a - b * floor_divide(a, b))},
+      {"_operator.pow", power},
+      {"_operator.eq", BINARY(a == b)},
+      {"_operator.ne", BINARY(a != b)},
+      {"_operator.lt", BINARY(a < b)},
+      {"_operator.le", BINARY(a <= b)},
+      {"_operator.gt", BINARY(a > b)},
+      {"_operator.ge", BINARY(a >= b)},
+      {"_operator.neg", OPERATION(binary({int64_t(0), x.at(0)}, std::minus<>()))},
+      {"_operator.pos", OPERATION(x.at(0))},
+      {"_operator.and_", OPERATION(bits_like(x, as_int(x.at(0)) & as_int(x.at(1))))},
+      {"_operator.or_", OPERATION(bits_like(x, as_int(x.at(0)) | as_int(x.at(1))))},
+      {"_operator.lshift", OPERATION(as_int(x.at(0)) << as_int(x.at(1)))},
+      {"_operator.rshift", OPERATION(as_int(x.at(0)) >> as_int(x.at(1)))},
+      {"math.trunc", OPERATION(int64_t(as_float(x.at(0))))},
+      {"math.floor", OPERATION(int64_t(std::floor(as_float(x.at(0)))))},
+      {"math.ceil", OPERATION(int64_t(std::ceil(as_float(x.at(0)))))},
+      {"torch.sym_int", OPERATION(int64_t(as_float(x.at(0))))},
+      {"torch.sym_float", OPERATION(as_float(x.at(0)))},
+      {"torch.sym_not", OPERATION(!x.at(0).toBool())},
+      {"torch.sym_ite", OPERATION(x.at(0).toBool() ? x.at(1) : x.at(2))},
+      {"torch.sym_max", BINARY(std::max(a, b))},
+      {"torch.sym_min", BINARY(std::min(a, b))},
+      {"torch.sym_sqrt", OPERATION(std::sqrt(as_float(x.at(0))))},
+      {"torch._sym_sqrt", OPERATION(std::sqrt(as_float(x.at(0))))},
+  };
+  auto found = table.find(target);
+  TORCH_CHECK(found != table.end(), "it is not supported");
+  return found->second;
+}
+
+#undef BINARY
+#undef OPERATION
+
+}  // namespace

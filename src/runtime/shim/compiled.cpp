@@ -1,0 +1,33 @@
+// AOTInductor packages.
+#include <torch/csrc/inductor/aoti_package/model_package_loader.h>
+
+using Package = torch::inductor::AOTIModelPackageLoader;
+
+extern "C" {
+
+void lb_package_free(Package* package) { delete package; }
+
+Package* lb_package_load(const char* path, const IValue* handle) {
+  return guarded([&] {
+    c10::Device device = handle->toDevice();
+    std::string built_for = Package::load_metadata_from_package(path, "model")["AOTI_DEVICE_KEY"];
+    TORCH_CHECK(c10::Device(built_for).type() == device.type(), "the package was compiled for ", built_for,
+                " and cannot run on ", device);
+    // Without this the compiled code trusts its inputs, and reads past the end of a smaller one.
+    setenv("AOTI_RUNTIME_CHECK_INPUTS", "1", 1);
+    return new Package(path, "model", false, 1, device.index());
+  });
+}
+
+const char* lb_package_input_spec(Package* package) {
+  return guarded([&] { return lend(package->get_call_spec().at(0)); });
+}
+
+IValue* lb_package_run(Package* package, const IValue* arguments) {
+  return boxed([&] {
+    std::vector<at::Tensor> inputs;
+    collect_tensors(*arguments, inputs);
+    return package->run(inputs);
+  });
+}
+}

@@ -1,0 +1,166 @@
+// Watches the operators that go through the dispatcher, whatever the model's format.
+#include <ATen/core/dispatch/Dispatcher.h>
+#include <ATen/record_function.h>
+
+#include <mutex>
+#include <thread>
+#include <unordered_map>
+
+namespace {
+
+// `RawCall` in src/runtime/observer.rs.
+struct Call {
+  int32_t signature;
+  int32_t depth;
+  int32_t mark;
+  bool reads_random_input;
+};
+
+struct CallInProgress : at::ObserverContext {
+  size_t index = 0;
+  size_t segment = 0;
+  bool on_tape = false;
+  std::string description;
+};
+
+struct Observer {
+  // A trace follows operators into those they call. Timing does not, as that would slow them.
+  bool tracing = false;
+  at::CallbackHandle handle = 0;
+  std::thread::id owner;
+  std::mutex mutex;
+  std::string failure;
+  std::vector<Call> calls;
+  std::vector<std::string> signatures;
+  std::unordered_map<std::string, int32_t> signature_ids;
+  // Storages whose values follow from a random input. The weak reference keeps the address unique.
+  std::unordered_map<c10::StorageImpl*, c10::weak_intrusive_ptr<c10::StorageImpl>> random;
+
+  void note_random(const c10::Storage& storage) {
+    random.emplace(storage.unsafeGetStorageImpl(), storage.getWeakStorageImpl());
+  }
+};
+
+Observer observer;
+thread_local int32_t call_depth = 0;
+
+template <typename Values, typename Visit>
+void visit_storages(const Values& values, Visit&& visit) {
+  std::vector<at::Tensor> tensors;
+  for (const IValue& value : values) {
+    if (!value.isObject()) collect_tensors(value, tensors);
+  }
+  for (const at::Tensor& tensor : tensors) {
+    if (tensor.has_storage()) visit(tensor.storage());
+  }
+}
+
+// All of `Operator` in src/model/operand.rs but its outputs.
+std::string describe_call(const at::RecordFunction& function, const c10::OperatorName& name) {
+  auto op = c10::Dispatcher::singleton().findSchemaOrThrow(name.name.c_str(), name.overload_name.c_str());
+  auto flag = [](bool value) { return std::string(value ? "true" : "false"); };
+  return "{\"name\":" + json_string(name.name) +
+         ",\"composite\":" + flag(op.hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd)) +
+         ",\"elementwise\":" + flag(op.hasTag(at::Tag::pointwise)) +
+         ",\"inputs\":" + json_array(function.inputs(), describe);
+}
+
+// libtorch only logs an exception from a callback, which would lose an operator silently.
+template <typename Body>
+void observing(Body&& body) {
+  std::lock_guard lock(observer.mutex);
+  // Describing packed weights runs operators of its own.
+  at::RecordFunctionGuard unobserved(false);
+  try {
+    body();
+  } catch (const std::exception& error) {
+    observer.failure = error.what();
+  }
+}
+
+std::unique_ptr<at::ObserverContext> on_call(const at::RecordFunction& function) {
+  auto name = function.operator_name();
+  if (!name) return nullptr;
+  auto call = std::make_unique<CallInProgress>();
+  call->on_tape = !observer.tracing && std::this_thread::get_id() == observer.owner;
+  observing([&] {
+    if (call->on_tape) tape.cut(kObserverOverhead);
+    bool random = false;
+    if (observer.tracing && call_depth == 0) {
+      visit_storages(function.inputs(), [&](const c10::Storage& storage) {
+        random |= observer.random.count(storage.unsafeGetStorageImpl());
+      });
+    }
+    call->index = observer.calls.size();
+    observer.calls.push_back({0, call_depth, tape.mark, random});
+    call->description = describe_call(function, *name);
+    call->segment = tape.segments.size();
+    if (call->on_tape) tape.cut(kObserverOverhead);
+  });
+  ++call_depth;
+  if (call->on_tape) at::enableRecordFunction(false);
+  return call;
+}
+
+void on_return(const at::RecordFunction& function, at::ObserverContext* context) {
+  auto* call = static_cast<CallInProgress*>(context);
+  if (!call) return;
+  --call_depth;
+  if (call->on_tape) at::enableRecordFunction(true);
+  observing([&] {
+    if (call->on_tape) tape.cut(kObserverOverhead);
+    call->description += ",\"outputs\":" + json_array(function.outputs(), describe) + "}";
+    auto [known, added] = observer.signature_ids.emplace(call->description, observer.signatures.size());
+    if (added) observer.signatures.push_back(call->description);
+    Call& recorded = observer.calls.at(call->index);
+    recorded.signature = known->second;
+    std::string_view name = function.name();
+    bool reads_shape_only = name.starts_with("aten::new_") || name.ends_with("_like");
+    if (recorded.reads_random_input && !reads_shape_only) {
+      visit_storages(function.outputs(), [](const c10::Storage& storage) { observer.note_random(storage); });
+    }
+    if (call->on_tape) {
+      tape.segments.at(call->segment).signature = known->second;
+      tape.cut(kBetweenOperators);
+    }
+  });
+}
+
+}  // namespace
+
+extern "C" {
+
+// With `random_inputs` this traces; without, it puts each outermost operator on the tape.
+void lb_observer_start(const IValue* random_inputs) {
+  guarded([&] {
+    observer.tracing = random_inputs != nullptr;
+    observer.owner = std::this_thread::get_id();
+    observer.calls.clear();
+    observer.random.clear();
+    observer.failure.clear();
+    call_depth = 0;
+    if (random_inputs) {
+      visit_storages(std::vector{*random_inputs}, [](const c10::Storage& storage) { observer.note_random(storage); });
+    }
+    observer.handle = at::addThreadLocalCallback(at::RecordFunctionCallback(on_call, on_return)
+                                                     .needsInputs(true)
+                                                     .needsOutputs(true)
+                                                     .scopes({at::RecordScope::FUNCTION}));
+  });
+}
+
+const Call* lb_observer_stop(size_t* count) {
+  return guarded([&]() -> const Call* {
+    at::removeCallback(observer.handle);
+    TORCH_CHECK(observer.failure.empty(), "could not observe an operator: ", observer.failure);
+    *count = observer.calls.size();
+    return observer.calls.data();
+  });
+}
+
+size_t lb_observer_signature_count() { return observer.signatures.size(); }
+
+const char* lb_observer_signature(size_t index) {
+  return guarded([&] { return observer.signatures.at(index).c_str(); });
+}
+}

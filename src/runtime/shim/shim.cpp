@@ -1,0 +1,11 @@
+// What tch cannot do. One translation unit, because each would parse libtorch's headers again.
+#include "boundary.cpp"
+#include "values.cpp"
+#include "device.cpp"
+#include "tape.cpp"
+#include "observer.cpp"
+#include "memory.cpp"
+#include "script.cpp"
+#include "arithmetic.cpp"
+#include "program.cpp"
+#include "compiled.cpp"

@@ -1,0 +1,79 @@
+//! Tests of synchronisation and event timing, against tests/support/simulated_device.cpp.
+
+use std::ffi::{CStr, c_char};
+use std::rc::Rc;
+
+use super::device::Device;
+use super::value::Value;
+use super::*;
+use crate::measure::{Lanes, Sampler, Timer};
+use crate::profile::Settings;
+
+#[link(name = "simulated_device", kind = "static")]
+unsafe extern "C" {
+    safe fn simulated_device_install();
+    safe fn simulated_device_launch(nanos: i64);
+    safe fn simulated_device_take_history() -> *const c_char;
+}
+
+const SHORT: f64 = 10e6;
+const LONG: f64 = 300e6;
+
+fn history() -> String {
+    // SAFETY: the string lives until the next call.
+    unsafe { CStr::from_ptr(simulated_device_take_history()) }.to_string_lossy().into_owned()
+}
+
+fn two_kernel_model() -> TorchModel {
+    simulated_device_install();
+    let name = "privateuseone:0";
+    let device = Device {
+        name: name.into(),
+        handle: Value::device(name).unwrap(),
+        placement: tch::Device::Cpu,
+        asynchronous: true,
+    };
+    let mut models = RustModels::default();
+    let forward = |_: &[tch::Tensor]| {
+        for (name, nanos) in [("long", LONG), ("short", SHORT)] {
+            let _layer = layer(name);
+            simulated_device_launch(nanos as i64);
+        }
+        Vec::new()
+    };
+    models.insert("kernels", Box::new(move |_| Box::new(forward)));
+    let setup = Settings::default().setup;
+    TorchModel::new(Box::new(models.build("kernels", &setup, &device).unwrap()), &setup, Rc::new(device)).unwrap()
+}
+
+// One test, because the device and the tape are global.
+#[test]
+fn an_asynchronous_device_is_synchronised_around_runs_and_timed_by_events() {
+    let mut model = two_kernel_model();
+    let timer = Timer::new(false);
+
+    let (plain, _) = timer.run(&mut model, Probe::Plain).unwrap();
+    assert_eq!(history(), "SKKS");
+    assert!(plain.time >= LONG + SHORT);
+
+    let unsynchronised = timer.unsynchronised(&mut model).unwrap();
+    assert_eq!(history(), "KK");
+    assert!(unsynchronised < plain.time / 2.0, "without the sync, a run should look nearly free");
+
+    // The work that is still queued must not be charged to this run.
+    let (_, segments) = timer.run(&mut model, Probe::Layers).unwrap();
+    assert_eq!(history(), "SEEKEEKEES", "layers are timed by events, with no sync between them");
+    let time_of = |name: &str| -> f64 {
+        segments
+            .iter()
+            .filter(|segment| model.layers().names()[segment.layer] == name)
+            .map(|segment| segment.nanos)
+            .sum()
+    };
+    assert!(time_of("long") >= LONG && time_of("long") < 2.0 * LONG);
+    assert!(time_of("short") >= SHORT && time_of("short") < 10.0 * SHORT);
+
+    let mut sampler = Sampler::new(vec![Box::new(model)], 1, 0, Box::new(|| Ok(())), Box::new(|| Ok(())));
+    sampler.warm_up(Lanes::default(), Some(1)).unwrap();
+    assert!(history().starts_with("CS"), "the cache is emptied before warm-up");
+}

@@ -1,0 +1,51 @@
+//! For this project's own tests and benchmarks. Not public API: it changes without notice.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use crate::measure::Timer;
+use crate::profile::{self, NewMachine, Source};
+pub use crate::runtime::Probe;
+use crate::runtime::{Runtime, RustModels, TorchModel, tch::Tensor};
+
+/// A model in this process, run and timed as a worker would.
+pub struct InProcess {
+    model: TorchModel,
+    timer: Timer,
+}
+
+impl InProcess {
+    /// `settings` are the lines of one profile's table, with paths relative to `folder`.
+    pub fn load(folder: &Path, settings: &str) -> Result<Self> {
+        let source = Source::decode(&folder.join("profiles.toml"), format!("[profile.only]\n{settings}").as_bytes())?;
+        let profile = profile::parse(&source, None, NewMachine::Refuse)?.pop().context("no profile")?;
+        let runtime = Runtime::start(&profile.settings.setup)?;
+        Ok(Self {
+            model: runtime.load(profile.model(), &RustModels::default())?,
+            timer: Timer::new(runtime.threads == 1),
+        })
+    }
+
+    /// The nanoseconds that the harness would record for one run.
+    pub fn time(&mut self, probe: Probe) -> Result<f64> {
+        Ok(self.timer.run(&mut self.model, probe)?.0.time)
+    }
+
+    /// The same for any work.
+    pub fn time_work(work: impl FnOnce()) -> Result<f64> {
+        thread_local!(static TIMER: Timer = Timer::new(true));
+        let run = TIMER.with(|timer| {
+            timer.time(|| {
+                work();
+                Ok(())
+            })
+        });
+        Ok(run?.time)
+    }
+
+    /// Every tensor that one run returns.
+    pub fn outputs(&mut self, probe: Probe) -> Result<Vec<Tensor>> {
+        self.model.outputs(probe)
+    }
+}
