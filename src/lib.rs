@@ -19,6 +19,7 @@ mod harness;
 mod measure;
 mod model;
 mod profile;
+mod record;
 pub mod report;
 mod runtime;
 mod stats;

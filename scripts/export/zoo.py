@@ -10,6 +10,7 @@ from pathlib import Path
 
 import torch
 import torchvision
+from bench_models import deep
 from reference import write_reference
 from saving import ROOT, Example, save
 from torch import Tensor, nn
@@ -126,11 +127,17 @@ def compiled() -> None:
     write_reference(example, stem, [save(example, "compiled", stem)])
 
 
+def deep_models() -> None:
+    for layers in (500, 5000):
+        for form in ("scripted", "exported"):
+            save(deep(layers), form, ZOO / f"deep_{layers}")
+
+
 def main(names: list[str]) -> None:
     jobs: dict[str, Callable[[], None]] = {
         name: partial(with_reference, name, *recipe) for name, recipe in MODELS.items()
     }
-    jobs |= {"detector": detector, "compiled": compiled}
+    jobs |= {"detector": detector, "compiled": compiled, "deep": deep_models}
     if unknown := [name for name in names if name not in jobs]:
         sys.exit(f"no such model: {', '.join(unknown)}. There are: {', '.join(jobs)}")
     for name in names or jobs:

@@ -2,6 +2,7 @@
 
 use super::arguments::Libtest;
 use crate::gate::{Case, Selection};
+use crate::profile::Profile;
 
 impl Libtest {
     fn matches(&self, filter: &str, name: &str) -> bool {
@@ -10,6 +11,21 @@ impl Libtest {
 
     pub fn is_unfiltered(&self) -> bool {
         self.filters.is_empty() && self.skip.is_empty() && !self.ignored && !self.bench
+    }
+
+    /// Recording adds budgets, so any profile could gain a matching case. A filter that names some
+    /// profile is taken to mean that one, which spares measuring the others.
+    pub fn profiles_to_record<'a>(&self, profiles: &'a [Profile]) -> Vec<&'a Profile> {
+        let names = |filter: &String, profile: &Profile| {
+            let prefix = format!("{}::", profile.name);
+            prefix.contains(filter) || filter.starts_with(&prefix)
+        };
+        let is_general = |filter: &String| !profiles.iter().any(|profile| names(filter, profile));
+        let wanted = |profile: &&Profile| {
+            let skipped = !self.exact && self.skip.iter().any(|filter| format!("{}::", profile.name).contains(filter));
+            !skipped && (self.filters.is_empty() || self.filters.iter().any(|filter| is_general(filter) || names(filter, profile)))
+        };
+        profiles.iter().filter(wanted).collect()
     }
 
     /// Whether `filter` could match `before + layer + after` for some layer.

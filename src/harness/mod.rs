@@ -4,6 +4,7 @@ mod arguments;
 mod filter;
 mod listing;
 mod progress;
+mod recording;
 mod run;
 mod trials;
 

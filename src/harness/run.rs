@@ -51,6 +51,10 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
         return Ok(true);
     }
 
+    if arguments.record {
+        return super::recording::record(arguments, &gate, &profiles, report).map(|()| true);
+    }
+
     // Finds an unwritable folder before measuring, and leaves no earlier verdicts to pass for new ones.
     report::clear(&out)?;
     let start = Instant::now();

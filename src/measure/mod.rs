@@ -15,7 +15,9 @@ use std::time::Duration;
 use anyhow::Result;
 
 pub use client::Processes;
-pub use protocol::{Batch, Details, Inspections, Iteration, Job, Lanes, Loaded, Names, Run, Runs, WarmedUp};
+pub use protocol::{Batch, Details, Inspections, Job, Lanes, Loaded, WarmedUp};
+#[cfg(test)]
+pub use protocol::{Iteration, Names, Run, Runs};
 #[cfg(test)]
 pub use sampler::Sampler;
 pub use samples::{Process, Samples, Side, View};

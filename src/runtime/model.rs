@@ -4,10 +4,12 @@ use anyhow::Result;
 
 use crate::model::{Inspection, LayerTree, Operator};
 
+/// What a run keeps track of.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Probe {
     /// The model as its users run it.
     Plain = 0,
+    /// The time of each layer.
     Layers = 1,
     /// Layers and operators.
     Operators = 2,
