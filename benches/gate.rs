@@ -61,7 +61,9 @@ fn row(trial: &str, outcomes: &[Outcome]) {
         caught(outcome) && comparison.and_then(|it| it.ranking.first()).is_some_and(|first| first.name == GUILTY_LAYER)
     };
     let seconds = median(outcomes.iter().map(|outcome| outcome.took.as_secs_f64()));
-    let millis = median(outcomes.iter().filter_map(|outcome| Some(outcome.report.profiles[0].total.latency_ns.as_ref()?.p50 / 1e6)));
+    let millis = median(
+        outcomes.iter().filter_map(|outcome| Some(outcome.report.profiles[0].total.latency_ns.as_ref()?.p50 / 1e6)),
+    );
     let (green, caught, named) = (count(&|outcome| outcome.green), count(&caught), count(&named));
     println!("| {trial} | {} | {green} | {caught} | {named} | {millis:.1} ms | {seconds:.1} s |", outcomes.len());
 }
@@ -79,7 +81,9 @@ fn trials(machine: &str, runs: usize) {
 fn main() {
     support::act_as_harness_if_asked();
     let runs: Vec<usize> = support::parameters().iter().map(|runs| runs.parse().expect("a number of runs")).collect();
-    println!("| Trial | Runs | Green | With a `fail` | And the layer ranked first | Model | Run |\n|---|--:|--:|--:|--:|--:|--:|");
+    println!(
+        "| Trial | Runs | Green | With a `fail` | And the layer ranked first | Model | Run |\n|---|--:|--:|--:|--:|--:|--:|"
+    );
     trials("Idle", runs.first().copied().unwrap_or(100));
     let spin = || Command::new("sh").args(["-c", "while :; do :; done"]).spawn().map(BusyLoop).unwrap();
     let _neighbours: Vec<BusyLoop> = (0..BUSY_LOOPS).map(|_| spin()).collect();

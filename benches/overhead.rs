@@ -29,7 +29,11 @@ fn shaped(shape: &[i64]) -> String {
 fn ratio<Time: FnMut(bool) -> f64>(criterion: &mut Criterion, name: &str, set_up: impl Fn() -> Time) {
     let (mut time, mut ratios) = (None, Vec::new());
     let mut group = criterion.benchmark_group("ratio");
-    group.sampling_mode(SamplingMode::Flat).sample_size(20).warm_up_time(Duration::from_millis(500)).measurement_time(Duration::from_secs(8));
+    group
+        .sampling_mode(SamplingMode::Flat)
+        .sample_size(20)
+        .warm_up_time(Duration::from_millis(500))
+        .measurement_time(Duration::from_secs(8));
     group.bench_function(name, |bencher| {
         let time = time.get_or_insert_with(&set_up);
         bencher.iter_custom(|pairs| {
@@ -48,7 +52,10 @@ fn ratio<Time: FnMut(bool) -> f64>(criterion: &mut Criterion, name: &str, set_up
 }
 
 fn script_models() -> [(&'static str, PathBuf, &'static [i64]); 2] {
-    [("mobilenet", zoo("mobilenet_v3_small.traced.pt"), &IMAGE), ("skip_mlp", root().join("models/skip_mlp.scripted.pt"), &[1, 5])]
+    [
+        ("mobilenet", zoo("mobilenet_v3_small.traced.pt"), &IMAGE),
+        ("skip_mlp", root().join("models/skip_mlp.scripted.pt"), &[1, 5]),
+    ]
 }
 
 fn probed_over_plain(criterion: &mut Criterion, name: &str, model: &Path, settings: &str) {

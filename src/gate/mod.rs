@@ -21,8 +21,8 @@ use anyhow::Result;
 pub use cases::{Case, case_name, cases};
 pub use counted::value as counted_value;
 pub use judge::statistic_of;
-pub use summary::summarise;
 pub use measurement::{Findings, Measurement};
+pub use summary::summarise;
 
 use crate::measure::Launcher;
 use crate::profile::{Baseline, Fallback, Metric, ModelSource, Profile, Source, Subject};

@@ -23,7 +23,9 @@ impl Libtest {
         let is_general = |filter: &String| !profiles.iter().any(|profile| names(filter, profile));
         let wanted = |profile: &&Profile| {
             let skipped = !self.exact && self.skip.iter().any(|filter| format!("{}::", profile.name).contains(filter));
-            !skipped && (self.filters.is_empty() || self.filters.iter().any(|filter| is_general(filter) || names(filter, profile)))
+            !skipped
+                && (self.filters.is_empty()
+                    || self.filters.iter().any(|filter| is_general(filter) || names(filter, profile)))
         };
         profiles.iter().filter(wanted).collect()
     }
@@ -82,7 +84,7 @@ mod tests {
             ("::p50", true),
             ("other::layer", false),
             ("net::total", false),
-            ("::macs", false),
+            ("conv1::macs", false),
         ] {
             assert_eq!(libtest.could_match(filter, "net::layer::", "::p50"), possible, "{filter}");
         }

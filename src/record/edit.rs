@@ -11,7 +11,9 @@ use crate::stats::Statistic;
 /// How a limit is written in TOML.
 pub fn literal(metric: Metric, limit: f64) -> String {
     match metric {
-        Metric::Latency(_) | Metric::FirstRun => format!("\"{}\"", display::duration(limit).replace(' ', "").replace('µ', "u")),
+        Metric::Latency(_) | Metric::FirstRun => {
+            format!("\"{}\"", display::duration(limit).replace(' ', "").replace('µ', "u"))
+        }
         Metric::Memory => format!("\"{}B\"", display::exact(limit as u64).replace(',', "_")),
         Metric::Throughput => limit.to_string(),
         _ => display::exact(limit as u64).replace(',', "_"),
@@ -28,7 +30,8 @@ pub fn apply(text: &str, machine: Option<&str>, proposals: &[Proposal]) -> Resul
         let table = path.into_iter().try_fold(document.as_item_mut(), section)?;
         if let Some(calibration) = &proposal.calibration {
             let time = literal(Metric::MEDIAN, calibration.nanos);
-            let value = format!("{{ time = {time}, workload = {}, torch = \"{}\" }}", calibration.workload, calibration.torch);
+            let value =
+                format!("{{ time = {time}, workload = {}, torch = \"{}\" }}", calibration.workload, calibration.torch);
             set(entry(table, "calibration")?, value.parse()?);
         }
         proposal.changes.iter().try_for_each(|change| set_budget(table, change))?;
@@ -78,7 +81,10 @@ fn set(item: &mut Item, mut value: Value) {
 /// Turns the short form `"4ms"` into `{ key = "4ms" }`.
 fn expand<'a>(item: &'a mut Item, key: &str) -> &'a mut Item {
     if !item.is_table_like() {
-        let short = item.as_value().filter(|value| value.is_str()).map(|value| (key, Value::from(value.as_str().unwrap_or_default())));
+        let short = item
+            .as_value()
+            .filter(|value| value.is_str())
+            .map(|value| (key, Value::from(value.as_str().unwrap_or_default())));
         set(item, InlineTable::from_iter(short).into());
     }
     item
@@ -135,7 +141,9 @@ mod tests {
     use crate::profile::{self, Calibration, NewMachine, Source};
 
     fn recorded(text: &str, machine: Option<&str>) -> String {
-        let profiles = profile::parse(&Source::decode(Path::new("p.toml"), text.as_bytes()).unwrap(), None, NewMachine::Allow).unwrap();
+        let profiles =
+            profile::parse(&Source::decode(Path::new("p.toml"), text.as_bytes()).unwrap(), None, NewMachine::Allow)
+                .unwrap();
         let change = |subject, metric, limit| Change { subject, metric, limit, headroom: None };
         let layer = |name: &str| Subject::Layer(name.to_owned());
         let changes = vec![
@@ -146,7 +154,8 @@ mod tests {
             change(layer("b"), Metric::Macs, 9.0),
         ];
         let calibration = Some(Calibration { nanos: 412e3, workload: 1, torch: "2.15.0".into() });
-        apply(text, machine, &[Proposal { profile: &profiles[0], changes, calibration, measured: Default::default() }]).unwrap()
+        apply(text, machine, &[Proposal { profile: &profiles[0], changes, calibration, measured: Default::default() }])
+            .unwrap()
     }
 
     #[test]
@@ -163,7 +172,8 @@ mod tests {
 
     #[test]
     fn a_machine_and_a_sweep_point_get_their_own_table() {
-        let before = "[profile.m]\nmodel = 'm.pt'\nsweep = { n = [1], k = [2] }\ninput_shape = ['n', 'k']\ntotal = '1s'\n";
+        let before =
+            "[profile.m]\nmodel = 'm.pt'\nsweep = { n = [1], k = [2] }\ninput_shape = ['n', 'k']\ntotal = '1s'\n";
         let after = recorded(before, Some("ci"));
         assert!(after.starts_with(before), "{after}");
         assert!(after.contains("\n[profile.m.machine.ci.at.\"n_1::k_2\".total]\nlatency = \"7ms\"\n"), "{after}");

@@ -42,13 +42,20 @@ pub struct Proposal<'a> {
 }
 
 /// `headroom` is `None` to follow the noise.
-pub fn propose<'a>(gate: &Gate, profile: &'a Profile, selection: &dyn Selection, headroom: Option<f64>, progress: &dyn Fn(&str)) -> Result<Proposal<'a>> {
+pub fn propose<'a>(
+    gate: &Gate,
+    profile: &'a Profile,
+    selection: &dyn Selection,
+    headroom: Option<f64>,
+    progress: &dyn Fn(&str),
+) -> Result<Proposal<'a>> {
     let mut measurement = Measurement::open(gate.launcher, profile, None, true)?;
     sample(&mut measurement, profile, progress)?;
     let findings = &measurement.findings;
     let measured = summarise(findings, profile, "");
-    let (wanted, left_out): (Vec<_>, Vec<_>) =
-        candidates(profile, &measured).into_iter().partition(|(subject, metric)| selection.includes(&case_name(profile, subject, *metric)));
+    let (wanted, left_out): (Vec<_>, Vec<_>) = candidates(profile, &measured)
+        .into_iter()
+        .partition(|(subject, metric)| selection.includes(&case_name(profile, subject, *metric)));
 
     // Time limits that are not recorded now keep their meaning only under the old calibration.
     let keeps_times = left_out.iter().any(|key| key.1.is_timed() && profile.budgets.contains_key(key));
@@ -63,8 +70,13 @@ pub fn propose<'a>(gate: &Gate, profile: &'a Profile, selection: &dyn Selection,
             changes.push(Change { subject, metric, limit: (value as f64 * room).ceil(), headroom: None });
         }
     }
-    let reference = findings.samples.reference().filter(|_| !keeps_times && changes.iter().any(|change| change.metric.is_timed()));
-    let calibration = reference.map(|nanos| Calibration { nanos: rounded(nanos, f64::round), workload: WORKLOAD, torch: torch_version() });
+    let reference =
+        findings.samples.reference().filter(|_| !keeps_times && changes.iter().any(|change| change.metric.is_timed()));
+    let calibration = reference.map(|nanos| Calibration {
+        nanos: rounded(nanos, f64::round),
+        workload: WORKLOAD,
+        torch: torch_version(),
+    });
     Ok(Proposal { profile, changes, calibration, measured })
 }
 
@@ -77,20 +89,30 @@ fn sample(measurement: &mut Measurement, profile: &Profile, progress: &dyn Fn(&s
     let deadline = profile.settings.max_time.map_or(Duration::from_secs(100), |max_time| max_time / PROCESSES as u32);
     for process in 0..PROCESSES {
         progress(&format!("process {} of {PROCESSES}", process + 1));
-        measurement.sample(Round { fresh_process: process > 0, runs, most_runs: costs.room.max(runs), fill: TIME_IN_A_PROCESS, deadline })?;
+        measurement.sample(Round {
+            fresh_process: process > 0,
+            runs,
+            most_runs: costs.room.max(runs),
+            fill: TIME_IN_A_PROCESS,
+            deadline,
+        })?;
     }
     Ok(())
 }
 
 /// The standard budgets and the profile's own measurable ones, less any that it turns off.
 fn candidates(profile: &Profile, measured: &report::Profile) -> IndexSet<(Subject, Metric)> {
-    let mut keys = IndexSet::from([Metric::MEDIAN, Metric::Macs, Metric::Params].map(|metric| (Subject::Total, metric)));
+    let mut keys =
+        IndexSet::from([Metric::MEDIAN, Metric::Macs, Metric::Params].map(|metric| (Subject::Total, metric)));
     let layers = layers_that_matter(measured).into_iter().map(|layer| Subject::Layer(layer.name.clone()));
     keys.extend(layers.flat_map(|subject| [(subject.clone(), Metric::MEDIAN), (subject, Metric::Macs)]));
     let names: Vec<String> = measured.layers.iter().map(|layer| layer.name.clone()).collect();
-    let own = cases(profile, &names).into_iter().filter_map(|case| case.budget).map(|budget| (budget.subject, budget.metric));
+    let own =
+        cases(profile, &names).into_iter().filter_map(|case| case.budget).map(|budget| (budget.subject, budget.metric));
     // Patterns, shares and slowdowns state a policy, which no measurement replaces.
-    keys.extend(own.filter(|key| profile.budgets.contains_key(key) && !matches!(key.1, Metric::Share | Metric::Slowdown)));
+    keys.extend(
+        own.filter(|key| profile.budgets.contains_key(key) && !matches!(key.1, Metric::Share | Metric::Slowdown)),
+    );
     keys.retain(|key @ (subject, _)| {
         let ran = match subject {
             Subject::Total => true,
@@ -106,20 +128,31 @@ fn candidates(profile: &Profile, measured: &report::Profile) -> IndexSet<(Subjec
 fn layers_that_matter(measured: &report::Profile) -> Vec<&report::Layer> {
     let share = |layer: &report::Layer| layer.share.unwrap_or(0.0);
     let children = |name: &str| -> Vec<&report::Layer> {
-        measured.layers.iter().filter(|layer| parent_of(&layer.name) == Some(name) && share(layer) >= LEAST_SHARE).collect()
+        measured
+            .layers
+            .iter()
+            .filter(|layer| parent_of(&layer.name) == Some(name) && share(layer) >= LEAST_SHARE)
+            .collect()
     };
     let mut chosen = children("");
     loop {
         let splits = chosen.iter().enumerate().map(|(index, layer)| (index, share(layer), children(&layer.name)));
         let fitting = splits.filter(|(_, whole, parts)| {
-            chosen.len() + parts.len() <= MOST_LAYERS + 1 && parts.iter().map(|part| share(part)).sum::<f64>() >= 0.75 * whole
+            chosen.len() + parts.len() <= MOST_LAYERS + 1
+                && parts.iter().map(|part| share(part)).sum::<f64>() >= 0.75 * whole
         });
         let Some((index, _, parts)) = fitting.max_by(|a, b| a.1.total_cmp(&b.1)) else { return chosen };
         chosen.splice(index..=index, parts);
     }
 }
 
-fn timed_change(findings: &Findings, subject: Subject, metric: Metric, headroom: Option<f64>, scale: f64) -> Result<Change> {
+fn timed_change(
+    findings: &Findings,
+    subject: Subject,
+    metric: Metric,
+    headroom: Option<f64>,
+    scale: f64,
+) -> Result<Change> {
     let (series, floor) = match (metric, &subject) {
         (Metric::FirstRun, _) => (findings.samples.first_runs(), FIRST_RUN_FLOOR),
         (_, Subject::Total) => (findings.samples.times(Side::Model, &subject, View::Clean, true), TOTAL_FLOOR),
@@ -159,7 +192,10 @@ impl Proposal<'_> {
             let headroom = change.headroom.map(|part| format!(" ({:.0}% headroom)", part * 100.0)).unwrap_or_default();
             format!("{}: {}{headroom}", case_name(self.profile, &change.subject, change.metric), step.replace('"', ""))
         });
-        let calibration = self.calibration.iter().map(|it| format!("{} calibration: {}", self.profile.name, display::duration(it.nanos)));
+        let calibration = self
+            .calibration
+            .iter()
+            .map(|it| format!("{} calibration: {}", self.profile.name, display::duration(it.nanos)));
         let warnings = self.measured.warnings.iter().map(|warning| format!("{} warning: {warning}", self.profile.name));
         changes.chain(calibration).chain(warnings).collect()
     }

@@ -1,6 +1,9 @@
 //! An interval for a statistic of positive samples that are correlated within each process, and
 //! biased by it. Widths are in natural logarithms: 0.01 is about 1%.
 
+use std::cell::Cell;
+use std::thread::LocalKey;
+
 use statrs::distribution::{Binomial, ContinuousCDF, DiscreteCDF, Normal, StudentsT};
 use statrs::statistics::{Data, OrderStatistics, Statistics};
 
@@ -79,8 +82,9 @@ impl Interval {
         // Correlated runs also hide their own spread, hence the divisor.
         let wander = spread * ((variance - 1.0 / runs).max(0.0) / (1.0 - variance).max(f64::EPSILON)).sqrt();
         let wander = wander * if in_tail { TAIL_SENSITIVITY } else { 1.0 };
-        let bias = seen_error.max(noise.process_spread / effective_processes.sqrt());
-        let assumed = normal_quantile(risk) * bias.hypot(wander);
+        let assumed = normal_quantile(risk) * wander.hypot(noise.process_spread / effective_processes.sqrt());
+        // Processes that differ by more than was assumed overrule the assumption.
+        let at_least = normal_quantile(risk) * wander.hypot(seen_error);
 
         let seen = if processes.len() >= PROCESSES_FOR_A_SPREAD && effective_processes >= 2.0 {
             let between = noise.variance_of_mean(runs / effective_processes) - variance;
@@ -90,7 +94,7 @@ impl Interval {
             f64::INFINITY
         };
 
-        let width = |independent: f64| independent.hypot(assumed).min(seen).max(independent);
+        let width = |independent: f64| independent.hypot(assumed).max(at_least).min(seen).max(independent);
         Self { estimate, lower: estimate * (-width(below)).exp(), upper: estimate * width(above).exp() }
     }
 }
@@ -100,16 +104,31 @@ pub fn normal_quantile(risk: f64) -> f64 {
 }
 
 fn student_quantile(risk: f64, freedom: f64) -> f64 {
-    StudentsT::new(0.0, 1.0, freedom).map_or(f64::INFINITY, |student| -student.inverse_cdf(risk))
+    thread_local!(static LAST: Cell<Option<([f64; 2], f64)>> = const { Cell::new(None) });
+    let compute = || StudentsT::new(0.0, 1.0, freedom).map_or(f64::INFINITY, |student| -student.inverse_cdf(risk));
+    remembered(&LAST, [risk, freedom], compute)
+}
+
+/// All the cases of one look ask for the same quantile, which is found by a slow search.
+fn remembered<Key: Copy + PartialEq, Value: Copy>(
+    last: &'static LocalKey<Cell<Option<(Key, Value)>>>,
+    key: Key,
+    compute: impl FnOnce() -> Value,
+) -> Value {
+    let value = last.get().filter(|(known, _)| *known == key).map_or_else(compute, |(_, value)| value);
+    last.set(Some((key, value)));
+    value
 }
 
 /// How far below and above the estimate a percentile can lie if runs are independent, whatever
 /// their distribution: the number of runs below it is binomial.
 fn order_statistic_widths(samples: &mut Data<Vec<f64>>, estimate: f64, probability: f64, risk: f64) -> (f64, f64) {
     let runs = samples.len();
-    let below = Binomial::new(probability, runs as u64).expect("a probability");
-    let lowest = first_where(runs, |count| below.cdf(count) > risk);
-    let highest = first_where(runs, |count| below.sf(count) <= risk) + 1;
+    thread_local!(static LAST: Cell<Option<([f64; 3], [usize; 2])>> = const { Cell::new(None) });
+    let [lowest, highest] = remembered(&LAST, [runs as f64, probability, risk], || {
+        let below = Binomial::new(probability, runs as u64).expect("a probability");
+        [first_where(runs, |count| below.cdf(count) > risk), first_where(runs, |count| below.sf(count) <= risk) + 1]
+    });
     let mut width = |rank: usize| match rank {
         _ if (1..=runs).contains(&rank) => (samples.order_statistic(rank) / estimate).ln().abs(),
         _ => f64::INFINITY,

@@ -114,7 +114,9 @@ impl Schedule {
             .map(|finding| finding.runs_needed.saturating_sub(finding.runs))
             .max();
         Some(if all_are(Decision::NeedsRuns) && progress.processes == 1 && self.rounds <= LOOKS_IN_FIRST_PROCESS {
-            Round::of(lacking.unwrap_or(0).max(progress.runs / 2), false, left / 3)
+            let for_the_price_of_a_process = self.costs.process.div_duration_f64(self.costs.run) as usize;
+            let more = (progress.runs / 2).max(for_the_price_of_a_process.min(progress.runs));
+            Round::of(lacking.unwrap_or(0).max(more), false, left / 3)
         } else if all_are(Decision::Suspect) && self.rounds < MAX_LOOKS {
             confirmation(left / 2)
         } else {
@@ -131,7 +133,7 @@ impl Schedule {
     /// Early rounds are short, since each new process says more than a longer stay in the last.
     fn in_fresh_process(&self, left: Duration) -> Round {
         let share = self.rounds as f64 / (self.rounds..=MAX_LOOKS).sum::<usize>() as f64;
-        let slice = left.mul_f64(share).saturating_sub(self.costs.process).max(self.costs.process / 2);
+        let slice = left.mul_f64(share).saturating_sub(self.costs.process).max(self.costs.process);
         let fill = slice.min(left - self.costs.process);
         let most_runs = self.costs.room.max(self.runs_needed);
         Round { fresh_process: true, runs: LEAST_RUNS_IN_A_PROCESS, most_runs, fill, deadline: fill }

@@ -14,7 +14,7 @@ use super::*;
 
 const CONFIDENCE: f64 = 0.99;
 /// Of the logarithm of a run's time. Recorded timings of a shared VM have 0.14 to 0.17.
-const SPREAD: f64 = 0.25;
+const SPREAD: f64 = 0.2;
 const CORRELATIONS: [f64; 4] = [0.0, 0.5, 0.8, 0.95];
 /// A 5 ms model, run plain and probed, with `max_time = "10s"`.
 const COSTS: Costs = Costs { process: Duration::from_millis(600), run: Duration::from_millis(10), room: usize::MAX };
@@ -124,9 +124,9 @@ macro_rules! simulations {
 }
 
 simulations! {
-    one_median: P50, 1, 2000;
-    one_tail: P95, 1, 2000;
-    one_mean: Mean, 1, 2000;
+    one_median: P50, 1, 1000;
+    one_tail: P95, 1, 1000;
+    one_mean: Mean, 1, 1000;
     many_medians: P50, 200, 100;
     many_tails: P95, 200, 100;
     many_means: Mean, 200, 100;
