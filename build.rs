@@ -9,12 +9,10 @@ const SIMULATED_DEVICE: &str = "tests/support/simulated_device.cpp";
 fn main() {
     println!("cargo:rerun-if-changed=src/runtime/shim");
     println!("cargo:rerun-if-env-changed=LIBTORCH_INCLUDE");
-    // torch-sys announces no libtorch when it is built for documentation alone.
-    let Some(lib) = env::var_os("DEP_TCH_LIBTORCH_LIB").map(PathBuf::from) else {
-        let documenting = env::var_os("CARGO_FEATURE_DOC_ONLY").is_some();
-        assert!(documenting, "latency-budget needs Linux or macOS");
+    if env::var_os("CARGO_FEATURE_LIBTORCH").is_none() || env::var_os("CARGO_FEATURE_DOC_ONLY").is_some() {
         return;
-    };
+    }
+    let lib = PathBuf::from(env::var_os("DEP_TCH_LIBTORCH_LIB").expect("latency-budget needs Linux or macOS"));
     // A deleted libtorch reruns this script, whose compiler fetches it again.
     println!("cargo:rerun-if-changed={}", lib.display());
 
@@ -55,5 +53,4 @@ fn expose_to_tests(lib: &Path) {
     std::os::unix::fs::symlink(lib, &link).expect("the target directory allows symbolic links");
     println!("cargo:rustc-link-search=native={}", link.display());
     println!("cargo:rustc-link-arg=-Wl,-rpath,{}", lib.display());
-    println!("cargo:rustc-env=LATENCY_LIBTORCH_LIB={}", lib.display());
 }

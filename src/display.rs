@@ -32,6 +32,16 @@ pub fn percent(fraction: f64) -> String {
     format!("{}%", number((fraction * 1e6).round() / 1e4))
 }
 
+/// To a tenth of a percent, so that a column lines up.
+pub fn share(fraction: f64) -> String {
+    format!("{:.1}%", fraction * 100.0)
+}
+
+/// With control characters escaped, so that a name cannot break a line or drive a terminal.
+pub fn printable(text: &str) -> String {
+    text.chars().map(|it| if it.is_control() { it.escape_default().to_string() } else { it.to_string() }).collect()
+}
+
 pub fn signed_percent(fraction: f64) -> String {
     format!("{:+.1}%", fraction * 100.0)
 }

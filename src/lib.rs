@@ -11,28 +11,53 @@
 //! [`Harness`] adds models written in Rust, and measures from a program. [`Report`] is what a run
 //! found, and what `report.json` holds.
 
-mod count;
+// Without libtorch only what `cargo-latency` needs is left in use.
+#![cfg_attr(not(feature = "libtorch"), allow(dead_code, unused_imports))]
+
 mod display;
 mod files;
-mod gate;
-mod harness;
-mod measure;
 mod model;
 mod profile;
-mod record;
 pub mod report;
-mod runtime;
 mod stats;
 #[cfg(test)]
 mod testing;
 #[doc(hidden)]
 pub mod unstable;
 
+#[cfg(feature = "libtorch")]
+mod count;
+#[cfg(feature = "libtorch")]
+mod gate;
+#[cfg(feature = "libtorch")]
+mod harness;
+#[cfg(feature = "libtorch")]
+mod measure;
+#[cfg(feature = "libtorch")]
+mod record;
+#[cfg(feature = "libtorch")]
+mod runtime;
+
+#[cfg(feature = "libtorch")]
 pub use harness::Harness;
 pub use report::Report;
+#[cfg(feature = "libtorch")]
 pub use runtime::{LayerGuard, layer, tch};
 
 /// Runs the cases of `profiles.toml`, with libtest's flags and the harness's own.
+#[cfg(feature = "libtorch")]
 pub fn main() -> std::process::ExitCode {
     Harness::new().run()
+}
+
+/// Runs the profiles of `profiles.toml` as criterion benchmarks. See [`Harness::bench`].
+///
+/// ```no_run
+/// fn main() -> std::process::ExitCode {
+///     latency_budget::bench()
+/// }
+/// ```
+#[cfg(feature = "criterion")]
+pub fn bench() -> std::process::ExitCode {
+    Harness::new().bench()
 }

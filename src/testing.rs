@@ -9,3 +9,16 @@ pub fn seeded() -> Config {
         if from_environment.rng_seed == RngSeed::Random { RngSeed::Fixed(1) } else { from_environment.rng_seed };
     Config { rng_seed, failure_persistence: None, ..from_environment }
 }
+
+/// Checks a generated JSON file against the committed one. `UPDATE_SCHEMAS=1` rewrites it.
+pub fn assert_is_current(file: &str, generated: &serde_json::Value) {
+    let path = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(file);
+    let generated = format!("{generated:#}\n");
+    if std::env::var_os("UPDATE_SCHEMAS").is_some() {
+        crate::files::write_atomically(&path, generated.as_bytes()).unwrap();
+    }
+    assert!(
+        std::fs::read_to_string(path).unwrap() == generated,
+        "{file} is out of date; run the tests with UPDATE_SCHEMAS=1"
+    );
+}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shutil
+from pathlib import Path
 
 import count_models as counts
 import numpy as np
@@ -10,10 +11,11 @@ import structure_models as structures
 import torch
 from reference import write_reference
 from safetensors.torch import save_file
-from saving import ROOT, Example, save, shrink
+from saving import ROOT, Example, export, save, shrink
 from small_models import encoder
 from torch import nn
 from torch.export import Dim
+from torch.export.passes import move_to_device_pass
 
 FIXTURES = ROOT / "end-to-end" / "fixtures"
 EXPORTS = ["exported", "decomposed"]
@@ -72,9 +74,6 @@ def other_examples() -> dict[str, tuple[Example, list[str]]]:
 
 def other_device() -> None:
     """An export whose every device is one that no machine can run on."""
-    from torch.export.passes import move_to_device_pass
-    from saving import export
-
     program = export(parity_examples()["symbolic"][0], decompose=False)
     weights = dict(program.state_dict)
     program = move_to_device_pass(program, "meta")
@@ -104,15 +103,18 @@ def wrong_files() -> None:
         shrink(save(example, form, FIXTURES / "custom_op"))
 
 
+def write_parity(example: Example, forms: list[str], stem: Path) -> None:
+    files = [save(example, form, stem) for form in forms]
+    write_reference(example, stem, files)
+    for file in files:
+        shrink(file)
+
+
 def main() -> None:
     torch.manual_seed(0)
     shutil.rmtree(FIXTURES, ignore_errors=True)
     for name, (example, forms) in parity_examples().items():
-        stem = FIXTURES / "parity" / name
-        files = [save(example, form, stem) for form in forms]
-        write_reference(example, stem, files)
-        for file in files:
-            shrink(file)
+        write_parity(example, forms, FIXTURES / "parity" / name)
     for name, (example, forms) in other_examples().items():
         for form in forms:
             shrink(save(example, form, FIXTURES / name))

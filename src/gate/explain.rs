@@ -176,8 +176,7 @@ impl Explainer<'_> {
         match budget.metric {
             Metric::Slowdown if budget.subject == Subject::Total => self.compare(&mut message),
             Metric::Slowdown | Metric::FirstRun => {}
-            _ => message
-                .line("slowest", self.largest(budget, |layer| Some(layer.latency_ns.as_ref()?.p50), display::duration)),
+            _ => message.line("slowest", self.largest(budget, report::Layer::median, display::duration)),
         }
         (verdict, message)
     }

@@ -87,6 +87,7 @@ impl<'a> Measurement<'a> {
         self.lanes = lanes;
         self.warm_up(self.findings.loaded.clone())?;
         self.findings.details = self.session()?.details()?;
+        self.findings.printed = self.session()?.printed();
         self.sampling_began = self.launcher.now();
         let warmed_up = &self.findings.samples.processes[0].warmed_up;
         let models = 1 + usize::from(self.job.baseline.is_some());
@@ -120,6 +121,15 @@ impl<'a> Measurement<'a> {
         let batch = self.session()?.sample(round)?;
         self.findings.samples.processes.last_mut().context("sampling has not begun")?.add(batch);
         Ok(())
+    }
+
+    /// The summed time of `subject` over `runs` more runs, which are not kept.
+    #[cfg(feature = "criterion")]
+    pub fn time(&mut self, subject: &crate::profile::Subject, runs: usize) -> Result<f64> {
+        use crate::measure::{Side, View};
+        let mut process = Process::default();
+        process.add(self.session()?.sample(Round::of(runs, false, Duration::MAX))?);
+        Ok(Samples { processes: vec![process] }.times(Side::Model, subject, View::AtMost, false).concat().iter().sum())
     }
 
     pub fn progress(&self) -> Progress {

@@ -18,7 +18,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-pub use cases::{Case, case_name, cases};
+pub use cases::{Case, case_name, cases, missing};
 pub use counted::value as counted_value;
 pub use judge::statistic_of;
 pub use measurement::{Findings, Measurement};
@@ -121,7 +121,7 @@ impl Gate<'_> {
     }
 
     /// The cases of a profile that could not be measured at all.
-    pub fn without_model(&self, profile: &Profile, selection: &dyn Selection, error: &anyhow::Error) -> Checked {
+    fn without_model(&self, profile: &Profile, selection: &dyn Selection, error: &anyhow::Error) -> Checked {
         let is_wanted =
             |case: &Case| selection.includes(&case.name) || (selection.may_include(case) && selection.names_layers());
         let (selected, others): (Vec<Case>, Vec<Case>) = cases(profile, &[]).into_iter().partition(is_wanted);
@@ -142,6 +142,18 @@ impl Gate<'_> {
         outcomes.map(|(case, outcome)| explainer.case(case, outcome)).collect()
     }
 
+    /// Why `profile` has no baseline yet, if that is a reason to skip its comparisons.
+    pub fn new_since_baseline(&self, profile: &Profile) -> Option<String> {
+        match self.find_baseline(profile) {
+            Ok(Found::New(reason)) => Some(reason),
+            _ => None,
+        }
+    }
+
+    pub fn skip(&self, profile: &Profile, cases: &[Case], reason: &str) -> Vec<report::Case> {
+        self.explain(profile, None, cases.iter().map(|case| (case, Outcome::Skipped(reason.to_owned()))))
+    }
+
     fn find_baseline(&self, profile: &Profile) -> Result<Found> {
         let Some(baseline) = self.baseline.as_ref().or(profile.settings.baseline.as_ref()) else {
             anyhow::bail!("`slowdown` needs a `baseline` in the profile, or --baseline-rev or --baseline-dir");
@@ -158,7 +170,7 @@ fn without_timing(
     kinds: &[&str],
     baseline: Option<&Result<Found>>,
 ) -> Option<Outcome> {
-    if let Some(reason) = cases::missing(&budget.subject, &findings.inspection, kinds) {
+    if let Some(reason) = missing(&budget.subject, &findings.inspection, kinds) {
         return Some(Outcome::Error(reason));
     }
     match budget.metric {

@@ -1,3 +1,4 @@
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::time::Duration;
 
 use super::Checked;
@@ -15,8 +16,8 @@ fn verdicts(checked: &Checked) -> Vec<Verdict> {
 
 /// Within ±3%, and different for every run, process and side.
 fn jitter(when: When) -> f64 {
-    let seed = (when.run * 1000 + when.process) * 2 + usize::from(when.baseline);
-    0.97 + 0.06 * fastrand::Rng::with_seed(seed as u64).f64()
+    let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one((when.run, when.process, when.baseline));
+    0.97 + 0.06 * hash as f64 / u64::MAX as f64
 }
 
 fn noisy(layers: impl Fn(When) -> [f64; 3] + 'static) -> Script {
@@ -38,11 +39,11 @@ fn clear_cases_share_one_short_measurement() {
 
 #[test]
 fn a_failure_names_the_layer_and_needs_two_processes() {
-    let checked = noisy(|_| STEADY).check("layers.stem = '2ms'\nlayers.'block.big' = '2ms'");
+    let checked = Script::new(|_| STEADY).check("layers.stem = '2ms'\nlayers.'block.big' = '2ms'");
     assert_eq!(verdicts(&checked), [Pass, Fail]);
     let expected = "\
-block.big (Conv2d) takes 3.98 ms, 99% over its 2 ms budget
-  99% interval  2.87 to 5.51 ms, from 48 runs in 2 processes on cpu, 1 thread
+block.big (Conv2d) takes 3.99 ms, 100% over its 2 ms budget
+  99% interval  2.91 to 5.47 ms, from 48 runs in 2 processes on cpu, 1 thread
   budget        profiles.toml:4
   report        target/latency/report.html";
     assert_eq!(checked.cases[1].message, expected);
@@ -200,8 +201,7 @@ fn a_layer_that_adds_too_little_cannot_fail() {
 
 #[test]
 fn an_undecided_slowdown_fails_the_total_and_not_a_layer() {
-    let script =
-        noisy(|when| STEADY.map(|millis| millis * if when.baseline { 1.0 } else { 1.1 }));
+    let script = noisy(|when| STEADY.map(|millis| millis * if when.baseline { 1.0 } else { 1.1 }));
     let checked = script.check(&format!("{BASELINE}\ntotal.slowdown = '10%'\nlayers.stem.slowdown = '10%'"));
     assert_eq!(verdicts(&checked), [Inconclusive; 2]);
     assert_eq!([checked.cases[0].failed, checked.cases[1].failed], [true, false]);

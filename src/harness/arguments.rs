@@ -8,6 +8,7 @@ use libtest_mimic::{ColorSetting, FormatSetting};
 
 use crate::profile::{Baseline, units};
 use crate::report::Shard;
+use crate::report::export::Exports;
 
 /// Holds PyTorch models to the budgets in profiles.toml.
 #[derive(Debug, Parser)]
@@ -25,6 +26,8 @@ pub struct Arguments {
     /// Print every layer and operator, budgeted or not
     #[arg(long, env = "LATENCY_TABLE", value_parser = FalseyValueParser::new())]
     pub table: bool,
+    #[command(flatten)]
+    pub exports: Exports,
     /// Run the Kth of N parts of the profiles
     #[arg(long, env = "LATENCY_SHARD", value_name = "K/N", value_parser = shard)]
     pub shard: Option<Shard>,

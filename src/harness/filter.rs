@@ -9,8 +9,13 @@ impl Libtest {
         if self.exact { name == filter } else { name.contains(filter) }
     }
 
+    /// No case is a benchmark, and only nextest's list has ignored ones.
+    pub fn runs_cases(&self) -> bool {
+        !self.bench && (!self.ignored || super::nextest::is_running())
+    }
+
     pub fn is_unfiltered(&self) -> bool {
-        self.filters.is_empty() && self.skip.is_empty() && !self.ignored && !self.bench
+        self.filters.is_empty() && self.skip.is_empty() && self.runs_cases()
     }
 
     /// Recording adds budgets, so any profile could gain a matching case. A filter that names some
@@ -47,10 +52,8 @@ impl Libtest {
 
 impl Selection for Libtest {
     fn includes(&self, name: &str) -> bool {
-        // No case is marked as ignored, or as a benchmark.
-        let kind_wanted = !self.ignored && !self.bench;
         let named = self.filters.is_empty() || self.filters.iter().any(|filter| self.matches(filter, name));
-        kind_wanted && named && !self.skip.iter().any(|filter| self.matches(filter, name))
+        self.runs_cases() && named && !self.skip.iter().any(|filter| self.matches(filter, name))
     }
 
     fn may_include(&self, case: &Case) -> bool {
@@ -58,7 +61,7 @@ impl Selection for Libtest {
         let skipped = !self.exact && self.skip.iter().any(|filter| before.contains(filter) || after.contains(filter));
         let named =
             self.filters.is_empty() || self.filters.iter().any(|filter| self.could_match(filter, before, after));
-        !self.ignored && !self.bench && named && !skipped
+        self.runs_cases() && named && !skipped
     }
 
     fn names_layers(&self) -> bool {

@@ -7,9 +7,11 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use crate::files;
-use crate::gate::{Case, Gate, Measurement, Selection, cases};
+use crate::gate::{Case, Everything, Gate, Measurement, Selection, cases};
 use crate::measure::lock;
-use crate::profile::{Input, ModelSource, Profile};
+use crate::profile::{Fallback, Input, Metric, ModelSource, Profile};
+use crate::report;
+use crate::runtime::missing_device;
 
 /// The cases of `profile` that `selection` wants. A model that does not load leaves its patterns
 /// as cases, which fail when they run.
@@ -20,6 +22,22 @@ pub fn list(gate: &Gate, profile: &Profile, selection: &dyn Selection) -> Vec<Ca
     }
     listed.retain(|case| selection.includes(&case.name));
     listed
+}
+
+/// The cases that are sure to be skipped. nextest can show a case as skipped only if its list says so.
+pub fn skipped_in_advance(gate: &Gate, profile: &Profile) -> Vec<report::Case> {
+    let settings = &profile.settings;
+    if let Some(reason) =
+        (settings.if_unavailable == Fallback::Skip).then(|| missing_device(settings.setup.device)).flatten()
+    {
+        return gate.skip(profile, &cases(profile, &[]), &reason);
+    }
+    let compares = |case: &Case| case.has(|budget| budget.metric == Metric::Slowdown);
+    let Some(reason) = cases(profile, &[]).iter().any(compares).then(|| gate.new_since_baseline(profile)).flatten()
+    else {
+        return Vec::new();
+    };
+    gate.skip(profile, &list(gate, profile, &Everything).into_iter().filter(compares).collect::<Vec<_>>(), &reason)
 }
 
 fn layers(gate: &Gate, profile: &Profile) -> Result<Vec<String>> {

@@ -1,8 +1,12 @@
 //! The test binary: its arguments, and the run that they ask for.
 
 mod arguments;
+#[cfg(feature = "criterion")]
+mod criterion;
 mod filter;
 mod listing;
+mod nextest;
+mod output;
 mod progress;
 mod recording;
 mod run;
@@ -81,14 +85,15 @@ impl Harness {
     /// Runs the cases, with libtest's flags and the harness's own. Return this from `main`.
     pub fn run(self) -> ExitCode {
         self.serve_if_worker();
-        match run::run(&arguments::Arguments::from_environment()) {
-            Ok(true) => ExitCode::SUCCESS,
-            Ok(false) => ExitCode::from(FAILURE),
-            Err(error) => {
-                eprintln!("error: {error:#}");
-                ExitCode::from(FAILURE)
-            }
-        }
+        exit_code(run::run(&arguments::Arguments::from_environment()))
+    }
+
+    /// Runs each profile, and each layer that has a budget, as a criterion benchmark. Return this
+    /// from the `main` of a bench target with `harness = false`.
+    #[cfg(feature = "criterion")]
+    pub fn bench(self) -> ExitCode {
+        self.serve_if_worker();
+        exit_code(criterion::run().map(|()| true))
     }
 
     /// Measures one profile of a file, at every point of its sweep, and prints and writes nothing.
@@ -134,5 +139,12 @@ impl Harness {
         if let Some(status) = worker::serve_if_asked(&self.models) {
             std::process::exit(status);
         }
+    }
+}
+
+fn exit_code(passed: anyhow::Result<bool>) -> ExitCode {
+    match passed.inspect_err(|error| eprintln!("error: {error:#}")) {
+        Ok(true) => ExitCode::SUCCESS,
+        _ => ExitCode::from(FAILURE),
     }
 }

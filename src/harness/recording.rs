@@ -41,5 +41,5 @@ pub fn record(arguments: &Arguments, gate: &Gate, profiles: &[Profile], mut repo
     let budgets = proposals.iter().map(|proposal| proposal.changes.len()).sum();
     println!("\nrecorded {} in {}", plural(budgets, "budget"), gate.source.path.display());
     report.profiles = proposals.into_iter().map(|proposal| proposal.measured).collect();
-    report.save(&arguments.out())
+    report.save(&arguments.out(), &arguments.exports)
 }

@@ -1,18 +1,18 @@
 //! One run: from the profile file to the printed cases and the written report.
 
+use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use libtest_mimic::FormatSetting;
 
 use super::arguments::Arguments;
 use super::progress::Progress;
-use super::{listing, trials};
+use super::{listing, nextest, output, recording, trials};
 use crate::gate::{Gate, Selection, cases};
 use crate::measure::Processes;
 use crate::profile::{self, NewMachine, Profile, Source};
-use crate::report::{self, Machine, Report, Shard, Verdict};
+use crate::report::{self, Machine, Report, Shard};
 use crate::{display, files};
 
 pub fn empty_report(file: &Path, machine: Option<String>) -> Report {
@@ -43,20 +43,38 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
         scratch: &out.join("cache"),
         html: Some(files::shortened(&out.join(report::HTML_FILE)).display().to_string()),
     };
+    if libtest.list {
+        list(arguments, &gate, &profiles);
+        Ok(true)
+    } else if let Some(turn) = nextest::Turn::from_environment(arguments) {
+        ensure!(!arguments.record, "record with `cargo test`, since nextest would do it once for every case");
+        turn.take(arguments, &gate, &profiles, report)
+    } else if arguments.record {
+        recording::record(arguments, &gate, &profiles, report).map(|()| true)
+    } else {
+        check(arguments, &gate, &profiles, report)
+    }
+}
+
+fn list(arguments: &Arguments, gate: &Gate, profiles: &[Profile]) {
+    let mut names = Vec::new();
+    for profile in profiles {
+        let skipped = if nextest::is_running() { listing::skipped_in_advance(gate, profile) } else { Vec::new() };
+        let skipped: HashSet<String> = skipped.into_iter().map(|case| case.name).collect();
+        names.extend(listing::list(gate, profile, &arguments.libtest).into_iter().map(|case| {
+            let ignored = skipped.contains(&case.name);
+            (case.name, ignored)
+        }));
+    }
+    trials::list(&arguments.libtest, &names);
+}
+
+fn check(arguments: &Arguments, gate: &Gate, profiles: &[Profile], mut report: Report) -> Result<bool> {
+    let (out, libtest) = (arguments.out(), &arguments.libtest);
     let (wanted, unwanted): (Vec<&Profile>, Vec<&Profile>) =
         profiles.iter().partition(|profile| cases(profile, &[]).iter().any(|case| libtest.may_include(case)));
-    if libtest.list {
-        let cases = wanted.iter().flat_map(|profile| listing::list(&gate, profile, libtest));
-        trials::list(libtest, &cases.map(|case| case.name).collect::<Vec<_>>());
-        return Ok(true);
-    }
-
-    if arguments.record {
-        return super::recording::record(arguments, &gate, &profiles, report).map(|()| true);
-    }
-
     // Finds an unwritable folder before measuring, and leaves no earlier verdicts to pass for new ones.
-    report::clear(&out)?;
+    report::clear(&out, &arguments.exports)?;
     let start = Instant::now();
     let progress = Progress::new(wanted.len());
     let mut filtered_out: Vec<String> =
@@ -66,32 +84,20 @@ pub fn run(arguments: &Arguments) -> Result<bool> {
         filtered_out.append(&mut checked.filtered_out);
         checked.add_to(&mut report);
     }
-    let measuring = start.elapsed();
-    let saved = progress.finish(|| report.save(&out));
+    let measured = format!("measured in {}", display::duration(start.elapsed().as_nanos() as f64));
+    let saved = progress.finish(|| report.save(&out, &arguments.exports));
 
-    trials::report(libtest, &report.cases, &filtered_out);
-    if !report.cases.is_empty() {
-        let summaries = display::joined(report.profiles.iter().map(report::summary::summary), "\n");
-        let ending = format!(
-            "measured in {}; reports are in {}",
-            display::duration(measuring.as_nanos() as f64),
-            files::shortened(&out).display()
-        );
-        say(arguments, &format!("{summaries}\n{ending}\n"));
-    }
+    let ending = if saved.is_ok() {
+        format!("{measured}; reports are in {}", files::shortened(&out).display())
+    } else {
+        measured
+    };
+    output::print(arguments, &report, &filtered_out, &ending)?;
     saved?;
-    let proved_nothing =
-        !report.cases.is_empty() && report.cases.iter().all(|case| case.verdict != Verdict::Pass && !case.failed);
-    ensure!(
-        !(proved_nothing && libtest.is_unfiltered() && arguments.shard.is_none()),
-        "every case was skipped, so nothing was checked"
-    );
+    // Whether a split run checked anything is for the merge to say.
+    let whole = libtest.is_unfiltered() && arguments.shard.is_none();
+    ensure!(!(whole && report.proves_nothing()), "every case was skipped, so nothing was checked");
     Ok(!report.failed())
-}
-
-/// Standard output, unless that is for a program to read.
-fn say(arguments: &Arguments, text: &str) {
-    if arguments.libtest.format == Some(FormatSetting::Json) { eprintln!("{text}") } else { println!("{text}") }
 }
 
 fn read_profiles(arguments: &Arguments) -> Result<(Source, Vec<Profile>)> {
@@ -109,7 +115,7 @@ fn read_profiles(arguments: &Arguments) -> Result<(Source, Vec<Profile>)> {
 /// Deals the profiles out in the order of their names. A sweep stays on one machine, to be comparable.
 fn in_shard(mut profiles: Vec<Profile>, shard: Option<&Shard>) -> Vec<Profile> {
     if let Some(shard) = shard {
-        let names: std::collections::BTreeSet<String> = profiles.iter().map(|profile| profile.table.clone()).collect();
+        let names: BTreeSet<String> = profiles.iter().map(|profile| profile.table.clone()).collect();
         let mine: Vec<String> = names.into_iter().skip(shard.index - 1).step_by(shard.count).collect();
         profiles.retain(|profile| mine.contains(&profile.table));
     }
@@ -127,6 +133,7 @@ fn report_unusable_file(arguments: &Arguments, report: &mut Report, error: &anyh
             ..report::Case::default()
         });
         // The file's error is the one to show.
-        let _ = report::clear(&arguments.out()).and_then(|()| report.save(&arguments.out()));
+        let _ = report.save(&arguments.out(), &arguments.exports);
+        let _ = output::tell_github(arguments, report);
     }
 }

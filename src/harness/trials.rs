@@ -26,8 +26,13 @@ fn placeholder(name: &String) -> Trial {
     Trial::test(name, || Err("this case was not selected".into()))
 }
 
-pub fn list(libtest: &Libtest, names: &[String]) {
-    run(libtest, names.iter().map(placeholder).collect(), false);
+/// Each name comes with whether it is ignored.
+pub fn list(libtest: &Libtest, names: &[(String, bool)]) {
+    run(
+        libtest,
+        names.iter().filter(|(_, ignored)| *ignored || !libtest.ignored).map(|(name, _)| placeholder(name)).collect(),
+        false,
+    );
 }
 
 pub fn report(libtest: &Libtest, cases: &[Case], filtered_out: &[String]) {
@@ -41,10 +46,8 @@ pub fn report(libtest: &Libtest, cases: &[Case], filtered_out: &[String]) {
         Trial::ignorable_test(&case.name, || outcome)
     };
     // libtest-mimic counts the cases that it filters out itself, where its one filter can.
-    let agrees = libtest.filters.len() <= 1
-        && !libtest.ignored
-        && !libtest.bench
-        && cases.iter().all(|case| libtest.includes(&case.name));
+    let agrees =
+        libtest.filters.len() <= 1 && libtest.runs_cases() && cases.iter().all(|case| libtest.includes(&case.name));
     let others = filtered_out.iter().filter(|_| agrees).map(placeholder);
     run(libtest, cases.iter().map(trial).chain(others).collect(), agrees);
 }

@@ -56,6 +56,7 @@ fn serve(models: &RustModels) -> Result<()> {
 }
 
 fn reply<T: Serialize>(mut channel: &UnixStream, result: Result<T>) -> Result<()> {
+    crate::runtime::process::flush_output();
     let reply = match result {
         Ok(value) => Reply::Done(value),
         Err(error) if error.is::<Unavailable>() => Reply::Unavailable(error.to_string()),

@@ -49,7 +49,7 @@ pub enum Input {
 pub type Argument = (Option<String>, Input);
 
 impl DType {
-    const NAMES: &[(&str, DType)] = &[
+    pub(super) const NAMES: &[(&str, DType)] = &[
         ("float32", Self::Float32),
         ("float16", Self::Float16),
         ("bfloat16", Self::BFloat16),
@@ -132,7 +132,7 @@ pub struct InputReader<'a> {
 }
 
 /// The forms of an input: the key that selects each, and the other keys that it allows.
-const FORMS: &[(&str, &[&str])] = &[
+pub(super) const FORMS: &[(&str, &[&str])] = &[
     ("shape", &["dtype", "range", "fill"]),
     ("file", &["key", "dtype"]),
     ("value", &[]),

@@ -6,6 +6,8 @@ mod metric;
 mod node;
 mod overrides;
 mod pattern;
+#[cfg(test)]
+mod schema;
 mod settings;
 mod source;
 mod sweep;

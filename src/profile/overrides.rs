@@ -10,7 +10,7 @@ use super::sweep::{self, Point};
 use crate::display::did_you_mean;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Level {
+pub enum Level {
     Defaults,
     Profile,
     Machine,
@@ -19,7 +19,7 @@ enum Level {
 
 impl Level {
     /// The keys that it allows besides those of `SETTINGS`.
-    fn keys(self) -> &'static [&'static str] {
+    pub fn keys(self) -> &'static [&'static str] {
         const KEYS: &[&str] = &["inputs", "input_shape", "total", "layers", "ops", "sweep", "at", "machine"];
         match self {
             Self::At => &KEYS[..5],

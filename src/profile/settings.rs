@@ -146,8 +146,8 @@ macro_rules! setting {
     };
 }
 
-const FALLBACKS: &[(&str, Fallback)] = &[("fail", Fallback::Fail), ("skip", Fallback::Skip)];
-const ALLOCATORS: &[(&str, Allocator)] = &[("steady", Allocator::Steady), ("system", Allocator::System)];
+pub const FALLBACKS: &[(&str, Fallback)] = &[("fail", Fallback::Fail), ("skip", Fallback::Skip)];
+pub const ALLOCATORS: &[(&str, Allocator)] = &[("steady", Allocator::Steady), ("system", Allocator::System)];
 
 /// Every setting but `inputs`, `input_shape` and `sweep`, which are read together.
 pub const SETTINGS: &[(&str, Reader)] = &[

@@ -20,19 +20,22 @@ pub struct Problem {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Encoding {
+enum Encoding {
     Utf8 { byte_order_mark: bool },
     Utf16 { big_endian: bool },
 }
 
+/// A profile file.
 pub struct Source {
-    pub path: PathBuf,
+    pub(crate) path: PathBuf,
+    /// Decoded, and without a byte-order mark.
     pub text: String,
-    pub encoding: Encoding,
+    encoding: Encoding,
     line_starts: Vec<usize>,
 }
 
 impl Source {
+    /// Takes UTF-8, or UTF-16 with a byte-order mark.
     pub fn read(path: &Path) -> Result<Self> {
         let mut bytes = Vec::new();
         File::open(path)
@@ -41,7 +44,7 @@ impl Source {
         Self::decode(path, &bytes).with_context(|| format!("cannot use {}", path.display()))
     }
 
-    pub fn decode(path: &Path, bytes: &[u8]) -> Result<Self> {
+    pub(crate) fn decode(path: &Path, bytes: &[u8]) -> Result<Self> {
         if bytes.len() as u64 > MAX_BYTES {
             bail!("it is larger than the limit of {}", display::bytes(MAX_BYTES as f64));
         }
@@ -83,16 +86,16 @@ impl Source {
     }
 
     /// The folder that the file's paths are relative to.
-    pub fn folder(&self) -> PathBuf {
+    pub(crate) fn folder(&self) -> PathBuf {
         let path = std::path::absolute(&self.path).unwrap_or_else(|_| self.path.clone());
         path.parent().map(Path::to_owned).unwrap_or_default()
     }
 
-    pub fn line_of(&self, offset: usize) -> usize {
+    pub(crate) fn line_of(&self, offset: usize) -> usize {
         self.line_starts.partition_point(|start| *start <= offset)
     }
 
-    pub fn render(&self, problems: &[Problem]) -> String {
+    pub(crate) fn render(&self, problems: &[Problem]) -> String {
         let path = self.path.display().to_string();
         let rendered = problems.iter().map(|problem| {
             // One line of context, so that the cost does not grow with the file.

@@ -11,10 +11,20 @@
 //! # }
 //! ```
 
+pub(crate) mod export;
+pub(crate) mod github;
+mod html;
 mod machine;
+mod merge;
 mod query;
+#[cfg(test)]
+mod samples;
 pub(crate) mod summary;
+pub(crate) mod table;
+#[cfg(test)]
+mod tests;
 mod types;
+mod views;
 
 use std::fmt;
 use std::path::Path;
@@ -24,7 +34,10 @@ use anyhow::{Context, ensure};
 pub use query::Sum;
 pub use types::*;
 
-use crate::display;
+pub(crate) use views::figure;
+
+use crate::files::write_atomically;
+use export::Exports;
 
 pub(crate) const VERSION: u32 = 1;
 pub(crate) const JSON_FILE: &str = "report.json";
@@ -58,52 +71,20 @@ impl Report {
         load().with_context(|| format!("cannot load {}", path.as_ref().display())).map_err(Error)
     }
 
-    pub(crate) fn save(&self, folder: &Path) -> anyhow::Result<()> {
-        crate::files::write_atomically(&folder.join(JSON_FILE), &serde_json::to_vec_pretty(self)?)
-    }
-}
-
-/// `value` for people, given a case's unit.
-pub(crate) fn figure(value: f64, unit: &str) -> String {
-    match unit {
-        "ns" => display::duration(value),
-        "fraction" => display::percent(value),
-        "bytes" => display::bytes(value),
-        "items/s" => format!("{} items/s", display::count(value)),
-        _ => display::count(value),
-    }
-}
-
-impl Case {
-    pub(crate) fn show(&self, value: Option<f64>) -> String {
-        value.map(|value| figure(value, self.unit.as_deref().unwrap_or_default())).unwrap_or_default()
-    }
-
-    /// "3.3 to 3.55 ms".
-    pub(crate) fn interval(&self) -> String {
-        let (lower, upper) = (self.show(self.lower), self.show(self.upper));
-        match (lower.split_once(' '), upper.split_once(' ')) {
-            _ if lower.is_empty() && upper.is_empty() => "unbounded".to_owned(),
-            _ if upper.is_empty() => format!("{lower} or more"),
-            _ if lower.is_empty() => format!("{upper} or less"),
-            (Some((number, unit)), Some((_, same))) if unit == same => format!("{number} to {upper}"),
-            _ => format!("{lower} to {upper}"),
-        }
-    }
-
-    /// The first line of its message.
-    pub(crate) fn headline(&self) -> &str {
-        self.message.lines().next().unwrap_or_default()
+    pub(crate) fn save(&self, folder: &Path, exports: &Exports) -> anyhow::Result<()> {
+        write_atomically(&folder.join(JSON_FILE), &serde_json::to_vec_pretty(self)?)?;
+        write_atomically(&folder.join(HTML_FILE), html::render(self).as_bytes())?;
+        exports.write(self, folder)
     }
 }
 
 /// Removes an earlier run's reports from `folder`, and checks that new ones can be written.
-pub(crate) fn clear(folder: &Path) -> anyhow::Result<()> {
+pub(crate) fn clear(folder: &Path, exports: &Exports) -> anyhow::Result<()> {
     let clear = || {
         std::fs::create_dir_all(folder)?;
         tempfile::tempfile_in(folder)?;
-        let earlier = [JSON_FILE, HTML_FILE].map(|name| folder.join(name));
-        earlier.iter().filter(|path| path.exists()).try_for_each(std::fs::remove_file)
+        let earlier = [JSON_FILE, HTML_FILE].into_iter().chain(exports.files()).map(|name| folder.join(name));
+        earlier.filter(|path| path.exists()).try_for_each(std::fs::remove_file)
     };
     clear().with_context(|| format!("cannot write reports to {}; choose another folder with --out", folder.display()))
 }

@@ -5,17 +5,7 @@ use crate::display::{bytes, count, duration, joined, plural};
 
 pub fn summary(profile: &Profile) -> String {
     let total = &profile.total;
-    let runs = profile
-        .processes
-        .map(|processes| format!(", {} in {}", plural(profile.samples, "run"), plural(processes, "process")));
-    let threads = plural(profile.threads, "thread");
-    let mut text = format!(
-        "{} on {}, {threads}, {} allocator{}\n",
-        profile.name,
-        profile.device,
-        profile.allocator,
-        runs.unwrap_or_default()
-    );
+    let mut text = format!("{} on {}\n", profile.name, profile.conditions());
     let mut line = |label: &str, parts: Vec<Option<String>>| {
         if parts.iter().any(Option::is_some) {
             text += &format!("  {label:<8} {}\n", joined(parts.into_iter().flatten(), ", "));

@@ -66,6 +66,8 @@ records! {
         pub sweep: IndexMap<String, i64>,
         /// `torchscript`, `export`, `aotinductor` or `rust`.
         pub format: Option<String>,
+        /// In a merged report, where it was measured if not on the report's `machine`.
+        pub machine: Option<Machine>,
         /// The device that it ran on.
         pub device: String,
         /// Threads for each operator.

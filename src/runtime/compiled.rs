@@ -35,6 +35,7 @@ pub struct Package {
 impl Package {
     pub fn load(path: &Path, setup: &Setup, device: &Device) -> Result<Self> {
         ensure!(setup.dtype.is_none(), "`dtype` cannot change an AOTInductor package; compile it in that type");
+        super::process::load_umbrella_library();
         let package =
             unsafe { Owned::new(lb_package_load(c_path(path)?.as_ptr(), device.handle.get()), lb_package_free) }?;
         let spec = CallSpec::parse(&unsafe { lent(lb_package_input_spec(package.get())) }?, &[])?;

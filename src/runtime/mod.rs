@@ -63,6 +63,9 @@ impl Runtime {
         tch::set_num_threads(threads as i32);
         let device = Device::open(setup.device)?;
         warnings.extend(device.configure(setup)?);
+        if !setup.custom_ops.is_empty() {
+            process::load_umbrella_library();
+        }
         for library in &setup.custom_ops {
             process::load_library(library)
                 .with_context(|| format!("cannot load {} from `custom_ops`", library.display()))?;
@@ -96,6 +99,11 @@ impl Runtime {
             FileKind::Compiled => Box::new(compiled::Package::load(path, only_forward(setup)?, device)?),
         })
     }
+}
+
+/// Why the machine lacks a device, if it does.
+pub fn missing_device(choice: crate::profile::DeviceChoice) -> Option<String> {
+    Some(Device::open(choice).err()?.downcast::<Unavailable>().ok()?.0)
 }
 
 fn only_forward(setup: &Setup) -> Result<&Setup> {

@@ -33,6 +33,18 @@ pub fn load_library(path: &Path) -> Result<()> {
     Ok(())
 }
 
+/// Libraries built against PyTorch link this one, and lack this executable's search path. Where it
+/// does not load, their own error says why.
+pub fn load_umbrella_library() {
+    let _ = load_library(Path::new("libtorch.so"));
+}
+
+/// C's standard output holds back what is printed to a pipe.
+pub fn flush_output() {
+    // SAFETY: null means every open stream.
+    unsafe { libc::fflush(std::ptr::null_mut()) };
+}
+
 /// How often this thread has left its CPU.
 #[derive(Clone, Copy, Debug)]
 pub struct Switches {

@@ -53,7 +53,7 @@ pub struct Schedule {
 }
 
 impl Round {
-    fn of(runs: usize, fresh_process: bool, deadline: Duration) -> Self {
+    pub fn of(runs: usize, fresh_process: bool, deadline: Duration) -> Self {
         Self { fresh_process, runs, most_runs: runs, fill: Duration::ZERO, deadline }
     }
 

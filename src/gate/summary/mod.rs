@@ -31,6 +31,7 @@ pub fn summarise(findings: &Findings, profile: &Profile, baseline: &str) -> repo
         name: profile.name.clone(),
         sweep: profile.sweep.clone(),
         format: Some(findings.inspection.structure.format.clone()),
+        machine: None,
         device: loaded.device.clone(),
         threads: loaded.threads,
         allocator: if loaded.allocator == Allocator::Steady { "steady" } else { "system" }.to_owned(),

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::machine::Machine;
 use super::ownership::Ownership;
-use super::schema::{Argument, Graph, Node, ScalarType};
+use super::schema::{Argument, Device, Graph, NamedArgument, Node, ScalarType};
 use super::steps::{Operand, Register, Step};
 use crate::display;
 use crate::runtime::value::Value;
@@ -55,7 +55,7 @@ impl Compiler {
             return Ok(());
         }
         let step = if target.starts_with("torch.ops.") {
-            let inputs = node.inputs.iter().map(|input| Ok((input.name.clone(), self.operand(&input.arg, scope)?)));
+            let inputs = node.inputs.iter().map(|input| Ok((input.name.clone(), self.named_operand(input, scope)?)));
             let inputs = inputs.collect::<Result<Vec<_>>>()?;
             self.attribute(node, &inputs);
             let outputs = node.outputs.iter().map(|output| self.define(output, scope)).collect::<Result<_>>()?;
@@ -174,6 +174,16 @@ impl Compiler {
             registers.push(register);
         }
         Ok(Operand { registers, is_list })
+    }
+
+    fn named_operand(&mut self, input: &NamedArgument, scope: &Scope) -> Result<Operand> {
+        match &input.arg {
+            // Python takes a string for a device.
+            Argument::Text(name) if input.name == "device" => {
+                self.operand(&Argument::Device(Device { kind: name.clone() }), scope)
+            }
+            argument => self.operand(argument, scope),
+        }
     }
 
     fn operand(&mut self, argument: &Argument, scope: &Scope) -> Result<Operand> {

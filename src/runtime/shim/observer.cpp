@@ -44,6 +44,22 @@ struct Observer {
 Observer observer;
 thread_local int32_t call_depth = 0;
 
+// A boxed call reports its caller's whole stack, of which only the top is its own.
+c10::ArrayRef<IValue> top(const IValue* values, size_t size, size_t own) {
+  TORCH_CHECK(own <= size, "it reported too few values");
+  return c10::ArrayRef<IValue>(values + size - own, own);
+}
+
+c10::ArrayRef<IValue> inputs_of(const at::RecordFunction& function) {
+  return top(function.inputs().data(), function.inputs().size(), function.num_inputs());
+}
+
+// An operator that threw has none.
+c10::ArrayRef<IValue> outputs_of(const at::RecordFunction& function) {
+  const auto& outputs = function.outputs();
+  return top(outputs.data(), outputs.size(), std::min(outputs.size(), function.num_outputs()));
+}
+
 template <typename Values, typename Visit>
 void visit_storages(const Values& values, Visit&& visit) {
   std::vector<at::Tensor> tensors;
@@ -62,7 +78,7 @@ std::string describe_call(const at::RecordFunction& function, const c10::Operato
   return "{\"name\":" + json_string(name.name) +
          ",\"composite\":" + flag(op.hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd)) +
          ",\"elementwise\":" + flag(op.hasTag(at::Tag::pointwise)) +
-         ",\"inputs\":" + json_array(function.inputs(), describe);
+         ",\"inputs\":" + json_array(inputs_of(function), describe);
 }
 
 // libtorch only logs an exception from a callback, which would lose an operator silently.
@@ -87,7 +103,7 @@ std::unique_ptr<at::ObserverContext> on_call(const at::RecordFunction& function)
     if (call->on_tape) tape.cut(kObserverOverhead);
     bool random = false;
     if (observer.tracing && call_depth == 0) {
-      visit_storages(function.inputs(), [&](const c10::Storage& storage) {
+      visit_storages(inputs_of(function), [&](const c10::Storage& storage) {
         random |= observer.random.count(storage.unsafeGetStorageImpl());
       });
     }
@@ -109,7 +125,7 @@ void on_return(const at::RecordFunction& function, at::ObserverContext* context)
   if (call->on_tape) at::enableRecordFunction(true);
   observing([&] {
     if (call->on_tape) tape.cut(kObserverOverhead);
-    call->description += ",\"outputs\":" + json_array(function.outputs(), describe) + "}";
+    call->description += ",\"outputs\":" + json_array(outputs_of(function), describe) + "}";
     auto [known, added] = observer.signature_ids.emplace(call->description, observer.signatures.size());
     if (added) observer.signatures.push_back(call->description);
     Call& recorded = observer.calls.at(call->index);
@@ -117,7 +133,7 @@ void on_return(const at::RecordFunction& function, at::ObserverContext* context)
     std::string_view name = function.name();
     bool reads_shape_only = name.starts_with("aten::new_") || name.ends_with("_like");
     if (recorded.reads_random_input && !reads_shape_only) {
-      visit_storages(function.outputs(), [](const c10::Storage& storage) { observer.note_random(storage); });
+      visit_storages(outputs_of(function), [](const c10::Storage& storage) { observer.note_random(storage); });
     }
     if (call->on_tape) {
       tape.segments.at(call->segment).signature = known->second;

@@ -1,4 +1,4 @@
-//! For this project's own tests and benchmarks. Not public API: it changes without notice.
+//! A model in the calling process, for the parity tests and the benchmarks.
 
 use std::path::Path;
 

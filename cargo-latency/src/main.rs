@@ -1,0 +1,53 @@
+//! `cargo latency`. It does not link libtorch, so that it installs anywhere.
+
+mod doctor;
+mod init;
+mod merge;
+mod origin;
+mod profile;
+mod project;
+mod scaffold;
+mod starter;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+#[derive(Parser)]
+#[command(name = "cargo", bin_name = "cargo")]
+enum Cargo {
+    /// Latency and FLOPs budgets for PyTorch models
+    #[command(subcommand, version)]
+    Latency(Command),
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Add the gate to this repository, with recorded budgets for a model
+    Init(init::Init),
+    /// Show where a model's time goes, without a profile file
+    Profile(profile::Profile),
+    /// Show which libtorch, devices and CPU quota a run would find
+    Doctor,
+    /// Join the reports of a run's shards
+    Merge(merge::Merge),
+}
+
+fn main() -> ExitCode {
+    let mut arguments: Vec<_> = std::env::args_os().collect();
+    // Cargo passes the subcommand's name, and a direct call does not.
+    if arguments.get(1).is_none_or(|first| first != "latency") {
+        arguments.insert(1, "latency".into());
+    }
+    let Cargo::Latency(command) = Cargo::parse_from(arguments);
+    let succeeded = match command {
+        Command::Init(init) => init.run().map(|()| true),
+        Command::Profile(profile) => profile.run(),
+        Command::Doctor => Ok(doctor::run()),
+        Command::Merge(merge) => merge.run(),
+    };
+    match succeeded.inspect_err(|error| eprintln!("error: {error:#}")) {
+        Ok(true) => ExitCode::SUCCESS,
+        _ => ExitCode::FAILURE,
+    }
+}

@@ -1,0 +1,32 @@
+//! `cargo latency merge`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use latency_budget::Report;
+use latency_budget::unstable::{self, Exports};
+
+#[derive(clap::Args)]
+pub struct Merge {
+    /// Each shard's output folder, or its report.json
+    #[arg(required = true, value_name = "DIR")]
+    shards: Vec<PathBuf>,
+    /// Where the merged reports go
+    #[arg(long, env = "LATENCY_OUT", value_name = "DIR", default_value = "target/latency")]
+    out: PathBuf,
+    #[command(flatten)]
+    exports: Exports,
+}
+
+impl Merge {
+    pub fn run(self) -> Result<bool> {
+        let load = |path: &PathBuf| Report::load(if path.is_file() { path.clone() } else { path.join("report.json") });
+        let shards = self.shards.iter().map(load).collect::<Result<_, _>>()?;
+        let (report, tally) = unstable::merge(shards, &self.out, &self.exports)?;
+        for case in report.cases.iter().filter(|case| case.failed) {
+            println!("---- {} ----\n{}\n", case.name, case.message);
+        }
+        println!("{tally}; reports are in {}", self.out.display());
+        Ok(!report.failed())
+    }
+}

@@ -1,0 +1,135 @@
+//! Works out what a project lacks for `cargo test --test latency` to run.
+
+use anyhow::{Context, Result, bail, ensure};
+use latency_budget::unstable::{CARGO_CONFIG, LIBTORCH_SCRIPTS, NEXTEST_CONFIG};
+use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, value};
+
+use crate::origin::Origin;
+use crate::project::{Edits, Project, read, read_toml};
+
+const TEST_FILE: &str = "tests/latency.rs";
+const TEST_MAIN: &str = "\
+//! Holds the models in profiles.toml to their budgets.
+
+fn main() -> std::process::ExitCode {
+    latency_budget::main()
+}
+";
+const NEW_MANIFEST: &str = "\
+[package]
+name = \"latency-gate\"
+edition = \"2024\"
+publish = false
+
+[workspace]
+";
+
+pub fn plan(project: &Project, origin: &Origin) -> Result<Edits> {
+    let mut edits = Edits::default();
+    let manifest_path = project.package.join("Cargo.toml");
+    let is_new = !manifest_path.exists();
+    let mut manifest = if is_new { NEW_MANIFEST.parse()? } else { read_toml(&manifest_path)? };
+    ensure!(
+        manifest.contains_key("package"),
+        "{} is a workspace with no package of its own; run this in the member that is to hold the gate",
+        project.package.display()
+    );
+    let test = project.package.join(TEST_FILE);
+    ensure!(
+        !test.exists() || read(&test)?.contains("latency_budget"),
+        "{} is another test; rename it first",
+        test.display()
+    );
+
+    add_dependency(&mut manifest, origin)?;
+    add_test_target(&mut manifest)?;
+    edits.update(manifest_path, &manifest.to_string())?;
+    edits.create(test, TEST_MAIN);
+    edits.create(project.workspace.join(".config/nextest.toml"), NEXTEST_CONFIG);
+
+    let mut ignored = Vec::from_iter(is_new.then_some("/target"));
+    if !has_libtorch(project)? {
+        add_libtorch(project, &mut edits)?;
+        ignored.push("/.cargo/libtorch");
+    }
+    let gitignore = project.workspace.join(".gitignore");
+    let mut lines = read(&gitignore)?;
+    for line in ignored {
+        if !lines.lines().any(|known| known.trim_matches('/') == line.trim_matches('/')) {
+            lines += &format!("{}{line}\n", if lines.is_empty() || lines.ends_with('\n') { "" } else { "\n" });
+        }
+    }
+    edits.update(gitignore, &lines)?;
+    Ok(edits)
+}
+
+fn add_dependency(manifest: &mut DocumentMut, origin: &Origin) -> Result<()> {
+    let has = |section: &str| manifest.get(section).and_then(|section| section.get("latency-budget")).is_some();
+    if !has("dependencies") && !has("dev-dependencies") {
+        let section = manifest.entry("dev-dependencies").or_insert_with(toml_edit::table);
+        section
+            .as_table_like_mut()
+            .context("`dev-dependencies` is not a table")?
+            .insert("latency-budget", value(origin.dependency()?));
+    }
+    Ok(())
+}
+
+fn add_test_target(manifest: &mut DocumentMut) -> Result<()> {
+    let targets = manifest.entry("test").or_insert(Item::ArrayOfTables(ArrayOfTables::new()));
+    let is_ours = |target: &&Item| target.get("name").and_then(Item::as_str) == Some("latency");
+    if let Some(existing) = (0..).map_while(|index| targets.get(index)).find(is_ours) {
+        ensure!(
+            existing.get("harness").and_then(Item::as_bool) == Some(false),
+            "the test target `latency` is another test; rename it first"
+        );
+        return Ok(());
+    }
+    let target = Table::from_iter([("name", value("latency")), ("harness", value(false))]);
+    match targets {
+        Item::ArrayOfTables(tables) => tables.push(target),
+        _ => targets.as_array_mut().context("`test` is not an array")?.push(target.into_inline_table()),
+    }
+    Ok(())
+}
+
+/// Whether the project already says where libtorch comes from.
+fn has_libtorch(project: &Project) -> Result<bool> {
+    for path in project.configurations() {
+        let configuration = read_toml(&path)?;
+        if ["LIBTORCH", "LIBTORCH_USE_PYTORCH"]
+            .iter()
+            .any(|name| configuration.get("env").and_then(|env| env.get(name)).is_some())
+        {
+            return Ok(true);
+        }
+    }
+    let manifests = read(&project.package.join("Cargo.toml"))? + &read(&project.workspace.join("Cargo.toml"))?;
+    Ok(manifests.lines().any(|line| line.split('#').next().is_some_and(|code| code.contains("\"download-libtorch\""))))
+}
+
+fn add_libtorch(project: &Project, edits: &mut Edits) -> Result<()> {
+    for (name, text) in LIBTORCH_SCRIPTS {
+        edits.create(project.workspace.join(name), text);
+    }
+    let existing = project.configurations().find(|path| path.parent() == Some(&project.workspace.join(".cargo")));
+    let Some(path) = existing else {
+        edits.create(project.workspace.join(".cargo/config.toml"), CARGO_CONFIG);
+        return Ok(());
+    };
+    let (mut configuration, ours) = (read_toml(&path)?, CARGO_CONFIG.parse::<DocumentMut>()?);
+    let variables = configuration
+        .entry("env")
+        .or_insert_with(toml_edit::table)
+        .as_table_like_mut()
+        .context("`env` is not a table")?;
+    for (name, setting) in ours["env"].as_table().into_iter().flatten() {
+        if variables.insert(name, setting.clone()).is_some() {
+            bail!(
+                "{} sets {name}, which the libtorch set-up needs; set CXX there instead, or LIBTORCH to your own libtorch",
+                path.display()
+            );
+        }
+    }
+    edits.update(path, &configuration.to_string())
+}

@@ -1,0 +1,103 @@
+//! Paired comparison with real models, and the places that a baseline can come from.
+
+use std::process::Command;
+
+use latency_budget::report::Verdict;
+
+use crate::support::*;
+
+const BUDGETS: &str = "input_shape = [128, 128]\ntotal.slowdown = '200%'\n";
+const CASE: &str = "m::total::slowdown";
+
+fn git(project: &Project, arguments: &str) {
+    let mut command = Command::new("git");
+    command
+        .args(["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"])
+        .args(arguments.split(' '));
+    let output = command.current_dir(project.path("")).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+}
+
+fn commit(project: &Project) {
+    git(project, "add -A");
+    git(project, "commit -qm change");
+}
+
+/// `main` had the light model under another path, and has since moved on to a heavy one.
+fn repository(prepare: impl Fn(&Project)) -> Project {
+    let project = Project::new(&format!("[profile.m]\nmodel = 'old/m.pt'\n{BUDGETS}"));
+    project.write(".gitignore", "out\nlock\nclone\n");
+    project.copy("stack.scripted.pt", "old/m.pt");
+    git(&project, "init -qb main");
+    prepare(&project);
+    commit(&project);
+    git(&project, "branch work");
+    project.copy("stack_heavy.scripted.pt", "old/m.pt");
+    commit(&project);
+    git(&project, "checkout -q work");
+    git(&project, "rm -qr old");
+    project.copy("stack_heavy.scripted.pt", "new/m.pt");
+    let table = |name| format!("[profile.{name}]\nmodel = 'new/m.pt'\nbaseline = {{ git = 'main' }}\n{BUDGETS}");
+    project.write("profiles.toml", table("m") + &table("added"));
+    commit(&project);
+    project
+}
+
+#[test]
+fn a_regression_is_ranked_by_layer_across_formats_and_structures() {
+    let rest = format!(
+        "{BUDGETS}baseline = '{}'\nlayers.'**'.slowdown = '900%'\nops.matmul.slowdown = '200%'",
+        fixture("stack.pt2").display()
+    );
+    let run = run(&profile("m", "stack_grown.scripted.pt", &rest));
+    assert_eq!(run.failures(), [CASE, "m::layer::middle::slowdown", "m::op::matmul::slowdown"]);
+    assert_contains(&run.case(CASE).message, "\n  time added by middle +");
+    assert_contains(&run.case(CASE).message, "\n  new layers    last.1\n");
+    assert_eq!(run.case("m::layer::last.1::slowdown").verdict, Verdict::Skipped);
+}
+
+#[test]
+fn git_gives_the_model_at_the_merge_base_under_its_old_path() {
+    let project = repository(|_| ());
+    let run = project.run(&[]);
+    assert_eq!([run.case(CASE).verdict, run.case("added::total::slowdown").verdict], [Verdict::Fail, Verdict::Skipped]);
+    assert_contains(&run.stdout, "`added` is new since main (merge base ");
+    git(&project, "diff --quiet HEAD");
+    assert!(!project.path("old").exists() && std::fs::read_dir(project.path("out/cache")).unwrap().count() == 0);
+    project.run(&["m::", "--baseline-rev", "nowhere"]).assert_error(CASE, "no merge base with nowhere");
+
+    git(&project, "clone -q --depth 1 --no-local . clone");
+    let shallow = project.run(&["m::", "--profiles", "clone/profiles.toml", "--baseline-rev", "origin/main"]);
+    shallow.assert_error(CASE, "run `git fetch --unshallow origin +main:refs/remotes/origin/main`");
+    git(&project, "-C clone fetch -q --unshallow origin +main:refs/remotes/origin/main");
+    assert_eq!(
+        project.run(&["m::", "--profiles", "clone/profiles.toml", "--baseline-rev", "origin/main"]).case(CASE).verdict,
+        Verdict::Fail
+    );
+}
+
+#[test]
+#[ignore = "needs git-lfs"]
+fn git_reads_through_lfs() {
+    let project = repository(|project| {
+        git(project, "lfs install --local");
+        git(project, "lfs track *.pt");
+    });
+    assert_eq!(
+        project.finish(project.command(&["m::"]).env("GIT_LFS_SKIP_SMUDGE", "1")).case(CASE).verdict,
+        Verdict::Fail
+    );
+}
+
+#[test]
+fn a_folder_serves_the_same_relative_path_or_fails() {
+    let project = Project::new(&format!("[profile.m]\nmodel = 'models/m.pt'\n{BUDGETS}total.macs = '1G'"));
+    project.copy("stack.scripted.pt", "models/m.pt");
+    project.run(&["--baseline-dir", "base"]).assert_error(CASE, "the baseline base/models/m.pt does not exist");
+    project.write("base/models/m.pt", "");
+    let broken = project.run(&["--baseline-dir", "base"]);
+    broken.assert_error(CASE, "the baseline: cannot load base/models/m.pt: it is empty");
+    assert_eq!(broken.failures(), [CASE]);
+    project.copy("stack_heavy.scripted.pt", "base/models/m.pt");
+    assert!(project.run(&["--baseline-dir", "base"]).assert_green().case(CASE).estimate < Some(-0.5));
+}

@@ -1,0 +1,206 @@
+//! Wrong files, broken models, and processes that die.
+
+use std::fs;
+use std::io::{Read, Write};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use crate::support::*;
+
+#[test]
+fn the_wrong_file_is_answered_with_the_fix_and_the_rest_still_run() {
+    let model = fs::read(fixture("stack.pt2")).unwrap();
+    let written: [(&str, &[u8], &str); 5] = [
+        ("empty", b"", "it is empty"),
+        ("truncated", &model[..model.len() / 2], "truncated or damaged"),
+        ("pointer", b"version https://git-lfs.github.com/spec/v1\noid sha256:0\n", "git lfs pull"),
+        ("onnx", b"\x08\x09\x12\x07pytorch", "an ONNX model"),
+        ("text", b"hello", "neither a torch.export archive nor TorchScript"),
+    ];
+    let committed = [
+        ("state_dict.pt", "a state_dict"),
+        ("pickled_module.pt", "a pickled module"),
+        ("legacy.pt", "a pickle from torch.save"),
+        ("weights.safetensors", "a safetensors file"),
+        (
+            "custom_op.pt2",
+            "`torch.ops.acme.double.default`: no loaded library defines it; list the one that does in `custom_ops`",
+        ),
+        ("custom_op.traced.pt", "`acme::double`; list the library that defines it in `custom_ops`"),
+        ("loops.pt2", "`torch.ops.higher_order.while_loop`"),
+        ("./parity", "it is a directory"),
+        ("gone.pt", "No such file"),
+    ];
+    let project = Project::new("");
+    written.iter().for_each(|(name, bytes, _)| project.write(name, bytes));
+    let files = written
+        .map(|(name, _, cause)| (project.path(name), cause))
+        .into_iter()
+        .chain(committed.map(|(name, cause)| (fixture(name), cause)));
+    let (paths, causes): (Vec<_>, Vec<_>) = files.unzip();
+    let tables = paths
+        .iter()
+        .enumerate()
+        .map(|(index, path)| format!("[profile.m{index}]\nmodel = '{}'\nlayers.'*' = '1s'\n", path.display()));
+    project.write("profiles.toml", tables.collect::<String>() + &profile("good", "stack.pt2", "total.macs = '1G'"));
+    let run = project.run(&[]);
+    causes.iter().enumerate().for_each(|(index, cause)| run.assert_error(&format!("m{index}::layer::*::p50"), cause));
+    assert!(!run.case("good::total::macs").failed);
+    assert!(!project.run(&["--exact", "m0::layer::first::p50"]).green, "a case behind a pattern must not vanish");
+}
+
+/// A copy of an archive with one entry's text changed.
+fn edited(archive: &str, entry: &str, from: &str, to: &str) -> Vec<u8> {
+    let mut source = zip::ZipArchive::new(fs::File::open(fixture(archive)).unwrap()).unwrap();
+    let mut copy = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+    for index in 0..source.len() {
+        let (mut file, mut bytes) = (source.by_index(index).unwrap(), Vec::new());
+        file.read_to_end(&mut bytes).unwrap();
+        let name = file.name().unwrap().into_owned();
+        if name.ends_with(entry) {
+            let text = String::from_utf8(bytes).unwrap();
+            assert_contains(&text, from);
+            bytes = text.replacen(from, to, 1).into();
+        }
+        copy.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
+        copy.write_all(&bytes).unwrap();
+    }
+    copy.finish().unwrap().into_inner()
+}
+
+#[test]
+fn an_archive_that_cannot_be_run_is_refused_by_name() {
+    let project = Project::new("[profile.m]\nmodel = 'm.pt2'");
+    for (entry, from, to, cause) in [
+        ("model.json", "\"major\": 8", "\"major\": 9", "export schema 9."),
+        ("model.json", "torch.ops.aten.matmul.default", "builtins.divmod", "`builtins.divmod`: it is not supported"),
+        ("model.json", "\"as_tensor\"", "\"as_hologram\"", "as_hologram"),
+        ("weights_config.json", "{\"as_int\": 128}", "{\"as_int\": 128000}", "cannot read `first.weight`"),
+    ] {
+        project.write("m.pt2", edited("stack.pt2", entry, from, to));
+        project.run(&[]).assert_error("m::runs", cause);
+    }
+}
+
+#[test]
+fn a_model_that_goes_wrong_fails_its_own_cases_with_the_cause() {
+    let misbehaves = |how: &str| {
+        profile(how, "misbehaves.scripted.pt", &format!("inputs = [{{ shape = [1] }}, {{ value = '{how}' }}]"))
+    };
+    let rust = ["panics", "allocates"].map(|name| profile(name, name, ""));
+    let tables = [
+        misbehaves("throw"),
+        misbehaves("spin") + "timeout = '3s'\n",
+        misbehaves("print"),
+        rust.concat(),
+        profile("aborts", "aborts", "total = { latency = '1s', macs = 1 }"),
+    ];
+    let run = Project::new(&tables.concat()).run(&["--format", "json"]);
+    run.assert_error("throw::runs", "throw: the model failed: ValueError: the model gave up");
+    run.assert_error("spin::runs", "spin: the worker was ended by the `timeout` of 3 s");
+    run.assert_error("panics::runs", "it panicked: the model gave up");
+    run.assert_error("allocates::runs", "can't allocate memory");
+    run.assert_error("aborts::total::p50", "crashed with signal: 6 (SIGABRT)");
+    assert!(!run.case("aborts::total::macs").failed && !run.case("print::runs").failed);
+    assert!(run.stdout.lines().all(|line| serde_json::from_str::<serde_json::Value>(line).is_ok()), "{}", run.stdout);
+    assert_contains(&run.stderr, "printed: chatter from the model");
+}
+
+#[track_caller]
+fn eventually<T>(mut look: impl FnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + Duration::from_secs(120);
+    loop {
+        if let Some(found) = look() {
+            return found;
+        }
+        assert!(Instant::now() < deadline, "gave up waiting");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+/// Starts a harness whose model hangs, and returns it with its worker's process id.
+fn start_hanging(project: &Project, flags: &[&str]) -> (Child, String) {
+    let _ = fs::remove_file(project.path("worker.pid"));
+    let harness = project.command(flags).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    (harness, eventually(|| fs::read_to_string(project.path("worker.pid")).ok().filter(|id| !id.is_empty())))
+}
+
+fn signal(name: &str, process: &str) {
+    assert!(Command::new("sh").args(["-c", &format!("kill -{name} {process}")]).status().unwrap().success());
+}
+
+fn wait_until_gone(process: &str) {
+    eventually(|| {
+        fs::read_to_string(format!("/proc/{process}/stat")).map_or(true, |stat| stat.contains(") Z ")).then_some(())
+    });
+}
+
+#[test]
+fn a_worker_killed_from_outside_is_a_red_case() {
+    let project = Project::new(&profile("m", "hangs", ""));
+    let (harness, worker) = start_hanging(&project, &[]);
+    signal("KILL", &worker);
+    project.collect(harness.wait_with_output().unwrap()).assert_error("m::runs", "m: the worker was killed");
+}
+
+#[test]
+fn an_interrupted_or_killed_harness_leaves_no_orphan_lock_or_damage() {
+    let profiles = profile("stuck", "hangs", "") + &profile("good", "stack.pt2", "total.macs = '1G'");
+    let project = Project::new(&profiles);
+    for (name, flags) in [("INT", &[][..]), ("KILL", &["--record"])] {
+        project.run(&["good"]).assert_green();
+        let (harness, worker) = start_hanging(&project, flags);
+        signal(name, &harness.id().to_string());
+        let run = project.collect(harness.wait_with_output().unwrap());
+        wait_until_gone(&worker);
+        assert_eq!(project.read("profiles.toml"), profiles);
+        if name == "INT" {
+            run.assert_refused("interrupted while measuring stuck");
+            assert!(!project.path("out/report.json").exists(), "the earlier green report must be gone");
+        }
+    }
+    assert_eq!(project.run(&["good"]).assert_green().stderr, "");
+}
+
+#[test]
+fn a_second_run_waits_for_the_machine() {
+    let project = Project::new(&(profile("stuck", "hangs", "") + &profile("good", "stack.pt2", "total.macs = '1G'")));
+    let (mut first, _) = start_hanging(&project, &["stuck"]);
+    let log = fs::File::create(project.path("log")).unwrap();
+    let mut second = project.command(&["good"]).stdout(Stdio::null()).stderr(log).spawn().unwrap();
+    eventually(|| project.read("log").contains("good: waiting for another measurement").then_some(()));
+    assert!(second.try_wait().unwrap().is_none());
+    first.kill().and_then(|()| first.wait()).unwrap();
+    assert!(second.wait().unwrap().success());
+}
+
+#[test]
+fn an_unwritable_or_full_output_folder_fails_the_run_without_half_a_file() {
+    let project = Project::new(&profile("m", "stack.pt2", "total.macs = '1G'"));
+    project.run(&["--out", "profiles.toml/out"]).assert_refused("cannot write reports to profiles.toml/out");
+
+    // A limit on file size refuses writes as a full disk does, also for root.
+    let harness = project.command(&[]);
+    let mut limited = Command::new("sh");
+    limited
+        .args(["-c", "trap '' XFSZ; ulimit -f 1; exec \"$0\""])
+        .arg(harness.get_program())
+        .current_dir(project.path(""));
+    let run =
+        project.finish(limited.env_clear().envs(harness.get_envs().filter_map(|(name, value)| Some((name, value?)))));
+    run.assert_refused("cannot write out/report.json");
+    assert_contains(&run.stdout, "1 passed");
+    assert_eq!(fs::read_dir(project.path("out")).unwrap().count(), 0);
+}
+
+#[test]
+fn a_missing_device_fails_or_is_skipped_and_never_falls_back() {
+    let absent = |name, rest: &str| profile(name, "stack.pt2", &format!("device = 'cuda:99'\ntotal = '1s'\n{rest}"));
+    let skipped = absent("m", "if_unavailable = 'skip'");
+    let run = run(&(absent("strict", "") + &skipped));
+    run.assert_error("strict::total::p50", "cuda:99 is not available");
+    assert_contains(&run.stdout, "... ignored (cuda:99 is not available");
+    let project = Project::new(&skipped);
+    project.run(&[]).assert_refused("every case was skipped");
+    project.run(&["total"]).assert_green();
+}

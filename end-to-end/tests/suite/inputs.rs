@@ -1,0 +1,110 @@
+//! Inputs, and what happens when they do not fit.
+
+use crate::support::*;
+
+/// Profiles named `m0`, `m1` and so on, which are traced and not timed.
+fn traced(tables: &[(&str, &str)]) -> Run {
+    let table = |(index, (model, rest)): (usize, &(&str, &str))| {
+        profile(&format!("m{index}"), model, &format!("total.params = '1P'\n{rest}"))
+    };
+    run(&tables.iter().enumerate().map(table).collect::<String>())
+}
+
+#[test]
+fn files_fills_and_ranges_steer_a_branch() {
+    let file = |name: &str, key: &str| {
+        format!("inputs = [{{ file = '{}'{key} }}, {{ name = 'steps', value = 2 }}]", fixture(name).display())
+    };
+    let model = "parity/branches.scripted.pt";
+    let run = traced(&[
+        (model, &file("ones.npy", "")),
+        (model, &file("signs.npz", ", key = 'minus'")),
+        (model, "inputs = [{ shape = [1, 4], range = [-2, -1] }]"),
+        (model, "input_shape = [1, 4]\nmethod = 'encode'"),
+        ("wrapped.pt2", "inputs = [{ shape = [2, 4], fill = 1 }]"),
+        ("wrapped.pt2", "inputs = [{ shape = [2, 4], fill = -1 }]"),
+    ])
+    .assert_green();
+    let layers = |name| {
+        run.profile(name)
+            .layers
+            .iter()
+            .map(|layer| format!("{} {}", layer.name, layer.calls))
+            .collect::<Vec<_>>()
+            .join(", ")
+    };
+    assert_eq!(
+        ["m0", "m1", "m2", "m3"].map(layers),
+        ["step 2, positive 1", "step 2, negative 1", "step 3, negative 1", "step 1"]
+    );
+    assert_eq!(
+        ["m4", "m5"].map(layers),
+        ["quiet 1, half_precision 1, yes 1", "quiet 1, half_precision 1, no 0, no.0 1, no.1 1"]
+    );
+    run.assert_warning("m2", "depends on its input's values");
+    assert!(["m0", "m3", "m4"].iter().all(|name| run.profile(name).warnings.is_empty()));
+}
+
+#[test]
+fn an_export_runs_on_its_own_inputs_other_sizes_other_types_and_another_device() {
+    let run = traced(&[
+        ("parity/nested_inputs.pt2", ""),
+        ("parity/symbolic.pt2", "inputs = [{ shape = [10, 4] }, { name = 'longer', shape = [11, 4] }]"),
+        ("other_device.pt2", "inputs = [{ shape = [4, 4] }, { shape = [5, 4] }]"),
+        ("parity/encoder.pt2", "dtype = 'bfloat16'"),
+        ("parity/convolutions.traced.pt", "input_shape = [2, 3, 8, 8]\ndtype = 'float64'"),
+        ("linear.frozen.pt", "input_shape = [1, 2]\ndtype = 'float64'"),
+    ])
+    .assert_green();
+    let outputs: Vec<&str> = run.report.profiles.iter().map(|profile| profile.outputs.as_deref().unwrap()).collect();
+    let symbolic = ["[float32 5×8, float32 29, float32 10×4]", "[float32 2×8, float32 11, float32 4×4]"];
+    assert_eq!(outputs, ["[float32 3×4]", symbolic[0], symbolic[1], "[bfloat16 1×2]", "float64 2×2", "float64 1×3"]);
+}
+
+#[test]
+fn inputs_that_do_not_fit_are_shown_beside_what_is_expected() {
+    let tokens = |length, mask| {
+        format!("inputs = [{{ shape = [1, {length}], dtype = 'int64' }}, {{ shape = [1, {mask}], dtype = 'int64' }}]")
+    };
+    let (encoder, branches) = ("parity/encoder.pt2", "parity/branches.scripted.pt");
+    let cases: [(&str, &str, &str); 11] = [
+        (encoder, &tokens(600, 600), "dimension 1 of `input_ids` is 600, outside the exported range (1 to 512)"),
+        (encoder, &tokens(8, 9), "must be 8 to agree with dimension 1 of `input_ids`"),
+        (
+            encoder,
+            "input_shape = [1, 8]",
+            "expects  input_ids: int64 1×(1 to 512), attention_mask: int64 1×(1 to 512)\n  got      float32 1×8",
+        ),
+        (encoder, "inputs = [{ name = 'input_id', shape = [1] }]", "did you mean `input_ids`?"),
+        (encoder, "method = 'encode'", "TorchScript only"),
+        ("parity/symbolic.pt2", "inputs = [{ shape = [5, 4] }, { shape = [6, 4] }]", "(4 to 64 in steps of 2)"),
+        (branches, "input_shape = [1, 5]", "expects  x: Tensor, steps: int = 3\n  got      float32 1×5"),
+        (branches, "", "needs `input_shape` or `inputs`"),
+        (branches, "method = 'encod'", "no method `encod`; it has: "),
+        (
+            branches,
+            &format!("inputs = [{{ file = '{}' }}]", fixture("signs.npz").display()),
+            "add a `key` to choose among plus, minus",
+        ),
+        ("two_layer", "", "did you mean `two_layers`?"),
+    ];
+    let run = traced(&cases.map(|(model, inputs, _)| (model, inputs)));
+    for (index, (.., cause)) in cases.iter().enumerate() {
+        run.assert_error(&format!("m{index}::total::params"), cause);
+    }
+}
+
+#[test]
+fn doubtful_models_get_a_warning() {
+    let run = traced(&[
+        ("training.traced.pt", "input_shape = [1, 4]"),
+        ("denormal.scripted.pt", "input_shape = [1, 8]"),
+        ("misbehaves.scripted.pt", "inputs = [{ shape = [1] }, { value = 'overflow' }]"),
+        ("parity/convolutions.traced.pt", "input_shape = [2, 3, 8, 8]"),
+    ])
+    .assert_green();
+    run.assert_warning("m0", "training mode");
+    run.assert_warning("m1", "the weights of 0 are full of denormal numbers");
+    run.assert_warning("m2", "NaN or infinity");
+    assert_eq!(run.profile("m3").warnings, [""; 0]);
+}

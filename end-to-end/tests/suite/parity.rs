@@ -1,0 +1,220 @@
+//! Outputs, layers, parameters and FLOPs against what PyTorch itself recorded of each model.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
+
+use latency_budget::tch::{Kind, Tensor};
+use latency_budget::unstable::{InProcess, Probe};
+use serde_json::Value;
+
+use crate::support::*;
+
+fn references(folder: &Path) -> Vec<(String, Value)> {
+    let paths =
+        std::fs::read_dir(folder).unwrap_or_else(|_| panic!("{} is missing; run scripts/zoo", folder.display()));
+    let paths = paths.map(|entry| entry.unwrap().path()).filter(|path| path.extension().is_some_and(|it| it == "json"));
+    let found: Vec<_> = paths
+        .map(|path| {
+            (
+                path.file_stem().unwrap().to_str().unwrap().to_owned(),
+                serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap(),
+            )
+        })
+        .collect();
+    assert!(!found.is_empty());
+    found
+}
+
+/// The lines of a profile for each format of a model.
+fn formats(folder: &Path, reference: &Value) -> Vec<(String, String)> {
+    let inputs = reference["inputs"].as_str().unwrap().replace("file = \"", &format!("file = \"{}/", folder.display()));
+    let files = reference["files"].as_array().unwrap().iter().map(|file| file.as_str().unwrap());
+    files
+        .map(|file| (file.to_owned(), format!("model = '{}'\ninputs = {inputs}\n", folder.join(file).display())))
+        .collect()
+}
+
+fn check_outputs(folder: &Path, name: &str, file: &str, settings: &str) {
+    let recorded: HashMap<String, Tensor> =
+        Tensor::read_safetensors(folder.join(format!("{name}.safetensors"))).unwrap().into_iter().collect();
+    for probe in [Probe::Plain, Probe::Layers] {
+        // Loaded afresh, because a model may change its buffers.
+        let outputs = InProcess::load(folder, settings).unwrap().outputs(probe).unwrap();
+        assert_eq!(outputs.len(), recorded.keys().filter(|key| key.starts_with("output")).count(), "{file}");
+        for (index, output) in outputs.iter().enumerate() {
+            let expected = &recorded[&format!("output{index}")];
+            assert_eq!((output.size(), output.kind()), (expected.size(), expected.kind()), "{file}");
+            let size = |tensor: &Tensor| tensor.to_kind(Kind::Double).abs().max().double_value(&[]);
+            assert!(
+                size(&(output - expected)) <= 1e-4 * size(expected),
+                "output {index} of {file} is off by {}",
+                size(&(output - expected))
+            );
+        }
+    }
+}
+
+fn check_layers(reference: &Value, file: &str, settings: &str) {
+    let run = run(&format!("[profile.m]\n{settings}total.params = '1P'")).assert_green();
+    let (ours, mut theirs) = (run.profile("m"), reference["layers"].as_object().unwrap().clone());
+    let whole = theirs.remove("").unwrap();
+    assert_eq!(
+        (ours.total.params, ours.total.flops),
+        (whole["params"].as_u64(), whole["flops"].as_u64()),
+        "{file}: {:?}",
+        ours.warnings
+    );
+    for layer in &ours.layers {
+        let expected =
+            theirs.remove(&layer.name).unwrap_or_else(|| panic!("PyTorch ran no `{}` in {file}", layer.name));
+        let figures = (layer.params, layer.macs.map(|macs| 2 * macs), Some(layer.calls));
+        assert_eq!(
+            figures,
+            (expected["params"].as_u64(), expected["flops"].as_u64(), expected["calls"].as_u64()),
+            "{} in {file}",
+            layer.name
+        );
+        assert!(
+            layer.r#type == expected["type"] || (layer.calls == 0 && layer.r#type.is_empty()),
+            "{} in {file}",
+            layer.name
+        );
+    }
+    // Only a layer that does nothing can leave no trace in a graph.
+    theirs.retain(|_, layer| !matches!(layer["type"].as_str(), Some("Dropout" | "Identity")));
+    assert!(theirs.is_empty(), "{file} lacks {theirs:?}");
+}
+
+fn check(folder: &Path, with_layers: bool) {
+    for (name, reference) in references(folder) {
+        for (file, settings) in formats(folder, &reference) {
+            check_outputs(folder, &name, &file, &settings);
+            if with_layers {
+                check_layers(&reference, &file, &settings);
+            }
+        }
+    }
+}
+
+/// The shim's tape serves one thread at a time.
+static IN_PROCESS: std::sync::Mutex<()> = std::sync::Mutex::new(());
+
+#[test]
+fn every_format_of_the_fixtures_agrees_with_pytorch() {
+    let _alone = IN_PROCESS.lock();
+    check(&fixture("parity"), true);
+}
+
+#[test]
+fn archives_of_other_versions_agree_with_their_pytorch() {
+    let _alone = IN_PROCESS.lock();
+    for version in ["2.11.0", "2.16.0"] {
+        check(&root().join("end-to-end/other-versions").join(version), true);
+    }
+}
+
+#[test]
+fn the_wrappers_of_an_export_take_effect() {
+    let _alone = IN_PROCESS.lock();
+    for file in ["wrapped.pt2", "wrapped.decomposed.pt2"] {
+        let settings = |fill| format!("model = '{file}'\ninputs = [{{ shape = [2, 4], fill = {fill} }}]");
+        let outputs = InProcess::load(&fixture(""), &settings(1)).unwrap().outputs(Probe::Plain).unwrap();
+        assert_eq!(outputs.iter().map(Tensor::kind).collect::<Vec<_>>(), [Kind::Float, Kind::BFloat16]);
+    }
+}
+
+#[test]
+fn operator_kinds_are_the_same_in_every_format() {
+    let formats = ["scripted.pt", "traced.pt", "pt2"];
+    let table = |(index, format)| {
+        profile(
+            &format!("m{index}"),
+            &format!("parity/convolutions.{format}"),
+            "input_shape = [2, 3, 8, 8]\ntotal.macs = '1G'",
+        )
+    };
+    let run = run(&formats.iter().enumerate().map(table).collect::<String>()).assert_green();
+    let expected = [
+        ("batch_norm", 1),
+        ("conv2d", 1),
+        ("conv_transpose2d", 1),
+        ("depthwise_conv2d", 1),
+        ("linear", 1),
+        ("matmul", 1),
+        ("mean", 1),
+        ("relu", 2),
+        ("t", 1),
+    ];
+    for profile in &run.report.profiles {
+        assert_eq!(
+            profile.ops.iter().map(|op| (op.kind.as_str(), op.calls)).collect::<BTreeMap<_, _>>(),
+            expected.into()
+        );
+        assert_eq!(profile.ops[0].shapes[0].input_shapes, [vec![2, 3, 8, 8], vec![8, 3, 3, 3], vec![8]]);
+    }
+}
+
+#[test]
+#[ignore = "needs scripts/zoo"]
+fn zoo_agrees_with_pytorch() {
+    let _alone = IN_PROCESS.lock();
+    check(&root().join("zoo"), true);
+    let resnet = run(&profile("m", "../../zoo/resnet18.pt2", "total.macs = '2G'")).assert_green();
+    assert_eq!(
+        (resnet.profile("m").total.macs, resnet.profile("m").total.params),
+        (Some(1_814_073_344), Some(11_689_512))
+    );
+}
+
+#[test]
+#[ignore = "needs scripts/zoo"]
+fn zoo_compiled_package_gates_its_total_only() {
+    let _alone = IN_PROCESS.lock();
+    let folder = root().join("zoo/compiled");
+    check(&folder, false);
+    let (_, settings) = formats(&folder, &references(&folder)[0].1).remove(0);
+    let misfit = profile(
+        "misfit",
+        "../../zoo/compiled/encoder.compiled.pt2",
+        "inputs = [{ shape = [1, 16] }, { shape = [1, 16] }]",
+    );
+    let run =
+        run(&format!("[profile.m]\n{settings}total = {{ latency = '1s', macs = 1 }}\nlayers.head = '1s'\n{misfit}"));
+    assert_eq!(run.failures(), ["m::total::macs", "m::layer::head::p50", "misfit::runs"]);
+    run.assert_error("m::total::macs", "AOTInductor package is machine code");
+    run.assert_error("m::layer::head::p50", "AOTInductor package is machine code");
+}
+
+#[test]
+#[ignore = "needs scripts/zoo"]
+fn zoo_detector_is_gated_layer_by_layer_with_custom_operators() {
+    let zoo = root().join("zoo");
+    let libraries = std::fs::read_dir(zoo.join("torchvision")).unwrap().map(|entry| entry.unwrap().path());
+    let libraries: Vec<_> = libraries
+        .filter(|path| {
+            path.extension().is_some_and(|it| it == "so")
+                && path.file_name().unwrap().to_str().unwrap().starts_with("_C")
+        })
+        .collect();
+    let rest = "sweep.batch = [2]\ninputs = [{ list = [{ shape = [3, 320, 320], range = [0, 1] }], repeat = 'batch' }]\n\
+                total.macs = '100G'\nlayers = { '*' = '60s', 'roi_heads.box_roi_pool' = '60s' }\nops.nms = '60s'";
+    let project =
+        Project::new(&profile("m", "../../zoo/detector.scripted.pt", &format!("custom_ops = {libraries:?}\n{rest}")));
+    let run = project.finish(project.command(&[]).env("LD_LIBRARY_PATH", zoo.join("pytorch/lib"))).assert_green();
+    assert!(
+        ["backbone", "rpn", "roi_heads"]
+            .iter()
+            .all(|layer| run.case(&format!("m::batch_2::layer::{layer}::p50")).estimate > Some(1e4))
+    );
+    run.assert_warning("m::batch_2", "depends on its input's values");
+}
+
+#[test]
+#[ignore = "needs scripts/zoo"]
+fn zoo_pytorch_has_cuda_libraries_that_really_load() {
+    let project = Project::new(&profile("m", "stack.pt2", "device = 'cuda'"));
+    let mut command = project.command(&[]);
+    let run =
+        project.finish(command.env("LD_LIBRARY_PATH", root().join("zoo/pytorch/lib")).env("CUDA_VISIBLE_DEVICES", ""));
+    run.assert_error("m::runs", "the CUDA libraries loaded, but found no NVIDIA driver or no device");
+}

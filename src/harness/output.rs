@@ -1,0 +1,66 @@
+//! All that a run prints once it has measured.
+
+use std::io::{IsTerminal, Write};
+
+use anyhow::Result;
+use libtest_mimic::{ColorSetting, FormatSetting};
+
+use super::arguments::Arguments;
+use super::trials;
+use crate::display::joined;
+use crate::report::table::{self, Style};
+use crate::report::{Report, github, summary};
+
+const WIDTH_OF_A_LOG: usize = 160;
+
+fn is_json(arguments: &Arguments) -> bool {
+    arguments.libtest.format == Some(FormatSetting::Json)
+}
+
+/// On standard output, unless that is for a program to read.
+fn say(arguments: &Arguments, text: &str) {
+    // A reader that has gone, such as `head`, changes no verdict.
+    let _ =
+        if is_json(arguments) { writeln!(std::io::stderr(), "{text}") } else { writeln!(std::io::stdout(), "{text}") };
+}
+
+fn style(arguments: &Arguments) -> Style {
+    let on_terminal =
+        if is_json(arguments) { std::io::stderr().is_terminal() } else { std::io::stdout().is_terminal() };
+    let columns = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
+    let terminal = terminal_size::terminal_size().filter(|_| on_terminal).map(|(width, _)| usize::from(width.0));
+    let colour = match arguments.libtest.color.unwrap_or_default() {
+        ColorSetting::Auto => on_terminal && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()),
+        setting => setting == ColorSetting::Always,
+    };
+    Style { width: columns.or(terminal).filter(|width| *width > 0).unwrap_or(WIDTH_OF_A_LOG), colour }
+}
+
+/// `ending` is the last line, if there are cases.
+pub fn print(arguments: &Arguments, report: &Report, filtered_out: &[String], ending: &str) -> Result<()> {
+    let print = || {
+        trials::report(&arguments.libtest, &report.cases, filtered_out);
+        if !report.cases.is_empty() {
+            let tables = if arguments.table { table::render(report, style(arguments)) } else { String::new() };
+            say(
+                arguments,
+                &format!("{tables}{}\n{ending}\n", joined(report.profiles.iter().map(summary::summary), "\n")),
+            );
+        }
+    };
+    if github::is_running() && !is_json(arguments) {
+        github::without_commands(print)
+    } else {
+        print()
+    }
+    tell_github(arguments, report)
+}
+
+pub fn tell_github(arguments: &Arguments, report: &Report) -> Result<()> {
+    if !github::is_running() || report.cases.is_empty() {
+        return Ok(());
+    }
+    github::annotations(report).iter().for_each(|command| say(arguments, command));
+    // nextest runs each case in a process of its own, and only the failures are worth a section each.
+    if super::nextest::is_running() && !report.failed() { Ok(()) } else { github::append_step_summary(report) }
+}

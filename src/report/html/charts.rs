@@ -1,0 +1,139 @@
+//! The SVG charts: the distribution and the timeline of runs, and a sweep's curves.
+
+use indexmap::IndexMap;
+use maud::{Markup, html};
+
+use crate::display::{count, duration, joined};
+use crate::report::{Profile, Run};
+use crate::stats::Statistic;
+
+const SIZE: (f64, f64) = (520.0, 190.0);
+const LEFT: f64 = 62.0;
+const RIGHT: f64 = SIZE.0 - 30.0;
+const TOP: f64 = 10.0;
+const BOTTOM: f64 = SIZE.1 - 24.0;
+const BINS: usize = 32;
+
+/// Maps a range of values onto a range of pixels. A value beyond it stays at the edge.
+#[derive(Clone, Copy)]
+struct Axis {
+    values: (f64, f64),
+    pixels: (f64, f64),
+}
+
+impl Axis {
+    fn across(low: f64, high: f64) -> Self {
+        Self { values: (low, high), pixels: (LEFT, RIGHT) }
+    }
+
+    fn up(low: f64, high: f64) -> Self {
+        Self { values: (low, high), pixels: (BOTTOM, TOP) }
+    }
+
+    fn part(self, value: f64) -> f64 {
+        let span = self.values.1 - self.values.0;
+        if span > 0.0 { ((value - self.values.0) / span).clamp(0.0, 1.0) } else { 0.5 }
+    }
+
+    fn at(self, value: f64) -> f32 {
+        ((self.pixels.0 + self.part(value) * (self.pixels.1 - self.pixels.0)) * 10.0).round() as f32 / 10.0
+    }
+
+    fn ticks(self) -> Vec<f64> {
+        (0..=4).map(|step| self.values.0 + (self.values.1 - self.values.0) * f64::from(step) / 4.0).collect()
+    }
+}
+
+/// An axis, where to label it, and how.
+type Labels<'a> = (Axis, Vec<f64>, &'a dyn Fn(f64) -> String);
+
+fn chart(caption: Markup, (x, x_ticks, x_label): Labels, (y, y_ticks, y_label): Labels, marks: Markup) -> Markup {
+    html! {
+        figure {
+            figcaption { (caption) }
+            svg viewBox={ "0 0 " (SIZE.0) " " (SIZE.1) } role="img" {
+                @for tick in y_ticks {
+                    line.grid x1=(LEFT) x2=(RIGHT) y1=(y.at(tick)) y2=(y.at(tick)) {}
+                    text x=(LEFT - 8.0) y=(y.at(tick) + 4.0) text-anchor="end" { (y_label(tick)) }
+                }
+                @for tick in x_ticks { text x=(x.at(tick)) y=(SIZE.1 - 6.0) text-anchor="middle" { (x_label(tick)) } }
+                (marks)
+            }
+        }
+    }
+}
+
+pub fn runs(profile: &Profile) -> Markup {
+    let times: Vec<f64> = profile.runs.iter().filter(|run| !run.warmup).map(|run| run.time_ns).collect();
+    if times.is_empty() {
+        return html! {};
+    }
+    // A few very slow runs would flatten all the others.
+    let low = 0.95 * times.iter().copied().fold(f64::INFINITY, f64::min);
+    let high = (1.05 * times.iter().copied().fold(0.0, f64::max)).min(1.5 * Statistic::P95.of(&times));
+    html! { div.charts { (distribution(&times, Axis::across(low, high))) (timeline(&profile.runs, Axis::up(low, high))) } }
+}
+
+fn distribution(times: &[f64], x: Axis) -> Markup {
+    let mut bins = [0_u32; BINS];
+    times.iter().for_each(|time| bins[((x.part(*time) * BINS as f64) as usize).min(BINS - 1)] += 1);
+    let y = Axis::up(0.0, f64::from(bins.iter().max().copied().unwrap_or(1).next_multiple_of(4)));
+    let width = (RIGHT - LEFT) / BINS as f64;
+    let bars = html! {
+        @for (index, runs) in bins.into_iter().enumerate().filter(|(_, runs)| *runs > 0) {
+            @let top = y.at(runs.into());
+            rect.mark x=((LEFT + index as f64 * width) as f32) y=(top) width=(width as f32 - 1.0) height=(BOTTOM as f32 - top) {}
+        }
+    };
+    chart(html! { "Distribution of runs" }, (x, x.ticks(), &duration), (y, y.ticks(), &count), bars)
+}
+
+fn timeline(runs: &[Run], y: Axis) -> Markup {
+    let x = Axis::across(0.0, runs.len() as f64);
+    let marks = html! {
+        @for (index, run) in runs.iter().enumerate() {
+            @let across = x.at(index as f64 + 0.5);
+            @if index > 0 && runs[index - 1].process != run.process {
+                line.boundary x1=(x.at(index as f64)) x2=(x.at(index as f64)) y1=(TOP) y2=(BOTTOM) {}
+            }
+            @let kind = if run.warmup { "warmup" } else if run.disturbed { "disturbed" } else { "mark" };
+            circle class=(kind) cx=(across) cy=(y.at(run.time_ns)) r="2.2" {
+                @if run.time_ns > y.values.1 { title { (duration(run.time_ns)) } }
+            }
+        }
+    };
+    let caption = html! { "Run by run " span.note { b.warmup { "○" } " warm-up " b.disturbed { "●" } " disturbed ┊ new process; outliers sit at the top" } };
+    chart(caption, (x, Vec::new(), &count), (y, y.ticks(), &duration), marks)
+}
+
+pub fn sweep(points: &[Profile]) -> Markup {
+    html! { div.charts { (curves(points, "Median latency", Profile::median, duration)) (curves(points, "Samples a second", |point| point.total.throughput, count)) } }
+}
+
+/// Along the sweep's last variable, with a curve for each combination of the others.
+fn curves(points: &[Profile], title: &str, figure: fn(&Profile) -> Option<f64>, show: fn(f64) -> String) -> Markup {
+    let mut curves: IndexMap<String, Vec<(f64, f64)>> = IndexMap::new();
+    for point in points {
+        if let (Some(value), Some(((_, along), others))) = (figure(point), point.sweep.as_slice().split_last()) {
+            curves
+                .entry(joined(others.iter().map(|(name, value)| format!("{name} {value}")), ", "))
+                .or_default()
+                .push((*along as f64, value));
+        }
+    }
+    let Some((variable, _)) = points[0].sweep.last().filter(|_| !curves.is_empty()) else { return html! {} };
+    curves.values_mut().for_each(|curve| curve.sort_by(|a, b| a.0.total_cmp(&b.0)));
+    let most = |pick: fn(&(f64, f64)) -> f64| curves.values().flatten().map(pick).fold(0.0, f64::max);
+    let (x, y) = (Axis::across(0.0, most(|point| point.0)), Axis::up(0.0, 1.1 * most(|point| point.1)));
+    let mut ticks: Vec<f64> = curves.values().flatten().map(|point| point.0).collect();
+    ticks.sort_by(f64::total_cmp);
+    ticks.dedup_by(|next, kept| x.at(*next) - x.at(*kept) < 24.0);
+    let marks = html! {
+        @for (label, curve) in &curves {
+            polyline points=(joined(curve.iter().map(|(along, value)| format!("{},{}", x.at(*along), y.at(*value))), " ")) {}
+            @for (along, value) in curve { circle.mark cx=(x.at(*along)) cy=(y.at(*value)) r="3.5" { title { (show(*value)) } } }
+            @if let Some((along, value)) = curve.last() { text x=(x.at(*along) - 6.0) y=(y.at(*value) - 7.0) text-anchor="end" { (label) } }
+        }
+    };
+    chart(html! { (title) " by " (variable) }, (x, ticks, &|along| along.to_string()), (y, y.ticks(), &show), marks)
+}

@@ -1,0 +1,77 @@
+//! The layer tree.
+
+use super::grid::{Column, Row, Style, figure, grid, text};
+use super::{cell, counted, sum_and_total};
+use crate::display::{duration, joined, number, percent, shape, share, signed_percent};
+use crate::report::{Layer, Profile, Report};
+
+/// A longer tree is led by its hot spots.
+const LAYERS_AT_A_GLANCE: usize = 40;
+const HOT_SPOTS: usize = 5;
+
+const COLUMNS: [Column; 12] = [
+    text("Layer", 0),
+    text("Type", 4),
+    figure("Calls", 6),
+    figure("Total", 0),
+    figure("Self", 2),
+    figure("Share", 1),
+    figure("Change", 1),
+    figure("MACs", 3),
+    figure("Params", 5),
+    figure("GFLOP/s", 7),
+    text("Output", 8),
+    figure("Budget", 0),
+];
+
+pub fn layers(report: &Report, profile: &Profile, style: Style) -> String {
+    if profile.layers.is_empty() {
+        return String::new();
+    }
+    let budget_use = report.budget_use(profile);
+    let row = |layer: &Layer| {
+        let used = budget_use.get(format!("layer::{}", layer.name).as_str());
+        let cells = [
+            "  ".repeat(layer.name.matches('.').count()) + layer.name.rsplit('.').next().unwrap_or_default(),
+            layer.r#type.clone(),
+            cell((layer.calls > 0).then_some(layer.calls), |calls| calls.to_string()),
+            cell(layer.median(), duration),
+            cell(layer.self_ns, duration),
+            cell(layer.share, share),
+            cell(layer.change.as_ref(), |change| signed_percent(change.slowdown)),
+            counted(layer.macs),
+            counted(layer.params),
+            cell(layer.gigaflops(), number),
+            cell(layer.output_shape.as_deref(), shape),
+            cell(used, |used| used.describe()),
+        ];
+        Row { alarming: used.is_some_and(|used| used.failed), ..cells.into() }
+    };
+    let footer = sum_and_total(profile.layer_sum_ns, profile, 3);
+    hot_spots(profile, style)
+        + &grid(&COLUMNS, profile.layers.iter().map(row).collect(), footer, style)
+        + &gap(profile, style)
+        + "\n"
+}
+
+fn hot_spots(profile: &Profile, style: Style) -> String {
+    let mut ranked: Vec<(f64, &str)> =
+        profile.layers.iter().filter_map(|layer| Some((layer.self_ns?, layer.name.as_str()))).collect();
+    if ranked.len() <= LAYERS_AT_A_GLANCE {
+        return String::new();
+    }
+    ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let spots = ranked.iter().take(HOT_SPOTS).map(|(time, name)| format!("{name} {}", duration(*time)));
+    style.prose(&format!("Most self time: {}.", joined(spots, ", "))) + "\n"
+}
+
+fn gap(profile: &Profile, style: Style) -> String {
+    let Some(cost) = profile.probe_cost else { return String::new() };
+    let outermost = profile.layers.iter().filter(|layer| !layer.name.contains('.'));
+    let own = profile.layer_sum_ns.unwrap_or(0.0) - outermost.filter_map(Layer::median).sum::<f64>();
+    let own = profile.layer_sum_ns.map(|sum| percent((own / sum * 100.0).round().max(0.0) / 100.0)).unwrap_or_default();
+    style.prose(&format!(
+        "Sum is from probed runs, and Total from unprobed ones. Probe cost: {}; any other gap is noise. The model's own code, between its layers, is about {own} of Sum.",
+        signed_percent(cost)
+    ))
+}

@@ -1,0 +1,88 @@
+//! `--table`: every layer and operator, on the terminal.
+
+mod grid;
+mod layers;
+mod operators;
+
+pub use grid::Style;
+
+use super::{Latency, Profile, Report};
+use crate::display::{count, duration, joined, printable};
+use grid::{Row, figure, grid, text};
+
+pub fn render(report: &Report, style: Style) -> String {
+    let mut output = String::new();
+    for profile in &report.profiles {
+        output += &format!("{}\n\n", style.paint("1;4", style.prose(&profile.name).trim_end()));
+        output += &layers::layers(report, profile, style);
+        output += &operators::operators(report, profile, style);
+        output += &synchronisation(profile, style);
+        output += &start_up(profile, style);
+    }
+    output + &report.sweeps().map(|points| sweep(points, style)).collect::<String>()
+}
+
+fn cell<T>(value: Option<T>, show: impl FnOnce(T) -> String) -> String {
+    value.map(show).unwrap_or_default()
+}
+
+fn counted(value: Option<u64>) -> String {
+    cell(value.filter(|value| *value > 0), |value| count(value as f64))
+}
+
+/// The two last rows of a table whose times are in `column`.
+fn sum_and_total(sum: Option<f64>, profile: &Profile, column: usize) -> Vec<Row> {
+    let row = |(label, time): (&str, Option<f64>)| {
+        let mut cells = vec![String::new(); column + 1];
+        (cells[0], cells[column]) = (label.to_owned(), duration(time?));
+        Some(Row { cells, alarming: false })
+    };
+    [("Sum", sum), ("Total", profile.median())].into_iter().filter_map(row).collect()
+}
+
+fn start_up(profile: &Profile, style: Style) -> String {
+    let times = [("Load", profile.load_ns), ("first run", profile.total.first_run_ns), ("warm-up", profile.warmup_ns)];
+    let times =
+        joined(times.into_iter().filter_map(|(label, time)| Some(format!("{label} {}", duration(time?)))), ", ");
+    if times.is_empty() { times } else { style.prose(&format!("{times}.")) + "\n" }
+}
+
+fn synchronisation(profile: &Profile, style: Style) -> String {
+    let (Some(synchronised), Some(unsynchronised)) = (&profile.total.latency_ns, &profile.unsynchronised_ns) else {
+        return String::new();
+    };
+    let row = |label: &str, it: &Latency| {
+        [
+            label.to_owned(),
+            cell(it.mean, duration),
+            cell(it.min, duration),
+            cell(it.max, duration),
+            cell(it.mean, |mean| count(1e9 / mean)),
+        ]
+        .into()
+    };
+    let columns = [text("Timing", 0), figure("Mean", 0), figure("Min", 1), figure("Max", 2), figure("Runs/s", 0)];
+    grid(
+        &columns,
+        vec![row("Synchronised (gated)", synchronised), row("Unsynchronised", unsynchronised)],
+        Vec::new(),
+        style,
+    ) + "\n"
+}
+
+fn sweep(points: &[Profile], style: Style) -> String {
+    let row = |point: &Profile| {
+        let p95 = point.total.latency_ns.as_ref().and_then(|latency| latency.p95);
+        [
+            point.point(),
+            cell(point.median(), duration),
+            cell(p95, duration),
+            cell(point.total.throughput, count),
+            counted(point.total.flops),
+        ]
+        .into()
+    };
+    let columns = [text("Point", 0), figure("Median", 0), figure("p95", 1), figure("Samples/s", 0), figure("FLOPs", 2)];
+    let title = style.paint("1;4", &printable(&format!("{} sweep", points[0].table())));
+    format!("{title}\n\n{}\n", grid(&columns, points.iter().map(row).collect(), Vec::new(), style))
+}

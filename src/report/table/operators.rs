@@ -1,0 +1,75 @@
+//! Operators by time, and by kind.
+
+use super::grid::{Column, Row, Style, figure, grid, text};
+use super::{cell, counted, sum_and_total};
+use crate::display::{duration, joined, shape, share};
+use crate::report::{Profile, Report};
+
+const CALL_COLUMNS: [Column; 7] = [
+    text("Operator", 0),
+    figure("Duration", 0),
+    figure("Percent", 1),
+    text("Device", 4),
+    figure("Count", 2),
+    text("Kind", 5),
+    text("Argument shapes", 3),
+];
+const KIND_COLUMNS: [Column; 6] = [
+    text("Kind", 0),
+    figure("Duration", 0),
+    figure("Percent", 1),
+    figure("Count", 2),
+    figure("MACs", 3),
+    figure("Budget", 0),
+];
+
+/// A table of `items`, longest first, each given its part of the sum.
+fn by_time<T>(
+    profile: &Profile,
+    columns: &[Column],
+    mut items: Vec<(Option<f64>, T)>,
+    row: impl Fn(T, String, String) -> Row,
+    style: Style,
+) -> String {
+    items.sort_by(|a, b| b.0.unwrap_or(0.0).total_cmp(&a.0.unwrap_or(0.0)));
+    let sum: Option<f64> = items.iter().map(|(time, _)| *time).sum();
+    let rows = items
+        .into_iter()
+        .map(|(time, item)| row(item, cell(time, duration), cell(time.zip(sum), |(time, sum)| share(time / sum))));
+    let gap = match sum.zip(profile.median()).map(|(sum, total)| total - sum) {
+        Some(gap) if gap >= 0.0 => style
+            .prose(&format!("The gap of {} is the interpreter's time between operators, and noise.", duration(gap))),
+        Some(gap) => style
+            .prose(&format!("Sum is {} more, which is the cost of watching each operator, and noise.", duration(-gap))),
+        None => String::new(),
+    };
+    grid(columns, rows.collect(), sum_and_total(sum, profile, 1), style) + &gap + "\n"
+}
+
+pub fn operators(report: &Report, profile: &Profile, style: Style) -> String {
+    if profile.ops.is_empty() {
+        return String::new();
+    }
+    let calls = profile.ops.iter().flat_map(|op| op.shapes.iter().map(move |calls| (calls.time_ns, (op, calls))));
+    let call_row = |(op, calls): (&crate::report::Op, &crate::report::OpCalls), time, percent| {
+        let shapes = joined(calls.input_shapes.iter().map(|sizes| shape(sizes)), ", ");
+        [calls.name.clone(), time, percent, profile.device.clone(), calls.calls.to_string(), op.kind.clone(), shapes]
+            .into()
+    };
+    let budget_use = report.budget_use(profile);
+    let kinds = profile.ops.iter().map(|op| (op.latency_ns.as_ref().map(|latency| latency.p50), op));
+    let kind_row = |op: &crate::report::Op, time, percent| {
+        let used = budget_use.get(format!("op::{}", op.kind).as_str());
+        let cells = [
+            op.kind.clone(),
+            time,
+            percent,
+            op.calls.to_string(),
+            counted(op.macs),
+            cell(used, |used| used.describe()),
+        ];
+        Row { alarming: used.is_some_and(|used| used.failed), ..cells.into() }
+    };
+    by_time(profile, &CALL_COLUMNS, calls.collect(), call_row, style)
+        + &by_time(profile, &KIND_COLUMNS, kinds.collect(), kind_row, style)
+}

@@ -1,0 +1,101 @@
+use unicode_width::UnicodeWidthStr;
+
+use super::samples::{AWKWARD, case, layer, report};
+use super::table::Style;
+use super::*;
+
+fn plain(width: usize) -> Style {
+    Style { width, colour: false }
+}
+
+#[test]
+fn tables_on_a_wide_and_a_narrow_terminal() {
+    insta::assert_snapshot!("wide", table::render(&report(), plain(120)));
+    let mut one = report();
+    one.profiles.truncate(1);
+    insta::assert_snapshot!("narrow", table::render(&one, plain(56)));
+}
+
+#[test]
+fn a_thousand_deep_layers_fit_any_width() {
+    let mut report = report();
+    let deep = |index: usize| {
+        layer(&format!("{}層{index}", "a_long_name.".repeat(index % 30)), "Linear", 1e3, index as f64, 5)
+    };
+    report.profiles[0].layers = (0..1000).map(deep).collect();
+    for width in [40, 80, 200] {
+        let text = table::render(&report, plain(width));
+        assert!(text.lines().all(|line| line.width() <= width), "at {width}");
+        assert!(text.contains("層999") && text.contains("Most self time") && text.matches("\nLayer ").count() >= 20);
+    }
+}
+
+#[test]
+fn only_a_failure_is_red() {
+    let text = table::render(&report(), Style { width: 120, colour: true });
+    let red: Vec<&str> = text.lines().filter(|line| line.starts_with("\x1b[31m")).collect();
+    assert!(red.len() == 1 && red[0].contains("conv") && red[0].contains("✗ 170%"), "{red:?}");
+}
+
+#[test]
+fn names_stay_text() {
+    let mut report = report();
+    report.profiles[0].layers.push(layer(AWKWARD, "\x1b[2J", 1e6, 1e6, 0));
+    report.cases = vec![case(AWKWARD, 2.0, 1.0)];
+    assert!(!html::render(&report).contains("<b>&"));
+    assert!(!table::render(&report, plain(200)).contains('\x1b'));
+    let annotation = "::error file=ci/profiles.toml,line=18,title=net%3A%3Abatch_1%3A%3A=<b>&\"a|`b`%2C%250A%0A%3A%3Ax::=<b>&\"a|`b`,%250A%0A::x takes a while";
+    assert_eq!(github::annotations(&report), [annotation]);
+}
+
+#[test]
+fn markdown_fits_a_comment_however_much_fails() {
+    let mut report = report();
+    report.cases = (0..5000).map(|index| case(&format!("layer::{index}::p50"), 2.0, 1.0)).collect();
+    let text = export::markdown::render(&report);
+    assert!(text.len() < 65_536 && text.contains("more are in report.html") && text.contains("| ` net::batch_8 ` |"));
+}
+
+#[test]
+fn groups_sum_without_counting_a_child_twice() {
+    let report = report();
+    let profile = report.profile("net::batch_1").unwrap();
+    let by_type = profile.sum_layers_by(|layer| layer.r#type.clone());
+    assert_eq!(by_type["Conv2d"], Sum { calls: 2, time_ns: Some(4.4e6), macs: Some(120_000_000) });
+    assert_eq!(by_type["BasicBlock"], Sum { calls: 1, time_ns: Some(0.2e6), macs: Some(0) });
+    assert_eq!(profile.sum_ops_by(|_| ())[&()], Sum { calls: 3, time_ns: Some(4.6e6), macs: Some(120_000_000) });
+    assert_eq!(
+        profile.leaves().map(|layer| layer.name.as_str()).collect::<Vec<_>>(),
+        ["stem", "block.conv", "block.relu"]
+    );
+}
+
+#[test]
+fn a_saved_report_loads_whole_and_a_newer_one_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    report().save(folder.path(), &Exports::default()).unwrap();
+    assert_eq!(Report::load(folder.path().join(JSON_FILE)).unwrap(), report());
+    std::fs::write(folder.path().join("newer.json"), r#"{ "version": 2 }"#).unwrap();
+    assert!(Report::load(folder.path().join("newer.json")).unwrap_err().to_string().contains("format version 2"));
+}
+
+#[test]
+fn shards_must_be_all_there_once() {
+    let merged = |shards: &[(usize, usize)]| {
+        let shard = |&(index, count): &(usize, usize)| Report {
+            shard: Some(Shard { index, count }),
+            cases: vec![case(&index.to_string(), 1.0, 2.0)],
+            ..Report::default()
+        };
+        let report = Report::merge(shards.iter().map(shard).collect());
+        report.cases.into_iter().filter(|case| case.failed).map(|case| case.message).collect::<Vec<_>>()
+    };
+    assert!(merged(&[(2, 2), (1, 2)]).is_empty());
+    assert_eq!(merged(&[(1, 3), (1, 3), (3, 3)]), ["shard 1/3 is repeated", "shard 2/3 is missing"]);
+    assert_eq!(merged(&[(1, 2), (2, 3)]), ["the reports are from different splits: 1/2, 2/3"]);
+}
+
+#[test]
+fn the_published_schema_is_that_of_the_types() {
+    crate::testing::assert_is_current("schemas/report.schema.json", schemars::schema_for!(Report).as_value());
+}

@@ -1,0 +1,155 @@
+//! What the writers derive from a report, each in one way.
+
+use std::collections::HashMap;
+
+use super::{Case, Layer, Profile, Report, Verdict};
+use crate::display::{self, joined, plural};
+
+/// `value` for people, given a case's unit.
+pub(crate) fn figure(value: f64, unit: &str) -> String {
+    match unit {
+        "ns" => display::duration(value),
+        "fraction" => display::percent(value),
+        "bytes" => display::bytes(value),
+        "items/s" => format!("{} items/s", display::count(value)),
+        _ => display::count(value),
+    }
+}
+
+/// How one subject stands against all of its budgets.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct BudgetUse {
+    /// Of its time budgets if it has any, since a count ceiling is usually met exactly.
+    used: Option<(bool, f64)>,
+    pub failed: bool,
+}
+
+impl BudgetUse {
+    pub fn describe(self) -> String {
+        let used = self.used.map(|(_, used)| format!("{:.0}%", used * 100.0)).unwrap_or_default();
+        if self.failed { format!("✗ {used}") } else { used }
+    }
+}
+
+impl Verdict {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Pass => "pass",
+            Self::Fail => "fail",
+            Self::Inconclusive => "inconclusive",
+            Self::Skipped => "skipped",
+            Self::Error => "error",
+        }
+    }
+}
+
+impl Case {
+    pub(crate) fn show(&self, value: Option<f64>) -> String {
+        value.map(|value| figure(value, self.unit.as_deref().unwrap_or_default())).unwrap_or_default()
+    }
+
+    /// "3.3 to 3.55 ms".
+    pub(crate) fn interval(&self) -> String {
+        let (lower, upper) = (self.show(self.lower), self.show(self.upper));
+        match (lower.split_once(' '), upper.split_once(' ')) {
+            _ if lower.is_empty() && upper.is_empty() => "unbounded".to_owned(),
+            _ if upper.is_empty() => format!("{lower} or more"),
+            _ if lower.is_empty() => format!("{upper} or less"),
+            (Some((number, unit)), Some((_, same))) if unit == same => format!("{number} to {upper}"),
+            _ => format!("{lower} to {upper}"),
+        }
+    }
+
+    /// The first line of its message.
+    pub(crate) fn headline(&self) -> &str {
+        self.message.lines().next().unwrap_or_default()
+    }
+
+    /// The part of its budget that it uses.
+    pub(crate) fn used(&self) -> Option<f64> {
+        let ratio = self.estimate? / self.limit?;
+        Some(if self.unit.as_deref() == Some("items/s") { 1.0 / ratio } else { ratio.max(0.0) })
+    }
+}
+
+impl Layer {
+    pub(crate) fn median(&self) -> Option<f64> {
+        self.latency_ns.as_ref().map(|latency| latency.p50)
+    }
+
+    pub(crate) fn gigaflops(&self) -> Option<f64> {
+        Some(2.0 * self.macs.filter(|macs| *macs > 0)? as f64 / self.median()?)
+    }
+}
+
+impl Profile {
+    pub(crate) fn median(&self) -> Option<f64> {
+        self.total.latency_ns.as_ref().map(|latency| latency.p50)
+    }
+
+    /// Its name without the sweep point.
+    pub(crate) fn table(&self) -> &str {
+        self.name.split("::").next().unwrap_or_default()
+    }
+
+    pub(crate) fn point(&self) -> String {
+        joined(self.sweep.iter().map(|(variable, value)| format!("{variable} {value}")), ", ")
+    }
+
+    pub(crate) fn conditions(&self) -> String {
+        let runs = self
+            .processes
+            .map(|processes| format!(", {} in {}", plural(self.samples, "run"), plural(processes, "process")));
+        format!(
+            "{}, {}, {} allocator{}",
+            self.device,
+            plural(self.threads, "thread"),
+            self.allocator,
+            runs.unwrap_or_default()
+        )
+    }
+}
+
+impl Report {
+    /// "2 failed, 40 passed".
+    pub(crate) fn tally(&self) -> String {
+        let count = |wanted: fn(&Case) -> bool| self.cases.iter().filter(|case| wanted(case)).count();
+        let (failed, passed) = (count(|case| case.failed), count(|case| case.verdict == Verdict::Pass));
+        let parts = [(failed, "failed"), (passed, "passed"), (self.cases.len() - failed - passed, "not checked")];
+        let tally =
+            joined(parts.iter().filter(|(count, _)| *count > 0).map(|(count, label)| format!("{count} {label}")), ", ");
+        if tally.is_empty() { "no cases".to_owned() } else { tally }
+    }
+
+    pub(crate) fn proves_nothing(&self) -> bool {
+        self.cases.iter().all(|case| case.verdict != Verdict::Pass && !case.failed)
+    }
+
+    pub(crate) fn cases_of<'a>(&'a self, profile: &'a Profile) -> impl Iterator<Item = &'a Case> {
+        self.cases.iter().filter(|case| case.profile.as_ref() == Some(&profile.name))
+    }
+
+    /// The points of each sweep that has several.
+    pub(crate) fn sweeps(&self) -> impl Iterator<Item = &[Profile]> {
+        self.profiles.chunk_by(|one, next| one.table() == next.table()).filter(|points| points.len() > 1)
+    }
+
+    /// By subject, as cases name it: `total`, `layer::conv1`.
+    pub(crate) fn budget_use<'a>(&'a self, profile: &'a Profile) -> HashMap<&'a str, BudgetUse> {
+        let mut subjects: HashMap<&str, BudgetUse> = HashMap::new();
+        for case in self.cases_of(profile) {
+            let Some((subject, _)) = case.name.get(profile.name.len() + 2..).and_then(|rest| rest.rsplit_once("::"))
+            else {
+                continue;
+            };
+            let known = subjects.entry(subject).or_default();
+            let telling = case.failed || !matches!(case.unit.as_deref(), Some("macs" | "flops" | "params"));
+            let used = case.used().map(|used| (telling, used));
+            if used > known.used {
+                known.used = used;
+            }
+            known.failed |= case.failed;
+        }
+        subjects
+    }
+}

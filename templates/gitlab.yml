@@ -1,0 +1,45 @@
+# Include this from .gitlab-ci.yml, and set CARGO_LATENCY_SOURCE.
+variables:
+  # The arguments for `cargo install`: the same source as latency-budget has in Cargo.toml,
+  # such as `--git URL --rev COMMIT`.
+  CARGO_LATENCY_SOURCE: --version 0.1.0
+
+.latency:
+  image: rust:1
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+
+latency-measure:
+  extends: .latency
+  stage: test
+  parallel: 2
+  variables:
+    GIT_DEPTH: "0" # The baseline is the model at the merge base.
+    XDG_CACHE_HOME: $CI_PROJECT_DIR/.cache
+    LATENCY_SHARD: $CI_NODE_INDEX/$CI_NODE_TOTAL
+    LATENCY_BASELINE_REV: $CI_MERGE_REQUEST_DIFF_BASE_SHA
+    LATENCY_OUT: $CI_PROJECT_DIR/shards/$CI_NODE_INDEX
+  cache:
+    key:
+      files: [Cargo.lock]
+    paths: [.cache/latency-budget, .cargo/libtorch, target]
+    when: always
+  script:
+    - apt-get update && apt-get install -y git-lfs python3-pip
+    - cargo test --locked --test latency
+  artifacts:
+    when: always
+    paths: [shards/*/report.json]
+
+latency-report:
+  extends: .latency
+  stage: .post
+  when: always
+  script:
+    - cargo install --locked --debug $CARGO_LATENCY_SOURCE cargo-latency
+    - cargo latency merge shards/* --out report --export junit,markdown
+  artifacts:
+    when: always
+    paths: [report]
+    reports:
+      junit: report/junit.xml
