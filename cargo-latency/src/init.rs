@@ -47,13 +47,17 @@ impl Init {
         for changed in scaffold::plan(&project, &self.origin)?.apply()? {
             println!("wrote {}", changed.strip_prefix(&project.workspace).unwrap_or(&changed).display());
         }
-        if existing.is_some() {
+        // An earlier run may have been interrupted before it recorded.
+        if existing.is_some_and(|profile| {
+            ["total", "layers", "ops", "at"].iter().any(|budgets| profile.get(budgets).is_some())
+        }) {
             println!("profiles.toml already has `{name}`, which is left as it is");
             return Ok(());
         }
 
         let separator = if old_text.ends_with('\n') { "\n" } else { "\n\n" };
-        let text = format!("{old_text}{}", with_line_ends_of(old_text, &format!("{separator}{table}")));
+        let addition = if existing.is_some() { String::new() } else { format!("{separator}{table}") };
+        let text = format!("{old_text}{}", with_line_ends_of(old_text, &addition));
         write_atomically(&path, &old.as_ref().map_or_else(|| text.clone().into(), |old| old.encode(&text)))?;
         println!("recording budgets for `{name}`; the first build fetches libtorch and takes a few minutes");
         let mut record = project.harness();
@@ -66,14 +70,22 @@ impl Init {
         }
         if !record.status().is_ok_and(|status| status.success()) {
             match &old {
+                // The build takes long enough for someone to edit the file meanwhile.
+                _ if Source::read(&path)?.text != text => {}
                 Some(old) => write_atomically(&path, &old.encode(&old.text))?,
                 None => fs::remove_file(&path)?,
             }
             bail!(
-                "`{name}` could not be recorded, so it was not added; mend the cause above (TorchScript needs --input-shape) and run this again"
+                "`{name}` could not be recorded; mend the cause above (TorchScript needs --input-shape) and run this again"
             );
         }
         println!("\nCommit these files and the model. The gate is `cargo test --test latency`.");
+        let dependency = self.origin.dependency()?;
+        if let Some(folder) = dependency.as_inline_table().and_then(|it| it.get("path")?.as_str()) {
+            println!(
+                "latency-budget comes from {folder}. For other machines, give it a git URL or a version in Cargo.toml."
+            );
+        }
         Ok(())
     }
 }

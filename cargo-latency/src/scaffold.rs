@@ -20,8 +20,6 @@ const NEW_MANIFEST: &str = "\
 name = \"latency-gate\"
 edition = \"2024\"
 publish = false
-
-[workspace]
 ";
 
 pub fn plan(project: &Project, origin: &Origin) -> Result<Edits> {
@@ -29,6 +27,10 @@ pub fn plan(project: &Project, origin: &Origin) -> Result<Edits> {
     let manifest_path = project.package.join("Cargo.toml");
     let is_new = !manifest_path.exists();
     let mut manifest = if is_new { NEW_MANIFEST.parse()? } else { read_toml(&manifest_path)? };
+    // Only where it must: a workspace would claim the crates in the folders below it.
+    if is_new && project.package.ancestors().any(|folder| folder.join("Cargo.toml").exists()) {
+        manifest["workspace"] = toml_edit::table();
+    }
     ensure!(
         manifest.contains_key("package"),
         "{} is a workspace with no package of its own; run this in the member that is to hold the gate",

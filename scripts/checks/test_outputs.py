@@ -91,7 +91,11 @@ def test_csv(out, fc1):
         rows = list(csv.DictReader(file))
     row = next(row for row in rows if row["name"] == "fc1")
     assert (float(row["p50_ns"]), int(row["macs"])) == (fc1["latency_ns"]["p50"], 73_728)
-    assert {row["name"] for row in rows if row["profile"] == "'@a|<b>"} == {"", f"'{AWKWARD}", "relu"}
+    assert {row["name"] for row in rows if row["profile"] == "'@a|<b>"} == {
+        "",
+        f"'{AWKWARD}",
+        "relu",
+    }
 
 
 def test_junit(out, report):

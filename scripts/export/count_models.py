@@ -131,7 +131,9 @@ def torchscript_only_kinds() -> nn.Module:
         return torch.ao.quantization.quantize_dynamic(nn.Sequential(module))
 
     def static(module: nn.Module) -> nn.Module:
-        return nn.Sequential(quantized.Quantize(0.1, 0, torch.quint8), module, quantized.DeQuantize())
+        return nn.Sequential(
+            quantized.Quantize(0.1, 0, torch.quint8), module, quantized.DeQuantize()
+        )
 
     children: dict[str, tuple[Any, ...]] = {
         "dynamic_linear": (dynamic(nn.Linear(64, 32)), (1, 64)),

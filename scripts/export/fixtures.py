@@ -59,6 +59,7 @@ def other_examples() -> dict[str, tuple[Example, list[str]]]:
         "stack_grown": (Example(structures.Stack(100, extra=True)), ["scripted"]),
         "busy_parent": (Example(nn.Sequential(structures.BusyParent())), ["scripted"]),
         "changes_its_input": (Example(structures.ChangesItsInput()), ["scripted"]),
+        "forks": (Example(structures.Forks()), ["scripted"]),
         "inverts": (Example(structures.Inverts()), ["scripted"]),
         "misbehaves": (Example(structures.Misbehaves()), ["scripted"]),
         "denormal": (Example(denormal), ["scripted"]),

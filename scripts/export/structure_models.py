@@ -198,6 +198,15 @@ class Loops(nn.Module):
         return torch.while_loop(lambda x: x.sum() < 10, lambda x: (x + 1,), (x,))[0]
 
 
+class Forks(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.fc = nn.Linear(4, 4)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.jit.wait(torch.jit.fork(self.fc, x)) + x
+
+
 class Inverts(nn.Module):
     """Holds an operator that does real arithmetic and has no formula."""
 

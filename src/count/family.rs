@@ -27,7 +27,7 @@ pub enum Family {
 /// Operators that rearrange a weight share their name with those that use it.
 pub fn only_prepares_weights(stem: &str) -> bool {
     ["prepack", "unpack", "reorder", "pack_", "quantize_weight", "cell_params"].iter().any(|word| stem.contains(word))
-        && !stem.ends_with("unpacked_weight")
+        && !["unpacked_weight", "prepacked", "pack_mm"].iter().any(|word| stem.contains(word))
 }
 
 pub fn family(operator: &Operator) -> Option<Family> {
@@ -60,7 +60,7 @@ pub fn family(operator: &Operator) -> Option<Family> {
             Family::Convolution { transposed: stem.contains("transpose") }
         }
         "addmm" | "addmm_activation" => Family::Linear { left: 1 },
-        "weight_int8pack_mm" | "int4mm_packed_weight_cpu" => Family::Linear { left: 0 },
+        _ if stem.contains("pack_mm") || stem == "int4mm_packed_weight_cpu" => Family::Linear { left: 0 },
         _ if has_word(&["linear", "qlinear"]) && !stem.contains("cross_entropy") && !stem.contains("combination") => {
             Family::Linear { left: 0 }
         }
@@ -86,9 +86,11 @@ pub fn family(operator: &Operator) -> Option<Family> {
     })
 }
 
-/// A convolution's weight, which is its first operand after the input to have a kernel.
+/// A convolution's weight: the last of its next two operands to have a kernel, since a fused
+/// addition puts its other term first. oneDNN's quantized forms have their scales before it.
 pub fn convolution_weight(operator: &Operator) -> Option<&[i64]> {
-    operator.inputs.iter().skip(1).flat_map(Operand::shapes).find(|shape| shape.len() >= 3)
+    let kernel = |index: usize| operator.inputs.get(index)?.shapes().into_iter().find(|shape| shape.len() >= 3);
+    [2, 1, 3].into_iter().find_map(kernel)
 }
 
 /// What a person would call the operator, whichever of its forms a format uses.

@@ -149,6 +149,14 @@ mod tests {
     }
 
     #[test]
+    fn packed_weights_and_fused_additions_do_not_mislead() {
+        assert_eq!(total(vec![(0, product("aten::_weight_int8pack_mm"))], &[]).exact(), Some(24));
+        let image: &[i64] = &[1, 2, 5, 5];
+        let fused = operator("quantized::conv2d_add", false, &[image, image, &[2, 2, 3, 3], image]);
+        assert_eq!(total(vec![(0, fused)], &[]).exact(), Some(50 * 18));
+    }
+
+    #[test]
     fn a_padded_batch_on_the_fused_path_counts_its_real_lengths() {
         let mut layer = operator("aten::_transformer_encoder_layer_fwd", false, &[&[4_i64][..]; 19]);
         layer.inputs[0] = Operand::Ragged(vec![vec![3, 4], vec![1, 4]]);

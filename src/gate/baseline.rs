@@ -38,7 +38,13 @@ impl Finder<'_> {
             Baseline::File(path) => file(path.clone()),
             Baseline::Dir(folder) => {
                 let model = model_file(profile)?.strip_prefix(self.source.folder());
-                file(folder.join(model.context("a baseline folder needs the `model` to be a relative path")?))
+                let path = folder.join(model.context("a baseline folder needs the `model` to be a relative path")?);
+                // Enough `..` in the model's path leads back out of the folder.
+                let escapes = path
+                    .canonicalize()
+                    .is_ok_and(|it| Some(it) == model_file(profile).ok().and_then(|own| own.canonicalize().ok()));
+                ensure!(!escapes, "under {}, the model's relative path leads to the model itself", folder.display());
+                file(path)
             }
             Baseline::Git(revision) => self.at_merge_base(profile, revision),
         }

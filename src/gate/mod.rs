@@ -39,9 +39,9 @@ pub trait Selection {
     /// Like `includes`, and also true for a pattern that could yield a wanted case.
     fn may_include(&self, case: &Case) -> bool;
 
-    /// Whether it asks for layers' cases in particular. If a pattern might have yielded them and its
-    /// model does not load, the pattern's own case must fail in their place.
-    fn names_layers(&self) -> bool {
+    /// Whether it asks for layers that this pattern would have yielded. If the model does not
+    /// load, the pattern's own case must fail in their place.
+    fn names_layers_of(&self, _pattern: &Case) -> bool {
         false
     }
 }
@@ -122,8 +122,9 @@ impl Gate<'_> {
 
     /// The cases of a profile that could not be measured at all.
     fn without_model(&self, profile: &Profile, selection: &dyn Selection, error: &anyhow::Error) -> Checked {
-        let is_wanted =
-            |case: &Case| selection.includes(&case.name) || (selection.may_include(case) && selection.names_layers());
+        let is_wanted = |case: &Case| {
+            selection.includes(&case.name) || (selection.may_include(case) && selection.names_layers_of(case))
+        };
         let (selected, others): (Vec<Case>, Vec<Case>) = cases(profile, &[]).into_iter().partition(is_wanted);
         let outcome =
             || if is_skipped(profile, error) { Outcome::Skipped } else { Outcome::Error }(format!("{error:#}"));

@@ -2,7 +2,7 @@
 
 use super::arguments::Libtest;
 use crate::gate::{Case, Selection};
-use crate::profile::Profile;
+use crate::profile::{Pattern, Profile};
 
 impl Libtest {
     fn matches(&self, filter: &str, name: &str) -> bool {
@@ -64,8 +64,12 @@ impl Selection for Libtest {
         self.runs_cases() && named && !skipped
     }
 
-    fn names_layers(&self) -> bool {
-        self.filters.iter().any(|filter| filter.contains("layer::"))
+    fn names_layers_of(&self, case: &Case) -> bool {
+        let Some((before, after)) = case.around_pattern() else { return false };
+        let pattern = Pattern::new(&case.name[before.len()..case.name.len() - after.len()]);
+        self.filters
+            .iter()
+            .any(|filter| filter.contains("layer::") || pattern.as_ref().is_ok_and(|it| it.matches(filter)))
     }
 }
 

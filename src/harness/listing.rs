@@ -79,7 +79,7 @@ fn fingerprint(profile: &Profile) -> u64 {
 fn input_files(input: &Input, paths: &mut Vec<PathBuf>) {
     match input {
         Input::File { path, .. } => paths.push(path.clone()),
-        Input::List(items) => items.iter().for_each(|item| input_files(item, paths)),
+        Input::List(items) | Input::Tuple(items) => items.iter().for_each(|item| input_files(item, paths)),
         Input::Dict(entries) => entries.iter().for_each(|(_, item)| input_files(item, paths)),
         _ => {}
     }

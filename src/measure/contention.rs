@@ -32,6 +32,8 @@ pub struct Wait {
 pub struct Meter {
     /// Whether this thread does all of the model's work.
     alone: bool,
+    /// Some sandboxes advance the CPU clock only every few milliseconds.
+    fine_cpu_clock: bool,
     schedstats: Vec<File>,
 }
 
@@ -40,7 +42,9 @@ impl Meter {
     pub fn new(alone: bool) -> Self {
         let tasks = || fs::read_dir("/proc/self/task").into_iter().flatten().flatten().map(|task| task.path());
         let threads: Vec<_> = if alone { vec!["/proc/thread-self".into()] } else { tasks().collect() };
+        let ticks = [(); 4].map(|()| thread_cpu_time());
         Self {
+            fine_cpu_clock: ticks.is_sorted_by(|earlier, later| earlier < later),
             alone,
             schedstats: threads.iter().filter_map(|thread| File::open(thread.join("schedstat")).ok()).collect(),
         }
@@ -63,15 +67,16 @@ impl Meter {
     pub fn since(&self, before: Reading, wall: f64) -> Wait {
         // The mirror of `before`'s order, so that the CPU clock brackets the run most tightly.
         let (cpu, switches, queued) = (thread_cpu_time(), switches(), self.queued());
-        wait_between(before, Reading { queued, switches, cpu }, wall, self.alone)
+        wait_between(before, Reading { queued, switches, cpu }, wall, self.alone, self.fine_cpu_clock)
     }
 }
 
-fn wait_between(before: Reading, after: Reading, wall: f64, alone: bool) -> Wait {
+fn wait_between(before: Reading, after: Reading, wall: f64, alone: bool, fine_cpu_clock: bool) -> Wait {
     let queued = (after.queued - before.queued).max(0.0);
     let off_cpu = (wall - (after.cpu - before.cpu)).max(0.0);
     let nanos = match after.switches.voluntary > before.switches.voluntary {
         _ if !alone => queued,
+        _ if !fine_cpu_clock => queued.min(wall),
         // The model slept or blocked, which is its own time. Only the queue is not.
         true => queued.min(off_cpu),
         // This also sees the time that a hypervisor took away.
@@ -119,7 +124,7 @@ mod tests {
 
     fn wait(cpu: f64, queued: f64, voluntary: i64, alone: bool) -> Wait {
         let reading = |cpu, queued, voluntary| Reading { queued, switches: Switches { voluntary, preempted: 0 }, cpu };
-        wait_between(reading(0.0, 0.0, 0), reading(cpu, queued, voluntary), 10e6, alone)
+        wait_between(reading(0.0, 0.0, 0), reading(cpu, queued, voluntary), 10e6, alone, true)
     }
 
     #[test]

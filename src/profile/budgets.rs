@@ -38,6 +38,10 @@ impl BudgetReader<'_> {
                 Subject::Layer(_) => !on_layers,
                 Subject::Op(_) => on_layers,
             });
+            if on_layers {
+                // Tells `--record` not to bring them back.
+                Metric::ALL.into_iter().for_each(|metric| self.remove(&Subject::Layer("**".to_owned()), metric));
+            }
             return;
         }
         match section.node.table() {
@@ -53,6 +57,13 @@ impl BudgetReader<'_> {
         if let Subject::Layer(name) = &subject {
             if name.is_empty() {
                 return self.problems.push(entry.problem("the whole model's budgets go under `total`"));
+            }
+            let removes = |node: &Node| {
+                node.is_false() || node.table().is_ok_and(|table| table.iter().any(|it| it.node.is_false()))
+            };
+            if is_pattern(name) && removes(&entry.node) && !self.budgets.keys().any(|(known, _)| *known == subject) {
+                let message = "`false` removes the same pattern from an earlier table, and there is none; to exempt a layer, give its exact name";
+                return self.problems.push(entry.problem(message));
             }
             if let Some(Err(message)) = is_pattern(name).then(|| Pattern::new(name)) {
                 return self.problems.push(entry.problem(message));

@@ -42,6 +42,7 @@ pub enum Input {
     Float(f64),
     Text(String),
     List(Vec<Input>),
+    Tuple(Vec<Input>),
     Dict(Vec<(String, Input)>),
 }
 
@@ -116,7 +117,7 @@ impl Input {
             Self::Generated { shape, dtype, .. } => {
                 (shape.iter().map(|size| *size as f64).product::<f64>() * dtype.map_or(4.0, DType::bytes), 1)
             }
-            Self::List(items) => total(&mut items.iter()),
+            Self::List(items) | Self::Tuple(items) => total(&mut items.iter()),
             Self::Dict(entries) => total(&mut entries.iter().map(|(_, input)| input)),
             _ => (0.0, 1),
         }
@@ -204,7 +205,8 @@ impl InputReader<'_> {
                 if items.iter().map(|item| item.size().1).sum::<u64>().max(1).saturating_mul(repeat) > MAX_ITEMS {
                     return Err(node.problem(format!("this makes more than the limit of {MAX_ITEMS} values")));
                 }
-                Input::List((0..repeat).flat_map(|_| items.iter().cloned()).collect())
+                let sequence = if form == "list" { Input::List } else { Input::Tuple };
+                sequence((0..repeat).flat_map(|_| items.iter().cloned()).collect())
             }
         })
     }

@@ -169,6 +169,7 @@ fn mistakes_give_the_line_and_the_cause() {
         ("layers.fc = { share = 40 }", "percent sign"),
         ("layers.fc = { latncy = '1ms' }", "did you mean `latency`?"),
         ("layers.fc = {}", "sets no budget"),
+        ("layers = { '**' = '1ms', 'head.*' = false }", "give its exact name"),
         ("layers.block.memory = '1ms'", "quote its whole name: \"block.memory\""),
         ("layers = { a = '1ms', a.b = '1ms' }", "quote the child's name"),
         ("layers.conv* = '1ms'", "put a pattern in quotes"),

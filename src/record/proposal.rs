@@ -10,7 +10,7 @@ use crate::display;
 use crate::gate::{Findings, Gate, Measurement, Selection, case_name, cases, counted_value, statistic_of, summarise};
 use crate::measure::{Lanes, Side, View};
 use crate::model::parent_of;
-use crate::profile::{Calibration, Metric, Profile, Subject};
+use crate::profile::{Calibration, Metric, Pattern, Profile, Subject, is_pattern};
 use crate::report;
 use crate::runtime::{WORKLOAD, torch_version};
 use crate::stats::Round;
@@ -58,8 +58,10 @@ pub fn propose<'a>(
         .partition(|(subject, metric)| selection.includes(&case_name(profile, subject, *metric)));
 
     // Time limits that are not recorded now keep their meaning only under the old calibration.
-    let keeps_times = left_out.iter().any(|key| key.1.is_timed() && profile.budgets.contains_key(key));
-    let scale = if keeps_times { findings.scale(profile).and_then(Result::ok).unwrap_or(1.0) } else { 1.0 };
+    let old_scale = findings.scale(profile).and_then(Result::ok);
+    let keeps_times = left_out.iter().any(|key| key.1.is_timed() && profile.budgets.contains_key(key))
+        || (old_scale.is_some() && patterns(profile).any(|(_, metric)| matches!(metric, Metric::Latency(_))));
+    let scale = old_scale.filter(|_| keeps_times).unwrap_or(1.0);
     let mut changes = Vec::new();
     for (subject, metric) in wanted {
         if metric.is_timed() {
@@ -100,12 +102,28 @@ fn sample(measurement: &mut Measurement, profile: &Profile, progress: &dyn Fn(&s
     Ok(())
 }
 
+/// The profile's patterns, those set to `false` too, each with its metric.
+fn patterns(profile: &Profile) -> impl Iterator<Item = (Pattern, Metric)> {
+    profile.budgets.keys().filter_map(|(subject, metric)| match subject {
+        Subject::Layer(name) if is_pattern(name) => Some((Pattern::new(name).ok()?, *metric)),
+        _ => None,
+    })
+}
+
 /// The standard budgets and the profile's own measurable ones, less any that it turns off.
 fn candidates(profile: &Profile, measured: &report::Profile) -> IndexSet<(Subject, Metric)> {
     let mut keys =
         IndexSet::from([Metric::MEDIAN, Metric::Macs, Metric::Params].map(|metric| (Subject::Total, metric)));
-    let layers = layers_that_matter(measured).into_iter().map(|layer| Subject::Layer(layer.name.clone()));
-    keys.extend(layers.flat_map(|subject| [(subject.clone(), Metric::MEDIAN), (subject, Metric::Macs)]));
+    let layers = layers_that_matter(measured).into_iter().map(|layer| &layer.name);
+    // An exact name would beat the pattern that speaks for its layer.
+    let spoken_for =
+        |layer: &str, metric| patterns(profile).any(|(pattern, on)| on == metric && pattern.matches(layer));
+    let pairs = layers.flat_map(|layer| [Metric::MEDIAN, Metric::Macs].map(|metric| (layer, metric)));
+    keys.extend(
+        pairs
+            .filter(|(layer, metric)| !spoken_for(layer, *metric))
+            .map(|(layer, metric)| (Subject::Layer(layer.clone()), metric)),
+    );
     let names: Vec<String> = measured.layers.iter().map(|layer| layer.name.clone()).collect();
     let own =
         cases(profile, &names).into_iter().filter_map(|case| case.budget).map(|budget| (budget.subject, budget.metric));

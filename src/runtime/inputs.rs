@@ -135,7 +135,9 @@ impl InputMaker {
             Input::Int(number) => Datum::Int(*number),
             Input::Float(number) => Datum::Float(*number),
             Input::Text(text) => Datum::Text(text.clone()),
-            Input::List(items) => Datum::List(items.iter().map(|item| self.make(item)).collect::<Result<_>>()?),
+            Input::List(items) | Input::Tuple(items) => {
+                Datum::List(items.iter().map(|item| self.make(item)).collect::<Result<_>>()?)
+            }
             Input::Dict(entries) => Datum::Dict(
                 entries.iter().map(|(key, item)| Ok((key.clone(), self.make(item)?))).collect::<Result<_>>()?,
             ),

@@ -61,6 +61,8 @@ impl Runtime {
             ));
         }
         tch::set_num_threads(threads as i32);
+        static INTER_OP: std::sync::Once = std::sync::Once::new();
+        INTER_OP.call_once(|| tch::set_num_interop_threads(threads as i32));
         let device = Device::open(setup.device)?;
         warnings.extend(device.configure(setup)?);
         if !setup.custom_ops.is_empty() {

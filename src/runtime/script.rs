@@ -31,6 +31,7 @@ unsafe extern "C" {
 #[derive(Deserialize)]
 struct Structure {
     frozen: bool,
+    forks: bool,
     layers: Vec<(String, String)>,
     marks: Vec<Mark>,
     arguments: Vec<String>,
@@ -61,6 +62,11 @@ impl Script {
                 .then(|| "the model is frozen, which fused its layers into one graph".to_owned()),
             ..Default::default()
         };
+        if found.forks {
+            let reason = "the model uses torch.jit.fork, whose work on other threads cannot be attributed";
+            (structure.without_layers, structure.without_operators) =
+                (Some(reason.to_owned()), Some(reason.to_owned()));
+        }
         if !found.opaque_callers.is_empty() {
             let callers =
                 abridged(found.opaque_callers.iter().map(|name| if name.is_empty() { "the model" } else { name }));

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use zip::ZipArchive;
+use zip::read::{ArchiveOffset, Config};
 
 use crate::display;
 
@@ -23,7 +24,9 @@ pub enum FileKind {
 pub type Zip = ZipArchive<BufReader<File>>;
 
 pub fn open_zip(path: &Path) -> Result<Zip> {
-    let mut archive = ZipArchive::new(BufReader::new(File::open(path)?))
+    // PyTorch writes zip64 records even where none are needed, which can mislead a search for the start.
+    let from_the_first_byte = Config { archive_offset: ArchiveOffset::Known(0) };
+    let mut archive = ZipArchive::with_config(from_the_first_byte, BufReader::new(File::open(path)?))
         .context("the archive is truncated or damaged; export or download it again")?;
     ensure!(
         archive.len() <= MAX_ENTRIES,

@@ -15,7 +15,7 @@ use super::observer::{self, RawCall};
 use super::value::Value;
 use super::{tape, warnings};
 use crate::model::{Call, Inspection, LayerTree, Operator};
-use crate::profile::Setup;
+use crate::profile::{Input, Setup};
 
 /// The run between `prepare` and `finish`.
 struct Pending {
@@ -64,10 +64,13 @@ impl TorchModel {
         let first_size = |shape: &[i64]| shape.first().map_or(1, |size| *size as u64);
         Ok(Self {
             is_random: inputs.tensors()?.iter().map(is_random).collect(),
-            items_per_run: arguments.first().and_then(|(_, first)| match first.describe() {
-                crate::model::Operand::List(items) => Some(items.len() as u64),
-                other => other.shapes().first().copied().map(first_size),
-            }),
+            items_per_run: match setup.inputs.as_deref() {
+                // A list is a batch, as of images for a detector.
+                Some([(_, Input::List(items)), ..]) => Some(items.len() as u64),
+                _ => {
+                    arguments.first().and_then(|(_, first)| first.describe().shapes().first().copied().map(first_size))
+                }
+            },
             format,
             device,
             inputs,
@@ -152,7 +155,8 @@ impl Model for TorchModel {
             observer::tracing(&random, || run(&mut *self.format, &inputs, Probe::Operators, &self.comparison))
         })?;
         self.synchronize()?;
-        let layers = self.layers_on(&tape::finish()?);
+        let segments = tape::finish()?;
+        let layers = self.layers_on(if self.supports(Probe::Layers) { &segments } else { &[] });
         observer::catch_up(&mut self.operators)?;
 
         let mut inspection = Inspection {

@@ -94,6 +94,7 @@ fn a_folder_serves_the_same_relative_path_or_fails() {
     let project = Project::new(&format!("[profile.m]\nmodel = 'models/m.pt'\n{BUDGETS}total.macs = '1G'"));
     project.copy("stack.scripted.pt", "models/m.pt");
     project.run(&["--baseline-dir", "base"]).assert_error(CASE, "the baseline base/models/m.pt does not exist");
+    project.run(&["--baseline-dir", "."]).assert_error(CASE, "leads to the model itself");
     project.write("base/models/m.pt", "");
     let broken = project.run(&["--baseline-dir", "base"]);
     broken.assert_error(CASE, "the baseline: cannot load base/models/m.pt: it is empty");

@@ -133,6 +133,17 @@ fn a_frozen_model_keeps_totals_and_operators_but_not_layers() {
 }
 
 #[test]
+fn forked_work_is_timed_but_not_attributed() {
+    let run = run(&profile(
+        "m",
+        "forks.scripted.pt",
+        "input_shape = [1, 4]\ntotal = { latency = '1s', macs = 1 }\nlayers.fc = '1s'",
+    ));
+    assert_eq!(run.failures(), ["m::total::macs", "m::layer::fc::p50"]);
+    run.assert_error("m::layer::fc::p50", "torch.jit.fork");
+}
+
+#[test]
 fn an_operator_without_a_formula_fails_only_the_counts_that_hold_it() {
     let table = |name, extra| {
         profile(

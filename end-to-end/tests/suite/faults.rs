@@ -46,6 +46,8 @@ fn the_wrong_file_is_answered_with_the_fix_and_the_rest_still_run() {
     let run = project.run(&[]);
     causes.iter().enumerate().for_each(|(index, cause)| run.assert_error(&format!("m{index}::layer::*::p50"), cause));
     assert!(!run.case("good::total::macs").failed);
+    project.write("profiles.toml", "[profile.m0]\nmodel = 'empty'\nlayers.'f*' = '1s'");
+    project.run(&["first"]).assert_error("m0::layer::f*::p50", "it is empty");
     assert!(!project.run(&["--exact", "m0::layer::first::p50"]).green, "a case behind a pattern must not vanish");
 }
 

@@ -42,6 +42,14 @@ fn recording_honours_the_machine_and_the_filter() {
 }
 
 #[test]
+fn recording_leaves_a_patterns_layers_to_the_pattern() {
+    let project = Project::new(&profile("m", "stack.pt2", "layers.'f*'.macs = 1"));
+    project.run(&["--record", "macs"]).assert_green();
+    let run = project.run(&[]);
+    assert_eq!((run.failures(), run.names().len()), (vec!["m::layer::first::macs"], 4));
+}
+
+#[test]
 fn recording_refuses_ci_and_a_broken_profile_without_touching_the_file() {
     let project = project();
     let before = project.read("profiles.toml");

@@ -100,7 +100,9 @@ impl Compiler {
                 [Argument::Text(device), dtype, Argument::Bool(enabled), _, Argument::Graph(body), operands @ ..],
             ) => {
                 let dtype = if let Argument::ScalarType(dtype) = dtype { Some(dtype.number()?) } else { None };
-                self.steps.push(Step::Autocast { device: self.device(device), dtype, enabled: *enabled });
+                // A region for a device that the model was not on had no effect, and must gain none.
+                let device = if *device == self.retarget.device.0 { self.device(device) } else { device.clone() };
+                self.steps.push(Step::Autocast { device, dtype, enabled: *enabled });
                 let results = self.inline(&body.graph, operands, scope)?;
                 self.steps.push(Step::EndAutocast);
                 results

@@ -17,7 +17,7 @@ struct MemoryMeter : profiler::ProfilerStateBase {
   profiler::ActiveProfilerType profilerType() override { return profiler::ActiveProfilerType::NONE; }
 
   void reportMemoryUsage(void* block, int64_t bytes, size_t, size_t, c10::Device where) override {
-    if (where.type() != device) return;
+    if (where.type() != device || in_callback) return;
     std::lock_guard lock(state_mutex_);
     if (bytes > 0) blocks.insert(block);
     // Freeing what existed before the run does not make the run smaller.

@@ -43,6 +43,8 @@ struct Observer {
 
 Observer observer;
 thread_local int32_t call_depth = 0;
+// Whether this thread is in a callback, whose allocations are not the model's.
+thread_local bool in_callback = false;
 
 // A boxed call reports its caller's whole stack, of which only the top is its own.
 c10::ArrayRef<IValue> top(const IValue* values, size_t size, size_t own) {
@@ -87,11 +89,13 @@ void observing(Body&& body) {
   std::lock_guard lock(observer.mutex);
   // Describing packed weights runs operators of its own.
   at::RecordFunctionGuard unobserved(false);
+  in_callback = true;
   try {
     body();
   } catch (const std::exception& error) {
     observer.failure = error.what();
   }
+  in_callback = false;
 }
 
 std::unique_ptr<at::ObserverContext> on_call(const at::RecordFunction& function) {

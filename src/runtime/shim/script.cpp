@@ -131,6 +131,13 @@ void visit_constants(jit::Block* block, const std::function<void(const IValue&)>
   }
 }
 
+bool forks(jit::Block* block) {
+  for (jit::Node* node : block->nodes()) {
+    if (node->kind() == c10::prim::fork || std::any_of(node->blocks().begin(), node->blocks().end(), forks)) return true;
+  }
+  return false;
+}
+
 // Fills `script.parameters` and returns the layer that owns each.
 std::vector<std::string> find_parameters(Script& script, bool frozen) {
   std::vector<std::string> owners;
@@ -167,6 +174,7 @@ std::string describe_structure(Script& script, const Prober& prober) {
                        (argument.default_value() ? c10::str(" = ", *argument.default_value()) : ""));
   });
   return c10::str("{\"frozen\":", frozen ? "true" : "false", ",\"layers\":", layers, ",\"marks\":", marks,
+                  ",\"forks\":", forks(script.unoptimised->block()) ? "true" : "false",
                   ",\"arguments\":", arguments, ",\"opaque_callers\":", json_array(prober.opaque_callers, json_string),
                   ",\"parameter_owners\":", json_array(find_parameters(script, frozen), json_string), "}");
 }
