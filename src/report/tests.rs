@@ -63,7 +63,7 @@ fn groups_sum_without_counting_a_child_twice() {
     let by_type = profile.sum_layers_by(|layer| layer.r#type.clone());
     assert_eq!(by_type["Conv2d"], Sum { calls: 2, time_ns: Some(4.4e6), macs: Some(120_000_000) });
     assert_eq!(by_type["BasicBlock"], Sum { calls: 1, time_ns: Some(0.2e6), macs: Some(0) });
-    assert_eq!(profile.sum_ops_by(|_| ())[&()], Sum { calls: 3, time_ns: Some(4.6e6), macs: Some(120_000_000) });
+    assert_eq!(profile.sum_ops_by(|_| "all")["all"], Sum { calls: 3, time_ns: Some(4.6e6), macs: Some(120_000_000) });
     assert_eq!(
         profile.leaves().map(|layer| layer.name.as_str()).collect::<Vec<_>>(),
         ["stem", "block.conv", "block.relu"]

@@ -1,5 +1,6 @@
 //! Loads and runs models. Only this module names libtorch or holds `unsafe`.
 #![allow(unsafe_code)]
+#![allow(clippy::unit_arg, reason = "`checked` wraps every shim call, those that return nothing too")]
 
 mod compiled;
 mod device;
