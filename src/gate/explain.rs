@@ -10,6 +10,8 @@ use crate::report::{self, Verdict, figure};
 use crate::stats::{Decision, Statistic};
 
 const LAYERS_NAMED: usize = 3;
+/// A layer that added less than this part of what the worst one did is noise beside it.
+const WORTH_NAMING: f64 = 0.05;
 
 pub enum Outcome {
     /// The one case of a profile without budgets.
@@ -249,13 +251,17 @@ impl Explainer<'_> {
 
     fn compare(&self, message: &mut Message) {
         let Some(comparison) = self.measured.and_then(|measured| measured.baseline.as_ref()) else { return };
-        let culprits = comparison.ranking.iter().take(LAYERS_NAMED).map(|culprit| {
-            format!(
-                "{} +{}",
-                if culprit.name.is_empty() { "the model's own code" } else { &culprit.name },
-                display::duration(culprit.added_ns)
-            )
-        });
+        let most = comparison.ranking.first().map_or(0.0, |culprit| culprit.added_ns);
+        let culprits =
+            comparison.ranking.iter().take(LAYERS_NAMED).filter(|it| it.added_ns >= WORTH_NAMING * most).map(
+                |culprit| {
+                    format!(
+                        "{} +{}",
+                        if culprit.name.is_empty() { "the model's own code" } else { &culprit.name },
+                        display::duration(culprit.added_ns)
+                    )
+                },
+            );
         message.line("time added by", joined(culprits, ", "));
         message.line("new layers", display::abridged(&comparison.added_layers));
         message.line("layers gone", display::abridged(&comparison.removed_layers));
