@@ -36,13 +36,11 @@ fn with_threefold_headroom(header: &str) -> String {
 }
 
 fn verdicts() {
-    let project = Project::new(&with_threefold_headroom(&profile(
-        "net",
-        &zoo("resnet18.traced.pt"),
-        "input_shape = [1, 3, 224, 224]",
-    )));
-    for _ in 0..5 {
-        let outcome = project.run(&[]);
+    let header = profile("net", &zoo("resnet18.traced.pt"), "input_shape = [1, 3, 224, 224]");
+    for _ in 0..3 {
+        // Measured afresh, or a machine that changes speed would change the headroom.
+        let outcome = Project::new(&with_threefold_headroom(&header)).run(&[]);
+        outcome.report.cases.iter().filter(|case| case.failed).for_each(|case| println!("{}", case.message));
         let pass = outcome.report.profiles[0].total.latency_ns.as_ref().unwrap().p50;
         let (cases, passes) = (outcome.report.cases.len(), outcome.took.as_nanos() as f64 / pass);
         println!(

@@ -15,7 +15,7 @@ use latency_budget::unstable::{InProcess, Probe};
 use support::{median, root, zoo};
 
 const IMAGE: [i64; 4] = [1, 3, 224, 224];
-const WARM_UP_PAIRS: usize = 30;
+const WARM_UP_RUNS: usize = 20;
 
 fn load(model: &Path, settings: &str) -> InProcess {
     InProcess::load(root(), &format!("model = '{}'\n{settings}", model.display())).unwrap()
@@ -31,11 +31,15 @@ fn ratio<Time: FnMut(bool) -> f64>(criterion: &mut Criterion, name: &str, set_up
     let mut group = criterion.benchmark_group("ratio");
     group
         .sampling_mode(SamplingMode::Flat)
-        .sample_size(20)
+        .sample_size(60)
         .warm_up_time(Duration::from_millis(500))
-        .measurement_time(Duration::from_secs(8));
+        .measurement_time(Duration::from_secs(5));
     group.bench_function(name, |bencher| {
-        let time = time.get_or_insert_with(&set_up);
+        let time = time.get_or_insert_with(|| {
+            let mut time = set_up();
+            (0..WARM_UP_RUNS).for_each(|run| _ = time(run % 2 == 0));
+            time
+        });
         bencher.iter_custom(|pairs| {
             let mut pair = || {
                 let numerator_first = ratios.len() / 4 % 2 == 0;
@@ -46,8 +50,8 @@ fn ratio<Time: FnMut(bool) -> f64>(criterion: &mut Criterion, name: &str, set_up
             Duration::from_nanos((0..pairs).map(|_| pair()).sum::<f64>() as u64)
         });
     });
-    if let Some(steady @ [_, ..]) = ratios.get(WARM_UP_PAIRS..) {
-        println!("{name} = {:.4}, the median of {} pairs\n", median(steady.iter().copied()), steady.len());
+    if !ratios.is_empty() {
+        println!("{name} = {:.4}, the median of {} pairs\n", median(ratios.iter().copied()), ratios.len());
     }
 }
 
@@ -73,7 +77,7 @@ fn torchscript(criterion: &mut Criterion) {
             let (bare, input) = (CModule::load(&path).unwrap(), Tensor::randn(shape, (Kind::Float, tch::Device::Cpu)));
             move |reported| match reported {
                 true => ours.time(Probe::Plain).unwrap(),
-                false => tch::no_grad(|| InProcess::time_work(|| drop(bare.forward_ts(&[&input]).unwrap())).unwrap()),
+                false => InProcess::time_work(|| drop(bare.forward_ts(&[&input]).unwrap())).unwrap(),
             }
         });
     }

@@ -18,6 +18,8 @@ pub struct Judgement {
 pub struct Judge<'a> {
     pub samples: &'a Samples,
     pub any_disturbed: bool,
+    /// Of the whole model's runs.
+    pub spread: f64,
     /// `None` unless calibration applies.
     pub scale: Option<f64>,
     pub items_per_run: f64,
@@ -57,7 +59,11 @@ impl Judge<'_> {
     }
 
     fn noise(&self) -> Noise {
-        if self.scale.is_some() { Noise::CALIBRATED } else { Noise::ABSOLUTE }
+        // A machine's drift shows in the whole model. What a small layer scatters beyond that is its own.
+        Noise {
+            wandering_spread: self.spread,
+            ..if self.scale.is_some() { Noise::CALIBRATED } else { Noise::ABSOLUTE }
+        }
     }
 
     fn latency(&self, subject: &Subject, check: Check) -> Option<Finding> {

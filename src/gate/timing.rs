@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use statrs::statistics::Data;
 
 use super::cases::Budget;
 use super::judge::{Judge, Judgement, statistic_of};
@@ -10,7 +11,7 @@ use super::measurement::Measurement;
 use crate::display::plural;
 use crate::measure::Lanes;
 use crate::profile::{Metric, Profile, Subject};
-use crate::stats::{Schedule, split_risk};
+use crate::stats::{Schedule, split_risk, spread};
 
 pub struct Timed {
     /// For each budget, unless it never got a sample.
@@ -52,6 +53,7 @@ pub fn decide(
         let judge = Judge {
             samples: &findings.samples,
             any_disturbed: findings.samples.any_disturbed(),
+            spread: spread(&mut Data::new(findings.samples.plain_runs().map(|run| run.time.max(1.0)).collect())),
             scale: findings.scale(profile).and_then(Result::ok),
             items_per_run: findings.inspection.items_per_run.unwrap_or(1) as f64,
             min_effect: settings.min_effect,

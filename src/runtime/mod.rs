@@ -29,7 +29,7 @@ use std::rc::Rc;
 use anyhow::{Context, Result, ensure};
 pub use tch;
 
-pub use device::{Unavailable, torch_version};
+pub use device::{Unavailable, inference_mode, torch_version};
 pub use model::{Activity, Model, Probe, Segment};
 pub use reference::WORKLOAD;
 pub use rust_model::{LayerGuard, RustModels, layer};

@@ -53,6 +53,8 @@ fn is_training(operator: &Operator) -> bool {
 }
 
 fn has_non_finite(tensor: &Tensor) -> bool {
-    let all_finite = || tensor.f_isfinite()?.f_all()?.f_int64_value(&[]);
-    tensor.f_kind().is_ok_and(is_float) && all_finite().is_ok_and(|all| all == 0)
+    // The extremes carry any NaN, and need no temporary the size of the output.
+    let is_non_finite =
+        |extreme: Result<Tensor, _>| extreme.and_then(|it| it.f_double_value(&[])).is_ok_and(|it| !it.is_finite());
+    tensor.f_kind().is_ok_and(is_float) && (is_non_finite(tensor.f_max()) || is_non_finite(tensor.f_min()))
 }

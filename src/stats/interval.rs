@@ -25,6 +25,8 @@ pub struct Noise {
     pub process_spread: f64,
     /// Whether a process gives one sample, all of whose error is then that process's bias.
     pub once_per_process: bool,
+    /// How much of the samples' spread can be correlated. Any more is independent scatter.
+    pub wandering_spread: f64,
 }
 
 impl Noise {
@@ -36,7 +38,7 @@ impl Noise {
     pub const PAIRED_PART: Self = Self::new(0.0, 0.04);
 
     const fn new(correlation: f64, process_spread: f64) -> Self {
-        Self { correlation, process_spread, once_per_process: false }
+        Self { correlation, process_spread, once_per_process: false, wandering_spread: f64::INFINITY }
     }
 
     /// The variance of the mean of `runs` successive runs, over the variance of one.
@@ -76,7 +78,7 @@ impl Interval {
         let squares: f64 = weights().zip(deviations).map(|(weight, deviation)| (weight * deviation).powi(2)).sum();
         let seen_error = if processes.len() > 1 { (squares / (1.0 - concentration)).sqrt() } else { 0.0 };
 
-        let spread = (pooled.upper_quartile() / pooled.lower_quartile()).ln() / NORMAL_QUARTILE_RANGE;
+        let spread = spread(&mut pooled).min(noise.wandering_spread);
         let variance = noise.variance_of_mean(runs);
         let in_tail = statistic.probability().is_some_and(|probability| probability > 0.5);
         // Correlated runs also hide their own spread, hence the divisor.
@@ -97,6 +99,11 @@ impl Interval {
         let width = |independent: f64| independent.hypot(assumed).max(at_least).min(seen).max(independent);
         Self { estimate, lower: estimate * (-width(below)).exp(), upper: estimate * width(above).exp() }
     }
+}
+
+/// The standard deviation of the logarithms, from the quartiles.
+pub fn spread(samples: &mut Data<Vec<f64>>) -> f64 {
+    (samples.upper_quartile() / samples.lower_quartile()).ln() / NORMAL_QUARTILE_RANGE
 }
 
 pub fn normal_quantile(risk: f64) -> f64 {

@@ -7,7 +7,7 @@ mod simulation;
 mod statistic;
 mod verdict;
 
-pub use interval::{Interval, Noise};
+pub use interval::{Interval, Noise, spread};
 pub use schedule::{Costs, Progress, Round, Schedule};
 pub use statistic::{Statistic, median};
 pub use verdict::{Check, Decision, Finding, split_risk};

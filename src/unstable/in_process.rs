@@ -32,9 +32,10 @@ impl InProcess {
         Ok(self.timer.run(&mut self.model, probe)?.0.time)
     }
 
-    /// The same for any work.
+    /// The same for any work, in inference mode, which tch cannot turn on.
     pub fn time_work(work: impl FnOnce()) -> Result<f64> {
         thread_local!(static TIMER: Timer = Timer::new(true));
+        let _inference_mode = crate::runtime::inference_mode()?;
         let run = TIMER.with(|timer| {
             timer.time(|| {
                 work();
