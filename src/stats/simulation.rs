@@ -57,13 +57,14 @@ fn run_profile(
     correlation: f64,
     cases: usize,
     ratio: f64,
+    max_time: Option<Duration>,
     random: &mut SmallRng,
 ) -> Vec<Decision> {
     let (_, risk) = split_risk(CONFIDENCE, Schedule::looks(None), 0, cases);
     let check = Check { statistic, ceiling: true_value(statistic) / ratio, risk, noise: Noise::ABSOLUTE };
     let mut timings: Vec<Timings> = (0..cases).map(|_| Timings::new(correlation, random)).collect();
     let mut findings: Vec<Option<Finding>> = vec![None; cases];
-    let mut schedule = Schedule::new(None, Some(MAX_TIME), check.runs_needed(), COSTS);
+    let mut schedule = Schedule::new(None, max_time, check.runs_needed(), COSTS);
     let mut progress = Progress { elapsed: Duration::ZERO, runs: 0, processes: 1 };
     while let Some(round) = schedule.next(progress, &findings) {
         let runs = (1..).find(|runs| round.is_complete(*runs, COSTS.run * *runs as u32)).unwrap();
@@ -91,26 +92,50 @@ fn t_test_fails(correlation: f64, cases: usize, random: &mut SmallRng) -> bool {
     })
 }
 
+/// The part of the cases that get the right verdict at half the limit, and at twice.
+fn decided(
+    statistic: Statistic,
+    correlation: f64,
+    cases: usize,
+    max_time: Option<Duration>,
+    random: &mut SmallRng,
+) -> [f64; 2] {
+    [(0.5, Decision::Pass), (2.0, Decision::Fail)].map(|(ratio, right)| {
+        let decisions: Vec<_> = (0..1000 / cases)
+            .flat_map(|_| run_profile(statistic, correlation, cases, ratio, max_time, random))
+            .collect();
+        decisions.iter().filter(|decision| **decision == right).count() as f64 / decisions.len() as f64
+    })
+}
+
+#[test]
+fn clear_cases_are_decided_within_the_default_time() {
+    let random = &mut SmallRng::seed_from_u64(1);
+    for statistic in [Statistic::P95, Statistic::P50, Statistic::Mean] {
+        for (correlation, cases) in CORRELATIONS.into_iter().flat_map(|it| [(it, 1), (it, 200)]) {
+            let rates = decided(statistic, correlation, cases, None, random);
+            println!("{:>4}, {cases:>3} cases, correlation {correlation:.2}: decided {rates:.3?}", statistic.name());
+            assert!(rates.iter().all(|rate| *rate >= 0.99));
+        }
+    }
+}
+
 fn simulate(statistic: Statistic, cases: usize, profiles: usize) {
     let random = &mut SmallRng::seed_from_u64(1);
     for correlation in CORRELATIONS {
-        let at_limit: Vec<_> = (0..profiles).map(|_| run_profile(statistic, correlation, cases, 1.0, random)).collect();
+        let at_limit: Vec<_> =
+            (0..profiles).map(|_| run_profile(statistic, correlation, cases, 1.0, Some(MAX_TIME), random)).collect();
         let rate = |wrong| at_limit.iter().filter(|profile| profile.contains(&wrong)).count() as f64 / profiles as f64;
         let (false_fail, false_pass) = (rate(Decision::Fail), rate(Decision::Pass));
         let t_test =
             (0..profiles).filter(|_| t_test_fails(correlation, cases, random)).count() as f64 / profiles as f64;
-        let [at_half, at_twice] = [(0.5, Decision::Pass), (2.0, Decision::Fail)].map(|(ratio, right)| {
-            let decisions: Vec<_> =
-                (0..1000 / cases).flat_map(|_| run_profile(statistic, correlation, cases, ratio, random)).collect();
-            decisions.iter().filter(|decision| **decision == right).count() as f64 / decisions.len() as f64
-        });
+        let [at_half, at_twice] = decided(statistic, correlation, cases, Some(MAX_TIME), random);
         println!(
             "{:>4}, {cases:>3} cases, correlation {correlation:.2}: false fail {false_fail:.3} (t-test {t_test:.3}), \
-             false pass {false_pass:.3}, decided at half {at_half:.3}, at twice {at_twice:.3}",
+             false pass {false_pass:.3}, decided in 10 s at half {at_half:.3}, at twice {at_twice:.3}",
             statistic.name()
         );
         assert!(false_fail <= 1.0 - CONFIDENCE && false_pass <= 1.0 - CONFIDENCE);
-        assert!(at_half >= 0.99 && at_twice >= 0.99);
     }
 }
 
