@@ -43,6 +43,14 @@ fn harness() -> Harness {
                 }
             }),
         )
+        .function(
+            "abandons_a_child",
+            on_call(|_| {
+                let child = std::process::Command::new("sleep").arg("600").spawn().map(|child| child.id());
+                std::fs::write("child.pid", child.unwrap().to_string()).unwrap();
+                std::process::abort()
+            }),
+        )
         .function("allocates", on_call(|_| drop(Tensor::zeros([1 << 50], (Kind::Float, Device::Cpu)))))
         .function(
             "stalls",

@@ -46,6 +46,7 @@ impl Launcher for Processes {
 
 struct Worker {
     child: Child,
+    ended: bool,
     channel: UnixStream,
     timeout: Duration,
     output: Arc<Mutex<VecDeque<u8>>>,
@@ -80,7 +81,7 @@ impl Worker {
                 kept.drain(..excess);
             }
         });
-        Ok(Self { child, channel, timeout, output, _scratch: scratch })
+        Ok(Self { child, ended: false, channel, timeout, output, _scratch: scratch })
     }
 
     fn ask<T: DeserializeOwned>(&mut self, request: &Request) -> Result<T> {
@@ -97,10 +98,10 @@ impl Worker {
     }
 
     fn end(&mut self) -> io::Result<std::process::ExitStatus> {
-        if let Some(status) = self.child.try_wait()? {
-            return Ok(status);
+        // Also after a crash, for whatever the model started. Until `wait`, no other group can have this id.
+        if !std::mem::replace(&mut self.ended, true) {
+            let _ = kill_process_group(Pid::from_child(&self.child), Signal::KILL);
         }
-        let _ = kill_process_group(Pid::from_child(&self.child), Signal::KILL);
         self.child.wait()
     }
 

@@ -37,6 +37,8 @@ pub fn serve_if_asked(models: &RustModels) -> Option<i32> {
 fn serve(models: &RustModels) -> Result<()> {
     // The channel is on standard input, where nothing that a model prints can corrupt it.
     let channel = &UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned()?);
+    // A process that the model starts would otherwise hold it open, and a crash would look like a hang.
+    rustix::stdio::dup2_stdin(std::fs::File::open("/dev/null")?)?;
     let Request::Load(job) = receive(&mut &*channel)? else { bail!("the first request must be a job") };
     let (mut sampler, loaded) = match load(&job, models, channel) {
         Ok(started) => started,
