@@ -1,4 +1,4 @@
-//! Writing files whole or not at all, and naming them briefly.
+//! Writing files whole or not at all, reading caches, and naming files briefly.
 
 use std::fs;
 use std::io::Write;
@@ -26,6 +26,11 @@ pub fn write_atomically(path: &Path, contents: &[u8]) -> Result<()> {
         staged.persist(&path).map(drop).map_err(|failure| failure.error)
     };
     write().with_context(|| format!("cannot write {}", shortened(path).display()))
+}
+
+/// A cache entry in JSON. A damaged one is the same as none.
+pub fn read_cached<T: serde::de::DeserializeOwned>(path: &Path) -> Option<T> {
+    serde_json::from_slice(&fs::read(path).ok()?).ok()
 }
 
 /// `path` relative to the working directory, if it lies within it.

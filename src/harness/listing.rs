@@ -43,8 +43,7 @@ pub fn skipped_in_advance(gate: &Gate, profile: &Profile) -> Vec<report::Case> {
 fn layers(gate: &Gate, profile: &Profile) -> Result<Vec<String>> {
     let path = gate.scratch.join(format!("layers-{:016x}.json", hash(&profile.name)));
     let key = fingerprint(profile);
-    // A damaged entry is the same as none.
-    let cached = std::fs::read(&path).ok().and_then(|json| serde_json::from_slice::<(u64, Vec<String>)>(&json).ok());
+    let cached = files::read_cached::<(u64, Vec<String>)>(&path);
     if let Some((_, layers)) = cached.filter(|(cached_key, _)| *cached_key == key) {
         return Ok(layers);
     }

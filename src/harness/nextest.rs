@@ -30,10 +30,6 @@ pub struct Turn<'a> {
     attempt: u32,
 }
 
-fn read<T: serde::de::DeserializeOwned>(path: &Path) -> Option<T> {
-    serde_json::from_slice(&fs::read(path).ok()?).ok()
-}
-
 impl<'a> Turn<'a> {
     pub fn from_environment(arguments: &'a Arguments) -> Option<Self> {
         let ([case], true) = (arguments.libtest.filters.as_slice(), arguments.libtest.exact) else { return None };
@@ -56,7 +52,7 @@ impl<'a> Turn<'a> {
 
         let progress = Progress::new(1);
         let checked = progress.step(&profile.name, |stage| -> Result<Checked> {
-            let earlier = read::<Checked>(&path);
+            let earlier = files::read_cached::<Checked>(&path);
             let is_new = earlier.is_none();
             let checked = earlier.unwrap_or_else(|| gate.check(profile, &Everything, stage));
             if is_new {
@@ -96,7 +92,7 @@ impl<'a> Turn<'a> {
 
     fn update_report(&self, folder: &Path, checked: &Checked, start: impl FnOnce() -> Report) -> Result<Report> {
         let path = folder.join("report.json");
-        let mut report = read(&path).unwrap_or_else(|| {
+        let mut report = files::read_cached(&path).unwrap_or_else(|| {
             remove_abandoned(folder.parent().unwrap_or(folder));
             start()
         });
