@@ -23,6 +23,7 @@ mod torch_model;
 mod value;
 mod warnings;
 mod weights;
+mod zip_file;
 
 use std::rc::Rc;
 

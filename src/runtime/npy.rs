@@ -39,7 +39,7 @@ pub fn read(mut file: impl Read) -> Result<Tensor> {
 }
 
 pub fn read_archive(path: &Path) -> Result<Vec<(String, Tensor)>> {
-    let mut archive = super::sniff::open_zip(path)?;
+    let mut archive = super::zip_file::open_zip(path)?;
     let entries = (0..archive.len()).map(|index| {
         let entry = archive.by_index(index)?;
         Ok((entry.name()?.trim_end_matches(".npy").to_owned(), read(entry)?))

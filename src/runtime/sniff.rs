@@ -1,17 +1,13 @@
 //! Tells a model's format from its content, and answers the wrong kind of file with the fix.
 
 use std::fs::File;
-use std::io::{BufReader, Read};
+use std::io::Read;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
-use zip::ZipArchive;
-use zip::read::{ArchiveOffset, Config};
+use anyhow::{Result, bail, ensure};
 
-use crate::display;
+use super::zip_file::{entry_names, open_zip};
 
-const MAX_ENTRIES: usize = 200_000;
-const MAX_UNPACKED_BYTES: u128 = 256 << 30;
 const HOW_TO_SAVE: &str =
     "Load it in Python and save it with torch.export.save(torch.export.export(model.eval(), inputs), \"model.pt2\")";
 
@@ -19,32 +15,6 @@ pub enum FileKind {
     TorchScript,
     Export,
     Compiled,
-}
-
-pub type Zip = ZipArchive<BufReader<File>>;
-
-pub fn open_zip(path: &Path) -> Result<Zip> {
-    // PyTorch writes zip64 records even where none are needed, which can mislead a search for the start.
-    let from_the_first_byte = Config { archive_offset: ArchiveOffset::Known(0) };
-    let mut archive = ZipArchive::with_config(from_the_first_byte, BufReader::new(File::open(path)?))
-        .context("the archive is truncated or damaged; export or download it again")?;
-    ensure!(
-        archive.len() <= MAX_ENTRIES,
-        "it has more than the limit of {} entries",
-        display::exact(MAX_ENTRIES as u64)
-    );
-    let sizes = (0..archive.len()).map(|index| Ok(u128::from(archive.by_index_raw(index)?.size())));
-    let unpacked = sizes.sum::<Result<u128>>()?;
-    ensure!(
-        unpacked <= MAX_UNPACKED_BYTES,
-        "it unpacks to more than the limit of {}",
-        display::bytes(MAX_UNPACKED_BYTES as f64)
-    );
-    Ok(archive)
-}
-
-pub fn entry_names(archive: &Zip) -> Vec<String> {
-    archive.file_names().filter_map(|name| Some(name.ok()?.into_owned())).collect()
 }
 
 pub fn identify(path: &Path) -> Result<FileKind> {

@@ -1,88 +1,10 @@
-//! Wrong files, broken models, and processes that die.
+//! Broken models, and processes that die.
 
 use std::fs;
-use std::io::{Read, Write};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use crate::support::*;
-
-#[test]
-fn the_wrong_file_is_answered_with_the_fix_and_the_rest_still_run() {
-    let model = fs::read(fixture("stack.pt2")).unwrap();
-    let written: [(&str, &[u8], &str); 5] = [
-        ("empty", b"", "it is empty"),
-        ("truncated", &model[..model.len() / 2], "truncated or damaged"),
-        ("pointer", b"version https://git-lfs.github.com/spec/v1\noid sha256:0\n", "git lfs pull"),
-        ("onnx", b"\x08\x09\x12\x07pytorch", "an ONNX model"),
-        ("text", b"hello", "neither a torch.export archive nor TorchScript"),
-    ];
-    let committed = [
-        ("state_dict.pt", "a state_dict"),
-        ("pickled_module.pt", "a pickled module"),
-        ("legacy.pt", "a pickle from torch.save"),
-        ("weights.safetensors", "a safetensors file"),
-        (
-            "custom_op.pt2",
-            "`torch.ops.acme.double.default`: no loaded library defines it; list the one that does in `custom_ops`",
-        ),
-        ("custom_op.traced.pt", "`acme::double`; list the library that defines it in `custom_ops`"),
-        ("loops.pt2", "`torch.ops.higher_order.while_loop`"),
-        ("./parity", "it is a directory"),
-        ("gone.pt", "No such file"),
-    ];
-    let project = Project::new("");
-    written.iter().for_each(|(name, bytes, _)| project.write(name, bytes));
-    let files = written
-        .map(|(name, _, cause)| (project.path(name), cause))
-        .into_iter()
-        .chain(committed.map(|(name, cause)| (fixture(name), cause)));
-    let (paths, causes): (Vec<_>, Vec<_>) = files.unzip();
-    let tables = paths
-        .iter()
-        .enumerate()
-        .map(|(index, path)| format!("[profile.m{index}]\nmodel = '{}'\nlayers.'*' = '1s'\n", path.display()));
-    project.write("profiles.toml", tables.collect::<String>() + &profile("good", "stack.pt2", "total.macs = '1G'"));
-    let run = project.run(&[]);
-    causes.iter().enumerate().for_each(|(index, cause)| run.assert_error(&format!("m{index}::layer::*::p50"), cause));
-    assert!(!run.case("good::total::macs").failed);
-    project.write("profiles.toml", "[profile.m0]\nmodel = 'empty'\nlayers.'f*' = '1s'");
-    project.run(&["first"]).assert_error("m0::layer::f*::p50", "it is empty");
-    assert!(!project.run(&["--exact", "m0::layer::first::p50"]).green, "a case behind a pattern must not vanish");
-}
-
-/// A copy of an archive with one entry's text changed.
-fn edited(archive: &str, entry: &str, from: &str, to: &str) -> Vec<u8> {
-    let mut source = zip::ZipArchive::new(fs::File::open(fixture(archive)).unwrap()).unwrap();
-    let mut copy = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
-    for index in 0..source.len() {
-        let (mut file, mut bytes) = (source.by_index(index).unwrap(), Vec::new());
-        file.read_to_end(&mut bytes).unwrap();
-        let name = file.name().unwrap().into_owned();
-        if name.ends_with(entry) {
-            let text = String::from_utf8(bytes).unwrap();
-            assert_contains(&text, from);
-            bytes = text.replacen(from, to, 1).into();
-        }
-        copy.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
-        copy.write_all(&bytes).unwrap();
-    }
-    copy.finish().unwrap().into_inner()
-}
-
-#[test]
-fn an_archive_that_cannot_be_run_is_refused_by_name() {
-    let project = Project::new("[profile.m]\nmodel = 'm.pt2'");
-    for (entry, from, to, cause) in [
-        ("model.json", "\"major\": 8", "\"major\": 9", "export schema 9."),
-        ("model.json", "torch.ops.aten.matmul.default", "builtins.divmod", "`builtins.divmod`: it is not supported"),
-        ("model.json", "\"as_tensor\"", "\"as_hologram\"", "as_hologram"),
-        ("weights_config.json", "{\"as_int\": 128}", "{\"as_int\": 128000}", "cannot read `first.weight`"),
-    ] {
-        project.write("m.pt2", edited("stack.pt2", entry, from, to));
-        project.run(&[]).assert_error("m::runs", cause);
-    }
-}
 
 #[test]
 fn a_model_that_goes_wrong_fails_its_own_cases_with_the_cause() {
@@ -143,6 +65,13 @@ fn a_worker_killed_from_outside_is_a_red_case() {
     let (harness, worker) = start_hanging(&project, &[]);
     signal("KILL", &worker);
     project.collect(harness.wait_with_output().unwrap()).assert_error("m::runs", "m: the worker was killed");
+}
+
+#[test]
+fn a_worker_that_crashes_takes_its_children_with_it() {
+    let project = Project::new(&profile("m", "abandons_a_child", "timeout = '60s'"));
+    project.run(&[]).assert_error("m::runs", "SIGABRT");
+    wait_until_gone(&project.read("child.pid"));
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod command_line;
 mod counts;
 mod faults;
 mod inputs;
+mod model_files;
 mod nextest;
 mod parity;
 mod readme;

@@ -10,11 +10,12 @@ use tch::Tensor;
 
 use super::schema::{Payload, Payloads, Program, Size};
 use crate::display;
-use crate::runtime::sniff::{Zip, entry_names, open_zip};
 use crate::runtime::weights::tensor_from_reader;
+use crate::runtime::zip_file::{Zip, entry_names, open_zip};
 
 /// For each file that is read whole: the graph, the indexes and the sample inputs.
 const MAX_FILE_BYTES: u64 = 1 << 30;
+const MAX_NODES: usize = 1_000_000;
 
 pub struct Archive {
     zip: Zip,
@@ -60,7 +61,12 @@ impl Archive {
     }
 
     pub fn program(&mut self) -> Result<Program> {
-        Program::parse(&self.read(&format!("models/{}.json", self.model))?)
+        let json = String::from_utf8(self.read(&format!("models/{}.json", self.model))?);
+        let json = json.context("its graph is damaged")?;
+        // Every node has this key, in subgraphs too, so they can be counted before any is built.
+        let too_many = json.matches("\"target\":").nth(MAX_NODES).is_some();
+        ensure!(!too_many, "it has more than the limit of {} nodes", display::exact(MAX_NODES as u64));
+        Program::parse(json.as_bytes())
     }
 
     /// What `torch.save` wrote of the example inputs.

@@ -8,10 +8,7 @@ use super::machine::Machine;
 use super::ownership::Ownership;
 use super::schema::{Argument, Device, Graph, NamedArgument, Node, ScalarType};
 use super::steps::{Operand, Register, Step};
-use crate::display;
 use crate::runtime::value::Value;
-
-const MAX_NODES: usize = 1_000_000;
 
 /// The registers of one graph's named values.
 pub type Scope = HashMap<String, Register>;
@@ -31,14 +28,11 @@ pub struct Compiler {
     pub retarget: Retarget,
     /// The layer that holds each parameter and buffer.
     pub holders: HashMap<Register, String>,
-    pub nodes: usize,
 }
 
 impl Compiler {
     /// Compiles `graph`, whose inputs are in `scope`, and returns its outputs.
     pub fn graph(&mut self, graph: &Graph, scope: &mut Scope) -> Result<Vec<Register>> {
-        self.nodes += graph.nodes.len();
-        ensure!(self.nodes <= MAX_NODES, "it has more than the limit of {} nodes", display::exact(MAX_NODES as u64));
         for node in &graph.nodes {
             self.node(node, scope).with_context(|| format!("cannot run the node `{}`", node.target))?;
         }

@@ -5,6 +5,8 @@ mod archive;
 mod call_spec;
 mod compiler;
 mod constraints;
+#[cfg(test)]
+mod fuzz;
 mod machine;
 mod ownership;
 mod schema;
@@ -86,7 +88,6 @@ impl Exported {
             ownership: Ownership::new(module.module_call_graph.iter().map(|module| module.fqn.clone())),
             retarget: Retarget { device: (exported_on, device.name.clone()), dtype },
             holders: HashMap::new(),
-            nodes: 0,
         };
         let mut inputs = declare_inputs(&program, &stored, &mut compiler, device.placement, cast)?;
         let results = compiler.graph(&module.graph, &mut inputs.scope)?;
