@@ -2,8 +2,6 @@
 
 mod interval;
 mod schedule;
-#[cfg(test)]
-mod simulation;
 mod statistic;
 mod verdict;
 

@@ -1,16 +1,15 @@
 //! Seeded simulations of the whole procedure: schedule, intervals and verdicts.
-//! `cargo test simulation -- --nocapture` prints the rates.
+//! `cargo test -p simulation -- --nocapture` prints the rates.
 
 use std::time::Duration;
 
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
 use rand_distr::{Distribution, StandardNormal};
-use statrs::distribution::{ContinuousCDF, StudentsT};
+use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
 use statrs::statistics::Statistics;
 
-use super::interval::normal_quantile;
-use super::*;
+use simulation::stats::*;
 
 const CONFIDENCE: f64 = 0.99;
 /// Of the logarithm of a run's time. Recorded timings of a shared VM have 0.14 to 0.17.
@@ -47,7 +46,7 @@ impl Timings {
 fn true_value(statistic: Statistic) -> f64 {
     statistic
         .probability()
-        .map_or(SPREAD * SPREAD / 2.0, |probability| SPREAD * normal_quantile(1.0 - probability))
+        .map_or(SPREAD * SPREAD / 2.0, |probability| SPREAD * Normal::standard().inverse_cdf(probability))
         .exp()
 }
 
