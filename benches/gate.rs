@@ -1,6 +1,6 @@
 //! How often the gate cries wolf, and how often it catches a real slowdown.
 //!
-//! `cargo bench --bench gate -- IDLE_RUNS BUSY_RUNS`
+//! `cargo bench --bench gate -- IDLE_RUNS BUSY_RUNS [paired|recorded]`
 
 mod support;
 
@@ -68,10 +68,13 @@ fn row(trial: &str, outcomes: &[Outcome]) {
     println!("| {trial} | {} | {green} | {caught} | {named} | {millis:.1} ms | {seconds:.1} s |", outcomes.len());
 }
 
-fn trials(machine: &str, runs: usize) {
-    if runs > 0 {
+fn trials(machine: &str, runs: usize, only: Option<&String>) {
+    let wanted = |kind: &str| runs > 0 && only.is_none_or(|only| only == kind);
+    if wanted("paired") {
         row(&format!("{machine}: same model as baseline"), &paired("ladder", runs));
         row(&format!("{machine}: one layer adds 6%"), &paired("ladder_plus_6_percent", runs));
+    }
+    if wanted("recorded") {
         let (unchanged, doubled) = recorded(runs);
         row(&format!("{machine}: recorded budgets, unchanged"), &unchanged);
         row(&format!("{machine}: recorded budgets, twice as slow"), &doubled);
@@ -80,12 +83,16 @@ fn trials(machine: &str, runs: usize) {
 
 fn main() {
     support::act_as_harness_if_asked();
-    let runs: Vec<usize> = support::parameters().iter().map(|runs| runs.parse().expect("a number of runs")).collect();
+    let parameters = support::parameters();
+    let runs =
+        |index: usize, default| parameters.get(index).map_or(default, |runs| runs.parse().expect("a number of runs"));
+    let only = parameters.get(2);
+    assert!(only.is_none_or(|only| only == "paired" || only == "recorded"), "the trials are `paired` and `recorded`");
     println!(
         "| Trial | Runs | Green | With a `fail` | And the layer ranked first | Model | Run |\n|---|--:|--:|--:|--:|--:|--:|"
     );
-    trials("Idle", runs.first().copied().unwrap_or(100));
+    trials("Idle", runs(0, 100), only);
     let spin = || Command::new("sh").args(["-c", "while :; do :; done"]).spawn().map(BusyLoop).unwrap();
     let _neighbours: Vec<BusyLoop> = (0..BUSY_LOOPS).map(|_| spin()).collect();
-    trials("Busy", runs.get(1).copied().unwrap_or(40));
+    trials("Busy", runs(1, 40), only);
 }
