@@ -12,7 +12,7 @@ use super::{listing, nextest, output, recording, trials};
 use crate::gate::{Gate, Selection, cases};
 use crate::measure::Processes;
 use crate::profile::{self, NewMachine, Profile, Source};
-use crate::report::{self, Machine, Report, Shard};
+use crate::report::{self, Machine, Report, Shard, Verdict};
 use crate::{display, files};
 
 pub fn empty_report(file: &Path, machine: Option<String>) -> Report {
@@ -96,7 +96,7 @@ fn check(arguments: &Arguments, gate: &Gate, profiles: &[Profile], mut report: R
     saved?;
     // Whether a split run checked anything is for the merge to say.
     let whole = libtest.is_unfiltered() && arguments.shard.is_none();
-    ensure!(!(whole && report.proves_nothing()), "every case was skipped, so nothing was checked");
+    ensure!(!(whole && report.verdict() == Verdict::Skipped), "every case was skipped, so nothing was checked");
     Ok(!report.failed())
 }
 

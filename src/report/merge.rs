@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Case, Report};
+use super::{Case, Report, Verdict};
 use crate::display::joined;
 
 impl Report {
@@ -21,7 +21,7 @@ impl Report {
             merged.profiles.extend(unseen.map(|profile| super::Profile { machine: elsewhere.clone(), ..profile }));
             merged.cases.extend(shard.cases.into_iter().filter(|case| cases.insert(case.name.clone()) || case.failed));
         }
-        let nothing = (problems.is_empty() && merged.proves_nothing())
+        let nothing = (problems.is_empty() && merged.verdict() == Verdict::Skipped)
             .then(|| "every case was skipped, so nothing was checked".to_owned());
         let failure = |message| Case { name: "shards".to_owned(), message, failed: true, ..Case::default() };
         merged.cases.extend(problems.into_iter().chain(nothing).map(failure));

@@ -57,6 +57,17 @@ fn markdown_fits_a_comment_however_much_fails() {
 }
 
 #[test]
+fn a_run_that_checked_nothing_is_not_shown_as_green() {
+    let passed = Report { cases: vec![case("total::p50", 1.0, 2.0)], ..report() };
+    let skipped = Report { cases: vec![Case { verdict: Verdict::Skipped, ..Case::default() }], ..report() };
+    for (report, sign, class) in
+        [(passed, "✅", "tally pass"), (skipped, "⚠️", "tally skipped"), (report(), "❌", "tally fail")]
+    {
+        assert!(export::markdown::render(&report).contains(sign) && html::render(&report).contains(class), "{class}");
+    }
+}
+
+#[test]
 fn groups_sum_without_counting_a_child_twice() {
     let report = report();
     let profile = report.profile("net::batch_1").unwrap();

@@ -121,8 +121,13 @@ impl Report {
         if tally.is_empty() { "no cases".to_owned() } else { tally }
     }
 
-    pub(crate) fn proves_nothing(&self) -> bool {
-        self.cases.iter().all(|case| case.verdict != Verdict::Pass && !case.failed)
+    /// Of the whole run, which passes only on evidence.
+    pub(crate) fn verdict(&self) -> Verdict {
+        match self.cases.iter().any(|case| case.verdict == Verdict::Pass) {
+            _ if self.failed() => Verdict::Fail,
+            true => Verdict::Pass,
+            false => Verdict::Skipped,
+        }
     }
 
     pub(crate) fn cases_of<'a>(&'a self, profile: &'a Profile) -> impl Iterator<Item = &'a Case> {

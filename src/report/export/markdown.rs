@@ -31,7 +31,12 @@ fn section(text: &mut String, items: impl Iterator<Item = String>) {
 }
 
 pub fn render(report: &Report) -> String {
-    let mut text = format!("### {} Latency budgets: {}\n\n", if report.failed() { "❌" } else { "✅" }, report.tally());
+    let sign = match report.verdict() {
+        Verdict::Pass => "✅",
+        Verdict::Skipped => "⚠️",
+        _ => "❌",
+    };
+    let mut text = format!("### {sign} Latency budgets: {}\n\n", report.tally());
     let failures = report.cases.iter().filter(|case| case.failed).map(|case| {
         let fence = fence(&case.message, 3);
         format!("{}\n{fence}text\n{}\n{fence}\n", code(&case.name), case.message)

@@ -23,7 +23,7 @@ pub fn render(report: &Report) -> String {
             body {
                 header {
                     h1 { "Latency budgets" }
-                    p.tally.failed[report.failed()] { (report.tally()) }
+                    p.tally.(report.verdict().name()) { (report.tally()) }
                     nav { @for (index, profile) in report.profiles.iter().enumerate() { a href={ "#profile-" (index) } { (profile.name) } " " } }
                 }
                 (cases::failures(report))
