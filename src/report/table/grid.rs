@@ -49,15 +49,8 @@ impl Style {
 
     /// A paragraph, wrapped to the width.
     pub fn prose(self, text: &str) -> String {
-        let mut lines = vec![String::new()];
-        for word in printable(text).split(' ') {
-            match lines.last_mut() {
-                Some(line) if line.is_empty() => *line += word,
-                Some(line) if line.width() + 1 + word.width() <= self.width => *line += &format!(" {word}"),
-                _ => lines.push(word.to_owned()),
-            }
-        }
-        lines.iter().map(|line| cut(line, self.width) + "\n").collect()
+        let options = textwrap::Options::new(self.width).word_splitter(textwrap::WordSplitter::NoHyphenation);
+        textwrap::fill(&printable(text), options) + "\n"
     }
 }
 
