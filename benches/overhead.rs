@@ -77,7 +77,7 @@ fn torchscript(criterion: &mut Criterion) {
             let (bare, input) = (CModule::load(&path).unwrap(), Tensor::randn(shape, (Kind::Float, tch::Device::Cpu)));
             move |reported| match reported {
                 true => ours.time(Probe::Plain).unwrap(),
-                false => InProcess::time_work(|| drop(bare.forward_ts(&[&input]).unwrap())).unwrap(),
+                false => InProcess::time_work(|| bare.forward_ts(&[&input]).unwrap()).unwrap(),
             }
         });
     }

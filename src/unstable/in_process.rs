@@ -32,13 +32,14 @@ impl InProcess {
         Ok(self.timer.run(&mut self.model, probe)?.0.time)
     }
 
-    /// The same for any work, in inference mode, which tch cannot turn on.
-    pub fn time_work(work: impl FnOnce()) -> Result<f64> {
+    /// The same for any work, in inference mode, which tch cannot turn on. Its output is freed after the timer.
+    pub fn time_work<Output>(work: impl FnOnce() -> Output) -> Result<f64> {
         thread_local!(static TIMER: Timer = Timer::new(true));
         let _inference_mode = crate::runtime::inference_mode()?;
+        let mut output = None;
         let run = TIMER.with(|timer| {
             timer.time(|| {
-                work();
+                output = Some(work());
                 Ok(())
             })
         });

@@ -251,16 +251,15 @@ IValue* lb_script_bind(const Script* script, const IValue* positional, const IVa
 // `probe` is `Probe` in src/runtime/model.rs.
 IValue* lb_script_run(Script* script, const IValue* arguments, int32_t probe) {
   return boxed([&] {
-    jit::Stack stack{script->module._ivalue()};
-    for (const IValue& argument : arguments->toTupleRef().elements()) stack.push_back(argument);
-    if (probe == 0) {
-      script->plain->run(stack);
-    } else if (probe == 1) {
-      script->probed->run(stack);
-    } else {
-      if (!script->observed) script->observed.emplace(script->unoptimised, "observed");
-      jit::InterpreterState(*script->observed).run(stack);
+    jit::Stack stack = arguments->toTupleRef().elements().vec();
+    if (probe < 2) {
+      // Every caller pays for finding the method and checking its arguments, so the total does too.
+      jit::Method method = script->module.get_method(script->plain->name());
+      return (probe == 0 ? method : jit::Method(method.raw_owner(), script->probed.get()))(std::move(stack));
     }
+    stack.insert(stack.begin(), script->module._ivalue());
+    if (!script->observed) script->observed.emplace(script->unoptimised, "observed");
+    jit::InterpreterState(*script->observed).run(stack);
     return jit::pop(stack);
   });
 }
