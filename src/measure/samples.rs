@@ -7,6 +7,7 @@ use crate::stats::{Series, median};
 
 /// Logarithms need a positive time, and a layer that does nothing can take none.
 const LEAST_NANOS: f64 = 1.0;
+const REFERENCES_ON_EACH_SIDE: usize = 2;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Side {
@@ -53,9 +54,24 @@ impl Process {
         self.throttled += batch.throttled;
     }
 
-    pub fn reference(&self) -> Option<f64> {
+    fn references(&self) -> Option<Vec<f64>> {
         let times: Vec<f64> = self.iterations.iter().filter_map(|iteration| iteration.reference).collect();
-        (!times.is_empty()).then(|| median(&times))
+        (!times.is_empty()).then_some(times)
+    }
+
+    /// The calibration workload's time around each iteration. A shared core changes speed many
+    /// times a second, so medians over a whole process can each come from a different speed.
+    fn nearby_references(&self) -> Option<Vec<f64>> {
+        let times = self.references()?;
+        let between = |before: usize| {
+            median(
+                &times
+                    [before.saturating_sub(REFERENCES_ON_EACH_SIDE)..times.len().min(before + REFERENCES_ON_EACH_SIDE)],
+            )
+        };
+        // The workload runs at the end of its iteration.
+        let stretches = self.iterations.split_inclusive(|iteration| iteration.reference.is_some());
+        Some(stretches.enumerate().flat_map(|(before, stretch)| vec![between(before); stretch.len()]).collect())
     }
 
     /// Reads `subject` from an iteration. A part that did not run in it took no time.
@@ -111,11 +127,12 @@ impl Samples {
 
     /// The calibration workload's time: the geometric mean of each process's median.
     pub fn reference(&self) -> Option<f64> {
-        let logarithms: Vec<f64> = self.processes.iter().filter_map(Process::reference).map(f64::ln).collect();
+        let logarithms: Vec<f64> =
+            self.processes.iter().filter_map(Process::references).map(|times| median(&times).ln()).collect();
         (!logarithms.is_empty()).then(|| (logarithms.iter().sum::<f64>() / logarithms.len() as f64).exp())
     }
 
-    fn series<Read: Fn(&Iteration) -> Option<f64>>(&self, reader: impl Fn(&Process) -> Read) -> Series {
+    fn series<Read: FnMut(&Iteration) -> Option<f64>>(&self, reader: impl Fn(&Process) -> Read) -> Series {
         let each = self
             .processes
             .iter()
@@ -123,13 +140,16 @@ impl Samples {
         each.filter(|values| !values.is_empty()).collect()
     }
 
-    /// With `levelled`, each process is scaled to the speed that `reference` shows for them all.
+    /// With `levelled`, each run is scaled to the speed that `reference` shows for them all.
     pub fn times(&self, side: Side, subject: &Subject, view: View, levelled: bool) -> Series {
         let overall = levelled.then(|| self.reference()).flatten();
         self.series(|process| {
-            let factor = overall.and_then(|overall| Some(overall / process.reference()?)).unwrap_or(1.0);
+            let mut nearby = overall.and_then(|_| process.nearby_references()).unwrap_or_default().into_iter();
             let read = process.reader(side, subject, view);
-            move |iteration: &Iteration| Some(read(iteration)?.time * factor)
+            move |iteration: &Iteration| {
+                let factor = overall.zip(nearby.next()).map_or(1.0, |(overall, nearby)| overall / nearby);
+                Some(read(iteration)?.time * factor)
+            }
         })
     }
 
@@ -195,5 +215,26 @@ impl Samples {
         }
         all.values_mut().for_each(|times| times.resize(earlier, 0.0));
         all
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::protocol::Runs;
+    use super::*;
+
+    #[test]
+    fn levelling_follows_a_core_that_changes_speed_within_a_process() {
+        // Most runs fall in the fast spell, and most of the references in the slow one.
+        let spell = |slowness: f64, runs: usize, runs_to_a_reference: usize| {
+            (1..=runs).map(move |run| Iteration {
+                models: vec![Runs { plain: Run { time: 5e6 * slowness, ..Run::default() }, ..Runs::default() }],
+                reference: (run % runs_to_a_reference == 0).then_some(2e5 * slowness),
+            })
+        };
+        let iterations = spell(1.0, 24, 3).chain(spell(1.5, 20, 2)).collect();
+        let samples = Samples { processes: vec![Process { iterations, ..Process::default() }] };
+        let levelled = samples.times(Side::Model, &Subject::Total, View::Clean, true).concat();
+        assert!((median(&levelled) / samples.reference().unwrap() - 25.0).abs() < 1e-9);
     }
 }
