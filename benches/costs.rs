@@ -116,8 +116,12 @@ fn memory() {
 }
 
 fn growth(what: &str, small: &Project, large: &Project) -> Duration {
-    let [(time, harness, worker), (large_time, large_harness, large_worker)] =
-        [small, large].map(|project| watch(project.command(&[])));
+    // One short run would see one moment of a machine whose speed changes.
+    let small_runs = || [(); 3].map(|()| watch(small.command(&[])));
+    let (before, (large_time, large_harness, large_worker), after) =
+        (small_runs(), watch(large.command(&[])), small_runs());
+    let time = before.iter().chain(&after).map(|(time, ..)| *time).sum::<Duration>() / 6;
+    let (_, harness, worker) = before[0];
     assert!(!small.report().failed() && !large.report().failed());
     let (memory, large_memory) = (harness + worker, large_harness + large_worker);
     let (slower, larger) = (large_time.div_duration_f64(time), large_memory / memory);
