@@ -60,6 +60,10 @@ fn row(trial: &str, outcomes: &[Outcome]) {
         let comparison = outcome.report.profiles[0].baseline.as_ref();
         caught(outcome) && comparison.and_then(|it| it.ranking.first()).is_some_and(|first| first.name == GUILTY_LAYER)
     };
+    for undecided in outcomes.iter().filter(|outcome| !outcome.green && !caught(outcome)) {
+        let first = undecided.report.cases.iter().find(|case| case.failed);
+        eprintln!("{}", first.map_or("the run failed without a failed case", |case| &case.message));
+    }
     let seconds = median(outcomes.iter().map(|outcome| outcome.took.as_secs_f64()));
     let millis = median(
         outcomes.iter().filter_map(|outcome| Some(outcome.report.profiles[0].total.latency_ns.as_ref()?.p50 / 1e6)),

@@ -19,7 +19,7 @@ const PROCESSES: usize = 6;
 const TIME_IN_A_PROCESS: Duration = Duration::from_millis(400);
 const RUNS_IN_A_PROCESS: usize = 10;
 /// Headroom is this many standard deviations of the processes' results, and at least a floor.
-const DEVIATIONS: f64 = 5.0;
+const DEVIATIONS: f64 = 4.0;
 const TOTAL_FLOOR: f64 = 0.4;
 const PART_FLOOR: f64 = 0.6;
 const FIRST_RUN_FLOOR: f64 = 2.0;
