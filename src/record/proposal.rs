@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use indexmap::IndexSet;
-use statrs::statistics::Statistics;
 
 use crate::display;
 use crate::gate::{Findings, Gate, Measurement, Selection, case_name, cases, counted_value, statistic_of, summarise};
@@ -13,13 +12,12 @@ use crate::model::parent_of;
 use crate::profile::{Calibration, Metric, Pattern, Profile, Subject, is_pattern};
 use crate::report;
 use crate::runtime::{WORKLOAD, torch_version};
-use crate::stats::Round;
+use crate::stats::{Round, Statistic};
 
 const PROCESSES: usize = 6;
 const TIME_IN_A_PROCESS: Duration = Duration::from_millis(400);
 const RUNS_IN_A_PROCESS: usize = 10;
-/// Headroom is this many standard deviations of the processes' results, and at least a floor.
-const DEVIATIONS: f64 = 4.0;
+/// The least headroom.
 const TOTAL_FLOOR: f64 = 0.4;
 const PART_FLOOR: f64 = 0.6;
 const FIRST_RUN_FLOOR: f64 = 2.0;
@@ -180,14 +178,20 @@ fn timed_change(
         bail!("other work on the machine disturbed nearly every run; record on a quieter one, or with fewer `threads`");
     }
     let statistic = statistic_of(metric);
-    let spread = series.iter().map(|process| statistic.of(process).ln()).std_dev();
-    let headroom = headroom.unwrap_or((DEVIATIONS * spread).exp_m1().max(floor));
+    let headroom = headroom.unwrap_or(headroom_for_noise(&series, statistic).max(floor));
     let nanos = statistic.of(&series.concat()) * (1.0 + headroom) / scale;
     let limit = match metric {
         Metric::Throughput => rounded(findings.inspection.items_per_run.unwrap_or(1) as f64 * 1e9 / nanos, f64::floor),
         _ => rounded(nanos, f64::ceil),
     };
     Ok(Change { subject, metric, limit, headroom: Some(headroom) })
+}
+
+/// Puts the limit as far above the slowest process as that is above them all. A fast process
+/// cannot fail a gate, and room made for it would only hide a slowdown.
+fn headroom_for_noise(processes: &[Vec<f64>], statistic: Statistic) -> f64 {
+    let slowest = processes.iter().map(|process| statistic.of(process)).fold(0.0, f64::max);
+    (slowest / statistic.of(&processes.concat())).powi(2) - 1.0
 }
 
 /// To three digits, which is all that the file shows.
@@ -216,5 +220,16 @@ impl Proposal<'_> {
             .map(|it| format!("{} calibration: {}", self.profile.name, display::duration(it.nanos)));
         let warnings = self.measured.warnings.iter().map(|warning| format!("{} warning: {warning}", self.profile.name));
         changes.chain(calibration).chain(warnings).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn headroom_follows_a_slow_process_and_not_a_fast_one() {
+        let with = |odd_one: f64| headroom_for_noise(&[10.0, 10.0, odd_one].map(|time| vec![time; 9]), Statistic::P50);
+        assert_eq!([with(15.0), with(5.0)], [1.25, 0.0]);
     }
 }
