@@ -11,6 +11,7 @@ use crate::model::{Parameter, Structure};
 /// How many elements of each weight are checked for denormals, and the part that earns a warning.
 const DENORMAL_SAMPLE: i64 = 4096;
 const DENORMAL_PART: f64 = 0.01;
+const READ_BYTES: i64 = 1 << 20;
 
 pub fn is_float(kind: Kind) -> bool {
     matches!(kind, Kind::Half | Kind::BFloat16 | Kind::Float | Kind::Double)
@@ -54,10 +55,13 @@ pub fn place(tensor: &Tensor, device: Device, cast: Option<Kind>) -> Result<Tens
 
 /// Reads straight into a tensor of bytes, so that weights are never held twice.
 pub fn tensor_from_reader(mut reader: impl Read, bytes: u64) -> Result<Tensor> {
-    let tensor = Tensor::f_zeros([i64::try_from(bytes)?], (Kind::Uint8, Device::Cpu))?;
-    if bytes > 0 {
-        // SAFETY: the tensor is new and contiguous, with this many initialised bytes on the CPU.
-        let contents = unsafe { std::slice::from_raw_parts_mut(tensor.data_ptr().cast::<u8>(), bytes as usize) };
+    let bytes = i64::try_from(bytes)?;
+    let tensor = Tensor::f_empty([bytes], (Kind::Uint8, Device::Cpu))?;
+    // A damaged header can claim any size, so memory is touched only as the data arrives.
+    for start in (0..bytes).step_by(READ_BYTES as usize) {
+        let part = tensor.f_narrow(0, start, READ_BYTES.min(bytes - start))?.f_zero_()?;
+        // SAFETY: the part is contiguous, initialised and on the CPU, and nothing else uses it.
+        let contents = unsafe { std::slice::from_raw_parts_mut(part.data_ptr().cast::<u8>(), part.numel()) };
         reader.read_exact(contents).context("its data is cut short or damaged")?;
     }
     Ok(tensor)
@@ -97,4 +101,33 @@ fn is_full_of_denormals(tensor: &Tensor) -> Result<bool> {
     let sample =
         Vec::<f32>::try_from(tensor.f_detach()?.f_flatten(0, -1)?.f_slice(0, None, None, step)?.f_contiguous()?)?;
     Ok(sample.iter().filter(|value| value.is_subnormal()).count() as f64 > DENORMAL_PART * sample.len() as f64)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn data_of_several_parts_is_read_whole() {
+        let data: Vec<u8> = (0..2 * READ_BYTES + 5).map(|index| (index % 251) as u8).collect();
+        let tensor = tensor_from_reader(data.as_slice(), data.len() as u64).unwrap();
+        assert!(Vec::<u8>::try_from(tensor).unwrap() == data);
+    }
+
+    #[test]
+    fn a_false_size_is_found_out_before_its_memory_is_touched() {
+        struct Empty {
+            offered: usize,
+        }
+        impl Read for Empty {
+            fn read(&mut self, initialised: &mut [u8]) -> std::io::Result<usize> {
+                self.offered += initialised.len();
+                Ok(0)
+            }
+        }
+        let mut reader = Empty { offered: 0 };
+        let error = tensor_from_reader(&mut reader, 1 << 30).unwrap_err();
+        assert_eq!(error.to_string(), "its data is cut short or damaged");
+        assert!(reader.offered < 1 << 24, "{} bytes were initialised", reader.offered);
+    }
 }
