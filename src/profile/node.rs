@@ -56,6 +56,8 @@ fn syntax_problem(error: &toml::de::Error, text: &str) -> Problem {
     let key = line.split('=').next().unwrap_or_default();
     let hint = if line.contains(['“', '”', '‘', '’']) {
         "; use straight quotes"
+    } else if line.contains(is_invisible) {
+        "; this line holds a no-break space or another invisible character, so type it again"
     } else if line.contains('\\') {
         "; write paths with forward slashes, or in 'single quotes'"
     } else if key.contains(['*', '?']) && !key.contains(['"', '\'']) {
@@ -68,6 +70,11 @@ fn syntax_problem(error: &toml::de::Error, text: &str) -> Problem {
         ""
     };
     Problem { span, message: format!("{}{hint}", error.message().trim()) }
+}
+
+/// What pasting from a web page or a chat brings along.
+fn is_invisible(character: char) -> bool {
+    (character.is_whitespace() && !character.is_ascii()) || matches!(character, '\u{200b}' | '\u{feff}')
 }
 
 fn entries(table: &DeTable, text: &str) -> Vec<Entry> {
@@ -119,6 +126,9 @@ impl Node {
 
     pub fn expected(&self, what: &str) -> Problem {
         let found = match &self.value {
+            Value::Text(text) if text.parse::<f64>().is_ok() || text.parse::<bool>().is_ok() => {
+                format!("\"{text}\", which the quotes make a string")
+            }
             Value::Text(text) => format!("\"{text}\""),
             Value::Integer(number) => number.to_string(),
             Value::Float(number) => format!("{number:?}"),
