@@ -109,7 +109,8 @@ class BusyParent(nn.Module):
         x = self.before(x)
         y = x
         for _ in range(50):
-            y = x @ x
+            # Each product feeds the next, or TorchScript would drop all but the last.
+            y = y @ x / 11
         return self.after(y)
 
 

@@ -18,7 +18,8 @@ fn a_heavier_layer_fails_its_own_case_and_no_siblings() {
 fn work_between_children_is_the_parents_own() {
     let run = run(&profile("m", "busy_parent.scripted.pt", SQUARE)).assert_green();
     let (profile, own) = (run.profile("m"), |name| run.profile("m").layer(name).unwrap().self_ns.unwrap());
-    assert!(own("0") > 5.0 * (own("0.before") + own("0.after")));
+    let (parent, children) = (own("0"), own("0.before") + own("0.after"));
+    assert!(parent > 5.0 * children, "{parent} ns against the children's {children} ns");
     let sum_over_total = profile.layer_sum_ns.unwrap() / profile.total.latency_ns.as_ref().unwrap().p50;
     assert!((0.1..10.0).contains(&sum_over_total));
 }
