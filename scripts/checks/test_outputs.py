@@ -27,8 +27,8 @@ input_shape = ["batch", 3, 224, 224]
 layers.fc1 = "1s"
 
 [profile.paired]
-model = '{ROOT}/end-to-end/fixtures/stack_heavy.scripted.pt'
-baseline = '{ROOT}/end-to-end/fixtures/stack.scripted.pt'
+model = '{ROOT}/tests/end-to-end/fixtures/stack_heavy.scripted.pt'
+baseline = '{ROOT}/tests/end-to-end/fixtures/stack.scripted.pt'
 input_shape = [128, 128]
 total.slowdown = "100%"
 

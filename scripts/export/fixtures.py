@@ -1,4 +1,4 @@
-"""Write the models and files that the tests read into end-to-end/fixtures/."""
+"""Write the models and files that the tests read into tests/end-to-end/fixtures/."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from torch import nn
 from torch.export import Dim
 from torch.export.passes import move_to_device_pass
 
-FIXTURES = ROOT / "end-to-end" / "fixtures"
+FIXTURES = ROOT / "tests" / "end-to-end" / "fixtures"
 EXPORTS = ["exported", "decomposed"]
 ALL_FORMS = ["scripted", "traced", *EXPORTS]
 

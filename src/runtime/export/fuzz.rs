@@ -69,7 +69,7 @@ impl Edit {
 }
 
 fn original(archive: &str) -> Vec<u8> {
-    std::fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join("end-to-end/fixtures").join(archive)).unwrap()
+    std::fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/end-to-end/fixtures").join(archive)).unwrap()
 }
 
 fn edited(archive: &str, entry: &str, edits: &[Edit]) -> Vec<u8> {

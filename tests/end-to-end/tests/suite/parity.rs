@@ -109,7 +109,7 @@ fn every_format_of_the_fixtures_agrees_with_pytorch() {
 fn archives_of_other_versions_agree_with_their_pytorch() {
     let _alone = IN_PROCESS.lock();
     for version in ["2.11.0", "2.16.0"] {
-        check(&root().join("end-to-end/other-versions").join(version), true);
+        check(&root().join("tests/end-to-end/other-versions").join(version), true);
     }
 }
 
@@ -159,7 +159,7 @@ fn operator_kinds_are_the_same_in_every_format() {
 fn zoo_agrees_with_pytorch() {
     let _alone = IN_PROCESS.lock();
     check(&root().join("zoo"), true);
-    let resnet = run(&profile("m", "../../zoo/resnet18.pt2", "total.macs = '2G'")).assert_green();
+    let resnet = run(&profile("m", "../../../zoo/resnet18.pt2", "total.macs = '2G'")).assert_green();
     assert_eq!(
         (resnet.profile("m").total.macs, resnet.profile("m").total.params),
         (Some(1_814_073_344), Some(11_689_512))
@@ -175,7 +175,7 @@ fn zoo_compiled_package_gates_its_total_only() {
     let (_, settings) = formats(&folder, &references(&folder)[0].1).remove(0);
     let misfit = profile(
         "misfit",
-        "../../zoo/compiled/encoder.compiled.pt2",
+        "../../../zoo/compiled/encoder.compiled.pt2",
         "inputs = [{ shape = [1, 16] }, { shape = [1, 16] }]",
     );
     let run =
@@ -199,7 +199,7 @@ fn zoo_detector_is_gated_layer_by_layer_with_custom_operators() {
     let rest = "sweep.batch = [2]\ninputs = [{ list = [{ shape = [3, 320, 320], range = [0, 1] }], repeat = 'batch' }]\n\
                 total.macs = '100G'\nlayers = { '*' = '60s', 'roi_heads.box_roi_pool' = '60s' }\nops.nms = '60s'";
     let project =
-        Project::new(&profile("m", "../../zoo/detector.scripted.pt", &format!("custom_ops = {libraries:?}\n{rest}")));
+        Project::new(&profile("m", "../../../zoo/detector.scripted.pt", &format!("custom_ops = {libraries:?}\n{rest}")));
     let run = project.finish(project.command(&[]).env("LD_LIBRARY_PATH", zoo.join("pytorch/lib"))).assert_green();
     assert!(
         ["backbone", "rpn", "roi_heads"]

@@ -6,11 +6,11 @@ use latency_budget::Report;
 use latency_budget::report::{Case, Profile, Verdict};
 
 pub fn root() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap()
 }
 
 pub fn fixture(name: &str) -> PathBuf {
-    root().join("end-to-end/fixtures").join(name)
+    root().join("tests/end-to-end/fixtures").join(name)
 }
 
 /// A profile's table. `model` is a path from the fixtures, or the name of a Rust model.

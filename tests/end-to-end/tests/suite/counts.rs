@@ -107,9 +107,9 @@ fn quantized_and_packed_forms_count_like_their_float_ones() {
 
 #[test]
 fn the_shipped_blocks_have_their_known_figures() {
-    assert_eq!(totals("../../models/skip_mlp.scripted.pt", "input_shape = [1, 5]"), (48, 60));
+    assert_eq!(totals("../../../models/skip_mlp.scripted.pt", "input_shape = [1, 5]"), (48, 60));
     assert_eq!(
-        totals("../../models/residual_block.traced.pt", "input_shape = [1, 64, 1280, 720]"),
+        totals("../../../models/residual_block.traced.pt", "input_shape = [1, 64, 1280, 720]"),
         (52_848_230_400, 230_528)
     );
 }

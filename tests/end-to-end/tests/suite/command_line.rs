@@ -130,7 +130,7 @@ fn the_example_that_fails_on_purpose_does() {
 
 #[test]
 fn files_of_the_first_release_open_whole() {
-    let stored = root().join("end-to-end/released/1");
+    let stored = root().join("tests/end-to-end/released/1");
     let report = latency_budget::Report::load(stored.join("report.json")).unwrap();
     fn holds(now: &serde_json::Value, then: &serde_json::Value) -> bool {
         match (now, then) {

@@ -17,7 +17,7 @@ fn blocks(page: &str, language: &str) -> Vec<String> {
 #[test]
 fn the_readmes_profile_passes() {
     let project = Project::new(&blocks("README.md", "toml")[0]);
-    project.copy("../../models/residual_block.traced.pt", "models/residual_block.traced.pt");
+    project.copy("../../../models/residual_block.traced.pt", "models/residual_block.traced.pt");
     assert!(project.run(&[]).assert_green().names().len() > 3);
 }
 
