@@ -1,56 +1,21 @@
-//! Compiles the C++ shim, and makes libtorch findable when tests run.
+//! Notes how the crate is being built and, with the feature `libtorch`, compiles the C++ shim.
 
 use std::env;
-use std::fs;
-use std::path::{Path, PathBuf};
-
-const SIMULATED_DEVICE: &str = "tests/support/simulated_device.cpp";
+use std::path::PathBuf;
 
 fn main() {
-    println!("cargo:rerun-if-changed=src/runtime/shim");
-    println!("cargo:rerun-if-env-changed=LIBTORCH_INCLUDE");
-    if env::var_os("CARGO_FEATURE_LIBTORCH").is_none() || env::var_os("CARGO_FEATURE_DOC_ONLY").is_some() {
-        return;
-    }
-    let lib = PathBuf::from(env::var_os("DEP_TCH_LIBTORCH_LIB").expect("latency-budget needs Linux or macOS"));
-    // A deleted libtorch reruns this script, whose compiler fetches it again.
-    println!("cargo:rerun-if-changed={}", lib.display());
-
-    compiler(&lib).file("src/runtime/shim/shim.cpp").compile("latency_shim");
-    if Path::new(SIMULATED_DEVICE).exists() {
-        println!("cargo:rerun-if-changed={SIMULATED_DEVICE}");
-        let mut device = compiler(&lib);
-        device.cargo_metadata(false).file(SIMULATED_DEVICE).compile("simulated_device");
-    }
-    expose_to_tests(&lib);
+    println!("cargo:rerun-if-changed=build.rs");
+    let variable = |name| env::var(name).expect("set by Cargo");
+    let out = PathBuf::from(variable("OUT_DIR"));
+    let profile_folder =
+        out.ancestors().find(|folder| folder.ends_with("build")).and_then(|it| it.parent()?.file_name());
+    println!("cargo:rustc-env=LATENCY_BUILT_IN={}", profile_folder.unwrap_or_default().display());
+    println!("cargo:rustc-env=LATENCY_BUILT_FOR={}", variable("TARGET"));
+    println!("cargo:rustc-env=LATENCY_OPT_LEVEL={}", variable("OPT_LEVEL"));
+    #[cfg(all(feature = "libtorch", not(feature = "doc-only")))]
+    shim::build();
 }
 
-fn compiler(lib: &Path) -> cc::Build {
-    let root = env::var_os("LIBTORCH_INCLUDE").map_or_else(|| lib.join(".."), PathBuf::from);
-    let abi = env::var("LIBTORCH_CXX11_ABI").unwrap_or_else(|_| "1".to_owned());
-    let mut build = cc::Build::new();
-    build
-        .cpp(true)
-        .std("c++20")
-        // The shim runs inside timed code, so it is optimised even in a debug build.
-        .opt_level(2)
-        .debug(false)
-        .warnings(false)
-        .define("NDEBUG", None)
-        .define("GLOG_USE_GLOG_EXPORT", None)
-        .define("_GLIBCXX_USE_CXX11_ABI", abi.as_str())
-        .include(root.join("include"))
-        .include(root.join("include/torch/csrc/api/include"));
-    build
-}
-
-/// An rpath does not reach the crates that depend on this one. Cargo does put every search path
-/// inside the target directory on the library path of tests, so link to libtorch from there.
-fn expose_to_tests(lib: &Path) {
-    let link = PathBuf::from(env::var_os("OUT_DIR").expect("set by Cargo")).join("libtorch");
-    let _ = fs::remove_file(&link);
-    #[cfg(unix)]
-    std::os::unix::fs::symlink(lib, &link).expect("the target directory allows symbolic links");
-    println!("cargo:rustc-link-search=native={}", link.display());
-    println!("cargo:rustc-link-arg=-Wl,-rpath,{}", lib.display());
-}
+#[cfg(all(feature = "libtorch", not(feature = "doc-only")))]
+#[path = "src/backend/torch/shim/build.rs"]
+mod shim;

@@ -1,5 +1,9 @@
 //! The one way in which each kind of figure is written for people.
 
+use std::fmt::Display;
+
+use itertools::Itertools;
+
 /// Three significant digits, without trailing zeros.
 pub fn number(value: f64) -> String {
     let magnitude = if value == 0.0 { 0 } else { value.abs().log10().floor() as i32 };
@@ -28,6 +32,10 @@ pub fn bytes(value: f64) -> String {
     scaled(value, 1024.0, &["B", "KiB", "MiB", "GiB", "TiB"])
 }
 
+pub fn rate(items_a_second: f64) -> String {
+    format!("{} items/s", count(items_a_second))
+}
+
 pub fn percent(fraction: f64) -> String {
     format!("{}%", number((fraction * 1e6).round() / 1e4))
 }
@@ -54,7 +62,7 @@ pub fn exact(value: u64) -> String {
 }
 
 pub fn shape(sizes: &[i64]) -> String {
-    if sizes.is_empty() { "scalar".to_owned() } else { joined(sizes, "×") }
+    if sizes.is_empty() { "scalar".to_owned() } else { sizes.iter().join("×") }
 }
 
 pub fn plural(amount: usize, noun: &str) -> String {
@@ -66,15 +74,24 @@ pub fn plural(amount: usize, noun: &str) -> String {
     format!("{} {noun}{ending}", exact(amount as u64))
 }
 
-pub fn joined(items: impl IntoIterator<Item = impl ToString>, separator: &str) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+/// "3.3 to 3.55 ms". An end that is open is `None`.
+pub fn range(lower: Option<String>, upper: Option<String>) -> String {
+    match (lower, upper) {
+        (None, None) => "unbounded".to_owned(),
+        (Some(lower), None) => format!("{lower} or more"),
+        (None, Some(upper)) => format!("{upper} or less"),
+        (Some(lower), Some(upper)) => match (lower.split_once(' '), upper.split_once(' ')) {
+            (Some((number, unit)), Some((_, same))) if unit == same => format!("{number} to {upper}"),
+            _ => format!("{lower} to {upper}"),
+        },
+    }
 }
 
 /// The first few of `items`, and how many more there are.
-pub fn abridged(items: impl IntoIterator<Item = impl ToString>) -> String {
+pub fn abridged(items: impl IntoIterator<Item = impl Display>) -> String {
     const SHOWN: usize = 8;
     let mut items = items.into_iter();
-    let shown = joined(items.by_ref().take(SHOWN), ", ");
+    let shown = items.by_ref().take(SHOWN).join(", ");
     match items.count() {
         0 => shown,
         more => format!("{shown} and {more} more"),

@@ -1,4 +1,4 @@
-//! A test harness that holds PyTorch models to latency and FLOPs budgets, layer by layer.
+//! A test harness that holds PyTorch models and Rust code to latency and FLOPs budgets, layer by layer.
 //!
 //! Write budgets in `profiles.toml`, and give a test target with `harness = false` this `main`:
 //!
@@ -8,16 +8,26 @@
 //! }
 //! ```
 //!
-//! [`Harness`] adds models written in Rust, and measures from a program. [`Report`] is what a run
+//! [`Harness`] adds routines and models written in Rust, and measures from a program. [`Report`] is what a run
 //! found, and what `report.json` holds.
 
-// Without libtorch only what `cargo-latency` needs is left in use.
-#![cfg_attr(not(feature = "libtorch"), allow(dead_code, unused_imports))]
-
+mod assemble;
+mod backend;
+mod baseline;
+mod count;
 mod display;
+mod executable;
+mod explain;
 mod files;
+mod gate;
+mod harness;
+mod judge;
+mod measure;
 mod model;
+mod plan;
 mod profile;
+mod quantity;
+mod record;
 pub mod report;
 mod stats;
 #[cfg(test)]
@@ -25,27 +35,14 @@ mod testing;
 #[doc(hidden)]
 pub mod unstable;
 
-#[cfg(feature = "libtorch")]
-mod count;
-#[cfg(feature = "libtorch")]
-mod gate;
-#[cfg(feature = "libtorch")]
-mod harness;
-#[cfg(feature = "libtorch")]
-mod measure;
-#[cfg(feature = "libtorch")]
-mod record;
-#[cfg(feature = "libtorch")]
-mod runtime;
-
-#[cfg(feature = "libtorch")]
+pub use backend::routine::Point;
+pub use backend::{LayerGuard, layer};
 pub use harness::Harness;
 pub use report::Report;
 #[cfg(feature = "libtorch")]
-pub use runtime::{LayerGuard, layer, tch};
+pub use tch;
 
 /// Runs the cases of `profiles.toml`, with libtest's flags and the harness's own.
-#[cfg(feature = "libtorch")]
 pub fn main() -> std::process::ExitCode {
     Harness::new().run()
 }

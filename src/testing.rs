@@ -10,15 +10,14 @@ pub fn seeded() -> Config {
     Config { rng_seed, failure_persistence: None, ..from_environment }
 }
 
-/// Checks a generated JSON file against the committed one. `UPDATE_SCHEMAS=1` rewrites it.
-pub fn assert_is_current(file: &str, generated: &serde_json::Value) {
+/// Checks a generated file against the committed one. `UPDATE_GENERATED=1` rewrites it.
+pub fn assert_is_current(file: &str, generated: &str) {
     let path = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(file);
-    let generated = format!("{generated:#}\n");
-    if std::env::var_os("UPDATE_SCHEMAS").is_some() {
+    if std::env::var_os("UPDATE_GENERATED").is_some() {
         crate::files::write_atomically(&path, generated.as_bytes()).unwrap();
     }
     assert!(
         std::fs::read_to_string(path).unwrap() == generated,
-        "{file} is out of date; run the tests with UPDATE_SCHEMAS=1"
+        "{file} is out of date; run the tests with UPDATE_GENERATED=1"
     );
 }

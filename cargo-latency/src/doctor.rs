@@ -6,14 +6,14 @@ use std::process::Command;
 
 use crate::project::{Project, cargo, read, read_toml};
 
-enum Finding {
+enum Diagnosis {
     Good(String),
     /// What is so, and what to do if that is not wanted.
     Note(String, String),
     Bad(String, String),
 }
 
-struct Libtorch {
+struct Installation {
     folder: PathBuf,
     chosen_by: String,
     /// Whether the project's own scripts fetch it.
@@ -25,10 +25,10 @@ fn output(command: &mut Command) -> Option<String> {
     Some(String::from_utf8_lossy(&finished.stdout).trim().to_owned())
 }
 
-fn tool(program: &str, arguments: &[&str], fix: &str) -> Finding {
+fn tool(program: &str, arguments: &[&str], fix: &str) -> Diagnosis {
     match output(Command::new(program).args(arguments)) {
-        Some(version) => Finding::Good(version.lines().next().unwrap_or(program).to_owned()),
-        None => Finding::Bad(format!("`{program} {}` does not work", arguments.join(" ")), fix.to_owned()),
+        Some(version) => Diagnosis::Good(version.lines().next().unwrap_or(program).to_owned()),
+        None => Diagnosis::Bad(format!("`{program} {}` does not work", arguments.join(" ")), fix.to_owned()),
     }
 }
 
@@ -45,15 +45,15 @@ fn variable(project: Option<&Project>, name: &str) -> Option<(PathBuf, String)> 
     })
 }
 
-fn find_libtorch(project: Option<&Project>) -> Option<Libtorch> {
+fn find_libtorch(project: Option<&Project>) -> Option<Installation> {
     if let Some((_, chosen_by)) = variable(project, "LIBTORCH_USE_PYTORCH") {
         let script = "import importlib.util as u; print(u.find_spec('torch').submodule_search_locations[0])";
         let folder = output(Command::new("python3").args(["-c", script]))
             .unwrap_or_else(|| "python3's torch package".to_owned());
-        return Some(Libtorch { folder: folder.into(), chosen_by, is_fetched: false });
+        return Some(Installation { folder: folder.into(), chosen_by, is_fetched: false });
     }
     let (folder, chosen_by) = variable(project, "LIBTORCH")?;
-    Some(Libtorch { is_fetched: folder.with_file_name("fetch_libtorch.py").exists(), folder, chosen_by })
+    Some(Installation { is_fetched: folder.with_file_name("fetch_libtorch.py").exists(), folder, chosen_by })
 }
 
 fn version_of(libtorch: &Path) -> Option<String> {
@@ -73,9 +73,9 @@ fn needed_by(project: &Project) -> Option<(String, String)> {
     Some((bindings["version"].as_str()?.to_owned(), torch.to_owned()))
 }
 
-fn libtorch(found: Option<&Libtorch>, project: Option<&Project>) -> Finding {
-    let Some(Libtorch { folder, chosen_by, is_fetched }) = found else {
-        return Finding::Note(
+fn libtorch(found: Option<&Installation>, project: Option<&Project>) -> Diagnosis {
+    let Some(Installation { folder, chosen_by, is_fetched }) = found else {
+        return Diagnosis::Note(
             "none is set up here".to_owned(),
             "run `cargo latency init MODEL`, or set LIBTORCH".to_owned(),
         );
@@ -86,47 +86,47 @@ fn libtorch(found: Option<&Libtorch>, project: Option<&Project>) -> Finding {
             .to_owned();
     match (version_of(folder), project.and_then(needed_by)) {
         (None, _) if *is_fetched => {
-            Finding::Note("not fetched yet".to_owned(), "`cargo test --test latency` fetches it".to_owned())
+            Diagnosis::Note("not fetched yet".to_owned(), "`cargo test --test latency` fetches it".to_owned())
         }
-        (None, _) => Finding::Bad(format!("there is no libtorch at {place}"), fix),
+        (None, _) => Diagnosis::Bad(format!("there is no libtorch at {place}"), fix),
         (Some(version), Some((tch, needed))) if version != needed => {
-            Finding::Bad(format!("tch {tch} needs {needed}, but {version} is at {place}"), fix)
+            Diagnosis::Bad(format!("tch {tch} needs {needed}, but {version} is at {place}"), fix)
         }
-        (Some(version), _) => Finding::Good(format!("{version} at {place}")),
+        (Some(version), _) => Diagnosis::Good(format!("{version} at {place}")),
     }
 }
 
-fn devices(libtorch: Option<&Libtorch>) -> Finding {
+fn devices(libtorch: Option<&Installation>) -> Diagnosis {
     let has_cuda = libtorch.is_some_and(|libtorch| libtorch.folder.join("lib/libtorch_cuda.so").exists());
     let gpus = output(Command::new("nvidia-smi").args(["--query-gpu=name,driver_version", "--format=csv,noheader"]));
     match (gpus.map(|gpus| gpus.replace('\n', "; ")), has_cuda) {
-        (Some(gpus), true) => Finding::Good(format!("cpu, and cuda ({gpus})")),
-        (Some(gpus), false) => Finding::Note(
+        (Some(gpus), true) => Diagnosis::Good(format!("cpu, and cuda ({gpus})")),
+        (Some(gpus), false) => Diagnosis::Note(
             format!("cpu; this libtorch cannot use {gpus}"),
             "run `python3 .cargo/fetch_libtorch.py --cuda`".to_owned(),
         ),
-        (None, true) => Finding::Note(
+        (None, true) => Diagnosis::Note(
             "cpu; libtorch has CUDA, but nvidia-smi finds no GPU".to_owned(),
             "for cuda, install NVIDIA's driver".to_owned(),
         ),
         (None, false) if cfg!(all(target_os = "macos", target_arch = "aarch64")) => {
-            Finding::Good("cpu, and mps".to_owned())
+            Diagnosis::Good("cpu, and mps".to_owned())
         }
-        (None, false) => Finding::Good("cpu".to_owned()),
+        (None, false) => Diagnosis::Good("cpu".to_owned()),
     }
 }
 
-fn cpus() -> Finding {
+fn cpus() -> Diagnosis {
     let allowed = std::thread::available_parallelism().map_or(1, usize::from);
     let online = output(Command::new("getconf").arg("_NPROCESSORS_ONLN"))
         .and_then(|count| count.parse().ok())
         .unwrap_or(allowed);
     match allowed < online {
-        true => Finding::Note(
+        true => Diagnosis::Note(
             format!("{allowed} of {online} CPUs, by quota or affinity"),
             format!("keep `threads` at {allowed} or less, or use \"all\""),
         ),
-        false => Finding::Good(format!("all {online} CPUs")),
+        false => Diagnosis::Good(format!("all {online} CPUs")),
     }
 }
 
@@ -135,27 +135,27 @@ pub fn run() -> bool {
     let project = env::current_dir().ok().and_then(|folder| Project::around(&folder).ok());
     let found = find_libtorch(project.as_ref());
     let compiler = env::var("CXX").unwrap_or_default();
-    let mut findings = vec![(
+    let mut diagnoses = vec![(
         "compiler",
         tool(compiler.split_whitespace().last().unwrap_or("c++"), &["--version"], "install g++ or clang, with C++20"),
     )];
     if found.as_ref().is_none_or(|libtorch| libtorch.is_fetched) {
-        findings.push((
+        diagnoses.push((
             "pip",
             tool("python3", &["-m", "pip", "--version"], "install Python 3 with pip, which fetches libtorch"),
         ));
     }
-    findings.extend([
+    diagnoses.extend([
         ("libtorch", libtorch(found.as_ref(), project.as_ref())),
         ("devices", devices(found.as_ref())),
         ("quota", cpus()),
     ]);
-    for (subject, finding) in &findings {
-        match finding {
-            Finding::Good(fact) => println!("ok       {subject:<9} {fact}"),
-            Finding::Note(fact, fix) => println!("note     {subject:<9} {fact}\n{:19}{fix}", ""),
-            Finding::Bad(fact, fix) => println!("problem  {subject:<9} {fact}\n{:19}{fix}", ""),
+    for (subject, diagnosis) in &diagnoses {
+        match diagnosis {
+            Diagnosis::Good(fact) => println!("ok       {subject:<9} {fact}"),
+            Diagnosis::Note(fact, fix) => println!("note     {subject:<9} {fact}\n{:19}{fix}", ""),
+            Diagnosis::Bad(fact, fix) => println!("problem  {subject:<9} {fact}\n{:19}{fix}", ""),
         }
     }
-    !findings.iter().any(|(_, finding)| matches!(finding, Finding::Bad(..)))
+    !diagnoses.iter().any(|(_, diagnosis)| matches!(diagnosis, Diagnosis::Bad(..)))
 }

@@ -26,7 +26,7 @@ enum Command {
     /// Add the gate to this repository, with recorded budgets for a model
     Init(init::Init),
     /// Show where a model's time goes, without a profile file
-    Profile(profile::Profile),
+    Profile(profile::Profiler),
     /// Show which libtorch, devices and CPU quota a run would find
     Doctor,
     /// Join the reports of a run's shards

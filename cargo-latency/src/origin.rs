@@ -67,7 +67,7 @@ fn like_this_tool(source: Option<&str>) -> Result<Value> {
             // In a checkout the library is this package's parent, and among unpacked crates its sibling.
             let parent = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
             let candidates = [parent.join(format!("latency-budget-{VERSION}")), parent];
-            let library = candidates.iter().find(|folder| folder.join("src/runtime").is_dir());
+            let library = candidates.iter().find(|folder| folder.join("src/backend").is_dir());
             folder(library.context(
                 "the source that this tool was built from is gone; pass --git, --path or --registry-version",
             )?)

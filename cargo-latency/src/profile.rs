@@ -4,6 +4,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use etcetera::{BaseStrategy, choose_base_strategy};
 
 use crate::origin::Origin;
 use crate::project::Project;
@@ -11,7 +12,7 @@ use crate::scaffold;
 use crate::starter::Starter;
 
 #[derive(clap::Args)]
-pub struct Profile {
+pub struct Profiler {
     #[command(flatten)]
     starter: Starter,
     /// Where the reports go
@@ -24,16 +25,13 @@ pub struct Profile {
     origin: Origin,
 }
 
-impl Profile {
+impl Profiler {
     pub fn run(self) -> Result<bool> {
         let scratch = tempfile::tempdir()?;
         let profiles = scratch.path().join("profiles.toml");
         std::fs::write(&profiles, self.starter.table(scratch.path())?)?;
 
-        let cache = std::env::var_os("XDG_CACHE_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
-        let cache = cache
-            .or_else(|| Some(std::env::home_dir()?.join(".cache")))
-            .context("there is no home folder; set XDG_CACHE_HOME")?;
+        let cache = choose_base_strategy().context("cannot find the cache folder")?.cache_dir();
         let origin = BuildHasherDefault::<DefaultHasher>::default().hash_one(self.origin.dependency()?.to_string());
         let folder = cache.join(format!("latency-budget/profiler-{origin:016x}"));
         let runner = Project { package: folder.clone(), workspace: folder };

@@ -1,65 +1,25 @@
-//! Takes one profile from its budgets to its verdicts.
+//! Takes one profile from its plan to its part of the report.
 
-mod baseline;
-mod calibration;
-mod cases;
-mod counted;
-mod explain;
-mod judge;
-mod measurement;
-#[cfg(test)]
-mod scripted;
-mod summary;
 #[cfg(test)]
 mod tests;
-mod timing;
 
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
-pub use cases::{Case, case_name, cases, missing};
-pub use counted::value as counted_value;
-pub use judge::statistic_of;
-pub use measurement::{Findings, Measurement};
-pub use summary::summarise;
-
-use crate::measure::Launcher;
-use crate::profile::{Baseline, Fallback, Metric, ModelSource, Profile, Source, Subject};
-use crate::report;
-use crate::runtime::Unavailable;
-use baseline::{Finder, Found};
-use cases::Budget;
-use explain::{Explainer, Outcome};
-
-/// Which cases a run wants.
-pub trait Selection {
-    fn includes(&self, name: &str) -> bool;
-
-    /// Like `includes`, and also true for a pattern that could yield a wanted case.
-    fn may_include(&self, case: &Case) -> bool;
-
-    /// Whether it asks for layers that this pattern would have yielded. If the model does not
-    /// load, the pattern's own case must fail in their place.
-    fn names_layers_of(&self, _pattern: &Case) -> bool {
-        false
-    }
-}
-
-pub struct Everything;
-
-impl Selection for Everything {
-    fn includes(&self, _: &str) -> bool {
-        true
-    }
-
-    fn may_include(&self, _: &Case) -> bool {
-        true
-    }
-}
+use crate::backend::Unavailable;
+use crate::baseline::{Finder, Found};
+use crate::executable::Executables;
+use crate::explain::Explainer;
+use crate::judge::{self, Outcome};
+use crate::measure::{Launcher, Measured, Measurement, Side};
+use crate::plan::{Budget, Plan, PlannedCase, Selection};
+use crate::profile::{Baseline, Fallback, ModelSource, ProfileSpec, Source};
+use crate::{assemble, files, report};
 
 pub struct Gate<'a> {
     pub launcher: &'a dyn Launcher,
+    pub executables: Executables,
     pub source: &'a Source,
     pub machine: Option<&'a str>,
     /// Replaces each profile's own.
@@ -85,155 +45,119 @@ impl Checked {
 }
 
 /// Whether an error means that the profile is to be skipped.
-pub fn is_skipped(profile: &Profile, error: &anyhow::Error) -> bool {
-    error.is::<Unavailable>() && profile.settings.if_unavailable == Fallback::Skip
+pub fn is_skipped(spec: &ProfileSpec, error: &anyhow::Error) -> bool {
+    error.is::<Unavailable>() && spec.settings.if_unavailable == Fallback::Skip
+}
+
+fn names(cases: &[PlannedCase]) -> Vec<String> {
+    cases.iter().map(|case| case.id.to_string()).collect()
+}
+
+impl<'a> Gate<'a> {
+    /// With none of the command line's choices.
+    pub fn new(launcher: &'a dyn Launcher, executables: Executables, source: &'a Source, scratch: &'a Path) -> Self {
+        Self { launcher, executables, source, machine: None, baseline: None, scratch, html: None }
+    }
 }
 
 impl Gate<'_> {
-    pub fn check(&self, profile: &Profile, selection: &dyn Selection, progress: &dyn Fn(&str)) -> Checked {
-        let mut wanted = cases(profile, &[]);
-        wanted.retain(|case| selection.may_include(case));
-        let compares = wanted.iter().any(|case| case.has(|budget| budget.metric == Metric::Slowdown));
-        let baseline = compares.then(|| self.find_baseline(profile));
-        let (path, label) = match &baseline {
-            Some(Ok(Found::File { path, label, .. })) => (Some(ModelSource::File(path.clone())), label.as_str()),
-            _ => (None, ""),
-        };
+    /// Call this before taking the machine's lock, so that no other job waits for a compiler.
+    /// A build that fails is reported when its profile is opened.
+    pub fn build_worker(&self, spec: &ProfileSpec) {
+        let _ = self.executables.get(spec.settings.cargo_profile.as_deref());
+    }
 
-        progress("loading");
-        let mut measurement = match Measurement::open(self.launcher, profile, path, wanted.iter().any(Case::is_timed)) {
+    /// Loads the model, and beside it any `baseline` file, which runs under the same settings.
+    pub fn open<'a>(
+        &'a self,
+        spec: &'a ProfileSpec,
+        baseline: Option<&Path>,
+        timed: bool,
+        progress: &'a dyn Fn(&str),
+    ) -> Result<Measurement<'a>> {
+        let executable = self.executables.get(spec.settings.cargo_profile.as_deref())?;
+        let model = Side { executable, model: spec.model().clone(), setup: spec.settings.setup.clone() };
+        let baseline = baseline.map(|path| Side { model: ModelSource::File(path.to_owned()), ..model.clone() });
+        Measurement::open(self.launcher, &spec.settings, [model].into_iter().chain(baseline).collect(), timed, progress)
+    }
+
+    pub fn check(&self, plan: &Plan, selection: &dyn Selection, progress: &dyn Fn(&str)) -> Checked {
+        let wanted = || plan.declared.iter().filter(|case| selection.may_include(&case.id));
+        let found = wanted().any(PlannedCase::compares).then(|| self.find_baseline(&plan.spec));
+        let (path, label, no_baseline) = match &found {
+            Some(Ok(Found::File { path, label, .. })) => (Some(path.as_path()), label.as_str(), None),
+            Some(Ok(Found::New(reason))) => (None, "", Some(Outcome::Skipped(reason.clone()))),
+            Some(Err(error)) => (None, "", Some(Outcome::failed(error))),
+            None => (None, "", None),
+        };
+        let mut measurement = match self.open(&plan.spec, path, wanted().any(PlannedCase::is_timed), progress) {
             Ok(measurement) => measurement,
-            Err(error) => return self.without_model(profile, selection, &error),
+            Err(error) => return self.without_model(plan, selection, &error),
         };
-        let layers: Vec<String> = measurement.findings.inspection.layers.keys().cloned().collect();
-        let (selected, others): (Vec<Case>, Vec<Case>) =
-            cases(profile, &layers).into_iter().partition(|case| selection.includes(&case.name));
-        let kinds: Vec<&str> = measurement.findings.counts.kind_macs.keys().map(String::as_str).collect();
-        let untimed = |case: &Case| {
-            without_timing(case.budget.as_ref()?, &measurement.findings, profile, &kinds, baseline.as_ref())
-        };
-        let mut outcomes: Vec<Option<Outcome>> = selected.iter().map(untimed).collect();
-        time_the_rest(&mut measurement, profile, &selected, &mut outcomes, progress);
-
-        let measured = (!selected.is_empty()).then(|| summary::summarise(&measurement.findings, profile, label));
-        let cases = self.explain(profile, measured.as_ref(), selected.iter().zip(outcomes.into_iter().flatten()));
-        Checked { profile: measured, cases, filtered_out: others.into_iter().map(|case| case.name).collect() }
+        let cases = plan.expand(&measurement.measured.inspection.layer_names());
+        let (selected, others): (Vec<_>, Vec<_>) = cases.into_iter().partition(|case| selection.includes(&case.id));
+        let outcomes = outcomes(&mut measurement, &plan.spec, &selected, no_baseline.as_ref());
+        let measured = &measurement.measured;
+        Checked {
+            profile: (!selected.is_empty()).then(|| assemble::profile(measured, &plan.spec, label)),
+            cases: self.report_cases(&plan.spec, Some(measured), label, selected.iter().zip(&outcomes)),
+            filtered_out: names(&others),
+        }
     }
 
     /// The cases of a profile that could not be measured at all.
-    fn without_model(&self, profile: &Profile, selection: &dyn Selection, error: &anyhow::Error) -> Checked {
-        let is_wanted = |case: &Case| {
-            selection.includes(&case.name) || (selection.may_include(case) && selection.names_layers_of(case))
+    fn without_model(&self, plan: &Plan, selection: &dyn Selection, error: &anyhow::Error) -> Checked {
+        let is_wanted = |PlannedCase { id, .. }: &PlannedCase| {
+            selection.includes(id) || (selection.may_include(id) && selection.names_layers_of(id))
         };
-        let (selected, others): (Vec<Case>, Vec<Case>) = cases(profile, &[]).into_iter().partition(is_wanted);
+        let (selected, others): (Vec<_>, Vec<_>) = plan.declared.iter().cloned().partition(is_wanted);
         let outcome =
-            || if is_skipped(profile, error) { Outcome::Skipped } else { Outcome::Error }(format!("{error:#}"));
-        let cases = self.explain(profile, None, selected.iter().map(|case| (case, outcome())));
-        Checked { profile: None, cases, filtered_out: others.into_iter().map(|case| case.name).collect() }
+            if is_skipped(&plan.spec, error) { Outcome::Skipped(format!("{error:#}")) } else { Outcome::failed(error) };
+        Checked { profile: None, cases: self.all_alike(&plan.spec, &selected, &outcome), filtered_out: names(&others) }
     }
 
-    fn explain<'a>(
+    pub fn all_alike(&self, spec: &ProfileSpec, cases: &[PlannedCase], outcome: &Outcome) -> Vec<report::Case> {
+        self.report_cases(spec, None, "", cases.iter().map(|case| (case, outcome)))
+    }
+
+    fn report_cases<'a>(
         &self,
-        profile: &Profile,
-        measured: Option<&report::Profile>,
-        outcomes: impl Iterator<Item = (&'a Case, Outcome)>,
+        spec: &ProfileSpec,
+        measured: Option<&Measured>,
+        baseline: &str,
+        outcomes: impl Iterator<Item = (&'a PlannedCase, &'a Outcome)>,
     ) -> Vec<report::Case> {
-        let file = crate::files::shortened(&self.source.path).display().to_string();
-        let explainer = Explainer { profile, measured, file: &file, html: self.html.as_deref() };
-        outcomes.map(|(case, outcome)| explainer.case(case, outcome)).collect()
+        let file = files::shortened(&self.source.path).display().to_string();
+        let explainer = Explainer { spec, measured, baseline, file: &file, html: self.html.as_deref() };
+        outcomes.map(|(case, outcome)| assemble::case(&explainer, case, outcome)).collect()
     }
 
-    /// Why `profile` has no baseline yet, if that is a reason to skip its comparisons.
-    pub fn new_since_baseline(&self, profile: &Profile) -> Option<String> {
-        match self.find_baseline(profile) {
-            Ok(Found::New(reason)) => Some(reason),
-            _ => None,
-        }
-    }
-
-    pub fn skip(&self, profile: &Profile, cases: &[Case], reason: &str) -> Vec<report::Case> {
-        self.explain(profile, None, cases.iter().map(|case| (case, Outcome::Skipped(reason.to_owned()))))
-    }
-
-    fn find_baseline(&self, profile: &Profile) -> Result<Found> {
-        let Some(baseline) = self.baseline.as_ref().or(profile.settings.baseline.as_ref()) else {
-            anyhow::bail!("`slowdown` needs a `baseline` in the profile, or --baseline-rev or --baseline-dir");
-        };
-        Finder { source: self.source, machine: self.machine, scratch: self.scratch }.find(profile, baseline)
+    pub fn find_baseline(&self, spec: &ProfileSpec) -> Result<Found> {
+        let baseline = self.baseline.as_ref().or(spec.settings.baseline.as_ref());
+        let baseline =
+            baseline.context("`slowdown` needs a `baseline` in the profile, or --baseline-rev or --baseline-dir")?;
+        Finder { source: self.source, machine: self.machine, scratch: self.scratch }.find(spec, baseline)
     }
 }
 
-/// The outcome of a budget, unless it takes sampling.
-fn without_timing(
-    budget: &Budget,
-    findings: &Findings,
-    profile: &Profile,
-    kinds: &[&str],
-    baseline: Option<&Result<Found>>,
-) -> Option<Outcome> {
-    if let Some(reason) = missing(&budget.subject, &findings.inspection, kinds) {
-        return Some(Outcome::Error(reason));
-    }
-    match budget.metric {
-        Metric::Slowdown => without_comparison(&budget.subject, findings, baseline?),
-        Metric::Throughput if findings.inspection.items_per_run.is_none() => Some(Outcome::Error(
-            "`throughput` counts items by the first input, which is not a tensor or a list".to_owned(),
-        )),
-        metric if metric.is_timed() => None,
-        metric => Some(
-            counted::value(findings, profile, &budget.subject, metric).map_or_else(Outcome::Error, Outcome::Counted),
-        ),
-    }
-}
-
-fn without_comparison(subject: &Subject, findings: &Findings, found: &Result<Found>) -> Option<Outcome> {
-    let baseline = match (found, &findings.baseline) {
-        (Err(error), _) => return Some(Outcome::Error(format!("{error:#}"))),
-        (Ok(Found::New(reason)), _) => return Some(Outcome::Skipped(reason.clone())),
-        (Ok(_), None) => {
-            return Some(Outcome::Error(format!(
-                "the baseline: {}",
-                findings.loaded.baseline_error.as_deref().unwrap_or("it did not load")
-            )));
-        }
-        (Ok(_), Some(baseline)) => baseline,
-    };
-    let called = |kind: &String| {
-        baseline
-            .calls
-            .iter()
-            .any(|call| call.depth == 0 && crate::count::kind(&baseline.operators[call.operator]) == *kind)
-    };
-    let (name, hidden) = match subject {
-        Subject::Layer(name) if !baseline.layers.contains_key(name) => (name, &baseline.structure.without_layers),
-        Subject::Op(kind) if !called(kind) => (kind, &baseline.structure.without_operators),
-        _ => return None,
-    };
-    Some(match hidden {
-        Some(reason) => Outcome::Error(format!("`{name}` cannot be compared. In the baseline, {reason}")),
-        None => Outcome::Skipped(format!("`{name}` did not run in the baseline; the total shows what it costs")),
-    })
-}
-
-/// Fills in the outcomes that are still missing.
-fn time_the_rest(
+/// Samples only if a case needs it.
+fn outcomes(
     measurement: &mut Measurement,
-    profile: &Profile,
-    cases: &[Case],
-    outcomes: &mut [Option<Outcome>],
-    progress: &dyn Fn(&str),
-) {
-    let open: Vec<_> = cases.iter().zip(outcomes).filter(|(_, outcome)| outcome.is_none()).collect();
-    if open.is_empty() {
-        return;
-    }
-    let budgets: Vec<&Budget> = open.iter().filter_map(|(case, _)| case.budget.as_ref()).collect();
-    let timed = timing::decide(measurement, profile, &budgets, progress);
-    for (index, (case, outcome)) in open.into_iter().enumerate() {
-        *outcome = Some(match &timed {
-            Err(error) => Outcome::Error(format!("{error:#}")),
-            Ok(_) if case.budget.is_none() => Outcome::Ran,
-            Ok(timed) => Outcome::Timed { judgement: timed.judgements[index], max_time: timed.max_time },
-        });
-    }
+    spec: &ProfileSpec,
+    cases: &[PlannedCase],
+    no_baseline: Option<&Outcome>,
+) -> Vec<Outcome> {
+    let settle = |case: &PlannedCase| judge::without_sampling(case.budget()?, &measurement.measured, no_baseline);
+    let settled: Vec<Option<Outcome>> = cases.iter().map(settle).collect();
+    let open: Vec<&PlannedCase> =
+        cases.iter().zip(&settled).filter(|(_, it)| it.is_none()).map(|(case, _)| case).collect();
+    let budgets: Vec<Budget> = open.iter().filter_map(|case| case.budget()).collect();
+    let sampled = match (!open.is_empty()).then(|| judge::decide(measurement, spec, &budgets)) {
+        Some(Err(error)) => vec![Outcome::failed(&error); open.len()],
+        Some(Ok(_)) if budgets.is_empty() => vec![Outcome::Ran],
+        Some(Ok(outcomes)) => outcomes,
+        None => Vec::new(),
+    };
+    let mut sampled = sampled.into_iter();
+    settled.into_iter().filter_map(|outcome| outcome.or_else(|| sampled.next())).collect()
 }

@@ -1,14 +1,33 @@
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::time::Duration;
 
-use super::Checked;
-use super::scripted::{Script, Timing, When};
-use crate::measure::Launcher;
+use super::*;
+use crate::backend::Probe;
+use crate::measure::Threading;
+use crate::measure::scripted::{ScriptedMachine, ScriptedRun, When};
+use crate::plan::Everything;
+use crate::profile::{self, ParseOptions};
+use crate::record;
 use crate::report::Verdict::{self, *};
 
 const STEADY: [f64; 3] = [1.0, 3.99, 0.01];
 /// Any file that exists will do for a scripted baseline.
 const BASELINE: &str = "baseline = 'Cargo.toml'";
+
+impl ScriptedMachine {
+    /// For a profile named `m` with these lines in its table. Its first is line 3.
+    fn with_gate<T>(&self, body: &str, act: impl FnOnce(&Gate, &Plan) -> T) -> T {
+        let text = format!("[profile.m]\nmodel = 'm.pt'\n{body}");
+        let source = Source::decode(Path::new("profiles.toml"), text.as_bytes()).unwrap();
+        let plan = Plan::new(profile::parse(&source, ParseOptions::default()).unwrap().remove(0));
+        let gate = Gate::new(self, Executables::new(|_| ()), &source, Path::new("unused"));
+        act(&Gate { html: Some("target/latency/report.html".to_owned()), ..gate }, &plan)
+    }
+
+    fn check(&self, body: &str) -> Checked {
+        self.with_gate(body, |gate, plan| gate.check(plan, &Everything, &|_| ()))
+    }
+}
 
 fn verdicts(checked: &Checked) -> Vec<Verdict> {
     checked.cases.iter().map(|case| case.verdict).collect()
@@ -20,12 +39,12 @@ fn jitter(when: When) -> f64 {
     0.97 + 0.06 * hash as f64 / u64::MAX as f64
 }
 
-fn noisy(layers: impl Fn(When) -> [f64; 3] + 'static) -> Script {
-    Script::new(move |when| layers(when).map(|millis| millis * jitter(when)))
+fn noisy(layers: impl Fn(When) -> [f64; 3] + 'static) -> ScriptedMachine {
+    ScriptedMachine::new(move |when| layers(when).map(|millis| millis * jitter(when)))
 }
 
 fn calibration(time: &str) -> String {
-    format!("calibration = {{ time = '{time}', workload = 1, torch = '{}' }}", crate::runtime::torch_version())
+    format!("calibration = {{ time = '{time}', workload = 1, torch = '2.15.0+cpu' }}")
 }
 
 #[test]
@@ -34,12 +53,12 @@ fn clear_cases_share_one_short_measurement() {
     let checked =
         script.check("total = { latency = '15ms', throughput = 100, first_run = '1s' }\nlayers.'**' = '15ms'");
     assert_eq!(verdicts(&checked), [Pass; 7]);
-    assert_eq!((script.jobs.borrow().len(), script.runs.get()), (1, 24));
+    assert_eq!((script.started.borrow().len(), script.plain_runs[0].get()), (1, 24));
 }
 
 #[test]
 fn a_failure_names_the_layer_and_needs_two_processes() {
-    let checked = Script::new(|_| STEADY).check("layers.stem = '2ms'\nlayers.'block.big' = '2ms'");
+    let checked = ScriptedMachine::new(|_| STEADY).check("layers.stem = '2ms'\nlayers.'block.big' = '2ms'");
     assert_eq!(verdicts(&checked), [Pass, Fail]);
     let expected = "\
 block.big (Conv2d) takes 3.99 ms, 100% over its 2 ms budget
@@ -61,7 +80,7 @@ fn a_close_case_gets_more_processes_and_then_is_inconclusive() {
     let script = wandering();
     let checked = script.check("total = '5ms'\nmax_time = '10s'");
     assert_eq!((verdicts(&checked), checked.cases[0].failed), (vec![Inconclusive], true));
-    assert!(script.jobs.borrow().len() > 5);
+    assert!(script.started.borrow().len() > 5);
     assert!((Duration::from_secs(9)..Duration::from_secs(11)).contains(&script.now()), "{:?}", script.now());
     assert!(!wandering().check("total = '5ms'\ninconclusive = 'skip'").cases[0].failed);
 }
@@ -99,7 +118,7 @@ fn a_fixed_number_of_samples_is_exact() {
 fn counts_alone_time_nothing_and_no_budgets_still_measure() {
     let script = noisy(|_| STEADY);
     assert_eq!(verdicts(&script.check("total.macs = 1")), [Pass]);
-    assert_eq!((script.runs.get(), script.jobs.borrow()[0].timed), (0, false));
+    assert_eq!((script.plain_runs[0].get(), script.first_runs.get()), (0, 0));
     let checked = script.check("");
     assert_eq!((checked.cases[0].name.as_str(), checked.profile.unwrap().samples), ("m::runs", 24));
 }
@@ -139,9 +158,9 @@ fn shares_and_throughput_fail_in_their_own_direction() {
 #[test]
 fn disturbed_runs_neither_fail_a_good_model_nor_hide_a_bad_one() {
     let disturbed_but_every = |nth: usize| {
-        Script::new(move |when| match when.run % nth {
+        ScriptedMachine::new(move |when| match when.run % nth {
             1 => STEADY.into(),
-            _ => Timing { layers: [21.0, 4.0, 0.01], disturbance: 20.0 },
+            _ => ScriptedRun { layers: [21.0, 4.0, 0.01], disturbance: 20.0 },
         })
     };
     assert_eq!(verdicts(&disturbed_but_every(3).check("total = '10ms'")), [Pass]);
@@ -158,7 +177,7 @@ fn disturbed_runs_neither_fail_a_good_model_nor_hide_a_bad_one() {
 fn calibration_scales_limits_with_the_machine_and_not_with_the_model() {
     let on_a_machine_half_as_fast = |factor: f64, calibration: &str| {
         let mut script = noisy(move |_| STEADY.map(|millis| millis * 2.0 * factor));
-        script.reference = |_| 2.0;
+        script.workload = |_| 2.0;
         script.check(&format!("{calibration}\ntotal = '7ms'"))
     };
     let unchanged = on_a_machine_half_as_fast(1.0, &calibration("1ms"));
@@ -167,9 +186,12 @@ fn calibration_scales_limits_with_the_machine_and_not_with_the_model() {
     assert_eq!(verdicts(&on_a_machine_half_as_fast(2.0, &calibration("1ms"))), [Fail]);
 
     let other_torch = "calibration = { time = '1ms', workload = 1, torch = '1.0.0' }";
-    for (calibration, reason) in
-        [(calibration("100us").as_str(), "more than 3× apart"), (other_torch, "libtorch 1.0.0")]
-    {
+    let other_workload = "calibration = { time = '1ms', workload = 2 }";
+    for (calibration, reason) in [
+        (calibration("100us").as_str(), "more than 3× apart"),
+        (other_torch, "libtorch 1.0.0"),
+        (other_workload, "with workload 2, and this model runs 1"),
+    ] {
         let checked = on_a_machine_half_as_fast(1.0, calibration);
         assert_eq!((verdicts(&checked), checked.cases[0].limit), (vec![Fail], Some(7e6)));
         assert!(checked.profile.unwrap().warnings[0].contains(reason));
@@ -209,8 +231,51 @@ fn an_undecided_slowdown_fails_the_total_and_not_a_layer() {
 
 #[test]
 fn a_missing_baseline_fails_only_the_slowdown() {
-    for baseline in ["", "baseline = 'gone.pt'"] {
+    let empty = tempfile::NamedTempFile::new().unwrap();
+    for baseline in ["", "baseline = 'gone.pt'", &format!("baseline = '{}'", empty.path().display())] {
         let checked = noisy(|_| STEADY).check(&format!("{baseline}\ntotal = {{ latency = '1s', slowdown = '3%' }}"));
         assert_eq!(verdicts(&checked), [Pass, Error]);
     }
+}
+
+#[test]
+fn each_side_has_a_worker_and_neither_runs_twice_in_a_row() {
+    let mut script = noisy(|_| STEADY);
+    script.threading = Threading::Pool;
+    assert_eq!(verdicts(&script.check(&format!("{BASELINE}\ntotal.slowdown = '50%'"))), [Pass]);
+    assert_eq!((script.started.take(), script.stopped_when_idle.get()), (vec![false, true], 2));
+    let runs = script.runs.take();
+    assert!(runs.len() > 96 && runs.windows(2).all(|pair| pair[0].0 != pair[1].0));
+    assert!(runs.contains(&(true, Probe::Layers)));
+}
+
+#[test]
+fn own_threads_that_wait_for_each_other_count_in_full_unless_there_are_neighbours() {
+    let fans_out = |threading, has_neighbours| {
+        let mut script = ScriptedMachine::new(|_| ScriptedRun { layers: [21.0, 4.0, 0.01], disturbance: 20.0 });
+        (script.threading, script.has_neighbours) = (threading, has_neighbours);
+        let checked = script.check("total = '10ms'");
+        (verdicts(&checked)[0], checked.profile.unwrap().warnings.len())
+    };
+    assert_eq!(fans_out(Threading::Own, false), (Fail, 0));
+    assert_eq!(fans_out(Threading::Own, true), (Inconclusive, 1));
+}
+
+#[test]
+fn recording_surveys_six_processes_and_leaves_room_for_the_slowest() {
+    let script =
+        ScriptedMachine::new(|when| STEADY.map(|millis| if when.process == 4 { 1.5 * millis } else { millis }));
+    let lines = script.with_gate("total.latency.p95 = false\nlayers.stem = '1s'", |gate, plan| {
+        let mut measurement = gate.open(&plan.spec, None, true, &|_| ()).unwrap();
+        record::survey(&mut measurement, plan).unwrap();
+        record::propose(&plan.spec, &measurement.measured, &Everything, None).unwrap().describe()
+    });
+    assert_eq!(script.started.borrow().len(), 6);
+    let expected = [
+        "m::total::p50: 11.3ms, new (125% headroom)",
+        "m::layer::stem::p50: 1s -> 2.25ms (125% headroom)",
+        "m::layer::block.big::p50: 8.98ms, new (125% headroom)",
+        "m calibration: 1 ms",
+    ];
+    assert_eq!(lines, expected);
 }

@@ -7,10 +7,11 @@ use clap::{CommandFactory, FromArgMatches, Parser};
 use libtest_mimic::{ColorSetting, FormatSetting};
 
 use crate::profile::{Baseline, units};
+use crate::quantity::Fraction;
 use crate::report::Shard;
 use crate::report::export::Exports;
 
-/// Holds PyTorch models to the budgets in profiles.toml.
+/// Holds models and routines to the budgets in profiles.toml.
 #[derive(Debug, Parser)]
 #[command(name = "cargo test --test latency --", bin_name = "cargo test --test latency --", args_override_self = true)]
 pub struct Arguments {
@@ -42,7 +43,7 @@ pub struct Arguments {
     pub record: bool,
     /// With --record: the headroom over what was measured, like 50% [default: follows the noise]
     #[arg(long, env = "LATENCY_HEADROOM", value_name = "PERCENT", value_parser = headroom)]
-    pub headroom: Option<f64>,
+    pub headroom: Option<Fraction>,
     /// With --record: record although CI is set
     #[arg(long, env = "LATENCY_FORCE", value_parser = FalseyValueParser::new())]
     pub force: bool,
@@ -106,9 +107,15 @@ fn shard(text: &str) -> Result<Shard, String> {
         .ok_or_else(|| "expected K/N, with K from 1 to N".to_owned())
 }
 
-fn headroom(text: &str) -> Result<f64, String> {
+fn headroom(text: &str) -> Result<Fraction, String> {
     units::percentage(text)
-        .and_then(|part| if part >= 0.0 { Ok(part) } else { Err("headroom cannot be negative".to_owned()) })
+        .and_then(|part| if part >= 0.0 { Ok(Fraction(part)) } else { Err("headroom cannot be negative".to_owned()) })
+}
+
+impl Libtest {
+    pub fn is_from_nextest(&self) -> bool {
+        std::env::var_os("NEXTEST").is_some()
+    }
 }
 
 impl Arguments {

@@ -1,17 +1,22 @@
 //! libtest's filters, applied before anything is loaded.
 
 use super::arguments::Libtest;
-use crate::gate::{Case, Selection};
-use crate::profile::{Pattern, Profile};
+use crate::plan::{CaseId, NameTemplate, Plan, Selection};
+use crate::profile::Pattern;
 
 impl Libtest {
     fn matches(&self, filter: &str, name: &str) -> bool {
         if self.exact { name == filter } else { name.contains(filter) }
     }
 
+    pub fn includes_name(&self, name: &str) -> bool {
+        let named = self.filters.is_empty() || self.filters.iter().any(|filter| self.matches(filter, name));
+        self.runs_cases() && named && !self.skip.iter().any(|filter| self.matches(filter, name))
+    }
+
     /// No case is a benchmark, and only nextest's list has ignored ones.
     pub fn runs_cases(&self) -> bool {
-        !self.bench && (!self.ignored || super::nextest::is_running())
+        !self.bench && (!self.ignored || self.is_from_nextest())
     }
 
     pub fn is_unfiltered(&self) -> bool {
@@ -20,19 +25,20 @@ impl Libtest {
 
     /// Recording adds budgets, so any profile could gain a matching case. A filter that names some
     /// profile is taken to mean that one, which spares measuring the others.
-    pub fn profiles_to_record<'a>(&self, profiles: &'a [Profile]) -> Vec<&'a Profile> {
-        let names = |filter: &String, profile: &Profile| {
-            let prefix = format!("{}::", profile.name);
+    pub fn plans_to_record<'a>(&self, plans: &'a [Plan]) -> Vec<&'a Plan> {
+        let names = |filter: &String, plan: &Plan| {
+            let prefix = format!("{}::", plan.spec.name);
             prefix.contains(filter) || filter.starts_with(&prefix)
         };
-        let is_general = |filter: &String| !profiles.iter().any(|profile| names(filter, profile));
-        let wanted = |profile: &&Profile| {
-            let skipped = !self.exact && self.skip.iter().any(|filter| format!("{}::", profile.name).contains(filter));
+        let is_general = |filter: &String| !plans.iter().any(|plan| names(filter, plan));
+        let wanted = |plan: &&Plan| {
+            let skipped =
+                !self.exact && self.skip.iter().any(|filter| format!("{}::", plan.spec.name).contains(filter));
             !skipped
                 && (self.filters.is_empty()
-                    || self.filters.iter().any(|filter| is_general(filter) || names(filter, profile)))
+                    || self.filters.iter().any(|filter| is_general(filter) || names(filter, plan)))
         };
-        profiles.iter().filter(wanted).collect()
+        plans.iter().filter(wanted).collect()
     }
 
     /// Whether `filter` could match `before + layer + after` for some layer.
@@ -51,25 +57,21 @@ impl Libtest {
 }
 
 impl Selection for Libtest {
-    fn includes(&self, name: &str) -> bool {
-        let named = self.filters.is_empty() || self.filters.iter().any(|filter| self.matches(filter, name));
-        self.runs_cases() && named && !self.skip.iter().any(|filter| self.matches(filter, name))
+    fn includes(&self, case: &CaseId) -> bool {
+        self.includes_name(&case.to_string())
     }
 
-    fn may_include(&self, case: &Case) -> bool {
-        let Some((before, after)) = case.around_pattern() else { return self.includes(&case.name) };
+    fn may_include(&self, case: &CaseId) -> bool {
+        let Some(NameTemplate { before, after, .. }) = case.template() else { return self.includes(case) };
         let skipped = !self.exact && self.skip.iter().any(|filter| before.contains(filter) || after.contains(filter));
         let named =
-            self.filters.is_empty() || self.filters.iter().any(|filter| self.could_match(filter, before, after));
+            self.filters.is_empty() || self.filters.iter().any(|filter| self.could_match(filter, &before, &after));
         self.runs_cases() && named && !skipped
     }
 
-    fn names_layers_of(&self, case: &Case) -> bool {
-        let Some((before, after)) = case.around_pattern() else { return false };
-        let pattern = Pattern::new(&case.name[before.len()..case.name.len() - after.len()]);
-        self.filters
-            .iter()
-            .any(|filter| filter.contains("layer::") || pattern.as_ref().is_ok_and(|it| it.matches(filter)))
+    fn names_layers_of(&self, case: &CaseId) -> bool {
+        let Some(Ok(pattern)) = case.template().map(|template| Pattern::new(template.pattern)) else { return false };
+        self.filters.iter().any(|filter| filter.contains("layer::") || pattern.matches(filter))
     }
 }
 

@@ -6,50 +6,50 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::run::Invocation;
+use crate::baseline::Found;
 use crate::files;
-use crate::gate::{Case, Everything, Gate, Measurement, Selection, cases};
+use crate::gate::Gate;
 use crate::measure::lock;
-use crate::profile::{Fallback, Input, Metric, ModelSource, Profile};
-use crate::report;
-use crate::runtime::missing_device;
+use crate::plan::{Everything, Plan, PlannedCase, Selection};
+use crate::profile::{Fallback, Input, ModelSource, ProfileSpec};
 
-/// The cases of `profile` that `selection` wants. A model that does not load leaves its patterns
-/// as cases, which fail when they run.
-pub fn list(gate: &Gate, profile: &Profile, selection: &dyn Selection) -> Vec<Case> {
-    let mut listed = cases(profile, &[]);
-    if listed.iter().any(|case| case.around_pattern().is_some() && selection.may_include(case)) {
-        listed = cases(profile, &layers(gate, profile).unwrap_or_default());
-    }
-    listed.retain(|case| selection.includes(&case.name));
+/// The cases that `selection` wants. A model that does not load leaves its patterns as cases,
+/// which fail when they run.
+pub fn list(gate: &Gate, plan: &Plan, selection: &dyn Selection) -> Vec<PlannedCase> {
+    let needs_layers = plan.declared.iter().any(|case| case.id.template().is_some() && selection.may_include(&case.id));
+    let mut listed = match needs_layers.then(|| layers(gate, &plan.spec)) {
+        Some(Ok(layers)) => plan.expand(&layers.iter().map(String::as_str).collect::<Vec<_>>()),
+        _ => plan.declared.clone(),
+    };
+    listed.retain(|case| selection.includes(&case.id));
     listed
 }
 
-/// The cases that are sure to be skipped. nextest can show a case as skipped only if its list says so.
-pub fn skipped_in_advance(gate: &Gate, profile: &Profile) -> Vec<report::Case> {
-    let settings = &profile.settings;
-    if let Some(reason) =
-        (settings.if_unavailable == Fallback::Skip).then(|| missing_device(settings.setup.device)).flatten()
+/// The cases that are sure to be skipped, and why. nextest can show a case as skipped only if its list says so.
+pub fn skipped_in_advance(invocation: &Invocation, plan: &Plan) -> Option<(Vec<PlannedCase>, String)> {
+    let (gate, settings) = (&invocation.gate, &plan.spec.settings);
+    if settings.if_unavailable == Fallback::Skip
+        && let Ok(backend) = invocation.backends.that_runs(plan.spec.model())
+        && let Some(reason) = backend.missing_device(settings.setup.device)
     {
-        return gate.skip(profile, &cases(profile, &[]), &reason);
+        return Some((plan.declared.clone(), reason));
     }
-    let compares = |case: &Case| case.has(|budget| budget.metric == Metric::Slowdown);
-    let Some(reason) = cases(profile, &[]).iter().any(compares).then(|| gate.new_since_baseline(profile)).flatten()
-    else {
-        return Vec::new();
-    };
-    gate.skip(profile, &list(gate, profile, &Everything).into_iter().filter(compares).collect::<Vec<_>>(), &reason)
+    let found = plan.declared.iter().any(PlannedCase::compares).then(|| gate.find_baseline(&plan.spec));
+    let Some(Ok(Found::New(reason))) = found else { return None };
+    Some((list(gate, plan, &Everything).into_iter().filter(PlannedCase::compares).collect(), reason))
 }
 
-fn layers(gate: &Gate, profile: &Profile) -> Result<Vec<String>> {
-    let path = gate.scratch.join(format!("layers-{:016x}.json", hash(&profile.name)));
-    let key = fingerprint(profile);
+fn layers(gate: &Gate, spec: &ProfileSpec) -> Result<Vec<String>> {
+    let path = gate.scratch.join(format!("layers-{:016x}.json", hash(&spec.name)));
+    let key = fingerprint(spec);
     let cached = files::read_cached::<(u64, Vec<String>)>(&path);
     if let Some((_, layers)) = cached.filter(|(cached_key, _)| *cached_key == key) {
         return Ok(layers);
     }
+    gate.build_worker(spec);
     let _lock = lock::acquire(|| ())?;
-    let layers: Vec<String> =
-        Measurement::open(gate.launcher, profile, None, false)?.findings.inspection.layers.into_keys().collect();
+    let layers: Vec<String> = gate.open(spec, None, false, &|_| ())?.measured.inspection.layers.into_keys().collect();
     // Without the cache, listing is only slower.
     let _ = files::write_atomically(&path, &serde_json::to_vec(&(key, &layers))?);
     Ok(layers)
@@ -62,17 +62,20 @@ pub fn hash(value: &impl Hash) -> u64 {
 }
 
 /// Changes whenever the layers that run could.
-fn fingerprint(profile: &Profile) -> u64 {
-    let setup = &profile.settings.setup;
+fn fingerprint(spec: &ProfileSpec) -> u64 {
+    let setup = &spec.settings.setup;
     let mut paths: Vec<PathBuf> = std::env::current_exe().into_iter().chain(setup.custom_ops.clone()).collect();
-    if let ModelSource::File(model) = profile.model() {
+    if let ModelSource::File(model) = spec.model() {
         paths.push(model.clone());
     }
     setup.inputs.iter().flatten().for_each(|(_, input)| input_files(input, &mut paths));
     // Unlike the time of modification, the time of change cannot be set back by a copy.
     let stamp =
         |path: &Path| path.metadata().ok().map(|file| (file.len(), file.ino(), file.ctime(), file.ctime_nsec()));
-    hash(&(format!("{:?}", (profile.model(), setup)), paths.iter().map(|path| stamp(path)).collect::<Vec<_>>()))
+    hash(&(
+        format!("{:?}", (spec.model(), setup, &spec.settings.cargo_profile)),
+        paths.iter().map(|path| stamp(path)).collect::<Vec<_>>(),
+    ))
 }
 
 fn input_files(input: &Input, paths: &mut Vec<PathBuf>) {

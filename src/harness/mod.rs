@@ -10,37 +10,40 @@ mod output;
 mod progress;
 mod recording;
 mod run;
+#[cfg(feature = "libtorch")]
+mod tch_models;
 mod trials;
 
 use std::path::Path;
 use std::process::ExitCode;
 
-use crate::gate::{Everything, Gate};
+use crate::backend::Backends;
+use crate::backend::routine::Point;
+use crate::executable::Executables;
+use crate::gate::Gate;
 use crate::measure::{Processes, lock, worker};
-use crate::profile::{self, NewMachine, Source};
+use crate::plan::{Everything, Plan};
+use crate::profile::{self, ParseOptions, Source};
 use crate::report::{Error, Report};
-use crate::runtime::RustModels;
-use crate::runtime::tch::{Tensor, nn};
 
 /// What libtest exits with when a test fails.
 const FAILURE: u8 = 101;
 
-/// The harness, with any models that are written in Rust.
+/// The harness, with any routines and models that are written in Rust.
 ///
-/// A profile names one with `model = { rust = "mlp" }`.
+/// A profile names one with `model = { rust = "words" }`.
 ///
 /// ```no_run
-/// use latency_budget::tch::nn;
 /// use latency_budget::{Harness, layer};
 ///
 /// fn main() -> std::process::ExitCode {
 ///     Harness::new()
-///         .module("mlp", |path| {
-///             let fc = nn::linear(path / "fc", 16, 4, Default::default());
-///             nn::func(move |x| {
-///                 let _layer = layer("fc");
-///                 x.apply(&fc)
-///             })
+///         .routine("words", |point| {
+///             let text = "word ".repeat(point.get("words").unwrap_or(64) as usize);
+///             move || {
+///                 let _layer = layer("tokenize");
+///                 text.split(' ').map(str::to_owned).collect::<Vec<_>>()
+///             }
 ///         })
 ///         .run()
 /// }
@@ -48,7 +51,7 @@ const FAILURE: u8 = 101;
 #[derive(Default)]
 #[must_use]
 pub struct Harness {
-    models: RustModels,
+    backends: Backends,
 }
 
 impl Harness {
@@ -57,35 +60,35 @@ impl Harness {
         Self::default()
     }
 
-    /// Registers a tch module that takes one tensor. It runs with `train` off.
+    /// Registers any Rust code. A profile names it with `model = { rust = "NAME" }`.
     ///
-    /// `build` is called in each worker process, with a path on the profile's device.
+    /// `set_up` is called in each worker process, and is not timed. It returns one run, whose
+    /// result is kept alive until the timer has stopped. The worker is this Cargo target built
+    /// with the profile's `cargo_profile`, which is `release` unless it says otherwise.
     ///
     /// # Panics
     /// If the name is taken.
-    pub fn module<M: nn::ModuleT + 'static>(self, name: &str, build: impl Fn(&nn::Path) -> M + 'static) -> Self {
-        self.function(name, move |path| {
-            let module = build(path);
-            move |inputs: &[Tensor]| match inputs {
-                [input] => vec![module.forward_t(input, false)],
-                _ => panic!("a module takes one input, and the profile gives {}", inputs.len()),
-            }
-        })
+    pub fn routine<Body, Output>(mut self, name: &str, set_up: impl Fn(Point) -> Body + 'static) -> Self
+    where
+        Body: FnMut() -> Output + 'static,
+        Output: 'static,
+    {
+        self.assert_is_free(name);
+        self.backends.routines.insert(name, set_up);
+        self
     }
 
-    /// Like [`module`](Self::module), for a closure from any number of tensors to any number.
-    pub fn function<F>(mut self, name: &str, build: impl Fn(&nn::Path) -> F + 'static) -> Self
-    where
-        F: FnMut(&[Tensor]) -> Vec<Tensor> + 'static,
-    {
-        self.models.insert(name, Box::new(move |path| Box::new(build(path))));
-        self
+    fn assert_is_free(&self, name: &str) {
+        assert!(
+            self.backends.registered().iter().all(|(taken, _)| *taken != name),
+            "two models are registered as `{name}`"
+        );
     }
 
     /// Runs the cases, with libtest's flags and the harness's own. Return this from `main`.
     pub fn run(self) -> ExitCode {
         self.serve_if_worker();
-        exit_code(run::run(&arguments::Arguments::from_environment()))
+        exit_code(run::run(&arguments::Arguments::from_environment(), &self.backends))
     }
 
     /// Runs each profile, and each layer that has a budget, as a criterion benchmark. Return this
@@ -93,10 +96,10 @@ impl Harness {
     #[cfg(feature = "criterion")]
     pub fn bench(self) -> ExitCode {
         self.serve_if_worker();
-        exit_code(criterion::run().map(|()| true))
+        exit_code(criterion::run(&self.backends).map(|()| true))
     }
 
-    /// Measures one profile of a file, at every point of its sweep, and prints and writes nothing.
+    /// Measures one profile of a file, at every point of its sweep, and prints nothing and writes no report.
     ///
     /// Models run in workers, which are this program started again with the same arguments. A
     /// worker never returns from the first call of this function, so make that early in `main`.
@@ -112,23 +115,18 @@ impl Harness {
         self.serve_if_worker();
         let measure = || {
             let source = Source::read(file.as_ref())?;
-            let mut profiles = profile::parse(&source, None, NewMachine::Refuse)?;
-            let nearest = crate::display::did_you_mean(profile, profiles.iter().map(|known| known.table.as_str()));
-            profiles.retain(|known| known.table == profile || known.name == profile);
-            anyhow::ensure!(!profiles.is_empty(), "{} has no profile `{profile}`{nearest}", source.path.display());
-            let scratch = std::env::temp_dir();
-            let gate = Gate {
-                launcher: &Processes::default(),
-                source: &source,
-                machine: None,
-                baseline: None,
-                scratch: &scratch,
-                html: None,
-            };
-            let mut report = run::empty_report(&source.path, None);
-            for profile in &profiles {
+            let options = ParseOptions { registered: &self.backends.registered(), ..ParseOptions::default() };
+            let mut specs = profile::parse(&source, options)?;
+            let nearest = crate::display::did_you_mean(profile, specs.iter().map(|known| known.table.as_str()));
+            specs.retain(|known| known.table == profile || known.name == profile);
+            anyhow::ensure!(!specs.is_empty(), "{} has no profile `{profile}`{nearest}", source.path.display());
+            let (launcher, scratch) = (Processes::default(), std::env::temp_dir());
+            let gate = Gate::new(&launcher, Executables::new(|_| ()), &source, &scratch);
+            let mut report = run::empty_report(&source.path, None, &self.backends);
+            for plan in specs.into_iter().map(Plan::new) {
+                gate.build_worker(&plan.spec);
                 let _lock = lock::acquire(|| ())?;
-                gate.check(profile, &Everything, &|_| ()).add_to(&mut report);
+                gate.check(&plan, &Everything, &|_| ()).add_to(&mut report);
             }
             Ok(report)
         };
@@ -136,7 +134,7 @@ impl Harness {
     }
 
     fn serve_if_worker(&self) {
-        if let Some(status) = worker::serve_if_asked(&self.models) {
+        if let Some(status) = worker::serve_if_asked(&self.backends) {
             std::process::exit(status);
         }
     }

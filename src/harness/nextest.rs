@@ -11,17 +11,15 @@ use super::arguments::Arguments;
 use super::listing::{self, hash};
 use super::output;
 use super::progress::Progress;
+use super::run::Invocation;
 use crate::files;
-use crate::gate::{Checked, Everything, Gate, Selection};
-use crate::profile::Profile;
+use crate::gate::Checked;
+use crate::judge::Outcome;
+use crate::plan::Everything;
 use crate::report::{Report, Verdict};
 
 const FOLDER_PREFIX: &str = "nextest-";
 const ABANDONED_AFTER: Duration = Duration::from_secs(24 * 3600);
-
-pub fn is_running() -> bool {
-    std::env::var_os("NEXTEST").is_some()
-}
 
 /// The case that nextest started this process for, if it did.
 pub struct Turn<'a> {
@@ -41,25 +39,27 @@ impl<'a> Turn<'a> {
         })
     }
 
-    /// `profiles` are all of the file's, and `empty` is a report with none. Returns whether the case passed.
-    pub fn take(&self, arguments: &Arguments, gate: &Gate, profiles: &[Profile], empty: Report) -> Result<bool> {
-        let owns = |profile: &&Profile| {
-            crate::gate::cases(profile, &[]).iter().any(|case| arguments.libtest.may_include(case))
-        };
-        let profile = profiles.iter().find(owns).with_context(|| format!("no profile has the case {}", self.case))?;
+    /// Returns whether the case passed.
+    pub fn take(&self, invocation: &Invocation) -> Result<bool> {
+        let Invocation { arguments, gate, plans, empty_report, .. } = invocation;
+        let plan = plans.iter().find(|plan| plan.is_wanted_by(&arguments.libtest));
+        let plan = plan.with_context(|| format!("no profile has the case {}", self.case))?;
         let folder = gate.scratch.join(format!("{FOLDER_PREFIX}{:016x}", hash(&(&self.run, &gate.source.text))));
-        let path = folder.join(format!("{:016x}-{}.json", hash(&profile.name), self.attempt));
+        let path = folder.join(format!("{:016x}-{}.json", hash(&plan.spec.name), self.attempt));
+        if !path.exists() {
+            gate.build_worker(&plan.spec);
+        }
 
         let progress = Progress::new(1);
-        let checked = progress.step(&profile.name, |stage| -> Result<Checked> {
+        let checked = progress.step(&plan.spec.name, |stage| -> Result<Checked> {
             let earlier = files::read_cached::<Checked>(&path);
             let is_new = earlier.is_none();
-            let checked = earlier.unwrap_or_else(|| gate.check(profile, &Everything, stage));
+            let checked = earlier.unwrap_or_else(|| gate.check(plan, &Everything, stage));
             if is_new {
                 files::write_atomically(&path, &serde_json::to_vec(&checked)?)?;
             }
             if is_new || self.attempt > 1 {
-                self.update_report(&folder, &checked, || starting_report(gate, profiles, empty.clone()))?
+                self.update_report(&folder, &checked, || starting_report(invocation))?
                     .save(&arguments.out(), &arguments.exports)?;
             }
             Ok(checked)
@@ -80,7 +80,8 @@ impl<'a> Turn<'a> {
         if case.verdict != Verdict::Pass && !case.failed {
             eprintln!("NOT CHECKED, although nextest can only show it as passed: {}", case.message);
         }
-        let own = Report { cases: vec![case.clone()], profiles: Vec::from_iter(checked.profile), ..empty };
+        let own =
+            Report { cases: vec![case.clone()], profiles: Vec::from_iter(checked.profile), ..empty_report.clone() };
         output::print(
             arguments,
             &own,
@@ -116,9 +117,12 @@ fn replace_or_add<T: Clone>(items: &mut Vec<T>, item: &T, is_same: impl Fn(&T) -
 }
 
 /// nextest never runs the cases that were listed as ignored, and the report must still have them.
-fn starting_report(gate: &Gate, profiles: &[Profile], mut report: Report) -> Report {
-    report.cases = profiles.iter().flat_map(|profile| listing::skipped_in_advance(gate, profile)).collect();
-    report
+fn starting_report(invocation: &Invocation) -> Report {
+    let skipped = invocation.plans.iter().filter_map(|plan| {
+        let (cases, reason) = listing::skipped_in_advance(invocation, plan)?;
+        Some(invocation.gate.all_alike(&plan.spec, &cases, &Outcome::Skipped(reason)))
+    });
+    Report { cases: skipped.flatten().collect(), ..invocation.empty_report.clone() }
 }
 
 fn remove_abandoned(cache: &Path) {

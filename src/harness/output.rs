@@ -2,12 +2,13 @@
 
 use std::io::{IsTerminal, Write};
 
+use anstream::{AutoStream, ColorChoice};
 use anyhow::Result;
+use itertools::Itertools;
 use libtest_mimic::{ColorSetting, FormatSetting};
 
 use super::arguments::Arguments;
 use super::trials;
-use crate::display::joined;
 use crate::report::table::{self, Style};
 use crate::report::{Report, github, summary};
 
@@ -25,12 +26,14 @@ fn say(arguments: &Arguments, text: &str) {
 }
 
 fn style(arguments: &Arguments) -> Style {
-    let on_terminal =
-        if is_json(arguments) { std::io::stderr().is_terminal() } else { std::io::stdout().is_terminal() };
+    let (on_terminal, detected) = match is_json(arguments) {
+        true => (std::io::stderr().is_terminal(), AutoStream::choice(&std::io::stderr())),
+        false => (std::io::stdout().is_terminal(), AutoStream::choice(&std::io::stdout())),
+    };
     let columns = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
     let terminal = terminal_size::terminal_size().filter(|_| on_terminal).map(|(width, _)| usize::from(width.0));
     let colour = match arguments.libtest.color.unwrap_or_default() {
-        ColorSetting::Auto => on_terminal && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()),
+        ColorSetting::Auto => detected != ColorChoice::Never,
         setting => setting == ColorSetting::Always,
     };
     Style { width: columns.or(terminal).filter(|width| *width > 0).unwrap_or(WIDTH_OF_A_LOG), colour }
@@ -42,10 +45,7 @@ pub fn print(arguments: &Arguments, report: &Report, filtered_out: &[String], en
         trials::report(&arguments.libtest, &report.cases, filtered_out);
         if !report.cases.is_empty() {
             let tables = if arguments.table { table::render(report, style(arguments)) } else { String::new() };
-            say(
-                arguments,
-                &format!("{tables}{}\n{ending}\n", joined(report.profiles.iter().map(summary::summary), "\n")),
-            );
+            say(arguments, &format!("{tables}{}\n{ending}\n", report.profiles.iter().map(summary::summary).join("\n")));
         }
     };
     if github::is_running() && !is_json(arguments) {
@@ -62,5 +62,5 @@ pub fn tell_github(arguments: &Arguments, report: &Report) -> Result<()> {
     }
     github::annotations(report).iter().for_each(|command| say(arguments, command));
     // nextest runs each case in a process of its own, and only the failures are worth a section each.
-    if super::nextest::is_running() && !report.failed() { Ok(()) } else { github::append_step_summary(report) }
+    if arguments.libtest.is_from_nextest() && !report.failed() { Ok(()) } else { github::append_step_summary(report) }
 }

@@ -2,44 +2,52 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::arguments::Arguments;
 use super::progress::Progress;
+use super::run::Invocation;
 use crate::display::plural;
-use crate::gate::{Gate, is_skipped};
-use crate::profile::Profile;
-use crate::record;
-use crate::report::Report;
+use crate::gate::is_skipped;
+use crate::profile::ParseOptions;
+use crate::{assemble, record};
 
 /// Nothing is written unless every wanted profile could be measured.
-pub fn record(arguments: &Arguments, gate: &Gate, profiles: &[Profile], mut report: Report) -> Result<()> {
+pub fn record(
+    Invocation { arguments, gate, plans, empty_report, .. }: &Invocation,
+    options: ParseOptions,
+) -> Result<()> {
     let in_ci = std::env::var("CI").is_ok_and(|value| !matches!(value.to_lowercase().as_str(), "" | "0" | "false"));
     ensure!(
         !in_ci || arguments.force,
         "CI is set, and a gate that records its own budgets cannot fail; add --force if you mean it"
     );
-    let wanted = arguments.libtest.profiles_to_record(profiles);
+    let wanted = arguments.libtest.plans_to_record(plans);
+    wanted.iter().for_each(|plan| gate.build_worker(&plan.spec));
     let progress = Progress::new(wanted.len());
-    let mut proposals = Vec::new();
-    for profile in wanted {
-        match progress.step(&profile.name, |stage| {
-            record::propose(gate, profile, &arguments.libtest, arguments.headroom, stage)
-        })? {
-            Err(error) if is_skipped(profile, &error) => eprintln!("{}: skipped, because {error}", profile.name),
-            proposal => {
-                proposals.push(proposal.with_context(|| format!("nothing was recorded, because of {}", profile.name))?)
+    let (mut proposals, mut report) = (Vec::new(), empty_report.clone());
+    for plan in wanted {
+        let spec = &plan.spec;
+        let recorded = progress.step(&spec.name, |stage| {
+            let mut measurement = gate.open(spec, None, true, stage)?;
+            record::survey(&mut measurement, plan)?;
+            let proposal = record::propose(spec, &measurement.measured, &arguments.libtest, arguments.headroom)?;
+            if !proposal.budgets.is_empty() {
+                proposals.push(proposal);
+                report.profiles.push(assemble::profile(&measurement.measured, spec, ""));
             }
+            Ok(())
+        })?;
+        match recorded {
+            Err(error) if is_skipped(spec, &error) => eprintln!("{}: skipped, because {error}", spec.name),
+            recorded => recorded.with_context(|| format!("nothing was recorded, because of {}", spec.name))?,
         }
     }
-    proposals.retain(|proposal| !proposal.changes.is_empty());
     ensure!(
         !proposals.is_empty(),
         "nothing was recorded, because no budget of any profile that can run here matches the filters"
     );
-    progress.finish(|| record::write(gate.source, gate.machine, &proposals))?;
+    progress.finish(|| record::write(gate.source, options, &proposals))?;
 
     proposals.iter().flat_map(record::Proposal::describe).for_each(|line| println!("{line}"));
-    let budgets = proposals.iter().map(|proposal| proposal.changes.len()).sum();
+    let budgets = proposals.iter().map(|proposal| proposal.budgets.len()).sum();
     println!("\nrecorded {} in {}", plural(budgets, "budget"), gate.source.path.display());
-    report.profiles = proposals.into_iter().map(|proposal| proposal.measured).collect();
     report.save(&arguments.out(), &arguments.exports)
 }

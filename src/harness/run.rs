@@ -9,82 +9,102 @@ use anyhow::{Result, ensure};
 use super::arguments::Arguments;
 use super::progress::Progress;
 use super::{listing, nextest, output, recording, trials};
-use crate::gate::{Gate, Selection, cases};
+use crate::backend::Backends;
+use crate::executable::Executables;
+use crate::files;
+use crate::gate::Gate;
 use crate::measure::Processes;
-use crate::profile::{self, NewMachine, Profile, Source};
+use crate::plan::Plan;
+use crate::profile::{self, NewMachine, ParseOptions, ProfileSpec, Source};
+use crate::quantity::Nanos;
 use crate::report::{self, Machine, Report, Shard, Verdict};
-use crate::{display, files};
 
-pub fn empty_report(file: &Path, machine: Option<String>) -> Report {
+/// What each kind of run starts from.
+pub struct Invocation<'a> {
+    pub arguments: &'a Arguments,
+    pub backends: &'a Backends,
+    pub gate: Gate<'a>,
+    pub plans: Vec<Plan>,
+    /// With no profiles or cases yet.
+    pub empty_report: Report,
+}
+
+pub fn empty_report(file: &Path, machine: Option<String>, backends: &Backends) -> Report {
     Report {
         version: report::VERSION,
-        machine: Machine::this(machine, crate::runtime::torch_version()),
+        machine: Machine::this(machine, backends.version_of("libtorch").unwrap_or_default()),
         file: Some(files::within_repository(file).display().to_string()),
         ..Report::default()
     }
 }
 
 /// Returns whether the run passed.
-pub fn run(arguments: &Arguments) -> Result<bool> {
+pub fn run(arguments: &Arguments, backends: &Backends) -> Result<bool> {
     ensure!(
         arguments.record || (arguments.headroom.is_none() && !arguments.force),
         "--headroom and --force go with --record"
     );
-    let (out, libtest) = (arguments.out(), &arguments.libtest);
-    let mut report =
-        Report { shard: arguments.shard.clone(), ..empty_report(&arguments.profiles(), arguments.machine.clone()) };
-    let (source, profiles) =
-        read_profiles(arguments).inspect_err(|error| report_unusable_file(arguments, &mut report, error))?;
+    let (out, machine) = (arguments.out(), arguments.machine.as_deref());
+    let empty_report = Report {
+        shard: arguments.shard.clone(),
+        ..empty_report(&arguments.profiles(), arguments.machine.clone(), backends)
+    };
+    let new_machine = if arguments.record { NewMachine::Allow } else { NewMachine::Refuse };
+    let options = ParseOptions { machine, new_machine, registered: &backends.registered() };
+    let (source, plans) =
+        read_plans(arguments, options).inspect_err(|error| report_unusable_file(arguments, &empty_report, error))?;
     let gate = Gate {
         launcher: &Processes::default(),
+        executables: Executables::new(|line| eprintln!("{line}")),
         source: &source,
-        machine: arguments.machine.as_deref(),
+        machine,
         baseline: arguments.baseline(),
         scratch: &out.join("cache"),
         html: Some(files::shortened(&out.join(report::HTML_FILE)).display().to_string()),
     };
-    if libtest.list {
-        list(arguments, &gate, &profiles);
+    let invocation = Invocation { arguments, backends, gate, plans, empty_report };
+    if arguments.libtest.list {
+        list(&invocation);
         Ok(true)
     } else if let Some(turn) = nextest::Turn::from_environment(arguments) {
         ensure!(!arguments.record, "record with `cargo test`, since nextest would do it once for every case");
-        turn.take(arguments, &gate, &profiles, report)
+        turn.take(&invocation)
     } else if arguments.record {
-        recording::record(arguments, &gate, &profiles, report).map(|()| true)
+        recording::record(&invocation, options).map(|()| true)
     } else {
-        check(arguments, &gate, &profiles, report)
+        check(&invocation)
     }
 }
 
-fn list(arguments: &Arguments, gate: &Gate, profiles: &[Profile]) {
+fn list(invocation: &Invocation) {
+    let libtest = &invocation.arguments.libtest;
     let mut names = Vec::new();
-    for profile in profiles {
-        let skipped = if nextest::is_running() { listing::skipped_in_advance(gate, profile) } else { Vec::new() };
-        let skipped: HashSet<String> = skipped.into_iter().map(|case| case.name).collect();
-        names.extend(listing::list(gate, profile, &arguments.libtest).into_iter().map(|case| {
-            let ignored = skipped.contains(&case.name);
-            (case.name, ignored)
-        }));
+    for plan in &invocation.plans {
+        let skipped = libtest.is_from_nextest().then(|| listing::skipped_in_advance(invocation, plan)).flatten();
+        let skipped: HashSet<_> = skipped.into_iter().flat_map(|(cases, _)| cases).map(|case| case.id).collect();
+        let listed = listing::list(&invocation.gate, plan, libtest);
+        names.extend(listed.iter().map(|case| (case.id.to_string(), skipped.contains(&case.id))));
     }
-    trials::list(&arguments.libtest, &names);
+    trials::list(libtest, &names);
 }
 
-fn check(arguments: &Arguments, gate: &Gate, profiles: &[Profile], mut report: Report) -> Result<bool> {
+fn check(Invocation { arguments, gate, plans, empty_report, .. }: &Invocation) -> Result<bool> {
     let (out, libtest) = (arguments.out(), &arguments.libtest);
-    let (wanted, unwanted): (Vec<&Profile>, Vec<&Profile>) =
-        profiles.iter().partition(|profile| cases(profile, &[]).iter().any(|case| libtest.may_include(case)));
+    let (wanted, unwanted): (Vec<&Plan>, Vec<&Plan>) = plans.iter().partition(|plan| plan.is_wanted_by(libtest));
     // Finds an unwritable folder before measuring, and leaves no earlier verdicts to pass for new ones.
     report::clear(&out, &arguments.exports)?;
+    wanted.iter().for_each(|plan| gate.build_worker(&plan.spec));
     let start = Instant::now();
     let progress = Progress::new(wanted.len());
+    let mut report = empty_report.clone();
     let mut filtered_out: Vec<String> =
-        unwanted.iter().flat_map(|profile| cases(profile, &[])).map(|case| case.name).collect();
-    for profile in wanted {
-        let mut checked = progress.step(&profile.name, |stage| gate.check(profile, libtest, stage))?;
+        unwanted.iter().flat_map(|plan| &plan.declared).map(|case| case.id.to_string()).collect();
+    for plan in wanted {
+        let mut checked = progress.step(&plan.spec.name, |stage| gate.check(plan, libtest, stage))?;
         filtered_out.append(&mut checked.filtered_out);
         checked.add_to(&mut report);
     }
-    let measured = format!("measured in {}", display::duration(start.elapsed().as_nanos() as f64));
+    let measured = format!("measured in {}", Nanos::from(start.elapsed()));
     let saved = progress.finish(|| report.save(&out, &arguments.exports));
 
     let ending = if saved.is_ok() {
@@ -100,40 +120,35 @@ fn check(arguments: &Arguments, gate: &Gate, profiles: &[Profile], mut report: R
     Ok(!report.failed())
 }
 
-fn read_profiles(arguments: &Arguments) -> Result<(Source, Vec<Profile>)> {
+fn read_plans(arguments: &Arguments, options: ParseOptions) -> Result<(Source, Vec<Plan>)> {
     let source = Source::read(&files::shortened(&arguments.profiles()))?;
-    let new_machine = if arguments.record { NewMachine::Allow } else { NewMachine::Refuse };
-    let profiles = profile::parse(&source, arguments.machine.as_deref(), new_machine)?;
+    let specs = profile::parse(&source, options)?;
     ensure!(
-        !profiles.is_empty(),
+        !specs.is_empty(),
         "every profile in {} is for other `machines`; choose one with --machine",
         source.path.display()
     );
-    Ok((source, in_shard(profiles, arguments.shard.as_ref())))
+    Ok((source, in_shard(specs, arguments.shard.as_ref()).into_iter().map(Plan::new).collect()))
 }
 
 /// Deals the profiles out in the order of their names. A sweep stays on one machine, to be comparable.
-fn in_shard(mut profiles: Vec<Profile>, shard: Option<&Shard>) -> Vec<Profile> {
+fn in_shard(mut specs: Vec<ProfileSpec>, shard: Option<&Shard>) -> Vec<ProfileSpec> {
     if let Some(shard) = shard {
-        let names: BTreeSet<String> = profiles.iter().map(|profile| profile.table.clone()).collect();
+        let names: BTreeSet<String> = specs.iter().map(|spec| spec.table.clone()).collect();
         let mine: Vec<String> = names.into_iter().skip(shard.index - 1).step_by(shard.count).collect();
-        profiles.retain(|profile| mine.contains(&profile.table));
+        specs.retain(|spec| mine.contains(&spec.table));
     }
-    profiles
+    specs
 }
 
 /// Whatever reads the report must not find an earlier, green one.
-fn report_unusable_file(arguments: &Arguments, report: &mut Report, error: &anyhow::Error) {
+fn report_unusable_file(arguments: &Arguments, empty_report: &Report, error: &anyhow::Error) {
     if !arguments.libtest.list {
-        let name = report.file.clone().unwrap_or_default();
-        report.cases.push(report::Case {
-            name,
-            message: format!("{error:#}"),
-            failed: true,
-            ..report::Case::default()
-        });
+        let name = empty_report.file.clone().unwrap_or_default();
+        let case = report::Case { name, message: format!("{error:#}"), failed: true, ..report::Case::default() };
+        let report = Report { cases: vec![case], ..empty_report.clone() };
         // The file's error is the one to show.
         let _ = report.save(&arguments.out(), &arguments.exports);
-        let _ = output::tell_github(arguments, report);
+        let _ = output::tell_github(arguments, &report);
     }
 }

@@ -36,7 +36,6 @@ pub fn list(libtest: &Libtest, names: &[(String, bool)]) {
 }
 
 pub fn report(libtest: &Libtest, cases: &[Case], filtered_out: &[String]) {
-    use crate::gate::Selection;
     let trial = |case: &Case| {
         let outcome = match case.verdict {
             _ if case.failed => Err(case.message.as_str().into()),
@@ -46,8 +45,9 @@ pub fn report(libtest: &Libtest, cases: &[Case], filtered_out: &[String]) {
         Trial::ignorable_test(&case.name, || outcome)
     };
     // libtest-mimic counts the cases that it filters out itself, where its one filter can.
-    let agrees =
-        libtest.filters.len() <= 1 && libtest.runs_cases() && cases.iter().all(|case| libtest.includes(&case.name));
+    let agrees = libtest.filters.len() <= 1
+        && libtest.runs_cases()
+        && cases.iter().all(|case| libtest.includes_name(&case.name));
     let others = filtered_out.iter().filter(|_| agrees).map(placeholder);
     run(libtest, cases.iter().map(trial).chain(others).collect(), agrees);
 }

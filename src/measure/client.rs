@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Child, Command};
+use std::process::Child;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -13,15 +13,19 @@ use anyhow::{Context, Result, anyhow, bail};
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde::de::DeserializeOwned;
 
-use super::protocol::{Batch, Details, Inspections, Job, Lanes, Loaded, Reply, Request, WarmedUp, receive, send};
-use super::{Launcher, Session, worker};
-use crate::display;
-use crate::runtime::Unavailable;
+use super::interleave::{Handover, Rota, Runner};
+use super::neighbours::{self, CpuAccounts};
+use super::protocol::{self, Job, Reply, Request, receive, send};
+use super::readings::{Batch, Details, Lanes, Loaded, PartNames, Timing, WarmedUp};
+use super::{Launcher, Side, Worker, worker};
+use crate::backend::{Probe, Unavailable, routine};
+use crate::model::Inspection;
+use crate::quantity::Nanos;
 use crate::stats::Round;
 
 const OUTPUT_KEPT: usize = 2000;
 
-/// Launches this executable as the worker.
+/// Real workers, on this machine.
 pub struct Processes {
     epoch: Instant,
 }
@@ -33,38 +37,49 @@ impl Default for Processes {
 }
 
 impl Launcher for Processes {
-    fn launch(&self, job: Job, timeout: Duration) -> Result<(Box<dyn Session>, Loaded)> {
-        let mut worker = Worker::spawn(timeout).context("cannot start a worker process")?;
-        let loaded = worker.ask(&Request::Load(Box::new(job)))?;
-        Ok((Box::new(worker), loaded))
+    fn start(&self, side: &Side, timeout: Duration) -> Result<Box<dyn Worker>> {
+        Ok(Box::new(WorkerProcess::spawn(side, timeout).context("cannot start a worker process")?))
     }
 
     fn now(&self) -> Duration {
         self.epoch.elapsed()
     }
+
+    fn throttled(&self) -> Nanos {
+        neighbours::throttled()
+    }
+
+    fn cpu_accounts(&self) -> Option<CpuAccounts> {
+        CpuAccounts::read(self.now())
+    }
 }
 
-struct Worker {
+struct WorkerProcess {
+    side: Side,
     child: Child,
     ended: bool,
+    stops_when_idle: bool,
     channel: UnixStream,
     timeout: Duration,
     output: Arc<Mutex<VecDeque<u8>>>,
-    /// libtorch unpacks packages into the temporary folder, and a killed worker cannot tidy up.
+    /// A runtime may unpack packages into the temporary folder, and a killed worker cannot tidy up.
     _scratch: Option<tempfile::TempDir>,
 }
 
-impl Worker {
-    fn spawn(timeout: Duration) -> io::Result<Self> {
+impl WorkerProcess {
+    fn spawn(side: &Side, timeout: Duration) -> io::Result<Self> {
         let (channel, theirs) = UnixStream::pair()?;
         channel.set_read_timeout(Some(timeout + worker::HEARTBEAT))?;
         let (mut reader, writer) = io::pipe()?;
         let scratch = tempfile::Builder::new().prefix("latency-budget-").tempdir().ok();
-        let child = Command::new(std::env::current_exe()?)
+        let child = side
+            .executable
+            .command()
             // A program that measures may need its arguments to get as far as the harness.
             .args(std::env::args_os().skip(1))
             .env(worker::VARIABLE, std::process::id().to_string())
             .envs(scratch.as_ref().map(|folder| ("TMPDIR", folder.path())))
+            .envs(routine::environment(&side.model, &side.setup))
             .stdin(OwnedFd::from(theirs))
             .stdout(writer.try_clone()?)
             .stderr(writer)
@@ -81,11 +96,37 @@ impl Worker {
                 kept.drain(..excess);
             }
         });
-        Ok(Self { child, ended: false, channel, timeout, output, _scratch: scratch })
+        Ok(Self {
+            side: side.clone(),
+            child,
+            ended: false,
+            stops_when_idle: false,
+            channel,
+            timeout,
+            output,
+            _scratch: scratch,
+        })
     }
 
     fn ask<T: DeserializeOwned>(&mut self, request: &Request) -> Result<T> {
-        let activity = if matches!(request, Request::Load(_)) { "loading or first running" } else { "running" };
+        self.signal_if_stopping(Signal::CONT);
+        let answer = self.converse(request);
+        self.signal_if_stopping(Signal::STOP);
+        answer
+    }
+
+    fn signal_if_stopping(&self, signal: Signal) {
+        if self.stops_when_idle && !self.ended {
+            let _ = kill_process_group(Pid::from_child(&self.child), signal);
+        }
+    }
+
+    fn converse<T: DeserializeOwned>(&mut self, request: &Request) -> Result<T> {
+        let activity = if matches!(request, Request::Load(_)) {
+            "loading or first running the model"
+        } else {
+            "running the model"
+        };
         send(&mut self.channel, request).map_err(|error| self.lost(&error, activity))?;
         loop {
             match receive(&mut self.channel).map_err(|error| self.lost(&error, activity))? {
@@ -109,7 +150,7 @@ impl Worker {
         let status = self.end();
         let cause = match (error.kind(), status.map(|status| (status.signal(), status))) {
             (io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut, _) => {
-                format!("was ended by the `timeout` of {}", display::duration(self.timeout.as_nanos() as f64))
+                format!("was ended by the `timeout` of {}", Nanos::from(self.timeout))
             }
             (io::ErrorKind::InvalidData, _) => format!("sent a damaged message ({error})"),
             (_, Ok((Some(libc::SIGKILL), _))) => "was killed, from outside or for running out of memory,".to_owned(),
@@ -123,14 +164,38 @@ impl Worker {
             std::thread::sleep(Duration::from_millis(2));
         }
         match self.printed() {
-            printed if printed.is_empty() => anyhow!("the worker {cause} while {activity} the model"),
-            printed => anyhow!("the worker {cause} while {activity} the model. It printed:\n{printed}"),
+            printed if printed.is_empty() => anyhow!("the worker {cause} while {activity}"),
+            printed => anyhow!("the worker {cause} while {activity}. It printed:\n{printed}"),
         }
     }
 }
 
-impl Session for Worker {
-    fn inspect(&mut self) -> Result<Inspections> {
+impl Runner for WorkerProcess {
+    fn run(&mut self, probe: Probe, handover: Handover) -> Result<Timing> {
+        self.ask(&Request::Run(probe, handover))
+    }
+
+    fn time_workload(&mut self) -> Result<Nanos> {
+        self.ask(&Request::TimeWorkload)
+    }
+
+    fn part_names(&mut self) -> Result<PartNames> {
+        self.ask(&Request::PartNames)
+    }
+}
+
+impl Worker for WorkerProcess {
+    fn greet(&mut self) -> Result<()> {
+        let greeting = protocol::exchange_greetings(&mut self.channel);
+        protocol::check_greeting("worker", &greeting.map_err(|error| self.lost(&error, "starting"))?)
+    }
+
+    fn load(&mut self, time_first_run: bool) -> Result<Loaded> {
+        let job = Job { model: self.side.model.clone(), setup: self.side.setup.clone(), time_first_run };
+        self.ask(&Request::Load(Box::new(job)))
+    }
+
+    fn inspect(&mut self) -> Result<Inspection> {
         self.ask(&Request::Inspect)
     }
 
@@ -138,12 +203,21 @@ impl Session for Worker {
         self.ask(&Request::WarmUp(lanes, runs))
     }
 
-    fn sample(&mut self, round: Round) -> Result<Batch> {
-        self.ask(&Request::Sample(round))
+    fn sample(&mut self, rota: &Rota, round: Round) -> Result<Batch> {
+        self.ask(&Request::Sample(rota.clone(), round))
     }
 
     fn details(&mut self) -> Result<Details> {
         self.ask(&Request::Details)
+    }
+
+    fn cpu_time(&mut self) -> Result<Nanos> {
+        self.ask(&Request::CpuTime)
+    }
+
+    fn stop_when_idle(&mut self) {
+        self.stops_when_idle = true;
+        self.signal_if_stopping(Signal::STOP);
     }
 
     fn printed(&self) -> String {
@@ -152,8 +226,34 @@ impl Session for Worker {
     }
 }
 
-impl Drop for Worker {
+impl Drop for WorkerProcess {
     fn drop(&mut self) {
         let _ = self.end();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::executable::Executable;
+    use crate::profile::{ModelSource, Settings};
+
+    #[test]
+    fn a_worker_of_another_version_is_refused_before_it_is_asked_anything() {
+        let folder = tempfile::tempdir().unwrap();
+        for (script, cause) in [
+            ("echo latency-budget protocol 3 >&0; cat", "the worker speaks `latency-budget protocol 3`, not `"),
+            ("echo no greeting; exit 1", "ended with exit status: 1 while starting. It printed:\nno greeting"),
+        ] {
+            // Written by another process, or a test that forks meanwhile would keep it open and unable to run.
+            let write = format!("printf '#!/bin/sh\\n%s\\n' '{script}' >worker && chmod +x worker");
+            assert!(
+                std::process::Command::new("sh").args(["-c", &write]).current_dir(&folder).status().unwrap().success()
+            );
+            let executable = Executable::at(folder.path().join("worker"));
+            let side = Side { executable, model: ModelSource::Rust("m".into()), setup: Settings::default().setup };
+            let error = WorkerProcess::spawn(&side, Duration::from_secs(60)).unwrap().greet().unwrap_err().to_string();
+            assert!(error.contains(cause), "{error}");
+        }
     }
 }

@@ -1,28 +1,62 @@
-//! How long this process has waited for a CPU, from the kernel's own accounts.
+//! How long a run has waited for a CPU, from the kernel's own accounts. "Contention" in
+//! docs/method.md has the rules.
 
 use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use rustix::time::{ClockId, clock_gettime};
+use serde::{Deserialize, Serialize};
 
-use crate::runtime::process::{Switches, switches};
+use crate::backend::Model;
+use crate::backend::process::{Switches, process_cpu_time, switches, thread_cpu_time};
+use crate::profile::allowed_cpus;
+use crate::quantity::{Fraction, Nanos, Ratio};
 
 /// A wait whose effect cannot be told disturbs a run if it is more than both of these. Waking a
 /// thread pool takes some microseconds even on an idle machine.
-const TOLERATED_PART: f64 = 0.05;
-const TOLERATED_NANOS: f64 = 100_000.0;
+const TOLERATED_PART: Fraction = Fraction(0.05);
+const TOLERATED_TIME: Nanos = Nanos::micros(100.0);
 
-#[derive(Clone, Copy)]
-pub struct Reading {
-    queued: f64,
+/// Which threads do a model's work.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Threading {
+    /// The one that is timed.
+    #[default]
+    Single,
+    /// A runtime's pool, or an accelerator.
+    Pool,
+    /// Whichever the user's code starts, which only each run can tell.
+    Own,
+}
+
+impl Threading {
+    pub fn of(model: &dyn Model, threads: usize) -> Self {
+        match threads {
+            _ if model.is_asynchronous() => Self::Pool,
+            _ if model.structure().is_rust_code => Self::Own,
+            1 => Self::Single,
+            _ => Self::Pool,
+        }
+    }
+}
+
+/// The accounts at one moment, or what a run added to them.
+#[derive(Clone, Copy, Default)]
+pub struct Usage {
+    /// Of the timed thread.
+    cpu: Nanos,
+    queued: Nanos,
     switches: Switches,
-    cpu: f64,
+    /// Of every thread, those that have come and gone too.
+    process_cpu: Nanos,
+    /// Of the other threads that the meter knows.
+    others_cpu: Nanos,
+    others_queued: Nanos,
 }
 
 #[derive(Debug, PartialEq)]
 pub struct Wait {
-    pub nanos: f64,
+    pub time: Nanos,
     /// Whether the run was later by just that much.
     pub known: bool,
     pub disturbed: bool,
@@ -30,124 +64,153 @@ pub struct Wait {
 }
 
 pub struct Meter {
-    /// Whether this thread does all of the model's work.
-    alone: bool,
+    threading: Threading,
+    cpus: usize,
     /// Some sandboxes advance the CPU clock only every few milliseconds.
     fine_cpu_clock: bool,
-    schedstats: Vec<File>,
+    own_schedstat: Option<File>,
+    other_schedstats: Vec<File>,
+}
+
+/// The time that these threads have run, and have waited to.
+fn scheduled<'a>(schedstats: impl IntoIterator<Item = &'a File>) -> (Nanos, Nanos) {
+    let read = |file: &File| {
+        let mut line = [0; 80];
+        let length = file.read_at(&mut line, 0).ok()?;
+        let mut figures = std::str::from_utf8(&line[..length]).ok()?.split(' ').map(|it| it.parse().ok().map(Nanos));
+        Some((figures.next()??, figures.next()??))
+    };
+    schedstats.into_iter().filter_map(read).fold(Default::default(), |sum, one| (sum.0 + one.0, sum.1 + one.1))
 }
 
 impl Meter {
-    /// Sees only the threads that exist now.
-    pub fn new(alone: bool) -> Self {
-        let tasks = || fs::read_dir("/proc/self/task").into_iter().flatten().flatten().map(|task| task.path());
-        let threads: Vec<_> = if alone { vec!["/proc/thread-self".into()] } else { tasks().collect() };
-        let ticks = [(); 4].map(|()| thread_cpu_time());
+    /// Knows only the threads that exist now.
+    pub fn new(threading: Threading) -> Self {
+        let this = Path::new("/proc/thread-self");
+        let schedstat = |thread: &Path| File::open(thread.join("schedstat")).ok();
+        let threads = fs::read_dir("/proc/self/task").into_iter().flatten().flatten().map(|task| task.path());
+        let others =
+            threads.filter(|it| threading != Threading::Single && it.canonicalize().ok() != this.canonicalize().ok());
         Self {
-            fine_cpu_clock: ticks.is_sorted_by(|earlier, later| earlier < later),
-            alone,
-            schedstats: threads.iter().filter_map(|thread| File::open(thread.join("schedstat")).ok()).collect(),
+            threading,
+            cpus: allowed_cpus(),
+            fine_cpu_clock: [(); 4].map(|()| thread_cpu_time()).is_sorted_by(|earlier, later| earlier < later),
+            own_schedstat: schedstat(this),
+            other_schedstats: others.filter_map(|thread| schedstat(&thread)).collect(),
         }
     }
 
-    fn queued(&self) -> f64 {
-        let run_queue_delay = |file: &File| {
-            let mut line = [0; 80];
-            let length = file.read_at(&mut line, 0).ok()?;
-            std::str::from_utf8(&line[..length]).ok()?.split(' ').nth(1)?.parse::<f64>().ok()
-        };
-        self.schedstats.iter().filter_map(run_queue_delay).sum()
+    fn process_cpu(&self) -> Nanos {
+        if self.threading == Threading::Own { process_cpu_time() } else { Nanos::ZERO }
     }
 
-    pub fn before(&self) -> Reading {
-        Reading { queued: self.queued(), switches: switches(), cpu: thread_cpu_time() }
+    pub fn before(&self) -> Usage {
+        let ((others_cpu, others_queued), (_, queued)) =
+            (scheduled(&self.other_schedstats), scheduled(&self.own_schedstat));
+        let (switches, process_cpu) = (switches(), self.process_cpu());
+        Usage { others_cpu, others_queued, queued, switches, process_cpu, cpu: thread_cpu_time() }
     }
 
-    /// The wait within a run of `wall` nanoseconds that began after `before` and has just ended.
-    pub fn since(&self, before: Reading, wall: f64) -> Wait {
+    /// The wait within a run of this wall time that began after `before` and has just ended.
+    pub fn since(&self, before: Usage, wall: Nanos) -> Wait {
         // The mirror of `before`'s order, so that the CPU clock brackets the run most tightly.
-        let (cpu, switches, queued) = (thread_cpu_time(), switches(), self.queued());
-        wait_between(before, Reading { queued, switches, cpu }, wall, self.alone, self.fine_cpu_clock)
+        let (cpu, process_cpu, switches) = (thread_cpu_time(), self.process_cpu(), switches());
+        let ((_, queued), (others_cpu, others_queued)) =
+            (scheduled(&self.own_schedstat), scheduled(&self.other_schedstats));
+        let used = Usage {
+            cpu: cpu - before.cpu,
+            queued: queued.less(before.queued),
+            switches: Switches {
+                voluntary: switches.voluntary - before.switches.voluntary,
+                preempted: switches.preempted - before.switches.preempted,
+            },
+            process_cpu: process_cpu - before.process_cpu,
+            others_cpu: others_cpu.less(before.others_cpu),
+            others_queued: others_queued.less(before.others_queued),
+        };
+        self.wait_in(used, wall)
     }
-}
 
-fn wait_between(before: Reading, after: Reading, wall: f64, alone: bool, fine_cpu_clock: bool) -> Wait {
-    let queued = (after.queued - before.queued).max(0.0);
-    let off_cpu = (wall - (after.cpu - before.cpu)).max(0.0);
-    let nanos = match after.switches.voluntary > before.switches.voluntary {
-        _ if !alone => queued,
-        _ if !fine_cpu_clock => queued.min(wall),
-        // The model slept or blocked, which is its own time. Only the queue is not.
-        true => queued.min(off_cpu),
-        // This also sees the time that a hypervisor took away.
-        false => off_cpu,
-    };
-    Wait {
-        nanos,
-        known: alone,
-        disturbed: !alone && nanos > TOLERATED_NANOS.max(TOLERATED_PART * wall),
-        preemptions: (after.switches.preempted - before.switches.preempted) as u32,
+    fn wait_in(&self, used: Usage, wall: Nanos) -> Wait {
+        let tolerated = TOLERATED_TIME.max(wall * TOLERATED_PART);
+        let preemptions = used.switches.preempted as u32;
+        let known = |time| Wait { time, known: true, disturbed: false, preemptions };
+        let at_most = |time| Wait { time, known: false, disturbed: time > tolerated, preemptions };
+        let all_queued = used.queued + used.others_queued;
+        let helpers_cpu = used.process_cpu.less(used.cpu);
+        match self.threading {
+            Threading::Single => known(self.wait_of_timed_thread(used, wall)),
+            Threading::Pool => at_most(all_queued),
+            // What little the helpers ran may be what the timed thread waited for.
+            Threading::Own if helpers_cpu + used.others_queued <= tolerated => {
+                known(self.wait_of_timed_thread(used, wall).less(helpers_cpu))
+            }
+            Threading::Own => {
+                let fastest_possible = used.cpu.max(used.process_cpu / Ratio(self.cpus as f64));
+                let slack = wall.less(fastest_possible);
+                // A thread that ends within the run takes its account with it.
+                let accounts_are_missing = used.others_cpu < helpers_cpu * Fraction(0.5);
+                let bound = if accounts_are_missing { slack } else { slack.min(all_queued) };
+                at_most(if bound > tolerated { bound } else { Nanos::ZERO })
+            }
+        }
     }
-}
 
-fn thread_cpu_time() -> f64 {
-    let time = clock_gettime(ClockId::ThreadCPUTime);
-    time.tv_sec as f64 * 1e9 + time.tv_nsec as f64
-}
-
-/// The nanoseconds for which a CPU quota has held this cgroup back.
-pub fn throttled() -> f64 {
-    throttled_under(Path::new("/sys/fs/cgroup"), &fs::read_to_string("/proc/self/cgroup").unwrap_or_default())
-}
-
-fn throttled_under(root: &Path, membership: &str) -> f64 {
-    let groups = membership.lines().filter_map(|line| {
-        let (controllers, group) = line.split_once(':')?.1.split_once(':')?;
-        let has_cpu = controllers.is_empty() || controllers.split(',').any(|controller| controller == "cpu");
-        has_cpu.then(|| root.join(controllers).join(group.trim_start_matches('/')))
-    });
-    let nanos = |line: &str| match line.split_once(' ')? {
-        ("throttled_usec", micros) => Some(micros.parse::<f64>().ok()? * 1e3),
-        ("throttled_time", nanos) => nanos.parse().ok(),
-        _ => None,
-    };
-    // The quota may sit on any ancestor, and a container sees its own group as the root.
-    let folders = groups.flat_map(|group| {
-        group.ancestors().take_while(|it| it.starts_with(root)).map(Path::to_owned).collect::<Vec<_>>()
-    });
-    folders.filter_map(|folder| fs::read_to_string(folder.join("cpu.stat")).ok()?.lines().find_map(nanos)).sum()
+    fn wait_of_timed_thread(&self, used: Usage, wall: Nanos) -> Nanos {
+        let off_cpu = wall.less(used.cpu);
+        match used.switches.voluntary {
+            _ if !self.fine_cpu_clock => used.queued.min(wall),
+            // This also sees the time that a hypervisor took away.
+            0 => off_cpu,
+            // The model slept or blocked, which is its own time. Only the queue is not.
+            _ => used.queued.min(off_cpu),
+        }
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn wait(cpu: f64, queued: f64, voluntary: i64, alone: bool) -> Wait {
-        let reading = |cpu, queued, voluntary| Reading { queued, switches: Switches { voluntary, preempted: 0 }, cpu };
-        wait_between(reading(0.0, 0.0, 0), reading(cpu, queued, voluntary), 10e6, alone, true)
+    /// The wait within a run of 10 ms on two CPUs: its milliseconds, and whether it is known or disturbs.
+    /// `timed` and `others` are the milliseconds run and queued, and `gone` those of threads that have ended.
+    fn wait(threading: Threading, timed: [f64; 2], voluntary: i64, others: [f64; 2], gone: f64) -> (f64, bool, bool) {
+        let millis = |millis: f64| Nanos::micros(millis * 1e3);
+        let used = Usage {
+            cpu: millis(timed[0]),
+            queued: millis(timed[1]),
+            switches: Switches { voluntary, preempted: 0 },
+            process_cpu: millis(timed[0] + others[0] + gone),
+            others_cpu: millis(others[0]),
+            others_queued: millis(others[1]),
+        };
+        let meter = Meter { threading, cpus: 2, fine_cpu_clock: true, own_schedstat: None, other_schedstats: vec![] };
+        let wait = meter.wait_in(used, millis(10.0));
+        (wait.time.0 / 1e6, wait.known, wait.disturbed)
     }
 
     #[test]
     fn waiting_is_not_the_models_time_but_sleeping_is() {
-        assert_eq!(wait(4e6, 5e6, 0, true).nanos, 6e6);
-        assert_eq!(wait(4e6, 1e6, 1, true).nanos, 1e6);
-        assert_eq!(wait(4e6, 0.0, 1, true).nanos, 0.0);
-    }
-
-    #[test]
-    fn with_several_threads_a_long_wait_disturbs_the_run() {
-        assert_eq!(wait(9e6, 3e6, 0, false), Wait { nanos: 3e6, known: false, disturbed: true, preemptions: 0 });
-        assert!(!wait(1e6, 2e5, 1, false).disturbed);
-    }
-
-    #[test]
-    fn throttling_is_found_in_either_version_of_cgroups() {
-        let root = tempfile::tempdir().unwrap();
-        for (folder, stat) in [("job", "nr_periods 9\nthrottled_usec 5\n"), ("cpu,cpuacct", "throttled_time 70\n")] {
-            fs::create_dir(root.path().join(folder)).unwrap();
-            fs::write(root.path().join(folder).join("cpu.stat"), stat).unwrap();
+        for threading in [Threading::Single, Threading::Own] {
+            assert_eq!(wait(threading, [4.0, 5.0], 0, [0.0; 2], 0.0), (6.0, true, false));
+            assert_eq!(wait(threading, [4.0, 1.0], 1, [0.0; 2], 0.0), (1.0, true, false));
+            assert_eq!(wait(threading, [4.0, 0.0], 1, [0.0; 2], 0.0), (0.0, true, false));
         }
-        assert_eq!(throttled_under(root.path(), "0::/job/step\n"), 5000.0);
-        assert_eq!(throttled_under(root.path(), "4:memory:/job\n2:cpu,cpuacct:/docker/abc\n"), 70.0);
+    }
+
+    #[test]
+    fn with_a_pool_a_long_wait_disturbs_the_run() {
+        assert_eq!(wait(Threading::Pool, [9.0, 1.0], 0, [8.0, 2.0], 0.0), (3.0, false, true));
+        assert_eq!(wait(Threading::Pool, [1.0, 0.25], 1, [0.0; 2], 0.0), (0.25, false, false));
+    }
+
+    #[test]
+    fn waiting_behind_its_own_helpers_is_never_taken_off() {
+        let own = |timed, others, gone| wait(Threading::Own, timed, 0, others, gone);
+        assert_eq!(own([4.0, 6.0], [0.25, 0.0], 0.0), (5.75, true, false), "a helper that barely ran");
+        assert_eq!(own([2.5, 7.5], [17.5, 52.5], 0.0), (0.0, false, false), "eight threads that fill both CPUs");
+        assert_eq!(own([1.0, 0.0], [5.0, 0.0], 0.0), (0.0, false, false), "a helper that also sleeps");
+        assert_eq!(own([1.0, 0.0], [5.0, 3.0], 0.0), (3.0, false, true), "a helper that waited for someone");
+        assert_eq!(own([1.0, 0.0], [0.0; 2], 5.0), (7.0, false, true), "a helper that may have");
     }
 }

@@ -1,11 +1,21 @@
 //! Takes measurements, in worker processes.
 
+mod calibration;
 mod client;
 mod contention;
+mod interleave;
+mod local;
 pub mod lock;
+mod measured;
+mod measurement;
+mod neighbours;
+mod placement;
 mod protocol;
-mod sampler;
+mod readings;
 mod samples;
+#[cfg(test)]
+pub mod scripted;
+mod series;
 mod timer;
 mod warmup;
 pub mod worker;
@@ -14,38 +24,74 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+pub use calibration::Unscaled;
 pub use client::Processes;
-pub use protocol::{Batch, Details, Inspections, Job, Lanes, Loaded, WarmedUp};
-#[cfg(test)]
-pub use protocol::{Iteration, Names, Run, Runs};
-#[cfg(test)]
-pub use sampler::Sampler;
-pub use samples::{Process, Samples, Side, View};
+pub use contention::Threading;
+#[cfg(all(test, feature = "libtorch"))]
+pub use local::LocalSide;
+pub use measured::Measured;
+pub use measurement::Measurement;
+pub use readings::{Details, Lanes};
+pub use samples::{Role, Samples, View};
+pub use series::Series;
 pub use timer::Timer;
 
+use crate::executable::Executable;
+use crate::model::Inspection;
+use crate::profile::{ModelSource, Setup};
+use crate::quantity::Nanos;
 use crate::stats::Round;
+use interleave::{Rota, Runner};
+use neighbours::CpuAccounts;
+use readings::{Batch, Loaded, WarmedUp};
 
-/// A worker that has loaded its job. Dropping it ends the worker.
-pub trait Session {
-    fn inspect(&mut self) -> Result<Inspections>;
+/// A model or its baseline. Each has a worker process to itself.
+#[derive(Clone, Debug)]
+pub struct Side {
+    pub executable: Executable,
+    pub model: ModelSource,
+    pub setup: Setup,
+}
+
+/// A process that was started for one side. Dropping it ends the process.
+pub trait Worker: Runner {
+    /// Waits until it has started, and checks that it speaks this version of the protocol.
+    fn greet(&mut self) -> Result<()>;
+
+    fn load(&mut self, time_first_run: bool) -> Result<Loaded>;
+
+    fn inspect(&mut self) -> Result<Inspection>;
 
     /// `runs` is `None` to go on until the timings settle.
     fn warm_up(&mut self, lanes: Lanes, runs: Option<usize>) -> Result<WarmedUp>;
 
-    fn sample(&mut self, round: Round) -> Result<Batch>;
+    /// A whole round, for a side that takes turns with no other.
+    fn sample(&mut self, rota: &Rota, round: Round) -> Result<Batch>;
 
     /// Figures for the report that no verdict rests on.
     fn details(&mut self) -> Result<Details>;
 
-    /// The end of what the worker has written to its standard output and error.
+    /// What all its threads have used so far.
+    fn cpu_time(&mut self) -> Result<Nanos>;
+
+    /// From now on, none of its threads runs between requests.
+    fn stop_when_idle(&mut self);
+
+    /// The end of what it has written to its standard output and error.
     fn printed(&self) -> String;
 }
 
-/// Where measurements come from. Tests script one.
+/// The machine that measurements come from. Tests script one.
 pub trait Launcher {
-    /// `timeout` is the longest wait for the load, and for each run after it.
-    fn launch(&self, job: Job, timeout: Duration) -> Result<(Box<dyn Session + '_>, Loaded)>;
+    /// Does not wait. `timeout` is the longest wait for the load, and for each run after it.
+    fn start(&self, side: &Side, timeout: Duration) -> Result<Box<dyn Worker + '_>>;
 
     /// The time since some fixed moment.
     fn now(&self) -> Duration;
+
+    /// For how long a CPU quota has held this job back so far.
+    fn throttled(&self) -> Nanos;
+
+    /// `None` where the kernel keeps none.
+    fn cpu_accounts(&self) -> Option<CpuAccounts>;
 }

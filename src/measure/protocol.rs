@@ -1,28 +1,30 @@
-//! What the harness and its worker say to each other. Both are the same binary. Times are in
-//! nanoseconds unless they are a `Duration`.
+//! What the harness and a worker say to each other. They may be different builds, so each begins
+//! with a line that names the version. Frames follow, each a length and a postcard message.
 
 use std::io::{self, Read, Write};
-use std::time::Duration;
 
-use indexmap::IndexSet;
+use anyhow::ensure;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Inspection, Operator};
-use crate::profile::{Allocator, ModelSource, Setup};
+use super::interleave::{Handover, Rota};
+use super::readings::Lanes;
+use crate::backend::Probe;
+use crate::display::printable;
+use crate::profile::{ModelSource, Setup};
 use crate::stats::Round;
 
+/// Raise the number with any change to a message or to what it holds. Protocol 1 had no greeting,
+/// and its workers end at once on this, which they read as an oversized frame.
+const GREETING: &str = "latency-budget protocol 2";
+const MAX_GREETING_BYTES: usize = 100;
 const MAX_FRAME_BYTES: u32 = 1 << 30;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Job {
     pub model: ModelSource,
-    pub baseline: Option<ModelSource>,
     pub setup: Setup,
-    /// Counts a profile's workers. Odd ones load and run the baseline first.
-    pub ordinal: usize,
-    /// Whether to time the first run.
-    pub timed: bool,
+    pub time_first_run: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -30,8 +32,12 @@ pub enum Request {
     Load(Box<Job>),
     Inspect,
     WarmUp(Lanes, Option<usize>),
-    Sample(Round),
+    Sample(Rota, Round),
+    Run(Probe, Handover),
+    TimeWorkload,
+    PartNames,
     Details,
+    CpuTime,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -43,96 +49,24 @@ pub enum Reply<T> {
     Unavailable(String),
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Loaded {
-    pub device: String,
-    pub threads: usize,
-    pub allocator: Allocator,
-    pub load: f64,
-    /// Absent if the baseline ran first, and so paid for what libtorch sets up once.
-    pub first_run: Option<f64>,
-    pub baseline_error: Option<String>,
-    pub warnings: Vec<String>,
+/// Sends this end's greeting, and returns the other's.
+pub fn exchange_greetings(channel: &mut (impl Read + Write)) -> io::Result<String> {
+    channel.write_all(format!("{GREETING}\n").as_bytes())?;
+    // A byte at a time, so that none of the first frame is taken.
+    let (mut line, mut byte) = (Vec::new(), [0]);
+    while line.len() < MAX_GREETING_BYTES && channel.read_exact(&mut byte).map(|()| byte != *b"\n")? {
+        line.extend(byte);
+    }
+    Ok(String::from_utf8_lossy(&line).into_owned())
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Inspections {
-    pub model: Inspection,
-    pub baseline: Option<Inspection>,
-}
-
-/// What to run besides the plain model and, where it has layers, the probed one.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Lanes {
-    pub operators: bool,
-    pub reference: bool,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct WarmedUp {
-    pub plain_runs: Vec<f64>,
-    pub took: Duration,
-    pub settled: bool,
-    /// About how long one `Iteration` will take.
-    pub iteration: Duration,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Run {
-    pub wall: f64,
-    /// Time spent waiting for a CPU. If `disturbed`, it is summed over threads and only a bound.
-    pub waited: f64,
-    /// Wall time, less the wait where that is known to have delayed the run.
-    pub time: f64,
-    pub preemptions: u32,
-    /// Whether the run waited for a CPU, to an effect that cannot be told.
-    pub disturbed: bool,
-    /// The time of each of `Names::layers` with its children, or of each of `Names::kinds`. Parts
-    /// that were first met after this run are missing.
-    pub parts: Vec<f32>,
-}
-
-/// One run of a model in each lane.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Runs {
-    pub plain: Run,
-    pub layers: Option<Run>,
-    pub operators: Option<Run>,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Iteration {
-    /// The model's, and then the baseline's if there is one.
-    pub models: Vec<Runs>,
-    /// Less the time that it waited.
-    pub reference: Option<f64>,
-}
-
-/// What `Run::parts` are. The first of each is "", the whole run.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Names {
-    pub layers: IndexSet<String>,
-    pub kinds: IndexSet<String>,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Batch {
-    /// For each of `Iteration::models`.
-    pub names: Vec<Names>,
-    pub iterations: Vec<Iteration>,
-    /// How long the cgroup's quota held its processes back.
-    pub throttled: f64,
-}
-
-/// A few runs that watch each operator, and on an accelerator some without synchronisation.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Details {
-    pub operators: Vec<Operator>,
-    /// For each run, the time of each of `operators` over all its calls.
-    pub operator_times: Vec<Vec<f32>>,
-    /// The last run: each stretch's layer, operator if any, and time.
-    pub timeline: Vec<(String, Option<usize>, f64)>,
-    pub unsynchronised: Vec<f64>,
+pub fn check_greeting(other_end: &str, greeting: &str) -> anyhow::Result<()> {
+    ensure!(
+        greeting == GREETING,
+        "the {other_end} speaks `{}`, not `{GREETING}`; build both with one version of latency-budget",
+        printable(greeting)
+    );
+    Ok(())
 }
 
 pub fn send(channel: &mut impl Write, message: &impl Serialize) -> io::Result<()> {
@@ -158,19 +92,22 @@ pub fn receive<T: DeserializeOwned>(channel: &mut impl Read) -> io::Result<T> {
 
 #[cfg(test)]
 mod tests {
+    use super::super::readings::{Batch, PartTimes, Timing};
     use super::*;
+    use crate::quantity::Nanos;
     use proptest::prelude::*;
 
     proptest! {
         #![proptest_config(crate::testing::seeded())]
 
         #[test]
-        fn a_reply_arrives_whole_and_a_cut_one_is_an_error(parts in prop::collection::vec(0f32..1e9, 0..50), cut in any::<prop::sample::Index>()) {
+        fn a_reply_arrives_whole_and_a_cut_one_is_an_error(parts in prop::collection::vec(0f64..1e9, 0..50), cut in any::<prop::sample::Index>()) {
+            let parts = PartTimes::from(parts.into_iter().map(Nanos).collect::<Vec<_>>());
             let mut wire = Vec::new();
-            send(&mut wire, &Reply::Done(Run { parts: parts.clone(), ..Run::default() })).unwrap();
-            let whole = receive::<Reply<Run>>(&mut wire.as_slice());
+            send(&mut wire, &Reply::Done(Timing { parts: parts.clone(), ..Timing::default() })).unwrap();
+            let whole = receive::<Reply<Timing>>(&mut wire.as_slice());
             prop_assert!(matches!(whole, Ok(Reply::Done(run)) if run.parts == parts));
-            prop_assert!(receive::<Reply<Run>>(&mut &wire[..cut.index(wire.len())]).is_err());
+            prop_assert!(receive::<Reply<Timing>>(&mut &wire[..cut.index(wire.len())]).is_err());
         }
 
         #[test]

@@ -1,16 +1,21 @@
 //! All the runs of one profile, and the series that can be read from them.
 
-use super::protocol::{Batch, Iteration, Loaded, Names, Run, WarmedUp};
+use indexmap::IndexMap;
+
+use super::Series;
+use super::readings::{Batch, Iteration, PartNames, Timing, WarmedUp};
 use crate::model::parent_of;
 use crate::profile::Subject;
-use crate::stats::{Series, median};
+use crate::quantity::{Fraction, Nanos, Ratio, Unit};
+use crate::stats::median;
 
 /// Logarithms need a positive time, and a layer that does nothing can take none.
-const LEAST_NANOS: f64 = 1.0;
-const REFERENCES_ON_EACH_SIDE: usize = 2;
+const LEAST_TIME: Nanos = Nanos(1.0);
+const WORKLOADS_ON_EACH_SIDE: usize = 2;
 
+/// Which side of a comparison.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Side {
+pub enum Role {
     Model = 0,
     Baseline = 1,
 }
@@ -26,89 +31,90 @@ pub enum View {
     AtLeast,
 }
 
+/// What one worker gave, or one pair of workers.
 #[derive(Default)]
-pub struct Process {
-    pub loaded: Loaded,
-    pub warmed_up: WarmedUp,
-    pub names: Vec<Names>,
+pub struct ProcessSamples {
+    pub first_run: Option<Nanos>,
+    /// For each side, as `names` is.
+    pub warmed_up: Vec<WarmedUp>,
+    pub names: Vec<PartNames>,
     pub iterations: Vec<Iteration>,
-    pub throttled: f64,
+    pub throttled: Nanos,
 }
 
 #[derive(Default)]
 pub struct Samples {
-    pub processes: Vec<Process>,
+    pub processes: Vec<ProcessSamples>,
 }
 
 /// One subject's time in one run, and the whole of that run.
 #[derive(Clone, Copy)]
 struct Part {
-    time: f64,
-    whole: f64,
+    time: Nanos,
+    whole: Nanos,
 }
 
-impl Process {
+impl ProcessSamples {
+    pub fn new(first_run: Option<Nanos>, warmed_up: Vec<WarmedUp>) -> Self {
+        Self { first_run, warmed_up, ..Self::default() }
+    }
+
     pub fn add(&mut self, mut batch: Batch) {
         self.names = batch.names;
         self.iterations.append(&mut batch.iterations);
-        self.throttled += batch.throttled;
     }
 
-    fn references(&self) -> Option<Vec<f64>> {
-        let times: Vec<f64> = self.iterations.iter().filter_map(|iteration| iteration.reference).collect();
+    fn workloads(&self) -> Option<Vec<f64>> {
+        let times: Vec<f64> = self.iterations.iter().filter_map(|iteration| Some(iteration.workload?.0)).collect();
         (!times.is_empty()).then_some(times)
     }
 
     /// The calibration workload's time around each iteration. A shared core changes speed many
     /// times a second, so medians over a whole process can each come from a different speed.
-    fn nearby_references(&self) -> Option<Vec<f64>> {
-        let times = self.references()?;
+    fn nearby_workloads(&self) -> Option<Vec<Nanos>> {
+        let times = self.workloads()?;
         let between = |before: usize| {
-            median(
-                &times
-                    [before.saturating_sub(REFERENCES_ON_EACH_SIDE)..times.len().min(before + REFERENCES_ON_EACH_SIDE)],
-            )
+            let around =
+                before.saturating_sub(WORKLOADS_ON_EACH_SIDE)..times.len().min(before + WORKLOADS_ON_EACH_SIDE);
+            Nanos(median(&times[around]))
         };
         // The workload runs at the end of its iteration.
-        let stretches = self.iterations.split_inclusive(|iteration| iteration.reference.is_some());
+        let stretches = self.iterations.split_inclusive(|iteration| iteration.workload.is_some());
         Some(stretches.enumerate().flat_map(|(before, stretch)| vec![between(before); stretch.len()]).collect())
     }
 
     /// Reads `subject` from an iteration. A part that did not run in it took no time.
     fn reader<'a>(
         &self,
-        side: Side,
+        role: Role,
         subject: &'a Subject,
         view: View,
     ) -> impl Fn(&Iteration) -> Option<Part> + use<'a> {
-        let column = self.names.get(side as usize).and_then(|names| match subject {
-            Subject::Total => None,
+        let column = self.names.get(role as usize).and_then(|names| match subject {
+            Subject::Total | Subject::Pattern(_) => None,
             Subject::Layer(name) => names.layers.get_index_of(name),
             Subject::Op(kind) => names.kinds.get_index_of(kind),
         });
         move |iteration| {
-            let runs = iteration.models.get(side as usize)?;
+            let lanes = iteration.sides.get(role as usize)?;
             let run = match subject {
-                Subject::Total => &runs.plain,
-                Subject::Layer(_) => runs.layers.as_ref()?,
-                Subject::Op(_) => runs.operators.as_ref()?,
+                Subject::Total => &lanes.plain,
+                Subject::Layer(_) => lanes.layers.as_ref()?,
+                Subject::Op(_) => lanes.operators.as_ref()?,
+                Subject::Pattern(_) => return None,
             };
             let (time, whole) = match subject {
                 Subject::Total => (run.time, run.time),
-                _ => (part_of(run, column), part_of(run, Some(0))),
+                _ => (column.map_or(Nanos::ZERO, |column| run.parts.get(column)), run.parts.get(0)),
             };
             let time = match view {
                 View::Clean if run.disturbed => return None,
                 View::AtLeast if run.disturbed => time - run.waited,
                 _ => time,
             };
-            Some(Part { time: time.max(LEAST_NANOS), whole: whole.max(LEAST_NANOS) })
+            Some(Part { time: time.max(LEAST_TIME), whole: whole.max(LEAST_TIME) })
         }
     }
-}
-
-fn part_of(run: &Run, column: Option<usize>) -> f64 {
-    column.and_then(|column| run.parts.get(column)).map_or(0.0, |nanos| f64::from(*nanos))
 }
 
 impl Samples {
@@ -116,125 +122,128 @@ impl Samples {
         self.processes.iter().flat_map(|process| &process.iterations)
     }
 
-    pub fn plain_runs(&self) -> impl Iterator<Item = &Run> {
-        self.iterations().map(|iteration| &iteration.models[0].plain)
+    pub fn plain_runs(&self) -> impl Iterator<Item = &Timing> {
+        self.iterations().map(|iteration| &iteration.sides[0].plain)
     }
 
     pub fn any_disturbed(&self) -> bool {
-        let mut runs = self.iterations().flat_map(|iteration| &iteration.models);
-        runs.any(|runs| runs.plain.disturbed || runs.layers.iter().chain(&runs.operators).any(|run| run.disturbed))
+        self.iterations().flat_map(|iteration| &iteration.sides).flat_map(|lanes| lanes.iter()).any(|run| run.disturbed)
     }
 
-    /// The calibration workload's time: the geometric mean of each process's median.
-    pub fn reference(&self) -> Option<f64> {
+    /// The geometric mean of each process's median.
+    pub fn workload_time(&self) -> Option<Nanos> {
         let logarithms: Vec<f64> =
-            self.processes.iter().filter_map(Process::references).map(|times| median(&times).ln()).collect();
-        (!logarithms.is_empty()).then(|| (logarithms.iter().sum::<f64>() / logarithms.len() as f64).exp())
+            self.processes.iter().filter_map(ProcessSamples::workloads).map(|times| median(&times).ln()).collect();
+        (!logarithms.is_empty()).then(|| Nanos((logarithms.iter().sum::<f64>() / logarithms.len() as f64).exp()))
     }
 
-    fn series<Read: FnMut(&Iteration) -> Option<f64>>(&self, reader: impl Fn(&Process) -> Read) -> Series {
-        let each = self
-            .processes
-            .iter()
-            .map(|process| process.iterations.iter().filter_map(reader(process)).collect::<Vec<_>>());
-        each.filter(|values| !values.is_empty()).collect()
+    fn series<Figure: Unit, Read>(&self, reader: impl Fn(&ProcessSamples) -> Read) -> Series<Figure>
+    where
+        Read: FnMut(&Iteration) -> Option<Figure>,
+    {
+        Series::new(self.processes.iter().map(|process| process.iterations.iter().filter_map(reader(process))))
     }
 
-    /// With `levelled`, each run is scaled to the speed that `reference` shows for them all.
-    pub fn times(&self, side: Side, subject: &Subject, view: View, levelled: bool) -> Series {
-        let overall = levelled.then(|| self.reference()).flatten();
+    pub fn times(&self, role: Role, subject: &Subject, view: View) -> Series<Nanos> {
         self.series(|process| {
-            let mut nearby = overall.and_then(|_| process.nearby_references()).unwrap_or_default().into_iter();
-            let read = process.reader(side, subject, view);
+            let read = process.reader(role, subject, view);
+            move |iteration: &Iteration| Some(read(iteration)?.time)
+        })
+    }
+
+    /// The model's times, each scaled to the speed that the calibration workload shows for them all.
+    pub fn levelled_times(&self, subject: &Subject, view: View) -> Series<Nanos> {
+        let overall = self.workload_time();
+        self.series(|process| {
+            let mut nearby = process.nearby_workloads().unwrap_or_default().into_iter();
+            let read = process.reader(Role::Model, subject, view);
             move |iteration: &Iteration| {
-                let factor = overall.zip(nearby.next()).map_or(1.0, |(overall, nearby)| overall / nearby);
+                let factor = overall.zip(nearby.next()).map_or(Ratio::SAME, |(overall, nearby)| overall / nearby);
                 Some(read(iteration)?.time * factor)
             }
         })
     }
 
-    pub fn shares(&self, subject: &Subject, view: View) -> Series {
+    pub fn shares(&self, subject: &Subject, view: View) -> Series<Fraction> {
         self.series(|process| {
-            let read = process.reader(Side::Model, subject, view);
-            move |iteration: &Iteration| read(iteration).map(|part| part.time / part.whole)
+            let read = process.reader(Role::Model, subject, view);
+            move |iteration: &Iteration| read(iteration).map(|part| Fraction((part.time / part.whole).0))
         })
     }
 
-    fn paired(&self, subject: &Subject, view: View, combine: impl Fn(Part, Part) -> f64 + Copy) -> Series {
+    fn paired<Figure: Unit>(&self, subject: &Subject, view: View, combine: fn(Part, Part) -> Figure) -> Series<Figure> {
         self.series(|process| {
-            let [model, baseline] = [Side::Model, Side::Baseline].map(|side| process.reader(side, subject, view));
+            let [model, baseline] = [Role::Model, Role::Baseline].map(|role| process.reader(role, subject, view));
             move |iteration: &Iteration| Some(combine(model(iteration)?, baseline(iteration)?))
         })
     }
 
     /// The model's time over the baseline's.
-    pub fn ratios(&self, subject: &Subject, view: View) -> Series {
+    pub fn ratios(&self, subject: &Subject, view: View) -> Series<Ratio> {
         self.paired(subject, view, |model, baseline| model.time / baseline.time)
     }
 
     /// The ratio that the totals would have if only `subject` had changed.
-    pub fn effects(&self, subject: &Subject, view: View) -> Series {
+    pub fn effects(&self, subject: &Subject, view: View) -> Series<Ratio> {
         self.paired(subject, view, |model, baseline| {
-            (baseline.whole - baseline.time + model.time).max(LEAST_NANOS) / baseline.whole
+            (baseline.whole - baseline.time + model.time).max(LEAST_TIME) / baseline.whole
         })
     }
 
     /// The model's time less the baseline's.
-    pub fn differences(&self, subject: &Subject, view: View) -> Series {
+    pub fn differences(&self, subject: &Subject, view: View) -> Series<Nanos> {
         self.paired(subject, view, |model, baseline| model.time - baseline.time)
     }
 
-    pub fn first_runs(&self) -> Series {
-        self.processes.iter().filter_map(|process| Some(vec![process.loaded.first_run?])).collect()
+    pub fn first_runs(&self) -> Series<Nanos> {
+        Series::new(self.processes.iter().map(|process| process.first_run))
     }
 
     /// For each layer that ran, its time in each probed run without its children's.
-    pub fn self_times(&self, side: Side) -> indexmap::IndexMap<&str, Vec<f32>> {
-        let mut all: indexmap::IndexMap<&str, Vec<f32>> = indexmap::IndexMap::new();
+    pub fn self_times(&self, role: Role) -> IndexMap<&str, Vec<Nanos>> {
+        let mut all: IndexMap<&str, Vec<Nanos>> = IndexMap::new();
         let mut earlier = 0;
         for process in &self.processes {
-            let Some(names) = process.names.get(side as usize).map(|names| &names.layers) else { continue };
-            let runs: Vec<&Run> = process
+            let Some(names) = process.names.get(role as usize).map(|names| &names.layers) else { continue };
+            let runs: Vec<&Timing> = process
                 .iterations
                 .iter()
-                .filter_map(|iteration| iteration.models[side as usize].layers.as_ref())
+                .filter_map(|iteration| iteration.sides[role as usize].layers.as_ref())
                 .collect();
             for (column, name) in names.iter().enumerate() {
-                let inclusive = || runs.iter().map(|run| part_of(run, Some(column)) as f32);
+                let inclusive = || runs.iter().map(|run| run.parts.get(column));
                 let own = all.entry(name).or_default();
-                own.resize(earlier, 0.0);
+                own.resize(earlier, Nanos::ZERO);
                 own.extend(inclusive());
                 if let Some(parent) = parent_of(name).and_then(|parent| all.get_mut(parent)) {
-                    parent[earlier..]
-                        .iter_mut()
-                        .zip(inclusive())
-                        .for_each(|(time, child)| *time = (*time - child).max(0.0));
+                    parent[earlier..].iter_mut().zip(inclusive()).for_each(|(time, child)| *time = time.less(child));
                 }
             }
             earlier += runs.len();
         }
-        all.values_mut().for_each(|times| times.resize(earlier, 0.0));
+        all.values_mut().for_each(|times| times.resize(earlier, Nanos::ZERO));
         all
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::super::protocol::Runs;
+    use super::super::readings::LaneTimings;
     use super::*;
 
     #[test]
     fn levelling_follows_a_core_that_changes_speed_within_a_process() {
-        // Most runs fall in the fast spell, and most of the references in the slow one.
-        let spell = |slowness: f64, runs: usize, runs_to_a_reference: usize| {
+        // Most runs fall in the fast spell, and most of the workload's in the slow one.
+        let spell = |slowness: f64, runs: usize, runs_to_a_workload: usize| {
+            let plain = Timing { time: Nanos(5e6 * slowness), ..Timing::default() };
             (1..=runs).map(move |run| Iteration {
-                models: vec![Runs { plain: Run { time: 5e6 * slowness, ..Run::default() }, ..Runs::default() }],
-                reference: (run % runs_to_a_reference == 0).then_some(2e5 * slowness),
+                sides: vec![LaneTimings { plain: plain.clone(), ..LaneTimings::default() }],
+                workload: (run % runs_to_a_workload == 0).then_some(Nanos(2e5 * slowness)),
             })
         };
         let iterations = spell(1.0, 24, 3).chain(spell(1.5, 20, 2)).collect();
-        let samples = Samples { processes: vec![Process { iterations, ..Process::default() }] };
-        let levelled = samples.times(Side::Model, &Subject::Total, View::Clean, true).concat();
-        assert!((median(&levelled) / samples.reference().unwrap() - 25.0).abs() < 1e-9);
+        let samples = Samples { processes: vec![ProcessSamples { iterations, ..ProcessSamples::default() }] };
+        let levelled = samples.levelled_times(&Subject::Total, View::Clean).median().unwrap();
+        assert!(((levelled / samples.workload_time().unwrap()).0 - 25.0).abs() < 1e-9);
     }
 }

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use crate::stats::median;
+use super::Series;
+use crate::quantity::{Nanos, Ratio};
 
 /// TorchScript profiles on the first run and optimises on the second.
 pub const COMPILING_RUNS: usize = 2;
@@ -11,17 +12,18 @@ const LEAST_WINDOW: usize = 3;
 const AMPLE_RUNS: usize = 30;
 const AMPLE_TIME: Duration = Duration::from_millis(120);
 const LONGEST: Duration = Duration::from_secs(10);
-/// Timings have settled when the last third is no more than this much faster than the one before.
-const STILL_FALLING: f64 = 0.05;
+/// Timings have settled when the last third takes at least this much of the one before.
+const LEVEL: Ratio = Ratio(0.95);
 
 /// `Some` once warm-up is over: whether the timings settled.
-pub fn outcome(timings: &[f64], elapsed: Duration) -> Option<bool> {
+pub fn outcome(timings: &[Nanos], elapsed: Duration) -> Option<bool> {
     let steady = timings.get(COMPILING_RUNS..).unwrap_or_default();
     let window = LEAST_WINDOW.max(steady.len() / 3);
     let ample = timings.len() >= AMPLE_RUNS || elapsed >= AMPLE_TIME;
-    let mut windows = steady.rchunks_exact(window).map(median);
+    let mut windows =
+        steady.rchunks_exact(window).filter_map(|runs| Series::of_one_process(runs.iter().copied()).median());
     match (windows.next(), windows.next()) {
-        (Some(last), Some(previous)) if ample && last >= (1.0 - STILL_FALLING) * previous => Some(true),
+        (Some(last), Some(previous)) if ample && last >= previous * LEVEL => Some(true),
         (Some(_), Some(_)) if elapsed >= LONGEST => Some(false),
         _ => None,
     }
@@ -35,8 +37,8 @@ mod tests {
     fn warm_up(timing: impl Fn(i32) -> f64) -> (usize, bool) {
         let mut timings = Vec::new();
         loop {
-            timings.push(timing(timings.len() as i32));
-            if let Some(settled) = outcome(&timings, Duration::from_secs_f64(timings.iter().sum::<f64>() / 1e3)) {
+            timings.push(Nanos(1e6 * timing(timings.len() as i32)));
+            if let Some(settled) = outcome(&timings, timings.iter().copied().sum::<Nanos>().duration()) {
                 return (timings.len(), settled);
             }
         }

@@ -7,7 +7,9 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 pub use layers::{LayerTree, lineage, parent_of};
-pub use operand::{Operand, Operator};
+pub use operand::{Arithmetic, Operand, Operator};
+
+use crate::quantity::Nanos;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Parameter {
@@ -24,8 +26,11 @@ pub struct Structure {
     pub format: String,
     /// Every layer with its type, which is empty where the format does not keep it.
     pub declared: IndexMap<String, String>,
-    /// `None` where the format hides them.
-    pub parameters: Option<Vec<Parameter>>,
+    /// Whether it is the user's own code, which may start threads and do work that no runtime sees.
+    pub is_rust_code: bool,
+    pub parameters: Vec<Parameter>,
+    /// Why its parameters cannot be seen.
+    pub without_parameters: Option<String>,
     /// Why the model has no layers to budget.
     pub without_layers: Option<String>,
     /// Why its operators cannot be seen.
@@ -44,6 +49,21 @@ pub struct Call {
     pub layer: usize,
 }
 
+/// A trainable tensor that an operator of Rust code read.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct WeightRead {
+    pub layer: String,
+    /// The layer that holds it, unless it is none of `Structure::parameters`.
+    pub owner: Option<String>,
+}
+
+/// How a layer's time, with its children's, divides.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct TimeSplit {
+    pub in_operators: Nanos,
+    pub own_code: Nanos,
+}
+
 /// What one traced run shows.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Inspection {
@@ -53,8 +73,31 @@ pub struct Inspection {
     pub operators: Vec<Operator>,
     /// In the order in which they began.
     pub calls: Vec<Call>,
-    pub outputs: Operand,
+    /// `None` where they are not tensors to describe.
+    pub outputs: Option<Operand>,
     pub peak_bytes: Option<u64>,
     /// The first dimension of the first input.
     pub items_per_run: Option<u64>,
+    /// For Rust code.
+    pub weights_read: Vec<WeightRead>,
+    /// For each layer of Rust code whose operators can be seen.
+    pub time_splits: IndexMap<String, TimeSplit>,
+}
+
+impl Inspection {
+    pub fn layer_names(&self) -> Vec<&str> {
+        self.layers.keys().map(String::as_str).collect()
+    }
+
+    /// The operators that the model called itself, each with the layer that did.
+    pub fn outermost_calls(&self) -> impl Iterator<Item = (&str, &Operator)> {
+        self.calls
+            .iter()
+            .filter(|call| call.depth == 0)
+            .map(|call| (self.layer_of(call), &self.operators[call.operator]))
+    }
+
+    pub fn layer_of(&self, call: &Call) -> &str {
+        self.layers.get_index(call.layer).expect("calls are made by layers that ran").0
+    }
 }

@@ -2,9 +2,10 @@
 
 use std::fmt;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use crate::display::{self, joined};
+use crate::display;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Operand {
@@ -26,14 +27,30 @@ pub enum Operand {
     Opaque,
 }
 
+/// The multiply-accumulates of one call, as far as its back end can tell.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Arithmetic {
+    Macs(u64),
+    /// It does all of its arithmetic through the operators that it calls.
+    InItsCalls,
+    #[default]
+    Unknown,
+}
+
 /// An operator with the operands of a call. Equal calls share one.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Operator {
-    /// With its namespace: `aten::conv2d`.
+    /// As its runtime has it: `aten::_convolution`.
     pub name: String,
-    /// Whether it is written in terms of other operators.
-    pub composite: bool,
-    pub elementwise: bool,
+    /// Without a namespace or marks: `convolution`.
+    pub short_name: String,
+    /// What a person would call it, in any format: `conv2d`.
+    pub kind: String,
+    pub arithmetic: Arithmetic,
+    /// Whether one of its operands is a weight by definition.
+    pub takes_weights: bool,
+    /// Whether it does the work of layers that are then never called.
+    pub fuses_layers: bool,
     pub inputs: Vec<Operand>,
     pub outputs: Vec<Operand>,
 }
@@ -59,15 +76,6 @@ impl Operand {
 }
 
 impl Operator {
-    pub fn namespace(&self) -> &str {
-        self.name.split_once("::").map_or("", |(namespace, _)| namespace)
-    }
-
-    /// Without the namespace, and the underscores that mark it as internal or in-place.
-    pub fn stem(&self) -> &str {
-        self.name.rsplit("::").next().unwrap_or_default().trim_matches('_')
-    }
-
     pub fn input_shapes(&self) -> Vec<Vec<i64>> {
         self.inputs.iter().flat_map(Operand::shapes).map(<[i64]>::to_vec).collect()
     }
@@ -85,7 +93,7 @@ impl fmt::Display for Operand {
             Self::Ragged(shapes) => write!(formatter, "nested tensor of {}", shapes.len()),
             Self::List(items) => write!(formatter, "[{}]", display::abridged(items)),
             Self::Dict(entries) => {
-                write!(formatter, "{{{}}}", joined(entries.iter().map(|(key, value)| format!("{key}: {value}")), ", "))
+                write!(formatter, "{{{}}}", entries.iter().map(|(key, value)| format!("{key}: {value}")).join(", "))
             }
             Self::Opaque => write!(formatter, "object"),
         }

@@ -7,12 +7,12 @@ use super::node::{Entry, Node, Read, Value};
 use super::pattern::{Pattern, is_pattern};
 use super::source::{Problem, Source};
 use super::units::{self, Counted};
+use crate::quantity::{Fraction, Quantity, Rate};
 use crate::stats::Statistic;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Limit {
-    /// In nanoseconds, bytes, operations, items a second, or as a fraction.
-    pub value: f64,
+    pub value: Quantity,
     pub line: usize,
 }
 
@@ -35,18 +35,18 @@ impl BudgetReader<'_> {
         if section.node.is_false() {
             self.budgets.retain(|(subject, _), _| match subject {
                 Subject::Total => true,
-                Subject::Layer(_) => !on_layers,
+                Subject::Layer(_) | Subject::Pattern(_) => !on_layers,
                 Subject::Op(_) => on_layers,
             });
             if on_layers {
                 // Tells `--record` not to bring them back.
-                Metric::ALL.into_iter().for_each(|metric| self.remove(&Subject::Layer("**".to_owned()), metric));
+                Metric::ALL.into_iter().for_each(|metric| self.remove(&Subject::Pattern("**".to_owned()), metric));
             }
             return;
         }
         match section.node.table() {
             Ok(table) => table.iter().for_each(|entry| {
-                let subject = if on_layers { Subject::Layer } else { Subject::Op };
+                let subject = if on_layers { layer_or_pattern } else { Subject::Op };
                 self.subject(subject(entry.key.clone()), entry);
             }),
             Err(problem) => self.problems.push(problem),
@@ -54,18 +54,18 @@ impl BudgetReader<'_> {
     }
 
     fn subject(&mut self, subject: Subject, entry: &Entry) {
-        if let Subject::Layer(name) = &subject {
-            if name.is_empty() {
-                return self.problems.push(entry.problem("the whole model's budgets go under `total`"));
-            }
+        if subject == Subject::Layer(String::new()) {
+            return self.problems.push(entry.problem("the whole model's budgets go under `total`"));
+        }
+        if let Subject::Pattern(pattern) = &subject {
             let removes = |node: &Node| {
                 node.is_false() || node.table().is_ok_and(|table| table.iter().any(|it| it.node.is_false()))
             };
-            if is_pattern(name) && removes(&entry.node) && !self.budgets.keys().any(|(known, _)| *known == subject) {
+            if removes(&entry.node) && !self.budgets.keys().any(|(known, _)| *known == subject) {
                 let message = "`false` removes the same pattern from an earlier table, and there is none; to exempt a layer, give its exact name";
                 return self.problems.push(entry.problem(message));
             }
-            if let Some(Err(message)) = is_pattern(name).then(|| Pattern::new(name)) {
+            if let Err(message) = Pattern::new(pattern) {
                 return self.problems.push(entry.problem(message));
             }
         }
@@ -85,12 +85,14 @@ impl BudgetReader<'_> {
     fn member(&mut self, subject: &Subject, entry: &Entry) {
         let metric = Metric::ALL.into_iter().find(|metric| metric.key() == entry.key);
         let child = match subject {
-            Subject::Layer(parent) if entry.dotted => Some(format!("{parent}.{}", entry.key)),
+            Subject::Layer(parent) | Subject::Pattern(parent) if entry.dotted => {
+                Some(format!("{parent}.{}", entry.key))
+            }
             _ => None,
         };
         let read = match (metric, &child) {
             (Some(metric), _) => self.metric(subject, metric, entry),
-            (None, Some(child)) => return self.subject(Subject::Layer(child.clone()), entry),
+            (None, Some(child)) => return self.subject(layer_or_pattern(child.clone()), entry),
             (None, None) if Statistic::ALL.iter().any(|statistic| statistic.name() == entry.key) => {
                 Err(entry.problem(format!("unknown key `{0}`; write latency = {{ {0} = \"...\" }}", entry.key)))
             }
@@ -110,7 +112,7 @@ impl BudgetReader<'_> {
         if !metric.applies_to(subject) {
             let place = match subject {
                 Subject::Total => "the total",
-                Subject::Layer(_) => "a layer",
+                Subject::Layer(_) | Subject::Pattern(_) => "a layer",
                 Subject::Op(_) => "an operator",
             };
             return Err(entry.problem(format!("`{}` cannot be budgeted on {place}", entry.key)));
@@ -148,6 +150,10 @@ impl BudgetReader<'_> {
     }
 }
 
+fn layer_or_pattern(name: String) -> Subject {
+    if is_pattern(&name) { Subject::Pattern(name) } else { Subject::Layer(name) }
+}
+
 /// The statistic that `entry` names, and the entry that holds its limit.
 fn statistic(entry: &Entry) -> Read<(Statistic, &Entry)> {
     // TOML reads an unquoted p99.9 as a table.
@@ -161,18 +167,19 @@ fn statistic(entry: &Entry) -> Read<(Statistic, &Entry)> {
     statistic.map(|statistic| (statistic, entry)).ok_or_else(|| entry.unknown(Statistic::ALL.map(Statistic::name)))
 }
 
-fn limit_value(metric: Metric, node: &Node) -> Read<f64> {
+fn limit_value(metric: Metric, node: &Node) -> Read<Quantity> {
+    let count = |counted| node.positive(|text| units::count(text, counted)).map(Quantity::Count);
     match metric {
-        Metric::Latency(_) | Metric::FirstRun => node.positive(units::duration),
+        Metric::Latency(_) | Metric::FirstRun => node.time().map(Quantity::Time),
         Metric::Share => match node.positive(units::percentage)? {
             share if share > 1.0 => Err(node.problem("a share cannot be more than 100%")),
-            share => Ok(share),
+            share => Ok(Quantity::Fraction(Fraction(share))),
         },
-        Metric::Slowdown => node.positive(units::percentage),
-        Metric::Macs => node.positive(|text| units::count(text, Counted::Macs)),
-        Metric::Flops => node.positive(|text| units::count(text, Counted::Flops)),
-        Metric::Params => node.positive(|text| units::count(text, Counted::Params)),
-        Metric::Memory => node.positive(units::size),
-        Metric::Throughput => node.positive(units::rate),
+        Metric::Slowdown => node.positive(units::percentage).map(Fraction).map(Quantity::Fraction),
+        Metric::Macs => count(Counted::Macs),
+        Metric::Flops => count(Counted::Flops),
+        Metric::Params => count(Counted::Params),
+        Metric::Memory => node.positive(units::size).map(Quantity::Bytes),
+        Metric::Throughput => node.positive(units::rate).map(Rate).map(Quantity::Rate),
     }
 }

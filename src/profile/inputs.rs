@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::node::{Entry, Node, Read, Value, find};
-use super::sweep::Point;
+use super::sweep::SweepPoint;
 use crate::display::{self, did_you_mean};
 
 /// For all the generated inputs of a profile together.
@@ -47,7 +47,7 @@ pub enum Input {
 }
 
 /// An input, passed by keyword if it has a name.
-pub type Argument = (Option<String>, Input);
+pub type NamedInput = (Option<String>, Input);
 
 impl DType {
     pub(super) const NAMES: &[(&str, DType)] = &[
@@ -127,7 +127,7 @@ impl Input {
 /// Reads inputs at one point of a sweep.
 pub struct InputReader<'a> {
     pub folder: &'a Path,
-    pub point: &'a Point,
+    pub point: &'a SweepPoint,
     /// The sweep variables that the inputs have named so far.
     pub used: Vec<String>,
 }
@@ -144,8 +144,8 @@ pub(super) const FORMS: &[(&str, &[&str])] = &[
 
 impl InputReader<'_> {
     /// Reads an `inputs` or an `input_shape` entry.
-    pub fn read(&mut self, entry: &Entry) -> Read<Vec<Argument>> {
-        let mut arguments: Vec<Argument> = Vec::new();
+    pub fn read(&mut self, entry: &Entry) -> Read<Vec<NamedInput>> {
+        let mut arguments: Vec<NamedInput> = Vec::new();
         if entry.key == "input_shape" {
             let shape = self.shape(&entry.node)?;
             arguments.push((None, Input::Generated { shape, dtype: None, contents: Contents::Random }));

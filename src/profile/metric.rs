@@ -1,12 +1,23 @@
 //! What a budget can limit, and on what.
 
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
 use crate::stats::Statistic;
 
-/// What a budget is on. A layer's name may be a pattern until it has met a model.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+/// What a budget is on.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
 pub enum Subject {
+    /// The whole model.
     Total,
+    /// The layer of this name.
     Layer(String),
+    /// A pattern of layer names that has not met a model, or that matched nothing.
+    Pattern(String),
+    /// The operators of this kind.
     Op(String),
 }
 
@@ -24,12 +35,29 @@ pub enum Metric {
 }
 
 impl Subject {
-    /// Its part of a case's name.
-    pub fn label(&self) -> String {
+    pub fn scope(&self) -> &'static str {
         match self {
-            Self::Total => "total".to_owned(),
-            Self::Layer(name) => format!("layer::{name}"),
-            Self::Op(kind) => format!("op::{kind}"),
+            Self::Total => "total",
+            Self::Layer(_) | Self::Pattern(_) => "layer",
+            Self::Op(_) => "op",
+        }
+    }
+
+    /// Empty for the total, which is the layer at the root.
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Total => "",
+            Self::Layer(name) | Self::Pattern(name) | Self::Op(name) => name,
+        }
+    }
+}
+
+/// Its part of a case's name.
+impl fmt::Display for Subject {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Total => formatter.write_str(self.scope()),
+            _ => write!(formatter, "{}::{}", self.scope(), self.name()),
         }
     }
 }
@@ -78,6 +106,11 @@ impl Metric {
             Self::Params => !matches!(subject, Subject::Op(_)),
             Self::Memory | Self::Throughput | Self::FirstRun => *subject == Subject::Total,
         }
+    }
+
+    /// What is judged of the runs, if it is timed.
+    pub fn statistic(self) -> Statistic {
+        if let Self::Latency(statistic) = self { statistic } else { Statistic::P50 }
     }
 
     pub fn is_timed(self) -> bool {

@@ -1,11 +1,13 @@
 //! From `profiles.toml` to typed profiles.
 
 mod budgets;
+mod calibration;
 mod inputs;
 mod metric;
 mod node;
 mod overrides;
 mod pattern;
+mod routine;
 #[cfg(test)]
 mod schema;
 mod settings;
@@ -18,55 +20,71 @@ pub mod units;
 use anyhow::{Result, bail};
 
 pub use budgets::{Budgets, Limit};
-pub use inputs::{Contents, DType, Input, MAX_INPUT_BYTES};
+pub use calibration::{Calibration, Workload};
+pub use inputs::Input;
+#[cfg(feature = "libtorch")]
+pub use inputs::{Contents, DType, MAX_INPUT_BYTES};
 pub use metric::{Metric, Subject};
-pub use pattern::{Pattern, is_pattern};
-pub use settings::{Allocator, Baseline, Calibration, DeviceChoice, Fallback, ModelSource, Settings, Setup};
+pub use pattern::Pattern;
+pub use routine::{RoutineCall, RustKind};
+pub use settings::{Allocator, Baseline, DeviceChoice, Fallback, ModelSource, Settings, Setup, allowed_cpus};
 pub use source::Source;
-pub use sweep::{Point, label as sweep_label};
+pub use sweep::{SweepPoint, label as sweep_label};
 
 use crate::display::{did_you_mean, plural};
 
 /// One point of a profile's sweep, with every override applied.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Profile {
+pub struct ProfileSpec {
     /// With the sweep point: `alexnet::batch_8`.
     pub name: String,
     /// Its name in the file: `alexnet`.
     pub table: String,
-    pub sweep: Point,
+    pub sweep: SweepPoint,
     pub line: usize,
     pub settings: Settings,
     pub budgets: Budgets,
 }
 
-impl Profile {
+impl ProfileSpec {
     pub fn model(&self) -> &ModelSource {
         self.settings.model.as_ref().expect("a file that leaves a profile without a model is refused")
     }
 }
 
 /// Whether `--machine` may name a label that the file does not.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub enum NewMachine {
+    #[default]
     Refuse,
     Allow,
 }
 
-/// The profiles that exist on `machine`, or every mistake in the file.
-pub fn parse(source: &Source, machine: Option<&str>, new_machine: NewMachine) -> Result<Vec<Profile>> {
+/// What a file's meaning depends on besides its text.
+#[derive(Clone, Copy, Default)]
+pub struct ParseOptions<'a> {
+    pub machine: Option<&'a str>,
+    pub new_machine: NewMachine,
+    /// The names in the test's `main`.
+    pub registered: &'a [(&'a str, RustKind)],
+}
+
+/// The profiles that exist on the machine, or every mistake in the file.
+pub fn parse(source: &Source, options: ParseOptions) -> Result<Vec<ProfileSpec>> {
+    let ParseOptions { machine, new_machine, registered } = options;
     let path = source.path.display();
     let refuse = |problems: &[source::Problem]| {
         anyhow::anyhow!("{path} has {}\n\n{}", plural(problems.len(), "error"), source.render(problems))
     };
     let root = node::parse(&source.text).map_err(|problems| refuse(&problems))?;
-    let mut resolver = overrides::Resolver { source, defaults: &[], problems: Vec::new(), machines: Vec::new() };
+    let mut resolver =
+        overrides::Resolver { source, registered, defaults: &[], problems: Vec::new(), machines: Vec::new() };
     const SECTIONS: [&str; 2] = ["profile", "defaults"];
     let unknown = root.iter().filter(|entry| !SECTIONS.contains(&entry.key.as_str()));
     resolver.problems.extend(unknown.map(|entry| entry.unknown(SECTIONS)));
     resolver.defaults = resolver.table(node::find(&root, "defaults"));
     let tables = resolver.table(node::find(&root, "profile"));
-    let profiles: Vec<Profile> = tables.iter().flat_map(|table| resolver.resolve(table, machine)).collect();
+    let profiles: Vec<ProfileSpec> = tables.iter().flat_map(|table| resolver.resolve(table, machine)).collect();
 
     let mut problems = resolver.problems;
     problems.sort_by(|a, b| (a.span.start, &a.message).cmp(&(b.span.start, &b.message)));

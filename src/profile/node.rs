@@ -3,12 +3,14 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::source::Problem;
-use super::units::Parsed;
-use crate::display::{did_you_mean, joined};
+use super::units::{self, Parsed};
+use crate::display::did_you_mean;
+use crate::quantity::Nanos;
 
 pub type Read<T> = Result<T, Problem>;
 
@@ -211,7 +213,7 @@ impl Node {
             return Ok(chosen.clone());
         }
         let words = || choices.iter().map(|(word, _)| *word);
-        let mut problem = self.expected(&format!("one of {}", joined(words(), ", ")));
+        let mut problem = self.expected(&format!("one of {}", words().join(", ")));
         problem.message += &self.text().map(|text| did_you_mean(text, words())).unwrap_or_default();
         Err(problem)
     }
@@ -229,6 +231,10 @@ impl Node {
     pub fn positive(&self, parse: impl Fn(&str) -> Parsed<f64>) -> Read<f64> {
         let value = self.quantity(parse)?;
         if value > 0.0 { Ok(value) } else { Err(self.problem("this must be greater than zero")) }
+    }
+
+    pub fn time(&self) -> Read<Nanos> {
+        self.positive(units::duration).map(Nanos)
     }
 
     /// A path as written, with either kind of slash.

@@ -1,12 +1,13 @@
 //! Lays `[defaults]`, a profile's table, and its `at` and `machine` tables over one another.
 
-use super::Profile;
+use super::ProfileSpec;
 use super::budgets::{BudgetReader, Budgets};
 use super::inputs::InputReader;
 use super::node::{Entry, find};
-use super::settings::{SETTINGS, Settings};
+use super::routine::{self, RustKind};
+use super::settings::{ModelSource, SETTINGS, Settings};
 use super::source::{Problem, Source};
-use super::sweep::{self, Point};
+use super::sweep::{self, SweepPoint};
 use crate::display::did_you_mean;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -30,10 +31,11 @@ impl Level {
     }
 }
 
-type Table<'a> = (Level, &'a [Entry]);
+pub type Table<'a> = (Level, &'a [Entry]);
 
 pub struct Resolver<'a> {
     pub source: &'a Source,
+    pub registered: &'a [(&'a str, RustKind)],
     pub defaults: &'a [Entry],
     pub problems: Vec<Problem>,
     /// Every `--machine` label that the file has mentioned so far.
@@ -49,7 +51,7 @@ impl<'a> Resolver<'a> {
     }
 
     /// The sweep points of `profile` on `machine`. Its tables for other machines are checked too.
-    pub fn resolve(&mut self, profile: &'a Entry, machine: Option<&str>) -> Vec<Profile> {
+    pub fn resolve(&mut self, profile: &'a Entry, machine: Option<&str>) -> Vec<ProfileSpec> {
         if profile.key.trim().is_empty() || profile.key.contains("::") || profile.key.contains(char::is_control) {
             self.problems
                 .push(profile.problem("a profile's name cannot be empty, or hold `::` or a control character"));
@@ -80,14 +82,15 @@ impl<'a> Resolver<'a> {
         points
     }
 
-    fn variant(&mut self, profile: &'a Entry, own: &'a [Entry], machine: Option<&'a Entry>) -> Vec<Profile> {
+    fn variant(&mut self, profile: &'a Entry, own: &'a [Entry], machine: Option<&'a Entry>) -> Vec<ProfileSpec> {
         let machine = self.table(machine);
         let sweep = [machine, own, self.defaults].into_iter().find_map(|table| find(table, "sweep"));
         let points = sweep::points(sweep).unwrap_or_else(|problem| {
             self.problems.push(problem);
             Vec::new()
         });
-        let mut used = Vec::new();
+        // The variables that change how the model runs, and those that have budgets of their own.
+        let (mut used, mut budgeted) = (Vec::new(), Vec::new());
         let mut profiles = Vec::new();
         for point in &points {
             let mut tables = vec![(Level::Defaults, self.defaults)];
@@ -96,22 +99,45 @@ impl<'a> Resolver<'a> {
                 let at = self.table(find(table, "at"));
                 for (label, variables) in sweep::at_keys(point) {
                     if let Some(overrides) = find(at, &label) {
-                        used.extend(variables);
-                        tables.push((Level::At, self.table(Some(overrides))));
+                        let overrides = self.table(Some(overrides));
+                        let only_budgets = overrides.iter().all(|entry| is_budgets(&entry.key));
+                        if only_budgets { &mut budgeted } else { &mut used }.extend(variables);
+                        tables.push((Level::At, overrides));
                     }
                 }
             }
             profiles.push(self.point(profile, point, &tables, &mut used));
         }
         self.check_at_tables(machine, &points.iter().flat_map(point_labels).collect::<Vec<_>>());
-        if let (Some(sweep), Some(first), true) = (sweep, points.first(), self.problems.is_empty()) {
-            for idle in first.keys().filter(|variable| !used.contains(variable)) {
+        let unused: Vec<String> = points
+            .iter()
+            .take(1)
+            .flat_map(SweepPoint::keys)
+            .filter(|variable| !used.contains(variable))
+            .cloned()
+            .collect();
+        for point in &mut profiles {
+            if let Some(ModelSource::Routine(call)) = &mut point.settings.model {
+                call.must_read.clone_from(&unused);
+            }
+        }
+        let may_read_them = profiles.iter().any(|point| self.may_be_routine(point.settings.model.as_ref()));
+        if let Some(sweep) = sweep.filter(|_| self.problems.is_empty() && !may_read_them) {
+            for idle in unused.iter().filter(|variable| !budgeted.contains(variable)) {
                 let message =
                     format!("`{idle}` changes nothing in `{}`: name it in a shape, like [\"{idle}\", 3]", profile.key);
                 self.problems.push(sweep.problem(message));
             }
         }
         profiles
+    }
+
+    /// A name that is not registered at all gets a better error when its profile is loaded.
+    fn may_be_routine(&self, model: Option<&ModelSource>) -> bool {
+        match model {
+            Some(ModelSource::Rust(name)) => !self.registered.contains(&(name, RustKind::Model)),
+            model => matches!(model, Some(ModelSource::Routine(_))),
+        }
     }
 
     fn check_at_tables(&mut self, table: &'a [Entry], labels: &[String]) {
@@ -122,7 +148,7 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    fn point(&mut self, profile: &Entry, point: &Point, tables: &[Table], used: &mut Vec<String>) -> Profile {
+    fn point(&mut self, profile: &Entry, point: &SweepPoint, tables: &[Table], used: &mut Vec<String>) -> ProfileSpec {
         let folder = self.source.folder();
         let mut settings = Settings::default();
         let mut budgets = Budgets::new();
@@ -133,23 +159,30 @@ impl<'a> Resolver<'a> {
                 if key == "machines" {
                     self.machines.extend(settings.machines.iter().flatten().cloned());
                 }
-            } else if matches!(key, "total" | "layers" | "ops") {
+            } else if is_budgets(key) {
                 BudgetReader { source: self.source, budgets: &mut budgets, problems: &mut self.problems }.read(entry);
             } else if !level.keys().contains(&key) {
                 self.problems.push(misplaced(entry, level));
             }
         }
 
-        let inputs =
-            tables.iter().rev().find_map(|(_, table)| find(table, "inputs").or_else(|| find(table, "input_shape")));
-        let mut reader = InputReader { folder: &folder, point, used: Vec::new() };
-        match inputs.map(|entry| reader.read(entry)).transpose() {
-            Ok(inputs) => settings.setup.inputs = inputs,
-            Err(problem) => self.problems.push(problem),
+        if let Some(ModelSource::Rust(name)) = settings.model.clone()
+            && self.registered.contains(&(&name, RustKind::Routine))
+        {
+            self.problems.extend(routine::misplaced_settings(tables));
+            settings = routine::settings(name, point, settings);
+        } else {
+            let inputs =
+                tables.iter().rev().find_map(|(_, table)| find(table, "inputs").or_else(|| find(table, "input_shape")));
+            let mut reader = InputReader { folder: &folder, point, used: Vec::new() };
+            match inputs.map(|entry| reader.read(entry)).transpose() {
+                Ok(inputs) => settings.setup.inputs = inputs,
+                Err(problem) => self.problems.push(problem),
+            }
+            used.append(&mut reader.used);
         }
-        used.append(&mut reader.used);
 
-        Profile {
+        ProfileSpec {
             name: if point.is_empty() {
                 profile.key.clone()
             } else {
@@ -164,7 +197,11 @@ impl<'a> Resolver<'a> {
     }
 }
 
-fn point_labels(point: &Point) -> impl Iterator<Item = String> {
+fn is_budgets(key: &str) -> bool {
+    matches!(key, "total" | "layers" | "ops")
+}
+
+fn point_labels(point: &SweepPoint) -> impl Iterator<Item = String> {
     sweep::at_keys(point).into_iter().map(|(key, _)| key)
 }
 

@@ -3,6 +3,7 @@
 
 use serde_json::{Map, Value, json};
 
+use super::calibration::{WORKLOADS, WorkloadKind};
 use super::inputs::{DType, FORMS};
 use super::overrides::Level;
 use super::settings::{ALLOCATORS, FALLBACKS, SETTINGS};
@@ -60,7 +61,7 @@ fn setting(key: &str) -> Value {
     let text = || of_type("string");
     let schema = match key {
         "model" => any_of([text(), table([("rust", text())])]),
-        "method" => text(),
+        "method" | "cargo_profile" => text(),
         "device" => {
             json!({ "type": "string", "pattern": "^(cpu|cuda(:[0-9]+)?|mps|auto)$", "examples": ["cpu", "cuda", "mps", "auto"] })
         }
@@ -77,7 +78,14 @@ fn setting(key: &str) -> Value {
         "baseline" => removable(any_of([text(), table([("git", text())]), table([("dir", text())])])),
         "min_effect" => reference("percentage"),
         "calibration" => {
-            removable(table([("time", reference("duration")), ("workload", json!({ "const": 1 })), ("torch", text())]))
+            let form = |kind: &WorkloadKind| {
+                table([
+                    ("time", reference("duration")),
+                    ("workload", json!({ "const": kind.number })),
+                    (kind.key, text()),
+                ])
+            };
+            removable(any_of(WORKLOADS.each_ref().map(form)))
         }
         "count" | "tf32" | "cudnn_benchmark" => of_type("boolean"),
         "seed" => json!({ "type": "integer", "minimum": 0 }),
@@ -155,5 +163,5 @@ fn the_published_schema_is_that_of_the_parser() {
         "at": level(Level::At),
         "machine": level(Level::Machine),
     });
-    crate::testing::assert_is_current("schemas/profiles.schema.json", &schema);
+    crate::testing::assert_is_current("docs/schemas/profiles.schema.json", &format!("{schema:#}\n"));
 }

@@ -6,10 +6,13 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::inputs::{Argument, DType};
-use super::node::{Node, Read, Value, find};
+use super::calibration::Calibration;
+use super::inputs::{DType, NamedInput};
+use super::node::{Node, Read, Value};
+use super::routine::RoutineCall;
 use super::units;
 use crate::display::did_you_mean;
+use crate::quantity::Fraction;
 
 const MAX_RUNS: u64 = 1_000_000;
 const MAX_WAIT: Duration = Duration::from_secs(30 * 24 * 3600);
@@ -17,7 +20,9 @@ const MAX_WAIT: Duration = Duration::from_secs(30 * 24 * 3600);
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum ModelSource {
     File(PathBuf),
+    /// Any name that is not registered as a routine.
     Rust(String),
+    Routine(RoutineCall),
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -50,19 +55,12 @@ pub enum Baseline {
     Dir(PathBuf),
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Calibration {
-    pub nanos: f64,
-    pub workload: u64,
-    pub torch: String,
-}
-
 /// What a worker needs to know to run a model.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Setup {
     pub method: String,
     pub device: DeviceChoice,
-    pub inputs: Option<Vec<Argument>>,
+    pub inputs: Option<Vec<NamedInput>>,
     pub dtype: Option<DType>,
     /// `None` is all of them.
     pub threads: Option<usize>,
@@ -78,6 +76,8 @@ pub struct Setup {
 pub struct Settings {
     pub model: Option<ModelSource>,
     pub setup: Setup,
+    /// `None` is as the test was built.
+    pub cargo_profile: Option<String>,
     pub machines: Option<Vec<String>>,
     pub if_unavailable: Fallback,
     pub warmup: Option<usize>,
@@ -87,7 +87,7 @@ pub struct Settings {
     pub timeout: Duration,
     pub inconclusive: Fallback,
     pub baseline: Option<Baseline>,
-    pub min_effect: f64,
+    pub min_effect: Fraction,
     pub calibration: Option<Calibration>,
     pub count: bool,
     pub ignore_ops: Vec<String>,
@@ -109,6 +109,7 @@ impl Default for Settings {
                 custom_ops: Vec::new(),
                 seed: 0,
             },
+            cargo_profile: None,
             machines: None,
             if_unavailable: Fallback::Fail,
             warmup: None,
@@ -118,7 +119,7 @@ impl Default for Settings {
             timeout: Duration::from_secs(300),
             inconclusive: Fallback::Fail,
             baseline: None,
-            min_effect: 0.005,
+            min_effect: Fraction(0.005),
             calibration: None,
             count: true,
             ignore_ops: Vec::new(),
@@ -131,8 +132,20 @@ impl fmt::Display for ModelSource {
         match self {
             Self::File(path) => crate::files::shortened(path).display().fmt(formatter),
             Self::Rust(name) => write!(formatter, "the Rust model `{name}`"),
+            Self::Routine(call) => write!(formatter, "the routine `{}`", call.name),
         }
     }
+}
+
+impl Setup {
+    pub fn thread_count(&self) -> usize {
+        self.threads.unwrap_or_else(allowed_cpus)
+    }
+}
+
+/// Respects affinity and the cgroup's quota.
+pub fn allowed_cpus() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
 }
 
 type Reader = fn(&mut Settings, &Node, &Path) -> Read<()>;
@@ -167,12 +180,13 @@ pub const SETTINGS: &[(&str, Reader)] = &[
     setting!("allocator", setup.allocator, |node, _| node.choice(ALLOCATORS)?),
     setting!("baseline", baseline, |node, folder| (!node.is_false()).then(|| baseline(node, folder)).transpose()?),
     setting!("min_effect", min_effect, |node, _| min_effect(node)?),
-    setting!("calibration", calibration, |node, _| (!node.is_false()).then(|| calibration(node)).transpose()?),
+    setting!("calibration", calibration, |node, _| (!node.is_false()).then(|| Calibration::read(node)).transpose()?),
     setting!("count", count, |node, _| node.flag()?),
     setting!("tf32", setup.tf32, |node, _| Some(node.flag()?)),
     setting!("cudnn_benchmark", setup.cudnn_benchmark, |node, _| Some(node.flag()?)),
     setting!("ignore_ops", ignore_ops, |node, _| strings(node)?),
     setting!("custom_ops", setup.custom_ops, |node, folder| node.each(|item| item.path(folder))?),
+    setting!("cargo_profile", cargo_profile, |node, _| Some(cargo_profile(node)?)),
     setting!("seed", setup.seed, |node, _| node.whole(0, i64::MAX as u64)?),
 ];
 
@@ -235,13 +249,13 @@ fn confidence(node: &Node) -> Read<f64> {
 }
 
 fn wait(node: &Node) -> Read<Duration> {
-    let duration = Duration::from_nanos(node.positive(units::duration)?.ceil() as u64);
+    let duration = Duration::from_nanos(node.time()?.0.ceil() as u64);
     if duration <= MAX_WAIT { Ok(duration) } else { Err(node.problem("this is longer than the limit of 30 days")) }
 }
 
-fn min_effect(node: &Node) -> Read<f64> {
+fn min_effect(node: &Node) -> Read<Fraction> {
     let value = node.quantity(units::percentage)?;
-    if (0.0..=1.0).contains(&value) { Ok(value) } else { Err(node.expected("a percentage from 0% to 100%")) }
+    if (0.0..=1.0).contains(&value) { Ok(Fraction(value)) } else { Err(node.expected("a percentage from 0% to 100%")) }
 }
 
 fn baseline(node: &Node, folder: &Path) -> Read<Baseline> {
@@ -255,15 +269,11 @@ fn baseline(node: &Node, folder: &Path) -> Read<Baseline> {
     }
 }
 
-fn calibration(node: &Node) -> Read<Calibration> {
-    let table = node.table_of(&["time", "workload", "torch"])?;
-    let field = |key| {
-        find(table, key).map(|entry| &entry.node).ok_or_else(|| node.problem(format!("`calibration` needs `{key}`")))
-    };
-    let workload = field("workload")?;
-    Ok(Calibration {
-        nanos: field("time")?.positive(units::duration)?,
-        workload: workload.whole(1, 1).map_err(|_| workload.expected("1, the only workload that this version has"))?,
-        torch: field("torch")?.text()?.to_owned(),
-    })
+fn cargo_profile(node: &Node) -> Read<String> {
+    let is_allowed = |character: char| character.is_alphanumeric() || matches!(character, '-' | '_');
+    match node.text()? {
+        "debug" => Err(node.problem("Cargo calls this profile `dev`")),
+        name if !name.is_empty() && name.chars().all(is_allowed) => Ok(name.to_owned()),
+        _ => Err(node.expected("the name of a Cargo profile, like \"release\"")),
+    }
 }

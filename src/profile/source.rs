@@ -6,7 +6,9 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE};
+use itertools::Itertools;
 
 use crate::display;
 
@@ -19,18 +21,13 @@ pub struct Problem {
     pub message: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Encoding {
-    Utf8 { byte_order_mark: bool },
-    Utf16 { big_endian: bool },
-}
-
 /// A profile file.
 pub struct Source {
     pub(crate) path: PathBuf,
     /// Decoded, and without a byte-order mark.
     pub text: String,
-    encoding: Encoding,
+    /// What its byte-order mark says, if it has one.
+    marked_as: Option<&'static Encoding>,
     line_starts: Vec<usize>,
 }
 
@@ -48,41 +45,26 @@ impl Source {
         if bytes.len() as u64 > MAX_BYTES {
             bail!("it is larger than the limit of {}", display::bytes(MAX_BYTES as f64));
         }
-        let (encoding, body) = match bytes {
-            [0xef, 0xbb, 0xbf, body @ ..] => (Encoding::Utf8 { byte_order_mark: true }, body),
-            [0xff, 0xfe, body @ ..] => (Encoding::Utf16 { big_endian: false }, body),
-            [0xfe, 0xff, body @ ..] => (Encoding::Utf16 { big_endian: true }, body),
-            body => (Encoding::Utf8 { byte_order_mark: false }, body),
-        };
-        let text = match encoding {
-            Encoding::Utf8 { .. } => String::from_utf8(body.to_vec()).map_err(|error| {
-                let line = body[..error.utf8_error().valid_up_to()].split(|byte| *byte == b'\n').count();
-                anyhow!("line {line} is not valid UTF-8; save the file as UTF-8")
-            })?,
-            Encoding::Utf16 { big_endian } => {
-                let (pairs, odd) = body.as_chunks::<2>();
-                let unit = if big_endian { u16::from_be_bytes } else { u16::from_le_bytes };
-                let units: Vec<u16> = pairs.iter().copied().map(unit).collect();
-                String::from_utf16(&units).ok().filter(|_| odd.is_empty()).context("it is not valid UTF-16")?
-            }
-        };
+        let (text, encoding, malformed) = UTF_8.decode(bytes);
+        if malformed {
+            let line = text.split(char::REPLACEMENT_CHARACTER).take(1).flat_map(|valid| valid.split('\n')).count();
+            bail!("line {line} is not valid {}; save the file as UTF-8", encoding.name());
+        }
         if text.contains('\0') {
             bail!("it holds NUL bytes, so it is binary or UTF-16 without a byte-order mark; save it as UTF-8");
         }
         let line_starts = std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
-        Ok(Self { path: path.to_owned(), text, encoding, line_starts })
+        let marked_as = Encoding::for_bom(bytes).map(|(encoding, _)| encoding);
+        Ok(Self { path: path.to_owned(), text: text.into_owned(), marked_as, line_starts })
     }
 
     /// `text` in the encoding that this file came in.
     pub fn encode(&self, text: &str) -> Vec<u8> {
-        match self.encoding {
-            Encoding::Utf8 { byte_order_mark: false } => text.into(),
-            Encoding::Utf8 { byte_order_mark: true } => format!("\u{feff}{text}").into(),
-            Encoding::Utf16 { big_endian } => {
-                let bytes = if big_endian { u16::to_be_bytes } else { u16::to_le_bytes };
-                std::iter::once(0xfeff).chain(text.encode_utf16()).flat_map(bytes).collect()
-            }
-        }
+        let Some(encoding) = self.marked_as else { return text.into() };
+        let marked = format!("\u{feff}{text}");
+        // encoding_rs reads UTF-16, and does not write it.
+        let unit = if encoding == UTF_16BE { u16::to_be_bytes } else { u16::to_le_bytes };
+        if encoding == UTF_8 { marked.into() } else { marked.encode_utf16().flat_map(unit).collect() }
     }
 
     /// The folder that the file's paths are relative to.
@@ -97,7 +79,7 @@ impl Source {
 
     pub(crate) fn render(&self, problems: &[Problem]) -> String {
         let path = self.path.display().to_string();
-        let rendered = problems.iter().map(|problem| {
+        let mut rendered = problems.iter().map(|problem| {
             // One line of context, so that the cost does not grow with the file.
             let line = self.line_of(problem.span.start);
             let start = self.line_starts[line - 1];
@@ -107,6 +89,6 @@ impl Source {
             let snippet = Snippet::source(text).line_start(line).path(&path).annotation(mark);
             Renderer::plain().render(&[Level::ERROR.primary_title(&problem.message).element(snippet)])
         });
-        display::joined(rendered, "\n\n")
+        rendered.join("\n\n")
     }
 }

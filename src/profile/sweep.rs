@@ -1,29 +1,30 @@
 //! `sweep`: a profile repeated for each combination of its variables.
 
 use indexmap::IndexMap;
+use itertools::Itertools;
 
 use super::node::{Entry, Read};
 
 const MAX_POINTS: usize = 1024;
 
 /// A value for each variable, in the order of the file.
-pub type Point = IndexMap<String, i64>;
+pub type SweepPoint = IndexMap<String, i64>;
 
 /// A point's part of a case's name: `batch_8::seq_64`.
-pub fn label(point: &Point) -> String {
-    crate::display::joined(point.iter().map(|(variable, value)| format!("{variable}_{value}")), "::")
+pub fn label(point: &SweepPoint) -> String {
+    point.iter().map(|(variable, value)| format!("{variable}_{value}")).join("::")
 }
 
 /// The keys under `at` that apply to a point, each with the variables that it names: one for each
 /// value, and then one for the whole point.
-pub fn at_keys(point: &Point) -> Vec<(String, Vec<String>)> {
-    let singles = point.iter().map(|(variable, value)| Point::from([(variable.clone(), *value)]));
+pub fn at_keys(point: &SweepPoint) -> Vec<(String, Vec<String>)> {
+    let singles = point.iter().map(|(variable, value)| SweepPoint::from([(variable.clone(), *value)]));
     let parts = singles.chain((point.len() > 1).then(|| point.clone()));
     parts.map(|part| (label(&part), part.into_keys().collect())).collect()
 }
 
-pub fn points(sweep: Option<&Entry>) -> Read<Vec<Point>> {
-    let mut points = vec![Point::new()];
+pub fn points(sweep: Option<&Entry>) -> Read<Vec<SweepPoint>> {
+    let mut points = vec![SweepPoint::new()];
     let Some(sweep) = sweep.filter(|sweep| !sweep.node.is_false()) else {
         return Ok(points);
     };
@@ -39,7 +40,7 @@ pub fn points(sweep: Option<&Entry>) -> Read<Vec<Point>> {
             return Err(variable.node.problem("a sweep variable needs at least one value, and each value once"));
         }
         let extended =
-            |point: &Point, value: i64| point.clone().into_iter().chain([(variable.key.clone(), value)]).collect();
+            |point: &SweepPoint, value: i64| point.clone().into_iter().chain([(variable.key.clone(), value)]).collect();
         points = points.iter().flat_map(|point| values.iter().map(|value| extended(point, *value))).collect();
     }
     Ok(points)

@@ -6,22 +6,25 @@ use proptest::prelude::*;
 use super::*;
 use crate::stats::Statistic;
 
-fn parse_bytes(bytes: &[u8], machine: Option<&str>) -> Result<Vec<Profile>> {
-    parse(&Source::decode(Path::new("/project/profiles.toml"), bytes)?, machine, NewMachine::Refuse)
+fn parse_bytes(bytes: &[u8], machine: Option<&str>) -> Result<Vec<ProfileSpec>> {
+    parse(
+        &Source::decode(Path::new("/project/profiles.toml"), bytes)?,
+        ParseOptions { machine, registered: &[("r", RustKind::Routine), ("f", RustKind::Model)], ..Default::default() },
+    )
 }
 
 /// Parses `body` as the rest of a profile that has a model. Its first line is line 3.
-fn parse_body(body: &str, machine: Option<&str>) -> Result<Vec<Profile>> {
+fn parse_body(body: &str, machine: Option<&str>) -> Result<Vec<ProfileSpec>> {
     parse_bytes(format!("[profile.m]\nmodel = 'm.pt'\n{body}").as_bytes(), machine)
 }
 
-fn profile(body: &str) -> Profile {
+fn profile(body: &str) -> ProfileSpec {
     parse_body(body, None).unwrap().remove(0)
 }
 
-fn limits(profile: &Profile) -> Vec<(String, f64)> {
+fn limits(profile: &ProfileSpec) -> Vec<(String, f64)> {
     let limit = |((subject, metric), limit): (&(Subject, Metric), &Option<Limit>)| {
-        Some((format!("{}::{}", subject.label(), metric.label()), limit.as_ref()?.value))
+        Some((format!("{subject}::{}", metric.label()), limit.as_ref()?.value.number()))
     };
     profile.budgets.iter().filter_map(limit).collect()
 }
@@ -50,7 +53,7 @@ fn settings_and_budgets_are_read() {
     assert_eq!((settings.setup.device, settings.setup.threads), (DeviceChoice::Cuda(1), None));
     assert_eq!((settings.samples, settings.max_time), (Some(50), Some(Duration::from_secs(120))));
     assert_eq!(settings.baseline, Some(Baseline::Dir("/project/old".into())));
-    assert_eq!(settings.calibration.as_ref().unwrap().nanos, 412e3);
+    assert_eq!(settings.calibration.as_ref().unwrap().time.0, 412e3);
     let expected = [
         ("total::p50", 60e6),
         ("total::p95", 90e6),
@@ -79,12 +82,13 @@ fn overrides_apply_in_order_and_metric_by_metric() {
         threads = 2
         inputs = [{ value = 1 }]
         total.params = 7"#;
-    let seeds = |profiles: &[Profile]| profiles.iter().map(|profile| profile.settings.setup.seed).collect::<Vec<_>>();
+    let seeds =
+        |profiles: &[ProfileSpec]| profiles.iter().map(|profile| profile.settings.setup.seed).collect::<Vec<_>>();
     let plain = parse_body(body, None).unwrap();
     assert_eq!(seeds(&plain), [2, 3]);
     assert_eq!(plain[1].name, "m::batch_8");
     assert_eq!(plain[1].settings.setup.threads, Some(2));
-    let generated = Input::Generated { shape: vec![8, 3], dtype: None, contents: Contents::Random };
+    let generated = Input::Generated { shape: vec![8, 3], dtype: None, contents: inputs::Contents::Random };
     assert_eq!(plain[1].settings.setup.inputs, Some(vec![(None, generated)]));
     assert_eq!(limits(&plain[1]), named(&[("total::params", 7.0), ("total::p50", 8e6), ("total::p95", 2e6)]));
 
@@ -99,6 +103,32 @@ fn a_sweep_makes_every_combination_in_the_order_of_the_file() {
         parse_body("sweep = { seq = [64, 512], batch = [1, 8] }\ninput_shape = ['batch', 'seq']", None).unwrap();
     let names: Vec<&str> = profiles.iter().map(|profile| profile.name.as_str()).collect();
     assert_eq!(names, ["m::seq_64::batch_1", "m::seq_64::batch_8", "m::seq_512::batch_1", "m::seq_512::batch_8"]);
+}
+
+#[test]
+fn a_routine_takes_its_sweep_and_no_settings_that_are_for_models() {
+    let rust =
+        |name: &str, body: &str| parse_bytes(format!("[profile.m]\nmodel.rust = '{name}'\n{body}").as_bytes(), None);
+    let sweep = "sweep = { words = [4], cores = [2] }\nat.words_4.total = '1s'\nat.cores_2.threads = 2";
+    let spec =
+        rust("r", &format!("{sweep}\n[defaults]\ninput_shape = ['batch']\ndtype = 'float64'")).unwrap().remove(0);
+    let call = RoutineCall { name: "r".into(), point: spec.sweep.clone(), must_read: vec!["words".into()] };
+    assert_eq!(spec.model(), &ModelSource::Routine(call));
+    assert_eq!(spec.settings.setup, Setup { threads: Some(2), ..Settings::default().setup });
+
+    let cargo_profile = |name, body| rust(name, body).unwrap().remove(0).settings.cargo_profile;
+    assert_eq!(cargo_profile("r", "").as_deref(), Some("release"));
+    assert_eq!(cargo_profile("r", "cargo_profile = 'fast'").as_deref(), Some("fast"));
+    assert_eq!(cargo_profile("f", ""), None);
+
+    for (name, body, cause) in [
+        ("r", "input_shape = [1]", "`input_shape` does not apply to a routine"),
+        ("r", "[defaults]\ndevice = 'cuda'", "set device = \"cpu\""),
+        ("f", "sweep.words = [4]", "`words` changes nothing"),
+    ] {
+        let error = rust(name, body).unwrap_err().to_string();
+        assert!(error.contains(cause), "{error}");
+    }
 }
 
 #[test]
@@ -190,7 +220,11 @@ fn mistakes_give_the_line_and_the_cause() {
         ("sweep = { batch = [1, 1] }", "each value once"),
         ("at.batch_2.seed = 1", "not a value of the profile's `sweep`"),
         ("machine.other.sed = 1", "did you mean `seed`?"),
-        ("calibration = { time = '1ms', workload = 2, torch = '2' }", "the only workload"),
+        ("calibration = { time = '1ms', workload = 3, torch = '2' }", "a workload that this version has"),
+        ("calibration = { time = '1ms', workload = 2, torch = '2' }", "unknown key `torch`"),
+        ("calibration = { time = '1ms', workload = 1 }", "needs `torch`"),
+        ("cargo_profile = 'debug'", "calls this profile `dev`"),
+        ("cargo_profile = 'a b'", "the name of a Cargo profile"),
     ] {
         let error = parse_body(body, None).expect_err(body).to_string();
         assert!(error.contains(cause) && error.contains("profiles.toml:3:"), "{body} gave {error}");

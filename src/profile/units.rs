@@ -1,6 +1,6 @@
 //! Quantities as people type them. Errors say what to write instead.
 
-use crate::display::{did_you_mean, joined};
+use crate::display::did_you_mean;
 
 pub type Parsed<T> = Result<T, String>;
 
@@ -12,13 +12,13 @@ pub enum Counted {
     Params,
 }
 
-struct Quantity<'a> {
+struct Written<'a> {
     digits: String,
     exponent: i32,
     unit: &'a str,
 }
 
-impl Quantity<'_> {
+impl Written<'_> {
     /// Scales in decimal, so that `3.7G` is exactly 3,700,000,000.
     fn times_ten_to(&self, power: i32) -> Parsed<f64> {
         let value = format!("{}e{}", self.digits, self.exponent.saturating_add(power)).parse::<f64>();
@@ -26,7 +26,7 @@ impl Quantity<'_> {
     }
 }
 
-fn split(text: &str) -> Parsed<Quantity<'_>> {
+fn split(text: &str) -> Parsed<Written<'_>> {
     static FORM: std::sync::LazyLock<regex_lite::Regex> = std::sync::LazyLock::new(|| {
         regex_lite::Regex::new(r"(?s)^([+-]?(?:\d[\d,_]*(?:\.\d*)?|\.\d+))(?:[eE]([+-]?\d{1,4}))?(.*)$").expect("valid")
     });
@@ -42,11 +42,11 @@ fn split(text: &str) -> Parsed<Quantity<'_>> {
         return Err(format!("the comma in `{text}` is ambiguous: write decimals with a point, or leave the comma out"));
     }
     let exponent = parts.get(2).and_then(|exponent| exponent.as_str().parse().ok()).unwrap_or(0);
-    Ok(Quantity { digits: digits.replace(',', ""), exponent, unit })
+    Ok(Written { digits: digits.replace(',', ""), exponent, unit })
 }
 
 fn unknown_unit(unit: &str, what: &str, valid: &[&str]) -> String {
-    let units = joined(valid, ", ");
+    let units = valid.join(", ");
     if unit.is_empty() {
         format!("{what} needs a unit: {units}")
     } else {

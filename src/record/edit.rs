@@ -3,38 +3,28 @@
 use anyhow::{Context, Result};
 use toml_edit::{DocumentMut, InlineTable, Item, Table, Value};
 
-use super::proposal::{Change, Proposal};
-use crate::display;
+use super::proposal::{NewBudget, Proposal, literal};
 use crate::profile::{Metric, Subject, sweep_label};
+use crate::quantity::Quantity;
 use crate::stats::Statistic;
-
-/// How a limit is written in TOML.
-pub fn literal(metric: Metric, limit: f64) -> String {
-    match metric {
-        Metric::Latency(_) | Metric::FirstRun => {
-            format!("\"{}\"", display::duration(limit).replace(' ', "").replace('µ', "u"))
-        }
-        Metric::Memory => format!("\"{}B\"", display::exact(limit as u64).replace(',', "_")),
-        Metric::Throughput => limit.to_string(),
-        _ => display::exact(limit as u64).replace(',', "_"),
-    }
-}
 
 pub fn apply(text: &str, machine: Option<&str>, proposals: &[Proposal]) -> Result<String> {
     let mut document: DocumentMut = text.replace("\r\n", "\n").parse()?;
     for proposal in proposals {
-        let point = sweep_label(&proposal.profile.sweep);
-        let mut path = vec!["profile", &proposal.profile.table];
+        let point = sweep_label(&proposal.spec.sweep);
+        let mut path = vec!["profile", &proposal.spec.table];
         path.extend(machine.into_iter().flat_map(|label| ["machine", label]));
         path.extend((!point.is_empty()).then_some(["at", point.as_str()]).into_iter().flatten());
         let table = path.into_iter().try_fold(document.as_item_mut(), section)?;
         if let Some(calibration) = &proposal.calibration {
-            let time = literal(Metric::MEDIAN, calibration.nanos);
-            let value =
-                format!("{{ time = {time}, workload = {}, torch = \"{}\" }}", calibration.workload, calibration.torch);
-            set(entry(table, "calibration")?, value.parse()?);
+            let (time, workload) = (literal(Quantity::Time(calibration.time)), &calibration.workload);
+            let (number, key, build) = (workload.number, workload.kind().key, &workload.build);
+            set(
+                entry(table, "calibration")?,
+                format!("{{ time = {time}, workload = {number}, {key} = \"{build}\" }}").parse()?,
+            );
         }
-        proposal.changes.iter().try_for_each(|change| set_budget(table, change))?;
+        proposal.budgets.iter().try_for_each(|budget| set_budget(table, budget))?;
     }
     Ok(with_line_ends_of(text, &document.to_string()))
 }
@@ -70,6 +60,7 @@ fn dotted_entry<'a>(table: &'a mut Item, name: &str) -> Result<&'a mut Item> {
 /// Keeps the spacing and the comment around a value that it replaces.
 fn set(item: &mut Item, mut value: Value) {
     if let (Some(table), Some(fields)) = (item.as_table_mut(), value.as_inline_table()) {
+        table.retain(|key, _| fields.contains_key(key));
         return fields.iter().for_each(|(key, field)| set(&mut table[key], field.clone().decorated(" ", "")));
     }
     if let Some(old) = item.as_value() {
@@ -90,16 +81,16 @@ fn expand<'a>(item: &'a mut Item, key: &str) -> &'a mut Item {
     item
 }
 
-fn set_budget(profile: &mut Item, change: &Change) -> Result<()> {
-    let value: Value = literal(change.metric, change.limit).parse()?;
-    let subject = match &change.subject {
+fn set_budget(profile: &mut Item, budget: &NewBudget) -> Result<()> {
+    let value: Value = literal(budget.limit).parse()?;
+    let subject = match &budget.subject {
         Subject::Total => section(profile, "total")?,
-        Subject::Layer(name) => dotted_entry(expand(section(profile, "layers")?, ""), name)?,
+        Subject::Layer(name) | Subject::Pattern(name) => dotted_entry(expand(section(profile, "layers")?, ""), name)?,
         Subject::Op(kind) => entry(expand(section(profile, "ops")?, ""), kind)?,
     };
-    let is_short = |item: &Item| change.metric == Metric::MEDIAN && !item.is_table_like();
-    let target = if is_short(subject) { subject } else { entry(expand(subject, "latency"), change.metric.key())? };
-    let target = match change.metric {
+    let is_short = |item: &Item| budget.metric == Metric::MEDIAN && !item.is_table_like();
+    let target = if is_short(subject) { subject } else { entry(expand(subject, "latency"), budget.metric.key())? };
+    let target = match budget.metric {
         Metric::Latency(statistic) if !is_short(target) => statistic_entry(expand(target, "p50"), statistic)?,
         _ => target,
     };
@@ -138,24 +129,28 @@ mod tests {
     use std::path::Path;
 
     use super::*;
-    use crate::profile::{self, Calibration, NewMachine, Source};
+    use crate::profile::{self, Calibration, ParseOptions, Source, Workload};
+    use crate::quantity::Nanos;
 
     fn recorded(text: &str, machine: Option<&str>) -> String {
         let profiles =
-            profile::parse(&Source::decode(Path::new("p.toml"), text.as_bytes()).unwrap(), None, NewMachine::Allow)
+            profile::parse(&Source::decode(Path::new("p.toml"), text.as_bytes()).unwrap(), ParseOptions::default())
                 .unwrap();
-        let change = |subject, metric, limit| Change { subject, metric, limit, headroom: None };
+        let change = |subject, metric, limit| {
+            let limit = if metric == Metric::Macs { Quantity::Count(limit) } else { Quantity::Time(Nanos(limit)) };
+            NewBudget { subject, metric, limit, headroom: None }
+        };
         let layer = |name: &str| Subject::Layer(name.to_owned());
-        let changes = vec![
+        let budgets = vec![
             change(Subject::Total, Metric::MEDIAN, 7e6),
             change(Subject::Total, Metric::Macs, 1234.0),
             change(layer("a.0"), Metric::MEDIAN, 250e3),
             change(layer("b"), Metric::MEDIAN, 2e6),
             change(layer("b"), Metric::Macs, 9.0),
         ];
-        let calibration = Some(Calibration { nanos: 412e3, workload: 1, torch: "2.15.0".into() });
-        apply(text, machine, &[Proposal { profile: &profiles[0], changes, calibration, measured: Default::default() }])
-            .unwrap()
+        let calibration =
+            Some(Calibration { time: Nanos(412e3), workload: Workload { number: 1, build: "2.15.0".into() } });
+        apply(text, machine, &[Proposal { spec: &profiles[0], budgets, calibration, warnings: Vec::new() }]).unwrap()
     }
 
     #[test]

@@ -1,33 +1,50 @@
 //! `--record`: measures a profile and writes budgets for it into the file.
 
 mod edit;
+mod limits;
 mod proposal;
+mod targets;
 
 use anyhow::{Context, Result, ensure};
 
-pub use proposal::{Proposal, propose};
+pub use limits::propose;
+pub use proposal::Proposal;
 
-use crate::files;
-use crate::profile::{self, NewMachine, Source};
+use crate::measure::{Lanes, Measurement};
+use crate::plan::{Plan, PlannedCase};
+use crate::profile::{self, ParseOptions, Source, Subject};
+use crate::stats::{Assessment, Design, Question, Stopping, sample_sequentially};
+use crate::{files, judge};
 
-/// Replaces the file in one step, or leaves it as it is.
-pub fn write(source: &Source, machine: Option<&str>, proposals: &[Proposal]) -> Result<()> {
+/// Takes the samples that limits are chosen from.
+pub fn survey(measurement: &mut Measurement, plan: &Plan) -> Result<()> {
+    let timed = || plan.declared.iter().filter_map(PlannedCase::budget).filter(|budget| budget.metric.is_timed());
+    measurement.lanes = Lanes {
+        operators: timed().any(|budget| matches!(budget.subject, Subject::Op(_))),
+        workload: measurement.measured.loaded.device == "cpu",
+    };
+    let settings = &plan.spec.settings;
+    let design =
+        Design { confidence: settings.confidence, stopping: Stopping::AfterSurvey, max_time: settings.max_time };
+    let questions: Vec<Question> = timed().map(|budget| judge::question(&budget)).collect();
+    sample_sequentially(measurement, design, &questions, |_, _| Vec::<Option<Assessment>>::new()).map(drop)
+}
+
+/// Replaces the file in one step, or leaves it as it is. `options` are those that it was read with.
+pub fn write(source: &Source, options: ParseOptions, proposals: &[Proposal]) -> Result<()> {
     let path = source.path.display();
     let edited =
-        source.encode(&edit::apply(&source.text, machine, proposals).with_context(|| format!("cannot edit {path}"))?);
-    let profiles =
-        Source::decode(&source.path, &edited).and_then(|edited| profile::parse(&edited, machine, NewMachine::Allow));
-    let profiles =
-        profiles.with_context(|| format!("the recorded budgets do not fit into {path}, which is unchanged"))?;
+        edit::apply(&source.text, options.machine, proposals).with_context(|| format!("cannot edit {path}"))?;
+    let edited = source.encode(&edited);
+    let specs = Source::decode(&source.path, &edited).and_then(|edited| profile::parse(&edited, options));
+    let specs = specs.with_context(|| format!("the recorded budgets do not fit into {path}, which is unchanged"))?;
     for proposal in proposals {
-        let budgets =
-            profiles.iter().find(|profile| profile.name == proposal.profile.name).map(|profile| &profile.budgets);
-        for change in &proposal.changes {
-            let in_force = budgets.and_then(|budgets| *budgets.get(&(change.subject.clone(), change.metric))?);
-            let name = crate::gate::case_name(proposal.profile, &change.subject, change.metric);
+        let spec = specs.iter().find(|spec| spec.name == proposal.spec.name);
+        for budget in &proposal.budgets {
             ensure!(
-                in_force.is_some_and(|limit| limit.value == change.limit),
-                "another entry in {path} would override {name}; the file is unchanged"
+                spec.and_then(|spec| budget.limit_in(spec)) == Some(budget.limit),
+                "another entry in {path} would override {}; the file is unchanged",
+                budget.id(proposal.spec)
             );
         }
     }

@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 
+use itertools::Itertools;
+
 use super::{Case, Report, Verdict};
-use crate::display::joined;
 
 impl Report {
     /// One report, in which a missing or repeated shard is a failed case.
@@ -37,7 +38,7 @@ fn problems(reports: &[Report]) -> Vec<String> {
     if shards.iter().any(|(_, other)| *other != count) {
         return vec![format!(
             "the reports are from different splits: {}",
-            joined(shards.iter().map(|(index, count)| format!("{index}/{count}")), ", ")
+            shards.iter().map(|(index, count)| format!("{index}/{count}")).join(", ")
         )];
     }
     let problem = |index| match shards.iter().filter(|shard| shard.0 == index).count() {

@@ -24,6 +24,7 @@ pub(crate) mod table;
 #[cfg(test)]
 mod tests;
 mod types;
+mod upgrade;
 mod views;
 
 use std::fmt;
@@ -33,8 +34,6 @@ use anyhow::{Context, ensure};
 
 pub use query::Sum;
 pub use types::*;
-
-pub(crate) use views::figure;
 
 use crate::files::write_atomically;
 use export::Exports;
@@ -66,7 +65,9 @@ impl Report {
             let json = std::fs::read(&path)?;
             let Header { version } = serde_json::from_slice(&json)?;
             ensure!(version <= VERSION, "it has format version {version}; update latency-budget to read it");
-            Ok(serde_json::from_slice(&json)?)
+            let mut report: Self = serde_json::from_slice(&json)?;
+            report.restore_subjects();
+            Ok(report)
         };
         load().with_context(|| format!("cannot load {}", path.as_ref().display())).map_err(Error)
     }

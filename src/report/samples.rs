@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 
 use super::*;
+use crate::profile::Subject;
 
 pub const AWKWARD: &str = "=<b>&\"a|`b`,%0A\n::x";
 
@@ -77,10 +78,13 @@ fn profile(batch: i64) -> Profile {
     }
 }
 
-pub fn case(name: &str, estimate: f64, limit: f64) -> Case {
+pub fn case(subject: Subject, estimate: f64, limit: f64) -> Case {
+    let name = format!("{subject}::p50");
     let failed = estimate > limit;
     Case {
         name: format!("net::batch_1::{name}"),
+        subject: Some(subject),
+        metric: Some("p50".into()),
         verdict: if failed { Verdict::Fail } else { Verdict::Pass },
         unit: Some("ns".into()),
         limit: Some(limit),
@@ -95,9 +99,9 @@ pub fn case(name: &str, estimate: f64, limit: f64) -> Case {
 
 pub fn report() -> Report {
     let cases = vec![
-        case("layer::stem::p50", 1e6, 4e6),
-        case("layer::block.conv::p50", 3.4e6, 2e6),
-        case("op::relu::p50", 0.3e6, 1e6),
+        case(Subject::Layer("stem".into()), 1e6, 4e6),
+        case(Subject::Layer("block.conv".into()), 3.4e6, 2e6),
+        case(Subject::Op("relu".into()), 0.3e6, 1e6),
     ];
     Report {
         version: VERSION,

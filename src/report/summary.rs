@@ -1,14 +1,16 @@
 //! The few lines for each profile that follow the cases.
 
+use itertools::Itertools;
+
 use super::Profile;
-use crate::display::{bytes, count, duration, joined, plural};
+use crate::display::{bytes, count, duration, plural};
 
 pub fn summary(profile: &Profile) -> String {
     let total = &profile.total;
     let mut text = format!("{} on {}\n", profile.name, profile.conditions());
     let mut line = |label: &str, parts: Vec<Option<String>>| {
         if parts.iter().any(Option::is_some) {
-            text += &format!("  {label:<8} {}\n", joined(parts.into_iter().flatten(), ", "));
+            text += &format!("  {label:<8} {}\n", parts.into_iter().flatten().join(", "));
         }
     };
     if let Some(latency) = &total.latency_ns {
@@ -33,6 +35,7 @@ pub fn summary(profile: &Profile) -> String {
                 .map(|sum| format!("{} summed over {}", duration(sum), plural(profile.layers.len(), "layer"))),
         ],
     );
+    line("own code", vec![profile.own_code_ns.map(|time| format!("{} outside its operators", duration(time)))]);
     line(
         "model",
         vec![

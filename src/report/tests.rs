@@ -3,6 +3,7 @@ use unicode_width::UnicodeWidthStr;
 use super::samples::{AWKWARD, case, layer, report};
 use super::table::Style;
 use super::*;
+use crate::profile::Subject;
 
 fn plain(width: usize) -> Style {
     Style { width, colour: false }
@@ -41,24 +42,24 @@ fn only_a_failure_is_red() {
 fn names_stay_text() {
     let mut report = report();
     report.profiles[0].layers.push(layer(AWKWARD, "\x1b[2J", 1e6, 1e6, 0));
-    report.cases = vec![case(AWKWARD, 2.0, 1.0)];
+    report.cases = vec![case(Subject::Op(AWKWARD.into()), 2.0, 1.0)];
     assert!(!html::render(&report).contains("<b>&"));
     assert!(!table::render(&report, plain(200)).contains('\x1b'));
-    let annotation = "::error file=ci/profiles.toml,line=18,title=net%3A%3Abatch_1%3A%3A=<b>&\"a|`b`%2C%250A%0A%3A%3Ax::=<b>&\"a|`b`,%250A%0A::x takes a while";
+    let annotation = "::error file=ci/profiles.toml,line=18,title=net%3A%3Abatch_1%3A%3Aop%3A%3A=<b>&\"a|`b`%2C%250A%0A%3A%3Ax%3A%3Ap50::op::=<b>&\"a|`b`,%250A%0A::x::p50 takes a while";
     assert_eq!(github::annotations(&report), [annotation]);
 }
 
 #[test]
 fn markdown_fits_a_comment_however_much_fails() {
     let mut report = report();
-    report.cases = (0..5000).map(|index| case(&format!("layer::{index}::p50"), 2.0, 1.0)).collect();
+    report.cases = (0..5000).map(|index| case(Subject::Layer(index.to_string()), 2.0, 1.0)).collect();
     let text = export::markdown::render(&report);
     assert!(text.len() < 65_536 && text.contains("more are in report.html") && text.contains("| ` net::batch_8 ` |"));
 }
 
 #[test]
 fn a_run_that_checked_nothing_is_not_shown_as_green() {
-    let passed = Report { cases: vec![case("total::p50", 1.0, 2.0)], ..report() };
+    let passed = Report { cases: vec![case(Subject::Total, 1.0, 2.0)], ..report() };
     let skipped = Report { cases: vec![Case { verdict: Verdict::Skipped, ..Case::default() }], ..report() };
     for (report, sign, class) in
         [(passed, "✅", "tally pass"), (skipped, "⚠️", "tally skipped"), (report(), "❌", "tally fail")]
@@ -91,11 +92,21 @@ fn a_saved_report_loads_whole_and_a_newer_one_is_refused() {
 }
 
 #[test]
+fn a_report_from_before_cases_had_subjects_gets_them() {
+    let (folder, mut old) = (tempfile::tempdir().unwrap(), report());
+    old.cases.extend([case(Subject::Total, 1.0, 2.0), case(Subject::Layer("a::b".into()), 1.0, 2.0)]);
+    let expected = old.clone();
+    old.cases.iter_mut().for_each(|case| (case.subject, case.metric) = (None, None));
+    old.save(folder.path(), &Exports::default()).unwrap();
+    assert_eq!(Report::load(folder.path().join(JSON_FILE)).unwrap(), expected);
+}
+
+#[test]
 fn shards_must_be_all_there_once() {
     let merged = |shards: &[(usize, usize)]| {
         let shard = |&(index, count): &(usize, usize)| Report {
             shard: Some(Shard { index, count }),
-            cases: vec![case(&index.to_string(), 1.0, 2.0)],
+            cases: vec![case(Subject::Layer(index.to_string()), 1.0, 2.0)],
             ..Report::default()
         };
         let report = Report::merge(shards.iter().map(shard).collect());
@@ -108,5 +119,6 @@ fn shards_must_be_all_there_once() {
 
 #[test]
 fn the_published_schema_is_that_of_the_types() {
-    crate::testing::assert_is_current("schemas/report.schema.json", schemars::schema_for!(Report).as_value());
+    let schema = schemars::schema_for!(Report).to_value();
+    crate::testing::assert_is_current("docs/schemas/report.schema.json", &format!("{schema:#}\n"));
 }

@@ -5,6 +5,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
+use crate::profile::Subject;
+
 macro_rules! records {
     ($($item:item)*) => {$(
         #[skip_serializing_none]
@@ -40,7 +42,7 @@ records! {
         pub label: Option<String>,
         /// The processor's model.
         pub cpu: String,
-        /// The version of libtorch.
+        /// The version of libtorch, or empty in a build without it.
         pub torch: String,
         /// The CPUs that the quota allows.
         pub cpus: Option<usize>,
@@ -64,8 +66,10 @@ records! {
         pub name: String,
         /// The value of each sweep variable.
         pub sweep: IndexMap<String, i64>,
-        /// `torchscript`, `export`, `aotinductor` or `rust`.
+        /// `torchscript`, `export`, `aotinductor`, `rust` or `routine`.
         pub format: Option<String>,
+        /// The Cargo profile of its workers, unless they were the test as it was built.
+        pub cargo_profile: Option<String>,
         /// In a merged report, where it was measured if not on the report's `machine`.
         pub machine: Option<Machine>,
         /// The device that it ran on.
@@ -92,6 +96,8 @@ records! {
         pub layers: Vec<Layer>,
         /// Every kind of operator that the model called.
         pub ops: Vec<Op>,
+        /// For Rust code that calls operators, the median of its time outside them.
+        pub own_code_ns: Option<f64>,
         /// What the model returned: types and shapes.
         pub outputs: Option<String>,
         /// How long the model took to load.
@@ -281,6 +287,10 @@ records! {
     pub struct Case {
         /// `resnet18::layer::conv1::p50`.
         pub name: String,
+        /// What its budget is on.
+        pub(crate) subject: Option<Subject>,
+        /// What its budget limits: `p50`, `macs`.
+        pub(crate) metric: Option<String>,
         /// The outcome.
         pub verdict: Verdict,
         /// Of the figures below: `ns`, `fraction`, `macs`, `flops`, `params`, `bytes` or `items/s`.

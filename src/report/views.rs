@@ -2,16 +2,19 @@
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
+
 use super::{Case, Layer, Profile, Report, Verdict};
-use crate::display::{self, joined, plural};
+use crate::display::{self, plural};
+use crate::profile::Subject;
 
 /// `value` for people, given a case's unit.
-pub(crate) fn figure(value: f64, unit: &str) -> String {
+fn figure(value: f64, unit: &str) -> String {
     match unit {
         "ns" => display::duration(value),
         "fraction" => display::percent(value),
         "bytes" => display::bytes(value),
-        "items/s" => format!("{} items/s", display::count(value)),
+        "items/s" => display::rate(value),
         _ => display::count(value),
     }
 }
@@ -48,16 +51,12 @@ impl Case {
         value.map(|value| figure(value, self.unit.as_deref().unwrap_or_default())).unwrap_or_default()
     }
 
-    /// "3.3 to 3.55 ms".
-    pub(crate) fn interval(&self) -> String {
-        let (lower, upper) = (self.show(self.lower), self.show(self.upper));
-        match (lower.split_once(' '), upper.split_once(' ')) {
-            _ if lower.is_empty() && upper.is_empty() => "unbounded".to_owned(),
-            _ if upper.is_empty() => format!("{lower} or more"),
-            _ if lower.is_empty() => format!("{upper} or less"),
-            (Some((number, unit)), Some((_, same))) if unit == same => format!("{number} to {upper}"),
-            _ => format!("{lower} to {upper}"),
-        }
+    /// Its name within its profile.
+    pub(crate) fn short_name(&self) -> String {
+        self.subject
+            .as_ref()
+            .zip(self.metric.as_ref())
+            .map_or(self.name.clone(), |(subject, metric)| format!("{subject}::{metric}"))
     }
 
     /// The first line of its message.
@@ -73,6 +72,10 @@ impl Case {
 }
 
 impl Layer {
+    pub(crate) fn subject(&self) -> Subject {
+        Subject::Layer(self.name.clone())
+    }
+
     pub(crate) fn median(&self) -> Option<f64> {
         self.latency_ns.as_ref().map(|latency| latency.p50)
     }
@@ -92,19 +95,26 @@ impl Profile {
         self.name.split("::").next().unwrap_or_default()
     }
 
+    /// What to call the time outside its operators.
+    pub(crate) fn own_code(&self) -> &'static str {
+        if self.format.as_deref() == Some("routine") { "the routine's own code" } else { "the model's own code" }
+    }
+
     pub(crate) fn point(&self) -> String {
-        joined(self.sweep.iter().map(|(variable, value)| format!("{variable} {value}")), ", ")
+        self.sweep.iter().map(|(variable, value)| format!("{variable} {value}")).join(", ")
     }
 
     pub(crate) fn conditions(&self) -> String {
         let runs = self
             .processes
             .map(|processes| format!(", {} in {}", plural(self.samples, "run"), plural(processes, "process")));
+        let build = self.cargo_profile.as_ref().map(|profile| format!(", {profile} build"));
         format!(
-            "{}, {}, {} allocator{}",
+            "{}, {}, {} allocator{}{}",
             self.device,
             plural(self.threads, "thread"),
             self.allocator,
+            build.unwrap_or_default(),
             runs.unwrap_or_default()
         )
     }
@@ -117,7 +127,7 @@ impl Report {
         let (failed, passed) = (count(|case| case.failed), count(|case| case.verdict == Verdict::Pass));
         let parts = [(failed, "failed"), (passed, "passed"), (self.cases.len() - failed - passed, "not checked")];
         let tally =
-            joined(parts.iter().filter(|(count, _)| *count > 0).map(|(count, label)| format!("{count} {label}")), ", ");
+            parts.iter().filter(|(count, _)| *count > 0).map(|(count, label)| format!("{count} {label}")).join(", ");
         if tally.is_empty() { "no cases".to_owned() } else { tally }
     }
 
@@ -139,14 +149,10 @@ impl Report {
         self.profiles.chunk_by(|one, next| one.table() == next.table()).filter(|points| points.len() > 1)
     }
 
-    /// By subject, as cases name it: `total`, `layer::conv1`.
-    pub(crate) fn budget_use<'a>(&'a self, profile: &'a Profile) -> HashMap<&'a str, BudgetUse> {
-        let mut subjects: HashMap<&str, BudgetUse> = HashMap::new();
+    pub(crate) fn budget_use<'a>(&'a self, profile: &'a Profile) -> HashMap<&'a Subject, BudgetUse> {
+        let mut subjects: HashMap<&Subject, BudgetUse> = HashMap::new();
         for case in self.cases_of(profile) {
-            let Some((subject, _)) = case.name.get(profile.name.len() + 2..).and_then(|rest| rest.rsplit_once("::"))
-            else {
-                continue;
-            };
+            let Some(subject) = &case.subject else { continue };
             let known = subjects.entry(subject).or_default();
             let telling = case.failed || !matches!(case.unit.as_deref(), Some("macs" | "flops" | "params"));
             let used = case.used().map(|used| (telling, used));

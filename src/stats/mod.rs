@@ -1,14 +1,18 @@
-//! From samples to intervals and verdicts. docs/method.md explains the reasoning.
+//! From samples to intervals and verdicts, and the loop that asks for them. It knows no units, no
+//! clock and nothing else of this crate. docs/method.md has the same steps in words.
 
+mod distributions;
+mod independent;
 mod interval;
+mod noise;
 mod schedule;
+mod sequential;
 mod statistic;
 mod verdict;
 
-pub use interval::{Interval, Noise, spread};
-pub use schedule::{Costs, Progress, Round, Schedule};
+pub use interval::Interval;
+pub use noise::{Noise, spread};
+pub use schedule::{Costs, Round, Spent, Stopping};
+pub use sequential::{Design, Question, Sampler, sample_sequentially};
 pub use statistic::{Statistic, median};
-pub use verdict::{Check, Decision, Finding, split_risk};
-
-/// Samples, one list for each process that took some.
-pub type Series = Vec<Vec<f64>>;
+pub use verdict::{Assessment, Check, Decision};

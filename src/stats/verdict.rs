@@ -1,6 +1,6 @@
 //! Holds a statistic to a ceiling.
 
-use super::interval::normal_quantile;
+use super::distributions::normal_quantile;
 use super::{Interval, Noise, Statistic};
 
 #[derive(Clone, Copy, Debug)]
@@ -24,8 +24,9 @@ pub enum Decision {
     NeedsProcesses,
 }
 
+/// What the samples so far say of one check.
 #[derive(Clone, Copy, Debug)]
-pub struct Finding {
+pub struct Assessment {
     pub decision: Decision,
     pub interval: Interval,
     pub runs: usize,
@@ -39,13 +40,19 @@ impl Decision {
     }
 }
 
+impl AsRef<Assessment> for Assessment {
+    fn as_ref(&self) -> &Assessment {
+        self
+    }
+}
+
 impl Check {
-    pub fn runs_needed(&self) -> usize {
+    fn runs_needed(&self) -> usize {
         if self.noise.once_per_process { 1 } else { self.statistic.runs_needed(self.risk) }
     }
 
     /// `None` without samples. No process may be empty.
-    pub fn judge(&self, processes: &[Vec<f64>]) -> Option<Finding> {
+    pub fn judge(&self, processes: &[Vec<f64>]) -> Option<Assessment> {
         let (latest, earlier) = processes.split_last()?;
         let interval = Interval::of(processes, self.statistic, self.risk, self.noise);
         let beyond = |process: &Vec<f64>| self.statistic.of(process) > self.ceiling;
@@ -60,18 +67,8 @@ impl Check {
             Decision::NeedsProcesses
         };
         let runs = processes.iter().map(Vec::len).sum();
-        Some(Finding { decision, interval, runs, processes: processes.len(), runs_needed: self.runs_needed() })
+        Some(Assessment { decision, interval, runs, processes: processes.len(), runs_needed: self.runs_needed() })
     }
-}
-
-/// The risk for each check on the total, and for each on a layer or operator, such that all
-/// intervals of all `looks` hold together with probability `confidence`. The total gets half of
-/// the risk to itself, so that budgeting more layers does not blunt it.
-pub fn split_risk(confidence: f64, looks: usize, on_total: usize, on_parts: usize) -> (f64, f64) {
-    // Two sides, each the nearer of two bounds.
-    let risk = (1.0 - confidence) / (4 * looks) as f64;
-    let risk = if on_total > 0 && on_parts > 0 { risk / 2.0 } else { risk };
-    (risk / on_total.max(1) as f64, risk / on_parts.max(1) as f64)
 }
 
 #[cfg(test)]

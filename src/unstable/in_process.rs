@@ -4,10 +4,12 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use crate::measure::Timer;
-use crate::profile::{self, NewMachine, Source};
-pub use crate::runtime::Probe;
-use crate::runtime::{Runtime, RustModels, TorchModel, tch::Tensor};
+use tch::Tensor;
+
+use crate::backend::Probe;
+use crate::backend::torch::{Libtorch, TorchModel, TorchRuntime, inference_mode};
+use crate::measure::{Threading, Timer};
+use crate::profile::{self, ParseOptions, Source};
 
 /// A model in this process, run and timed as a worker would.
 pub struct InProcess {
@@ -19,23 +21,21 @@ impl InProcess {
     /// `settings` are the lines of one profile's table, with paths relative to `folder`.
     pub fn load(folder: &Path, settings: &str) -> Result<Self> {
         let source = Source::decode(&folder.join("profiles.toml"), format!("[profile.only]\n{settings}").as_bytes())?;
-        let profile = profile::parse(&source, None, NewMachine::Refuse)?.pop().context("no profile")?;
-        let runtime = Runtime::start(&profile.settings.setup)?;
-        Ok(Self {
-            model: runtime.load(profile.model(), &RustModels::default())?,
-            timer: Timer::new(runtime.threads == 1),
-        })
+        let profile = profile::parse(&source, ParseOptions::default())?.pop().context("no profile")?;
+        let setup = &profile.settings.setup;
+        let model = TorchRuntime::start(&Libtorch::default(), setup)?.load_model(profile.model())?;
+        Ok(Self { timer: Timer::new(Threading::of(&model, setup.thread_count())), model })
     }
 
     /// The nanoseconds that the harness would record for one run.
     pub fn time(&mut self, probe: Probe) -> Result<f64> {
-        Ok(self.timer.run(&mut self.model, probe)?.0.time)
+        Ok(self.timer.run(&mut self.model, probe)?.0.time.0)
     }
 
     /// The same for any work, in inference mode, which tch cannot turn on. Its output is freed after the timer.
     pub fn time_work<Output>(work: impl FnOnce() -> Output) -> Result<f64> {
-        thread_local!(static TIMER: Timer = Timer::new(true));
-        let _inference_mode = crate::runtime::inference_mode()?;
+        thread_local!(static TIMER: Timer = Timer::new(Threading::Single));
+        let _inference_mode = inference_mode()?;
         let mut output = None;
         let run = TIMER.with(|timer| {
             timer.time(|| {
@@ -43,7 +43,7 @@ impl InProcess {
                 Ok(())
             })
         });
-        Ok(run?.time)
+        Ok(run?.time.0)
     }
 
     /// Every tensor that one run returns.

@@ -8,8 +8,9 @@ use std::path::Path;
 use anyhow::Result;
 
 #[cfg(feature = "libtorch")]
-pub use in_process::{InProcess, Probe};
+pub use in_process::InProcess;
 
+pub use crate::backend::Probe;
 pub use crate::files::write_atomically;
 pub use crate::profile::Source;
 use crate::report::Report;

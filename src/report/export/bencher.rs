@@ -3,10 +3,11 @@
 use serde_json::{Map, Value, json};
 
 use super::{Figures, tracked};
+use crate::profile::Subject;
 use crate::report::{Profile, Report};
 
 fn measures(profile: &Profile, figures: &Figures) -> Map<String, Value> {
-    let throughput = profile.total.throughput.filter(|_| figures.scope == "total");
+    let throughput = profile.total.throughput.filter(|_| figures.subject == Subject::Total);
     let values = [
         ("latency", figures.latency.map(|latency| latency.p50)),
         ("throughput", throughput),
@@ -17,7 +18,7 @@ fn measures(profile: &Profile, figures: &Figures) -> Map<String, Value> {
 
 fn benchmarks(report: &Report) -> impl Iterator<Item = (&Profile, String, Map<String, Value>)> {
     let all = report.profiles.iter().flat_map(|profile| {
-        tracked(report, profile).map(move |figures| (profile, figures.label(), measures(profile, &figures)))
+        tracked(report, profile).map(move |figures| (profile, figures.subject.to_string(), measures(profile, &figures)))
     });
     all.filter(|(_, _, measures)| !measures.is_empty())
 }

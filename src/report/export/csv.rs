@@ -24,7 +24,13 @@ pub fn render(report: &Report) -> Result<Vec<u8>> {
                 row.latency.and_then(|it| it.mean),
                 row.self_ns,
             );
-            let names = (as_text(&profile.name), &profile.device, row.scope, as_text(row.name), as_text(row.r#type));
+            let names = (
+                as_text(&profile.name),
+                &profile.device,
+                row.subject.scope(),
+                as_text(row.subject.name()),
+                as_text(row.r#type),
+            );
             writer.serialize((names, row.calls, times, row.macs, row.params))?;
         }
     }

@@ -9,7 +9,7 @@ pub fn render(report: &Report) -> Value {
     let entries = report.profiles.iter().flat_map(|profile| {
         super::tracked(report, profile).filter_map(move |figures| {
             Some(json!({
-                "name": format!("{}::{}", profile.name, figures.label()),
+                "name": format!("{}::{}", profile.name, figures.subject),
                 "unit": "ns",
                 "value": figures.latency?.p50,
                 "extra": format!("median of {} on {}", plural(profile.samples, "run"), profile.device),

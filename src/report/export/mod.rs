@@ -14,6 +14,7 @@ use anyhow::Result;
 
 use super::{Latency, Profile, Report};
 use crate::files::write_atomically;
+use crate::profile::Subject;
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum Export {
@@ -85,9 +86,7 @@ impl Exports {
 
 /// The total, a layer or a kind of operator, in the terms that they share.
 struct Figures<'a> {
-    /// `total`, `layer` or `op`.
-    scope: &'static str,
-    name: &'a str,
+    subject: Subject,
     r#type: &'a str,
     calls: u64,
     latency: Option<&'a Latency>,
@@ -96,18 +95,10 @@ struct Figures<'a> {
     params: Option<u64>,
 }
 
-impl Figures<'_> {
-    /// As in the names of cases.
-    fn label(&self) -> String {
-        if self.name.is_empty() { self.scope.to_owned() } else { format!("{}::{}", self.scope, self.name) }
-    }
-}
-
 fn figures(profile: &Profile) -> impl Iterator<Item = Figures<'_>> {
     let total = &profile.total;
     let total = Figures {
-        scope: "total",
-        name: "",
+        subject: Subject::Total,
         r#type: "",
         calls: 1,
         latency: total.latency_ns.as_ref(),
@@ -116,8 +107,7 @@ fn figures(profile: &Profile) -> impl Iterator<Item = Figures<'_>> {
         params: total.params,
     };
     let layers = profile.layers.iter().map(|layer| Figures {
-        scope: "layer",
-        name: &layer.name,
+        subject: layer.subject(),
         r#type: &layer.r#type,
         calls: layer.calls,
         latency: layer.latency_ns.as_ref(),
@@ -126,8 +116,7 @@ fn figures(profile: &Profile) -> impl Iterator<Item = Figures<'_>> {
         params: layer.params,
     });
     let ops = profile.ops.iter().map(|op| Figures {
-        scope: "op",
-        name: &op.kind,
+        subject: Subject::Op(op.kind.clone()),
         r#type: "",
         calls: op.calls,
         latency: op.latency_ns.as_ref(),
@@ -141,5 +130,5 @@ fn figures(profile: &Profile) -> impl Iterator<Item = Figures<'_>> {
 /// The total and the layers that have a budget: services that keep a history charge by the series.
 fn tracked<'a>(report: &'a Report, profile: &'a Profile) -> impl Iterator<Item = Figures<'a>> {
     let budgeted = report.budget_use(profile);
-    figures(profile).filter(move |figures| figures.scope == "total" || budgeted.contains_key(figures.label().as_str()))
+    figures(profile).filter(move |figures| figures.subject == Subject::Total || budgeted.contains_key(&figures.subject))
 }

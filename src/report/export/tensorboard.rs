@@ -93,7 +93,7 @@ pub fn render(report: &Report, step: Option<i64>) -> (String, Vec<u8>) {
             ];
             values.extend(scalars.into_iter().filter_map(|(measure, value)| {
                 Some(Entry {
-                    tag: format!("{}/{}/{measure}", profile.name, figures.label()),
+                    tag: format!("{}/{}/{measure}", profile.name, figures.subject),
                     scalar: Some(value? as f32),
                     histogram: None,
                 })

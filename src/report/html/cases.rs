@@ -41,12 +41,12 @@ pub fn failures(report: &Report) -> Markup {
     }
 }
 
-fn table(mut cases: Vec<&Case>, prefix: &str) -> Markup {
+fn table(mut cases: Vec<&Case>, name: fn(&Case) -> String) -> Markup {
     cases.sort_by_key(|case| !case.failed);
     let rows = html! {
         @for case in &cases {
             tr class=(if case.failed { "failed" } else { case.verdict.name() }) {
-                td { (case.name.strip_prefix(prefix).unwrap_or(&case.name)) }
+                td { (name(case)) }
                 td { (case.verdict.name()) }
                 (sortable(case.estimate, |value| case.show(Some(value))))
                 (sortable(case.limit, |value| case.show(Some(value))))
@@ -64,7 +64,7 @@ fn table(mut cases: Vec<&Case>, prefix: &str) -> Markup {
 }
 
 pub fn of_profile(report: &Report, profile: &Profile) -> Markup {
-    table(report.cases_of(profile).collect(), &format!("{}::", profile.name))
+    table(report.cases_of(profile).collect(), Case::short_name)
 }
 
 pub fn without_profile(report: &Report) -> Markup {
@@ -75,5 +75,5 @@ pub fn without_profile(report: &Report) -> Markup {
         .iter()
         .filter(|case| case.profile.as_deref().is_none_or(|name| !measured.contains(name)))
         .collect();
-    html! { @if !cases.is_empty() { section { h2 { "Not measured" } (table(cases, "")) } } }
+    html! { @if !cases.is_empty() { section { h2 { "Not measured" } (table(cases, |case| case.name.clone())) } } }
 }

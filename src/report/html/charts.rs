@@ -1,9 +1,10 @@
 //! The SVG charts: the distribution and the timeline of runs, and a sweep's curves.
 
 use indexmap::IndexMap;
+use itertools::Itertools;
 use maud::{Markup, html};
 
-use crate::display::{count, duration, joined};
+use crate::display::{count, duration};
 use crate::report::{Profile, Run};
 use crate::stats::Statistic;
 
@@ -116,7 +117,7 @@ fn curves(points: &[Profile], title: &str, figure: fn(&Profile) -> Option<f64>, 
     for point in points {
         if let (Some(value), Some(((_, along), others))) = (figure(point), point.sweep.as_slice().split_last()) {
             curves
-                .entry(joined(others.iter().map(|(name, value)| format!("{name} {value}")), ", "))
+                .entry(others.iter().map(|(name, value)| format!("{name} {value}")).join(", "))
                 .or_default()
                 .push((*along as f64, value));
         }
@@ -130,7 +131,7 @@ fn curves(points: &[Profile], title: &str, figure: fn(&Profile) -> Option<f64>, 
     ticks.dedup_by(|next, kept| x.at(*next) - x.at(*kept) < 24.0);
     let marks = html! {
         @for (label, curve) in &curves {
-            polyline points=(joined(curve.iter().map(|(along, value)| format!("{},{}", x.at(*along), y.at(*value))), " ")) {}
+            polyline points=(curve.iter().map(|(along, value)| format!("{},{}", x.at(*along), y.at(*value))).join(" ")) {}
             @for (along, value) in curve { circle.mark cx=(x.at(*along)) cy=(y.at(*value)) r="3.5" { title { (show(*value)) } } }
             @if let Some((along, value)) = curve.last() { text x=(x.at(*along) - 6.0) y=(y.at(*value) - 7.0) text-anchor="end" { (label) } }
         }

@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
 use maud::{Markup, html};
 
 use super::{data_table, sortable};
-use crate::display::{abridged, count, duration, joined, number, shape, share, signed_percent};
+use crate::display::{abridged, count, duration, number, shape, share, signed_percent};
 use crate::model::parent_of;
 use crate::report::{Layer, Profile, Report};
 
@@ -45,7 +46,7 @@ pub fn icicle(report: &Report, profile: &Profile) -> Markup {
         div.icicle style={ "--depth:" (depth) } {
             div style="left:0;width:100%;--d:0" { (profile.name) " " (duration(whole)) }
             @for (layer, time, left, width, depth) in boxes {
-                @let failed = budget_use.get(format!("layer::{}", layer.name).as_str()).is_some_and(|used| used.failed);
+                @let failed = budget_use.get(&layer.subject()).is_some_and(|used| used.failed);
                 div.failed[failed] style=(format!("left:{left:.2}%;width:{width:.2}%;--d:{depth}"))
                     title={ (layer.name) " " (layer.r#type) ": " (duration(time)) ", " (share(time / whole)) }
                     { (layer.name.rsplit('.').next().unwrap_or_default()) }
@@ -90,7 +91,7 @@ pub fn table(report: &Report, profile: &Profile) -> Markup {
     let compared = profile.baseline.is_some();
     let rows = html! {
         @for layer in &profile.layers {
-            @let used = budget_use.get(format!("layer::{}", layer.name).as_str());
+            @let used = budget_use.get(&layer.subject());
             tr class=[used.filter(|used| used.failed).map(|_| "failed")] {
                 td { (layer.name) }
                 td { (layer.r#type) }
@@ -123,8 +124,11 @@ pub fn operators(profile: &Profile) -> Markup {
                 td { (calls.name) }
                 (amount(Some(calls.calls)))
                 (sortable(calls.time_ns, duration))
-                td { (joined(calls.input_shapes.iter().map(|sizes| shape(sizes)), ", ")) }
+                td { (calls.input_shapes.iter().map(|sizes| shape(sizes)).join(", ")) }
             }
+        }
+        @if let Some(time) = profile.own_code_ns.filter(|_| !calls.is_empty()) {
+            tr { td { "none" } td { (profile.own_code()) } td {} (sortable(Some(time), duration)) td {} }
         }
     };
     data_table("Operators", &["Kind", "Operator", "Calls", "Time", "Argument shapes"], calls.len(), rows)

@@ -4,10 +4,11 @@ mod cases;
 mod charts;
 mod layers;
 
+use itertools::Itertools;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::{Machine, Profile, Report};
-use crate::display::{bytes, count, duration, joined, plural, signed_percent};
+use crate::display::{bytes, count, duration, plural, signed_percent};
 
 pub fn render(report: &Report) -> String {
     let page = html! {
@@ -75,10 +76,10 @@ fn machine(machine: &Machine) -> String {
         Some(machine.cpu.clone()),
         machine.cpus.map(|cpus| plural(cpus, "CPU")),
         machine.os.clone(),
-        Some(format!("libtorch {}", machine.torch)),
+        (!machine.torch.is_empty()).then(|| format!("libtorch {}", machine.torch)),
         machine.harness.as_ref().map(|version| format!("latency-budget {version}")),
     ];
-    joined(parts.into_iter().flatten(), " · ")
+    parts.into_iter().flatten().join(" · ")
 }
 
 /// A cell that sorts by `value`.

@@ -1,5 +1,6 @@
 //! Lays rows out in columns that fit a width.
 
+use itertools::Itertools;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use crate::display::printable;
@@ -98,14 +99,14 @@ pub fn grid(columns: &[Column], body: Vec<Row>, footer: Vec<Row>, style: Style) 
         .unzip();
     let widths = widths(columns, &rows, style.width);
     let line = |cells: &mut dyn Iterator<Item = &str>| {
-        let shown = cells.zip(columns.iter().zip(&widths)).filter(|(_, (_, width))| **width > 0).map(
+        let mut shown = cells.zip(columns.iter().zip(&widths)).filter(|(_, (_, width))| **width > 0).map(
             |(cell, (column, width))| {
                 let cell = cut(cell, *width);
                 let padding = " ".repeat(width - cell.width());
                 if column.is_text { cell + &padding } else { padding + &cell }
             },
         );
-        crate::display::joined(shown, &" ".repeat(GAP)).trim_end().to_owned()
+        shown.join(&" ".repeat(GAP)).trim_end().to_owned()
     };
     let heading = line(&mut columns.iter().map(|column| column.heading));
     let mut text = String::new();

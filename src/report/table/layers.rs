@@ -1,8 +1,10 @@
 //! The layer tree.
 
+use itertools::Itertools;
+
 use super::grid::{Column, Row, Style, figure, grid, text};
 use super::{cell, counted, sum_and_total};
-use crate::display::{duration, joined, number, percent, shape, share, signed_percent};
+use crate::display::{duration, number, percent, shape, share, signed_percent};
 use crate::report::{Layer, Profile, Report};
 
 /// A longer tree is led by its hot spots.
@@ -30,7 +32,7 @@ pub fn layers(report: &Report, profile: &Profile, style: Style) -> String {
     }
     let budget_use = report.budget_use(profile);
     let row = |layer: &Layer| {
-        let used = budget_use.get(format!("layer::{}", layer.name).as_str());
+        let used = budget_use.get(&layer.subject());
         let cells = [
             "  ".repeat(layer.name.matches('.').count()) + layer.name.rsplit('.').next().unwrap_or_default(),
             layer.r#type.clone(),
@@ -61,8 +63,8 @@ fn hot_spots(profile: &Profile, style: Style) -> String {
         return String::new();
     }
     ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let spots = ranked.iter().take(HOT_SPOTS).map(|(time, name)| format!("{name} {}", duration(*time)));
-    style.prose(&format!("Most self time: {}.", joined(spots, ", "))) + "\n"
+    let mut spots = ranked.iter().take(HOT_SPOTS).map(|(time, name)| format!("{name} {}", duration(*time)));
+    style.prose(&format!("Most self time: {}.", spots.join(", "))) + "\n"
 }
 
 fn gap(profile: &Profile, style: Style) -> String {

@@ -6,8 +6,10 @@ mod operators;
 
 pub use grid::Style;
 
+use itertools::Itertools;
+
 use super::{Latency, Profile, Report};
-use crate::display::{count, duration, joined, printable};
+use crate::display::{count, duration, printable};
 use grid::{Row, figure, grid, text};
 
 pub fn render(report: &Report, style: Style) -> String {
@@ -42,8 +44,7 @@ fn sum_and_total(sum: Option<f64>, profile: &Profile, column: usize) -> Vec<Row>
 
 fn start_up(profile: &Profile, style: Style) -> String {
     let times = [("Load", profile.load_ns), ("first run", profile.total.first_run_ns), ("warm-up", profile.warmup_ns)];
-    let times =
-        joined(times.into_iter().filter_map(|(label, time)| Some(format!("{label} {}", duration(time?)))), ", ");
+    let times = times.into_iter().filter_map(|(label, time)| Some(format!("{label} {}", duration(time?)))).join(", ");
     if times.is_empty() { times } else { style.prose(&format!("{times}.")) + "\n" }
 }
 

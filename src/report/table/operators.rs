@@ -1,8 +1,11 @@
 //! Operators by time, and by kind.
 
+use itertools::Itertools;
+
 use super::grid::{Column, Row, Style, figure, grid, text};
 use super::{cell, counted, sum_and_total};
-use crate::display::{duration, joined, shape, share};
+use crate::display::{duration, shape, share};
+use crate::profile::Subject;
 use crate::report::{Profile, Report};
 
 const CALL_COLUMNS: [Column; 7] = [
@@ -32,11 +35,13 @@ fn by_time<T>(
     style: Style,
 ) -> String {
     items.sort_by(|a, b| b.0.unwrap_or(0.0).total_cmp(&a.0.unwrap_or(0.0)));
-    let sum: Option<f64> = items.iter().map(|(time, _)| *time).sum();
-    let rows = items
-        .into_iter()
-        .map(|(time, item)| row(item, cell(time, duration), cell(time.zip(sum), |(time, sum)| share(time / sum))));
+    let sum: Option<f64> = items.iter().map(|(time, _)| *time).chain(profile.own_code_ns.map(Some)).sum();
+    let percent = |time: Option<f64>| cell(time.zip(sum), |(time, sum)| share(time / sum));
+    let own_code =
+        profile.own_code_ns.map(|time| [profile.own_code().to_owned(), duration(time), percent(Some(time))].into());
+    let rows = items.into_iter().map(|(time, item)| row(item, cell(time, duration), percent(time))).chain(own_code);
     let gap = match sum.zip(profile.median()).map(|(sum, total)| total - sum) {
+        Some(gap) if gap >= 0.0 && profile.own_code_ns.is_some() => String::new(),
         Some(gap) if gap >= 0.0 => style
             .prose(&format!("The gap of {} is the interpreter's time between operators, and noise.", duration(gap))),
         Some(gap) => style
@@ -52,14 +57,14 @@ pub fn operators(report: &Report, profile: &Profile, style: Style) -> String {
     }
     let calls = profile.ops.iter().flat_map(|op| op.shapes.iter().map(move |calls| (calls.time_ns, (op, calls))));
     let call_row = |(op, calls): (&crate::report::Op, &crate::report::OpCalls), time, percent| {
-        let shapes = joined(calls.input_shapes.iter().map(|sizes| shape(sizes)), ", ");
+        let shapes = calls.input_shapes.iter().map(|sizes| shape(sizes)).join(", ");
         [calls.name.clone(), time, percent, profile.device.clone(), calls.calls.to_string(), op.kind.clone(), shapes]
             .into()
     };
     let budget_use = report.budget_use(profile);
     let kinds = profile.ops.iter().map(|op| (op.latency_ns.as_ref().map(|latency| latency.p50), op));
     let kind_row = |op: &crate::report::Op, time, percent| {
-        let used = budget_use.get(format!("op::{}", op.kind).as_str());
+        let used = budget_use.get(&Subject::Op(op.kind.clone()));
         let cells = [
             op.kind.clone(),
             time,

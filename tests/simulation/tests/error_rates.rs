@@ -1,6 +1,7 @@
-//! Seeded simulations of the whole procedure: schedule, intervals and verdicts.
+//! Seeded simulations of the whole procedure, through the loop that the gate runs.
 //! `cargo test -p simulation -- --nocapture` prints the rates.
 
+use std::convert::Infallible;
 use std::time::Duration;
 
 use rand::SeedableRng;
@@ -23,7 +24,7 @@ const MAX_TIME: Duration = Duration::from_secs(10);
 struct Timings {
     level: f64,
     correlation: f64,
-    processes: Series,
+    processes: Vec<Vec<f64>>,
 }
 
 impl Timings {
@@ -43,6 +44,34 @@ impl Timings {
     }
 }
 
+/// A profile whose cases each have timings of their own, on a clock that only counts the costs.
+struct Simulated<'a> {
+    cases: Vec<Timings>,
+    spent: Spent,
+    random: &'a mut SmallRng,
+}
+
+impl Sampler for Simulated<'_> {
+    type Error = Infallible;
+
+    fn begin(&mut self) -> Result<Costs, Infallible> {
+        Ok(COSTS)
+    }
+
+    fn sample(&mut self, round: Round, _: usize) -> Result<(), Infallible> {
+        let runs = (1..).find(|runs| round.is_complete(*runs, COSTS.run * *runs as u32)).unwrap();
+        self.spent.elapsed += COSTS.run * runs as u32 + COSTS.process * u32::from(round.fresh_process);
+        self.spent.runs += runs;
+        self.spent.processes += usize::from(round.fresh_process);
+        self.cases.iter_mut().for_each(|timings| timings.take(runs, round.fresh_process, self.random));
+        Ok(())
+    }
+
+    fn spent(&self) -> Spent {
+        self.spent
+    }
+}
+
 fn true_value(statistic: Statistic) -> f64 {
     statistic
         .probability()
@@ -59,25 +88,20 @@ fn run_profile(
     max_time: Option<Duration>,
     random: &mut SmallRng,
 ) -> Vec<Decision> {
-    let (_, risk) = split_risk(CONFIDENCE, Schedule::looks(None), 0, cases);
-    let check = Check { statistic, ceiling: true_value(statistic) / ratio, risk, noise: Noise::ABSOLUTE };
-    let mut timings: Vec<Timings> = (0..cases).map(|_| Timings::new(correlation, random)).collect();
-    let mut findings: Vec<Option<Finding>> = vec![None; cases];
-    let mut schedule = Schedule::new(None, max_time, check.runs_needed(), COSTS);
-    let mut progress = Progress { elapsed: Duration::ZERO, runs: 0, processes: 1 };
-    while let Some(round) = schedule.next(progress, &findings) {
-        let runs = (1..).find(|runs| round.is_complete(*runs, COSTS.run * *runs as u32)).unwrap();
-        progress.elapsed += COSTS.run * runs as u32 + COSTS.process * u32::from(round.fresh_process);
-        progress.runs += runs;
-        progress.processes += usize::from(round.fresh_process);
-        for (timings, finding) in timings.iter_mut().zip(&mut findings) {
-            if finding.is_none_or(|finding| !finding.decision.is_final()) {
-                timings.take(runs, round.fresh_process, random);
-                *finding = check.judge(&timings.processes);
-            }
-        }
-    }
-    findings.into_iter().map(|finding| finding.unwrap().decision).collect()
+    let ceiling = true_value(statistic) / ratio;
+    let judge = |profile: &Simulated, risks: &[f64]| {
+        let check = |risk: &f64| Check { statistic, ceiling, risk: *risk, noise: Noise::ABSOLUTE };
+        profile.cases.iter().zip(risks).map(|(timings, risk)| check(risk).judge(&timings.processes)).collect()
+    };
+    let questions = vec![Question { statistic: Some(statistic), on_total: false }; cases];
+    let mut profile = Simulated {
+        cases: (0..cases).map(|_| Timings::new(correlation, random)).collect(),
+        spent: Spent { elapsed: Duration::ZERO, runs: 0, processes: 1 },
+        random,
+    };
+    let design = Design { confidence: CONFIDENCE, stopping: Stopping::WhenDecided, max_time };
+    let Ok(conclusion) = sample_sequentially(&mut profile, design, &questions, judge);
+    conclusion.answers.into_iter().map(|assessment| assessment.unwrap().decision).collect()
 }
 
 /// Whether a one-sided t-test on 100 runs calls any of `cases` true means too high.

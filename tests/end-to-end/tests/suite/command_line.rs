@@ -14,7 +14,7 @@ fn project() -> Project {
     )
 }
 
-fn listed(run: &Run) -> Vec<&str> {
+fn listed(run: &Finished) -> Vec<&str> {
     run.stdout.lines().map(|line| line.strip_suffix(": test").unwrap()).collect()
 }
 

@@ -58,7 +58,7 @@ const PARAMETERS: &[(&str, u64)] = &[
 /// `run_decompositions()` rewrites these as elementwise products and sums.
 const NO_LONGER_PRODUCTS: [&str; 4] = ["dot", "matrix_vector", "vector_batch", "addmv"];
 
-fn counted(model: &str, rest: &str) -> Run {
+fn counted(model: &str, rest: &str) -> Finished {
     run(&profile("m", model, &format!("total.params = '1P'\n{rest}"))).assert_green()
 }
 

@@ -17,7 +17,7 @@ fn a_model_that_goes_wrong_fails_its_own_cases_with_the_cause() {
         misbehaves("spin") + "timeout = '3s'\n",
         misbehaves("print"),
         rust.concat(),
-        profile("aborts", "aborts", "total = { latency = '1s', macs = 1 }"),
+        profile("aborts", "aborts", "total = { latency = '1s', macs = 8 }"),
     ];
     let run = Project::new(&tables.concat()).run(&["--format", "json"]);
     run.assert_error("throw::runs", "throw: the model failed: ValueError: the model gave up");

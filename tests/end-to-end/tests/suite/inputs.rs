@@ -3,7 +3,7 @@
 use crate::support::*;
 
 /// Profiles named `m0`, `m1` and so on, which are traced and not timed.
-fn traced(tables: &[(&str, &str)]) -> Run {
+fn traced(tables: &[(&str, &str)]) -> Finished {
     let table = |(index, (model, rest)): (usize, &(&str, &str))| {
         profile(&format!("m{index}"), model, &format!("total.params = '1P'\n{rest}"))
     };

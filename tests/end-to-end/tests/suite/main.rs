@@ -1,15 +1,31 @@
 //! The harness from outside. Real timings are only ever held to tenfold margins.
 
+#[cfg(feature = "libtorch")]
 mod baselines;
+#[cfg(feature = "libtorch")]
 mod command_line;
+#[cfg(feature = "libtorch")]
 mod counts;
+#[cfg(feature = "libtorch")]
 mod faults;
+#[cfg(feature = "libtorch")]
 mod inputs;
+#[cfg(feature = "libtorch")]
 mod model_files;
+#[cfg(feature = "libtorch")]
 mod nextest;
+#[cfg(feature = "libtorch")]
 mod parity;
+#[cfg(feature = "libtorch")]
 mod readme;
+#[cfg(feature = "libtorch")]
 mod recording;
+mod routines;
+#[cfg(feature = "libtorch")]
+mod rust_counts;
+#[cfg(feature = "libtorch")]
 mod setup;
+#[cfg_attr(not(feature = "libtorch"), expect(dead_code, reason = "the tests of routines use a part of this"))]
 mod support;
+#[cfg(feature = "libtorch")]
 mod timing;

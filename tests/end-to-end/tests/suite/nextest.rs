@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-fn take_turn(project: &Project, run: &str, attempt: &str, case: &str) -> Run {
+fn take_turn(project: &Project, run: &str, attempt: &str, case: &str) -> Finished {
     let mut command = project.command(&["--exact", case, "--nocapture"]);
     project.finish(command.env("NEXTEST", "1").env("NEXTEST_RUN_ID", run).env("NEXTEST_ATTEMPT", attempt))
 }

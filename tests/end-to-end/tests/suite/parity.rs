@@ -198,8 +198,11 @@ fn zoo_detector_is_gated_layer_by_layer_with_custom_operators() {
         .collect();
     let rest = "sweep.batch = [2]\ninputs = [{ list = [{ shape = [3, 320, 320], range = [0, 1] }], repeat = 'batch' }]\n\
                 total.macs = '100G'\nlayers = { '*' = '60s', 'roi_heads.box_roi_pool' = '60s' }\nops.nms = '60s'";
-    let project =
-        Project::new(&profile("m", "../../../zoo/detector.scripted.pt", &format!("custom_ops = {libraries:?}\n{rest}")));
+    let project = Project::new(&profile(
+        "m",
+        "../../../zoo/detector.scripted.pt",
+        &format!("custom_ops = {libraries:?}\n{rest}"),
+    ));
     let run = project.finish(project.command(&[]).env("LD_LIBRARY_PATH", zoo.join("pytorch/lib"))).assert_green();
     assert!(
         ["backbone", "rpn", "roi_heads"]

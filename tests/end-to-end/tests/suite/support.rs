@@ -20,6 +20,11 @@ pub fn profile(name: &str, model: &str, rest: &str) -> String {
     format!("[profile.{name}]\nmodel = {model}\n{rest}\n")
 }
 
+/// A routine's table. Its worker is the harness as it was built, so that no test waits for Cargo.
+pub fn routine(name: &str, routine: &str, rest: &str) -> String {
+    profile(name, routine, &format!("cargo_profile = 'dev'\n{rest}"))
+}
+
 /// A folder with a profile file, and a machine lock of its own so that tests run side by side.
 pub struct Project(tempfile::TempDir);
 
@@ -55,13 +60,13 @@ impl Project {
         command
     }
 
-    pub fn finish(&self, command: &mut Command) -> Run {
+    pub fn finish(&self, command: &mut Command) -> Finished {
         self.collect(command.output().unwrap())
     }
 
-    pub fn collect(&self, output: Output) -> Run {
+    pub fn collect(&self, output: Output) -> Finished {
         let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        Run {
+        Finished {
             green: output.status.success(),
             stdout,
             stderr,
@@ -69,16 +74,16 @@ impl Project {
         }
     }
 
-    pub fn run(&self, flags: &[&str]) -> Run {
+    pub fn run(&self, flags: &[&str]) -> Finished {
         self.finish(&mut self.command(flags))
     }
 }
 
-pub fn run(profiles: &str) -> Run {
+pub fn run(profiles: &str) -> Finished {
     Project::new(profiles).run(&[])
 }
 
-pub struct Run {
+pub struct Finished {
     pub green: bool,
     pub stdout: String,
     pub stderr: String,
@@ -90,7 +95,7 @@ pub fn assert_contains(text: &str, part: &str) {
     assert!(text.contains(part), "{part:?} is not in:\n{text}");
 }
 
-impl Run {
+impl Finished {
     #[track_caller]
     pub fn assert_green(self) -> Self {
         assert!(self.green, "{}{}", self.stdout, self.stderr);

@@ -1,0 +1,134 @@
+//! From measurements and outcomes to their entries in the report, which has plain numbers.
+
+mod cases;
+mod layers;
+mod operators;
+
+use statrs::statistics::{Data, OrderStatistics, Statistics};
+
+pub use cases::case;
+
+use crate::explain::{self, NOTICEABLE_WAIT, comparison};
+use crate::measure::{Measured, Samples, Series};
+use crate::profile::{Allocator, Metric, ProfileSpec, Subject};
+use crate::quantity::{Nanos, Rate};
+use crate::report::{Change, Comparison, Contention, Culprit, Latency, Profile, Run, Total};
+
+const RUNS_KEPT: usize = 1000;
+const CULPRITS_KEPT: usize = 20;
+
+/// `baseline` says where that came from.
+pub fn profile(measured: &Measured, spec: &ProfileSpec, baseline: &str) -> Profile {
+    let (samples, loaded, inspection) = (&measured.samples, &measured.loaded, &measured.inspection);
+    let times = measured.times(&Subject::Total);
+    let timed = !times.is_empty();
+    let count = |metric| measured.counts.value(&Subject::Total, metric).ok();
+    let probed = samples.iterations().filter_map(|iteration| {
+        let lanes = &iteration.sides[0];
+        Some((lanes.layers.as_ref()?.time / lanes.plain.time).increase())
+    });
+    let own_code = Series::of_one_process(measured.details.between_operators.iter().copied());
+    Profile {
+        name: spec.name.clone(),
+        sweep: spec.sweep.clone(),
+        format: Some(inspection.structure.format.clone()),
+        cargo_profile: spec.settings.cargo_profile.clone(),
+        machine: None,
+        device: loaded.device.clone(),
+        threads: loaded.threads,
+        allocator: if loaded.allocator == Allocator::Steady { "steady" } else { "system" }.to_owned(),
+        samples: times.pooled().len(),
+        processes: timed.then_some(samples.processes.len()),
+        scale: measured.scale(spec).and_then(Result::ok).map_or(1.0, |scale| scale.0),
+        calibration_ns: samples.workload_time().map(whole),
+        total: Total {
+            throughput: inspection.items_per_run.zip(times.median()).map(|(items, time)| Rate::of(items, time).0),
+            latency_ns: latency(&times),
+            wall_ns: latency(&Series::of_one_process(samples.plain_runs().map(|run| run.wall))),
+            first_run_ns: samples.first_runs().median().map(whole),
+            macs: count(Metric::Macs),
+            flops: count(Metric::Flops),
+            params: count(Metric::Params),
+            memory_bytes: count(Metric::Memory),
+        },
+        layer_sum_ns: measured.times(&Subject::Layer(String::new())).median().map(whole),
+        probe_cost: Series::of_one_process(probed).median().map(|cost| cost.0),
+        layers: layers::layers(measured),
+        ops: operators::operators(measured),
+        own_code_ns: own_code.median().filter(|_| !inspection.time_splits.is_empty()).map(whole),
+        outputs: inspection.outputs.as_ref().map(ToString::to_string),
+        load_ns: timed.then_some(whole(loaded.load)),
+        warmup_ns: samples.processes.first().map(|process| whole(process.warmed_up[0].took.into())),
+        contention: timed.then(|| contention(samples)),
+        unsynchronised_ns: latency(&Series::of_one_process(measured.details.unsynchronised.iter().copied())),
+        baseline: compare(measured, baseline),
+        runs: runs(samples),
+        spans: operators::spans(&measured.details),
+        warnings: explain::warnings(measured, spec),
+    }
+}
+
+fn whole(time: Nanos) -> f64 {
+    time.0.round()
+}
+
+fn latency(times: &Series<Nanos>) -> Option<Latency> {
+    let mut times = Data::new(times.pooled());
+    let runs = times.len();
+    let mean = (runs > 0).then(|| times.iter().mean().round())?;
+    let mut quantile =
+        |probability: f64, least_runs: usize| (runs >= least_runs).then(|| times.quantile(probability).round());
+    Some(Latency {
+        p50: quantile(0.5, 1)?,
+        p90: quantile(0.9, 1),
+        p95: quantile(0.95, 1),
+        p99: quantile(0.99, 100),
+        p99_9: quantile(0.999, 1000),
+        mean: Some(mean),
+        min: quantile(0.0, 1),
+        max: quantile(1.0, 1),
+    })
+}
+
+fn change(measured: &Measured, subject: &Subject) -> Option<Change> {
+    let difference = comparison::against_baseline(measured, subject)?;
+    Some(Change {
+        baseline_ns: whole(difference.baseline),
+        slowdown: difference.slowdown.0,
+        added_ns: whole(difference.added),
+    })
+}
+
+fn compare(measured: &Measured, source: &str) -> Option<Comparison> {
+    let (total, layers) = (change(measured, &Subject::Total)?, comparison::of_layers(measured));
+    let culprit = |(name, added): (&str, Nanos)| Culprit { name: name.to_owned(), added_ns: whole(added) };
+    Some(Comparison {
+        source: source.to_owned(),
+        total,
+        added_layers: layers.added.into_iter().map(str::to_owned).collect(),
+        removed_layers: layers.removed.into_iter().map(str::to_owned).collect(),
+        ranking: layers.culprits.into_iter().take(CULPRITS_KEPT).map(culprit).collect(),
+    })
+}
+
+fn contention(samples: &Samples) -> Contention {
+    Contention {
+        preemptions: samples.plain_runs().map(|run| u64::from(run.preemptions)).sum(),
+        waited_ns: whole(samples.plain_runs().map(|run| run.waited).sum()),
+        throttled_ns: whole(samples.processes.iter().map(|process| process.throttled).sum()),
+        disturbed_runs: samples.plain_runs().filter(|run| run.disturbed).count(),
+    }
+}
+
+fn runs(samples: &Samples) -> Vec<Run> {
+    let step = samples.iterations().count().div_ceil(RUNS_KEPT).max(1);
+    let mut runs = Vec::new();
+    for (index, process) in samples.processes.iter().enumerate() {
+        let run = |time, warmup, disturbed| Run { process: index, time_ns: whole(time), warmup, disturbed };
+        let warmup = process.first_run.iter().chain(&process.warmed_up[0].plain_runs);
+        runs.extend(warmup.take(RUNS_KEPT / 10).map(|time| run(*time, true, false)));
+        let plain = process.iterations.iter().step_by(step).map(|iteration| &iteration.sides[0].plain);
+        runs.extend(plain.map(|plain| run(plain.time, false, plain.waited > plain.wall * NOTICEABLE_WAIT)));
+    }
+    runs
+}

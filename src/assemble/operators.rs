@@ -1,0 +1,86 @@
+//! The report's operators, and the spans of one run.
+
+use std::collections::HashMap;
+
+use indexmap::IndexMap;
+
+use super::{latency, whole};
+use crate::measure::{Details, Measured, Series};
+use crate::model::{Operator, lineage};
+use crate::profile::{Metric, Subject};
+use crate::quantity::Nanos;
+use crate::report::{Op, OpCalls, Span};
+
+const SPANS_KEPT: usize = 100_000;
+
+/// What makes two calls equal in the report.
+type Key = (String, String, Vec<Vec<i64>>);
+
+fn key(operator: &Operator) -> Key {
+    (operator.kind.clone(), operator.name.clone(), operator.input_shapes())
+}
+
+pub fn operators(measured: &Measured) -> Vec<Op> {
+    let (inspection, details) = (&measured.inspection, &measured.details);
+    let mut columns: HashMap<Key, Vec<usize>> = HashMap::new();
+    for (column, operator) in details.operators.iter().enumerate() {
+        columns.entry(key(operator)).or_default().push(column);
+    }
+    let times_of = |columns: &[usize]| {
+        let runs = details.operator_times.iter();
+        Series::of_one_process(runs.map(|run| columns.iter().map(|column| run.get(*column)).sum::<Nanos>()))
+    };
+
+    let keys: Vec<Key> = inspection.operators.iter().map(key).collect();
+    let mut kinds: IndexMap<&str, IndexMap<&Key, u64>> = IndexMap::new();
+    for key in inspection.calls.iter().filter(|call| call.depth == 0).map(|call| &keys[call.operator]) {
+        *kinds.entry(&key.0).or_default().entry(key).or_default() += 1;
+    }
+    let op = |(kind, calls): (&str, IndexMap<&Key, u64>)| {
+        let subject = Subject::Op(kind.to_owned());
+        let columns_of = |key: &Key| columns.get(key).cloned().unwrap_or_default();
+        // Operators are sampled with the rest only where they have budgets.
+        let mut times = measured.times(&subject);
+        if times.is_empty() {
+            times = times_of(&calls.keys().flat_map(|key| columns_of(key)).collect::<Vec<_>>());
+        }
+        let shapes = calls.iter().map(|(key @ (_, name, input_shapes), calls)| OpCalls {
+            name: name.clone(),
+            input_shapes: input_shapes.clone(),
+            calls: *calls,
+            time_ns: times_of(&columns_of(key)).median().map(whole),
+        });
+        Op {
+            kind: kind.to_owned(),
+            calls: calls.values().sum(),
+            latency_ns: latency(&times),
+            macs: measured.counts.value(&subject, Metric::Macs).ok(),
+            shapes: shapes.collect(),
+        }
+    };
+    kinds.into_iter().map(op).collect()
+}
+
+pub fn spans(details: &Details) -> Vec<Span> {
+    let mut spans: Vec<Span> = Vec::new();
+    // The layers that are running, outermost first, as indices into `spans`.
+    let mut open: Vec<usize> = Vec::new();
+    let mut now = 0.0;
+    for (layer, operator, time) in &details.timeline {
+        let nanos = whole(*time);
+        let mut path: Vec<&str> = lineage(layer).collect();
+        path.reverse();
+        let shared = open.iter().zip(&path).take_while(|(span, name)| spans[**span].name == **name).count();
+        open.truncate(shared);
+        let begin = |name: String, operator, duration_ns| Span { name, operator, start_ns: now, duration_ns };
+        for name in &path[shared..] {
+            open.push(spans.len());
+            spans.push(begin((*name).to_owned(), false, 0.0));
+        }
+        spans.extend(operator.map(|operator| begin(details.operators[operator].kind.clone(), true, nanos)));
+        open.iter().for_each(|span| spans[*span].duration_ns += nanos);
+        now += nanos;
+    }
+    spans.truncate(SPANS_KEPT);
+    spans
+}

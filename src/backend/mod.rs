@@ -1,0 +1,129 @@
+//! What runs models. Only this module names a runtime or holds `unsafe`.
+
+mod marks;
+mod model;
+pub mod process;
+pub mod routine;
+mod scopes;
+#[cfg(feature = "tracing")]
+mod spans;
+#[cfg(feature = "libtorch")]
+pub mod torch;
+
+use std::fmt;
+
+use anyhow::{Result, anyhow};
+
+pub use model::{Activity, Model, Probe, Segment};
+pub use scopes::{LayerGuard, layer};
+
+use crate::display::did_you_mean;
+use crate::profile::{DeviceChoice, ModelSource, RustKind, Setup, Workload};
+
+/// One way of running models.
+pub trait Backend {
+    /// The names that the test's `main` has registered with it.
+    fn registered(&self) -> Vec<(&str, RustKind)>;
+
+    fn runs(&self, source: &ModelSource) -> bool;
+
+    /// Sets this process up as a profile asks, which may be possible only once. Fails with
+    /// `Unavailable` if the machine lacks the device.
+    fn start(&self, setup: &Setup) -> Result<Box<dyn Runtime + '_>>;
+
+    /// The name and version of the library behind it.
+    fn library(&self) -> Option<(&'static str, String)> {
+        None
+    }
+
+    /// Why the machine lacks a device, if it does.
+    fn missing_device(&self, _: DeviceChoice) -> Option<String> {
+        None
+    }
+}
+
+/// A back end that has started.
+pub trait Runtime {
+    fn device(&self) -> &str;
+
+    fn warnings(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    fn load(&self, source: &ModelSource) -> Result<Box<dyn Model>>;
+
+    /// The calibration workload, and one run of it.
+    fn workload(&self) -> Result<(Workload, Work)>;
+}
+
+pub type Work = Box<dyn FnMut() -> Result<()>>;
+
+/// The machine lacks the device, which a profile may allow.
+#[derive(Debug)]
+pub struct Unavailable(pub String);
+
+impl fmt::Display for Unavailable {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Unavailable {}
+
+/// Every back end of this build.
+pub struct Backends {
+    pub routines: routine::Routines,
+    #[cfg(feature = "libtorch")]
+    pub libtorch: torch::Libtorch,
+}
+
+impl Default for Backends {
+    #[cfg(feature = "libtorch")]
+    fn default() -> Self {
+        Self { routines: routine::Routines::new(Some(torch::observer_for_routines)), libtorch: Default::default() }
+    }
+
+    #[cfg(not(feature = "libtorch"))]
+    fn default() -> Self {
+        Self { routines: routine::Routines::new(None) }
+    }
+}
+
+impl Backends {
+    fn all(&self) -> Vec<&dyn Backend> {
+        vec![
+            &self.routines,
+            #[cfg(feature = "libtorch")]
+            &self.libtorch,
+        ]
+    }
+
+    pub fn registered(&self) -> Vec<(&str, RustKind)> {
+        self.all().into_iter().flat_map(Backend::registered).collect()
+    }
+
+    pub fn version_of(&self, library: &str) -> Option<String> {
+        self.all()
+            .into_iter()
+            .filter_map(Backend::library)
+            .find(|(name, _)| *name == library)
+            .map(|(_, version)| version)
+    }
+
+    pub fn that_runs(&self, source: &ModelSource) -> Result<&dyn Backend> {
+        self.all().into_iter().find(|backend| backend.runs(source)).ok_or_else(|| match source {
+            ModelSource::File(_) => {
+                anyhow!("cannot load {source}: a model file needs latency-budget's feature `libtorch`")
+            }
+            ModelSource::Rust(name) | ModelSource::Routine(crate::profile::RoutineCall { name, .. }) => anyhow!(
+                "cannot load {source}: nothing is registered under that name in the test's `main`{}",
+                did_you_mean(name, self.registered().into_iter().map(|(name, _)| name))
+            ),
+        })
+    }
+}
+
+/// An error with its causes, and without the C++ backtrace that tch leaves in libtorch's messages.
+pub fn describe_error(error: &anyhow::Error) -> String {
+    format!("{error:#}").split("\nException raised from ").next().unwrap_or_default().to_owned()
+}

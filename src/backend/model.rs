@@ -1,0 +1,83 @@
+//! All that measuring needs of a loaded model.
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Inspection, LayerTree, Operator, Structure};
+use crate::quantity::Nanos;
+
+/// What a run keeps track of.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Probe {
+    /// The model as its users run it.
+    Plain = 0,
+    /// The time of each layer.
+    Layers = 1,
+    /// Layers and operators.
+    Operators = 2,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(not(feature = "libtorch"), expect(dead_code, reason = "routines alone have no operators"))]
+pub enum Activity {
+    /// An index into `Model::operators`.
+    Operator(usize),
+    /// Anything, in a run that does not watch operators; what lies between them, in one that does.
+    Other,
+    /// Watching operators.
+    Overhead,
+}
+
+/// A stretch of a probed run.
+#[derive(Clone, Copy, Debug)]
+pub struct Segment {
+    /// An index into `Model::layers`.
+    pub layer: usize,
+    pub activity: Activity,
+    pub time: Nanos,
+    /// The part of `time` that the thread spent off its CPU.
+    pub off_cpu: Nanos,
+}
+
+pub trait Model {
+    /// Runs once and reports all that is not a time.
+    fn inspect(&mut self) -> Result<Inspection>;
+
+    /// Restores the inputs and readies the probe, outside the timer.
+    fn prepare(&mut self, probe: Probe) -> Result<()>;
+
+    /// Makes the run that was prepared. An accelerator may still be working when this returns.
+    fn launch(&mut self) -> Result<()>;
+
+    fn synchronize(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Ends a synchronised run. A plain one has no segments.
+    fn finish(&mut self) -> Result<Vec<Segment>>;
+
+    /// Returns an accelerator's cached memory.
+    fn empty_cache(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn is_asynchronous(&self) -> bool {
+        false
+    }
+
+    fn structure(&self) -> &Structure;
+
+    fn supports(&self, probe: Probe) -> bool {
+        match probe {
+            Probe::Plain => true,
+            Probe::Layers => self.structure().without_layers.is_none(),
+            Probe::Operators => self.structure().without_operators.is_none(),
+        }
+    }
+
+    /// The layers that have run so far.
+    fn layers(&self) -> &LayerTree;
+
+    /// The distinct operator calls seen so far.
+    fn operators(&self) -> &[Operator];
+}

@@ -1,0 +1,62 @@
+//! What the operating system can say of, and do to, this process.
+#![allow(unsafe_code)]
+
+use rustix::time::{ClockId, clock_gettime};
+
+use crate::profile::Allocator;
+use crate::quantity::Nanos;
+
+pub fn thread_cpu_time() -> Nanos {
+    read(ClockId::ThreadCPUTime)
+}
+
+/// Of all its threads, those that have ended too.
+pub fn process_cpu_time() -> Nanos {
+    read(ClockId::ProcessCPUTime)
+}
+
+fn read(clock: ClockId) -> Nanos {
+    let time = clock_gettime(clock);
+    Nanos(time.tv_sec as f64 * 1e9 + time.tv_nsec as f64)
+}
+
+/// Returns the allocator that is in force, which is `System` wherever there is no glibc.
+pub fn use_allocator(wanted: Allocator) -> Allocator {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    if wanted == Allocator::Steady {
+        // SAFETY: mallopt only sets parameters. With no mmap and no trimming, freed pages stay.
+        let set = unsafe { libc::mallopt(libc::M_MMAP_MAX, 0) == 1 && libc::mallopt(libc::M_TRIM_THRESHOLD, -1) == 1 };
+        if set {
+            return Allocator::Steady;
+        }
+    }
+    let _ = wanted;
+    Allocator::System
+}
+
+/// C's standard output holds back what is printed to a pipe.
+pub fn flush_output() {
+    // SAFETY: null means every open stream.
+    unsafe { libc::fflush(std::ptr::null_mut()) };
+}
+
+/// How often this thread has left its CPU.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Switches {
+    pub voluntary: i64,
+    pub preempted: i64,
+}
+
+pub fn switches() -> Switches {
+    #[cfg(target_os = "linux")]
+    const WHO: i32 = libc::RUSAGE_THREAD;
+    #[cfg(not(target_os = "linux"))]
+    const WHO: i32 = libc::RUSAGE_SELF;
+    // SAFETY: all zeros is a valid rusage, and getrusage writes only to it.
+    let usage = unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        libc::getrusage(WHO, &mut usage);
+        usage
+    };
+    Switches { voluntary: usage.ru_nvcsw, preempted: usage.ru_nivcsw }
+}

@@ -1,0 +1,133 @@
+//! A routine in a worker.
+
+use anyhow::{Context, Result, bail};
+use itertools::Itertools;
+
+use super::{Observer, Point, Runnable, Trace, tape};
+use crate::backend::marks::{Attribution, PassMark, layers_on};
+use crate::backend::scopes::{self, describe_mark};
+use crate::backend::{Model, Probe, Segment};
+use crate::model::{Inspection, LayerTree, Operator, Structure};
+
+const NO_OBSERVER: &str = "a routine's operators and memory are seen only in libtorch, with the feature `libtorch`";
+const NO_PARAMETERS: &str = "a routine keeps its weights to itself";
+
+pub struct Routine {
+    runnable: Box<dyn Runnable>,
+    observer: Option<Box<dyn Observer>>,
+    structure: Structure,
+    point: Point,
+    must_read: Vec<String>,
+    /// Of the run between `prepare` and `finish`.
+    probe: Probe,
+    attribution: Attribution,
+}
+
+fn run(runnable: &mut dyn Runnable, pass: Option<PassMark>) -> Result<()> {
+    scopes::run(pass, || runnable.run()).context("the routine failed")
+}
+
+fn run_on_own_tape(runnable: &mut dyn Runnable) -> Result<()> {
+    tape::pass(0);
+    let result = run(runnable, Some(tape::pass));
+    tape::pass(0);
+    result
+}
+
+impl Routine {
+    pub(super) fn new(
+        runnable: Box<dyn Runnable>,
+        observer: Option<Box<dyn Observer>>,
+        point: Point,
+        must_read: Vec<String>,
+    ) -> Self {
+        let structure = Structure {
+            format: "routine".to_owned(),
+            is_rust_code: true,
+            without_operators: observer.is_none().then(|| NO_OBSERVER.to_owned()),
+            without_parameters: Some(NO_PARAMETERS.to_owned()),
+            ..Structure::default()
+        };
+        Self { runnable, observer, structure, point, must_read, probe: Probe::Plain, attribution: Default::default() }
+    }
+
+    fn trace(&mut self) -> Result<Trace> {
+        if let Some(observer) = &mut self.observer {
+            return observer.trace(&mut |pass| run(&mut *self.runnable, Some(pass)));
+        }
+        tape::rewind();
+        run_on_own_tape(&mut *self.runnable)?;
+        Ok(Trace { tape: tape::read(), calls: Vec::new(), peak_bytes: 0, incomplete: Some(NO_OBSERVER.to_owned()) })
+    }
+
+    /// Otherwise every point of the sweep would measure the same thing.
+    fn check_variables_were_read(&self) -> Result<()> {
+        let asked_for = self.point.asked_for();
+        let Some(idle) = self.must_read.iter().find(|name| !asked_for.contains(*name)) else { return Ok(()) };
+        let instead = asked_for.iter().sorted().map(|name| format!("`{name}`")).join(", ");
+        let instead = if instead.is_empty() { instead } else { format!(", only for {instead}") };
+        bail!("the sweep's `{idle}` changes nothing: the routine never asks `point.get` for it{instead}")
+    }
+}
+
+impl Model for Routine {
+    fn inspect(&mut self) -> Result<Inspection> {
+        let (trace, strays) = scopes::looking_for_strays(|| self.trace());
+        self.runnable.drop_result();
+        let trace = trace?;
+        self.check_variables_were_read()?;
+        self.structure.without_operators = trace.incomplete;
+        self.structure.warnings = Vec::from_iter(strays);
+        let mut inspection = Inspection {
+            structure: self.structure.clone(),
+            layers: layers_on(&trace.tape, describe_mark),
+            items_per_run: Some(1),
+            ..Inspection::default()
+        };
+        if let Some(observer) = self.observer.as_ref().filter(|_| self.supports(Probe::Operators)) {
+            self.attribution.record_calls(&mut inspection, &trace.calls, observer.operators(), describe_mark);
+            inspection.peak_bytes = Some(trace.peak_bytes);
+        }
+        Ok(inspection)
+    }
+
+    fn prepare(&mut self, probe: Probe) -> Result<()> {
+        self.probe = probe;
+        match (probe, &mut self.observer) {
+            (Probe::Plain, _) => {}
+            (Probe::Operators, Some(observer)) => observer.rewind()?,
+            _ => tape::rewind(),
+        }
+        Ok(())
+    }
+
+    fn launch(&mut self) -> Result<()> {
+        match (self.probe, &mut self.observer) {
+            (Probe::Plain, _) => run(&mut *self.runnable, None),
+            (Probe::Operators, Some(observer)) => observer.time(&mut |pass| run(&mut *self.runnable, Some(pass))),
+            _ => run_on_own_tape(&mut *self.runnable),
+        }
+    }
+
+    fn finish(&mut self) -> Result<Vec<Segment>> {
+        self.runnable.drop_result();
+        let tape = match (self.probe, &mut self.observer) {
+            (Probe::Plain, _) => Vec::new(),
+            (Probe::Operators, Some(observer)) => observer.read()?,
+            _ => tape::read(),
+        };
+        Ok(self.attribution.segments(&tape, describe_mark))
+    }
+
+    fn structure(&self) -> &Structure {
+        &self.structure
+    }
+
+    fn layers(&self) -> &LayerTree {
+        &self.attribution.layers
+    }
+
+    fn operators(&self) -> &[Operator] {
+        self.observer.as_ref().map_or(&[], |observer| observer.operators())
+    }
+}

@@ -1,0 +1,184 @@
+//! Runs users' Rust code, which marks its own layers.
+
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, BTreeSet};
+use std::marker::PhantomData;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::{Result, anyhow};
+
+use super::marks::{Mark, PassMark};
+#[cfg(feature = "tracing")]
+use super::spans::with_spans_as_layers;
+use crate::display::abridged;
+
+const ROOT: usize = 0;
+
+/// A layer that has been entered at least once. Scope `n` resumes at mark `2n`, and is entered at `2n + 1`.
+#[derive(Default)]
+struct LayerScope {
+    path: String,
+    parent: usize,
+    children: BTreeMap<String, usize>,
+}
+
+thread_local! {
+    /// During a probed run, the scope that is running and where its marks go.
+    static CURRENT: Cell<Option<(usize, PassMark)>> = const { Cell::new(None) };
+    static SCOPES: RefCell<Vec<LayerScope>> = RefCell::new(vec![LayerScope::default()]);
+}
+
+static LOOKING_FOR_STRAYS: AtomicBool = AtomicBool::new(false);
+/// The layers that were entered on a thread which is not being timed.
+static STRAYS: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+
+/// Marks the rest of the enclosing scope as a layer of a routine, or of a model written in Rust.
+///
+/// Names nest: `layer("fc")` within `layer("head")` is `head.fc`. In a tch model, the layer's
+/// parameters are the variables under the same path. Outside a measurement, and on any thread but
+/// the one that the harness called, this only reads two flags.
+///
+/// ```
+/// fn tokenize(text: &str) -> Vec<&str> {
+///     let _layer = latency_budget::layer("tokenize");
+///     text.split(' ').collect()
+/// }
+/// ```
+#[inline]
+pub fn layer(name: &str) -> LayerGuard {
+    let scope = match CURRENT.get() {
+        Some((parent, pass)) => Some(enter(parent, name, pass)),
+        None if LOOKING_FOR_STRAYS.load(Ordering::Relaxed) => {
+            STRAYS.lock().into_iter().for_each(|mut strays| _ = strays.insert(name.to_owned()));
+            None
+        }
+        None => None,
+    };
+    LayerGuard { scope, on_one_thread: PhantomData }
+}
+
+/// Ends the [`layer`] that returned it when dropped.
+#[must_use = "the layer ends when the guard is dropped"]
+#[derive(Debug)]
+pub struct LayerGuard {
+    scope: Option<usize>,
+    on_one_thread: PhantomData<*const ()>,
+}
+
+impl Drop for LayerGuard {
+    #[inline]
+    fn drop(&mut self) {
+        if let (Some(scope), Some((current, pass))) = (self.scope, CURRENT.get()) {
+            leave(scope, current, pass);
+        }
+    }
+}
+
+fn enter(parent: usize, name: &str, pass: PassMark) -> usize {
+    let scope = SCOPES.with_borrow_mut(|scopes| {
+        scopes[parent].children.get(name).copied().unwrap_or_else(|| {
+            let path = if parent == ROOT { name.to_owned() } else { format!("{}.{name}", scopes[parent].path) };
+            let scope = scopes.len();
+            scopes.push(LayerScope { path, parent, ..LayerScope::default() });
+            scopes[parent].children.insert(name.to_owned(), scope);
+            scope
+        })
+    });
+    CURRENT.set(Some((scope, pass)));
+    pass(2 * scope + 1);
+    scope
+}
+
+/// Guards can be dropped in any order. A layer ends with those around it, and only once.
+fn leave(scope: usize, current: usize, pass: PassMark) {
+    let parent = SCOPES.with_borrow(|scopes| {
+        let mut open = current;
+        while open > scope {
+            open = scopes[open].parent;
+        }
+        (open == scope).then_some(scopes[scope].parent)
+    });
+    if let Some(parent) = parent {
+        CURRENT.set(Some((parent, pass)));
+        pass(2 * parent);
+    }
+}
+
+pub fn describe_mark(mark: usize) -> Mark {
+    let owner = SCOPES.with_borrow(|scopes| scopes[mark / 2].path.clone());
+    Mark { entered: if mark % 2 == 1 { vec![owner.clone()] } else { Vec::new() }, owner }
+}
+
+#[cfg(not(feature = "tracing"))]
+fn with_spans_as_layers<T>(body: impl FnOnce() -> T) -> T {
+    body()
+}
+
+/// Runs code that makes a model, and may make spans for it to enter later.
+pub fn set_up<T>(body: impl FnOnce() -> T) -> Result<T> {
+    without_panic(|| with_spans_as_layers(body))
+}
+
+/// Makes one run. With `pass`, its layers are marked.
+pub fn run<T>(pass: Option<PassMark>, body: impl FnOnce() -> T) -> Result<T> {
+    let Some(pass) = pass else { return without_panic(body) };
+    CURRENT.set(Some((ROOT, pass)));
+    let result = without_panic(|| with_spans_as_layers(body));
+    CURRENT.set(None);
+    result
+}
+
+/// Runs `body`, and warns of any layers that other threads entered meanwhile.
+pub fn looking_for_strays<T>(body: impl FnOnce() -> T) -> (T, Option<String>) {
+    LOOKING_FOR_STRAYS.store(true, Ordering::Relaxed);
+    let result = body();
+    LOOKING_FOR_STRAYS.store(false, Ordering::Relaxed);
+    let strays = STRAYS.lock().map(|mut strays| std::mem::take(&mut *strays)).unwrap_or_default();
+    let warning = (!strays.is_empty()).then(|| {
+        format!(
+            "layers on other threads are not timed ({}); their time goes to the layer that waits for them",
+            abridged(strays)
+        )
+    });
+    (result, warning)
+}
+
+fn without_panic<T>(body: impl FnOnce() -> T) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(body)).map_err(|panic| {
+        let message =
+            panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref::<&str>().copied());
+        let message = message.unwrap_or("no message");
+        // tch unwraps libtorch's errors, which escapes their line breaks.
+        #[cfg(feature = "libtorch")]
+        let message = super::torch::cause_of(&message.replace("\\n", "\n"));
+        anyhow!("it panicked: {message}")
+    })
+}
+
+#[cfg(test)]
+pub(super) mod tests {
+    use super::*;
+
+    /// The layer that has the time after each mark that `body` passes.
+    pub fn owners(body: impl FnOnce()) -> Vec<String> {
+        thread_local!(static PASSED: RefCell<Vec<usize>> = RefCell::default());
+        run(Some(|mark| PASSED.with_borrow_mut(|passed| passed.push(mark))), body).unwrap();
+        PASSED.take().into_iter().map(|mark| describe_mark(mark).owner).collect()
+    }
+
+    #[test]
+    fn layers_nest_and_end_once_in_whatever_order_their_guards_are_dropped() {
+        let nested = || {
+            let _outer = layer("a");
+            let _inner = layer("b");
+        };
+        assert_eq!(owners(nested), ["a", "a.b", "a", ""]);
+        let outer_first = || {
+            drop((layer("a"), layer("b")));
+            let _next = layer("c");
+        };
+        assert_eq!(owners(outer_first), ["a", "a.b", "", "c", ""]);
+    }
+}

@@ -1,0 +1,75 @@
+//! Makes `tracing` spans into layers, so that a library can mark its stages without this crate.
+
+use std::cell::RefCell;
+use std::sync::{LazyLock, PoisonError, RwLock};
+
+use indexmap::IndexSet;
+use tracing_core::span::{Attributes, Id, Record};
+use tracing_core::subscriber::NoSubscriber;
+use tracing_core::{Dispatch, Event, Metadata, Subscriber, dispatcher};
+
+use super::{LayerGuard, layer};
+
+/// A span's id is one more than the index of its name.
+#[derive(Default)]
+struct SpansAsLayers(RwLock<IndexSet<&'static str>>);
+
+thread_local!(static ENTERED: RefCell<Vec<(Id, LayerGuard)>> = RefCell::default());
+
+/// Only `body` sees this subscriber, so unprobed runs keep the program's own, and its cost.
+pub fn with_spans_as_layers<T>(body: impl FnOnce() -> T) -> T {
+    // While there is only one dispatcher, tracing asks the current one whether a span matters and
+    // keeps the answer. A span first met in an unprobed run would then be off for good.
+    static DISPATCHERS: LazyLock<[Dispatch; 2]> =
+        LazyLock::new(|| [Dispatch::new(SpansAsLayers::default()), Dispatch::new(NoSubscriber::new())]);
+    dispatcher::with_default(&DISPATCHERS[0], body)
+}
+
+impl Subscriber for SpansAsLayers {
+    fn enabled(&self, metadata: &Metadata) -> bool {
+        metadata.is_span()
+    }
+
+    fn new_span(&self, span: &Attributes) -> Id {
+        let (index, _) = self.0.write().unwrap_or_else(PoisonError::into_inner).insert_full(span.metadata().name());
+        Id::from_u64(index as u64 + 1)
+    }
+
+    fn enter(&self, span: &Id) {
+        let name = self.0.read().unwrap_or_else(PoisonError::into_inner)[span.into_u64() as usize - 1];
+        ENTERED.with_borrow_mut(|entered| entered.push((span.clone(), layer(name))));
+    }
+
+    fn exit(&self, span: &Id) {
+        // A span that a thread-local holds may outlive this one.
+        let _ = ENTERED.try_with(|entered| {
+            let mut entered = entered.borrow_mut();
+            entered.iter().rposition(|(id, _)| id == span).map(|index| entered.remove(index))
+        });
+    }
+
+    fn record(&self, _: &Id, _: &Record) {}
+
+    fn record_follows_from(&self, _: &Id, _: &Id) {}
+
+    fn event(&self, _: &Event) {}
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::scopes::{self, tests::owners};
+    use super::*;
+
+    #[test]
+    fn spans_nest_with_layers_wherever_they_were_made_and_first_met() {
+        let kept = scopes::set_up(|| tracing::trace_span!("kept")).unwrap();
+        let stages = || {
+            let _made_now = tracing::info_span!("model", words = 3).entered();
+            tracing::info!("an event is no layer");
+            let _marked = layer("head");
+            kept.in_scope(|| ());
+        };
+        scopes::run(None, stages).unwrap();
+        assert_eq!(owners(stages), ["model", "model.head", "model.head.kept", "model.head", "model", ""]);
+    }
+}

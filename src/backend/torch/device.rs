@@ -1,0 +1,106 @@
+//! The device that a profile names, or the reason that it is missing.
+
+use std::ffi::{CStr, c_char};
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::ffi::{Owned, Pointer, checked};
+use super::libraries::load_library;
+use super::value::Value;
+use crate::backend::Unavailable;
+use crate::profile::{DeviceChoice, Setup};
+
+unsafe extern "C" {
+    safe fn lb_torch_version() -> *const c_char;
+    fn lb_device_select(device: Pointer);
+    fn lb_device_synchronize(device: Pointer);
+    fn lb_device_empty_cache(device: Pointer);
+    safe fn lb_allow_tf32(allow: bool);
+    fn lb_inference_enter() -> Pointer;
+    fn lb_inference_leave(mode: Pointer);
+}
+
+const CUDA_LIBRARY: &str = "libtorch_cuda.so";
+
+pub struct Device {
+    pub name: String,
+    pub handle: Value,
+    /// Where tch puts tensors for it.
+    pub placement: tch::Device,
+    pub asynchronous: bool,
+}
+
+// SAFETY, for each call below: `handle` holds a device, and outlives the call.
+impl Device {
+    pub fn open(choice: DeviceChoice) -> Result<Self> {
+        let placement = match choice {
+            DeviceChoice::Cpu => tch::Device::Cpu,
+            DeviceChoice::Cuda(index) => cuda(index)?,
+            DeviceChoice::Mps => mps()?,
+            DeviceChoice::Auto => cuda(0).or_else(|_| mps()).unwrap_or(tch::Device::Cpu),
+        };
+        let name = match placement {
+            tch::Device::Cuda(index) => format!("cuda:{index}"),
+            tch::Device::Mps => "mps".to_owned(),
+            _ => "cpu".to_owned(),
+        };
+        let device = Self { handle: Value::device(&name)?, asynchronous: name != "cpu", name, placement };
+        checked(unsafe { lb_device_select(device.handle.get()) })?;
+        Ok(device)
+    }
+
+    /// Applies the CUDA settings, or returns a warning that they do not apply.
+    pub fn configure(&self, setup: &Setup) -> Result<Option<String>> {
+        if !self.placement.is_cuda() {
+            let idle = setup.tf32.or(setup.cudnn_benchmark);
+            return Ok(
+                idle.map(|_| format!("`tf32` and `cudnn_benchmark` are for CUDA, and have no effect on {}", self.name))
+            );
+        }
+        if let Some(benchmark) = setup.cudnn_benchmark {
+            tch::Cuda::cudnn_set_benchmark(benchmark);
+        }
+        checked(setup.tf32.map(|allow| lb_allow_tf32(allow)))?;
+        Ok(None)
+    }
+
+    pub fn synchronize(&self) -> Result<()> {
+        if self.asynchronous { checked(unsafe { lb_device_synchronize(self.handle.get()) }) } else { Ok(()) }
+    }
+
+    pub fn empty_cache(&self) -> Result<()> {
+        if self.asynchronous { checked(unsafe { lb_device_empty_cache(self.handle.get()) }) } else { Ok(()) }
+    }
+}
+
+fn cuda(index: usize) -> Result<tch::Device, Unavailable> {
+    let unavailable = |reason: String| Unavailable(format!("cuda:{index} is not available: {reason}"));
+    // The linker drops this library as unneeded, and CUDA then looks absent.
+    load_library(Path::new(CUDA_LIBRARY)).map_err(|error| match error.to_string() {
+        missing if missing.starts_with(CUDA_LIBRARY) => unavailable("this libtorch is a CPU-only build".to_owned()),
+        broken => unavailable(format!("libtorch's CUDA libraries did not load: {broken}")),
+    })?;
+    match tch::Cuda::device_count() as usize {
+        0 => Err(unavailable("the CUDA libraries loaded, but found no NVIDIA driver or no device".to_owned())),
+        count if index >= count => Err(unavailable(format!("the last device is cuda:{}", count - 1))),
+        _ => Ok(tch::Device::Cuda(index)),
+    }
+}
+
+fn mps() -> Result<tch::Device, Unavailable> {
+    let reason = || Unavailable("mps is not available: it needs Apple silicon".to_owned());
+    tch::utils::has_mps().then_some(tch::Device::Mps).ok_or_else(reason)
+}
+
+/// This thread is in inference mode until the result is dropped.
+pub fn inference_mode() -> Result<Owned> {
+    // SAFETY: these two are a pair.
+    unsafe { Owned::new(lb_inference_enter(), lb_inference_leave) }
+}
+
+/// The version of libtorch that this was built with.
+pub fn torch_version() -> String {
+    // SAFETY: the shim returns a string literal.
+    unsafe { CStr::from_ptr(lb_torch_version()) }.to_string_lossy().into_owned()
+}

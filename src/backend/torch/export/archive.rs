@@ -1,0 +1,117 @@
+//! The files within a `.pt2` archive.
+
+use std::collections::HashMap;
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use indexmap::IndexMap;
+use tch::Tensor;
+
+use super::schema::{Payload, Payloads, Program, Size};
+use crate::backend::torch::weights::tensor_from_reader;
+use crate::backend::torch::zip_file::{Zip, entry_names, open_zip};
+use crate::display;
+
+/// For each file that is read whole: the graph, the indexes and the sample inputs.
+const MAX_FILE_BYTES: u64 = 1 << 30;
+const MAX_NODES: usize = 1_000_000;
+
+pub struct Archive {
+    zip: Zip,
+    /// The folder that holds everything, with its slash.
+    root: String,
+    /// The name of the program within it.
+    model: String,
+}
+
+pub struct Stored {
+    pub tensor: Tensor,
+    pub is_parameter: bool,
+}
+
+impl Archive {
+    pub fn open(path: &Path) -> Result<Self> {
+        let zip = open_zip(path)?;
+        let names = entry_names(&zip);
+        let root = names.iter().find_map(|name| name.strip_suffix("archive_format")).unwrap_or_default().to_owned();
+        let programs: Vec<&str> = names
+            .iter()
+            .filter_map(|name| name.strip_prefix(&root)?.strip_prefix("models/")?.strip_suffix(".json"))
+            .collect();
+        let model = match programs[..] {
+            [only] => only.to_owned(),
+            [] => bail!("the archive holds no program"),
+            _ => bail!("the archive holds several programs ({}); save one alone", display::abridged(programs)),
+        };
+        Ok(Self { zip, root, model })
+    }
+
+    fn read(&mut self, name: &str) -> Result<Vec<u8>> {
+        let entry =
+            self.zip.by_name(&format!("{}{name}", self.root)).with_context(|| format!("the archive lacks {name}"))?;
+        ensure!(
+            entry.size() <= MAX_FILE_BYTES,
+            "{name} is larger than the limit of {}",
+            display::bytes(MAX_FILE_BYTES as f64)
+        );
+        let mut bytes = Vec::new();
+        entry.take(MAX_FILE_BYTES).read_to_end(&mut bytes).with_context(|| format!("{name} is damaged"))?;
+        Ok(bytes)
+    }
+
+    pub fn program(&mut self) -> Result<Program> {
+        let json = String::from_utf8(self.read(&format!("models/{}.json", self.model))?);
+        let json = json.context("its graph is damaged")?;
+        // Every node has this key, in subgraphs too, so they can be counted before any is built.
+        let too_many = json.matches("\"target\":").nth(MAX_NODES).is_some();
+        ensure!(!too_many, "it has more than the limit of {} nodes", display::exact(MAX_NODES as u64));
+        Program::parse(json.as_bytes())
+    }
+
+    /// What `torch.save` wrote of the example inputs.
+    pub fn sample_inputs(&mut self) -> Result<Vec<u8>> {
+        self.read(&format!("data/sample_inputs/{}.pt", self.model))
+    }
+
+    /// The parameters, buffers and constants, on the CPU. Tied ones share their memory.
+    pub fn tensors(&mut self) -> Result<IndexMap<String, Stored>> {
+        let mut stored = IndexMap::new();
+        for folder in ["weights", "constants"] {
+            let index = self.read(&format!("data/{folder}/{}_{folder}_config.json", self.model))?;
+            let payloads: Payloads =
+                serde_json::from_slice(&index).with_context(|| format!("the index of its {folder} is damaged"))?;
+            let mut storages = HashMap::new();
+            for (name, payload) in payloads.config {
+                let tensor =
+                    self.tensor(folder, &payload, &mut storages).with_context(|| format!("cannot read `{name}`"))?;
+                stored.insert(name, Stored { tensor, is_parameter: payload.is_param });
+            }
+        }
+        Ok(stored)
+    }
+
+    fn tensor(&mut self, folder: &str, payload: &Payload, storages: &mut HashMap<String, Tensor>) -> Result<Tensor> {
+        let meta = payload
+            .tensor_meta
+            .as_ref()
+            .filter(|_| !payload.use_pickle)
+            .context("it is a Python object, such as a tensor subclass")?;
+        if !storages.contains_key(&payload.path_name) {
+            let entry = self.zip.by_name(&format!("{}data/{folder}/{}", self.root, payload.path_name))?;
+            let bytes = entry.size();
+            storages.insert(payload.path_name.clone(), tensor_from_reader(entry, bytes)?);
+        }
+        let fixed = |size: &Size| match size {
+            Size::Fixed(size) => Ok(*size),
+            Size::Symbolic { .. } => bail!("its shape is not fixed"),
+        };
+        let sizes = meta.sizes.iter().map(fixed).collect::<Result<Vec<_>>>()?;
+        let strides = meta.strides.iter().map(fixed).collect::<Result<Vec<_>>>()?;
+        if sizes.contains(&0) {
+            return Ok(Tensor::f_empty(sizes, (meta.dtype.kind()?, tch::Device::Cpu))?);
+        }
+        let storage = storages[&payload.path_name].f_view_dtype(meta.dtype.kind()?)?;
+        Ok(storage.f_as_strided(sizes, strides, fixed(&meta.storage_offset)?)?)
+    }
+}

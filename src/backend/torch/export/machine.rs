@@ -1,0 +1,166 @@
+//! Hands a compiled program to the shim, which runs it.
+
+use std::collections::HashSet;
+use std::ffi::{CString, c_char};
+use std::ptr::null;
+
+use anyhow::{Context, Result};
+
+use super::steps::{Register, Step, StepOperand, with_releases};
+use crate::backend::torch::ffi::{Owned, Pointer, c_text, checked};
+use crate::backend::torch::value::Value;
+
+#[repr(C)]
+struct RawOperand {
+    name: *const c_char,
+    registers: *const Register,
+    count: usize,
+    is_list: bool,
+}
+
+unsafe extern "C" {
+    fn lb_program_new() -> Pointer;
+    fn lb_program_free(program: Pointer);
+    fn lb_program_register(program: Pointer, constant: Pointer) -> Register;
+    fn lb_program_call(
+        program: Pointer,
+        name: *const c_char,
+        overload: *const c_char,
+        inputs: *const RawOperand,
+        input_count: usize,
+        outputs: *const RawOperand,
+        output_count: usize,
+    );
+    fn lb_program_calculate(
+        program: Pointer,
+        target: *const c_char,
+        inputs: *const Register,
+        count: usize,
+        output: Register,
+    );
+    fn lb_program_copy(program: Pointer, from: Register, to: Register);
+    fn lb_program_release(program: Pointer, register: Register);
+    fn lb_program_mark(program: Pointer, mark: i32);
+    fn lb_program_autocast(program: Pointer, device: Pointer, dtype: i32, enabled: bool);
+    fn lb_program_end_autocast(program: Pointer);
+    fn lb_program_jump(program: Pointer, condition: *const Register) -> usize;
+    fn lb_program_land(program: Pointer, jump: usize);
+    fn lb_program_run(
+        program: Pointer,
+        arguments: Pointer,
+        inputs: *const Register,
+        outputs: *const Register,
+        output_count: usize,
+        with_marks: bool,
+    ) -> Pointer;
+}
+
+pub struct Interpreter {
+    program: Owned,
+    constants: HashSet<Register>,
+    pub inputs: Vec<Register>,
+    pub outputs: Vec<Register>,
+}
+
+// SAFETY, for each call below: `program` is live, its registers came from `lb_program_register`,
+// and the other arguments outlive the call.
+impl Interpreter {
+    pub fn new() -> Result<Self> {
+        let program = unsafe { Owned::new(lb_program_new(), lb_program_free) }?;
+        Ok(Self { program, constants: HashSet::new(), inputs: Vec::new(), outputs: Vec::new() })
+    }
+
+    pub fn variable(&mut self) -> Result<Register> {
+        checked(unsafe { lb_program_register(self.program.get(), std::ptr::null_mut()) })
+    }
+
+    pub fn constant(&mut self, value: &Value) -> Result<Register> {
+        let register = checked(unsafe { lb_program_register(self.program.get(), value.get()) })?;
+        self.constants.insert(register);
+        Ok(register)
+    }
+
+    /// Call this once `outputs` is complete.
+    pub fn assemble(&mut self, steps: Vec<Step>) -> Result<()> {
+        let kept = self.constants.iter().chain(&self.outputs).copied().collect();
+        let mut jumps = Vec::new();
+        with_releases(steps, &kept).iter().try_for_each(|step| match step {
+            Step::Call { target, .. } | Step::Calculate { target, .. } => {
+                self.add(step, &mut jumps).with_context(|| format!("cannot run the node `{target}`"))
+            }
+            _ => self.add(step, &mut jumps),
+        })
+    }
+
+    fn add(&mut self, step: &Step, jumps: &mut Vec<usize>) -> Result<()> {
+        let program = self.program.get();
+        unsafe {
+            match step {
+                Step::Call { target, inputs, outputs } => self.add_call(target, inputs, outputs)?,
+                Step::Calculate { target, inputs, output } => {
+                    lb_program_calculate(program, c_text(target)?.as_ptr(), inputs.as_ptr(), inputs.len(), *output);
+                }
+                Step::Copy { from, to } => lb_program_copy(program, *from, *to),
+                Step::Release(register) => lb_program_release(program, *register),
+                Step::Mark(mark) => lb_program_mark(program, *mark as i32),
+                Step::If(condition) => jumps.push(lb_program_jump(program, condition)),
+                Step::Else => {
+                    let over_the_second = lb_program_jump(program, null());
+                    lb_program_land(program, jumps.pop().context("an unmatched branch")?);
+                    jumps.push(over_the_second);
+                }
+                Step::EndIf => lb_program_land(program, jumps.pop().context("an unmatched branch")?),
+                Step::Autocast { device, dtype, enabled } => {
+                    lb_program_autocast(program, Value::device(device)?.get(), dtype.unwrap_or(-1) as i32, *enabled);
+                }
+                Step::EndAutocast => lb_program_end_autocast(program),
+            }
+        }
+        checked(())
+    }
+
+    fn add_call(&mut self, target: &str, inputs: &[(String, StepOperand)], outputs: &[StepOperand]) -> Result<()> {
+        let path: Vec<&str> = target.split('.').collect();
+        let ["torch", "ops", namespace, name, overload] = path[..] else { anyhow::bail!("it is not an operator") };
+        let (name, overload) =
+            (c_text(&format!("{namespace}::{name}"))?, c_text(if overload == "default" { "" } else { overload })?);
+        let names = inputs.iter().map(|(name, _)| c_text(name)).collect::<Result<Vec<CString>>>()?;
+        let raw = |name: *const c_char, operand: &StepOperand| RawOperand {
+            name,
+            registers: operand.registers.as_ptr(),
+            count: operand.registers.len(),
+            is_list: operand.is_list,
+        };
+        let inputs: Vec<RawOperand> =
+            names.iter().zip(inputs).map(|(name, (_, input))| raw(name.as_ptr(), input)).collect();
+        let outputs: Vec<RawOperand> = outputs.iter().map(|output| raw(null(), output)).collect();
+        let program = self.program.get();
+        checked(unsafe {
+            lb_program_call(
+                program,
+                name.as_ptr(),
+                overload.as_ptr(),
+                inputs.as_ptr(),
+                inputs.len(),
+                outputs.as_ptr(),
+                outputs.len(),
+            )
+        })
+    }
+
+    /// # Safety
+    /// `arguments` must be a tuple with one value for each of `inputs`.
+    pub unsafe fn run(&mut self, arguments: &Value, with_marks: bool) -> Result<Value> {
+        let (inputs, outputs) = (self.inputs.as_ptr(), self.outputs.as_ptr());
+        unsafe {
+            Value::adopt(lb_program_run(
+                self.program.get(),
+                arguments.get(),
+                inputs,
+                outputs,
+                self.outputs.len(),
+                with_marks,
+            ))
+        }
+    }
+}

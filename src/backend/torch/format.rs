@@ -1,0 +1,37 @@
+//! What differs between the formats that run on libtorch.
+
+use anyhow::Result;
+use tch::Kind;
+
+use super::inputs::ModelInputs;
+use super::value::Value;
+use crate::backend::Probe;
+use crate::backend::marks::Mark;
+use crate::model::Structure;
+
+pub trait Format {
+    fn structure(&self) -> &Structure;
+
+    /// The type of the floating weights as saved, if they have just one.
+    fn float_kind(&self) -> Option<Kind>;
+
+    /// The inputs that the model takes, for people.
+    fn expects(&self) -> String;
+
+    /// The inputs to use when the profile has none.
+    fn own_inputs(&mut self) -> Result<ModelInputs> {
+        Ok(Vec::new())
+    }
+
+    /// Checks the arguments, and puts them in the form that `call` takes.
+    fn bind(&self, arguments: &ModelInputs) -> Result<Value>;
+
+    fn call(&mut self, bound: &Value, probe: Probe) -> Result<Value>;
+
+    fn mark(&self, id: usize) -> Mark;
+
+    /// For Rust code: the layer that holds the parameter whose data is at this address.
+    fn owner_of_weight(&self, _address: usize) -> Option<String> {
+        None
+    }
+}

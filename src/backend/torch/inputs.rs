@@ -1,0 +1,191 @@
+//! Turns a profile's inputs into tensors and values.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use itertools::Itertools;
+use tch::{Device, Kind, Tensor};
+
+use super::value::Value;
+use super::weights::is_float;
+use crate::display::{abridged, did_you_mean};
+use crate::model::Operand;
+use crate::profile::{Contents, DType, Input};
+
+pub enum Datum {
+    None,
+    Bool(bool),
+    Int(i64),
+    Float(f64),
+    Text(String),
+    Tensor(Tensor),
+    List(Vec<Datum>),
+    Dict(Vec<(String, Datum)>),
+}
+
+/// Those with a name are passed by keyword.
+pub type ModelInputs = Vec<(Option<String>, Datum)>;
+
+pub fn kind_of(dtype: DType) -> Kind {
+    match dtype {
+        DType::Float16 => Kind::Half,
+        DType::BFloat16 => Kind::BFloat16,
+        DType::Float32 => Kind::Float,
+        DType::Float64 => Kind::Double,
+        DType::Uint8 => Kind::Uint8,
+        DType::Int8 => Kind::Int8,
+        DType::Int16 => Kind::Int16,
+        DType::Int32 => Kind::Int,
+        DType::Int64 => Kind::Int64,
+        DType::Bool => Kind::Bool,
+    }
+}
+
+impl Datum {
+    pub fn to_value(&self) -> Result<Value> {
+        match self {
+            Self::None => Value::none(),
+            Self::Bool(flag) => Value::bool(*flag),
+            Self::Int(number) => Value::int(*number),
+            Self::Float(number) => Value::float(*number),
+            Self::Text(text) => Value::text(text),
+            Self::Tensor(tensor) => Value::tensor(tensor),
+            Self::List(items) => Value::tuple(items.iter().map(Self::to_value)),
+            Self::Dict(entries) => Value::dict(entries.iter().map(|(key, datum)| (key.as_str(), datum.to_value()))),
+        }
+    }
+
+    pub fn from_value(value: &Value) -> Result<Self> {
+        Self::assemble(value.describe()?, &mut value.tensors()?.into_iter())
+    }
+
+    fn assemble(operand: Operand, tensors: &mut std::vec::IntoIter<Tensor>) -> Result<Self> {
+        Ok(match operand {
+            Operand::None => Self::None,
+            Operand::Bool(flag) => Self::Bool(flag),
+            Operand::Int(number) => Self::Int(number),
+            Operand::Float(number) => Self::Float(number),
+            Operand::Text(text) => Self::Text(text),
+            Operand::Tensor { .. } => Self::Tensor(tensors.next().context("a tensor is missing")?),
+            Operand::List(items) => {
+                Self::List(items.into_iter().map(|item| Self::assemble(item, tensors)).collect::<Result<_>>()?)
+            }
+            Operand::Dict(entries) => Self::Dict(
+                entries
+                    .into_iter()
+                    .map(|(key, item)| Ok((key, Self::assemble(item, tensors)?)))
+                    .collect::<Result<_>>()?,
+            ),
+            Operand::Ragged(_) | Operand::Opaque => bail!("an input is of a type that is not supported"),
+        })
+    }
+
+    pub fn describe(&self) -> Operand {
+        self.to_value().and_then(|value| value.describe()).unwrap_or(Operand::Opaque)
+    }
+
+    fn for_each_tensor(&mut self, change: &mut impl FnMut(&mut Tensor) -> Result<()>) -> Result<()> {
+        match self {
+            Self::Tensor(tensor) => change(tensor),
+            Self::List(items) => items.iter_mut().try_for_each(|item| item.for_each_tensor(change)),
+            Self::Dict(entries) => entries.iter_mut().try_for_each(|(_, item)| item.for_each_tensor(change)),
+            _ => Ok(()),
+        }
+    }
+}
+
+pub fn describe_arguments(arguments: &ModelInputs) -> String {
+    let mut described = arguments.iter().map(|(name, datum)| match name {
+        Some(name) => format!("{name}: {}", datum.describe()),
+        None => datum.describe().to_string(),
+    });
+    if arguments.is_empty() {
+        "nothing: the profile needs `input_shape` or `inputs`".to_owned()
+    } else {
+        described.join(", ")
+    }
+}
+
+/// Makes inputs on the CPU, so that a seed gives the same values for every device, and moves them.
+pub struct InputMaker {
+    pub device: Device,
+    /// What the profile's `dtype` casts floating inputs to.
+    pub cast: Option<Kind>,
+    /// The type of a generated input that names none.
+    pub default_kind: Kind,
+    /// The tensors made so far whose values are random.
+    pub random: Vec<Tensor>,
+}
+
+impl InputMaker {
+    pub fn make(&mut self, input: &Input) -> Result<Datum> {
+        Ok(match input {
+            Input::Generated { shape, dtype, contents } => {
+                let tensor = self.place(&generate(shape, dtype.map_or(self.default_kind, kind_of), *contents)?)?;
+                if !matches!(contents, Contents::Fill(_)) {
+                    self.random.push(tensor.shallow_clone());
+                }
+                Datum::Tensor(tensor)
+            }
+            Input::File { path, key, dtype } => {
+                let tensor =
+                    read(path, key.as_deref()).with_context(|| format!("cannot read the input {}", path.display()))?;
+                Datum::Tensor(self.place(&tensor.f_to_kind(dtype.map_or(tensor.f_kind()?, kind_of))?)?)
+            }
+            Input::Bool(flag) => Datum::Bool(*flag),
+            Input::Int(number) => Datum::Int(*number),
+            Input::Float(number) => Datum::Float(*number),
+            Input::Text(text) => Datum::Text(text.clone()),
+            Input::List(items) | Input::Tuple(items) => {
+                Datum::List(items.iter().map(|item| self.make(item)).collect::<Result<_>>()?)
+            }
+            Input::Dict(entries) => Datum::Dict(
+                entries.iter().map(|(key, item)| Ok((key.clone(), self.make(item)?))).collect::<Result<_>>()?,
+            ),
+        })
+    }
+
+    /// Moves and casts inputs that came with the model.
+    pub fn adopt(&self, arguments: &mut ModelInputs) -> Result<()> {
+        let mut place = |tensor: &mut Tensor| self.place(tensor).map(|placed| *tensor = placed);
+        arguments.iter_mut().try_for_each(|(_, datum)| datum.for_each_tensor(&mut place))
+    }
+
+    fn place(&self, tensor: &Tensor) -> Result<Tensor> {
+        super::weights::place(tensor, self.device, self.cast)
+    }
+}
+
+fn generate(shape: &[i64], kind: Kind, contents: Contents) -> Result<Tensor> {
+    let (exact, single) = ((kind, Device::Cpu), (Kind::Float, Device::Cpu));
+    let tensor = match (contents, is_float(kind)) {
+        (Contents::Fill(value), _) => Tensor::f_full(shape, value, exact)?,
+        (Contents::Random, true) => Tensor::f_randn(shape, single)?,
+        (Contents::Random, false) => Tensor::f_randint(2, shape, exact)?,
+        (Contents::Uniform { low, high }, true) => Tensor::f_empty(shape, exact)?.f_uniform_(low, high)?,
+        (Contents::Uniform { low, high }, false) => Tensor::f_randint_low(low as i64, high as i64, shape, exact)?,
+    };
+    Ok(tensor.f_to_kind(kind)?)
+}
+
+fn read(path: &Path, key: Option<&str>) -> Result<Tensor> {
+    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    let mut named = match extension.as_str() {
+        "npy" => {
+            ensure!(key.is_none(), "a .npy file holds one array, so `key` does not apply");
+            return super::npy::read(std::fs::read(path)?.as_slice());
+        }
+        "npz" => super::npy::read_archive(path)?,
+        "safetensors" => Tensor::read_safetensors(path)?,
+        _ => bail!("it must be a .npy, .npz or .safetensors file"),
+    };
+    let names = || named.iter().map(|(name, _)| name.as_str());
+    let index = match key {
+        Some(key) => names()
+            .position(|name| name == key)
+            .with_context(|| format!("it has no `{key}`{}", did_you_mean(key, names())))?,
+        None if named.len() == 1 => 0,
+        None => bail!("add a `key` to choose among {}", abridged(names())),
+    };
+    Ok(named.swap_remove(index).1)
+}

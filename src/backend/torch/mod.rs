@@ -1,0 +1,156 @@
+//! The back end for libtorch: PyTorch's formats, and models written with tch.
+#![allow(unsafe_code)]
+#![allow(clippy::unit_arg, reason = "`checked` wraps every shim call, those that return nothing too")]
+
+mod compiled;
+mod count;
+mod device;
+mod export;
+mod ffi;
+mod format;
+mod inputs;
+mod libraries;
+mod npy;
+mod observer;
+mod rust_model;
+mod script;
+#[cfg(test)]
+mod simulated_device;
+mod sniff;
+mod tape;
+mod torch_model;
+mod value;
+mod warnings;
+mod watcher;
+mod weights;
+mod workload;
+mod zip_file;
+
+use std::rc::Rc;
+
+use anyhow::{Context, Result, bail, ensure};
+use indexmap::IndexMap;
+
+pub use device::inference_mode;
+pub use ffi::cause_of;
+pub use torch_model::TorchModel;
+
+use super::routine::Observer;
+use super::{Backend, Model, Runtime, Unavailable, Work};
+use crate::profile::{DeviceChoice, ModelSource, RustKind, Setup, Workload};
+use device::Device;
+use format::Format;
+use rust_model::{Builder, RustModel};
+use sniff::FileKind;
+
+#[derive(Default)]
+pub struct Libtorch {
+    pub rust_models: IndexMap<String, Builder>,
+}
+
+impl Backend for Libtorch {
+    fn registered(&self) -> Vec<(&str, RustKind)> {
+        self.rust_models.keys().map(|name| (name.as_str(), RustKind::Model)).collect()
+    }
+
+    fn runs(&self, source: &ModelSource) -> bool {
+        match source {
+            ModelSource::File(_) => true,
+            ModelSource::Rust(name) => self.rust_models.contains_key(name),
+            ModelSource::Routine(_) => false,
+        }
+    }
+
+    fn start(&self, setup: &Setup) -> Result<Box<dyn Runtime + '_>> {
+        Ok(Box::new(TorchRuntime::start(self, setup)?))
+    }
+
+    fn library(&self) -> Option<(&'static str, String)> {
+        Some(("libtorch", device::torch_version()))
+    }
+
+    fn missing_device(&self, choice: DeviceChoice) -> Option<String> {
+        Some(Device::open(choice).err()?.downcast::<Unavailable>().ok()?.0)
+    }
+}
+
+/// Sets libtorch up for a routine, which may or may not call it.
+pub fn observer_for_routines(setup: &Setup) -> Result<Box<dyn Observer>> {
+    set_threads(setup);
+    tch::manual_seed(setup.seed as i64);
+    Ok(Box::new(watcher::Watcher::new(Rc::new(Device::open(DeviceChoice::Cpu)?))))
+}
+
+fn set_threads(setup: &Setup) {
+    tch::set_num_threads(setup.thread_count() as i32);
+}
+
+pub struct TorchRuntime<'a> {
+    backend: &'a Libtorch,
+    setup: Setup,
+    device: Rc<Device>,
+    warning: Option<String>,
+}
+
+impl<'a> TorchRuntime<'a> {
+    pub fn start(backend: &'a Libtorch, setup: &Setup) -> Result<Self> {
+        set_threads(setup);
+        // libtorch refuses a second call, which is why a routine is left to make its own.
+        static INTER_OP: std::sync::Once = std::sync::Once::new();
+        INTER_OP.call_once(|| tch::set_num_interop_threads(setup.thread_count() as i32));
+        let device = Device::open(setup.device)?;
+        let warning = device.configure(setup)?;
+        if !setup.custom_ops.is_empty() {
+            libraries::load_umbrella_library();
+        }
+        for library in &setup.custom_ops {
+            libraries::load_library(library)
+                .with_context(|| format!("cannot load {} from `custom_ops`", library.display()))?;
+        }
+        Ok(Self { backend, setup: setup.clone(), device: Rc::new(device), warning })
+    }
+
+    pub fn load_model(&self, source: &ModelSource) -> Result<TorchModel> {
+        let format = self.open(source).with_context(|| format!("cannot load {source}"))?;
+        TorchModel::new(format, &self.setup, Rc::clone(&self.device))
+    }
+
+    fn open(&self, source: &ModelSource) -> Result<Box<dyn Format>> {
+        let (setup, device) = (&self.setup, &*self.device);
+        Ok(match source {
+            ModelSource::File(path) => match sniff::identify(path)? {
+                FileKind::TorchScript => Box::new(script::Script::load(path, setup, device)?),
+                FileKind::Export => Box::new(export::Exported::load(path, only_forward(setup)?, device)?),
+                FileKind::Compiled => Box::new(compiled::Package::load(path, only_forward(setup)?, device)?),
+            },
+            ModelSource::Rust(name) => {
+                let builder = self.backend.rust_models.get(name).context("it is not registered")?;
+                Box::new(RustModel::build(builder, only_forward(setup)?, device)?)
+            }
+            ModelSource::Routine(_) => bail!("libtorch does not run routines"),
+        })
+    }
+}
+
+impl Runtime for TorchRuntime<'_> {
+    fn device(&self) -> &str {
+        &self.device.name
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        Vec::from_iter(self.warning.clone())
+    }
+
+    fn load(&self, source: &ModelSource) -> Result<Box<dyn Model>> {
+        Ok(Box::new(self.load_model(source)?))
+    }
+
+    fn workload(&self) -> Result<(Workload, Work)> {
+        workload::workload()
+    }
+}
+
+fn only_forward(setup: &Setup) -> Result<&Setup> {
+    ensure!(setup.method == "forward", "`method` applies to TorchScript only, and this model has one entry point");
+    Ok(setup)
+}

@@ -1,0 +1,89 @@
+//! Models written with tch.
+
+use std::collections::HashMap;
+
+use anyhow::{Result, ensure};
+use tch::{Kind, Tensor, nn};
+
+use super::device::Device;
+use super::format::Format;
+use super::inputs::{Datum, ModelInputs, kind_of};
+use super::value::Value;
+use super::{tape, weights};
+use crate::backend::marks::{Mark, PassMark};
+use crate::backend::{Probe, scopes};
+use crate::model::{Structure, lineage, parent_of};
+use crate::profile::Setup;
+
+type Forward = Box<dyn FnMut(&[Tensor]) -> Vec<Tensor>>;
+pub type Builder = Box<dyn Fn(&nn::Path) -> Forward>;
+
+pub struct RustModel {
+    forward: Forward,
+    structure: Structure,
+    float_kind: Option<Kind>,
+    /// The layer that holds each parameter, by the address of its data.
+    owners: HashMap<usize, String>,
+}
+
+impl RustModel {
+    pub fn build(builder: &Builder, setup: &Setup, device: &Device) -> Result<Self> {
+        tch::manual_seed(setup.seed as i64);
+        let mut store = nn::VarStore::new(device.placement);
+        let forward = scopes::set_up(|| builder(&store.root()))?;
+
+        let mut variables: Vec<(String, Tensor)> =
+            store.variables().into_iter().filter(|(_, tensor)| tensor.requires_grad()).collect();
+        variables.sort_by(|a, b| a.0.cmp(&b.0));
+        variables.iter_mut().for_each(|(name, _)| name.truncate(parent_of(name).map_or(0, str::len)));
+        let declared =
+            variables.iter().flat_map(|(owner, _)| lineage(owner)).map(|name| (name.to_owned(), String::new()));
+        let mut structure = Structure {
+            format: "rust".to_owned(),
+            is_rust_code: true,
+            declared: declared.collect(),
+            ..Structure::default()
+        };
+        let float_kind = weights::describe(&mut structure, &variables)?;
+        if let Some(dtype) = setup.dtype {
+            store.set_kind(kind_of(dtype));
+        }
+        // After the cast, which moves them.
+        let owners = variables.into_iter().map(|(owner, tensor)| (tensor.data_ptr() as usize, owner)).collect();
+        Ok(Self { forward, structure, float_kind, owners })
+    }
+}
+
+impl Format for RustModel {
+    fn structure(&self) -> &Structure {
+        &self.structure
+    }
+
+    fn float_kind(&self) -> Option<Kind> {
+        self.float_kind
+    }
+
+    fn expects(&self) -> String {
+        "tensors, by position".to_owned()
+    }
+
+    fn bind(&self, arguments: &ModelInputs) -> Result<Value> {
+        let plain = |(name, datum): &(Option<String>, Datum)| name.is_none() && matches!(datum, Datum::Tensor(_));
+        ensure!(arguments.iter().all(plain), "a Rust model takes no names, containers or plain values");
+        Value::tuple(arguments.iter().map(|(_, datum)| datum.to_value()))
+    }
+
+    fn call(&mut self, bound: &Value, probe: Probe) -> Result<Value> {
+        let inputs = bound.tensors()?;
+        let pass = (probe != Probe::Plain).then_some(tape::mark as PassMark);
+        Value::tuple(scopes::run(pass, || (self.forward)(&inputs))?.iter().map(Value::tensor))
+    }
+
+    fn mark(&self, id: usize) -> Mark {
+        scopes::describe_mark(id)
+    }
+
+    fn owner_of_weight(&self, address: usize) -> Option<String> {
+        self.owners.get(&address).cloned()
+    }
+}

@@ -1,0 +1,116 @@
+//! TorchScript: scripted, traced and frozen modules.
+
+use std::ffi::c_char;
+use std::path::Path;
+
+use anyhow::Result;
+use serde::Deserialize;
+use tch::Kind;
+
+use super::device::Device;
+use super::ffi::{Owned, Pointer, c_path, c_text, checked, lent};
+use super::format::Format;
+use super::inputs::{ModelInputs, kind_of};
+use super::value::Value;
+use super::weights;
+use crate::backend::Probe;
+use crate::backend::marks::Mark;
+use crate::display::abridged;
+use crate::model::Structure;
+use crate::profile::Setup;
+
+unsafe extern "C" {
+    fn lb_script_free(script: Pointer);
+    fn lb_script_load(path: *const c_char, method: *const c_char, device: Pointer) -> Pointer;
+    fn lb_script_structure(script: Pointer) -> *const c_char;
+    fn lb_script_take_parameters(script: Pointer) -> Pointer;
+    fn lb_script_cast(script: Pointer, dtype: i32);
+    fn lb_script_bind(script: Pointer, positional: Pointer, keywords: Pointer) -> Pointer;
+    fn lb_script_run(script: Pointer, arguments: Pointer, probe: i32) -> Pointer;
+}
+
+#[derive(Deserialize)]
+struct Outline {
+    frozen: bool,
+    forks: bool,
+    layers: Vec<(String, String)>,
+    marks: Vec<Mark>,
+    arguments: Vec<String>,
+    opaque_callers: Vec<String>,
+    parameter_owners: Vec<String>,
+}
+
+pub struct Script {
+    script: Owned,
+    structure: Structure,
+    float_kind: Option<Kind>,
+    marks: Vec<Mark>,
+    signature: String,
+}
+
+// SAFETY, for each call below: `script` is loaded, and the other arguments outlive the call.
+impl Script {
+    pub fn load(path: &Path, setup: &Setup, device: &Device) -> Result<Self> {
+        let (path, method) = (c_path(path)?, c_text(&setup.method)?);
+        let script =
+            unsafe { Owned::new(lb_script_load(path.as_ptr(), method.as_ptr(), device.handle.get()), lb_script_free) }?;
+        let found: Outline = serde_json::from_str(&unsafe { lent(lb_script_structure(script.get())) }?)?;
+        let mut structure = Structure {
+            format: "torchscript".to_owned(),
+            declared: found.layers.into_iter().collect(),
+            without_layers: found
+                .frozen
+                .then(|| "the model is frozen, which fused its layers into one graph".to_owned()),
+            ..Default::default()
+        };
+        if found.forks {
+            let reason = "the model uses torch.jit.fork, whose work on other threads cannot be attributed";
+            (structure.without_layers, structure.without_operators) =
+                (Some(reason.to_owned()), Some(reason.to_owned()));
+        }
+        if !found.opaque_callers.is_empty() {
+            let callers =
+                abridged(found.opaque_callers.iter().map(|name| if name.is_empty() { "the model" } else { name }));
+            structure
+                .warnings
+                .push(format!("{callers} picks a layer by a computed index; that layer's time counts as its caller's"));
+        }
+        let parameters = unsafe { Value::adopt(lb_script_take_parameters(script.get())) }?.tensors()?;
+        let float_kind =
+            weights::describe(&mut structure, &found.parameter_owners.into_iter().zip(parameters).collect::<Vec<_>>())?;
+        if let Some(dtype) = setup.dtype {
+            checked(unsafe { lb_script_cast(script.get(), weights::scalar_type(kind_of(dtype))) })?;
+        }
+        Ok(Self { script, structure, float_kind, marks: found.marks, signature: found.arguments.join(", ") })
+    }
+}
+
+impl Format for Script {
+    fn structure(&self) -> &Structure {
+        &self.structure
+    }
+
+    fn float_kind(&self) -> Option<Kind> {
+        self.float_kind
+    }
+
+    fn expects(&self) -> String {
+        self.signature.clone()
+    }
+
+    fn bind(&self, arguments: &ModelInputs) -> Result<Value> {
+        let positional =
+            Value::tuple(arguments.iter().filter(|(name, _)| name.is_none()).map(|(_, datum)| datum.to_value()))?;
+        let keywords =
+            Value::dict(arguments.iter().filter_map(|(name, datum)| Some((name.as_deref()?, datum.to_value()))))?;
+        unsafe { Value::adopt(lb_script_bind(self.script.get(), positional.get(), keywords.get())) }
+    }
+
+    fn call(&mut self, bound: &Value, probe: Probe) -> Result<Value> {
+        unsafe { Value::adopt(lb_script_run(self.script.get(), bound.get(), probe as i32)) }
+    }
+
+    fn mark(&self, id: usize) -> Mark {
+        self.marks[id].clone()
+    }
+}

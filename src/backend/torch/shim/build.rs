@@ -1,0 +1,53 @@
+//! Part of the build script: compiles the C++ shim, and makes libtorch findable when tests run.
+
+use std::env;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+const SIMULATED_DEVICE: &str = "tests/support/simulated_device.cpp";
+
+pub fn build() {
+    println!("cargo:rerun-if-changed=src/backend/torch/shim");
+    println!("cargo:rerun-if-env-changed=LIBTORCH_INCLUDE");
+    let lib = PathBuf::from(env::var_os("DEP_TCH_LIBTORCH_LIB").expect("latency-budget needs Linux or macOS"));
+    // A deleted libtorch reruns this script, whose compiler fetches it again.
+    println!("cargo:rerun-if-changed={}", lib.display());
+
+    compiler(&lib).file("src/backend/torch/shim/shim.cpp").compile("latency_shim");
+    if Path::new(SIMULATED_DEVICE).exists() {
+        println!("cargo:rerun-if-changed={SIMULATED_DEVICE}");
+        let mut device = compiler(&lib);
+        device.cargo_metadata(false).file(SIMULATED_DEVICE).compile("simulated_device");
+    }
+    expose_to_tests(&lib);
+}
+
+fn compiler(lib: &Path) -> cc::Build {
+    let root = env::var_os("LIBTORCH_INCLUDE").map_or_else(|| lib.join(".."), PathBuf::from);
+    let abi = env::var("LIBTORCH_CXX11_ABI").unwrap_or_else(|_| "1".to_owned());
+    let mut build = cc::Build::new();
+    build
+        .cpp(true)
+        .std("c++20")
+        // The shim runs inside timed code, so it is optimised even in a debug build.
+        .opt_level(2)
+        .debug(false)
+        .warnings(false)
+        .define("NDEBUG", None)
+        .define("GLOG_USE_GLOG_EXPORT", None)
+        .define("_GLIBCXX_USE_CXX11_ABI", abi.as_str())
+        .include(root.join("include"))
+        .include(root.join("include/torch/csrc/api/include"));
+    build
+}
+
+/// An rpath does not reach the crates that depend on this one. Cargo does put every search path
+/// inside the target directory on the library path of tests, so link to libtorch from there.
+fn expose_to_tests(lib: &Path) {
+    let link = PathBuf::from(env::var_os("OUT_DIR").expect("set by Cargo")).join("libtorch");
+    let _ = fs::remove_file(&link);
+    #[cfg(unix)]
+    std::os::unix::fs::symlink(lib, &link).expect("the target directory allows symbolic links");
+    println!("cargo:rustc-link-search=native={}", link.display());
+    println!("cargo:rustc-link-arg=-Wl,-rpath,{}", lib.display());
+}

@@ -1,0 +1,227 @@
+// Watches the operators that go through the dispatcher, whatever the model's format.
+#include <ATen/Parallel.h>
+#include <ATen/core/dispatch/Dispatcher.h>
+#include <ATen/record_function.h>
+
+#include <atomic>
+#include <mutex>
+#include <thread>
+#include <unordered_map>
+
+namespace {
+
+// `RawCall` in src/backend/torch/observer.rs.
+struct Call {
+  int32_t signature;
+  int32_t depth;
+  int32_t mark;
+  bool reads_random_input;
+};
+
+// `RawWeight` in src/backend/torch/observer.rs.
+struct Weight {
+  int32_t mark;
+  uintptr_t address;
+};
+
+struct CallInProgress : at::ObserverContext {
+  size_t index = 0;
+  size_t segment = 0;
+  bool on_tape = false;
+  std::string description;
+};
+
+struct Observer {
+  // A trace follows operators into those they call. Timing does not, as that would slow them.
+  bool tracing = false;
+  at::CallbackHandle handle = 0;
+  std::thread::id owner;
+  std::mutex mutex;
+  std::string failure;
+  std::vector<Call> calls;
+  std::vector<Weight> weights;
+  at::CallbackHandle handle_elsewhere = 0;
+  std::atomic<bool> called_elsewhere = false;
+  std::vector<std::string> signatures;
+  std::unordered_map<std::string, int32_t> signature_ids;
+  // Storages whose values follow from a random input. The weak reference keeps the address unique.
+  std::unordered_map<c10::StorageImpl*, c10::weak_intrusive_ptr<c10::StorageImpl>> random;
+
+  void note_random(const at::Tensor& tensor) {
+    random.emplace(tensor.storage().unsafeGetStorageImpl(), tensor.storage().getWeakStorageImpl());
+  }
+};
+
+Observer observer;
+thread_local int32_t call_depth = 0;
+// Whether this thread is in a callback, whose allocations are not the model's.
+thread_local bool in_callback = false;
+
+// A boxed call reports its caller's whole stack, of which only the top is its own.
+c10::ArrayRef<IValue> top(const IValue* values, size_t size, size_t own) {
+  TORCH_CHECK(own <= size, "it reported too few values");
+  return c10::ArrayRef<IValue>(values + size - own, own);
+}
+
+c10::ArrayRef<IValue> inputs_of(const at::RecordFunction& function) {
+  return top(function.inputs().data(), function.inputs().size(), function.num_inputs());
+}
+
+// An operator that threw has none.
+c10::ArrayRef<IValue> outputs_of(const at::RecordFunction& function) {
+  const auto& outputs = function.outputs();
+  return top(outputs.data(), outputs.size(), std::min(outputs.size(), function.num_outputs()));
+}
+
+template <typename Values, typename Visit>
+void visit_stored_tensors(const Values& values, Visit&& visit) {
+  std::vector<at::Tensor> tensors;
+  for (const IValue& value : values) {
+    if (!value.isObject()) collect_tensors(value, tensors);
+  }
+  for (const at::Tensor& tensor : tensors) {
+    if (tensor.has_storage()) visit(tensor);
+  }
+}
+
+// All of `CallSignature` in src/backend/torch/count/mod.rs but its outputs.
+std::string describe_call(const at::RecordFunction& function, const c10::OperatorName& name) {
+  auto op = c10::Dispatcher::singleton().findSchemaOrThrow(name.name.c_str(), name.overload_name.c_str());
+  auto flag = [](bool value) { return std::string(value ? "true" : "false"); };
+  return "{\"name\":" + json_string(name.name) +
+         ",\"composite\":" + flag(op.hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd)) +
+         ",\"elementwise\":" + flag(op.hasTag(at::Tag::pointwise)) +
+         ",\"inputs\":" + json_array(inputs_of(function), describe);
+}
+
+// libtorch only logs an exception from a callback, which would lose an operator silently.
+template <typename Body>
+void observing(Body&& body) {
+  std::lock_guard lock(observer.mutex);
+  // Describing packed weights runs operators of its own.
+  at::RecordFunctionGuard unobserved(false);
+  in_callback = true;
+  try {
+    body();
+  } catch (const std::exception& error) {
+    observer.failure = error.what();
+  }
+  in_callback = false;
+}
+
+std::unique_ptr<at::ObserverContext> on_call(const at::RecordFunction& function) {
+  auto name = function.operator_name();
+  if (!name) return nullptr;
+  auto call = std::make_unique<CallInProgress>();
+  call->on_tape = !observer.tracing && std::this_thread::get_id() == observer.owner;
+  observing([&] {
+    if (call->on_tape) tape.cut(kObserverOverhead);
+    bool random = false;
+    if (observer.tracing && call_depth == 0) {
+      visit_stored_tensors(inputs_of(function), [&](const at::Tensor& tensor) {
+        random |= observer.random.count(tensor.storage().unsafeGetStorageImpl());
+        if (tensor.requires_grad()) {
+          observer.weights.push_back({tape.mark, reinterpret_cast<uintptr_t>(tensor.storage().data())});
+        }
+      });
+    }
+    call->index = observer.calls.size();
+    observer.calls.push_back({0, call_depth, tape.mark, random});
+    call->description = describe_call(function, *name);
+    call->segment = tape.segments.size();
+    if (call->on_tape) tape.cut(kObserverOverhead);
+  });
+  ++call_depth;
+  if (call->on_tape) at::enableRecordFunction(false);
+  return call;
+}
+
+void on_return(const at::RecordFunction& function, at::ObserverContext* context) {
+  auto* call = static_cast<CallInProgress*>(context);
+  if (!call) return;
+  --call_depth;
+  if (call->on_tape) at::enableRecordFunction(true);
+  observing([&] {
+    if (call->on_tape) tape.cut(kObserverOverhead);
+    call->description += ",\"outputs\":" + json_array(outputs_of(function), describe) + "}";
+    auto [known, added] = observer.signature_ids.emplace(call->description, observer.signatures.size());
+    if (added) observer.signatures.push_back(call->description);
+    Call& recorded = observer.calls.at(call->index);
+    recorded.signature = known->second;
+    std::string_view name = function.name();
+    bool reads_shape_only = name.starts_with("aten::new_") || name.ends_with("_like");
+    if (recorded.reads_random_input && !reads_shape_only) {
+      visit_stored_tensors(outputs_of(function), [](const at::Tensor& tensor) { observer.note_random(tensor); });
+    }
+    if (call->on_tape) {
+      tape.segments.at(call->segment).signature = known->second;
+      tape.cut(kBetweenOperators);
+    }
+  });
+}
+
+// libtorch's own pool works within an operator that the owner called, and is not "elsewhere".
+std::unique_ptr<at::ObserverContext> on_call_anywhere(const at::RecordFunction&) {
+  if (std::this_thread::get_id() != observer.owner && !at::in_parallel_region()) observer.called_elsewhere = true;
+  return nullptr;
+}
+
+}  // namespace
+
+extern "C" {
+
+// With `random_inputs` this traces; without, it puts each outermost operator on the tape.
+void lb_observer_start(const IValue* random_inputs) {
+  guarded([&] {
+    observer.tracing = random_inputs != nullptr;
+    observer.owner = std::this_thread::get_id();
+    observer.calls.clear();
+    observer.weights.clear();
+    observer.random.clear();
+    observer.failure.clear();
+    call_depth = 0;
+    if (random_inputs) {
+      visit_stored_tensors(std::vector{*random_inputs}, [](const at::Tensor& tensor) { observer.note_random(tensor); });
+    }
+    observer.handle = at::addThreadLocalCallback(at::RecordFunctionCallback(on_call, on_return)
+                                                     .needsInputs(true)
+                                                     .needsOutputs(true)
+                                                     .scopes({at::RecordScope::FUNCTION}));
+  });
+}
+
+const Call* lb_observer_stop(size_t* count) {
+  return guarded([&]() -> const Call* {
+    at::removeCallback(observer.handle);
+    TORCH_CHECK(observer.failure.empty(), "could not observe an operator: ", observer.failure);
+    *count = observer.calls.size();
+    return observer.calls.data();
+  });
+}
+
+const Weight* lb_observer_weights(size_t* count) {
+  *count = observer.weights.size();
+  return observer.weights.data();
+}
+
+// The observer follows one thread. This notices operators on any other.
+void lb_elsewhere_start() {
+  guarded([] {
+    observer.owner = std::this_thread::get_id();
+    observer.called_elsewhere = false;
+    observer.handle_elsewhere =
+        at::addGlobalCallback(at::RecordFunctionCallback(on_call_anywhere).scopes({at::RecordScope::FUNCTION}));
+  });
+}
+
+bool lb_elsewhere_stop() {
+  guarded([] { at::removeCallback(observer.handle_elsewhere); });
+  return observer.called_elsewhere;
+}
+
+size_t lb_observer_signature_count() { return observer.signatures.size(); }
+
+const char* lb_observer_signature(size_t index) {
+  return guarded([&] { return observer.signatures.at(index).c_str(); });
+}
+}

@@ -1,0 +1,75 @@
+//! The shim's tape and observer together, for a model or a routine.
+
+use std::rc::Rc;
+
+use anyhow::Result;
+
+use super::device::Device;
+use super::observer::{self, RawCall};
+use super::tape;
+use super::value::Value;
+use crate::backend::marks::{PassMark, TapeEntry, TracedCall};
+use crate::backend::routine::{Observer, Trace};
+use crate::model::Operator;
+
+const ON_OTHER_THREADS: &str = "it calls libtorch on other threads, whose operators and memory cannot be seen";
+
+pub struct Watcher {
+    device: Rc<Device>,
+    operators: Vec<Operator>,
+}
+
+impl Watcher {
+    pub fn new(device: Rc<Device>) -> Self {
+        Self { device, operators: Vec::new() }
+    }
+
+    /// Also says, for each call, whether its operands follow from `random_inputs`.
+    pub fn trace_with<T>(
+        &mut self,
+        random_inputs: &Value,
+        may_use_threads: bool,
+        run: impl FnOnce() -> Result<T>,
+    ) -> Result<(T, Trace, Vec<bool>)> {
+        self.rewind()?;
+        let traced = || observer::peak_memory(&self.device, || observer::tracing(random_inputs, || tape::record(run)));
+        let (((output, calls), peak_bytes), on_other_threads) =
+            if may_use_threads { observer::watching_other_threads(traced)? } else { (traced()?, false) };
+        self.device.synchronize()?;
+        let call = |raw: &RawCall| TracedCall {
+            operator: raw.signature as usize,
+            depth: raw.depth as usize,
+            mark: raw.mark as usize,
+        };
+        let trace = Trace {
+            tape: self.read()?,
+            calls: calls.iter().map(call).collect(),
+            peak_bytes,
+            incomplete: on_other_threads.then(|| ON_OTHER_THREADS.to_owned()),
+        };
+        Ok((output, trace, calls.iter().map(|raw| raw.reads_random_input).collect()))
+    }
+}
+
+impl Observer for Watcher {
+    fn trace(&mut self, run: &mut dyn FnMut(PassMark) -> Result<()>) -> Result<Trace> {
+        self.trace_with(&Value::tuple([])?, true, || run(tape::mark)).map(|((), trace, _)| trace)
+    }
+
+    fn rewind(&mut self) -> Result<()> {
+        tape::start(&self.device)
+    }
+
+    fn time(&mut self, run: &mut dyn FnMut(PassMark) -> Result<()>) -> Result<()> {
+        observer::timing(|| tape::record(|| run(tape::mark)))
+    }
+
+    fn read(&mut self) -> Result<Vec<TapeEntry>> {
+        observer::catch_up(&mut self.operators)?;
+        tape::finish()
+    }
+
+    fn operators(&self) -> &[Operator] {
+        &self.operators
+    }
+}

@@ -1,0 +1,133 @@
+//! What every format does with its weights.
+
+use std::io::Read;
+
+use anyhow::{Context, Result};
+use tch::{Device, Kind, Tensor};
+
+use crate::display::abridged;
+use crate::model::{Parameter, Structure};
+
+/// How many elements of each weight are checked for denormals, and the part that earns a warning.
+const DENORMAL_SAMPLE: i64 = 4096;
+const DENORMAL_PART: f64 = 0.01;
+const READ_BYTES: i64 = 1 << 20;
+
+pub fn is_float(kind: Kind) -> bool {
+    matches!(kind, Kind::Half | Kind::BFloat16 | Kind::Float | Kind::Double)
+}
+
+/// Kinds by libtorch's number for them, which tch keeps to itself.
+pub const SCALAR_TYPES: [Kind; 16] = {
+    use Kind::*;
+    [
+        Uint8,
+        Int8,
+        Int16,
+        Int,
+        Int64,
+        Half,
+        Float,
+        Double,
+        ComplexHalf,
+        ComplexFloat,
+        ComplexDouble,
+        Bool,
+        QInt8,
+        QUInt8,
+        QInt32,
+        BFloat16,
+    ]
+};
+
+pub fn scalar_type(kind: Kind) -> i32 {
+    SCALAR_TYPES.iter().position(|known| *known == kind).map_or(-1, |number| number as i32)
+}
+
+/// Moves `tensor`, and casts it if it is floating.
+pub fn place(tensor: &Tensor, device: Device, cast: Option<Kind>) -> Result<Tensor> {
+    let moved = tensor.f_to_device(device)?;
+    Ok(match cast {
+        Some(kind) if tensor.f_kind().is_ok_and(is_float) => moved.f_to_kind(kind)?,
+        _ => moved,
+    })
+}
+
+/// Reads straight into a tensor of bytes, so that weights are never held twice.
+pub fn tensor_from_reader(mut reader: impl Read, bytes: u64) -> Result<Tensor> {
+    let bytes = i64::try_from(bytes)?;
+    let tensor = Tensor::f_empty([bytes], (Kind::Uint8, Device::Cpu))?;
+    // A damaged header can claim any size, so memory is touched only as the data arrives.
+    for start in (0..bytes).step_by(READ_BYTES as usize) {
+        let part = tensor.f_narrow(0, start, READ_BYTES.min(bytes - start))?.f_zero_()?;
+        // SAFETY: the part is contiguous, initialised and on the CPU, and nothing else uses it.
+        let contents = unsafe { std::slice::from_raw_parts_mut(part.data_ptr().cast::<u8>(), part.numel()) };
+        reader.read_exact(contents).context("its data is cut short or damaged")?;
+    }
+    Ok(tensor)
+}
+
+/// Records `parameters`, each with the layer that holds it, and returns their one floating type.
+pub fn describe(structure: &mut Structure, parameters: &[(String, Tensor)]) -> Result<Option<Kind>> {
+    let mut identities = indexmap::IndexSet::new();
+    let mut described = Vec::new();
+    let mut denormal = indexmap::IndexSet::new();
+    for (owner, tensor) in parameters {
+        // A tensor in another layout, such as oneDNN's, has no address and is tied to nothing.
+        let strided = !tensor.is_mkldnn() && !tensor.is_sparse();
+        let address = if strided { tensor.data_ptr() as usize } else { described.len() };
+        let (identity, _) = identities.insert_full((address, tensor.numel()));
+        described.push(Parameter { owner: owner.clone(), identity, elements: tensor.numel() as u64 });
+        if strided && is_full_of_denormals(tensor)? {
+            denormal.insert(if owner.is_empty() { "the model" } else { owner });
+        }
+    }
+    structure.parameters = described;
+    if !denormal.is_empty() {
+        structure.warnings.push(format!(
+            "the weights of {} are full of denormal numbers, on which some CPUs are many times slower; set them to zero",
+            abridged(denormal)
+        ));
+    }
+    let mut kinds = parameters.iter().filter_map(|(_, tensor)| tensor.f_kind().ok()).filter(|kind| is_float(*kind));
+    Ok(kinds.next().filter(|first| kinds.all(|kind| kind == *first)))
+}
+
+fn is_full_of_denormals(tensor: &Tensor) -> Result<bool> {
+    if tensor.f_kind().ok() != Some(Kind::Float) || tensor.numel() == 0 {
+        return Ok(false);
+    }
+    let step = (tensor.numel() as i64 / DENORMAL_SAMPLE) | 1;
+    let sample =
+        Vec::<f32>::try_from(tensor.f_detach()?.f_flatten(0, -1)?.f_slice(0, None, None, step)?.f_contiguous()?)?;
+    Ok(sample.iter().filter(|value| value.is_subnormal()).count() as f64 > DENORMAL_PART * sample.len() as f64)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn data_of_several_parts_is_read_whole() {
+        let data: Vec<u8> = (0..2 * READ_BYTES + 5).map(|index| (index % 251) as u8).collect();
+        let tensor = tensor_from_reader(data.as_slice(), data.len() as u64).unwrap();
+        assert!(Vec::<u8>::try_from(tensor).unwrap() == data);
+    }
+
+    #[test]
+    fn a_false_size_is_found_out_before_its_memory_is_touched() {
+        struct Empty {
+            offered: usize,
+        }
+        impl Read for Empty {
+            fn read(&mut self, initialised: &mut [u8]) -> std::io::Result<usize> {
+                self.offered += initialised.len();
+                Ok(0)
+            }
+        }
+        let mut reader = Empty { offered: 0 };
+        let error = tensor_from_reader(&mut reader, 1 << 30).unwrap_err();
+        assert_eq!(error.to_string(), "its data is cut short or damaged");
+        assert!(reader.offered < 1 << 24, "{} bytes were initialised", reader.offered);
+    }
+}

@@ -1,0 +1,63 @@
+//! Where a model's time differs from its baseline's.
+
+use crate::measure::{Measured, Role, Samples, Series};
+use crate::model::Inspection;
+use crate::profile::Subject;
+use crate::quantity::{Fraction, Nanos};
+
+/// Medians, of the baseline's runs and of the pairs.
+pub struct Difference {
+    pub baseline: Nanos,
+    pub slowdown: Fraction,
+    pub added: Nanos,
+}
+
+#[derive(Default)]
+pub struct LayerDifferences<'a> {
+    pub added: Vec<&'a str>,
+    pub removed: Vec<&'a str>,
+    /// The layers that take longer, worst first, each with the time that it adds.
+    pub culprits: Vec<(&'a str, Nanos)>,
+}
+
+pub fn against_baseline(measured: &Measured, subject: &Subject) -> Option<Difference> {
+    let samples = &measured.samples;
+    measured.baseline().filter(|baseline| crate::judge::has(baseline, subject))?;
+    Some(Difference {
+        baseline: Series::cleanest(|view| samples.times(Role::Baseline, subject, view)).median()?,
+        slowdown: Series::cleanest(|view| samples.ratios(subject, view)).median()?.increase(),
+        added: Series::cleanest(|view| samples.differences(subject, view)).median()?,
+    })
+}
+
+/// Empty unless both sides have layers.
+pub fn of_layers(measured: &Measured) -> LayerDifferences<'_> {
+    let model = &measured.inspection;
+    match measured.baseline() {
+        Some(baseline) if [model, baseline].iter().all(|side| side.structure.without_layers.is_none()) => {
+            LayerDifferences {
+                added: only_in(model, baseline),
+                removed: only_in(baseline, model),
+                culprits: culprits(&measured.samples),
+            }
+        }
+        _ => LayerDifferences::default(),
+    }
+}
+
+fn only_in<'a>(one: &'a Inspection, other: &Inspection) -> Vec<&'a str> {
+    one.layer_names().into_iter().filter(|name| !other.layers.contains_key(*name)).collect()
+}
+
+/// By self time, so that the guilty layer comes before the containers that hold it.
+fn culprits(samples: &Samples) -> Vec<(&str, Nanos)> {
+    let baseline = samples.self_times(Role::Baseline);
+    let mut culprits = Vec::new();
+    for (name, times) in samples.self_times(Role::Model) {
+        let before = baseline.get(name).into_iter().flatten().chain(std::iter::repeat(&Nanos::ZERO));
+        let added = Series::of_one_process(times.iter().zip(before).map(|(now, before)| *now - *before)).median();
+        culprits.extend(added.filter(|added| *added >= Nanos(1.0)).map(|added| (name, added)));
+    }
+    culprits.sort_by(|a, b| b.1.0.total_cmp(&a.1.0));
+    culprits
+}

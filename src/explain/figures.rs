@@ -1,0 +1,170 @@
+//! The message of a budget that was measured.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use itertools::Itertools;
+
+use super::{Message, comparison};
+use crate::display::{self, abridged, percent, plural};
+use crate::judge::Judgement;
+use crate::measure::Measured;
+use crate::model::parent_of;
+use crate::plan::Budget;
+use crate::profile::{Metric, ProfileSpec, Subject};
+use crate::quantity::{Fraction, Nanos, Quantity};
+use crate::report::Verdict;
+use crate::stats::{Decision, Statistic};
+
+const LAYERS_NAMED: usize = 3;
+/// A layer that added less than this part of what the worst one did is noise beside it.
+const WORTH_NAMING: Fraction = Fraction(0.05);
+
+pub(super) struct Wording<'a> {
+    pub spec: &'a ProfileSpec,
+    pub measured: &'a Measured,
+    pub baseline: &'a str,
+    pub budget: Budget<'a>,
+    pub verdict: Verdict,
+}
+
+impl Wording<'_> {
+    fn subject(&self) -> String {
+        let name = self.budget.subject.name();
+        match (self.budget.subject, self.measured.inspection.structure.declared.get(name)) {
+            (Subject::Total, _) => self.spec.name.clone(),
+            (Subject::Layer(_), Some(class)) if !class.is_empty() => format!("{name} ({class})"),
+            _ => name.to_owned(),
+        }
+    }
+
+    pub fn counted(&self, value: u64) -> Message {
+        let (metric, limit) = (self.budget.metric, self.budget.limit.value.number());
+        let (verb, noun) = match metric {
+            Metric::Macs => ("does", "MACs"),
+            Metric::Flops => ("does", "FLOPs"),
+            Metric::Params => ("has", "parameters"),
+            _ => ("peaks at", "bytes"),
+        };
+        let standing = match self.verdict {
+            Verdict::Pass => "within".to_owned(),
+            _ => format!("{} over", percent(value as f64 / limit - 1.0)),
+        };
+        let (subject, value, limit) = (self.subject(), display::exact(value), display::exact(limit as u64));
+        let mut message = Message(format!("{subject} {verb} {value} {noun}, {standing} its budget of {limit}"));
+        let largest = |metric| {
+            self.largest(|layer| Some(Quantity::Count(self.measured.counts.value(layer, metric).ok()? as f64)))
+        };
+        match metric {
+            _ if self.verdict == Verdict::Pass => {}
+            Metric::Memory => {}
+            Metric::Params => message.line("largest", largest(Metric::Params)),
+            _ => message.line("most MACs", largest(Metric::Macs)),
+        }
+        message
+    }
+
+    pub fn timed(&self, judgement: &Judgement, max_time: Duration) -> Message {
+        let (assessment, loaded) = (judgement.assessment, &self.measured.loaded);
+        let mut message = Message(self.headline(judgement));
+        let interval =
+            display::range(judgement.lower.map(|it| it.to_string()), judgement.upper.map(|it| it.to_string()));
+        let evidence = format!("{} in {}", plural(assessment.runs, "run"), plural(assessment.processes, "process"));
+        message.line(
+            &format!("{} interval", percent(self.spec.settings.confidence)),
+            format!("{interval}, from {evidence} on {}, {}", loaded.device, plural(loaded.threads, "thread")),
+        );
+        match self.verdict {
+            Verdict::Pass => return message,
+            Verdict::Inconclusive => message.line("undecided", self.why_undecided(judgement, max_time)),
+            _ => {}
+        }
+        let written = self.budget.limit.value;
+        if judgement.limit != written {
+            message.line("calibration", format!("scaled the budget from {written} for this machine's speed"));
+        }
+        match self.budget.metric {
+            Metric::Slowdown if *self.budget.subject == Subject::Total => self.compare(&mut message),
+            Metric::Slowdown | Metric::FirstRun => {}
+            _ => message.line("slowest", self.largest(|layer| self.measured.times(layer).median().map(Quantity::Time))),
+        }
+        message
+    }
+
+    fn headline(&self, judgement: &Judgement) -> String {
+        let Judgement { estimate, limit, .. } = *judgement;
+        let claim = match self.budget.metric {
+            Metric::Latency(Statistic::P50) => format!("takes {estimate}"),
+            Metric::Latency(Statistic::Mean) => format!("takes {estimate} on average"),
+            Metric::Latency(statistic) => format!("takes {estimate} at {}", statistic.name()),
+            Metric::FirstRun => format!("takes {estimate} on its first run"),
+            Metric::Share => format!("takes {estimate} of the model's time"),
+            Metric::Slowdown => format!(
+                "is {} {} than the baseline",
+                display::share(estimate.number().abs()),
+                if estimate.number() < 0.0 { "faster" } else { "slower" }
+            ),
+            _ => format!("handles {estimate}"),
+        };
+        let excess = 100.0 * estimate.over(limit).increase().0;
+        let standing = match (self.verdict, limit) {
+            _ if judgement.negligible => "which adds less than `min_effect` to the total, against".to_owned(),
+            (Verdict::Pass, _) => "within".to_owned(),
+            (Verdict::Fail, Quantity::Fraction(_)) => "over".to_owned(),
+            (Verdict::Fail, Quantity::Rate(_)) => format!("{:.0}% under", -excess),
+            (Verdict::Fail, _) => format!("{excess:.0}% over"),
+            _ => "which could not be told from".to_owned(),
+        };
+        format!("{} {claim}, {standing} its {limit} budget", self.subject())
+    }
+
+    fn why_undecided(&self, judgement: &Judgement, max_time: Duration) -> String {
+        let assessment = judgement.assessment;
+        let (setting, allowance) = match self.spec.settings.samples {
+            Some(samples) if assessment.runs >= samples => ("samples", samples.to_string()),
+            _ => ("max_time", Nanos::from(max_time).to_string()),
+        };
+        if assessment.runs < assessment.runs_needed {
+            let (statistic, needed) = (self.budget.metric.label(), plural(assessment.runs_needed, "run"));
+            format!(
+                "{statistic} needs at least {needed}, and a `{setting}` of {allowance} gave {}; raise it",
+                assessment.runs
+            )
+        } else if assessment.decision == Decision::Suspect {
+            "a fresh process did not confirm the failure".to_owned()
+        } else {
+            format!("a `{setting}` of {allowance} was not enough; raise it, or give the budget more headroom")
+        }
+    }
+
+    /// The childless layers within the budget's subject that have the most of a figure.
+    fn largest(&self, figure: impl Fn(&Subject) -> Option<Quantity>) -> String {
+        let prefix = match self.budget.subject {
+            Subject::Total => String::new(),
+            Subject::Layer(name) => format!("{name}."),
+            _ => return String::new(),
+        };
+        let layers = &self.measured.inspection.layers;
+        let within = || layers.keys().filter(|name| !name.is_empty() && name.starts_with(&prefix));
+        let parents: HashSet<&str> = within().filter_map(|name| parent_of(name)).collect();
+        let leaves = within().filter(|name| !parents.contains(name.as_str()));
+        let figures = leaves.filter_map(|name| Some((name, figure(&Subject::Layer(name.clone()))?)));
+        let ranked =
+            figures.filter(|(_, it)| it.number() > 0.0).sorted_by(|a, b| b.1.number().total_cmp(&a.1.number()));
+        ranked.take(LAYERS_NAMED).map(|(name, figure)| format!("{name} {figure}")).join(", ")
+    }
+
+    fn compare(&self, message: &mut Message) {
+        let Some(total) = comparison::against_baseline(self.measured, &Subject::Total) else { return };
+        let layers = comparison::of_layers(self.measured);
+        let most = layers.culprits.first().map_or(Nanos::ZERO, |(_, added)| *added);
+        let culprits = layers.culprits.iter().take(LAYERS_NAMED).filter(|(_, added)| *added >= most * WORTH_NAMING);
+        let culprit = |(name, added): &(&str, Nanos)| {
+            format!("{} +{added}", if name.is_empty() { "the model's own code" } else { name })
+        };
+        message.line("time added by", culprits.map(culprit).join(", "));
+        message.line("new layers", abridged(&layers.added));
+        message.line("layers gone", abridged(&layers.removed));
+        message.line("baseline", format!("{}, {}", self.baseline, total.baseline));
+    }
+}

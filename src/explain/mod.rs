@@ -1,0 +1,73 @@
+//! Puts outcomes and measurements into words.
+
+pub mod comparison;
+mod figures;
+mod obstacles;
+mod warnings;
+
+#[cfg(feature = "criterion")]
+pub use obstacles::absent;
+pub use warnings::{NOTICEABLE_WAIT, warnings};
+
+use crate::judge::Outcome;
+use crate::measure::Measured;
+use crate::plan::PlannedCase;
+use crate::profile::ProfileSpec;
+use crate::report::Verdict;
+
+pub struct Explainer<'a> {
+    pub spec: &'a ProfileSpec,
+    /// `None` if the model did not load.
+    pub measured: Option<&'a Measured>,
+    /// Where the baseline came from.
+    pub baseline: &'a str,
+    pub file: &'a str,
+    pub html: Option<&'a str>,
+}
+
+/// A first line, and labelled lines below it.
+struct Message(String);
+
+impl Message {
+    fn line(&mut self, label: &str, text: impl AsRef<str>) {
+        if !text.as_ref().is_empty() {
+            self.0 += &format!("\n  {label:<13} {}", text.as_ref());
+        }
+    }
+}
+
+impl Explainer<'_> {
+    pub fn message(&self, case: &PlannedCase, outcome: &Outcome) -> String {
+        let budget = case.budget();
+        let figures = self.measured.zip(budget).map(|(measured, budget)| figures::Wording {
+            spec: self.spec,
+            measured,
+            baseline: self.baseline,
+            budget,
+            verdict: outcome.verdict(),
+        });
+        let mut message = match (outcome, figures) {
+            (Outcome::Error(obstacle), _) => {
+                Message(format!("{}: {}", self.spec.name, obstacles::describe(obstacle, budget, self.measured)))
+            }
+            (Outcome::Skipped(reason), _) => Message(reason.clone()),
+            (Outcome::NotInBaseline, _) => Message(format!(
+                "`{}` did not run in the baseline; the total shows what it costs",
+                budget.map_or("", |budget| budget.subject.name())
+            )),
+            (Outcome::NoSamples, _) => Message(
+                "every run was disturbed by other work on the machine; use fewer `threads`, or a quieter machine"
+                    .to_owned(),
+            ),
+            (Outcome::Counted { value, .. }, Some(figures)) => figures.counted(*value),
+            (Outcome::Timed { judgement, max_time }, Some(figures)) => figures.timed(judgement, *max_time),
+            _ => Message("the model runs; the profile has no budgets".to_owned()),
+        };
+        if outcome.fails_the_run(case, &self.spec.settings) {
+            let (label, line) = budget.map_or(("profile", self.spec.line), |budget| ("budget", budget.limit.line));
+            message.line(label, format!("{}:{line}", self.file));
+            message.line("report", self.html.filter(|_| outcome.verdict() != Verdict::Error).unwrap_or_default());
+        }
+        message.0
+    }
+}

@@ -1,0 +1,104 @@
+//! Reasons to doubt a profile's figures.
+
+use itertools::Itertools;
+
+use crate::count::Uncounted;
+use crate::display::plural;
+use crate::measure::{Measured, Series, Threading, Unscaled};
+use crate::profile::{Metric, ProfileSpec, Subject};
+use crate::quantity::{Fraction, Nanos};
+
+/// A run that waited for more than this part of its wall time is marked as disturbed.
+pub const NOTICEABLE_WAIT: Fraction = Fraction(0.05);
+/// Unsynchronised timings diverge when they are under this part of the synchronised ones.
+const DIVERGENT: Fraction = Fraction(0.8);
+
+pub fn warnings(measured: &Measured, spec: &ProfileSpec) -> Vec<String> {
+    let structure = &measured.inspection.structure;
+    let mut warnings = [measured.loaded.warnings.as_slice(), &structure.warnings].concat();
+    warnings.extend(structure.without_layers.iter().map(|reason| format!("there are no layer figures: {reason}")));
+    if let Some(Err(why)) = measured.scale(spec) {
+        warnings.push(format!("time limits apply unscaled: {}", unscaled(why)));
+    }
+    if let Err(Uncounted::NoFormula(operators)) = measured.counts.value(&Subject::Total, Metric::Macs) {
+        let operators = operators.iter().join(", ");
+        warnings.push(format!("FLOPs are not counted, because there is no formula for {operators}; see `ignore_ops`"));
+    }
+    warnings.extend(counts_are_partial(measured, spec));
+    if measured.samples.processes.iter().flat_map(|process| &process.warmed_up).any(|side| !side.settled) {
+        warnings.push("timings were still falling when warm-up gave up; set `warmup` to a number of runs".to_owned());
+    }
+    if let Some(line) = measured.printed.lines().last() {
+        warnings.push(format!("the model or its runtime printed: {}", line.chars().take(200).collect::<String>()));
+    }
+    warnings.extend(busy(measured));
+    let throttled: Nanos = measured.samples.processes.iter().map(|process| process.throttled).sum();
+    if throttled > Nanos::ZERO {
+        warnings.push(format!("the CPU quota throttled this job for {throttled}"));
+    }
+    let unsynchronised = Series::of_one_process(measured.details.unsynchronised.iter().copied()).median();
+    if let Some((early, whole)) = unsynchronised.zip(measured.times(&Subject::Total).median())
+        && early < whole * DIVERGENT
+    {
+        warnings.push(format!("a timer without synchronisation would read {early}, while the device works for {whole}; only the latter is gated"));
+    }
+    warnings
+}
+
+fn unscaled(why: Unscaled) -> String {
+    match why {
+        Unscaled::OnAccelerator(device) => {
+            format!("the calibration workload runs on the CPU, and says nothing of {device}")
+        }
+        Unscaled::OtherWorkload { then, now } if then.number != now.number => {
+            format!(
+                "they were calibrated with workload {}, and this model runs {}; record them again",
+                then.number, now.number
+            )
+        }
+        Unscaled::OtherWorkload { then, now } => {
+            format!(
+                "they were calibrated with {} {}, and this is {}; record them again",
+                then.kind().noun,
+                then.build,
+                now.build
+            )
+        }
+        Unscaled::TooFarApart { then, now } => format!(
+            "the calibration workload takes {now} here and took {then} then, more than {}× apart; record budgets for this machine",
+            Unscaled::LARGEST_SCALE.0
+        ),
+    }
+}
+
+/// A tokeniser and a second runtime look the same from outside, so this cannot be an error.
+fn counts_are_partial(measured: &Measured, spec: &ProfileSpec) -> Option<String> {
+    let split = measured.inspection.time_splits.get("").filter(|split| split.own_code > split.in_operators)?;
+    let mut budgeted = spec.budgets.iter().filter(|(_, limit)| limit.is_some()).map(|(target, _)| target);
+    budgeted.find(|(subject, metric)| {
+        matches!(metric, Metric::Macs | Metric::Flops | Metric::Memory)
+            && measured.counts.value(subject, *metric).is_ok()
+    })?;
+    let part = 100.0 * (split.own_code / (split.own_code + split.in_operators)).0;
+    Some(format!("counts and memory are those of the operators only, and {part:.0}% of the time is spent outside them"))
+}
+
+fn busy(measured: &Measured) -> Option<String> {
+    let runs = || measured.samples.plain_runs();
+    let (all, disturbed) = (runs().count(), runs().filter(|run| run.disturbed).count());
+    let (waited, wall) = (runs().map(|run| run.waited).sum::<Nanos>(), runs().map(|run| run.wall).sum::<Nanos>());
+    let preemptions = plural(runs().map(|run| run.preemptions as usize).sum(), "preemption");
+    let consequence = match disturbed {
+        _ if all == 0 => return None,
+        _ if disturbed == all => "every run waited for a CPU, and these figures include the wait".to_owned(),
+        _ if disturbed * 10 > all => {
+            format!("{disturbed} of {all} runs waited for a CPU and were left out ({preemptions})")
+        }
+        0 if waited > wall * NOTICEABLE_WAIT && measured.loaded.threading != Threading::Pool => format!(
+            "{} of the wall time went on waiting for a CPU, and is not counted ({preemptions})",
+            Fraction((waited / wall).0)
+        ),
+        _ => return None,
+    };
+    Some(format!("the machine was busy: {consequence}"))
+}

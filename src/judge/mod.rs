@@ -1,0 +1,82 @@
+//! From a profile's measurements to the outcome of each case.
+
+mod sampling;
+mod timed;
+mod untimed;
+
+use std::time::Duration;
+
+pub use sampling::{decide, question};
+pub use timed::Judgement;
+pub use untimed::{has, without_sampling};
+
+use crate::count::Uncounted;
+use crate::plan::PlannedCase;
+use crate::profile::{Fallback, Settings, Subject};
+use crate::quantity::Quantity;
+use crate::report::Verdict;
+use crate::stats::Decision;
+
+#[derive(Clone)]
+pub enum Outcome {
+    /// The one case of a profile without budgets.
+    Ran,
+    Counted {
+        value: u64,
+        limit: Quantity,
+    },
+    Timed {
+        judgement: Judgement,
+        max_time: Duration,
+    },
+    /// Every run was disturbed.
+    NoSamples,
+    /// For a reason that the profile allows.
+    Skipped(String),
+    /// The subject is new since the baseline.
+    NotInBaseline,
+    Error(Obstacle),
+}
+
+/// Why a budget could not be checked.
+#[derive(Clone)]
+pub enum Obstacle {
+    /// Loading or running failed, with this error.
+    Failed(String),
+    /// The subject did not run, or the pattern matched nothing.
+    Absent,
+    Uncounted(Uncounted),
+    NoItems,
+    BaselineFailed(String),
+    HiddenInBaseline(String),
+}
+
+impl Outcome {
+    pub fn failed(error: &anyhow::Error) -> Self {
+        Self::Error(Obstacle::Failed(format!("{error:#}")))
+    }
+
+    pub fn verdict(&self) -> Verdict {
+        match self {
+            Self::Ran => Verdict::Pass,
+            Self::Counted { value, limit } if *value as f64 <= limit.number() => Verdict::Pass,
+            Self::Counted { .. } => Verdict::Fail,
+            Self::Timed { judgement, .. } => match judgement.assessment.decision {
+                Decision::Pass => Verdict::Pass,
+                Decision::Fail => Verdict::Fail,
+                _ => Verdict::Inconclusive,
+            },
+            Self::NoSamples => Verdict::Inconclusive,
+            Self::Skipped(_) | Self::NotInBaseline => Verdict::Skipped,
+            Self::Error(_) => Verdict::Error,
+        }
+    }
+
+    pub fn fails_the_run(&self, case: &PlannedCase, settings: &Settings) -> bool {
+        let compares_a_part = case.compares() && case.budget().is_some_and(|budget| *budget.subject != Subject::Total);
+        match self.verdict() {
+            Verdict::Inconclusive => settings.inconclusive == Fallback::Fail && !compares_a_part,
+            verdict => matches!(verdict, Verdict::Fail | Verdict::Error),
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! The budgets that loading and one traced run settle.
+
+use super::{Obstacle, Outcome};
+use crate::measure::Measured;
+use crate::model::Inspection;
+use crate::plan::Budget;
+use crate::profile::{Metric, Subject};
+
+/// `None` if the budget takes sampling. `no_baseline` is what becomes of comparisons when there
+/// is nothing to compare with.
+pub fn without_sampling(budget: Budget, measured: &Measured, no_baseline: Option<&Outcome>) -> Option<Outcome> {
+    if !has(&measured.inspection, budget.subject) {
+        return Some(Outcome::Error(Obstacle::Absent));
+    }
+    match budget.metric {
+        Metric::Slowdown => match &measured.baseline {
+            None => no_baseline.cloned(),
+            Some(Err(cause)) => Some(Outcome::Error(Obstacle::BaselineFailed(cause.clone()))),
+            Some(Ok(baseline)) => without_counterpart(budget.subject, baseline),
+        },
+        Metric::Throughput if measured.inspection.items_per_run.is_none() => Some(Outcome::Error(Obstacle::NoItems)),
+        metric if metric.is_timed() => None,
+        metric => Some(match measured.counts.value(budget.subject, metric) {
+            Ok(value) => Outcome::Counted { value, limit: budget.limit.value },
+            Err(why) => Outcome::Error(Obstacle::Uncounted(why)),
+        }),
+    }
+}
+
+pub fn has(inspection: &Inspection, subject: &Subject) -> bool {
+    match subject {
+        Subject::Total => true,
+        Subject::Layer(name) => inspection.layers.contains_key(name),
+        Subject::Pattern(_) => false,
+        Subject::Op(kind) => inspection.outermost_calls().any(|(_, operator)| operator.kind == *kind),
+    }
+}
+
+fn without_counterpart(subject: &Subject, baseline: &Inspection) -> Option<Outcome> {
+    let hidden = match subject {
+        _ if has(baseline, subject) => return None,
+        Subject::Op(_) => &baseline.structure.without_operators,
+        _ => &baseline.structure.without_layers,
+    };
+    Some(hidden.clone().map_or(Outcome::NotInBaseline, |reason| Outcome::Error(Obstacle::HiddenInBaseline(reason))))
+}

@@ -1,0 +1,35 @@
+//! How far to scale time limits for the speed of this machine.
+
+use super::readings::Loaded;
+use crate::profile::{Calibration, Workload};
+use crate::quantity::{Nanos, Ratio};
+
+/// Why time limits apply as they are written.
+pub enum Unscaled {
+    OnAccelerator(String),
+    OtherWorkload { then: Workload, now: Workload },
+    TooFarApart { then: Nanos, now: Nanos },
+}
+
+impl Unscaled {
+    /// Beyond this the two machines differ too much for one workload to speak for a model.
+    pub const LARGEST_SCALE: Ratio = Ratio(3.0);
+}
+
+/// Whether `recorded` can apply to this worker, whatever the workload's time.
+pub fn applies(recorded: &Calibration, worker: &Loaded) -> Result<(), Unscaled> {
+    if worker.device != "cpu" {
+        Err(Unscaled::OnAccelerator(worker.device.clone()))
+    } else if recorded.workload != worker.workload {
+        Err(Unscaled::OtherWorkload { then: recorded.workload.clone(), now: worker.workload.clone() })
+    } else {
+        Ok(())
+    }
+}
+
+/// `now` is the workload's time here.
+pub fn scale(recorded: &Calibration, now: Nanos) -> Result<Ratio, Unscaled> {
+    let scale = now / recorded.time;
+    let is_near = (Unscaled::LARGEST_SCALE.inverse()..=Unscaled::LARGEST_SCALE).contains(&scale);
+    if is_near { Ok(scale) } else { Err(Unscaled::TooFarApart { then: recorded.time, now }) }
+}

@@ -1,0 +1,58 @@
+//! All that the workers have found of one profile.
+
+use super::calibration::{self, Unscaled};
+use super::readings::{Details, Loaded};
+use super::{Role, Samples, Series};
+use crate::count::Counts;
+use crate::model::{Inspection, LayerTree};
+use crate::profile::{ProfileSpec, Subject};
+use crate::quantity::{Fraction, Nanos, Ratio};
+
+/// It is timed only if `samples` has a process.
+pub struct Measured {
+    pub loaded: Loaded,
+    pub inspection: Inspection,
+    /// `None` if no baseline was asked for. The error is why it did not run.
+    pub baseline: Option<Result<Inspection, String>>,
+    pub counts: Counts,
+    pub samples: Samples,
+    pub details: Details,
+    pub printed: String,
+}
+
+impl Measured {
+    pub fn baseline(&self) -> Option<&Inspection> {
+        self.baseline.as_ref()?.as_ref().ok()
+    }
+
+    /// Every layer that ran. A model with state may call one in some runs only.
+    pub fn layers(&self) -> LayerTree {
+        let mut tree = LayerTree::default();
+        let sampled = self.samples.processes.iter().flat_map(|process| process.names.first()).flat_map(|it| &it.layers);
+        self.inspection.layers.keys().chain(sampled).for_each(|name| _ = tree.insert(name));
+        tree
+    }
+
+    /// The times to show, which unlike those that are judged may include disturbed runs.
+    pub fn times(&self, subject: &Subject) -> Series<Nanos> {
+        Series::cleanest(|view| self.samples.times(Role::Model, subject, view))
+    }
+
+    pub fn share(&self, subject: &Subject) -> Option<Fraction> {
+        Series::cleanest(|view| self.samples.shares(subject, view)).median()
+    }
+
+    /// Whether the calibration workload is worth running.
+    pub fn can_calibrate(&self, spec: &ProfileSpec) -> bool {
+        spec.settings.calibration.as_ref().is_some_and(|recorded| calibration::applies(recorded, &self.loaded).is_ok())
+    }
+
+    /// The scale for time limits, or why they apply unscaled. `None` without a calibration.
+    pub fn scale(&self, spec: &ProfileSpec) -> Option<Result<Ratio, Unscaled>> {
+        let recorded = spec.settings.calibration.as_ref().filter(|_| !self.samples.processes.is_empty())?;
+        match calibration::applies(recorded, &self.loaded) {
+            Ok(()) => Some(calibration::scale(recorded, self.samples.workload_time()?)),
+            Err(unscaled) => Some(Err(unscaled)),
+        }
+    }
+}

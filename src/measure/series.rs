@@ -1,0 +1,50 @@
+//! Samples of one figure, with their unit.
+
+use std::marker::PhantomData;
+
+use super::View;
+use crate::quantity::Unit;
+use crate::stats::Statistic;
+
+/// One list for each process that took some samples.
+pub struct Series<Figure> {
+    by_process: Vec<Vec<f64>>,
+    unit: PhantomData<Figure>,
+}
+
+impl<Figure: Unit> Series<Figure> {
+    pub fn new(processes: impl IntoIterator<Item = impl IntoIterator<Item = Figure>>) -> Self {
+        let numbers = processes.into_iter().map(|samples| samples.into_iter().map(Unit::number).collect::<Vec<_>>());
+        Self { by_process: numbers.filter(|samples| !samples.is_empty()).collect(), unit: PhantomData }
+    }
+
+    pub fn of_one_process(samples: impl IntoIterator<Item = Figure>) -> Self {
+        Self::new([samples])
+    }
+
+    /// The undisturbed runs, or all of them where none is undisturbed.
+    pub fn cleanest(read: impl Fn(View) -> Self) -> Self {
+        Some(read(View::Clean)).filter(|clean| !clean.is_empty()).unwrap_or_else(|| read(View::AtMost))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.by_process.is_empty()
+    }
+
+    /// For the statistics, which know no units.
+    pub fn by_process(&self) -> &[Vec<f64>] {
+        &self.by_process
+    }
+
+    pub fn pooled(&self) -> Vec<f64> {
+        self.by_process.concat()
+    }
+
+    pub fn statistic(&self, statistic: Statistic) -> Option<Figure> {
+        (!self.is_empty()).then(|| Figure::from_number(statistic.of(&self.pooled())))
+    }
+
+    pub fn median(&self) -> Option<Figure> {
+        self.statistic(Statistic::P50)
+    }
+}

@@ -1,0 +1,61 @@
+//! `calibration`: what a built-in workload took when the budgets were recorded.
+
+use serde::{Deserialize, Serialize};
+
+use super::node::{Node, Read, find};
+use crate::quantity::Nanos;
+
+/// A workload's number, and what its speed depends on besides the machine.
+pub struct WorkloadKind {
+    pub number: u64,
+    /// The key for `Workload::build` in the file.
+    pub key: &'static str,
+    /// The same, in a sentence.
+    pub noun: &'static str,
+    default_build: Option<&'static str>,
+}
+
+/// Users' files hold these numbers, so a workload never changes: a different one gets a new number.
+pub const WORKLOADS: [WorkloadKind; 2] = [
+    WorkloadKind { number: 1, key: "torch", noun: "libtorch", default_build: None },
+    WorkloadKind { number: 2, key: "opt_level", noun: "opt-level", default_build: Some("3") },
+];
+
+/// Two times can be compared only if their workloads are equal.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Workload {
+    pub number: u64,
+    pub build: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Calibration {
+    pub time: Nanos,
+    pub workload: Workload,
+}
+
+impl Workload {
+    pub fn kind(&self) -> &'static WorkloadKind {
+        WORKLOADS.iter().find(|kind| kind.number == self.number).expect("every back end's workload is listed")
+    }
+}
+
+impl Calibration {
+    pub(super) fn read(node: &Node) -> Read<Self> {
+        let field = |key: &str| {
+            let entry = find(node.table()?, key).ok_or_else(|| node.problem(format!("`calibration` needs `{key}`")))?;
+            Ok(&entry.node)
+        };
+        let number = field("workload")?;
+        let kind = WORKLOADS.iter().find(|kind| number.whole(kind.number, kind.number).is_ok());
+        let kind = kind.ok_or_else(|| number.expected("1 or 2, a workload that this version has"))?;
+        node.table_of(&["time", "workload", kind.key])?;
+        let build = match (field(kind.key), kind.default_build) {
+            (Err(_), Some(default)) => default,
+            (build, _) => build?.text()?,
+        };
+        // A version of PyTorch may carry its flavour, as in 2.15.0+cpu.
+        let build = build.split('+').next().unwrap_or_default().to_owned();
+        Ok(Self { time: field("time")?.time()?, workload: Workload { number: kind.number, build } })
+    }
+}

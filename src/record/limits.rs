@@ -1,0 +1,106 @@
+//! Chooses limits from measurements.
+
+use anyhow::{Context, Result};
+
+use super::proposal::{NewBudget, Proposal};
+use super::targets::{patterns, targets};
+use crate::explain;
+use crate::measure::{Measured, Series, View};
+use crate::plan::{CaseId, Selection};
+use crate::profile::{Calibration, Metric, ProfileSpec, Subject};
+use crate::quantity::{Fraction, Nanos, Quantity, Rate, Ratio};
+use crate::stats::Statistic;
+
+/// The least headroom.
+const TOTAL_FLOOR: Fraction = Fraction(0.4);
+const PART_FLOOR: Fraction = Fraction(0.6);
+const FIRST_RUN_FLOOR: Fraction = Fraction(2.0);
+
+/// `headroom` is `None` to follow the noise.
+pub fn propose<'a>(
+    spec: &'a ProfileSpec,
+    measured: &Measured,
+    selection: &dyn Selection,
+    headroom: Option<Fraction>,
+) -> Result<Proposal<'a>> {
+    let (wanted, left_out): (Vec<_>, Vec<_>) = targets(spec, measured)
+        .into_iter()
+        .partition(|(subject, metric)| selection.includes(&CaseId::new(&spec.name, subject.clone(), *metric)));
+
+    // Time limits that are not recorded now keep their meaning only under the old calibration.
+    let old_scale = measured.scale(spec).and_then(Result::ok);
+    let keeps_times = left_out.iter().any(|target| target.1.is_timed() && spec.budgets.contains_key(target))
+        || (old_scale.is_some() && patterns(spec).any(|(_, metric)| matches!(metric, Metric::Latency(_))));
+    let scale = old_scale.filter(|_| keeps_times).unwrap_or(Ratio::SAME);
+    let mut budgets = Vec::new();
+    for (subject, metric) in wanted {
+        if metric.is_timed() {
+            budgets.push(timed_budget(measured, subject, metric, headroom, scale)?);
+        } else if let Ok(value @ 1..) = measured.counts.value(&subject, metric) {
+            let limit = match metric {
+                // Scratch memory differs between CPUs and versions of a runtime.
+                Metric::Memory => {
+                    Quantity::Bytes((value as f64 * headroom.unwrap_or(TOTAL_FLOOR).as_increase().0).ceil())
+                }
+                _ => Quantity::Count(value as f64),
+            };
+            budgets.push(NewBudget { subject, metric, limit, headroom: None });
+        }
+    }
+    let recalibrates = !keeps_times && budgets.iter().any(|budget| budget.metric.is_timed());
+    let calibration = measured.samples.workload_time().filter(|_| recalibrates).map(|time| Calibration {
+        time: Nanos(rounded(time.0, f64::round)),
+        workload: measured.loaded.workload.clone(),
+    });
+    Ok(Proposal { spec, budgets, calibration, warnings: explain::warnings(measured, spec) })
+}
+
+fn timed_budget(
+    measured: &Measured,
+    subject: Subject,
+    metric: Metric,
+    headroom: Option<Fraction>,
+    scale: Ratio,
+) -> Result<NewBudget> {
+    let (times, floor) = match (metric, &subject) {
+        (Metric::FirstRun, _) => (measured.samples.first_runs(), FIRST_RUN_FLOOR),
+        (_, Subject::Total) => (measured.samples.levelled_times(&subject, View::Clean), TOTAL_FLOOR),
+        _ => (measured.samples.levelled_times(&subject, View::Clean), PART_FLOOR),
+    };
+    let now = times.statistic(metric.statistic()).filter(|_| times.by_process().len() >= 2).context(
+        "other work on the machine disturbed nearly every run; record on a quieter one, or with fewer `threads`",
+    )?;
+    let headroom = headroom.unwrap_or(Fraction(headroom_for_noise(&times, metric.statistic()).0.max(floor.0)));
+    let time = now * headroom.as_increase() / scale;
+    let items = measured.inspection.items_per_run.unwrap_or(1);
+    let limit = match metric {
+        Metric::Throughput => Quantity::Rate(Rate(rounded(Rate::of(items, time).0, f64::floor))),
+        _ => Quantity::Time(Nanos(rounded(time.0, f64::ceil))),
+    };
+    Ok(NewBudget { subject, metric, limit, headroom: Some(headroom) })
+}
+
+/// Puts the limit as far above the slowest process as that is above them all. A fast process
+/// cannot fail a gate, and room made for it would only hide a slowdown.
+fn headroom_for_noise(times: &Series<Nanos>, statistic: Statistic) -> Fraction {
+    let slowest = times.by_process().iter().map(|process| statistic.of(process)).fold(0.0, f64::max);
+    Ratio((slowest / statistic.of(&times.pooled())).powi(2)).increase()
+}
+
+/// To three digits, which is all that the file shows.
+fn rounded(value: f64, round: fn(f64) -> f64) -> f64 {
+    let power = value.log10().floor() as i32 - 2;
+    format!("{}e{power}", round(value / 10f64.powi(power))).parse().unwrap_or(value)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn headroom_follows_a_slow_process_and_not_a_fast_one() {
+        let times = |odd_one: f64| Series::new([10.0, 10.0, odd_one].map(|time| [Nanos(time); 9]));
+        let with = |odd_one| headroom_for_noise(&times(odd_one), Statistic::P50);
+        assert_eq!([with(15.0), with(5.0)], [Fraction(1.25), Fraction(0.0)]);
+    }
+}

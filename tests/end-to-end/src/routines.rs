@@ -1,0 +1,57 @@
+//! Routines that need no runtime.
+
+use std::hint::black_box;
+use std::time::Duration;
+
+use latency_budget::{Harness, layer};
+
+/// A unit is some tens of microseconds of the CPU's time.
+pub fn work(units: i64) {
+    for step in 0..units * 5_000 {
+        black_box(step);
+    }
+}
+
+struct SlowToDrop;
+
+impl Drop for SlowToDrop {
+    fn drop(&mut self) {
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+pub fn register(harness: Harness) -> Harness {
+    harness
+        .routine("stages", |point| {
+            let units = point.get("units").unwrap_or(1);
+            move || {
+                {
+                    let _layer = layer("tokenize");
+                    work(1);
+                }
+                let _span = tracing::debug_span!("model").entered();
+                (0..2).for_each(|_| tracing::trace_span!("block").in_scope(|| work(units)));
+            }
+        })
+        .routine("slow_around", |_| {
+            std::thread::sleep(Duration::from_millis(100));
+            || SlowToDrop
+        })
+        .routine("fans_out", |_| {
+            let helpers = 4 * std::thread::available_parallelism().map_or(1, usize::from);
+            let help = || {
+                let _layer = layer("helper");
+                work(10);
+            };
+            move || {
+                let _layer = layer("fan_out");
+                std::thread::scope(|scope| (0..helpers).for_each(|_| _ = scope.spawn(help)));
+            }
+        })
+        .routine("says_pool_size", |_| {
+            println!("a pool of {}", std::env::var("RAYON_NUM_THREADS").unwrap());
+            || ()
+        })
+        .routine("gives_up", |_| || panic!("the routine gave up"))
+        .routine("cannot_start", |_| -> fn() { panic!("there are no weights") })
+}

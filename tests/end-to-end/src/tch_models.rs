@@ -1,0 +1,110 @@
+//! Rust code that calls libtorch, and misbehaves in chosen ways.
+
+use std::time::Duration;
+
+use latency_budget::tch::{Device, Kind, Tensor, nn};
+use latency_budget::{Harness, layer};
+
+use crate::routines::work;
+
+const AWKWARD_NAME: &str = "=1+1 <img src=x onerror=alert(1)>&\"|`@all`,%0A";
+
+fn two_layers(path: &nn::Path) -> impl FnMut(&[Tensor]) -> Vec<Tensor> + use<> {
+    let fc = nn::linear(path / "head" / "fc", 4, 3, Default::default());
+    let _statistics = (path / "head").zeros_no_train("running_mean", &[100]);
+    move |inputs| {
+        let _head = layer("head");
+        let output = {
+            let _fc = layer("fc");
+            inputs[0].apply(&fc)
+        };
+        vec![output.relu()]
+    }
+}
+
+/// As another runtime would: out of libtorch's sight, with a tensor for the result.
+fn foreign_work() -> Tensor {
+    work(20);
+    Tensor::from_slice(&[1.0_f32]).relu()
+}
+
+fn on_another_thread() -> Tensor {
+    let product = || Tensor::ones([64, 64], (Kind::Float, Device::Cpu)).matrix_power(2);
+    std::thread::spawn(product).join().unwrap().relu()
+}
+
+pub fn register(harness: Harness) -> Harness {
+    let on_call = |act: fn(usize)| {
+        move |_: &nn::Path| {
+            let mut calls = 0;
+            move |_: &[Tensor]| {
+                calls += 1;
+                act(calls);
+                Vec::new()
+            }
+        }
+    };
+    harness
+        .function("foreign", |_| |_: &[Tensor]| vec![foreign_work()])
+        .function("threaded", |_| |_: &[Tensor]| vec![on_another_thread()])
+        .routine("threaded_routine", |_| on_another_thread)
+        .module("pooled", |path| nn::conv2d(path, 8, 8, 3, Default::default()))
+        .module("misnamed", |path| {
+            let (fc, store) = (nn::linear(path / "linear", 4, 4, Default::default()), nn::VarStore::new(Device::Cpu));
+            let private = nn::linear(store.root() / "private", 4, 4, Default::default());
+            let within = |name, act: &dyn Fn() -> Tensor| {
+                let _layer = layer(name);
+                act()
+            };
+            nn::func(move |x| {
+                let x = within("fc", &|| x.apply(&fc));
+                let x = within("private", &|| x.apply(&private));
+                within("flatten", &|| x.view([-1]))
+            })
+        })
+        .routine("service", |_| {
+            let [weight, input] = [[3, 4], [2, 4]].map(|shape| Tensor::ones(shape, (Kind::Float, Device::Cpu)));
+            move || {
+                tracing::info_span!("tokenize").in_scope(|| work(20));
+                let _layer = layer("model");
+                input.linear(&weight, None::<Tensor>).relu()
+            }
+        })
+        .function("two_layers", two_layers)
+        .function("panics", on_call(|_| panic!("the model gave up")))
+        .function(
+            "aborts",
+            on_call(|call| {
+                drop(Tensor::ones([2, 2], (Kind::Float, Device::Cpu)).matrix_power(2));
+                if call > 8 {
+                    std::process::abort()
+                }
+            }),
+        )
+        .function(
+            "abandons_a_child",
+            on_call(|_| {
+                let child = std::process::Command::new("sleep").arg("600").spawn().map(|child| child.id());
+                std::fs::write("child.pid", child.unwrap().to_string()).unwrap();
+                std::process::abort()
+            }),
+        )
+        .function("allocates", on_call(|_| drop(Tensor::zeros([1 << 50], (Kind::Float, Device::Cpu)))))
+        .function(
+            "stalls",
+            on_call(|call| std::thread::sleep(Duration::from_millis(if call % 20 == 0 { 100 } else { 0 }))),
+        )
+        .function(
+            "hangs",
+            on_call(|_| {
+                std::fs::write("worker.pid", std::process::id().to_string()).unwrap();
+                std::thread::sleep(Duration::from_secs(600));
+            }),
+        )
+        .function("awkward", |_| {
+            |inputs: &[Tensor]| {
+                let _layer = layer(AWKWARD_NAME);
+                vec![inputs[0].relu()]
+            }
+        })
+}
