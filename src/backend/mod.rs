@@ -9,6 +9,7 @@ mod scopes;
 mod spans;
 #[cfg(feature = "libtorch")]
 pub mod torch;
+mod user_code;
 
 use std::fmt;
 
@@ -18,7 +19,7 @@ pub use model::{Activity, Model, Probe, Segment};
 pub use scopes::{LayerGuard, layer};
 
 use crate::display::did_you_mean;
-use crate::profile::{DeviceChoice, ModelSource, RustKind, Setup, Workload};
+use crate::profile::{DeviceChoice, ModelSource, RoutineCall, RustKind, Setup, Workload};
 
 /// One way of running models.
 pub trait Backend {
@@ -115,7 +116,7 @@ impl Backends {
             ModelSource::File(_) => {
                 anyhow!("cannot load {source}: a model file needs latency-budget's feature `libtorch`")
             }
-            ModelSource::Rust(name) | ModelSource::Routine(crate::profile::RoutineCall { name, .. }) => anyhow!(
+            ModelSource::Rust(name) | ModelSource::Routine(RoutineCall { name, .. }) => anyhow!(
                 "cannot load {source}: nothing is registered under that name in the test's `main`{}",
                 did_you_mean(name, self.registered().into_iter().map(|(name, _)| name))
             ),
@@ -123,7 +124,17 @@ impl Backends {
     }
 }
 
-/// An error with its causes, and without the C++ backtrace that tch leaves in libtorch's messages.
+/// An error with its causes, and without any backtrace that a runtime left in it.
 pub fn describe_error(error: &anyhow::Error) -> String {
-    format!("{error:#}").split("\nException raised from ").next().unwrap_or_default().to_owned()
+    let described = format!("{error:#}");
+    #[cfg(feature = "libtorch")]
+    let described = torch::without_backtrace(&described).to_owned();
+    described
+}
+
+fn cause_of_panic(message: &str) -> String {
+    // tch unwraps libtorch's errors, which escapes their line breaks.
+    #[cfg(feature = "libtorch")]
+    let message = &torch::cause_of(&message.replace("\\n", "\n"));
+    message.to_owned()
 }

@@ -1,17 +1,12 @@
-//! Runs users' Rust code, which marks its own layers.
+//! The layers that users' Rust code marks.
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::marker::PhantomData;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use anyhow::{Result, anyhow};
-
 use super::marks::{Mark, PassMark};
-#[cfg(feature = "tracing")]
-use super::spans::with_spans_as_layers;
 use crate::display::abridged;
 
 const ROOT: usize = 0;
@@ -111,21 +106,10 @@ pub fn describe_mark(mark: usize) -> Mark {
     Mark { entered: if mark % 2 == 1 { vec![owner.clone()] } else { Vec::new() }, owner }
 }
 
-#[cfg(not(feature = "tracing"))]
-fn with_spans_as_layers<T>(body: impl FnOnce() -> T) -> T {
-    body()
-}
-
-/// Runs code that makes a model, and may make spans for it to enter later.
-pub fn set_up<T>(body: impl FnOnce() -> T) -> Result<T> {
-    without_panic(|| with_spans_as_layers(body))
-}
-
-/// Makes one run. With `pass`, its layers are marked.
-pub fn run<T>(pass: Option<PassMark>, body: impl FnOnce() -> T) -> Result<T> {
-    let Some(pass) = pass else { return without_panic(body) };
+/// Runs `body` with the marks of its layers going to `pass`. It must not unwind.
+pub fn marking<T>(pass: PassMark, body: impl FnOnce() -> T) -> T {
     CURRENT.set(Some((ROOT, pass)));
-    let result = without_panic(|| with_spans_as_layers(body));
+    let result = body();
     CURRENT.set(None);
     result
 }
@@ -145,18 +129,6 @@ pub fn looking_for_strays<T>(body: impl FnOnce() -> T) -> (T, Option<String>) {
     (result, warning)
 }
 
-fn without_panic<T>(body: impl FnOnce() -> T) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(body)).map_err(|panic| {
-        let message =
-            panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref::<&str>().copied());
-        let message = message.unwrap_or("no message");
-        // tch unwraps libtorch's errors, which escapes their line breaks.
-        #[cfg(feature = "libtorch")]
-        let message = super::torch::cause_of(&message.replace("\\n", "\n"));
-        anyhow!("it panicked: {message}")
-    })
-}
-
 #[cfg(test)]
 pub(super) mod tests {
     use super::*;
@@ -164,7 +136,7 @@ pub(super) mod tests {
     /// The layer that has the time after each mark that `body` passes.
     pub fn owners(body: impl FnOnce()) -> Vec<String> {
         thread_local!(static PASSED: RefCell<Vec<usize>> = RefCell::default());
-        run(Some(|mark| PASSED.with_borrow_mut(|passed| passed.push(mark))), body).unwrap();
+        marking(|mark| PASSED.with_borrow_mut(|passed| passed.push(mark)), body);
         PASSED.take().into_iter().map(|mark| describe_mark(mark).owner).collect()
     }
 

@@ -57,19 +57,22 @@ impl Subscriber for SpansAsLayers {
 
 #[cfg(test)]
 mod tests {
-    use super::super::scopes::{self, tests::owners};
+    use super::super::scopes::tests::owners;
     use super::*;
 
     #[test]
     fn spans_nest_with_layers_wherever_they_were_made_and_first_met() {
-        let kept = scopes::set_up(|| tracing::trace_span!("kept")).unwrap();
+        let kept = with_spans_as_layers(|| tracing::trace_span!("kept"));
         let stages = || {
             let _made_now = tracing::info_span!("model", words = 3).entered();
             tracing::info!("an event is no layer");
             let _marked = layer("head");
             kept.in_scope(|| ());
         };
-        scopes::run(None, stages).unwrap();
-        assert_eq!(owners(stages), ["model", "model.head", "model.head.kept", "model.head", "model", ""]);
+        stages();
+        assert_eq!(
+            owners(|| with_spans_as_layers(stages)),
+            ["model", "model.head", "model.head.kept", "model.head", "model", ""]
+        );
     }
 }

@@ -240,12 +240,12 @@ fn a_missing_baseline_fails_only_the_slowdown() {
 
 #[test]
 fn each_side_has_a_worker_and_neither_runs_twice_in_a_row() {
-    let mut script = noisy(|_| STEADY);
+    let mut script = noisy(|when| STEADY.map(|millis| millis * if when.baseline { 1.0 } else { 3.0 }));
     script.threading = Threading::Pool;
-    assert_eq!(verdicts(&script.check(&format!("{BASELINE}\ntotal.slowdown = '50%'"))), [Pass]);
-    assert_eq!((script.started.take(), script.stopped_when_idle.get()), (vec![false, true], 2));
+    assert_eq!(verdicts(&script.check(&format!("{BASELINE}\ntotal.slowdown = '50%'"))), [Fail]);
+    assert_eq!((script.started.take(), script.stopped_when_idle.get()), (vec![false, true, true, false], 4));
     let runs = script.runs.take();
-    assert!(runs.len() > 96 && runs.windows(2).all(|pair| pair[0].0 != pair[1].0));
+    assert!(runs[..96].windows(2).all(|pair| pair[0].0 != pair[1].0));
     assert!(runs.contains(&(true, Probe::Layers)));
 }
 

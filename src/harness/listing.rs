@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::run::Invocation;
+use super::invocation::Invocation;
 use crate::baseline::Found;
 use crate::files;
 use crate::gate::Gate;

@@ -4,6 +4,7 @@ mod arguments;
 #[cfg(feature = "criterion")]
 mod criterion;
 mod filter;
+mod invocation;
 mod listing;
 mod nextest;
 mod output;

@@ -8,10 +8,10 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::arguments::Arguments;
+use super::invocation::Invocation;
 use super::listing::{self, hash};
 use super::output;
 use super::progress::Progress;
-use super::run::Invocation;
 use crate::files;
 use crate::gate::Checked;
 use crate::judge::Outcome;

@@ -2,8 +2,8 @@
 
 use anyhow::{Context, Result, ensure};
 
+use super::invocation::Invocation;
 use super::progress::Progress;
-use super::run::Invocation;
 use crate::display::plural;
 use crate::gate::is_skipped;
 use crate::profile::ParseOptions;

@@ -7,6 +7,7 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 
 use super::arguments::Arguments;
+use super::invocation::Invocation;
 use super::progress::Progress;
 use super::{listing, nextest, output, recording, trials};
 use crate::backend::Backends;
@@ -18,16 +19,6 @@ use crate::plan::Plan;
 use crate::profile::{self, NewMachine, ParseOptions, ProfileSpec, Source};
 use crate::quantity::Nanos;
 use crate::report::{self, Machine, Report, Shard, Verdict};
-
-/// What each kind of run starts from.
-pub struct Invocation<'a> {
-    pub arguments: &'a Arguments,
-    pub backends: &'a Backends,
-    pub gate: Gate<'a>,
-    pub plans: Vec<Plan>,
-    /// With no profiles or cases yet.
-    pub empty_report: Report,
-}
 
 pub fn empty_report(file: &Path, machine: Option<String>, backends: &Backends) -> Report {
     Report {

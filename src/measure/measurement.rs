@@ -40,12 +40,28 @@ pub struct Measurement<'a> {
     pub measured: Measured,
 }
 
+/// Which side goes first changes with each process, since that decides whose memory lies where.
+fn in_turn<Item, Answer>(process: usize, sides: Vec<Item>, mut act: impl FnMut(usize, Item) -> Answer) -> Vec<Answer> {
+    let mut sides: Vec<(usize, Item)> = sides.into_iter().enumerate().collect();
+    let first = process % sides.len();
+    sides.rotate_left(first);
+    let mut answers: Vec<Answer> = sides.into_iter().map(|(index, side)| act(index, side)).collect();
+    answers.rotate_right(first);
+    answers
+}
+
 /// The sides start together, since linking a runtime takes a while. They load one after the other,
 /// so that the model's load and first run are timed alone.
-fn launch<'a>(launcher: &'a dyn Launcher, sides: &[Side], timeout: Duration, timed: bool) -> Vec<Result<Ready<'a>>> {
-    let started: Vec<_> = sides.iter().map(|side| launcher.start(side, timeout)).collect();
-    let greeted: Vec<_> = started.into_iter().map(|worker| worker.and_then(|mut it| it.greet().map(|()| it))).collect();
-    let load = |(index, worker): (usize, Result<Box<dyn Worker + 'a>>)| {
+fn launch<'a>(
+    launcher: &'a dyn Launcher,
+    sides: &[Side],
+    process: usize,
+    timeout: Duration,
+    timed: bool,
+) -> Vec<Result<Ready<'a>>> {
+    let started = in_turn(process, sides.iter().collect(), |_, side| launcher.start(side, timeout));
+    let greeted = started.into_iter().map(|worker| worker.and_then(|mut it| it.greet().map(|()| it))).collect();
+    in_turn(process, greeted, |index, worker| {
         let mut worker = worker?;
         let loaded = worker.load(timed && index == 0)?;
         // An idle thread pool spins for a while, on the CPUs that the other side needs.
@@ -53,8 +69,7 @@ fn launch<'a>(launcher: &'a dyn Launcher, sides: &[Side], timeout: Duration, tim
             worker.stop_when_idle();
         }
         Ok(Ready { worker, loaded })
-    };
-    greeted.into_iter().enumerate().map(load).collect()
+    })
 }
 
 impl<'a> Measurement<'a> {
@@ -68,7 +83,7 @@ impl<'a> Measurement<'a> {
     ) -> Result<Self> {
         progress("loading");
         let start = launcher.now();
-        let mut launched = self::launch(launcher, &sides, settings.timeout, timed).into_iter();
+        let mut launched = self::launch(launcher, &sides, 0, settings.timeout, timed).into_iter();
         let launch = launcher.now() - start;
         let mut workers = vec![launched.next().context("there is no model")??];
         let inspection = workers[0].worker.inspect()?;
@@ -93,11 +108,12 @@ impl<'a> Measurement<'a> {
 
     /// Returns what warming up took, and what one iteration will.
     fn warm_up(&mut self) -> Result<(Duration, Duration)> {
-        let mut warmed = vec![self.workers[0].worker.warm_up(self.lanes, self.settings.warmup)?];
-        if let Some(baseline) = self.workers.get_mut(1) {
-            let lanes = Lanes { workload: false, ..self.lanes };
-            warmed.push(baseline.worker.warm_up(lanes, self.settings.warmup).context("the baseline")?);
-        }
+        let (process, lanes, runs) = (self.measured.samples.processes.len(), self.lanes, self.settings.warmup);
+        let warmed = in_turn(process, self.workers.iter_mut().collect(), |index, side| match index {
+            0 => side.worker.warm_up(lanes, runs),
+            _ => side.worker.warm_up(Lanes { workload: false, ..lanes }, runs).context("the baseline"),
+        });
+        let warmed = warmed.into_iter().collect::<Result<Vec<_>>>()?;
         let is_short = warmed.iter().filter_map(|side| side.typical).any(|run| run < CACHE_SENSITIVE);
         self.rota.handover.rewarm = warmed.len() > 1 && is_short;
         self.rota.probes = warmed.iter().map(|side| side.probes.clone()).collect();
@@ -114,7 +130,8 @@ impl<'a> Measurement<'a> {
     fn replace_workers(&mut self) -> Result<()> {
         // The last ones go first, so that two never hold one side's memory at once.
         self.workers.clear();
-        let mut launched = launch(self.launcher, &self.sides, self.settings.timeout, true).into_iter();
+        let process = self.measured.samples.processes.len();
+        let mut launched = launch(self.launcher, &self.sides, process, self.settings.timeout, true).into_iter();
         self.workers.extend(launched.next().transpose()?);
         self.workers.extend(launched.next().transpose().context("the baseline loaded once but not again")?);
         self.warm_up().map(drop)
@@ -165,7 +182,15 @@ impl Sampler for Measurement<'_> {
         (self.progress)("warming up");
         let (warming_up, iteration) = self.warm_up()?;
         self.measured.details = self.workers[0].worker.details()?;
-        self.measured.printed = self.workers[0].worker.printed();
+        self.measured.printed = self
+            .workers
+            .iter()
+            .rev()
+            .map(|side| side.worker.printed())
+            .collect::<Vec<_>>()
+            .join("\n")
+            .trim()
+            .to_owned();
         self.sampling_began = self.launcher.now();
         let bytes = self.sides.len() * (BYTES_FOR_A_RUN + size_of::<f32>() * self.measured.inspection.layers.len());
         Ok(Costs { process: self.launch + warming_up, run: iteration, room: (BYTES_FOR_A_PROCESS / bytes).max(1) })

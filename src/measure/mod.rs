@@ -32,8 +32,8 @@ pub use local::LocalSide;
 pub use measured::Measured;
 pub use measurement::Measurement;
 pub use readings::{Details, Lanes};
-pub use samples::{Role, Samples, View};
-pub use series::Series;
+pub use samples::{Role, Samples};
+pub use series::{Series, View};
 pub use timer::Timer;
 
 use crate::executable::Executable;

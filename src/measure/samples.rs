@@ -2,8 +2,8 @@
 
 use indexmap::IndexMap;
 
-use super::Series;
 use super::readings::{Batch, Iteration, PartNames, Timing, WarmedUp};
+use super::series::{Series, View};
 use crate::model::parent_of;
 use crate::profile::Subject;
 use crate::quantity::{Fraction, Nanos, Ratio, Unit};
@@ -18,17 +18,6 @@ const WORKLOADS_ON_EACH_SIDE: usize = 2;
 pub enum Role {
     Model = 0,
     Baseline = 1,
-}
-
-/// What to make of disturbed runs.
-#[derive(Clone, Copy, PartialEq)]
-pub enum View {
-    /// Leave them out.
-    Clean,
-    /// Charge all of their waiting to the model.
-    AtMost,
-    /// Charge none of it.
-    AtLeast,
 }
 
 /// What one worker gave, or one pair of workers.

@@ -2,9 +2,19 @@
 
 use std::marker::PhantomData;
 
-use super::View;
 use crate::quantity::Unit;
 use crate::stats::Statistic;
+
+/// What to make of disturbed runs.
+#[derive(Clone, Copy, PartialEq)]
+pub enum View {
+    /// Leave them out.
+    Clean,
+    /// Charge all of their waiting to the model.
+    AtMost,
+    /// Charge none of it.
+    AtLeast,
+}
 
 /// One list for each process that took some samples.
 pub struct Series<Figure> {

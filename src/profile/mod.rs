@@ -26,8 +26,10 @@ pub use inputs::Input;
 pub use inputs::{Contents, DType, MAX_INPUT_BYTES};
 pub use metric::{Metric, Subject};
 pub use pattern::Pattern;
-pub use routine::{RoutineCall, RustKind};
-pub use settings::{Allocator, Baseline, DeviceChoice, Fallback, ModelSource, Settings, Setup, allowed_cpus};
+pub use routine::RustKind;
+pub use settings::{
+    Allocator, Baseline, DeviceChoice, Fallback, ModelSource, RoutineCall, Settings, Setup, allowed_cpus,
+};
 pub use source::Source;
 pub use sweep::{SweepPoint, label as sweep_label};
 

@@ -31,7 +31,7 @@ impl Level {
     }
 }
 
-pub type Table<'a> = (Level, &'a [Entry]);
+type Table<'a> = (Level, &'a [Entry]);
 
 pub struct Resolver<'a> {
     pub source: &'a Source,
@@ -169,7 +169,8 @@ impl<'a> Resolver<'a> {
         if let Some(ModelSource::Rust(name)) = settings.model.clone()
             && self.registered.contains(&(&name, RustKind::Routine))
         {
-            self.problems.extend(routine::misplaced_settings(tables));
+            self.problems
+                .extend(routine::misplaced_settings(&tables.iter().map(|(_, table)| *table).collect::<Vec<_>>()));
             settings = routine::settings(name, point, settings);
         } else {
             let inputs =

@@ -1,10 +1,7 @@
 //! What is different about a profile that names a routine.
 
-use serde::{Deserialize, Serialize};
-
-use super::node::find;
-use super::overrides::{Level, Table};
-use super::settings::{ModelSource, Settings, Setup};
+use super::node::{Entry, find};
+use super::settings::{ModelSource, RoutineCall, Settings, Setup};
 use super::source::Problem;
 use super::sweep::SweepPoint;
 
@@ -20,14 +17,6 @@ pub enum RustKind {
     Model,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct RoutineCall {
-    pub name: String,
-    pub point: SweepPoint,
-    /// The variables that would change nothing unless the routine reads them.
-    pub must_read: Vec<String>,
-}
-
 /// `read` without what `[defaults]` says for the file's models.
 pub fn settings(name: String, point: &SweepPoint, read: Settings) -> Settings {
     Settings {
@@ -38,12 +27,13 @@ pub fn settings(name: String, point: &SweepPoint, read: Settings) -> Settings {
     }
 }
 
-pub fn misplaced_settings(tables: &[Table]) -> Vec<Problem> {
-    let own = tables.iter().filter(|(level, _)| *level != Level::Defaults).flat_map(|(_, table)| *table);
+/// `tables` are in the order in which they apply, and the first is `[defaults]`.
+pub fn misplaced_settings(tables: &[&[Entry]]) -> Vec<Problem> {
+    let own = tables.iter().skip(1).copied().flatten();
     let for_models = own.filter(|entry| FOR_MODELS_ONLY.contains(&entry.key.as_str())).map(|entry| {
         entry.problem(format!("`{}` does not apply to a routine, which makes its own model and inputs", entry.key))
     });
-    let device = tables.iter().rev().find_map(|(_, table)| find(table, "device"));
+    let device = tables.iter().rev().find_map(|table| find(table, "device"));
     let elsewhere = device.filter(|device| !device.node.is_word("cpu")).map(|device| {
         device.problem("a routine chooses its own devices, and must wait for them itself; set device = \"cpu\" for it")
     });

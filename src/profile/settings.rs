@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::calibration::Calibration;
 use super::inputs::{DType, NamedInput};
 use super::node::{Node, Read, Value};
-use super::routine::RoutineCall;
+use super::sweep::SweepPoint;
 use super::units;
 use crate::display::did_you_mean;
 use crate::quantity::Fraction;
@@ -23,6 +23,14 @@ pub enum ModelSource {
     /// Any name that is not registered as a routine.
     Rust(String),
     Routine(RoutineCall),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RoutineCall {
+    pub name: String,
+    pub point: SweepPoint,
+    /// The variables that would change nothing unless the routine reads them.
+    pub must_read: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

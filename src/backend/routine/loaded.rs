@@ -6,7 +6,7 @@ use itertools::Itertools;
 use super::{Observer, Point, Runnable, Trace, tape};
 use crate::backend::marks::{Attribution, PassMark, layers_on};
 use crate::backend::scopes::{self, describe_mark};
-use crate::backend::{Model, Probe, Segment};
+use crate::backend::{Model, Probe, Segment, user_code};
 use crate::model::{Inspection, LayerTree, Operator, Structure};
 
 const NO_OBSERVER: &str = "a routine's operators and memory are seen only in libtorch, with the feature `libtorch`";
@@ -24,7 +24,7 @@ pub struct Routine {
 }
 
 fn run(runnable: &mut dyn Runnable, pass: Option<PassMark>) -> Result<()> {
-    scopes::run(pass, || runnable.run()).context("the routine failed")
+    user_code::run(pass, || runnable.run()).context("the routine failed")
 }
 
 fn run_on_own_tape(runnable: &mut dyn Runnable) -> Result<()> {

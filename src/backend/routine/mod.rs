@@ -13,7 +13,7 @@ use indexmap::IndexMap;
 pub use point::Point;
 
 use super::marks::{PassMark, TapeEntry, TracedCall};
-use super::{Backend, Model, Runtime, Work, scopes};
+use super::{Backend, Model, Runtime, Work, user_code};
 use crate::model::Operator;
 use crate::profile::{ModelSource, RustKind, Setup, Workload};
 
@@ -123,7 +123,7 @@ impl Runtime for RoutineRuntime<'_> {
         let ModelSource::Routine(call) = source else { bail!("{source} is not a routine") };
         let observer = self.routines.start_observer.map(|start| start(&self.setup)).transpose()?;
         let point = Point::new(call.point.clone());
-        let runnable = scopes::set_up(|| self.routines.set_ups[&call.name](point.clone()))
+        let runnable = user_code::set_up(|| self.routines.set_ups[&call.name](point.clone()))
             .with_context(|| format!("cannot set up {source}"))?;
         Ok(Box::new(loaded::Routine::new(runnable, observer, point, call.must_read.clone())))
     }

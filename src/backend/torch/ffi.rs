@@ -22,9 +22,13 @@ pub fn checked<T>(result: T) -> Result<T> {
     Err(anyhow!(cause_of(&unsafe { CStr::from_ptr(error) }.to_string_lossy())))
 }
 
+pub fn without_backtrace(message: &str) -> &str {
+    message.split("\nException raised from ").next().unwrap_or_default()
+}
+
 /// TorchScript puts the cause last, below tracebacks of its serialised code.
 pub fn cause_of(message: &str) -> String {
-    let message = message.split("\nException raised from ").next().unwrap_or_default().trim();
+    let message = without_backtrace(message).trim();
     if let Some(unknown) = message.lines().find_map(|line| line.strip_prefix("Unknown builtin op: ")) {
         let name = unknown.trim_end_matches('.');
         return format!("it needs the operator `{name}`; list the library that defines it in `custom_ops`");

@@ -32,7 +32,7 @@ use anyhow::{Context, Result, bail, ensure};
 use indexmap::IndexMap;
 
 pub use device::inference_mode;
-pub use ffi::cause_of;
+pub use ffi::{cause_of, without_backtrace};
 pub use torch_model::TorchModel;
 
 use super::routine::Observer;

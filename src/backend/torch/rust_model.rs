@@ -11,7 +11,7 @@ use super::inputs::{Datum, ModelInputs, kind_of};
 use super::value::Value;
 use super::{tape, weights};
 use crate::backend::marks::{Mark, PassMark};
-use crate::backend::{Probe, scopes};
+use crate::backend::{Probe, scopes, user_code};
 use crate::model::{Structure, lineage, parent_of};
 use crate::profile::Setup;
 
@@ -30,7 +30,7 @@ impl RustModel {
     pub fn build(builder: &Builder, setup: &Setup, device: &Device) -> Result<Self> {
         tch::manual_seed(setup.seed as i64);
         let mut store = nn::VarStore::new(device.placement);
-        let forward = scopes::set_up(|| builder(&store.root()))?;
+        let forward = user_code::set_up(|| builder(&store.root()))?;
 
         let mut variables: Vec<(String, Tensor)> =
             store.variables().into_iter().filter(|(_, tensor)| tensor.requires_grad()).collect();
@@ -76,7 +76,7 @@ impl Format for RustModel {
     fn call(&mut self, bound: &Value, probe: Probe) -> Result<Value> {
         let inputs = bound.tensors()?;
         let pass = (probe != Probe::Plain).then_some(tape::mark as PassMark);
-        Value::tuple(scopes::run(pass, || (self.forward)(&inputs))?.iter().map(Value::tensor))
+        Value::tuple(user_code::run(pass, || (self.forward)(&inputs))?.iter().map(Value::tensor))
     }
 
     fn mark(&self, id: usize) -> Mark {

@@ -1,0 +1,36 @@
+//! Calls users' Rust code, and turns its panics into errors.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use anyhow::{Result, anyhow};
+
+use super::marks::PassMark;
+#[cfg(feature = "tracing")]
+use super::spans::with_spans_as_layers;
+use super::{cause_of_panic, scopes};
+
+#[cfg(not(feature = "tracing"))]
+fn with_spans_as_layers<T>(body: impl FnOnce() -> T) -> T {
+    body()
+}
+
+/// For code that makes a model, and may make spans for it to enter later.
+pub fn set_up<T>(body: impl FnOnce() -> T) -> Result<T> {
+    without_panic(|| with_spans_as_layers(body))
+}
+
+/// Makes one run. With `pass`, its layers are marked.
+pub fn run<T>(pass: Option<PassMark>, body: impl FnOnce() -> T) -> Result<T> {
+    match pass {
+        Some(pass) => scopes::marking(pass, || without_panic(|| with_spans_as_layers(body))),
+        None => without_panic(body),
+    }
+}
+
+fn without_panic<T>(body: impl FnOnce() -> T) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(body)).map_err(|panic| {
+        let message =
+            panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref::<&str>().copied());
+        anyhow!("it panicked: {}", cause_of_panic(message.unwrap_or("no message")))
+    })
+}
