@@ -1,6 +1,6 @@
 //! What the harness adds to a routine of about 1 ms and 20 stages.
 //!
-//! `cargo bench --no-default-features --features tracing --bench routine -- [WORKERS]`
+//! `cargo bench -p latency-budget --no-default-features --features tracing --bench routine -- [WORKERS]`
 //!
 //! This program is not optimised, and its workers are. Each worker runs a bare loop just before
 //! it is measured, so that both see one memory layout and one spell of the machine.
@@ -21,11 +21,11 @@ const STAGES: [&str; 20] =
 type Vector = [f32; WIDTH];
 
 #[inline(never)]
-fn stage(weights: &[Vector], mut input: Vector) -> Vector {
-    for _ in 0..5 {
-        input = std::array::from_fn(|row| weights[row].iter().zip(&input).map(|(weight, value)| weight * value).sum());
+fn stage(weights: &[Vector], mut values: Vector) -> Vector {
+    for (index, row) in weights.iter().enumerate() {
+        values[index % WIDTH] = row.iter().zip(&values).map(|(weight, value)| weight * value).sum();
     }
-    input
+    values
 }
 
 fn run<Guard>(weights: &[Vector], mark: impl Fn(&'static str) -> Guard) -> Vector {
@@ -35,16 +35,21 @@ fn run<Guard>(weights: &[Vector], mark: impl Fn(&'static str) -> Guard) -> Vecto
     })
 }
 
-/// Prints the bare loop's median, which reaches the report as a warning.
-fn set_up() -> Vec<Vector> {
-    debug_assert!(black_box(false), "the worker is not optimised");
-    let weights = vec![[1.0 / WIDTH as f32; WIDTH]; WIDTH];
+fn bare_nanos(weights: &[Vector]) -> f64 {
     let time = |_| {
         let start = Instant::now();
-        black_box(run(&weights, drop));
+        black_box(run(weights, drop));
         start.elapsed().as_nanos() as f64
     };
-    println!("bare {}", median((0..RUNS).map(time)));
+    median((0..RUNS).map(time))
+}
+
+/// Sizes the stages for this machine. Prints the bare loop's median, which reaches the report as a warning.
+fn set_up() -> Vec<Vector> {
+    debug_assert!(black_box(false), "the worker is not optimised");
+    let with_rows = |rows| vec![[1.0 / WIDTH as f32; WIDTH]; rows];
+    let weights = with_rows((WIDTH as f64 * 1e6 / bare_nanos(&with_rows(WIDTH))) as usize);
+    println!("bare {}", bare_nanos(&weights));
     weights
 }
 

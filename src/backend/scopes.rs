@@ -14,14 +14,18 @@ const ROOT: usize = 0;
 /// A layer that has been entered at least once. Scope `n` resumes at mark `2n`, and is entered at `2n + 1`.
 #[derive(Default)]
 struct LayerScope {
+    name: String,
     path: String,
     parent: usize,
+    /// The scope that was entered next, the last time.
+    followed_by: usize,
     children: BTreeMap<String, usize>,
 }
 
 thread_local! {
     /// During a probed run, the scope that is running and where its marks go.
     static CURRENT: Cell<Option<(usize, PassMark)>> = const { Cell::new(None) };
+    static LAST_ENTERED: Cell<usize> = const { Cell::new(ROOT) };
     static SCOPES: RefCell<Vec<LayerScope>> = RefCell::new(vec![LayerScope::default()]);
 }
 
@@ -73,17 +77,29 @@ impl Drop for LayerGuard {
 
 fn enter(parent: usize, name: &str, pass: PassMark) -> usize {
     let scope = SCOPES.with_borrow_mut(|scopes| {
-        scopes[parent].children.get(name).copied().unwrap_or_else(|| {
-            let path = if parent == ROOT { name.to_owned() } else { format!("{}.{name}", scopes[parent].path) };
-            let scope = scopes.len();
-            scopes.push(LayerScope { path, parent, ..LayerScope::default() });
-            scopes[parent].children.insert(name.to_owned(), scope);
-            scope
-        })
+        // Runs repeat their layers in one order, and a look-up in a cold map costs more than the clock.
+        let previous = LAST_ENTERED.get();
+        let expected = scopes[previous].followed_by;
+        if expected == ROOT || scopes[expected].parent != parent || scopes[expected].name != name {
+            scopes[previous].followed_by = find_or_add(scopes, parent, name);
+        }
+        scopes[previous].followed_by
     });
+    LAST_ENTERED.set(scope);
     CURRENT.set(Some((scope, pass)));
     pass(2 * scope + 1);
     scope
+}
+
+#[cold]
+fn find_or_add(scopes: &mut Vec<LayerScope>, parent: usize, name: &str) -> usize {
+    scopes[parent].children.get(name).copied().unwrap_or_else(|| {
+        let path = if parent == ROOT { name.to_owned() } else { format!("{}.{name}", scopes[parent].path) };
+        let scope = scopes.len();
+        scopes.push(LayerScope { name: name.to_owned(), path, parent, ..LayerScope::default() });
+        scopes[parent].children.insert(name.to_owned(), scope);
+        scope
+    })
 }
 
 /// Guards can be dropped in any order. A layer ends with those around it, and only once.
@@ -152,5 +168,10 @@ pub(super) mod tests {
             let _next = layer("c");
         };
         assert_eq!(owners(outer_first), ["a", "a.b", "", "c", ""]);
+        let same_name_elsewhere = || {
+            drop(layer("a"));
+            let _top = layer("b");
+        };
+        assert_eq!(owners(same_name_elsewhere), ["a", "", "b", ""]);
     }
 }

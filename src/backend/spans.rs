@@ -1,18 +1,17 @@
 //! Makes `tracing` spans into layers, so that a library can mark its stages without this crate.
 
 use std::cell::RefCell;
-use std::sync::{LazyLock, PoisonError, RwLock};
+use std::sync::{LazyLock, Mutex, PoisonError};
 
-use indexmap::IndexSet;
 use tracing_core::span::{Attributes, Id, Record};
 use tracing_core::subscriber::NoSubscriber;
 use tracing_core::{Dispatch, Event, Metadata, Subscriber, dispatcher};
 
 use super::{LayerGuard, layer};
 
-/// A span's id is one more than the index of its name.
+/// A span's id is one more than the index of its name. A program has few, so they are searched in order.
 #[derive(Default)]
-struct SpansAsLayers(RwLock<IndexSet<&'static str>>);
+struct SpansAsLayers(Mutex<Vec<&'static str>>);
 
 thread_local!(static ENTERED: RefCell<Vec<(Id, LayerGuard)>> = RefCell::default());
 
@@ -31,12 +30,16 @@ impl Subscriber for SpansAsLayers {
     }
 
     fn new_span(&self, span: &Attributes) -> Id {
-        let (index, _) = self.0.write().unwrap_or_else(PoisonError::into_inner).insert_full(span.metadata().name());
+        let (name, mut names) = (span.metadata().name(), self.0.lock().unwrap_or_else(PoisonError::into_inner));
+        let index = names.iter().position(|known| std::ptr::eq(*known, name)).unwrap_or_else(|| {
+            names.push(name);
+            names.len() - 1
+        });
         Id::from_u64(index as u64 + 1)
     }
 
     fn enter(&self, span: &Id) {
-        let name = self.0.read().unwrap_or_else(PoisonError::into_inner)[span.into_u64() as usize - 1];
+        let name = self.0.lock().unwrap_or_else(PoisonError::into_inner)[span.into_u64() as usize - 1];
         ENTERED.with_borrow_mut(|entered| entered.push((span.clone(), layer(name))));
     }
 
