@@ -10,7 +10,7 @@ if [ -z "${ADOPTION_FOLDER:-}" ]; then
     exit
 fi
 
-cd "$ADOPTION_FOLDER"
+cd "$ADOPTION_FOLDER" || exit
 
 # expect STATUS TEXT COMMAND...: the command is green or red, and prints the text.
 expect() {

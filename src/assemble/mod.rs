@@ -10,7 +10,7 @@ pub use cases::case;
 
 use crate::explain::{self, NOTICEABLE_WAIT, comparison};
 use crate::measure::{Measured, Samples, Series};
-use crate::profile::{Allocator, Metric, ProfileSpec, Subject};
+use crate::profile::{Allocator, Metric, ModelSource, ProfileSpec, Subject};
 use crate::quantity::{Nanos, Rate};
 use crate::report::{Change, Comparison, Contention, Culprit, Latency, Profile, Run, Total};
 
@@ -27,6 +27,7 @@ pub fn profile(measured: &Measured, spec: &ProfileSpec, baseline: &str) -> Profi
         let lanes = &iteration.sides[0];
         Some((lanes.layers.as_ref()?.time / lanes.plain.time).increase())
     });
+    let is_routine = matches!(spec.model(), ModelSource::Routine(_));
     let own_code = Series::of_one_process(measured.details.between_operators.iter().copied());
     Profile {
         name: spec.name.clone(),
@@ -55,7 +56,7 @@ pub fn profile(measured: &Measured, spec: &ProfileSpec, baseline: &str) -> Profi
         probe_cost: Series::of_one_process(probed).median().map(|cost| cost.0),
         layers: layers::layers(measured),
         ops: operators::operators(measured),
-        own_code_ns: own_code.median().filter(|_| !inspection.time_splits.is_empty()).map(whole),
+        own_code_ns: own_code.median().filter(|_| is_routine && !inspection.calls.is_empty()).map(whole),
         outputs: inspection.outputs.as_ref().map(ToString::to_string),
         load_ns: timed.then_some(whole(loaded.load)),
         warmup_ns: samples.processes.first().map(|process| whole(process.warmed_up[0].took.into())),

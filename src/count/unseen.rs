@@ -8,8 +8,8 @@ use super::macs::Macs;
 use crate::model::{Inspection, lineage};
 use crate::quantity::{Nanos, Ratio};
 
-/// Several times what unoptimised code takes to enter a layer, and to call one operator.
-const GLUE_FOR_A_LAYER: Nanos = Nanos::micros(20.0);
+/// Together, about ten times what unoptimised code takes to enter a layer and call one operator.
+const GLUE_FOR_A_LAYER: Nanos = Nanos::micros(40.0);
 const GLUE_FOR_A_CALL: Nanos = Nanos::micros(5.0);
 
 /// The layers that show no MACs, and whose operators do not account for their time.

@@ -96,7 +96,7 @@ records! {
         pub layers: Vec<Layer>,
         /// Every kind of operator that the model called.
         pub ops: Vec<Op>,
-        /// For Rust code that calls operators, the median of its time outside them.
+        /// For a routine that calls operators, the median of its time outside them.
         pub own_code_ns: Option<f64>,
         /// What the model returned: types and shapes.
         pub outputs: Option<String>,

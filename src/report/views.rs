@@ -8,6 +8,9 @@ use super::{Case, Layer, Profile, Report, Verdict};
 use crate::display::{self, plural};
 use crate::profile::Subject;
 
+/// What to call a routine's time outside its operators.
+pub(crate) const OWN_CODE: &str = "the routine's own code";
+
 /// `value` for people, given a case's unit.
 fn figure(value: f64, unit: &str) -> String {
     match unit {
@@ -93,11 +96,6 @@ impl Profile {
     /// Its name without the sweep point.
     pub(crate) fn table(&self) -> &str {
         self.name.split("::").next().unwrap_or_default()
-    }
-
-    /// What to call the time outside its operators.
-    pub(crate) fn own_code(&self) -> &'static str {
-        if self.format.as_deref() == Some("routine") { "the routine's own code" } else { "the model's own code" }
     }
 
     pub(crate) fn point(&self) -> String {

@@ -8,6 +8,7 @@ use maud::{Markup, html};
 use super::{data_table, sortable};
 use crate::display::{abridged, count, duration, number, shape, share, signed_percent};
 use crate::model::parent_of;
+use crate::report::views::OWN_CODE;
 use crate::report::{Layer, Profile, Report};
 
 /// In percent of the icicle's width.
@@ -127,8 +128,8 @@ pub fn operators(profile: &Profile) -> Markup {
                 td { (calls.input_shapes.iter().map(|sizes| shape(sizes)).join(", ")) }
             }
         }
-        @if let Some(time) = profile.own_code_ns.filter(|_| !calls.is_empty()) {
-            tr { td { "none" } td { (profile.own_code()) } td {} (sortable(Some(time), duration)) td {} }
+        @if let Some(time) = profile.own_code_ns {
+            tr { td { "none" } td { (OWN_CODE) } td {} (sortable(Some(time), duration)) td {} }
         }
     };
     data_table("Operators", &["Kind", "Operator", "Calls", "Time", "Argument shapes"], calls.len(), rows)

@@ -6,6 +6,7 @@ use super::grid::{Column, Row, Style, figure, grid, text};
 use super::{cell, counted, sum_and_total};
 use crate::display::{duration, shape, share};
 use crate::profile::Subject;
+use crate::report::views::OWN_CODE;
 use crate::report::{Profile, Report};
 
 const CALL_COLUMNS: [Column; 7] = [
@@ -37,8 +38,7 @@ fn by_time<T>(
     items.sort_by(|a, b| b.0.unwrap_or(0.0).total_cmp(&a.0.unwrap_or(0.0)));
     let sum: Option<f64> = items.iter().map(|(time, _)| *time).chain(profile.own_code_ns.map(Some)).sum();
     let percent = |time: Option<f64>| cell(time.zip(sum), |(time, sum)| share(time / sum));
-    let own_code =
-        profile.own_code_ns.map(|time| [profile.own_code().to_owned(), duration(time), percent(Some(time))].into());
+    let own_code = profile.own_code_ns.map(|time| [OWN_CODE.to_owned(), duration(time), percent(Some(time))].into());
     let rows = items.into_iter().map(|(time, item)| row(item, cell(time, duration), percent(time))).chain(own_code);
     let gap = match sum.zip(profile.median()).map(|(sum, total)| total - sum) {
         Some(gap) if gap >= 0.0 && profile.own_code_ns.is_some() => String::new(),
