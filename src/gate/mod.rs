@@ -58,9 +58,7 @@ impl<'a> Gate<'a> {
     pub fn new(launcher: &'a dyn Launcher, executables: Executables, source: &'a Source, scratch: &'a Path) -> Self {
         Self { launcher, executables, source, machine: None, baseline: None, scratch, html: None }
     }
-}
 
-impl Gate<'_> {
     /// Call this before taking the machine's lock, so that no other job waits for a compiler.
     /// A build that fails is reported when its profile is opened.
     pub fn build_worker(&self, spec: &ProfileSpec) {
@@ -68,13 +66,13 @@ impl Gate<'_> {
     }
 
     /// Loads the model, and beside it any `baseline` file, which runs under the same settings.
-    pub fn open<'a>(
-        &'a self,
-        spec: &'a ProfileSpec,
+    pub fn open<'b>(
+        &'b self,
+        spec: &'b ProfileSpec,
         baseline: Option<&Path>,
         timed: bool,
-        progress: &'a dyn Fn(&str),
-    ) -> Result<Measurement<'a>> {
+        progress: &'b dyn Fn(&str),
+    ) -> Result<Measurement<'b>> {
         let executable = self.executables.get(spec.settings.cargo_profile.as_deref())?;
         let model = Side { executable, model: spec.model().clone(), setup: spec.settings.setup.clone() };
         let baseline = baseline.map(|path| Side { model: ModelSource::File(path.to_owned()), ..model.clone() });
@@ -120,12 +118,12 @@ impl Gate<'_> {
         self.report_cases(spec, None, "", cases.iter().map(|case| (case, outcome)))
     }
 
-    fn report_cases<'a>(
+    fn report_cases<'b>(
         &self,
         spec: &ProfileSpec,
         measured: Option<&Measured>,
         baseline: &str,
-        outcomes: impl Iterator<Item = (&'a PlannedCase, &'a Outcome)>,
+        outcomes: impl Iterator<Item = (&'b PlannedCase, &'b Outcome)>,
     ) -> Vec<report::Case> {
         let file = files::shortened(&self.source.path).display().to_string();
         let explainer = Explainer { spec, measured, baseline, file: &file, html: self.html.as_deref() };

@@ -44,14 +44,12 @@ pub fn run(arguments: &Arguments, backends: &Backends) -> Result<bool> {
     let options = ParseOptions { machine, new_machine, registered: &backends.registered() };
     let (source, plans) =
         read_plans(arguments, options).inspect_err(|error| report_unusable_file(arguments, &empty_report, error))?;
+    let (launcher, scratch) = (Processes::default(), out.join("cache"));
     let gate = Gate {
-        launcher: &Processes::default(),
-        executables: Executables::new(|line| eprintln!("{line}")),
-        source: &source,
         machine,
         baseline: arguments.baseline(),
-        scratch: &out.join("cache"),
         html: Some(files::shortened(&out.join(report::HTML_FILE)).display().to_string()),
+        ..Gate::new(&launcher, Executables::new(|line| eprintln!("{line}")), &source, &scratch)
     };
     let invocation = Invocation { arguments, backends, gate, plans, empty_report };
     if arguments.libtest.list {
