@@ -20,6 +20,8 @@ struct LayerScope {
     /// The scope that was entered next, the last time.
     followed_by: usize,
     children: BTreeMap<String, usize>,
+    /// Whether it has ended with a layer around it, while its own guard lived.
+    cut_short: bool,
 }
 
 thread_local! {
@@ -104,11 +106,12 @@ fn find_or_add(scopes: &mut Vec<LayerScope>, parent: usize, name: &str) -> usize
 
 /// Guards can be dropped in any order. A layer ends with those around it, and only once.
 fn leave(scope: usize, current: usize, pass: PassMark) {
-    let parent = SCOPES.with_borrow(|scopes| {
+    let parent = SCOPES.with_borrow_mut(|scopes| {
         let mut open = current;
         while open > scope {
             open = scopes[open].parent;
         }
+        scopes[current].cut_short |= open == scope && current != scope;
         (open == scope).then_some(scopes[scope].parent)
     });
     if let Some(parent) = parent {
@@ -130,19 +133,27 @@ pub fn marking<T>(pass: PassMark, body: impl FnOnce() -> T) -> T {
     result
 }
 
-/// Runs `body`, and warns of any layers that other threads entered meanwhile.
-pub fn looking_for_strays<T>(body: impl FnOnce() -> T) -> (T, Option<String>) {
+/// Runs `body`, and warns of the layers whose time went to another.
+pub fn with_warnings<T>(body: impl FnOnce() -> T) -> (T, Vec<String>) {
     LOOKING_FOR_STRAYS.store(true, Ordering::Relaxed);
     let result = body();
     LOOKING_FOR_STRAYS.store(false, Ordering::Relaxed);
     let strays = STRAYS.lock().map(|mut strays| std::mem::take(&mut *strays)).unwrap_or_default();
-    let warning = (!strays.is_empty()).then(|| {
+    let on_other_threads = (!strays.is_empty()).then(|| {
         format!(
             "layers on other threads are not timed ({}); their time goes to the layer that waits for them",
             abridged(strays)
         )
     });
-    (result, warning)
+    let cut_short: BTreeSet<String> =
+        SCOPES.with_borrow(|scopes| scopes.iter().filter(|it| it.cut_short).map(|it| it.path.clone()).collect());
+    let ended_early = (!cut_short.is_empty()).then(|| {
+        format!(
+            "layers ended early, with the one around them ({}); drop a stage's guard before making the next",
+            abridged(cut_short)
+        )
+    });
+    (result, on_other_threads.into_iter().chain(ended_early).collect())
 }
 
 #[cfg(test)]
@@ -173,5 +184,16 @@ pub(super) mod tests {
             let _top = layer("b");
         };
         assert_eq!(owners(same_name_elsewhere), ["a", "", "b", ""]);
+    }
+
+    #[test]
+    fn a_guard_that_replaces_another_is_warned_of() {
+        let warnings = |body: fn()| with_warnings(|| owners(body)).1.join("\n");
+        assert!(!warnings(|| (0..2).for_each(|_| drop(layer("a")))).contains("ended early"));
+        let replaced = || {
+            let mut _stage = layer("tokenize");
+            _stage = layer("model");
+        };
+        assert!(warnings(replaced).contains("ended early, with the one around them (tokenize.model)"));
     }
 }

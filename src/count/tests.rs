@@ -26,8 +26,17 @@ fn value(inspection: &Inspection, layer: &str, metric: Metric) -> Result<u64, Un
 #[test]
 fn a_zero_is_believed_only_where_operators_account_for_the_time() {
     let unseen = || Err(Uncounted::OutsideOperators);
+    let mut routine = rust_layer(&[], 0.0, 0.1);
+    routine.structure.is_routine = true;
     for (what, inspection, macs) in [
-        ("no operators", rust_layer(&[], 0.0, 0.1), unseen()),
+        ("a routine's own code, however short", routine, unseen()),
+        (
+            "a model that calls no operator",
+            Inspection { time_splits: [].into(), ..rust_layer(&[], 0.0, 0.1) },
+            unseen(),
+        ),
+        ("another runtime", rust_layer(&[], 0.0, 900.0), unseen()),
+        ("an identity", rust_layer(&[], 0.0, 3.0), Ok(0)),
         ("another runtime, whose result is wrapped in a tensor", rust_layer(&[0, 0], 5.0, 900.0), unseen()),
         ("a view", rust_layer(&[0], 0.5, 3.0), Ok(0)),
         ("a large activation, and freeing its input", rust_layer(&[0], 900.0, 200.0), Ok(0)),

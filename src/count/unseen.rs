@@ -22,10 +22,10 @@ pub fn work(inspection: &Inspection, macs: &HashMap<String, Macs>) -> HashSet<St
         *calls.entry(layer).or_default() += 1.0;
     }
     let is_unseen = |layer: &&String| {
-        let (Some(calls), Some(split)) = (calls.get(layer.as_str()), inspection.time_splits.get(*layer)) else {
-            return true;
-        };
-        let glue = GLUE_FOR_A_LAYER + GLUE_FOR_A_CALL * Ratio(*calls);
+        // In a tch model, a layer with no operators may be an identity. In a routine it is plain Rust.
+        let calls = calls.get(layer.as_str()).copied().or((!inspection.structure.is_routine).then_some(0.0));
+        let (Some(calls), Some(split)) = (calls, inspection.time_splits.get(*layer)) else { return true };
+        let glue = GLUE_FOR_A_LAYER + GLUE_FOR_A_CALL * Ratio(calls);
         macs[*layer].exact() == Ok(0) && split.own_code > glue.max(split.in_operators)
     };
     inspection.layers.keys().filter(is_unseen).cloned().collect()

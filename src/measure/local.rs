@@ -16,7 +16,8 @@ use crate::quantity::Nanos;
 const REWARM_TIME: Duration = Duration::from_micros(300);
 const DETAIL_TIME: Duration = Duration::from_millis(60);
 const DETAIL_RUNS: RangeInclusive<usize> = 1..=15;
-const SPLIT_RUNS: RangeInclusive<usize> = 1..=4;
+/// Never one alone, in which a single interrupt could make a count an error.
+const SPLIT_RUNS: RangeInclusive<usize> = 2..=4;
 
 pub struct LocalSide {
     model: Box<dyn Model>,

@@ -28,6 +28,8 @@ pub struct Structure {
     pub declared: IndexMap<String, String>,
     /// Whether it is the user's own code, which may start threads and do work that no runtime sees.
     pub is_rust_code: bool,
+    /// Whether it is Rust code that is not written for any runtime.
+    pub is_routine: bool,
     pub parameters: Vec<Parameter>,
     /// Why its parameters cannot be seen.
     pub without_parameters: Option<String>,

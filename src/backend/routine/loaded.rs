@@ -44,6 +44,7 @@ impl Routine {
         let structure = Structure {
             format: "routine".to_owned(),
             is_rust_code: true,
+            is_routine: true,
             without_operators: observer.is_none().then(|| NO_OBSERVER.to_owned()),
             without_parameters: Some(NO_PARAMETERS.to_owned()),
             ..Structure::default()
@@ -72,12 +73,12 @@ impl Routine {
 
 impl Model for Routine {
     fn inspect(&mut self) -> Result<Inspection> {
-        let (trace, strays) = scopes::looking_for_strays(|| self.trace());
+        let (trace, warnings) = scopes::with_warnings(|| self.trace());
         self.runnable.drop_result();
         let trace = trace?;
         self.check_variables_were_read()?;
         self.structure.without_operators = trace.incomplete;
-        self.structure.warnings = Vec::from_iter(strays);
+        self.structure.warnings = warnings;
         let mut inspection = Inspection {
             structure: self.structure.clone(),
             layers: layers_on(&trace.tape, describe_mark),

@@ -116,7 +116,7 @@ impl Model for TorchModel {
         )?;
         let is_rust_code = self.structure.is_rust_code;
         let call = || run(&mut *self.format, &inputs, Probe::Operators, &self.comparison);
-        let (traced, strays) = scopes::looking_for_strays(|| self.watcher.trace_with(&random, is_rust_code, call));
+        let (traced, of_layers) = scopes::with_warnings(|| self.watcher.trace_with(&random, is_rust_code, call));
         let (output, trace, reads_random_input) = traced?;
         self.structure.without_operators = self.structure.without_operators.take().or(trace.incomplete);
 
@@ -134,7 +134,8 @@ impl Model for TorchModel {
             self.attribution.record_calls(&mut inspection, &trace.calls, self.watcher.operators(), describe);
             inspection.peak_bytes = Some(trace.peak_bytes);
         }
-        let found = warnings::about_run(&inspection, &reads_random_input, &output.tensors()?).into_iter().chain(strays);
+        let found =
+            warnings::about_run(&inspection, &reads_random_input, &output.tensors()?).into_iter().chain(of_layers);
         inspection.structure.warnings.extend(found);
         Ok(inspection)
     }

@@ -62,6 +62,17 @@ pub fn register(harness: Harness) -> Harness {
                 within("flatten", &|| x.view([-1]))
             })
         })
+        .module("prepared", |path| {
+            let transposed = (path / "fc").randn_standard("weight", &[3, 4]).tr().contiguous();
+            nn::func(move |x| {
+                let x = {
+                    let _layer = layer("identity");
+                    x.shallow_clone()
+                };
+                let _layer = layer("fc");
+                x.matmul(&transposed.narrow(1, 0, 2))
+            })
+        })
         .routine("service", |_| {
             let [weight, input] = [[3, 4], [2, 4]].map(|shape| Tensor::ones(shape, (Kind::Float, Device::Cpu)));
             move || {

@@ -2,11 +2,13 @@
 #include <ATen/Parallel.h>
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <ATen/record_function.h>
+#include <torch/csrc/autograd/functions/accumulate_grad.h>
 
 #include <atomic>
 #include <mutex>
 #include <thread>
 #include <unordered_map>
+#include <unordered_set>
 
 namespace {
 
@@ -84,6 +86,24 @@ void visit_stored_tensors(const Values& values, Visit&& visit) {
   }
 }
 
+// A weight that was worked out beforehand, such as a transposed copy, stands for the variables behind it.
+void note_weight(const at::Tensor& tensor) {
+  auto note = [](const at::TensorBase& variable) {
+    observer.weights.push_back({tape.mark, reinterpret_cast<uintptr_t>(variable.storage().data())});
+  };
+  const at::TensorBase& whole = tensor.is_view() ? tensor._base() : tensor;
+  if (!whole.grad_fn()) return note(whole);
+  std::vector<torch::autograd::Node*> open{whole.grad_fn().get()};
+  std::unordered_set<torch::autograd::Node*> seen;
+  while (!open.empty()) {
+    torch::autograd::Node* step = open.back();
+    open.pop_back();
+    if (!step || !seen.insert(step).second) continue;
+    if (auto* leaf = dynamic_cast<torch::autograd::AccumulateGrad*>(step)) note(leaf->variable);
+    for (const auto& edge : step->next_edges()) open.push_back(edge.function.get());
+  }
+}
+
 // All of `CallSignature` in src/backend/torch/count/mod.rs but its outputs.
 std::string describe_call(const at::RecordFunction& function, const c10::OperatorName& name) {
   auto op = c10::Dispatcher::singleton().findSchemaOrThrow(name.name.c_str(), name.overload_name.c_str());
@@ -120,9 +140,8 @@ std::unique_ptr<at::ObserverContext> on_call(const at::RecordFunction& function)
     if (observer.tracing && call_depth == 0) {
       visit_stored_tensors(inputs_of(function), [&](const at::Tensor& tensor) {
         random |= observer.random.count(tensor.storage().unsafeGetStorageImpl());
-        if (tensor.requires_grad()) {
-          observer.weights.push_back({tape.mark, reinterpret_cast<uintptr_t>(tensor.storage().data())});
-        }
+        // With gradients on, as in a routine, every activation would look like a weight.
+        if (tensor.requires_grad() && c10::InferenceMode::is_enabled()) note_weight(tensor);
       });
     }
     call->index = observer.calls.size();

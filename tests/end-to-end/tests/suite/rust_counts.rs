@@ -56,3 +56,11 @@ fn a_layer_whose_variables_are_elsewhere_has_no_parameter_count() {
     run.assert_error("m::total::params", "the model uses weights that are not");
     assert_eq!(run.profile("m").layer("flatten").unwrap().params, Some(0));
 }
+
+#[test]
+fn an_identity_and_a_weight_that_was_prepared_beforehand_keep_their_counts() {
+    let budgets = "input_shape = [2, 4]\ntotal.params = 12\nlayers.'*' = { macs = 16, params = 12 }";
+    let run = run(&profile("m", "prepared", budgets)).assert_green();
+    let counts: Vec<_> = run.profile("m").layers.iter().map(|layer| (layer.macs, layer.params)).collect();
+    assert_eq!(counts, [(Some(0), Some(0)), (Some(16), Some(12))]);
+}
