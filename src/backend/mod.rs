@@ -1,4 +1,4 @@
-//! What runs models. Only this module names a runtime or holds `unsafe`.
+//! What runs models. Only this module calls a runtime or holds `unsafe`.
 
 mod marks;
 mod model;
@@ -111,7 +111,20 @@ impl Backends {
             .map(|(_, version)| version)
     }
 
-    pub fn that_runs(&self, source: &ModelSource) -> Result<&dyn Backend> {
+    /// Why the machine lacks the device that a profile asks for, if it does.
+    pub fn missing_device(&self, source: &ModelSource, choice: DeviceChoice) -> Option<String> {
+        let candidates = self.that_runs(source).map_or_else(|_| self.all(), |backend| vec![backend]);
+        candidates.into_iter().find_map(|backend| backend.missing_device(choice))
+    }
+
+    /// A missing device comes before an unknown name, since a test may register a model only where it can run.
+    pub fn start(&self, source: &ModelSource, setup: &Setup) -> Result<Box<dyn Runtime + '_>> {
+        let or_unavailable =
+            |error| self.missing_device(source, setup.device).map_or(error, |it| Unavailable(it).into());
+        self.that_runs(source).map_err(or_unavailable)?.start(setup)
+    }
+
+    fn that_runs(&self, source: &ModelSource) -> Result<&dyn Backend> {
         self.all().into_iter().find(|backend| backend.runs(source)).ok_or_else(|| match source {
             ModelSource::File(_) => {
                 anyhow!("cannot load {source}: a model file needs latency-budget's feature `libtorch`")

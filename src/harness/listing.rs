@@ -30,8 +30,7 @@ pub fn list(gate: &Gate, plan: &Plan, selection: &dyn Selection) -> Vec<PlannedC
 pub fn skipped_in_advance(invocation: &Invocation, plan: &Plan) -> Option<(Vec<PlannedCase>, String)> {
     let (gate, settings) = (&invocation.gate, &plan.spec.settings);
     if settings.if_unavailable == Fallback::Skip
-        && let Ok(backend) = invocation.backends.that_runs(plan.spec.model())
-        && let Some(reason) = backend.missing_device(settings.setup.device)
+        && let Some(reason) = invocation.backends.missing_device(plan.spec.model(), settings.setup.device)
     {
         return Some((plan.declared.clone(), reason));
     }

@@ -84,7 +84,7 @@ fn say_alive(mut channel: &UnixStream) -> Result<()> {
 
 fn load(job: &Job, backends: &Backends, channel: &UnixStream) -> Result<(LocalSide, Loaded)> {
     let allocator = process::use_allocator(job.setup.allocator);
-    let runtime = backends.that_runs(&job.model)?.start(&job.setup)?;
+    let runtime = backends.start(&job.model, &job.setup)?;
     let start = Instant::now();
     let model = runtime.load(&job.model)?;
     let load = start.elapsed().into();

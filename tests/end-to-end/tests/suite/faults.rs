@@ -134,4 +134,6 @@ fn a_missing_device_fails_or_is_skipped_and_never_falls_back() {
     let project = Project::new(&skipped);
     project.run(&[]).assert_refused("every case was skipped");
     project.run(&["total"]).assert_green();
+    project.write("profiles.toml", profile("m", "only_with_a_gpu", "device = 'cuda:99'\nif_unavailable = 'skip'"));
+    assert_contains(&project.run(&["runs"]).assert_green().stdout, "... ignored (cuda:99 is not available");
 }
