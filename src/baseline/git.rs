@@ -1,7 +1,7 @@
 //! Reads earlier revisions.
 
 use std::fs::{self, File};
-use std::io::Read;
+use std::io::{Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -55,13 +55,25 @@ impl Git {
         })
     }
 
+    /// The id of a file's content, through any symbolic links. `None` if the commit has nothing at that path.
+    pub fn find(&self, commit: &str, path: &str) -> Result<Option<String>> {
+        // Git follows links only for paths that it reads from its input.
+        let mut question = tempfile::tempfile()?;
+        writeln!(question, "{commit}:./{path}").and_then(|()| question.rewind())?;
+        let answer = self.run(&["cat-file", "--batch-check", "--follow-symlinks"], question.into(), Stdio::piped())?;
+        match String::from_utf8_lossy(&answer).split_whitespace().collect::<Vec<_>>()[..] {
+            ["symlink", ..] => bail!("{path} is a link out of the repository"),
+            ["dangling" | "loop" | "notdir", ..] => bail!("{path} leads to no file"),
+            [.., "missing"] => Ok(None),
+            [id, "blob", _] => Ok(Some(id.to_owned())),
+            _ => bail!("{path} is not a file"),
+        }
+    }
+
     pub fn extract(&self, commit: &str, model: &Path, destination: &Path) -> Result<()> {
         let model = model.to_string_lossy();
-        self.run(
-            &["cat-file", "blob", &format!("{commit}:./{model}")],
-            Stdio::null(),
-            File::create(destination)?.into(),
-        )?;
+        let content = self.find(commit, &model)?.context("it is not in that commit")?;
+        self.run(&["cat-file", "blob", &content], Stdio::null(), File::create(destination)?.into())?;
         let mut head = Vec::new();
         File::open(destination)?.take(64).read_to_end(&mut head)?;
         if head.starts_with(files::LFS_POINTER) {

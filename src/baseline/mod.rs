@@ -58,15 +58,15 @@ impl Finder<'_> {
         let new = || Ok(Found::New(format!("`{}` is new since {label}", profile.name)));
 
         let file_name = self.source.path.file_name().unwrap_or_default().to_string_lossy();
-        if git.text(&["ls-tree", &base, "--", &format!("./{file_name}")])?.is_empty() {
-            return new();
-        }
-        let old = git.bytes(&["cat-file", "blob", &format!("{base}:./{file_name}")])?;
-        let options = ParseOptions { machine: self.machine, new_machine: NewMachine::Allow, registered: &[] };
+        let unreadable = || format!("cannot read the profiles at {label}");
+        let Some(content) = git.find(&base, &file_name).with_context(unreadable)? else { return new() };
+        let old = git.bytes(&["cat-file", "blob", &content])?;
+        // The others may name routines, and which names were routines at the base is not known.
+        let only = Some(profile.table.as_str());
+        let options = ParseOptions { machine: self.machine, new_machine: NewMachine::Allow, registered: &[], only };
         let old = Source::decode(&self.source.path, &old).and_then(|old| profile::parse(&old, options));
-        let old = old.with_context(|| format!("cannot read the profiles at {label}"))?;
+        let siblings = old.with_context(unreadable)?;
         // A new point of an old sweep has a baseline too, if all of that sweep used one model.
-        let siblings: Vec<&ProfileSpec> = old.iter().filter(|old| old.table == profile.table).collect();
         let unanimous = siblings.first().filter(|first| siblings.iter().all(|old| old.model() == first.model()));
         let Some(old) = siblings.iter().find(|old| old.name == profile.name).or(unanimous) else { return new() };
 

@@ -41,7 +41,7 @@ pub fn run(arguments: &Arguments, backends: &Backends) -> Result<bool> {
         ..empty_report(&arguments.profiles(), arguments.machine.clone(), backends)
     };
     let new_machine = if arguments.record { NewMachine::Allow } else { NewMachine::Refuse };
-    let options = ParseOptions { machine, new_machine, registered: &backends.registered() };
+    let options = ParseOptions { machine, new_machine, registered: &backends.registered(), only: None };
     let (source, plans) =
         read_plans(arguments, options).inspect_err(|error| report_unusable_file(arguments, &empty_report, error))?;
     let (launcher, scratch) = (Processes::default(), out.join("cache"));

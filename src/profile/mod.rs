@@ -69,11 +69,13 @@ pub struct ParseOptions<'a> {
     pub new_machine: NewMachine,
     /// The names in the test's `main`.
     pub registered: &'a [(&'a str, RustKind)],
+    /// Reads the profile of this name alone, whatever is wrong with the others.
+    pub only: Option<&'a str>,
 }
 
 /// The profiles that exist on the machine, or every mistake in the file.
 pub fn parse(source: &Source, options: ParseOptions) -> Result<Vec<ProfileSpec>> {
-    let ParseOptions { machine, new_machine, registered } = options;
+    let ParseOptions { machine, new_machine, registered, only } = options;
     let path = source.path.display();
     let refuse = |problems: &[source::Problem]| {
         anyhow::anyhow!("{path} has {}\n\n{}", plural(problems.len(), "error"), source.render(problems))
@@ -86,7 +88,8 @@ pub fn parse(source: &Source, options: ParseOptions) -> Result<Vec<ProfileSpec>>
     resolver.problems.extend(unknown.map(|entry| entry.unknown(SECTIONS)));
     resolver.defaults = resolver.table(node::find(&root, "defaults"));
     let tables = resolver.table(node::find(&root, "profile"));
-    let profiles: Vec<ProfileSpec> = tables.iter().flat_map(|table| resolver.resolve(table, machine)).collect();
+    let wanted = tables.iter().filter(|table| only.is_none_or(|only| table.key == only));
+    let profiles: Vec<ProfileSpec> = wanted.flat_map(|table| resolver.resolve(table, machine)).collect();
 
     let mut problems = resolver.problems;
     problems.sort_by(|a, b| (a.span.start, &a.message).cmp(&(b.span.start, &b.message)));

@@ -32,6 +32,7 @@ fn repository(prepare: impl Fn(&Project)) -> Project {
     prepare(&project);
     commit(&project);
     git(&project, "branch work");
+    git(&project, "rm -qr old");
     project.copy("stack_heavy.scripted.pt", "old/m.pt");
     commit(&project);
     git(&project, "checkout -q work");
@@ -74,6 +75,28 @@ fn git_gives_the_model_at_the_merge_base_under_its_old_path() {
         project.run(&["m::", "--profiles", "clone/profiles.toml", "--baseline-rev", "origin/main"]).case(CASE).verdict,
         Verdict::Fail
     );
+}
+
+#[test]
+fn a_routine_at_the_base_is_not_held_to_the_inputs_of_models() {
+    let project = repository(|project| {
+        let defaults = "[defaults]\ninput_shape = ['rows', 128]\n".to_owned();
+        project.write("profiles.toml", defaults + &project.read("profiles.toml") + &routine("other", "stages", ""));
+    });
+    assert_eq!(project.run(&["m::"]).case(CASE).verdict, Verdict::Fail);
+}
+
+#[test]
+fn git_follows_links_within_the_repository_and_no_others() {
+    let with_link = |target: &'static str| {
+        repository(move |project| {
+            std::fs::rename(project.path("old"), project.path("kept")).unwrap();
+            std::os::unix::fs::symlink(target, project.path("old")).unwrap();
+        })
+    };
+    assert_eq!(with_link("kept").run(&["m::"]).case(CASE).verdict, Verdict::Fail);
+    with_link("../elsewhere").run(&["m::"]).assert_error(CASE, "old/m.pt is a link out of the repository");
+    with_link("gone").run(&["m::"]).assert_error(CASE, "old/m.pt leads to no file");
 }
 
 #[test]
