@@ -174,6 +174,16 @@ fn disturbed_runs_neither_fail_a_good_model_nor_hide_a_bad_one() {
 }
 
 #[test]
+fn slow_runs_that_are_left_out_as_disturbed_still_fail_the_tail() {
+    let mut script = ScriptedMachine::new(|when| match when.run % 7 {
+        3 => ScriptedRun { layers: [56.0, 4.0, 0.01], disturbance: 30.0 },
+        _ => STEADY.into(),
+    });
+    (script.threading, script.has_neighbours) = (Threading::Own, true);
+    assert_eq!(verdicts(&script.check("total.latency = { p50 = '15ms', p95 = '15ms' }")), [Pass, Fail]);
+}
+
+#[test]
 fn calibration_scales_limits_with_the_machine_and_not_with_the_model() {
     let on_a_machine_half_as_fast = |factor: f64, calibration: &str| {
         let mut script = noisy(move |_| STEADY.map(|millis| millis * 2.0 * factor));

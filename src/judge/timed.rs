@@ -117,13 +117,20 @@ impl<'a> Judge<'a> {
             look.assess(&times, limit, self.noise)
         };
         let clean = assess(View::Clean);
-        if !self.any_disturbed || clean.is_some_and(|clean| clean.decision.is_final()) {
+        if !self.any_disturbed {
             return clean;
         }
         // A disturbed run still bounds its own time from both sides.
         let (at_most, at_least) = (assess(View::AtMost)?, assess(View::AtLeast)?);
         let interval = Interval { lower: at_least.interval.lower, ..at_most.interval };
+        // Long runs are the likeliest to be left out, and the clean ones cannot speak for them.
+        let slow_runs_were_left_out = at_least.interval.estimate > limit.number();
+        let clean = clean.map(|clean| match clean.decision {
+            Decision::Pass if slow_runs_were_left_out => Assessment { interval, ..at_least },
+            _ => clean,
+        });
         match (at_most.decision, at_least.decision) {
+            _ if clean.is_some_and(|clean| clean.decision.is_final()) => clean,
             (Decision::Pass, _) => Some(Assessment { interval, ..at_most }),
             (_, Decision::Fail | Decision::Suspect) => Some(Assessment { interval, ..at_least }),
             _ => clean,
