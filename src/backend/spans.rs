@@ -24,6 +24,13 @@ pub fn with_spans_as_layers<T>(body: impl FnOnce() -> T) -> T {
     dispatcher::with_default(&DISPATCHERS[0], body)
 }
 
+/// Under a program's own subscriber, a span that it keeps must have that one's id: as the parent
+/// of a span in an unprobed run, any other would make it panic.
+pub fn with_kept_spans_as_layers<T>(body: impl FnOnce() -> T) -> T {
+    let has_subscriber = dispatcher::get_default(|current| !current.is::<NoSubscriber>());
+    if has_subscriber { body() } else { with_spans_as_layers(body) }
+}
+
 impl Subscriber for SpansAsLayers {
     fn enabled(&self, metadata: &Metadata) -> bool {
         metadata.is_span()
@@ -65,7 +72,7 @@ mod tests {
 
     #[test]
     fn spans_nest_with_layers_wherever_they_were_made_and_first_met() {
-        let kept = with_spans_as_layers(|| tracing::trace_span!("kept"));
+        let kept = with_kept_spans_as_layers(|| tracing::trace_span!("kept"));
         let stages = || {
             let _made_now = tracing::info_span!("model", words = 3).entered();
             tracing::info!("an event is no layer");
@@ -77,5 +84,12 @@ mod tests {
             owners(|| with_spans_as_layers(stages)),
             ["model", "model.head", "model.head.kept", "model.head", "model", ""]
         );
+    }
+
+    #[test]
+    fn a_programs_own_subscriber_keeps_the_spans_of_the_set_up() {
+        let own = Dispatch::new(SpansAsLayers::default());
+        dispatcher::with_default(&own, || with_kept_spans_as_layers(|| tracing::info_span!("root")));
+        assert_eq!(*own.downcast_ref::<SpansAsLayers>().unwrap().0.lock().unwrap(), ["root"]);
     }
 }

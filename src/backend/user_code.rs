@@ -6,17 +6,19 @@ use anyhow::{Result, anyhow};
 
 use super::marks::PassMark;
 #[cfg(feature = "tracing")]
-use super::spans::with_spans_as_layers;
+use super::spans::{with_kept_spans_as_layers, with_spans_as_layers};
 use super::{cause_of_panic, scopes};
 
 #[cfg(not(feature = "tracing"))]
 fn with_spans_as_layers<T>(body: impl FnOnce() -> T) -> T {
     body()
 }
+#[cfg(not(feature = "tracing"))]
+use with_spans_as_layers as with_kept_spans_as_layers;
 
 /// For code that makes a model, and may make spans for it to enter later.
 pub fn set_up<T>(body: impl FnOnce() -> T) -> Result<T> {
-    without_panic(|| with_spans_as_layers(body))
+    without_panic(|| with_kept_spans_as_layers(body))
 }
 
 /// Makes one run. With `pass`, its layers are marked.

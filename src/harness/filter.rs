@@ -46,13 +46,16 @@ impl Libtest {
         if self.exact {
             return filter.strip_prefix(before).is_some_and(|rest| rest.ends_with(after));
         }
-        // What the filter has left after overlapping each end must fit in a name, which has no colons.
+        // What the filter has left after overlapping each end must fit in a name. That is taken to
+        // have no colons, or no filter would rule anything out, unless the filter shows where it begins.
         let cuts = |text: &'_ str| (0..=text.len()).filter(|at| text.is_char_boundary(*at)).collect::<Vec<_>>();
         let fits_rest =
             |rest: &str| cuts(rest).into_iter().any(|at| !rest[..at].contains(':') && after.starts_with(&rest[at..]));
+        let fits =
+            |(start, rest): (&str, &str)| before.ends_with(start) && (start.ends_with("layer::") || fits_rest(rest));
         before.contains(filter)
             || after.contains(filter)
-            || cuts(filter).into_iter().any(|at| before.ends_with(&filter[..at]) && fits_rest(&filter[at..]))
+            || cuts(filter).into_iter().any(|at| fits(filter.split_at(at)))
     }
 }
 
@@ -91,6 +94,8 @@ mod tests {
             ("conv1::p5", true),
             ("layer::a.b::p50", true),
             ("::p50", true),
+            ("net::layer::Service::embed::p50", true),
+            ("other::layer::Service::embed", false),
             ("other::layer", false),
             ("net::total", false),
             ("conv1::macs", false),
