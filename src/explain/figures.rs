@@ -71,7 +71,7 @@ impl Wording<'_> {
             display::range(judgement.lower.map(|it| it.to_string()), judgement.upper.map(|it| it.to_string()));
         let evidence = format!("{} in {}", plural(assessment.runs, "run"), plural(assessment.processes, "process"));
         message.line(
-            &format!("{} interval", percent(self.spec.settings.confidence)),
+            &format!("{} interval", self.spec.settings.confidence),
             format!("{interval}, from {evidence} on {}, {}", loaded.device, plural(loaded.threads, "thread")),
         );
         match self.verdict {

@@ -22,7 +22,7 @@ pub fn decide(measurement: &mut Measurement, spec: &ProfileSpec, budgets: &[Budg
         workload: measurement.measured.can_calibrate(spec),
     };
     let stopping = settings.samples.map_or(Stopping::WhenDecided, Stopping::AfterRuns);
-    let design = Design { confidence: settings.confidence, stopping, max_time: settings.max_time };
+    let design = Design { confidence: settings.confidence.0, stopping, max_time: settings.max_time };
     let questions: Vec<Question> = budgets.iter().map(question).collect();
     let conclusion = sample_sequentially(measurement, design, &questions, |measurement, risks| {
         let judge = Judge::new(&measurement.measured, spec);

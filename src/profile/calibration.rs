@@ -1,5 +1,6 @@
 //! `calibration`: what a built-in workload took when the budgets were recorded.
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::node::{Node, Read, find};
@@ -48,7 +49,8 @@ impl Calibration {
         };
         let number = field("workload")?;
         let kind = WORKLOADS.iter().find(|kind| number.whole(kind.number, kind.number).is_ok());
-        let kind = kind.ok_or_else(|| number.expected("1 or 2, a workload that this version has"))?;
+        let known = WORKLOADS.iter().map(|kind| kind.number).join(" or ");
+        let kind = kind.ok_or_else(|| number.expected(&format!("{known}, a workload that this version has")))?;
         node.table_of(&["time", "workload", kind.key])?;
         let build = match (field(kind.key), kind.default_build) {
             (Err(_), Some(default)) => default,

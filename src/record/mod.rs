@@ -25,7 +25,7 @@ pub fn survey(measurement: &mut Measurement, plan: &Plan) -> Result<()> {
     };
     let settings = &plan.spec.settings;
     let design =
-        Design { confidence: settings.confidence, stopping: Stopping::AfterSurvey, max_time: settings.max_time };
+        Design { confidence: settings.confidence.0, stopping: Stopping::AfterSurvey, max_time: settings.max_time };
     let questions: Vec<Question> = timed().map(|budget| judge::question(&budget)).collect();
     sample_sequentially(measurement, design, &questions, |_, _| Vec::<Option<Assessment>>::new()).map(drop)
 }

@@ -11,7 +11,7 @@ use crate::quantity::Fraction;
 const MOST_LAYERS: usize = 24;
 const LEAST_SHARE: Fraction = Fraction(0.02);
 /// A layer gives way to its children only if they have this much of its time.
-const COVERAGE: f64 = 0.75;
+const COVERAGE: Fraction = Fraction(0.75);
 
 /// The profile's patterns, those set to `false` too, each with its metric.
 pub fn patterns(spec: &ProfileSpec) -> impl Iterator<Item = (Pattern, Metric)> {
@@ -48,7 +48,7 @@ fn layers_that_matter(measured: &Measured) -> Vec<String> {
         let splits = chosen.iter().enumerate().map(|(index, (name, share))| (index, share.0, children(name)));
         let fitting = splits.filter(|(_, whole, parts)| {
             chosen.len() + parts.len() <= MOST_LAYERS + 1
-                && parts.iter().map(|(_, share)| share.0).sum::<f64>() >= COVERAGE * whole
+                && parts.iter().map(|(_, share)| share.0).sum::<f64>() >= COVERAGE.0 * whole
         });
         let Some((index, _, parts)) = fitting.max_by(|a, b| a.1.total_cmp(&b.1)) else { break };
         chosen.splice(index..=index, parts);
