@@ -1,5 +1,7 @@
-//! What the operating system can say of, and do to, this process.
+//! What the operating system can say of, and do to, this process and those that it starts.
 #![allow(unsafe_code)]
+
+use std::process::Command;
 
 use rustix::time::{ClockId, clock_gettime};
 
@@ -33,6 +35,23 @@ pub fn use_allocator(wanted: Allocator) -> Allocator {
     let _ = wanted;
     Allocator::System
 }
+
+/// Has the program start at the same addresses every time. Docker's default profile refuses, which
+/// leaves them random.
+#[cfg(target_os = "linux")]
+pub fn fix_addresses(command: &mut Command) {
+    const ONLY_ASK: libc::c_ulong = 0xffff_ffff;
+    let fix = || {
+        // SAFETY: these are system calls that take no pointers.
+        unsafe { libc::personality((libc::personality(ONLY_ASK) | libc::ADDR_NO_RANDOMIZE) as libc::c_ulong) };
+        Ok(())
+    };
+    // SAFETY: `fix` neither allocates nor locks.
+    unsafe { std::os::unix::process::CommandExt::pre_exec(command, fix) };
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn fix_addresses(_: &mut Command) {}
 
 /// C's standard output holds back what is printed to a pipe.
 pub fn flush_output() {

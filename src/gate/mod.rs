@@ -74,7 +74,8 @@ impl<'a> Gate<'a> {
         progress: &'b dyn Fn(&str),
     ) -> Result<Measurement<'b>> {
         let executable = self.executables.get(spec.settings.cargo_profile.as_deref())?;
-        let model = Side { executable, model: spec.model().clone(), setup: spec.settings.setup.clone() };
+        let (model, setup) = (spec.model().clone(), spec.settings.setup.clone());
+        let model = Side { executable, model, setup, fixed_addresses: baseline.is_some() };
         let baseline = baseline.map(|path| Side { model: ModelSource::File(path.to_owned()), ..model.clone() });
         Measurement::open(self.launcher, &spec.settings, [model].into_iter().chain(baseline).collect(), timed, progress)
     }

@@ -18,7 +18,7 @@ use super::neighbours::{self, CpuAccounts};
 use super::protocol::{self, Job, Reply, Request, receive, send};
 use super::readings::{Batch, Details, Lanes, Loaded, PartNames, Timing, WarmedUp};
 use super::{Launcher, Side, Worker, worker};
-use crate::backend::{Probe, Unavailable, routine};
+use crate::backend::{Probe, Unavailable, process, routine};
 use crate::model::Inspection;
 use crate::quantity::Nanos;
 use crate::stats::Round;
@@ -72,9 +72,11 @@ impl WorkerProcess {
         channel.set_read_timeout(Some(timeout + worker::HEARTBEAT))?;
         let (mut reader, writer) = io::pipe()?;
         let scratch = tempfile::Builder::new().prefix("latency-budget-").tempdir().ok();
-        let child = side
-            .executable
-            .command()
+        let mut command = side.executable.command();
+        if side.fixed_addresses {
+            process::fix_addresses(&mut command);
+        }
+        let child = command
             // A program that measures may need its arguments to get as far as the harness.
             .args(std::env::args_os().skip(1))
             .env(worker::VARIABLE, std::process::id().to_string())
@@ -86,6 +88,8 @@ impl WorkerProcess {
             // Ctrl-C is the harness's to handle.
             .process_group(0)
             .spawn()?;
+        // It holds the worker's ends of the channel and the pipe, which must close when the worker ends.
+        drop(command);
         let output = Arc::new(Mutex::new(VecDeque::new()));
         let kept = Arc::clone(&output);
         std::thread::spawn(move || {
@@ -234,26 +238,40 @@ impl Drop for WorkerProcess {
 
 #[cfg(test)]
 mod tests {
+    use std::process::Command;
+
     use super::*;
     use crate::executable::Executable;
     use crate::profile::{ModelSource, Settings};
 
+    /// What becomes of greeting a worker that is this shell script.
+    fn greeting_error(script: &str, fixed_addresses: bool) -> String {
+        let folder = tempfile::tempdir().unwrap();
+        // Written by another process, or a test that forks meanwhile would keep it open and unable to run.
+        let write = format!("printf '#!/bin/sh\\n%s\\n' '{script}' >worker && chmod +x worker");
+        assert!(Command::new("sh").args(["-c", &write]).current_dir(&folder).status().unwrap().success());
+        let (executable, model) = (Executable::at(folder.path().join("worker")), ModelSource::Rust("m".into()));
+        let side = Side { executable, model, setup: Settings::default().setup, fixed_addresses };
+        WorkerProcess::spawn(&side, Duration::from_secs(60)).unwrap().greet().unwrap_err().to_string()
+    }
+
     #[test]
     fn a_worker_of_another_version_is_refused_before_it_is_asked_anything() {
-        let folder = tempfile::tempdir().unwrap();
         for (script, cause) in [
             ("echo latency-budget protocol 3 >&0; cat", "the worker speaks `latency-budget protocol 3`, not `"),
             ("echo no greeting; exit 1", "ended with exit status: 1 while starting. It printed:\nno greeting"),
         ] {
-            // Written by another process, or a test that forks meanwhile would keep it open and unable to run.
-            let write = format!("printf '#!/bin/sh\\n%s\\n' '{script}' >worker && chmod +x worker");
-            assert!(
-                std::process::Command::new("sh").args(["-c", &write]).current_dir(&folder).status().unwrap().success()
-            );
-            let executable = Executable::at(folder.path().join("worker"));
-            let side = Side { executable, model: ModelSource::Rust("m".into()), setup: Settings::default().setup };
-            let error = WorkerProcess::spawn(&side, Duration::from_secs(60)).unwrap().greet().unwrap_err().to_string();
+            let error = greeting_error(script, false);
             assert!(error.contains(cause), "{error}");
         }
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn workers_share_their_addresses_wherever_the_system_allows_it() {
+        const STACK: &str = "grep stack /proc/self/maps";
+        let asked_directly = || Command::new("setarch").args(["-R", "sh", "-c", STACK]).output().unwrap().stdout;
+        let is_allowed = !asked_directly().is_empty() && asked_directly() == asked_directly();
+        assert_eq!(greeting_error(STACK, true) == greeting_error(STACK, true), is_allowed);
     }
 }

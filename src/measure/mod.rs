@@ -51,6 +51,8 @@ pub struct Side {
     pub executable: Executable,
     pub model: ModelSource,
     pub setup: Setup,
+    /// For two sides that run one executable. Where its code happens to lie moves a short model's time by some percent.
+    pub fixed_addresses: bool,
 }
 
 /// A process that was started for one side. Dropping it ends the process.
