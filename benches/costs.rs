@@ -103,10 +103,9 @@ fn memory() {
     );
 
     // A model is never clearly faster or slower than itself by so little, so this uses all of its time.
-    let undecidable =
-        format!("baseline = '{}'\ntotal.slowdown = '0.001%'", root().join("models/skip_mlp.scripted.pt").display());
-    let project = Project::new(&skip_mlp("mlp", &undecidable));
-    let (took, harness, worker) = watch(project.command(&[]));
+    let undecidable = skip_mlp("mlp", "baseline = { profile = 'base' }\ntotal.slowdown = '0.001%'");
+    let project = Project::new(&(undecidable + &skip_mlp("base", "seed = 1")));
+    let (took, harness, worker) = watch(project.command(&["mlp::"]));
     let runs = project.report().profiles[0].samples;
     println!(
         "a microsecond model, {runs} runs in {took:.0?}: harness idle + {:.0} MB, worker idle + {:.0} MB",

@@ -32,8 +32,10 @@ fn profile(name: &str) -> String {
 
 fn paired(name: &str, runs: usize) -> Vec<Outcome> {
     let budgets = "total.slowdown = '3%'\nlayers.'**'.slowdown = '25%'";
-    let project = Project::new(&format!("{}baseline = {}\n{budgets}", profile(name), model("ladder")));
-    (0..runs).map(|_| project.run(&[])).collect()
+    // With the same seed, the same model would pass untimed.
+    let baseline = profile("ladder").replace("[profile.net]", "[profile.base]") + "seed = 1\n";
+    let project = Project::new(&format!("{baseline}{}baseline = {{ profile = 'base' }}\n{budgets}", profile(name)));
+    (0..runs).map(|_| project.run(&["net::"])).collect()
 }
 
 /// The outcomes for the unchanged model, and for the one that is twice as slow.

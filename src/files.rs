@@ -1,9 +1,9 @@
-//! Writing files whole or not at all, reading caches, and naming files briefly.
+//! Writing files whole or not at all, reading and comparing them, and naming them briefly.
 
 use std::fs;
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result};
 
@@ -31,6 +31,29 @@ pub fn write_atomically(path: &Path, contents: &[u8]) -> Result<()> {
 /// A cache entry in JSON. A damaged one is the same as none.
 pub fn read_cached<T: serde::de::DeserializeOwned>(path: &Path) -> Option<T> {
     serde_json::from_slice(&fs::read(path).ok()?).ok()
+}
+
+pub fn digest(path: &Path) -> std::io::Result<blake3::Hash> {
+    Ok(blake3::Hasher::new().update_reader(fs::File::open(path)?)?.finalize())
+}
+
+/// False if either cannot be read.
+pub fn have_same_bytes(one: &Path, other: &Path) -> bool {
+    let size = |path: &Path| path.metadata().ok().filter(|it| it.is_file()).map(|file| file.len());
+    size(one).is_some() && size(one) == size(other) && digest(one).is_ok_and(|it| Some(it) == digest(other).ok())
+}
+
+/// `path` without `.` and `..`, whether or not it exists.
+pub fn normalised(path: &Path) -> PathBuf {
+    let mut normal = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::ParentDir if normal.file_name().is_some() => _ = normal.pop(),
+            Component::CurDir => {}
+            _ => normal.push(component),
+        }
+    }
+    normal
 }
 
 /// `path` relative to the working directory, if it lies within it.

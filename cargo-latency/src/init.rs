@@ -1,30 +1,25 @@
 //! `cargo latency init`.
 
-use std::fs;
+use std::path::Path;
 
-use anyhow::{Context, Result, bail};
-use latency_budget::unstable::{Source, write_atomically};
-use toml_edit::{DocumentMut, Item};
+use anyhow::{Context, Result, anyhow, ensure};
+use latency_budget::Report;
+use latency_budget::unstable::Git;
+use toml_edit::Item;
 
+use crate::export::Export;
 use crate::origin::Origin;
-use crate::project::{Project, with_line_ends_of};
-use crate::scaffold;
+use crate::profile_file::ProfileFile;
+use crate::project::Project;
 use crate::starter::Starter;
-
-const HEADER: &str = "\
-# Budgets for `cargo test --test latency`. Each limit is a test case.
-#
-# Times are medians, scaled by `calibration` to the machine that runs them. Counts are exact.
-# To accept a change:         cargo test --test latency -- --record
-# To see where the time goes: cargo test --test latency -- --table
-# To catch a few percent, give a profile `baseline = { git = \"origin/main\" }`, and its total
-# `slowdown = \"3%\"`.
-";
+use crate::{gate, scaffold};
 
 #[derive(clap::Args)]
 pub struct Init {
     #[command(flatten)]
     starter: Starter,
+    #[command(flatten)]
+    export: Export,
     #[command(flatten)]
     origin: Origin,
 }
@@ -32,54 +27,84 @@ pub struct Init {
 impl Init {
     pub fn run(self) -> Result<()> {
         let project = Project::around(&std::env::current_dir()?)?;
-        let (path, name) = (project.package.join("profiles.toml"), self.starter.name());
-        let table = self.starter.table(&project.package)?;
-        let old = path.exists().then(|| Source::read(&path)).transpose()?;
-        let old_text = old.as_ref().map_or(HEADER, |old| &old.text);
-        let profiles: DocumentMut = old_text.parse().with_context(|| format!("cannot parse {}", path.display()))?;
-        let profiles = profiles.get("profile").and_then(Item::as_table_like);
-        let existing = profiles.and_then(|profiles| profiles.get(&name));
+        let (mut file, name) = (ProfileFile::read(project.package.join("profiles.toml"))?, self.starter.name());
+        self.export.make_if_missing(&self.starter.model)?;
         let model = self.starter.model_from(&project.package)?;
-        if existing.is_some_and(|profile| profile.get("model").and_then(Item::as_str) != Some(&model)) {
-            bail!("profiles.toml has a profile `{name}` for another model; choose a --name");
+        let existing = file.profile(&name);
+        ensure!(
+            existing.is_none_or(|profile| profile.get("model").and_then(Item::as_str) == Some(&model)),
+            "profiles.toml has a profile `{name}` for another model; choose a --name"
+        );
+        // An earlier run may have ended before it recorded.
+        let is_recorded = existing.is_some_and(|profile| !gate::is_unrecorded(profile));
+        let has_written_inputs = existing.is_some_and(|it| it.get("inputs").or(it.get("input_shape")).is_some());
+        let git = Git(project.package.clone());
+        // Git has no earlier version of a model that lies elsewhere.
+        let is_within = |git: Git| {
+            project.package.join(&model).with_file_name("").canonicalize().is_ok_and(|it| it.starts_with(git.0))
+        };
+        let branch = gate::default_branch(&git).filter(|_| Git::around(&git.0).is_ok_and(is_within));
+        if !is_recorded {
+            file.add(&name, &self.table(&project.package, branch.as_deref())?, &self.keys_given())?;
         }
 
-        for changed in scaffold::plan(&project, &self.origin)?.apply()? {
+        let is_tracked = git.text(&["ls-files", "--error-unmatch", "--", &model]).is_ok();
+        let is_ignored = git.text(&["check-ignore", "--", &model]).is_ok();
+        let to_ignore = (self.export.is_given() && !is_recorded && !is_tracked && !is_ignored)
+            .then(|| project.package.join(&model));
+        for changed in scaffold::plan(&project, &self.origin, to_ignore.as_deref())?.apply()? {
             println!("wrote {}", changed.strip_prefix(&project.workspace).unwrap_or(&changed).display());
         }
-        // An earlier run may have been interrupted before it recorded.
-        if existing.is_some_and(|profile| {
-            ["total", "layers", "ops", "at"].iter().any(|budgets| profile.get(budgets).is_some())
-        }) {
+        if is_recorded {
             println!("profiles.toml already has `{name}`, which is left as it is");
             return Ok(());
         }
+        file.write()?;
+        println!("wrote profiles.toml");
 
-        let separator = if old_text.ends_with('\n') { "\n" } else { "\n\n" };
-        let addition = if existing.is_some() { String::new() } else { format!("{separator}{table}") };
-        let text = format!("{old_text}{}", with_line_ends_of(old_text, &addition));
-        write_atomically(&path, &old.as_ref().map_or_else(|| text.clone().into(), |old| old.encode(&text)))?;
-        println!("recording budgets for `{name}`; the first build fetches libtorch and takes a few minutes");
-        let mut record = project.harness();
-        record.args(["--record", "--force", "--profiles"]).arg(&path).arg(format!("{name}::"));
-        // A filter matches anywhere within a name.
-        for (other, _) in
-            profiles.into_iter().flat_map(|profiles| profiles.iter()).filter(|(other, _)| other.ends_with(&name))
-        {
-            record.arg("--skip").arg(format!("{other}::"));
+        let unfinished = format!(
+            "`{name}` is in profiles.toml, but has no recorded budgets yet. Run this again with other flags, or mend the profile and run it with none"
+        );
+        if self.starter.has_inputs() || !has_written_inputs {
+            self.starter.check_inputs().map_err(|error| anyhow!("{error}\n{unfinished}"))?;
         }
-        if !record.status().is_ok_and(|status| status.success()) {
-            match &old {
-                // The build takes long enough for someone to edit the file meanwhile.
-                _ if Source::read(&path)?.text != text => {}
-                Some(old) => write_atomically(&path, &old.encode(&old.text))?,
-                None => fs::remove_file(&path)?,
-            }
-            bail!(
-                "`{name}` could not be recorded; mend the cause above (TorchScript needs --input-shape) and run this again"
-            );
+        let report = record(&project, &file, &name).map_err(|error| anyhow!("{error:#}\n{unfinished}"))?;
+        let mut file = ProfileFile::read(file.path)?;
+        if report.profiles.iter().all(|profile| profile.layers.is_empty()) && branch.is_some() {
+            file.remove_budget_on_every_layer(&name);
+            file.write()?;
         }
-        println!("\nCommit these files and the model. The gate is `cargo test --test latency`.");
+        self.say_what_is_next(
+            branch.as_deref(),
+            file.profile(&name).is_some_and(|it| it.get("build").is_some()),
+            is_ignored,
+        )
+    }
+
+    fn table(&self, folder: &Path, branch: Option<&str>) -> Result<String> {
+        let comparison = branch.map(|branch| gate::lines(&self.starter.name(), branch)).unwrap_or_default();
+        Ok(self.starter.table(folder)? + &self.export.setting(folder)? + &comparison)
+    }
+
+    /// Those of an unrecorded profile that the command line replaces.
+    fn keys_given(&self) -> Vec<&'static str> {
+        let keys = self.starter.keys_given().into_iter().chain([("build", self.export.is_given())]);
+        keys.filter(|(_, is_given)| *is_given).map(|(key, _)| key).collect()
+    }
+
+    fn say_what_is_next(&self, branch: Option<&str>, is_built: bool, is_ignored: bool) -> Result<()> {
+        println!(
+            "\nCommit these files{}. The gate is `cargo test --test latency`.",
+            if is_built || is_ignored { "" } else { " and the model" }
+        );
+        match branch {
+            Some(branch) if is_ignored && !is_built => println!(
+                "Git ignores the model, so it cannot be compared with {branch} until its profile says how it is made:\n  \
+                 build = {{ command = \"python3 export.py\", sources = [\"export.py\"] }}"
+            ),
+            Some(branch) => println!("Once they are on {branch}, it compares each change with that branch."),
+            None => println!("The model is not in this git repository, so it is compared with no earlier version."),
+        }
         let dependency = self.origin.dependency()?;
         if let Some(folder) = dependency.as_inline_table().and_then(|it| it.get("path")?.as_str()) {
             println!(
@@ -88,4 +113,21 @@ impl Init {
         }
         Ok(())
     }
+}
+
+fn record(project: &Project, file: &ProfileFile, name: &str) -> Result<Report> {
+    println!("recording budgets for `{name}`; the first build fetches libtorch and takes a few minutes");
+    let (mut record, out) = (project.harness(), tempfile::tempdir()?);
+    record
+        .args(["--record", "--force", "--profiles"])
+        .arg(&file.path)
+        .arg("--out")
+        .arg(out.path())
+        .arg(format!("{name}::"));
+    // A filter matches anywhere within a name.
+    for (other, _) in file.profiles().filter(|(other, _)| *other != name && other.ends_with(name)) {
+        record.arg("--skip").arg(format!("{other}::"));
+    }
+    ensure!(record.status().context("cannot run cargo")?.success(), "recording failed, for the reason above");
+    Ok(Report::load(out.path().join("report.json"))?)
 }

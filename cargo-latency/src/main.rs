@@ -1,12 +1,17 @@
 //! `cargo latency`. It does not link libtorch, so that it installs anywhere.
 
 mod doctor;
+mod export;
+mod gate;
 mod init;
+mod input;
 mod merge;
 mod origin;
 mod profile;
+mod profile_file;
 mod project;
 mod scaffold;
+mod signature;
 mod starter;
 
 use std::process::ExitCode;
@@ -23,7 +28,7 @@ enum Cargo {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Add the gate to this repository, with recorded budgets for a model
+    /// Add the gate to this repository, with budgets for a model and a comparison with the default branch
     Init(init::Init),
     /// Show where a model's time goes, without a profile file
     Profile(profile::Profiler),

@@ -22,11 +22,8 @@ impl Merge {
     pub fn run(self) -> Result<bool> {
         let load = |path: &PathBuf| Report::load(if path.is_file() { path.clone() } else { path.join("report.json") });
         let shards = self.shards.iter().map(load).collect::<Result<_, _>>()?;
-        let (report, tally) = unstable::merge(shards, &self.out, &self.exports)?;
-        for case in report.cases.iter().filter(|case| case.failed) {
-            println!("---- {} ----\n{}\n", case.name, case.message);
-        }
-        println!("{tally}; reports are in {}", self.out.display());
+        let (report, summary) = unstable::merge(shards, &self.out, &self.exports)?;
+        println!("{summary}; reports are in {}", self.out.display());
         Ok(!report.failed())
     }
 }

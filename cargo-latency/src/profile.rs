@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use etcetera::{BaseStrategy, choose_base_strategy};
+use latency_budget::unstable::check_profile;
 
 use crate::origin::Origin;
 use crate::project::Project;
@@ -29,13 +30,16 @@ impl Profiler {
     pub fn run(self) -> Result<bool> {
         let scratch = tempfile::tempdir()?;
         let profiles = scratch.path().join("profiles.toml");
-        std::fs::write(&profiles, self.starter.table(scratch.path())?)?;
+        let table = self.starter.table(scratch.path())?;
+        check_profile(&profiles, &table, &self.starter.name())?;
+        self.starter.check_inputs()?;
+        std::fs::write(&profiles, table)?;
 
         let cache = choose_base_strategy().context("cannot find the cache folder")?.cache_dir();
         let origin = BuildHasherDefault::<DefaultHasher>::default().hash_one(self.origin.dependency()?.to_string());
         let folder = cache.join(format!("latency-budget/profiler-{origin:016x}"));
         let runner = Project { package: folder.clone(), workspace: folder };
-        if !scaffold::plan(&runner, &self.origin)?.apply()?.is_empty() {
+        if !scaffold::plan(&runner, &self.origin, None)?.apply()?.is_empty() {
             eprintln!("building the profiler in {}, which takes a few minutes, once", runner.package.display());
         }
         let mut harness = runner.harness();

@@ -1,5 +1,7 @@
 //! Works out what a project lacks for `cargo test --test latency` to run.
 
+use std::path::Path;
+
 use anyhow::{Context, Result, bail, ensure};
 use latency_budget::unstable::{CARGO_CONFIG, LIBTORCH_SCRIPTS, NEXTEST_CONFIG};
 use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, value};
@@ -22,7 +24,8 @@ edition = \"2024\"
 publish = false
 ";
 
-pub fn plan(project: &Project, origin: &Origin) -> Result<Edits> {
+/// `built_model` is for git to ignore.
+pub fn plan(project: &Project, origin: &Origin, built_model: Option<&Path>) -> Result<Edits> {
     let mut edits = Edits::default();
     let manifest_path = project.package.join("Cargo.toml");
     let is_new = !manifest_path.exists();
@@ -54,6 +57,10 @@ pub fn plan(project: &Project, origin: &Origin) -> Result<Edits> {
         add_libtorch(project, &mut edits)?;
         ignored.push("/.cargo/libtorch");
     }
+    let built_model =
+        built_model.and_then(|path| path.strip_prefix(&project.workspace).ok()).filter(|it| !it.starts_with(".."));
+    let built_model = built_model.map(|path| format!("/{}", path.display()).replace('[', "\\["));
+    ignored.extend(built_model.as_deref());
     let gitignore = project.workspace.join(".gitignore");
     let mut lines = read(&gitignore)?;
     for line in ignored {

@@ -3,24 +3,30 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use toml_edit::{Array, Key, Value};
+use toml_edit::{Key, Value};
+
+use crate::input::Input;
+use crate::signature;
 
 #[derive(clap::Args)]
 pub struct Starter {
     /// A torch.export archive (.pt2) or a TorchScript file
-    model: PathBuf,
-    /// The shape of its one input, like 1x3x224x224 [default: the archive's own inputs]
-    #[arg(long, value_name = "SHAPE")]
-    input_shape: Option<String>,
+    pub model: PathBuf,
+    /// One of its inputs, like input_ids=1x64:int64. Repeat it for each [default: the archive's own inputs]
+    #[arg(long, value_name = "NAME=SHAPE[:DTYPE]", value_parser = Input::parse, conflicts_with = "input_shape")]
+    input: Vec<Input>,
+    /// The shape of its one input, like 1x3x224x224
+    #[arg(long, value_name = "SHAPE", value_parser = Input::parse_shape)]
+    input_shape: Option<Input>,
     /// The profile's name [default: the file's]
     #[arg(long)]
     name: Option<String>,
-    /// cpu, cuda, cuda:N, mps or auto
-    #[arg(long, default_value = "cpu")]
-    device: String,
-    /// A number, or all
-    #[arg(long, default_value = "1")]
-    threads: String,
+    /// cpu, cuda, cuda:N, mps or auto [default: cpu]
+    #[arg(long)]
+    device: Option<String>,
+    /// A number, or all [default: 1]
+    #[arg(long)]
+    threads: Option<String>,
 }
 
 impl Starter {
@@ -28,6 +34,25 @@ impl Starter {
         let file = self.model.file_name().unwrap_or_default().to_string_lossy();
         let stem = file.split('.').find(|part| !part.is_empty()).unwrap_or("model");
         self.name.clone().unwrap_or_else(|| stem.replace(|it: char| !it.is_alphanumeric() && it != '-', "_"))
+    }
+
+    pub fn has_inputs(&self) -> bool {
+        self.input_shape.is_some() || !self.input.is_empty()
+    }
+
+    /// Each key of its table, and whether the command line chose it.
+    pub fn keys_given(&self) -> [(&'static str, bool); 4] {
+        let inputs = self.has_inputs();
+        [
+            ("inputs", inputs),
+            ("input_shape", inputs),
+            ("device", self.device.is_some()),
+            ("threads", self.threads.is_some()),
+        ]
+    }
+
+    pub fn check_inputs(&self) -> Result<()> {
+        signature::check(&self.model, &self.input.iter().chain(&self.input_shape).cloned().collect::<Vec<_>>())
     }
 
     /// The model's path from `folder`, which must exist.
@@ -42,22 +67,22 @@ impl Starter {
     /// The profile's table, for a file in `folder`.
     pub fn table(&self, folder: &Path) -> Result<String> {
         let inputs = match &self.input_shape {
-            Some(shape) => {
-                let sizes = shape
-                    .trim_matches(['(', ')', '[', ']', ',', ' '])
-                    .split(['x', 'X', '×', ','])
-                    .map(|size| size.trim().parse::<i64>());
-                let sizes: Array = sizes
-                    .collect::<Result<_, _>>()
-                    .ok()
-                    .with_context(|| format!("`{shape}` is not a shape like 1x3x224x224"))?;
-                format!("input_shape = {sizes}")
+            Some(input) => format!("input_shape = {}", input.shape()),
+            None if self.input.is_empty() => {
+                "# With no `input_shape` or `inputs`, the archive's own example inputs are used.".to_owned()
             }
-            None => "# With no `input_shape` or `inputs`, the archive's own example inputs are used.".to_owned(),
+            None => format!(
+                "inputs = [\n{}]",
+                self.input.iter().map(|input| format!("  {},\n", input.entry())).collect::<String>()
+            ),
         };
-        let threads = self.threads.parse::<i64>().map_or_else(|_| Value::from(&self.threads), Value::from);
-        let (name, model, device) =
-            (Key::new(self.name()), Value::from(self.model_from(folder)?), Value::from(&self.device));
+        let threads = self.threads.as_deref().unwrap_or("1");
+        let threads = threads.parse::<i64>().map_or_else(|_| Value::from(threads), Value::from);
+        let (name, model, device) = (
+            Key::new(self.name()),
+            Value::from(self.model_from(folder)?),
+            Value::from(self.device.as_deref().unwrap_or("cpu")),
+        );
         Ok(format!("[profile.{name}]\nmodel = {model}\n{inputs}\ndevice = {device}\nthreads = {threads}\n"))
     }
 }

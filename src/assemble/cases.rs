@@ -2,6 +2,7 @@
 
 use crate::explain::Explainer;
 use crate::judge::Outcome;
+use crate::model::Deviation;
 use crate::plan::{Budget, PlannedCase};
 use crate::quantity::Quantity;
 use crate::report::Case;
@@ -21,6 +22,7 @@ pub fn case(explainer: &Explainer, planned: &PlannedCase, outcome: &Outcome) -> 
     let written = budget.map(|budget| budget.limit.value);
     let (limit, [estimate, lower, upper]) = match outcome {
         Outcome::Counted { value, .. } => (written, [Some(*value as f64); 3]),
+        Outcome::Deviates { deviation: Deviation::Relative { error, .. }, .. } => (written, [Some(error.0); 3]),
         Outcome::Timed { judgement: it, .. } => {
             (Some(it.limit), [Some(it.estimate), it.lower, it.upper].map(|figure| figure.map(Quantity::number)))
         }

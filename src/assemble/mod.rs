@@ -8,6 +8,7 @@ use statrs::statistics::{Data, OrderStatistics, Statistics};
 
 pub use cases::case;
 
+use crate::baseline::About;
 use crate::explain::{self, NOTICEABLE_WAIT, comparison};
 use crate::measure::{Measured, Samples, Series};
 use crate::profile::{Allocator, Metric, ModelSource, ProfileSpec, Subject};
@@ -17,8 +18,7 @@ use crate::report::{Change, Comparison, Contention, Culprit, Latency, Profile, R
 const RUNS_KEPT: usize = 1000;
 const CULPRITS_KEPT: usize = 20;
 
-/// `baseline` says where that came from.
-pub fn profile(measured: &Measured, spec: &ProfileSpec, baseline: &str) -> Profile {
+pub fn profile(measured: &Measured, spec: &ProfileSpec, baseline: &About) -> Profile {
     let (samples, loaded, inspection) = (&measured.samples, &measured.loaded, &measured.inspection);
     let times = measured.times(&Subject::Total);
     let timed = !times.is_empty();
@@ -63,9 +63,10 @@ pub fn profile(measured: &Measured, spec: &ProfileSpec, baseline: &str) -> Profi
         contention: timed.then(|| contention(samples)),
         unsynchronised_ns: latency(&Series::of_one_process(measured.details.unsynchronised.iter().copied())),
         baseline: compare(measured, baseline),
+        same_as: None,
         runs: runs(samples),
         spans: operators::spans(&measured.details),
-        warnings: explain::warnings(measured, spec),
+        warnings: [explain::warnings(measured, spec), baseline.warnings.clone()].concat(),
     }
 }
 
@@ -100,11 +101,12 @@ fn change(measured: &Measured, subject: &Subject) -> Option<Change> {
     })
 }
 
-fn compare(measured: &Measured, source: &str) -> Option<Comparison> {
+fn compare(measured: &Measured, about: &About) -> Option<Comparison> {
     let (total, layers) = (change(measured, &Subject::Total)?, comparison::of_layers(measured));
     let culprit = |(name, added): (&str, Nanos)| Culprit { name: name.to_owned(), added_ns: whole(added) };
     Some(Comparison {
-        source: source.to_owned(),
+        source: about.label.clone(),
+        differences: comparison::differences(measured, about),
         total,
         added_layers: layers.added.into_iter().map(str::to_owned).collect(),
         removed_layers: layers.removed.into_iter().map(str::to_owned).collect(),

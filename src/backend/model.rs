@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Inspection, LayerTree, Operator, Structure};
+use crate::model::{Arguments, Evaluation, Inspection, LayerTree, Operator, Structure};
 use crate::quantity::Nanos;
 
 /// What a run keeps track of.
@@ -42,6 +42,9 @@ pub struct Segment {
 pub trait Model {
     /// Runs once and reports all that is not a time.
     fn inspect(&mut self) -> Result<Inspection>;
+
+    /// Runs once, on another side's inputs if they are given.
+    fn evaluate(&mut self, inputs: Option<Arguments>) -> Result<Evaluation>;
 
     /// Restores the inputs and readies the probe, outside the timer.
     fn prepare(&mut self, probe: Probe) -> Result<()>;

@@ -1,88 +1,198 @@
-//! Finds the file that a profile's `baseline` stands for.
+//! Finds the side that a profile's `baseline` stands for, and how it differs from the model's.
 
-mod git;
+mod base;
+mod checkout;
+mod code;
+mod counterpart;
+mod differences;
+mod revision;
+mod runtime;
 
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use crate::build::{Builder, Recipe};
+use crate::cache::Cache;
+use crate::display::abridged;
+use crate::executable::Executables;
 use crate::files;
-use crate::profile::{self, Baseline, ModelSource, NewMachine, ParseOptions, ProfileSpec, Source};
-use git::Git;
+use crate::measure::{Launcher, Side};
+use crate::once::Once;
+use crate::profile::{Baseline, ModelSource, ProfileSpec, Source};
+use base::Base;
+use revision::Revision;
+
+/// What there is to say of a baseline.
+#[derive(Clone, Default)]
+pub struct About {
+    /// Where it came from.
+    pub label: String,
+    /// Between it and the model, besides the bytes of the model's file.
+    pub differences: Vec<String>,
+    /// What a reader of a failure might not expect of it.
+    pub notes: Vec<String>,
+    pub warnings: Vec<String>,
+    pub if_it_fails: Option<&'static str>,
+}
 
 pub enum Found {
-    File {
-        path: PathBuf,
-        label: String,
-        /// Holds a file that was taken from git, until this is dropped.
-        _extracted: Option<tempfile::TempDir>,
-    },
+    /// The model and its baseline.
+    Pair(Box<[Side; 2]>, About),
+    /// It has the model's bytes, settings and code.
+    Same(About),
     /// The profile did not exist at the base.
     New(String),
 }
 
-pub struct Finder<'a> {
-    pub source: &'a Source,
-    pub machine: Option<&'a str>,
-    /// Where a model from git is unpacked. Models are too large for some temporary folders.
-    pub scratch: &'a Path,
+impl Found {
+    fn of(mut model: Side, mut baseline: Side, about: About) -> Self {
+        let same_program = model.executable == baseline.executable;
+        let same_model = match (&model.model, &baseline.model) {
+            (ModelSource::File(one), ModelSource::File(other)) => files::have_same_bytes(one, other),
+            // Any other difference between them has been listed.
+            (one, other) => one.rust_name() == other.rust_name(),
+        };
+        if same_program && same_model && about.differences.is_empty() {
+            return Self::Same(about);
+        }
+        (model.fixed_addresses, baseline.fixed_addresses) = (same_program, same_program);
+        Self::Pair(Box::new([model, baseline]), about)
+    }
 }
 
-impl Finder<'_> {
-    pub fn find(&self, profile: &ProfileSpec, baseline: &Baseline) -> Result<Found> {
-        let file = |path: PathBuf| {
-            ensure!(path.exists(), "the baseline {} does not exist", files::shortened(&path).display());
-            Ok(Found::File { label: files::shortened(&path).display().to_string(), path, _extracted: None })
-        };
+/// Makes the sides of one file's profiles ready to start. That can take minutes, so it is not for under the machine's lock.
+pub struct Finder<'a> {
+    pub source: &'a Source,
+    /// All of the file's, those of other shards too.
+    profiles: &'a [ProfileSpec],
+    machine: Option<&'a str>,
+    pub launcher: &'a dyn Launcher,
+    executables: Executables,
+    builder: Builder<'a>,
+    cache: &'a Cache,
+    revisions: Once<String, Option<Rc<Revision>>>,
+}
+
+impl<'a> Finder<'a> {
+    /// `say` takes the lines that show a build's progress.
+    pub fn new(
+        launcher: &'a dyn Launcher,
+        cache: &'a Cache,
+        source: &'a Source,
+        profiles: &'a [ProfileSpec],
+        machine: Option<&'a str>,
+        say: fn(&str),
+    ) -> Self {
+        let (executables, builder) = (Executables::new(say), Builder::new(cache, say));
+        Self { source, profiles, machine, launcher, executables, builder, cache, revisions: Once::default() }
+    }
+
+    /// Those that make what `spec` may read in the work tree.
+    pub fn recipes(&self, spec: &ProfileSpec) -> Result<Vec<Recipe>> {
+        Recipe::for_profile(spec, self.profiles, &self.source.folder())
+    }
+
+    /// A profile in the work tree, and the warnings from making its files.
+    pub fn model(&self, spec: &ProfileSpec) -> Result<(Side, Vec<String>)> {
+        let mut warnings = Vec::new();
+        for recipe in self.recipes(spec)? {
+            warnings.extend(self.builder.in_work_tree(&recipe, spec.settings.timeout)?);
+        }
+        let executable = self.executables.get(spec.settings.cargo_profile.as_deref())?;
+        let (model, setup) = (spec.model().clone(), spec.settings.setup.clone());
+        Ok((Side { executable, model, setup, fixed_addresses: false }, warnings))
+    }
+
+    /// `model` is the side of `spec`.
+    pub fn baseline(&self, spec: &ProfileSpec, model: &Side, baseline: &Baseline) -> Result<Found> {
         match baseline {
-            Baseline::File(path) => file(path.clone()),
-            Baseline::Dir(folder) => {
-                let model = model_file(profile)?.strip_prefix(self.source.folder());
-                let path = folder.join(model.context("a baseline folder needs the `model` to be a relative path")?);
-                // Enough `..` in the model's path leads back out of the folder.
-                let escapes = path
-                    .canonicalize()
-                    .is_ok_and(|it| Some(it) == model_file(profile).ok().and_then(|own| own.canonicalize().ok()));
-                ensure!(!escapes, "under {}, the model's relative path leads to the model itself", folder.display());
-                file(path)
-            }
-            Baseline::Git(revision) => self.at_merge_base(profile, revision),
+            Baseline::File(path) => in_file(model, path),
+            Baseline::Dir(folder) => in_file(model, &self.under(folder, spec)?),
+            Baseline::Profile(name) => self.other_profile(spec, model, name),
+            Baseline::Git(name) => match self.at_merge_base(spec, name)? {
+                Ok((revision, old)) => Base::new(self, &revision, old, spec)
+                    .compare_with(model)
+                    .with_context(|| format!("cannot compare with {}", revision.label)),
+                Err(reason) => Ok(Found::New(reason)),
+            },
         }
     }
 
-    fn at_merge_base(&self, profile: &ProfileSpec, revision: &str) -> Result<Found> {
-        let git = Git(self.source.folder());
-        let base = git.merge_base(revision)?;
-        let label = format!("{revision} (merge base {})", &base[..base.len().min(9)]);
-        let new = || Ok(Found::New(format!("`{}` is new since {label}", profile.name)));
+    /// Why a profile has no baseline yet, as far as that can be told without building anything.
+    pub fn why_new(&self, spec: &ProfileSpec, baseline: &Baseline) -> Option<String> {
+        let Baseline::Git(name) = baseline else { return None };
+        self.at_merge_base(spec, name).ok()?.err()
+    }
 
-        let file_name = self.source.path.file_name().unwrap_or_default().to_string_lossy();
-        let unreadable = || format!("cannot read the profiles at {label}");
-        let Some(content) = git.find(&base, &file_name).with_context(unreadable)? else { return new() };
-        let old = git.bytes(&["cat-file", "blob", &content])?;
-        // The others may name routines, and which names were routines at the base is not known.
-        let only = Some(profile.table.as_str());
-        let options = ParseOptions { machine: self.machine, new_machine: NewMachine::Allow, registered: &[], only };
-        let old = Source::decode(&self.source.path, &old).and_then(|old| profile::parse(&old, options));
-        let siblings = old.with_context(unreadable)?;
-        // A new point of an old sweep has a baseline too, if all of that sweep used one model.
-        let unanimous = siblings.first().filter(|first| siblings.iter().all(|old| old.model() == first.model()));
-        let Some(old) = siblings.iter().find(|old| old.name == profile.name).or(unanimous) else { return new() };
+    /// The inner error says that the profile is new.
+    fn at_merge_base(
+        &self,
+        spec: &ProfileSpec,
+        name: &str,
+    ) -> Result<Result<(Rc<Revision>, counterpart::Counterpart), String>> {
+        let open = || Ok(Revision::merge_base(&self.source.folder(), name, self.cache)?.map(Rc::new));
+        let Some(revision) = self.revisions.get(name.to_owned(), open)? else {
+            return Ok(Err(format!("`{}` is new, since the repository has no commits yet", spec.name)));
+        };
+        let old = counterpart::find(&revision, self.source, spec, self.machine)?;
+        Ok(old
+            .map(|old| (Rc::clone(&revision), old))
+            .ok_or_else(|| format!("`{}` is new since {}", spec.name, revision.label)))
+    }
 
-        let model =
-            model_file(old)?.strip_prefix(&git.0).context("a git baseline needs the `model` to be a relative path")?;
-        fs::create_dir_all(self.scratch)?;
-        let folder = tempfile::Builder::new().prefix("baseline-").tempdir_in(self.scratch)?;
-        let path = folder.path().join(model.file_name().unwrap_or_default());
-        git.extract(&base, model, &path).with_context(|| format!("cannot read {} at {label}", model.display()))?;
-        Ok(Found::File { path, label, _extracted: Some(folder) })
+    fn under(&self, folder: &Path, spec: &ProfileSpec) -> Result<PathBuf> {
+        let Some(model) = spec.model().file() else {
+            bail!("a model written in Rust has no file to look up; give it a baseline in git, or another profile")
+        };
+        let relative = model.strip_prefix(self.source.folder());
+        let path = folder.join(relative.context("a baseline folder needs the `model` to be a relative path")?);
+        // Enough `..` in the model's path leads back out of the folder.
+        ensure!(
+            !is_same_file(&path, model),
+            "under {}, the model's relative path leads to the model itself",
+            folder.display()
+        );
+        Ok(path)
+    }
+
+    /// Of a sweep, it takes the point that agrees with that of `spec`.
+    fn other_profile(&self, spec: &ProfileSpec, model: &Side, name: &str) -> Result<Found> {
+        let table = name.split("::").next().unwrap_or_default();
+        let points = || self.profiles.iter().filter(|other| other.table == table);
+        let agrees =
+            |other: &&ProfileSpec| other.sweep.iter().all(|(variable, value)| spec.sweep.get(variable) == Some(value));
+        let named = points().find(|other| other.name == name);
+        let Some(other) = named.or_else(|| points().filter(|_| name == table).find(agrees)) else {
+            ensure!(points().next().is_some(), "the baseline `{table}` does not exist on this machine");
+            bail!(
+                "the baseline `{name}` has no point to match this one; name one of {}",
+                abridged(points().map(|it| &it.name))
+            )
+        };
+        let label = format!("the profile `{}`", other.name);
+        let (baseline, mut warnings) = self.model(other).with_context(|| format!("cannot compare with {label}"))?;
+        warnings.extend((other.name == spec.name).then(|| ITSELF.to_owned()));
+        let about = About { label, differences: differences::of_settings(other, spec), warnings, ..About::default() };
+        Ok(Found::of(model.clone(), baseline, about))
     }
 }
 
-fn model_file(profile: &ProfileSpec) -> Result<&Path> {
-    match profile.model() {
-        ModelSource::File(path) => Ok(path),
-        _ => bail!("a model written in Rust has no file to look up; give `baseline` a model file"),
-    }
+const ITSELF: &str = "`baseline` names the model itself, so no comparison with it can fail";
+
+fn is_same_file(one: &Path, other: &Path) -> bool {
+    one.canonicalize().is_ok_and(|it| Some(it) == other.canonicalize().ok())
+}
+
+/// It runs under the model's settings.
+fn in_file(model: &Side, path: &Path) -> Result<Found> {
+    let label = files::shortened(path).display().to_string();
+    ensure!(path.exists(), "the baseline {label} does not exist");
+    let cast = model.setup.dtype.map(|dtype| {
+        format!("`dtype` casts the baseline file to {dtype} too; to compare with it as saved, give it a profile, and use baseline = {{ profile = \"NAME\" }}")
+    });
+    let itself = model.model.file().is_some_and(|own| is_same_file(own, path)).then(|| ITSELF.to_owned());
+    let about = About { label, warnings: itself.into_iter().chain(cast).collect(), ..About::default() };
+    Ok(Found::of(model.clone(), Side { model: ModelSource::File(path.to_owned()), ..model.clone() }, about))
 }

@@ -1,4 +1,4 @@
-//! Has Cargo build a program's own target again, with the same features and another profile.
+//! Runs Cargo, and reads what it built.
 
 use std::ffi::OsString;
 use std::io::{BufRead, BufReader, Seek};
@@ -6,47 +6,79 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
+use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::Deserialize;
 
-use super::Executable;
-use super::fingerprint::{BuildRecord, LinkedCrate};
+use super::fingerprint::Target;
+use super::{Environment, Executable};
+use crate::process_group::ProcessGroup;
 
 const ERROR_LINES_KEPT: usize = 30;
-/// What Cargo sets for a test. Build scripts that watch these would rerun, here and in the user's next build.
-const SET_FOR_A_TEST: [&str; 4] = ["CARGO_PKG_", "CARGO_MANIFEST_", "CARGO_BIN_EXE_", "OUT_DIR"];
 
-#[derive(Deserialize)]
-struct Workspace {
-    packages: Vec<Member>,
+/// Where Cargo runs, and how.
+pub struct Cargo {
+    pub folder: PathBuf,
+    pub environment: Environment,
+    pub flags: Vec<OsString>,
 }
 
 #[derive(Deserialize)]
-struct Member {
-    name: String,
-    manifest_path: PathBuf,
-    dependencies: Vec<Dependency>,
+pub struct Workspace {
+    pub workspace_root: PathBuf,
+    pub packages: Vec<Member>,
 }
 
 #[derive(Deserialize)]
-struct Dependency {
-    name: String,
-    rename: Option<String>,
-    optional: bool,
+pub struct Member {
+    pub name: String,
+    pub manifest_path: PathBuf,
+    pub dependencies: Vec<Dependency>,
+    /// Each with what it turns on.
+    pub features: IndexMap<String, Vec<String>>,
+    pub targets: Vec<CargoTarget>,
+}
+
+#[derive(Deserialize)]
+pub struct Dependency {
+    pub name: String,
+    pub rename: Option<String>,
+    pub optional: bool,
+    pub path: Option<PathBuf>,
+}
+
+#[derive(Deserialize)]
+pub struct CargoTarget {
+    pub name: String,
+    pub kind: Vec<String>,
+    #[serde(default, rename = "required-features")]
+    pub required_features: Vec<String>,
+}
+
+/// One target of one package, compiled.
+#[derive(Deserialize)]
+pub struct Artifact {
+    pub package_id: String,
+    pub manifest_path: PathBuf,
+    pub target: CargoTarget,
+    pub filenames: Vec<PathBuf>,
+    executable: Option<PathBuf>,
+}
+
+/// One run of a build script.
+#[derive(Deserialize)]
+pub struct ScriptRun {
+    pub package_id: String,
+    pub out_dir: PathBuf,
+    linked_paths: Vec<String>,
 }
 
 #[derive(Deserialize)]
 #[serde(tag = "reason", rename_all = "kebab-case")]
 enum CargoMessage {
-    CompilerArtifact { target: ArtifactTarget, executable: Option<PathBuf> },
+    CompilerArtifact(Artifact),
     CompilerMessage { message: Diagnostic },
-    BuildScriptExecuted { linked_paths: Vec<String> },
-}
-
-#[derive(Deserialize)]
-struct ArtifactTarget {
-    name: String,
-    kind: Vec<String>,
+    BuildScriptExecuted(ScriptRun),
 }
 
 #[derive(Deserialize)]
@@ -55,114 +87,124 @@ struct Diagnostic {
     rendered: String,
 }
 
-/// In the package's folder, where Cargo finds its configuration. All that it needs is on disk already.
-fn cargo(subcommand: &str) -> Command {
-    let mut command = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
-    command.args([subcommand, "--frozen", "--color", "never"]).stdin(Stdio::null());
-    command.current_dir(std::env::var_os("CARGO_MANIFEST_DIR").unwrap_or_else(|| ".".into()));
-    for (name, _) in std::env::vars_os() {
-        if SET_FOR_A_TEST.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
-            command.env_remove(name);
+pub struct Order<'a> {
+    pub manifest: &'a Path,
+    pub target: &'a Target,
+    pub features: &'a [String],
+    pub profile: &'a str,
+    pub target_folder: &'a Path,
+    /// Whether to name the platform with `--target`.
+    pub names_platform: bool,
+}
+
+/// A program, and all that went into it.
+pub struct Built {
+    pub executable: Executable,
+    pub artifacts: Vec<Artifact>,
+    pub scripts: Vec<ScriptRun>,
+}
+
+impl Cargo {
+    /// In the package's folder, where Cargo finds its configuration. All that it needs is on disk already.
+    pub fn here() -> Self {
+        let folder = std::env::var_os("CARGO_MANIFEST_DIR").unwrap_or_else(|| ".".into()).into();
+        Self { folder, environment: Environment::of_the_shell(), flags: vec!["--frozen".into()] }
+    }
+
+    pub fn command(&self, subcommand: &str) -> Command {
+        let mut command = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+        command.args([subcommand, "--color", "never"]).args(&self.flags).current_dir(&self.folder);
+        self.environment.apply(&mut command);
+        command
+    }
+
+    pub fn workspace(&self, manifest: Option<&Path>) -> Result<Workspace> {
+        let mut command = self.command("metadata");
+        command.args(["--no-deps", "--format-version", "1"]);
+        command.args(manifest.into_iter().flat_map(|path| [Path::new("--manifest-path"), path]));
+        Ok(serde_json::from_str(&output_of(&mut command)?)?)
+    }
+
+    /// `announcement` is said if there is anything to compile.
+    pub fn build(&self, order: &Order, announcement: String, say: fn(&str)) -> Result<Built> {
+        let mut messages = tempfile::tempfile()?;
+        let mut command = self.command(if order.target.as_test { "test" } else { "build" });
+        command.args(order.arguments()).arg("--message-format=json");
+        let group = ProcessGroup::new()?;
+        let mut build =
+            group.spawn(command.stdout(messages.try_clone()?).stderr(Stdio::piped())).context("cannot run cargo")?;
+
+        let (mut announcement, mut errors) = (Some(announcement), Vec::new());
+        for line in
+            build.stderr.take().into_iter().flat_map(|stderr| BufReader::new(stderr).lines().map_while(Result::ok))
+        {
+            if line.trim_start().starts_with("Compiling ") || line.contains("file lock on build") {
+                announcement.take().into_iter().chain([line]).for_each(|line| say(&line));
+            } else if line.starts_with("error") || !errors.is_empty() {
+                errors.push(line);
+            }
         }
-    }
-    command
-}
-
-fn member(package: &str) -> Result<Member> {
-    let output = cargo("metadata").args(["--no-deps", "--format-version", "1"]).output().context("cannot run cargo")?;
-    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr).trim());
-    let workspace: Workspace = serde_json::from_slice(&output.stdout)?;
-    let member = workspace.packages.into_iter().find(|member| member.name == package);
-    member.with_context(|| format!("the workspace here has no package `{package}`; run the test through Cargo"))
-}
-
-/// The package's own, and those of its dependencies, which `--features` can name too.
-fn features(record: &BuildRecord, member: &Member) -> String {
-    let of_dependency = |linked: &LinkedCrate| {
-        let declared = || member.dependencies.iter().filter(|declared| declared.name == linked.package);
-        let renamed = declared().filter_map(|it| it.rename.as_ref()).find(|it| it.replace('-', "_") == linked.name);
-        let name = renamed.unwrap_or(&linked.package);
-        // Without the question mark, this would also turn on any feature that has the dependency's name.
-        let weak = if declared().all(|it| it.optional) { "?" } else { "" };
-        linked.features.iter().map(|feature| format!("{name}{weak}/{feature}")).collect::<Vec<_>>()
-    };
-    record.features.iter().cloned().chain(record.dependencies.iter().flat_map(of_dependency)).join(",")
-}
-
-fn arguments(record: &BuildRecord, member: &Member, profile: &str) -> Vec<OsString> {
-    let target = &record.target;
-    let mut words = vec![format!("--profile={profile}"), "--no-default-features".to_owned()];
-    words.push(format!("--features={}", features(record, member)));
-    words.push(if target.kind == "lib" { "--lib".to_owned() } else { format!("--{}={}", target.kind, target.name) });
-    words.extend(target.as_test.then(|| "--no-run".to_owned()));
-    let mut target_folder = record.build_folder.as_path();
-    if let Some(parent) = target_folder.parent().filter(|_| target_folder.ends_with(env!("LATENCY_BUILT_FOR"))) {
-        words.push(concat!("--target=", env!("LATENCY_BUILT_FOR")).to_owned());
-        target_folder = parent;
-    }
-    let paths =
-        ["--manifest-path".into(), member.manifest_path.clone().into(), "--target-dir".into(), target_folder.into()];
-    words.into_iter().map(OsString::from).chain(paths).collect()
-}
-
-pub fn build(record: &BuildRecord, profile: &str, say: fn(&str)) -> Result<Executable> {
-    let mut messages = tempfile::tempfile()?;
-    let mut command = cargo(if record.target.as_test { "test" } else { "build" });
-    command.args(arguments(record, &member(&record.package)?, profile)).arg("--message-format=json");
-    let mut build = command.stdout(messages.try_clone()?).stderr(Stdio::piped()).spawn().context("cannot run cargo")?;
-
-    // A build that has nothing to do is not worth a word.
-    let mut announcement = Some(format!("building the worker with Cargo's `{profile}` profile; later runs reuse it"));
-    let mut errors = Vec::new();
-    for line in build.stderr.take().into_iter().flat_map(|stderr| BufReader::new(stderr).lines().map_while(Result::ok))
-    {
-        if line.trim_start().starts_with("Compiling ") || line.contains("file lock on build") {
-            announcement.take().into_iter().chain([line]).for_each(|line| say(&line));
-        } else if line.starts_with("error") || !errors.is_empty() {
-            errors.push(line);
-        }
-    }
-    let succeeded = build.wait()?.success();
-    messages.rewind()?;
-    let messages = BufReader::new(messages).lines().map_while(Result::ok);
-    let messages: Vec<CargoMessage> = messages.filter_map(|line| serde_json::from_str(&line).ok()).collect();
-    ensure!(
-        succeeded,
-        "\n{}",
-        compiler_errors(&messages).chain(errors.iter().map(String::as_str)).take(ERROR_LINES_KEPT).join("\n")
-    );
-    executable(record, &messages).context("Cargo built no program")
-}
-
-fn compiler_errors(messages: &[CargoMessage]) -> impl Iterator<Item = &str> {
-    let errors = messages.iter().filter_map(|message| match message {
-        CargoMessage::CompilerMessage { message } if message.level == "error" => Some(message.rendered.lines()),
-        _ => None,
-    });
-    errors.flatten()
-}
-
-fn executable(record: &BuildRecord, messages: &[CargoMessage]) -> Option<Executable> {
-    let (mut path, mut library_folders) = (None, Vec::new());
-    for message in messages {
-        match message {
-            CargoMessage::CompilerArtifact { target, executable: Some(executable) } => {
-                // A test's build includes the package's binaries, and one of them may have its name.
-                let is_same_kind = record.target.kind == "lib" || target.kind == [record.target.kind];
-                if is_same_kind && target.name == record.target.name {
-                    path = Some(executable.clone());
+        let succeeded = build.wait()?.success();
+        messages.rewind()?;
+        let (mut artifacts, mut scripts, mut compiler_errors) = (Vec::new(), Vec::new(), Vec::new());
+        for line in BufReader::new(messages).lines().map_while(Result::ok) {
+            match serde_json::from_str(&line) {
+                Ok(CargoMessage::CompilerArtifact(artifact)) => artifacts.push(artifact),
+                Ok(CargoMessage::BuildScriptExecuted(run)) => scripts.push(run),
+                Ok(CargoMessage::CompilerMessage { message }) if message.level == "error" => {
+                    compiler_errors.extend(message.rendered.lines().map(str::to_owned));
                 }
+                _ => {}
             }
-            // As Cargo does for a test: the search paths that lie within its own folder.
-            CargoMessage::BuildScriptExecuted { linked_paths } => {
-                let folders =
-                    linked_paths.iter().map(|it| Path::new(it.split_once('=').map_or(&**it, |(_, path)| path)));
-                library_folders.extend(folders.filter(|it| it.starts_with(&record.build_folder)).map(Path::to_owned));
-            }
-            _ => {}
         }
+        // A build script's failure lists its instructions to Cargo before it gives the cause.
+        let errors = compiler_errors.iter().chain(&errors).filter(|line| !is_chatter(line));
+        ensure!(succeeded, "\n{}", errors.take(ERROR_LINES_KEPT).join("\n"));
+        let executable = order.executable(&artifacts, &scripts).context("Cargo built no program")?;
+        Ok(Built { executable, artifacts, scripts })
     }
-    let path = path?;
-    library_folders.extend(path.parent().map(Path::to_owned));
-    Some(Executable { path, library_folders })
+}
+
+fn is_chatter(line: &str) -> bool {
+    let line = line.trim_start();
+    (line.starts_with("cargo:") && !line.contains("warning=") && !line.contains("error=")) || line.ends_with(" = None")
+}
+
+pub fn output_of(command: &mut Command) -> Result<String> {
+    let output = command.output().context("cannot run cargo")?;
+    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr).trim());
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+impl Order<'_> {
+    fn arguments(&self) -> Vec<OsString> {
+        let target = self.target;
+        let mut words = vec![format!("--profile={}", self.profile), "--no-default-features".to_owned()];
+        words.push(format!("--features={}", self.features.join(",")));
+        words.push(if target.kind == "lib" {
+            "--lib".to_owned()
+        } else {
+            format!("--{}={}", target.kind, target.name)
+        });
+        words.extend(target.as_test.then(|| "--no-run".to_owned()));
+        words.extend(self.names_platform.then(|| concat!("--target=", env!("LATENCY_BUILT_FOR")).to_owned()));
+        let paths = ["--manifest-path".into(), self.manifest.into(), "--target-dir".into(), self.target_folder.into()];
+        words.into_iter().map(OsString::from).chain(paths).collect()
+    }
+
+    pub fn is_for(&self, target: &CargoTarget) -> bool {
+        // A test's build includes the package's binaries, and one of them may have its name.
+        target.name == self.target.name && (self.target.kind == "lib" || target.kind == [self.target.kind])
+    }
+
+    fn executable(&self, artifacts: &[Artifact], scripts: &[ScriptRun]) -> Option<Executable> {
+        let path = artifacts.iter().rev().filter(|it| self.is_for(&it.target)).find_map(|it| it.executable.clone())?;
+        // As Cargo does for a test: the search paths that lie within its own folder.
+        let linked = scripts.iter().flat_map(|run| &run.linked_paths);
+        let linked = linked.map(|it| Path::new(it.split_once('=').map_or(&**it, |(_, path)| path)));
+        let own = path.ancestors().skip(1).take(2);
+        let library_folders =
+            linked.chain(own).filter(|it| it.starts_with(self.target_folder)).map(Path::to_owned).collect();
+        Some(Executable { library_folders, ..Executable::at(path) })
+    }
 }

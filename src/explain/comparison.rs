@@ -1,5 +1,6 @@
 //! Where a model's time differs from its baseline's.
 
+use crate::baseline::About;
 use crate::measure::{Measured, Role, Samples, Series};
 use crate::model::Inspection;
 use crate::profile::Subject;
@@ -28,6 +29,16 @@ pub fn against_baseline(measured: &Measured, subject: &Subject) -> Option<Differ
         slowdown: Series::cleanest(|view| samples.ratios(subject, view)).median()?.increase(),
         added: Series::cleanest(|view| samples.differences(subject, view)).median()?,
     })
+}
+
+/// In what the two sides were given. A model's own inputs show only once it has loaded.
+pub fn differences(measured: &Measured, about: &About) -> Vec<String> {
+    let inputs =
+        measured.baseline().and_then(|baseline| baseline.inputs.as_ref()).zip(measured.inspection.inputs.as_ref());
+    let is_explained = about.differences.iter().any(|it| it.starts_with("inputs:") || it.starts_with("dtype:"));
+    let inputs =
+        inputs.filter(|(then, now)| then != now && !is_explained).map(|(then, now)| format!("inputs: {then} → {now}"));
+    inputs.into_iter().chain(about.differences.iter().cloned()).collect()
 }
 
 /// Empty unless both sides have layers.

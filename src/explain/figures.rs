@@ -6,10 +6,11 @@ use std::time::Duration;
 use itertools::Itertools;
 
 use super::{Message, comparison};
+use crate::baseline::About;
 use crate::display::{self, abridged, percent, plural};
 use crate::judge::Judgement;
 use crate::measure::Measured;
-use crate::model::parent_of;
+use crate::model::{Deviation, parent_of};
 use crate::plan::Budget;
 use crate::profile::{Metric, ProfileSpec, Subject};
 use crate::quantity::{Fraction, Nanos, Quantity};
@@ -23,7 +24,7 @@ const WORTH_NAMING: Fraction = Fraction(0.05);
 pub(super) struct Wording<'a> {
     pub spec: &'a ProfileSpec,
     pub measured: &'a Measured,
-    pub baseline: &'a str,
+    pub baseline: &'a About,
     pub budget: Budget<'a>,
     pub verdict: Verdict,
 }
@@ -64,6 +65,32 @@ impl Wording<'_> {
         message
     }
 
+    pub fn deviates(&self, deviation: &Deviation) -> Message {
+        let (name, limit) = (&self.spec.name, self.budget.limit.value);
+        let standing = if self.verdict == Verdict::Pass { "within" } else { "over" };
+        let mut message = Message(match deviation {
+            Deviation::Relative { error, output } => {
+                format!(
+                    "{name}'s {output} is {}% from the baseline's, {standing} its {limit} budget",
+                    display::number(100.0 * error.0)
+                )
+            }
+            Deviation::Beyond(why) => format!("{name} is beyond any `output_error`: {why}"),
+        });
+        if self.verdict != Verdict::Pass {
+            self.differences(&mut message);
+            message.line("baseline", &self.baseline.label);
+        }
+        message
+    }
+
+    fn differences(&self, message: &mut Message) {
+        comparison::differences(self.measured, self.baseline)
+            .iter()
+            .for_each(|difference| message.line("differs", difference));
+        self.baseline.notes.iter().for_each(|note| message.line("at the base", note));
+    }
+
     pub fn timed(&self, judgement: &Judgement, max_time: Duration) -> Message {
         let (assessment, loaded) = (judgement.assessment, &self.measured.loaded);
         let mut message = Message(self.headline(judgement));
@@ -85,7 +112,8 @@ impl Wording<'_> {
         }
         match self.budget.metric {
             Metric::Slowdown if *self.budget.subject == Subject::Total => self.compare(&mut message),
-            Metric::Slowdown | Metric::FirstRun => {}
+            Metric::Slowdown => self.differences(&mut message),
+            Metric::FirstRun => {}
             _ => message.line("slowest", self.largest(|layer| self.measured.times(layer).median().map(Quantity::Time))),
         }
         message
@@ -165,6 +193,7 @@ impl Wording<'_> {
         message.line("time added by", culprits.map(culprit).join(", "));
         message.line("new layers", abridged(&layers.added));
         message.line("layers gone", abridged(&layers.removed));
-        message.line("baseline", format!("{}, {}", self.baseline, total.baseline));
+        self.differences(message);
+        message.line("baseline", format!("{}, {}", self.baseline.label, total.baseline));
     }
 }

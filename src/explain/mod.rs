@@ -9,7 +9,8 @@ mod warnings;
 pub use obstacles::absent;
 pub use warnings::{NOTICEABLE_WAIT, warnings};
 
-use crate::judge::Outcome;
+use crate::baseline::About;
+use crate::judge::{Obstacle, Outcome};
 use crate::measure::Measured;
 use crate::plan::PlannedCase;
 use crate::profile::ProfileSpec;
@@ -19,8 +20,7 @@ pub struct Explainer<'a> {
     pub spec: &'a ProfileSpec,
     /// `None` if the model did not load.
     pub measured: Option<&'a Measured>,
-    /// Where the baseline came from.
-    pub baseline: &'a str,
+    pub baseline: &'a About,
     pub file: &'a str,
     pub html: Option<&'a str>,
 }
@@ -55,6 +55,11 @@ impl Explainer<'_> {
                 "`{}` did not run in the baseline; the total shows what it costs",
                 budget.map_or("", |budget| budget.subject.name())
             )),
+            (Outcome::Unchanged, _) => Message(format!(
+                "{} has the same model, settings and code as {}, so there was nothing to compare",
+                self.spec.name, self.baseline.label
+            )),
+            (Outcome::Deviates { deviation, .. }, Some(figures)) => figures.deviates(deviation),
             (Outcome::NoSamples, _) => Message(
                 "every run was disturbed by other work on the machine; use fewer `threads`, or a quieter machine"
                     .to_owned(),
@@ -63,6 +68,12 @@ impl Explainer<'_> {
             (Outcome::Timed { judgement, max_time }, Some(figures)) => figures.timed(judgement, *max_time),
             _ => Message("the model runs; the profile has no budgets".to_owned()),
         };
+        if let Outcome::Error(Obstacle::BaselineFailed(_)) = outcome {
+            message.line(
+                "baseline",
+                [&*self.baseline.label].into_iter().chain(self.baseline.if_it_fails).collect::<Vec<_>>().join(". "),
+            );
+        }
         if outcome.fails_the_run(case, &self.spec.settings) {
             let (label, line) = budget.map_or(("profile", self.spec.line), |budget| ("budget", budget.limit.line));
             message.line(label, format!("{}:{line}", self.file));

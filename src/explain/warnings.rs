@@ -25,6 +25,7 @@ pub fn warnings(measured: &Measured, spec: &ProfileSpec) -> Vec<String> {
         warnings.push(format!("FLOPs are not counted, because there is no formula for {operators}; see `ignore_ops`"));
     }
     warnings.extend(counts_are_partial(measured, spec));
+    warnings.extend(other_output_shapes(measured, spec));
     if measured.samples.processes.iter().flat_map(|process| &process.warmed_up).any(|side| !side.settled) {
         warnings.push("timings were still falling when warm-up gave up; set `warmup` to a number of runs".to_owned());
     }
@@ -43,6 +44,16 @@ pub fn warnings(measured: &Measured, spec: &ProfileSpec) -> Vec<String> {
         warnings.push(format!("a timer without synchronisation would read {early}, while the device works for {whole}; only the latter is gated"));
     }
     warnings
+}
+
+fn other_output_shapes(measured: &Measured, spec: &ProfileSpec) -> Option<String> {
+    let (then, now) = (measured.baseline()?.outputs.as_ref()?, measured.inspection.outputs.as_ref()?);
+    let is_budgeted = spec.budgets.get(&(Subject::Total, Metric::OutputError)).is_some_and(Option::is_some);
+    (!is_budgeted && !then.shapes().into_iter().sorted().eq(now.shapes().into_iter().sorted())).then(|| {
+        format!(
+            "its outputs have other shapes than the baseline's, {now} against {then}; `output_error` would fail that"
+        )
+    })
 }
 
 fn unscaled(why: Unscaled) -> String {

@@ -3,30 +3,31 @@
 #[cfg(test)]
 mod tests;
 
-use std::path::Path;
-
 use anyhow::{Context, Result};
 
 use crate::backend::Unavailable;
-use crate::baseline::{Finder, Found};
-use crate::executable::Executables;
+use crate::baseline::{About, Finder, Found};
 use crate::explain::Explainer;
-use crate::judge::{self, Outcome};
-use crate::measure::{Launcher, Measured, Measurement, Side};
+use crate::judge::{self, Outcome, Standing};
+use crate::measure::{self, Measured, Measurement, Side};
 use crate::plan::{Budget, Plan, PlannedCase, Selection};
-use crate::profile::{Baseline, Fallback, ModelSource, ProfileSpec, Source};
+use crate::profile::{Baseline, Fallback, Metric, ProfileSpec};
 use crate::{assemble, files, report};
 
 pub struct Gate<'a> {
-    pub launcher: &'a dyn Launcher,
-    pub executables: Executables,
-    pub source: &'a Source,
-    pub machine: Option<&'a str>,
-    /// Replaces each profile's own.
+    pub finder: Finder<'a>,
+    /// Replaces each profile's own, unless that is another profile.
     pub baseline: Option<Baseline>,
-    pub scratch: &'a Path,
     /// Where the HTML report will be, for messages.
     pub html: Option<String>,
+}
+
+/// A profile whose files and programs have been built.
+pub struct Prepared {
+    model: Side,
+    /// `None` unless a case needs it.
+    baseline: Option<Result<Found>>,
+    warnings: Vec<String>,
 }
 
 #[derive(Default, serde::Serialize, serde::Deserialize)]
@@ -55,53 +56,98 @@ fn names(cases: &[PlannedCase]) -> Vec<String> {
 
 impl<'a> Gate<'a> {
     /// With none of the command line's choices.
-    pub fn new(launcher: &'a dyn Launcher, executables: Executables, source: &'a Source, scratch: &'a Path) -> Self {
-        Self { launcher, executables, source, machine: None, baseline: None, scratch, html: None }
+    pub fn new(finder: Finder<'a>) -> Self {
+        Self { finder, baseline: None, html: None }
+    }
+
+    pub fn baseline_of<'b>(&'b self, spec: &'b ProfileSpec) -> Option<&'b Baseline> {
+        let own = spec.settings.baseline.as_ref();
+        own.filter(|own| matches!(own, Baseline::Profile(_))).or(self.baseline.as_ref()).or(own)
     }
 
     /// Call this before taking the machine's lock, so that no other job waits for a compiler.
-    /// A build that fails is reported when its profile is opened.
-    pub fn build_worker(&self, spec: &ProfileSpec) {
-        let _ = self.executables.get(spec.settings.cargo_profile.as_deref());
+    pub fn prepare(&self, plan: &Plan, selection: &dyn Selection) -> Result<Prepared> {
+        let (model, mut warnings) = self.finder.model(&plan.spec)?;
+        let given = self.baseline_of(&plan.spec);
+        if given.is_some() && !plan.declared.iter().any(PlannedCase::compares) {
+            warnings.push(
+                "it has a baseline, and no budget that uses one; add `slowdown = \"3%\"` to its total".to_owned(),
+            );
+        }
+        let needed = plan.declared.iter().find(|case| case.compares() && selection.may_include(&case.id));
+        let baseline = needed.and_then(PlannedCase::budget).map(|budget| {
+            let key = budget.metric.key();
+            let given = given.with_context(|| {
+                format!("`{key}` needs a `baseline` in the profile, or --baseline-rev or --baseline-dir")
+            })?;
+            self.finder.baseline(&plan.spec, &model, given)
+        });
+        Ok(Prepared { model, baseline, warnings })
     }
 
-    /// Loads the model, and beside it any `baseline` file, which runs under the same settings.
+    /// `sides` are the model, and then any baseline.
     pub fn open<'b>(
         &'b self,
         spec: &'b ProfileSpec,
-        baseline: Option<&Path>,
+        sides: &[Side],
         timed: bool,
         progress: &'b dyn Fn(&str),
     ) -> Result<Measurement<'b>> {
-        let executable = self.executables.get(spec.settings.cargo_profile.as_deref())?;
-        let (model, setup) = (spec.model().clone(), spec.settings.setup.clone());
-        let model = Side { executable, model, setup, fixed_addresses: baseline.is_some() };
-        let baseline = baseline.map(|path| Side { model: ModelSource::File(path.to_owned()), ..model.clone() });
-        Measurement::open(self.launcher, &spec.settings, [model].into_iter().chain(baseline).collect(), timed, progress)
+        Measurement::open(self.finder.launcher, &spec.settings, sides.to_vec(), timed, progress)
     }
 
-    pub fn check(&self, plan: &Plan, selection: &dyn Selection, progress: &dyn Fn(&str)) -> Checked {
+    pub fn check(
+        &self,
+        plan: &Plan,
+        prepared: Result<Prepared>,
+        selection: &dyn Selection,
+        progress: &dyn Fn(&str),
+    ) -> Checked {
+        let checked = prepared.and_then(|prepared| self.measure(plan, prepared, selection, progress));
+        checked.unwrap_or_else(|error| self.without_model(plan, selection, &error))
+    }
+
+    fn measure(
+        &self,
+        plan: &Plan,
+        prepared: Prepared,
+        selection: &dyn Selection,
+        progress: &dyn Fn(&str),
+    ) -> Result<Checked> {
+        let spec = &plan.spec;
         let wanted = || plan.declared.iter().filter(|case| selection.may_include(&case.id));
-        let found = wanted().any(PlannedCase::compares).then(|| self.find_baseline(&plan.spec));
-        let (path, label, no_baseline) = match &found {
-            Some(Ok(Found::File { path, label, .. })) => (Some(path.as_path()), label.as_str(), None),
-            Some(Ok(Found::New(reason))) => (None, "", Some(Outcome::Skipped(reason.clone()))),
-            Some(Err(error)) => (None, "", Some(Outcome::failed(error))),
-            None => (None, "", None),
-        };
-        let mut measurement = match self.open(&plan.spec, path, wanted().any(PlannedCase::is_timed), progress) {
-            Ok(measurement) => measurement,
-            Err(error) => return self.without_model(plan, selection, &error),
-        };
+        let wants = |metric| wanted().any(|case| case.limits(metric));
+        let (mut sides, mut standing, mut about) = (vec![prepared.model], Standing::default(), About::default());
+        match prepared.baseline {
+            Some(Ok(Found::Pair(pair, of_baseline))) => {
+                let deviation = || measure::deviation(self.finder.launcher, &pair, spec.settings.timeout);
+                standing.deviation =
+                    wants(Metric::OutputError).then(|| deviation().map_err(|error| format!("{error:#}")));
+                about = of_baseline;
+                if wants(Metric::Slowdown) {
+                    sides = pair.to_vec();
+                }
+            }
+            Some(Ok(Found::Same(of_baseline))) => (standing.settled, about) = (Some(Outcome::Unchanged), of_baseline),
+            Some(Ok(Found::New(reason))) => standing.settled = Some(Outcome::Skipped(reason)),
+            Some(Err(error)) => standing.settled = Some(Outcome::failed(&error)),
+            None => {}
+        }
+        about.warnings.extend(prepared.warnings);
+
+        let timed = wanted().any(|case| case.is_timed() && !(case.compares() && standing.settled.is_some()));
+        let mut measurement = self.open(spec, &sides, timed, progress)?;
         let cases = plan.expand(&measurement.measured.inspection.layer_names());
         let (selected, others): (Vec<_>, Vec<_>) = cases.into_iter().partition(|case| selection.includes(&case.id));
-        let outcomes = outcomes(&mut measurement, &plan.spec, &selected, no_baseline.as_ref());
+        let outcomes = outcomes(&mut measurement, spec, &selected, &standing);
         let measured = &measurement.measured;
-        Checked {
-            profile: (!selected.is_empty()).then(|| assemble::profile(measured, &plan.spec, label)),
-            cases: self.report_cases(&plan.spec, Some(measured), label, selected.iter().zip(&outcomes)),
+        let same_as = matches!(standing.settled, Some(Outcome::Unchanged)).then(|| about.label.clone());
+        Ok(Checked {
+            profile: (!selected.is_empty())
+                .then(|| report::Profile { same_as, ..assemble::profile(measured, spec, &about) }),
+            cases: self.report_cases(spec, Some(measured), &about, selected.iter().zip(&outcomes)),
             filtered_out: names(&others),
-        }
+        })
     }
 
     /// The cases of a profile that could not be measured at all.
@@ -116,26 +162,19 @@ impl<'a> Gate<'a> {
     }
 
     pub fn all_alike(&self, spec: &ProfileSpec, cases: &[PlannedCase], outcome: &Outcome) -> Vec<report::Case> {
-        self.report_cases(spec, None, "", cases.iter().map(|case| (case, outcome)))
+        self.report_cases(spec, None, &About::default(), cases.iter().map(|case| (case, outcome)))
     }
 
     fn report_cases<'b>(
         &self,
         spec: &ProfileSpec,
         measured: Option<&Measured>,
-        baseline: &str,
+        baseline: &About,
         outcomes: impl Iterator<Item = (&'b PlannedCase, &'b Outcome)>,
     ) -> Vec<report::Case> {
-        let file = files::shortened(&self.source.path).display().to_string();
+        let file = files::shortened(&self.finder.source.path).display().to_string();
         let explainer = Explainer { spec, measured, baseline, file: &file, html: self.html.as_deref() };
         outcomes.map(|(case, outcome)| assemble::case(&explainer, case, outcome)).collect()
-    }
-
-    pub fn find_baseline(&self, spec: &ProfileSpec) -> Result<Found> {
-        let baseline = self.baseline.as_ref().or(spec.settings.baseline.as_ref());
-        let baseline =
-            baseline.context("`slowdown` needs a `baseline` in the profile, or --baseline-rev or --baseline-dir")?;
-        Finder { source: self.source, machine: self.machine, scratch: self.scratch }.find(spec, baseline)
     }
 }
 
@@ -144,9 +183,9 @@ fn outcomes(
     measurement: &mut Measurement,
     spec: &ProfileSpec,
     cases: &[PlannedCase],
-    no_baseline: Option<&Outcome>,
+    standing: &Standing,
 ) -> Vec<Outcome> {
-    let settle = |case: &PlannedCase| judge::without_sampling(case.budget()?, &measurement.measured, no_baseline);
+    let settle = |case: &PlannedCase| judge::without_sampling(case.budget()?, &measurement.measured, standing);
     let settled: Vec<Option<Outcome>> = cases.iter().map(settle).collect();
     let open: Vec<&PlannedCase> =
         cases.iter().zip(&settled).filter(|(_, it)| it.is_none()).map(|(case, _)| case).collect();

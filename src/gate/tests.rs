@@ -1,12 +1,14 @@
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::path::Path;
 use std::time::Duration;
 
 use super::*;
 use crate::backend::Probe;
-use crate::measure::Threading;
+use crate::cache::Cache;
 use crate::measure::scripted::{ScriptedMachine, ScriptedRun, When};
+use crate::measure::{Launcher, Threading};
 use crate::plan::Everything;
-use crate::profile::{self, ParseOptions};
+use crate::profile::{self, ParseOptions, Source};
 use crate::record;
 use crate::report::Verdict::{self, *};
 
@@ -19,13 +21,15 @@ impl ScriptedMachine {
     fn with_gate<T>(&self, body: &str, act: impl FnOnce(&Gate, &Plan) -> T) -> T {
         let text = format!("[profile.m]\nmodel = 'm.pt'\n{body}");
         let source = Source::decode(Path::new("profiles.toml"), text.as_bytes()).unwrap();
-        let plan = Plan::new(profile::parse(&source, ParseOptions::default()).unwrap().remove(0));
-        let gate = Gate::new(self, Executables::new(|_| ()), &source, Path::new("unused"));
+        let (specs, cache) =
+            (profile::parse(&source, ParseOptions::default()).unwrap(), Cache::new(Path::new("unused")));
+        let plan = Plan::new(specs[0].clone());
+        let gate = Gate::new(Finder::new(self, &cache, &source, &specs, None, |_| ()));
         act(&Gate { html: Some("target/latency/report.html".to_owned()), ..gate }, &plan)
     }
 
     fn check(&self, body: &str) -> Checked {
-        self.with_gate(body, |gate, plan| gate.check(plan, &Everything, &|_| ()))
+        self.with_gate(body, |gate, plan| gate.check(plan, gate.prepare(plan, &Everything), &Everything, &|_| ()))
     }
 }
 
@@ -276,7 +280,8 @@ fn recording_surveys_six_processes_and_leaves_room_for_the_slowest() {
     let script =
         ScriptedMachine::new(|when| STEADY.map(|millis| if when.process == 4 { 1.5 * millis } else { millis }));
     let lines = script.with_gate("total.latency.p95 = false\nlayers.stem = '1s'", |gate, plan| {
-        let mut measurement = gate.open(&plan.spec, None, true, &|_| ()).unwrap();
+        let mut measurement =
+            gate.open(&plan.spec, &[gate.finder.model(&plan.spec).unwrap().0], true, &|_| ()).unwrap();
         record::survey(&mut measurement, plan).unwrap();
         record::propose(&plan.spec, &measurement.measured, &Everything, None).unwrap().describe()
     });

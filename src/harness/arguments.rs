@@ -6,6 +6,7 @@ use clap::builder::FalseyValueParser;
 use clap::{CommandFactory, FromArgMatches, Parser};
 use libtest_mimic::{ColorSetting, FormatSetting};
 
+use crate::cache::Cache;
 use crate::profile::{Baseline, units};
 use crate::quantity::Fraction;
 use crate::report::Shard;
@@ -32,7 +33,7 @@ pub struct Arguments {
     /// Run the Kth of N parts of the profiles
     #[arg(long, env = "LATENCY_SHARD", value_name = "K/N", value_parser = shard)]
     pub shard: Option<Shard>,
-    /// Compare every profile with its model at the merge base with REV
+    /// Compare every profile with itself at the merge base with REV
     #[arg(long, env = "LATENCY_BASELINE_REV", value_name = "REV", conflicts_with = "baseline_dir")]
     baseline_rev: Option<String>,
     /// Compare every profile with its model's relative path under DIR
@@ -150,8 +151,17 @@ pub fn default_profiles() -> PathBuf {
 }
 
 /// Cargo does not tell a running test where its target directory is, but it marks it.
-pub fn default_out() -> PathBuf {
+fn target_folder() -> Option<PathBuf> {
     let executable = std::env::current_exe().unwrap_or_default();
     let marked = |marker: &str| executable.ancestors().find(|folder| folder.join(marker).exists());
-    marked(".rustc_info.json").or_else(|| marked("CACHEDIR.TAG")).unwrap_or(Path::new("target")).join("latency")
+    marked(".rustc_info.json").or_else(|| marked("CACHEDIR.TAG")).map(Path::to_owned)
+}
+
+pub fn default_out() -> PathBuf {
+    target_folder().unwrap_or("target".into()).join("latency")
+}
+
+/// Beside the reports and not among them, since CI keeps the one and uploads the other.
+pub fn cache(out: &Path) -> anyhow::Result<Cache> {
+    Cache::from_environment(&target_folder().map_or_else(|| out.join("cache"), |target| target.join("latency-cache")))
 }

@@ -6,9 +6,9 @@ use criterion::{Criterion, SamplingMode, Throughput};
 use indexmap::IndexSet;
 use regex_lite::Regex;
 
-use super::arguments::Arguments;
+use super::arguments::{self, Arguments};
 use crate::backend::Backends;
-use crate::executable::Executables;
+use crate::baseline::Finder;
 use crate::gate::{Gate, is_skipped};
 use crate::measure::{Processes, lock};
 use crate::plan::{Plan, PlannedCase};
@@ -58,9 +58,10 @@ pub fn run(backends: &Backends) -> Result<()> {
     let mut criterion = Criterion::default().configure_from_args();
     let (source, machine) = (Source::read(&arguments.profiles())?, arguments.machine.as_deref());
     let options = ParseOptions { machine, registered: &backends.registered(), ..ParseOptions::default() };
-    let plans: Vec<Plan> = profile::parse(&source, options)?.into_iter().map(Plan::new).collect();
-    let (launcher, scratch) = (Processes::default(), std::env::temp_dir());
-    let gate = Gate::new(&launcher, Executables::new(|line| eprintln!("{line}")), &source, &scratch);
+    let specs = profile::parse(&source, options)?;
+    let plans: Vec<Plan> = specs.iter().cloned().map(Plan::new).collect();
+    let (launcher, cache) = (Processes::default(), arguments::cache(&arguments.out())?);
+    let gate = Gate::new(Finder::new(&launcher, &cache, &source, &specs, machine, |line| eprintln!("{line}")));
     for plan in wanted(&plans, filter_among(std::env::args().skip(1)).as_deref()) {
         match bench(&mut criterion, &gate, plan) {
             Err(error) if is_skipped(&plan.spec, &error) => eprintln!("{}: skipped, because {error}", plan.spec.name),
@@ -73,9 +74,10 @@ pub fn run(backends: &Backends) -> Result<()> {
 
 fn bench(criterion: &mut Criterion, gate: &Gate, plan: &Plan) -> Result<()> {
     let name = &plan.spec.name;
-    gate.build_worker(&plan.spec);
+    let (model, warnings) = gate.finder.model(&plan.spec)?;
+    warnings.iter().for_each(|warning| eprintln!("{name}: {warning}"));
     let _lock = lock::acquire(|| eprintln!("{name}: waiting for another measurement on this machine"))?;
-    let mut measurement = gate.open(&plan.spec, None, false, &|_| ())?;
+    let mut measurement = gate.open(&plan.spec, &[model], false, &|_| ())?;
     measurement.begin()?;
     let inspection = measurement.measured.inspection.clone();
     let mut group = criterion.benchmark_group(name);

@@ -7,18 +7,16 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::invocation::Invocation;
-use crate::baseline::Found;
 use crate::files;
-use crate::gate::Gate;
 use crate::measure::lock;
 use crate::plan::{Everything, Plan, PlannedCase, Selection};
-use crate::profile::{Fallback, Input, ModelSource, ProfileSpec};
+use crate::profile::{Fallback, ProfileSpec};
 
 /// The cases that `selection` wants. A model that does not load leaves its patterns as cases,
 /// which fail when they run.
-pub fn list(gate: &Gate, plan: &Plan, selection: &dyn Selection) -> Vec<PlannedCase> {
+pub fn list(invocation: &Invocation, plan: &Plan, selection: &dyn Selection) -> Vec<PlannedCase> {
     let needs_layers = plan.declared.iter().any(|case| case.id.template().is_some() && selection.may_include(&case.id));
-    let mut listed = match needs_layers.then(|| layers(gate, &plan.spec)) {
+    let mut listed = match needs_layers.then(|| layers(invocation, &plan.spec)) {
         Some(Ok(layers)) => plan.expand(&layers.iter().map(String::as_str).collect::<Vec<_>>()),
         _ => plan.declared.clone(),
     };
@@ -34,21 +32,22 @@ pub fn skipped_in_advance(invocation: &Invocation, plan: &Plan) -> Option<(Vec<P
     {
         return Some((plan.declared.clone(), reason));
     }
-    let found = plan.declared.iter().any(PlannedCase::compares).then(|| gate.find_baseline(&plan.spec));
-    let Some(Ok(Found::New(reason))) = found else { return None };
-    Some((list(gate, plan, &Everything).into_iter().filter(PlannedCase::compares).collect(), reason))
+    let baseline = gate.baseline_of(&plan.spec).filter(|_| plan.declared.iter().any(PlannedCase::compares))?;
+    let reason = gate.finder.why_new(&plan.spec, baseline)?;
+    Some((list(invocation, plan, &Everything).into_iter().filter(PlannedCase::compares).collect(), reason))
 }
 
-fn layers(gate: &Gate, spec: &ProfileSpec) -> Result<Vec<String>> {
-    let path = gate.scratch.join(format!("layers-{:016x}.json", hash(&spec.name)));
-    let key = fingerprint(spec);
+fn layers(Invocation { gate, scratch, .. }: &Invocation, spec: &ProfileSpec) -> Result<Vec<String>> {
+    let (model, _) = gate.finder.model(spec)?;
+    let path = scratch.join(format!("layers-{:016x}.json", hash(&spec.name)));
+    let key = fingerprint(spec, gate.finder.recipes(spec)?.into_iter().flat_map(|recipe| recipe.outputs));
     let cached = files::read_cached::<(u64, Vec<String>)>(&path);
     if let Some((_, layers)) = cached.filter(|(cached_key, _)| *cached_key == key) {
         return Ok(layers);
     }
-    gate.build_worker(spec);
     let _lock = lock::acquire(|| ())?;
-    let layers: Vec<String> = gate.open(spec, None, false, &|_| ())?.measured.inspection.layers.into_keys().collect();
+    let layers: Vec<String> =
+        gate.open(spec, &[model], false, &|_| ())?.measured.inspection.layers.into_keys().collect();
     // Without the cache, listing is only slower.
     let _ = files::write_atomically(&path, &serde_json::to_vec(&(key, &layers))?);
     Ok(layers)
@@ -61,13 +60,10 @@ pub fn hash(value: &impl Hash) -> u64 {
 }
 
 /// Changes whenever the layers that run could.
-fn fingerprint(spec: &ProfileSpec) -> u64 {
+fn fingerprint(spec: &ProfileSpec, made: impl Iterator<Item = PathBuf>) -> u64 {
     let setup = &spec.settings.setup;
-    let mut paths: Vec<PathBuf> = std::env::current_exe().into_iter().chain(setup.custom_ops.clone()).collect();
-    if let ModelSource::File(model) = spec.model() {
-        paths.push(model.clone());
-    }
-    setup.inputs.iter().flatten().for_each(|(_, input)| input_files(input, &mut paths));
+    let paths = std::env::current_exe().into_iter().chain(setup.files()).chain(spec.model().file().map(Path::to_owned));
+    let paths: Vec<PathBuf> = paths.chain(made).collect();
     // Unlike the time of modification, the time of change cannot be set back by a copy.
     let stamp =
         |path: &Path| path.metadata().ok().map(|file| (file.len(), file.ino(), file.ctime(), file.ctime_nsec()));
@@ -75,13 +71,4 @@ fn fingerprint(spec: &ProfileSpec) -> u64 {
         format!("{:?}", (spec.model(), setup, &spec.settings.cargo_profile)),
         paths.iter().map(|path| stamp(path)).collect::<Vec<_>>(),
     ))
-}
-
-fn input_files(input: &Input, paths: &mut Vec<PathBuf>) {
-    match input {
-        Input::File { path, .. } => paths.push(path.clone()),
-        Input::List(items) | Input::Tuple(items) => items.iter().for_each(|item| input_files(item, paths)),
-        Input::Dict(entries) => entries.iter().for_each(|(_, item)| input_files(item, paths)),
-        _ => {}
-    }
 }

@@ -20,12 +20,12 @@ use std::process::ExitCode;
 
 use crate::backend::Backends;
 use crate::backend::routine::Point;
-use crate::executable::Executables;
+use crate::baseline::Finder;
 use crate::gate::Gate;
 use crate::measure::{Processes, lock, worker};
 use crate::plan::{Everything, Plan};
 use crate::profile::{self, ParseOptions, Source};
-use crate::report::{Error, Report};
+use crate::report::{Error, Provenance, Report};
 
 /// What libtest exits with when a test fails.
 const FAILURE: u8 = 101;
@@ -117,17 +117,20 @@ impl Harness {
         let measure = || {
             let source = Source::read(file.as_ref())?;
             let options = ParseOptions { registered: &self.backends.registered(), ..ParseOptions::default() };
-            let mut specs = profile::parse(&source, options)?;
+            let all = profile::parse(&source, options)?;
+            let mut specs = all.clone();
             let nearest = crate::display::did_you_mean(profile, specs.iter().map(|known| known.table.as_str()));
             specs.retain(|known| known.table == profile || known.name == profile);
             anyhow::ensure!(!specs.is_empty(), "{} has no profile `{profile}`{nearest}", source.path.display());
-            let (launcher, scratch) = (Processes::default(), std::env::temp_dir());
-            let gate = Gate::new(&launcher, Executables::new(|_| ()), &source, &scratch);
-            let mut report = run::empty_report(&source.path, None, &self.backends);
+            let (launcher, cache) =
+                (Processes::default(), arguments::cache(&std::env::temp_dir().join("latency-budget"))?);
+            let gate = Gate::new(Finder::new(&launcher, &cache, &source, &all, None, |_| ()));
+            let provenance = Some(Provenance::now(&source.path, Some(&source)));
+            let mut report = Report { provenance, ..run::empty_report(&source.path, None, &self.backends) };
             for plan in specs.into_iter().map(Plan::new) {
-                gate.build_worker(&plan.spec);
+                let prepared = gate.prepare(&plan, &Everything);
                 let _lock = lock::acquire(|| ())?;
-                gate.check(&plan, &Everything, &|_| ()).add_to(&mut report);
+                gate.check(&plan, prepared, &Everything, &|_| ()).add_to(&mut report);
             }
             Ok(report)
         };

@@ -41,20 +41,19 @@ impl<'a> Turn<'a> {
 
     /// Returns whether the case passed.
     pub fn take(&self, invocation: &Invocation) -> Result<bool> {
-        let Invocation { arguments, gate, plans, empty_report, .. } = invocation;
+        let Invocation { arguments, gate, plans, scratch, empty_report, .. } = invocation;
         let plan = plans.iter().find(|plan| plan.is_wanted_by(&arguments.libtest));
         let plan = plan.with_context(|| format!("no profile has the case {}", self.case))?;
-        let folder = gate.scratch.join(format!("{FOLDER_PREFIX}{:016x}", hash(&(&self.run, &gate.source.text))));
+        let folder = scratch.join(format!("{FOLDER_PREFIX}{:016x}", hash(&(&self.run, &gate.finder.source.text))));
         let path = folder.join(format!("{:016x}-{}.json", hash(&plan.spec.name), self.attempt));
-        if !path.exists() {
-            gate.build_worker(&plan.spec);
-        }
+        let prepared = (!path.exists()).then(|| gate.prepare(plan, &Everything));
 
         let progress = Progress::new(1);
         let checked = progress.step(&plan.spec.name, |stage| -> Result<Checked> {
             let earlier = files::read_cached::<Checked>(&path);
             let is_new = earlier.is_none();
-            let checked = earlier.unwrap_or_else(|| gate.check(plan, &Everything, stage));
+            let prepare = || prepared.unwrap_or_else(|| gate.prepare(plan, &Everything));
+            let checked = earlier.unwrap_or_else(|| gate.check(plan, prepare(), &Everything, stage));
             if is_new {
                 files::write_atomically(&path, &serde_json::to_vec(&checked)?)?;
             }
@@ -122,7 +121,7 @@ fn starting_report(invocation: &Invocation) -> Report {
         let (cases, reason) = listing::skipped_in_advance(invocation, plan)?;
         Some(invocation.gate.all_alike(&plan.spec, &cases, &Outcome::Skipped(reason)))
     });
-    Report { cases: skipped.flatten().collect(), ..invocation.empty_report.clone() }
+    Report { cases: skipped.flatten().collect(), ..invocation.new_report() }
 }
 
 fn remove_abandoned(cache: &Path) {

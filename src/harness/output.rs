@@ -42,7 +42,7 @@ fn style(arguments: &Arguments) -> Style {
 /// `ending` is the last line, if there are cases.
 pub fn print(arguments: &Arguments, report: &Report, filtered_out: &[String], ending: &str) -> Result<()> {
     let print = || {
-        trials::report(&arguments.libtest, &report.cases, filtered_out);
+        trials::report(&arguments.libtest, report, filtered_out);
         if !report.cases.is_empty() {
             let tables = if arguments.table { table::render(report, style(arguments)) } else { String::new() };
             say(arguments, &format!("{tables}{}\n{ending}\n", report.profiles.iter().map(summary::summary).join("\n")));

@@ -4,34 +4,35 @@ use anyhow::{Context, Result, ensure};
 
 use super::invocation::Invocation;
 use super::progress::Progress;
+use crate::baseline::About;
 use crate::display::plural;
 use crate::gate::is_skipped;
 use crate::profile::ParseOptions;
 use crate::{assemble, record};
 
 /// Nothing is written unless every wanted profile could be measured.
-pub fn record(
-    Invocation { arguments, gate, plans, empty_report, .. }: &Invocation,
-    options: ParseOptions,
-) -> Result<()> {
+pub fn record(invocation: &Invocation, options: ParseOptions) -> Result<()> {
+    let Invocation { arguments, gate, plans, .. } = invocation;
     let in_ci = std::env::var("CI").is_ok_and(|value| !matches!(value.to_lowercase().as_str(), "" | "0" | "false"));
     ensure!(
         !in_ci || arguments.force,
         "CI is set, and a gate that records its own budgets cannot fail; add --force if you mean it"
     );
     let wanted = arguments.libtest.plans_to_record(plans);
-    wanted.iter().for_each(|plan| gate.build_worker(&plan.spec));
+    let models: Vec<_> = wanted.iter().map(|plan| gate.finder.model(&plan.spec)).collect();
     let progress = Progress::new(wanted.len());
-    let (mut proposals, mut report) = (Vec::new(), empty_report.clone());
-    for plan in wanted {
+    let (mut proposals, mut report) = (Vec::new(), invocation.new_report());
+    for (plan, model) in wanted.into_iter().zip(models) {
         let spec = &plan.spec;
         let recorded = progress.step(&spec.name, |stage| {
-            let mut measurement = gate.open(spec, None, true, stage)?;
+            let (model, warnings) = model?;
+            let mut measurement = gate.open(spec, &[model], true, stage)?;
             record::survey(&mut measurement, plan)?;
-            let proposal = record::propose(spec, &measurement.measured, &arguments.libtest, arguments.headroom)?;
+            let mut proposal = record::propose(spec, &measurement.measured, &arguments.libtest, arguments.headroom)?;
+            proposal.warnings.extend(warnings);
             if !proposal.budgets.is_empty() {
                 proposals.push(proposal);
-                report.profiles.push(assemble::profile(&measurement.measured, spec, ""));
+                report.profiles.push(assemble::profile(&measurement.measured, spec, &About::default()));
             }
             Ok(())
         })?;
@@ -44,10 +45,10 @@ pub fn record(
         !proposals.is_empty(),
         "nothing was recorded, because no budget of any profile that can run here matches the filters"
     );
-    progress.finish(|| record::write(gate.source, options, &proposals))?;
+    progress.finish(|| record::write(gate.finder.source, options, &proposals))?;
 
     proposals.iter().flat_map(record::Proposal::describe).for_each(|line| println!("{line}"));
     let budgets = proposals.iter().map(|proposal| proposal.budgets.len()).sum();
-    println!("\nrecorded {} in {}", plural(budgets, "budget"), gate.source.path.display());
+    println!("\nrecorded {} in {}", plural(budgets, "budget"), gate.finder.source.path.display());
     report.save(&arguments.out(), &arguments.exports)
 }

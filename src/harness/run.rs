@@ -6,19 +6,19 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 
-use super::arguments::Arguments;
+use super::arguments::{self, Arguments};
 use super::invocation::Invocation;
 use super::progress::Progress;
 use super::{listing, nextest, output, recording, trials};
 use crate::backend::Backends;
-use crate::executable::Executables;
+use crate::baseline::Finder;
 use crate::files;
 use crate::gate::Gate;
 use crate::measure::Processes;
 use crate::plan::Plan;
 use crate::profile::{self, NewMachine, ParseOptions, ProfileSpec, Source};
 use crate::quantity::Nanos;
-use crate::report::{self, Machine, Report, Shard, Verdict};
+use crate::report::{self, Machine, Provenance, Report, Shard, Verdict};
 
 pub fn empty_report(file: &Path, machine: Option<String>, backends: &Backends) -> Report {
     Report {
@@ -41,17 +41,17 @@ pub fn run(arguments: &Arguments, backends: &Backends) -> Result<bool> {
         ..empty_report(&arguments.profiles(), arguments.machine.clone(), backends)
     };
     let new_machine = if arguments.record { NewMachine::Allow } else { NewMachine::Refuse };
-    let options = ParseOptions { machine, new_machine, registered: &backends.registered(), only: None };
-    let (source, plans) =
-        read_plans(arguments, options).inspect_err(|error| report_unusable_file(arguments, &empty_report, error))?;
-    let (launcher, scratch) = (Processes::default(), out.join("cache"));
+    let options = ParseOptions { machine, new_machine, registered: &backends.registered(), ..ParseOptions::default() };
+    let (source, specs) =
+        read_profiles(arguments, options).inspect_err(|error| report_unusable_file(arguments, &empty_report, error))?;
+    let (launcher, cache) = (Processes::default(), arguments::cache(&out)?);
     let gate = Gate {
-        machine,
+        finder: Finder::new(&launcher, &cache, &source, &specs, machine, |line| eprintln!("{line}")),
         baseline: arguments.baseline(),
         html: Some(files::shortened(&out.join(report::HTML_FILE)).display().to_string()),
-        ..Gate::new(&launcher, Executables::new(|line| eprintln!("{line}")), &source, &scratch)
     };
-    let invocation = Invocation { arguments, backends, gate, plans, empty_report };
+    let plans = in_shard(specs.clone(), arguments.shard.as_ref()).into_iter().map(Plan::new).collect();
+    let invocation = Invocation { arguments, backends, gate, plans, scratch: out.join("cache"), empty_report };
     if arguments.libtest.list {
         list(&invocation);
         Ok(true)
@@ -71,25 +71,26 @@ fn list(invocation: &Invocation) {
     for plan in &invocation.plans {
         let skipped = libtest.is_from_nextest().then(|| listing::skipped_in_advance(invocation, plan)).flatten();
         let skipped: HashSet<_> = skipped.into_iter().flat_map(|(cases, _)| cases).map(|case| case.id).collect();
-        let listed = listing::list(&invocation.gate, plan, libtest);
+        let listed = listing::list(invocation, plan, libtest);
         names.extend(listed.iter().map(|case| (case.id.to_string(), skipped.contains(&case.id))));
     }
     trials::list(libtest, &names);
 }
 
-fn check(Invocation { arguments, gate, plans, empty_report, .. }: &Invocation) -> Result<bool> {
+fn check(invocation: &Invocation) -> Result<bool> {
+    let Invocation { arguments, gate, plans, .. } = invocation;
     let (out, libtest) = (arguments.out(), &arguments.libtest);
     let (wanted, unwanted): (Vec<&Plan>, Vec<&Plan>) = plans.iter().partition(|plan| plan.is_wanted_by(libtest));
     // Finds an unwritable folder before measuring, and leaves no earlier verdicts to pass for new ones.
     report::clear(&out, &arguments.exports)?;
-    wanted.iter().for_each(|plan| gate.build_worker(&plan.spec));
+    let mut report = invocation.new_report();
+    let prepared: Vec<_> = wanted.iter().map(|plan| gate.prepare(plan, libtest)).collect();
     let start = Instant::now();
     let progress = Progress::new(wanted.len());
-    let mut report = empty_report.clone();
     let mut filtered_out: Vec<String> =
         unwanted.iter().flat_map(|plan| &plan.declared).map(|case| case.id.to_string()).collect();
-    for plan in wanted {
-        let mut checked = progress.step(&plan.spec.name, |stage| gate.check(plan, libtest, stage))?;
+    for (plan, prepared) in wanted.into_iter().zip(prepared) {
+        let mut checked = progress.step(&plan.spec.name, |stage| gate.check(plan, prepared, libtest, stage))?;
         filtered_out.append(&mut checked.filtered_out);
         checked.add_to(&mut report);
     }
@@ -109,7 +110,7 @@ fn check(Invocation { arguments, gate, plans, empty_report, .. }: &Invocation) -
     Ok(!report.failed())
 }
 
-fn read_plans(arguments: &Arguments, options: ParseOptions) -> Result<(Source, Vec<Plan>)> {
+fn read_profiles(arguments: &Arguments, options: ParseOptions) -> Result<(Source, Vec<ProfileSpec>)> {
     let source = Source::read(&files::shortened(&arguments.profiles()))?;
     let specs = profile::parse(&source, options)?;
     ensure!(
@@ -117,7 +118,7 @@ fn read_plans(arguments: &Arguments, options: ParseOptions) -> Result<(Source, V
         "every profile in {} is for other `machines`; choose one with --machine",
         source.path.display()
     );
-    Ok((source, in_shard(specs, arguments.shard.as_ref()).into_iter().map(Plan::new).collect()))
+    Ok((source, specs))
 }
 
 /// Deals the profiles out in the order of their names. A sweep stays on one machine, to be comparable.
@@ -135,7 +136,9 @@ fn report_unusable_file(arguments: &Arguments, empty_report: &Report, error: &an
     if !arguments.libtest.list {
         let name = empty_report.file.clone().unwrap_or_default();
         let case = report::Case { name, message: format!("{error:#}"), failed: true, ..report::Case::default() };
-        let report = Report { cases: vec![case], ..empty_report.clone() };
+        let provenance =
+            Some(Provenance::now(&arguments.profiles(), Source::read(&arguments.profiles()).ok().as_ref()));
+        let report = Report { provenance, cases: vec![case], ..empty_report.clone() };
         // The file's error is the one to show.
         let _ = report.save(&arguments.out(), &arguments.exports);
         let _ = output::tell_github(arguments, &report);

@@ -1,9 +1,11 @@
 //! Reports cases through libtest-mimic.
 
-use libtest_mimic::{Completion, Trial};
+use std::collections::HashMap;
+
+use libtest_mimic::{Completion, FormatSetting, Trial};
 
 use super::arguments::Libtest;
-use crate::report::{Case, Verdict};
+use crate::report::{Case, Report, Verdict};
 
 fn run(libtest: &Libtest, trials: Vec<Trial>, filter_again: bool) {
     let arguments = libtest_mimic::Arguments {
@@ -35,10 +37,16 @@ pub fn list(libtest: &Libtest, names: &[(String, bool)]) {
     );
 }
 
-pub fn report(libtest: &Libtest, cases: &[Case], filtered_out: &[String]) {
+pub fn report(libtest: &Libtest, report: &Report, filtered_out: &[String]) {
+    let cases = &report.cases;
+    // People need one cause once. A program that reads JSON gets each case's own message.
+    let mut shortened: HashMap<&str, String> = HashMap::new();
+    for failure in report.failures().iter().filter(|_| libtest.format != Some(FormatSetting::Json)) {
+        shortened.extend(failure.others.iter().map(|case| (&*case.name, format!("as {}", failure.first.name))));
+    }
     let trial = |case: &Case| {
         let outcome = match case.verdict {
-            _ if case.failed => Err(case.message.as_str().into()),
+            _ if case.failed => Err(shortened.get(&*case.name).unwrap_or(&case.message).into()),
             Verdict::Pass => Ok(Completion::Completed),
             _ => Ok(Completion::ignored_with(case.headline())),
         };

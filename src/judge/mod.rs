@@ -8,9 +8,10 @@ use std::time::Duration;
 
 pub use sampling::{decide, question};
 pub use timed::Judgement;
-pub use untimed::{has, without_sampling};
+pub use untimed::{Standing, has, without_sampling};
 
 use crate::count::Uncounted;
+use crate::model::Deviation;
 use crate::plan::PlannedCase;
 use crate::profile::{Fallback, Settings, Subject};
 use crate::quantity::Quantity;
@@ -29,6 +30,12 @@ pub enum Outcome {
         judgement: Judgement,
         max_time: Duration,
     },
+    Deviates {
+        deviation: Deviation,
+        limit: Quantity,
+    },
+    /// The baseline has the model's bytes, settings and code.
+    Unchanged,
     /// Every run was disturbed.
     NoSamples,
     /// For a reason that the profile allows.
@@ -58,9 +65,12 @@ impl Outcome {
 
     pub fn verdict(&self) -> Verdict {
         match self {
-            Self::Ran => Verdict::Pass,
+            Self::Ran | Self::Unchanged => Verdict::Pass,
+            Self::Deviates { deviation: Deviation::Relative { error, .. }, limit } if error.0 <= limit.number() => {
+                Verdict::Pass
+            }
             Self::Counted { value, limit } if *value as f64 <= limit.number() => Verdict::Pass,
-            Self::Counted { .. } => Verdict::Fail,
+            Self::Counted { .. } | Self::Deviates { .. } => Verdict::Fail,
             Self::Timed { judgement, .. } => match judgement.assessment.decision {
                 Decision::Pass => Verdict::Pass,
                 Decision::Fail => Verdict::Fail,

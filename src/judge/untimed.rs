@@ -2,19 +2,31 @@
 
 use super::{Obstacle, Outcome};
 use crate::measure::Measured;
-use crate::model::Inspection;
+use crate::model::{Deviation, Inspection};
 use crate::plan::Budget;
 use crate::profile::{Metric, Subject};
 
-/// `None` if the budget takes sampling. `no_baseline` is what becomes of comparisons when there
-/// is nothing to compare with.
-pub fn without_sampling(budget: Budget, measured: &Measured, no_baseline: Option<&Outcome>) -> Option<Outcome> {
+/// What is known of the comparisons before any run is timed.
+#[derive(Default)]
+pub struct Standing {
+    /// What becomes of them all, when no baseline is to run.
+    pub settled: Option<Outcome>,
+    pub deviation: Option<Result<Deviation, String>>,
+}
+
+/// `None` if the budget takes sampling.
+pub fn without_sampling(budget: Budget, measured: &Measured, standing: &Standing) -> Option<Outcome> {
     if !has(&measured.inspection, budget.subject) {
         return Some(Outcome::Error(Obstacle::Absent));
     }
     match budget.metric {
+        Metric::OutputError => match standing.deviation.clone() {
+            None => standing.settled.clone(),
+            Some(Err(cause)) => Some(Outcome::Error(Obstacle::Failed(format!("cannot compare the outputs: {cause}")))),
+            Some(Ok(deviation)) => Some(Outcome::Deviates { deviation, limit: budget.limit.value }),
+        },
         Metric::Slowdown => match &measured.baseline {
-            None => no_baseline.cloned(),
+            None => standing.settled.clone(),
             Some(Err(cause)) => Some(Outcome::Error(Obstacle::BaselineFailed(cause.clone()))),
             Some(Ok(baseline)) => without_counterpart(budget.subject, baseline),
         },

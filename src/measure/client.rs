@@ -19,7 +19,7 @@ use super::protocol::{self, Job, Reply, Request, receive, send};
 use super::readings::{Batch, Details, Lanes, Loaded, PartNames, Timing, WarmedUp};
 use super::{Launcher, Side, Worker, worker};
 use crate::backend::{Probe, Unavailable, process, routine};
-use crate::model::Inspection;
+use crate::model::{Arguments, Evaluation, Inspection};
 use crate::quantity::Nanos;
 use crate::stats::Round;
 
@@ -203,6 +203,10 @@ impl Worker for WorkerProcess {
         self.ask(&Request::Inspect)
     }
 
+    fn evaluate(&mut self, inputs: Option<Arguments>) -> Result<Evaluation> {
+        self.ask(&Request::Evaluate(inputs))
+    }
+
     fn warm_up(&mut self, lanes: Lanes, runs: Option<usize>) -> Result<WarmedUp> {
         self.ask(&Request::WarmUp(lanes, runs))
     }
@@ -258,7 +262,7 @@ mod tests {
     #[test]
     fn a_worker_of_another_version_is_refused_before_it_is_asked_anything() {
         for (script, cause) in [
-            ("echo latency-budget protocol 3 >&0; cat", "the worker speaks `latency-budget protocol 3`, not `"),
+            ("echo latency-budget protocol 2 >&0; cat", "the worker speaks `latency-budget protocol 2`, not `"),
             ("echo no greeting; exit 1", "ended with exit status: 1 while starting. It printed:\nno greeting"),
         ] {
             let error = greeting_error(script, false);

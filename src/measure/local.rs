@@ -20,7 +20,7 @@ const DETAIL_RUNS: RangeInclusive<usize> = 1..=15;
 const SPLIT_RUNS: RangeInclusive<usize> = 2..=4;
 
 pub struct LocalSide {
-    model: Box<dyn Model>,
+    pub(super) model: Box<dyn Model>,
     pub threading: Threading,
     timer: Timer,
     kinds: IndexSet<String>,

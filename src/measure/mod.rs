@@ -17,6 +17,7 @@ mod samples;
 pub mod scripted;
 mod series;
 mod timer;
+mod untimed;
 mod warmup;
 pub mod worker;
 
@@ -35,9 +36,10 @@ pub use readings::{Details, Lanes};
 pub use samples::{Role, Samples};
 pub use series::{Series, View};
 pub use timer::Timer;
+pub use untimed::{deviation, runs_once};
 
 use crate::executable::Executable;
-use crate::model::Inspection;
+use crate::model::{Arguments, Evaluation, Inspection};
 use crate::profile::{ModelSource, Setup};
 use crate::quantity::Nanos;
 use crate::stats::Round;
@@ -63,6 +65,9 @@ pub trait Worker: Runner {
     fn load(&mut self, time_first_run: bool) -> Result<Loaded>;
 
     fn inspect(&mut self) -> Result<Inspection>;
+
+    /// Runs once, on another side's inputs if they are given.
+    fn evaluate(&mut self, inputs: Option<Arguments>) -> Result<Evaluation>;
 
     /// `runs` is `None` to go on until the timings settle.
     fn warm_up(&mut self, lanes: Lanes, runs: Option<usize>) -> Result<WarmedUp>;

@@ -11,12 +11,13 @@ use super::interleave::{Handover, Rota};
 use super::readings::Lanes;
 use crate::backend::Probe;
 use crate::display::printable;
+use crate::model::Arguments;
 use crate::profile::{ModelSource, Setup};
 use crate::stats::Round;
 
 /// Raise the number with any change to a message or to what it holds. Protocol 1 had no greeting,
 /// and its workers end at once on this, which they read as an oversized frame.
-const GREETING: &str = "latency-budget protocol 2";
+const GREETING: &str = "latency-budget protocol 3";
 const MAX_GREETING_BYTES: usize = 100;
 const MAX_FRAME_BYTES: u32 = 1 << 30;
 
@@ -31,6 +32,7 @@ pub struct Job {
 pub enum Request {
     Load(Box<Job>),
     Inspect,
+    Evaluate(Option<Arguments>),
     WarmUp(Lanes, Option<usize>),
     Sample(Rota, Round),
     Run(Probe, Handover),

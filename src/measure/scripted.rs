@@ -9,7 +9,7 @@ use super::interleave::{Handover, interleave};
 use super::readings::{PartNames, Timing};
 use super::*;
 use crate::backend::Probe;
-use crate::model::{LayerTree, Structure};
+use crate::model::{LayerTree, Structure, Values};
 use crate::profile::Workload;
 
 const MILLISECOND: f64 = 1e6;
@@ -174,6 +174,12 @@ impl Worker for ScriptedWorker<'_> {
             items_per_run: Some(4),
             ..Inspection::default()
         })
+    }
+
+    /// Its output is the time of its first layer.
+    fn evaluate(&mut self, inputs: Option<Arguments>) -> Result<Evaluation> {
+        let first = (self.machine.timing)(When { process: 0, run: 0, baseline: self.baseline }).layers[0];
+        Ok(Evaluation { inputs, outputs: Values::tensor(vec![1], "float32", [first].into_iter()) })
     }
 
     fn warm_up(&mut self, _: Lanes, _: Option<usize>) -> Result<WarmedUp> {

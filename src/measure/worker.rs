@@ -54,6 +54,7 @@ fn serve(backends: &Backends) -> Result<()> {
         match request {
             Request::Load(_) => bail!("a worker takes one job"),
             Request::Inspect => reply(channel, side.inspect()),
+            Request::Evaluate(inputs) => reply(channel, side.model.evaluate(inputs)),
             Request::WarmUp(lanes, runs) => reply(channel, side.warm_up(lanes, runs)),
             Request::Sample(rota, round) => {
                 reply(channel, interleave(&mut [&mut side], &rota, round, &|| epoch.elapsed()))

@@ -2,12 +2,14 @@
 
 mod layers;
 mod operand;
+mod values;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 pub use layers::{LayerTree, lineage, parent_of};
 pub use operand::{Arithmetic, Operand, Operator};
+pub use values::{Arguments, Deviation, Evaluation, Values};
 
 use crate::quantity::Nanos;
 
@@ -75,6 +77,8 @@ pub struct Inspection {
     pub operators: Vec<Operator>,
     /// In the order in which they began.
     pub calls: Vec<Call>,
+    /// For people. `None` for code that makes its own.
+    pub inputs: Option<String>,
     /// `None` where they are not tensors to describe.
     pub outputs: Option<Operand>,
     pub peak_bytes: Option<u64>,

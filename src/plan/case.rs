@@ -69,6 +69,10 @@ impl PlannedCase {
     }
 
     pub fn compares(&self) -> bool {
-        self.budget().is_some_and(|budget| budget.metric == Metric::Slowdown)
+        self.budget().is_some_and(|budget| budget.metric.needs_baseline())
+    }
+
+    pub fn limits(&self, metric: Metric) -> bool {
+        self.budget().is_some_and(|budget| budget.metric == metric)
     }
 }

@@ -176,6 +176,10 @@ fn limit_value(metric: Metric, node: &Node) -> Read<Quantity> {
             share => Ok(Quantity::Fraction(Fraction(share))),
         },
         Metric::Slowdown => node.positive(units::percentage).map(Fraction).map(Quantity::Fraction),
+        Metric::OutputError => match node.quantity(units::percentage)? {
+            error if error < 0.0 => Err(node.problem("this cannot be negative")),
+            error => Ok(Quantity::Fraction(Fraction(error))),
+        },
         Metric::Macs => count(Counted::Macs),
         Metric::Flops => count(Counted::Flops),
         Metric::Params => count(Counted::Params),

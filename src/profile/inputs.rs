@@ -1,7 +1,9 @@
 //! `input_shape` and `inputs`.
 
+use std::fmt;
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::node::{Entry, Node, Read, Value, find};
@@ -107,7 +109,50 @@ impl DType {
     }
 }
 
+impl fmt::Display for DType {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(Self::NAMES.iter().find(|(_, dtype)| dtype == self).expect("each has a name").0)
+    }
+}
+
+impl fmt::Display for Input {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let typed = |dtype: &Option<DType>| dtype.map(|dtype| format!("{dtype} ")).unwrap_or_default();
+        let text = match self {
+            Self::Generated { shape, dtype, contents } => {
+                let contents = match contents {
+                    Contents::Random => String::new(),
+                    Contents::Uniform { low, high } => format!(" from {low} to {high}"),
+                    Contents::Fill(value) => format!(" of {value}"),
+                };
+                format!("{}{}{contents}", typed(dtype), display::shape(shape))
+            }
+            Self::File { path, key, dtype } => {
+                let key = key.as_ref().map(|key| format!("[{key}]")).unwrap_or_default();
+                format!("{}{}{key}", typed(dtype), crate::files::shortened(path).display())
+            }
+            Self::Bool(flag) => flag.to_string(),
+            Self::Int(number) => number.to_string(),
+            Self::Float(number) => format!("{number:?}"),
+            Self::Text(text) => format!("{text:?}"),
+            Self::List(items) => format!("[{}]", display::abridged(items)),
+            Self::Tuple(items) => format!("({})", display::abridged(items)),
+            Self::Dict(entries) => format!("{{{}}}", entries.iter().map(|(key, it)| format!("{key}: {it}")).join(", ")),
+        };
+        formatter.write_str(&text)
+    }
+}
+
 impl Input {
+    pub(super) fn files_mut(&mut self) -> Vec<&mut PathBuf> {
+        match self {
+            Self::File { path, .. } => vec![path],
+            Self::List(items) | Self::Tuple(items) => items.iter_mut().flat_map(Self::files_mut).collect(),
+            Self::Dict(entries) => entries.iter_mut().flat_map(|(_, item)| item.files_mut()).collect(),
+            _ => Vec::new(),
+        }
+    }
+
     /// The bytes to generate, and the number of values.
     fn size(&self) -> (f64, u64) {
         let total = |parts: &mut dyn Iterator<Item = &Input>| {

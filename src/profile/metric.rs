@@ -32,6 +32,7 @@ pub enum Metric {
     Memory,
     Throughput,
     FirstRun,
+    OutputError,
 }
 
 impl Subject {
@@ -64,7 +65,7 @@ impl fmt::Display for Subject {
 
 impl Metric {
     pub const MEDIAN: Self = Self::Latency(Statistic::P50);
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::MEDIAN,
         Self::Share,
         Self::Slowdown,
@@ -74,6 +75,7 @@ impl Metric {
         Self::Memory,
         Self::Throughput,
         Self::FirstRun,
+        Self::OutputError,
     ];
 
     /// Its key in a table of budgets.
@@ -88,6 +90,7 @@ impl Metric {
             Self::Memory => "memory",
             Self::Throughput => "throughput",
             Self::FirstRun => "first_run",
+            Self::OutputError => "output_error",
         }
     }
 
@@ -104,7 +107,7 @@ impl Metric {
             Self::Latency(_) | Self::Slowdown | Self::Macs | Self::Flops => true,
             Self::Share => *subject != Subject::Total,
             Self::Params => !matches!(subject, Subject::Op(_)),
-            Self::Memory | Self::Throughput | Self::FirstRun => *subject == Subject::Total,
+            Self::Memory | Self::Throughput | Self::FirstRun | Self::OutputError => *subject == Subject::Total,
         }
     }
 
@@ -114,6 +117,10 @@ impl Metric {
     }
 
     pub fn is_timed(self) -> bool {
-        !matches!(self, Self::Macs | Self::Flops | Self::Params | Self::Memory)
+        !matches!(self, Self::Macs | Self::Flops | Self::Params | Self::Memory | Self::OutputError)
+    }
+
+    pub fn needs_baseline(self) -> bool {
+        matches!(self, Self::Slowdown | Self::OutputError)
     }
 }

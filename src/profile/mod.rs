@@ -1,6 +1,7 @@
 //! From `profiles.toml` to typed profiles.
 
 mod budgets;
+mod build;
 mod calibration;
 mod inputs;
 mod metric;
@@ -20,10 +21,10 @@ pub mod units;
 use anyhow::{Result, bail};
 
 pub use budgets::{Budgets, Limit};
+pub use build::Build;
 pub use calibration::{Calibration, Workload};
-pub use inputs::Input;
 #[cfg(feature = "libtorch")]
-pub use inputs::{Contents, DType, MAX_INPUT_BYTES};
+pub use inputs::{Contents, DType, Input, MAX_INPUT_BYTES};
 pub use metric::{Metric, Subject};
 pub use pattern::Pattern;
 pub use routine::RustKind;
@@ -34,6 +35,8 @@ pub use source::Source;
 pub use sweep::{SweepPoint, label as sweep_label};
 
 use crate::display::{did_you_mean, plural};
+
+const SECTIONS: [&str; 2] = ["profile", "defaults"];
 
 /// One point of a profile's sweep, with every override applied.
 #[derive(Clone, Debug, PartialEq)]
@@ -71,23 +74,34 @@ pub struct ParseOptions<'a> {
     pub registered: &'a [(&'a str, RustKind)],
     /// Reads the profile of this name alone, whatever is wrong with the others.
     pub only: Option<&'a str>,
+    /// For another revision, whose `main` is not at hand: takes every Rust name for a routine's.
+    pub only_routines: bool,
+}
+
+/// The name of every profile, whatever else is wrong with them. `None` if it is not a profile file.
+pub fn names(source: &Source) -> Option<Vec<String>> {
+    let root = node::parse(&source.text).ok()?;
+    let profiles = node::find(&root, "profile")?.node.table().ok()?;
+    let is_ours = root.iter().all(|entry| SECTIONS.contains(&entry.key.as_str()));
+    is_ours.then(|| profiles.iter().map(|entry| entry.key.clone()).collect())
 }
 
 /// The profiles that exist on the machine, or every mistake in the file.
 pub fn parse(source: &Source, options: ParseOptions) -> Result<Vec<ProfileSpec>> {
-    let ParseOptions { machine, new_machine, registered, only } = options;
+    let ParseOptions { machine, new_machine, registered, only, only_routines } = options;
     let path = source.path.display();
     let refuse = |problems: &[source::Problem]| {
         anyhow::anyhow!("{path} has {}\n\n{}", plural(problems.len(), "error"), source.render(problems))
     };
     let root = node::parse(&source.text).map_err(|problems| refuse(&problems))?;
+    let (problems, machines) = (Vec::new(), Vec::new());
     let mut resolver =
-        overrides::Resolver { source, registered, defaults: &[], problems: Vec::new(), machines: Vec::new() };
-    const SECTIONS: [&str; 2] = ["profile", "defaults"];
+        overrides::Resolver { source, registered, only_routines, defaults: &[], profiles: &[], problems, machines };
     let unknown = root.iter().filter(|entry| !SECTIONS.contains(&entry.key.as_str()));
     resolver.problems.extend(unknown.map(|entry| entry.unknown(SECTIONS)));
     resolver.defaults = resolver.table(node::find(&root, "defaults"));
     let tables = resolver.table(node::find(&root, "profile"));
+    resolver.profiles = tables;
     let wanted = tables.iter().filter(|table| only.is_none_or(|only| table.key == only));
     let profiles: Vec<ProfileSpec> = wanted.flat_map(|table| resolver.resolve(table, machine)).collect();
 

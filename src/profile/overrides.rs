@@ -5,7 +5,7 @@ use super::budgets::{BudgetReader, Budgets};
 use super::inputs::InputReader;
 use super::node::{Entry, find};
 use super::routine::{self, RustKind};
-use super::settings::{ModelSource, SETTINGS, Settings};
+use super::settings::{Baseline, ModelSource, SETTINGS, Settings};
 use super::source::{Problem, Source};
 use super::sweep::{self, SweepPoint};
 use crate::display::did_you_mean;
@@ -36,7 +36,9 @@ type Table<'a> = (Level, &'a [Entry]);
 pub struct Resolver<'a> {
     pub source: &'a Source,
     pub registered: &'a [(&'a str, RustKind)],
+    pub only_routines: bool,
     pub defaults: &'a [Entry],
+    pub profiles: &'a [Entry],
     pub problems: Vec<Problem>,
     /// Every `--machine` label that the file has mentioned so far.
     pub machines: Vec<String>,
@@ -140,6 +142,15 @@ impl<'a> Resolver<'a> {
         }
     }
 
+    /// `name` may go on to a point of its sweep.
+    fn check_is_a_profile(&mut self, name: &str, entry: &Entry) {
+        let table = name.split("::").next().unwrap_or_default();
+        if find(self.profiles, table).is_none() {
+            let nearest = did_you_mean(table, self.profiles.iter().map(|profile| profile.key.as_str()));
+            self.problems.push(entry.node.problem(format!("this file has no profile `{table}`{nearest}")));
+        }
+    }
+
     fn check_at_tables(&mut self, table: &'a [Entry], labels: &[String]) {
         for entry in self.table(find(table, "at")).iter().filter(|entry| !labels.contains(&entry.key)) {
             let nearest = did_you_mean(&entry.key, labels.iter().map(String::as_str));
@@ -156,8 +167,10 @@ impl<'a> Resolver<'a> {
             let key = entry.key.as_str();
             if let Some((_, read)) = SETTINGS.iter().find(|(known, _)| *known == key) {
                 self.problems.extend(read(&mut settings, &entry.node, &folder).err());
-                if key == "machines" {
-                    self.machines.extend(settings.machines.iter().flatten().cloned());
+                match (key, &settings.baseline) {
+                    ("machines", _) => self.machines.extend(settings.machines.iter().flatten().cloned()),
+                    ("baseline", Some(Baseline::Profile(name))) => self.check_is_a_profile(name, entry),
+                    _ => {}
                 }
             } else if is_budgets(key) {
                 BudgetReader { source: self.source, budgets: &mut budgets, problems: &mut self.problems }.read(entry);
@@ -167,7 +180,7 @@ impl<'a> Resolver<'a> {
         }
 
         if let Some(ModelSource::Rust(name)) = settings.model.clone()
-            && self.registered.contains(&(&name, RustKind::Routine))
+            && (self.only_routines || self.registered.contains(&(&name, RustKind::Routine)))
         {
             self.problems
                 .extend(routine::misplaced_settings(&tables.iter().map(|(_, table)| *table).collect::<Vec<_>>()));

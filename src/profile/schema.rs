@@ -75,7 +75,15 @@ fn setting(key: &str) -> Value {
         "confidence" => json!({ "type": "number", "minimum": 0.5, "exclusiveMaximum": 1 }),
         "max_time" => any_of([reference("duration"), json!({ "const": "auto" })]),
         "timeout" => reference("duration"),
-        "baseline" => removable(any_of([text(), table([("git", text())]), table([("dir", text())])])),
+        "baseline" => {
+            let form = |key| table([(key, text())]);
+            removable(any_of([text(), form("git"), form("dir"), form("profile")]))
+        }
+        "build" => {
+            let mut build = table([("command", text()), ("sources", array(text())), ("outputs", array(text()))]);
+            build["required"] = json!(["command", "sources"]);
+            removable(build)
+        }
         "min_effect" => reference("percentage"),
         "calibration" => {
             let form = |kind: &WorkloadKind| {
@@ -112,7 +120,7 @@ fn budgets(subject: &Subject) -> Value {
             table(Statistic::ALL.map(|it| (it.name(), removable(reference("duration"))))),
         ]),
         Metric::FirstRun => reference("duration"),
-        Metric::Share | Metric::Slowdown => reference("percentage"),
+        Metric::Share | Metric::Slowdown | Metric::OutputError => reference("percentage"),
         Metric::Memory => of_type("string"),
         Metric::Macs | Metric::Flops | Metric::Params | Metric::Throughput => {
             json!({ "type": ["number", "string"], "exclusiveMinimum": 0 })

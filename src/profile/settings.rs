@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::build::Build;
 use super::calibration::Calibration;
 use super::inputs::{DType, NamedInput};
 use super::node::{Node, Read, Value};
@@ -61,6 +62,8 @@ pub enum Baseline {
     File(PathBuf),
     Git(String),
     Dir(PathBuf),
+    /// Of the same file.
+    Profile(String),
 }
 
 /// What a worker needs to know to run a model.
@@ -83,6 +86,7 @@ pub struct Setup {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
     pub model: Option<ModelSource>,
+    pub build: Option<Build>,
     pub setup: Setup,
     /// `None` is as the test was built.
     pub cargo_profile: Option<String>,
@@ -105,6 +109,7 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             model: None,
+            build: None,
             setup: Setup {
                 method: "forward".to_owned(),
                 device: DeviceChoice::Cpu,
@@ -135,6 +140,15 @@ impl Default for Settings {
     }
 }
 
+impl fmt::Display for DeviceChoice {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Cuda(index) => write!(formatter, "cuda:{index}"),
+            other => formatter.write_str(&format!("{other:?}").to_lowercase()),
+        }
+    }
+}
+
 impl fmt::Display for ModelSource {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match self {
@@ -145,7 +159,31 @@ impl fmt::Display for ModelSource {
     }
 }
 
+impl ModelSource {
+    pub fn file(&self) -> Option<&Path> {
+        if let Self::File(path) = self { Some(path) } else { None }
+    }
+
+    /// What the test's `main` calls it.
+    pub fn rust_name(&self) -> Option<&str> {
+        match self {
+            Self::File(_) => None,
+            Self::Rust(name) | Self::Routine(RoutineCall { name, .. }) => Some(name),
+        }
+    }
+}
+
 impl Setup {
+    /// Those that it reads besides the model.
+    pub fn files(&self) -> Vec<PathBuf> {
+        self.clone().files_mut().into_iter().map(std::mem::take).collect()
+    }
+
+    pub fn files_mut(&mut self) -> Vec<&mut PathBuf> {
+        let inputs = self.inputs.iter_mut().flatten().flat_map(|(_, input)| input.files_mut());
+        inputs.chain(&mut self.custom_ops).collect()
+    }
+
     pub fn thread_count(&self) -> usize {
         self.threads.unwrap_or_else(allowed_cpus)
     }
@@ -173,6 +211,7 @@ pub const ALLOCATORS: &[(&str, Allocator)] = &[("steady", Allocator::Steady), ("
 /// Every setting but `inputs`, `input_shape` and `sweep`, which are read together.
 pub const SETTINGS: &[(&str, Reader)] = &[
     setting!("model", model, |node, folder| Some(model(node, folder)?)),
+    setting!("build", build, |node, folder| (!node.is_false()).then(|| Build::read(node, folder)).transpose()?),
     setting!("method", setup.method, |node, _| node.text()?.to_owned()),
     setting!("device", setup.device, |node, _| device(node)?),
     setting!("machines", machines, |node, _| Some(machines(node)?)),
@@ -270,10 +309,11 @@ fn baseline(node: &Node, folder: &Path) -> Read<Baseline> {
     if let Value::Text(_) = node.value {
         return Ok(Baseline::File(node.path(folder)?));
     }
-    match node.table_of(&["git", "dir"])? {
+    match node.table_of(&["git", "dir", "profile"])? {
         [entry] if entry.key == "git" => Ok(Baseline::Git(entry.node.text()?.to_owned())),
+        [entry] if entry.key == "profile" => Ok(Baseline::Profile(entry.node.text()?.to_owned())),
         [entry] => Ok(Baseline::Dir(entry.node.path(folder)?)),
-        _ => Err(node.problem("a baseline is a file, { git = \"REV\" } or { dir = \"DIR\" }")),
+        _ => Err(node.problem("a baseline is a file, { git = \"REV\" }, { dir = \"DIR\" } or { profile = \"NAME\" }")),
     }
 }
 

@@ -70,7 +70,8 @@ impl Source {
     /// The folder that the file's paths are relative to.
     pub(crate) fn folder(&self) -> PathBuf {
         let path = std::path::absolute(&self.path).unwrap_or_else(|_| self.path.clone());
-        path.parent().map(Path::to_owned).unwrap_or_default()
+        let folder = path.parent().unwrap_or(&path);
+        folder.canonicalize().unwrap_or_else(|_| folder.to_owned())
     }
 
     pub(crate) fn line_of(&self, offset: usize) -> usize {

@@ -30,9 +30,10 @@ pub fn targets(spec: &ProfileSpec, measured: &Measured) -> IndexSet<(Subject, Me
         let metrics = [Metric::MEDIAN, Metric::Macs].into_iter().filter(|metric| !spoken_for(&layer, *metric));
         targets.extend(metrics.map(|metric| (Subject::Layer(layer.clone()), metric)));
     }
-    // Patterns, shares and slowdowns state a policy, which no measurement replaces.
-    targets
-        .extend(spec.budgets.keys().filter(|(_, metric)| !matches!(metric, Metric::Share | Metric::Slowdown)).cloned());
+    // Patterns, shares and comparisons state a policy, which no measurement replaces.
+    targets.extend(
+        spec.budgets.keys().filter(|(_, metric)| *metric != Metric::Share && !metric.needs_baseline()).cloned(),
+    );
     targets.retain(|target| judge::has(&measured.inspection, &target.0) && spec.budgets.get(target) != Some(&None));
     targets
 }

@@ -26,13 +26,14 @@ fn escape_property(text: &str) -> String {
 /// A workflow command for each failure.
 pub fn annotations(report: &Report) -> Vec<String> {
     let file = escape_property(report.file.as_deref().unwrap_or_default());
-    let failures = report.cases.iter().filter(|case| case.failed).take(ANNOTATIONS_SHOWN);
-    let command = |case: &super::Case| {
+    let failures = report.failures().into_iter().take(ANNOTATIONS_SHOWN);
+    let command = |failure: super::Failure| {
+        let case = failure.first;
         format!(
             "::error file={file},line={},title={}::{}",
             case.line.unwrap_or(1),
             escape_property(&case.name),
-            escape(&case.message)
+            escape(&failure.message())
         )
     };
     failures.map(command).collect()

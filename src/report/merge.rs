@@ -7,15 +7,16 @@ use itertools::Itertools;
 use super::{Case, Report, Verdict};
 
 impl Report {
-    /// One report, in which a missing or repeated shard is a failed case.
+    /// One report, in which a missing, repeated or stale shard is a failed case.
     pub(crate) fn merge(mut shards: Vec<Report>) -> Report {
         shards.sort_by_key(|report| report.shard.as_ref().map(|shard| shard.index));
-        let problems = problems(&shards);
+        let problems = [problems(&shards), of_other_runs(&shards)].concat();
         let mut merged = Report { version: super::VERSION, ..Report::default() };
         let (mut profiles, mut cases) = (HashSet::new(), HashSet::new());
         for (position, shard) in shards.into_iter().enumerate() {
             if position == 0 {
-                (merged.machine, merged.file) = (shard.machine.clone(), shard.file);
+                (merged.machine, merged.file, merged.provenance) =
+                    (shard.machine.clone(), shard.file, shard.provenance);
             }
             let elsewhere = (shard.machine != merged.machine).then_some(shard.machine);
             let unseen = shard.profiles.into_iter().filter(|profile| profiles.insert(profile.name.clone()));
@@ -28,6 +29,28 @@ impl Report {
         merged.cases.extend(problems.into_iter().chain(nothing).map(failure));
         merged
     }
+}
+
+fn of_other_runs(reports: &[Report]) -> Vec<String> {
+    let revision = |report: &Report| {
+        report.provenance.as_ref().and_then(|it| it.revision()).unwrap_or("no known commit".to_owned())
+    };
+    let file = |report: &Report| {
+        let hash = report.provenance.as_ref().and_then(|it| it.profiles_hash.as_deref()).unwrap_or("unknown");
+        // Outside a repository, one file's path depends on where each shard ran.
+        let in_repository = report.provenance.as_ref().is_none_or(|it| it.commit.is_some());
+        let name = report.file.as_deref().filter(|_| in_repository).unwrap_or("a file");
+        format!("{name} with the hash {}", hash.chars().take(12).collect::<String>())
+    };
+    let disagreement = |what: &str, of: &dyn Fn(&Report) -> String| {
+        let own = |report: &Report| {
+            format!("shard {} is from {}", report.shard.as_ref().map_or(1, |it| it.index), of(report))
+        };
+        (!reports.iter().map(of).all_equal()).then(|| {
+            format!("the shards are from different {what}, so run them again: {}", reports.iter().map(own).join("; "))
+        })
+    };
+    Vec::from_iter(disagreement("commits", &revision).or_else(|| disagreement("profile files", &file)))
 }
 
 fn problems(reports: &[Report]) -> Vec<String> {

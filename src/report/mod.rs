@@ -12,10 +12,12 @@
 //! ```
 
 pub(crate) mod export;
+mod failures;
 pub(crate) mod github;
 mod html;
 mod machine;
 mod merge;
+mod provenance;
 mod query;
 #[cfg(test)]
 mod samples;
@@ -37,6 +39,7 @@ pub use types::*;
 
 use crate::files::write_atomically;
 use export::Exports;
+use failures::Failure;
 
 pub(crate) const VERSION: u32 = 1;
 pub(crate) const JSON_FILE: &str = "report.json";

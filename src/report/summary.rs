@@ -54,7 +54,12 @@ pub fn summary(profile: &Profile) -> String {
             duration(it.total.baseline_ns)
         )
     });
-    line("baseline", vec![compared]);
+    let same =
+        profile.same_as.as_ref().map(|source| format!("not run: {source} has the same model, settings and code"));
+    line("baseline", vec![compared, same]);
+    for difference in profile.baseline.iter().flat_map(|it| &it.differences) {
+        line("differs", vec![Some(difference.clone())]);
+    }
     for warning in &profile.warnings {
         line("warning", vec![Some(warning.clone())]);
     }

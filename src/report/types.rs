@@ -27,6 +27,8 @@ records! {
         pub machine: Machine,
         /// The profile file, relative to the root of its repository where it has one.
         pub file: Option<String>,
+        /// What was measured, and when.
+        pub provenance: Option<Provenance>,
         /// Which part of a split run this is.
         pub shard: Option<Shard>,
         /// One for each sweep point of each profile that loaded.
@@ -50,6 +52,18 @@ records! {
         pub os: Option<String>,
         /// The version of latency-budget.
         pub harness: Option<String>,
+    }
+
+    /// The state of the repository when a run began.
+    pub struct Provenance {
+        /// HEAD, where the profile file is in a repository that has one.
+        pub commit: Option<String>,
+        /// Whether a tracked file differed from that commit.
+        pub dirty: Option<bool>,
+        /// In UTC, as in RFC 3339.
+        pub time: String,
+        /// The BLAKE3 hash of the profile file's text, with Unix line ends.
+        pub profiles_hash: Option<String>,
     }
 
     /// `--shard K/N`.
@@ -110,6 +124,8 @@ records! {
         pub unsynchronised_ns: Option<Latency>,
         /// The comparison with the baseline.
         pub baseline: Option<Comparison>,
+        /// The baseline, if it had the same model, settings and code, and so was not run.
+        pub same_as: Option<String>,
         /// The unprobed runs in order, thinned to about a thousand.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         pub runs: Vec<Run>,
@@ -229,6 +245,9 @@ records! {
     pub struct Comparison {
         /// Where the baseline came from.
         pub source: String,
+        /// The settings, inputs and files in which the two differ, for people.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub differences: Vec<String>,
         /// The totals.
         pub total: Change,
         /// The layers that ran in the model alone.

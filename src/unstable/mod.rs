@@ -12,7 +12,9 @@ pub use in_process::InProcess;
 
 pub use crate::backend::Probe;
 pub use crate::files::write_atomically;
+pub use crate::git::Git;
 pub use crate::profile::Source;
+use crate::profile::{self, ParseOptions};
 use crate::report::Report;
 pub use crate::report::export::Exports;
 
@@ -24,15 +26,25 @@ pub const LIBTORCH_SCRIPTS: [(&str, &str); 2] = [
 pub const CARGO_CONFIG: &str = include_str!("../../.cargo/config.toml");
 pub const NEXTEST_CONFIG: &str = include_str!("../../.config/nextest.toml");
 
-/// Writes the merged report, and returns it with a line that sums it up.
+/// Reads the profile `name`, as if `text` were in the file at `path`.
+pub fn check_profile(path: &Path, text: &str, name: &str) -> Result<()> {
+    profile::parse(
+        &Source::decode(path, text.as_bytes())?,
+        ParseOptions { only: Some(name), ..ParseOptions::default() },
+    )
+    .map(drop)
+}
+
+/// Writes the merged report, and returns it with its failures and a line that sums it up.
 pub fn merge(shards: Vec<Report>, out: &Path, exports: &Exports) -> Result<(Report, String)> {
     let report = Report::merge(shards);
     report.save(out, exports)?;
     if crate::report::github::is_running() {
         crate::report::github::append_step_summary(&report)?;
     }
-    let tally = report.tally();
-    Ok((report, tally))
+    let failures = report.failures().into_iter().map(|it| format!("---- {} ----\n{}\n\n", it.first.name, it.message()));
+    let summary = failures.chain([report.tally()]).collect();
+    Ok((report, summary))
 }
 
 /// Writes every file of a report.

@@ -3,11 +3,11 @@
 use anyhow::{Context, Result, bail};
 use itertools::Itertools;
 
-use super::{Observer, Point, Runnable, Trace, tape};
+use super::{Observer, Point, Runnable, Trace, result, tape};
 use crate::backend::marks::{Attribution, PassMark, layers_on};
 use crate::backend::scopes::{self, describe_mark};
 use crate::backend::{Model, Probe, Segment, user_code};
-use crate::model::{Inspection, LayerTree, Operator, Structure};
+use crate::model::{Arguments, Evaluation, Inspection, LayerTree, Operand, Operator, Structure, Values};
 
 const NO_OBSERVER: &str = "a routine's operators and memory are seen only in libtorch, with the feature `libtorch`";
 const NO_PARAMETERS: &str = "a routine keeps its weights to itself";
@@ -61,6 +61,10 @@ impl Routine {
         Ok(Trace { tape: tape::read(), calls: Vec::new(), peak_bytes: 0, incomplete: Some(NO_OBSERVER.to_owned()) })
     }
 
+    fn result(&self) -> Result<Values> {
+        result::values_of(self.runnable.result().context("the routine has not run")?)
+    }
+
     /// Otherwise every point of the sweep would measure the same thing.
     fn check_variables_were_read(&self) -> Result<()> {
         let asked_for = self.point.asked_for();
@@ -74,6 +78,8 @@ impl Routine {
 impl Model for Routine {
     fn inspect(&mut self) -> Result<Inspection> {
         let (trace, warnings) = scopes::with_warnings(|| self.trace());
+        let outputs =
+            self.result().ok().map(|values| values.layout).filter(|layout| !matches!(layout, Operand::Text(_)));
         self.runnable.drop_result();
         let trace = trace?;
         self.check_variables_were_read()?;
@@ -82,6 +88,7 @@ impl Model for Routine {
         let mut inspection = Inspection {
             structure: self.structure.clone(),
             layers: layers_on(&trace.tape, describe_mark),
+            outputs,
             items_per_run: Some(1),
             ..Inspection::default()
         };
@@ -90,6 +97,11 @@ impl Model for Routine {
             inspection.peak_bytes = Some(trace.peak_bytes);
         }
         Ok(inspection)
+    }
+
+    fn evaluate(&mut self, _: Option<Arguments>) -> Result<Evaluation> {
+        run(&mut *self.runnable, None)?;
+        Ok(Evaluation { inputs: None, outputs: self.result()? })
     }
 
     fn prepare(&mut self, probe: Probe) -> Result<()> {

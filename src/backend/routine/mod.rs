@@ -2,9 +2,11 @@
 
 mod loaded;
 mod point;
+mod result;
 mod tape;
 mod workload;
 
+use std::any::Any;
 use std::hint::black_box;
 
 use anyhow::{Context, Result, bail};
@@ -49,6 +51,9 @@ type StartObserver = fn(&Setup) -> Result<Box<dyn Observer>>;
 trait Runnable {
     fn run(&mut self);
 
+    /// That of the last run, until it is dropped.
+    fn result(&self) -> Option<&dyn Any>;
+
     fn drop_result(&mut self);
 }
 
@@ -57,9 +62,13 @@ struct WithResult<Body, Output> {
     result: Option<Output>,
 }
 
-impl<Body: FnMut() -> Output, Output> Runnable for WithResult<Body, Output> {
+impl<Body: FnMut() -> Output, Output: 'static> Runnable for WithResult<Body, Output> {
     fn run(&mut self) {
         self.result = Some(black_box((self.body)()));
+    }
+
+    fn result(&self) -> Option<&dyn Any> {
+        self.result.as_ref().map(|result| result as &dyn Any)
     }
 
     fn drop_result(&mut self) {

@@ -59,7 +59,7 @@ impl Datum {
         Self::assemble(value.describe()?, &mut value.tensors()?.into_iter())
     }
 
-    fn assemble(operand: Operand, tensors: &mut std::vec::IntoIter<Tensor>) -> Result<Self> {
+    pub fn assemble(operand: Operand, tensors: &mut std::vec::IntoIter<Tensor>) -> Result<Self> {
         Ok(match operand {
             Operand::None => Self::None,
             Operand::Bool(flag) => Self::Bool(flag),

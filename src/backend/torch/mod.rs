@@ -5,6 +5,7 @@
 mod compiled;
 mod count;
 mod device;
+mod exchange;
 mod export;
 mod ffi;
 mod format;
@@ -32,6 +33,7 @@ use anyhow::{Context, Result, bail, ensure};
 use indexmap::IndexMap;
 
 pub use device::inference_mode;
+pub use exchange::values_of_result;
 pub use ffi::{cause_of, without_backtrace};
 pub use torch_model::TorchModel;
 

@@ -8,14 +8,14 @@ use tch::{Kind, Tensor};
 use super::device::{Device, inference_mode};
 use super::ffi::Owned;
 use super::format::Format;
-use super::inputs::{InputMaker, describe_arguments, kind_of};
+use super::inputs::{InputMaker, ModelInputs, describe_arguments, kind_of};
 use super::value::Value;
 use super::watcher::Watcher;
-use super::{observer, tape, warnings};
+use super::{exchange, observer, tape, warnings};
 use crate::backend::marks::{Attribution, layers_on};
 use crate::backend::routine::Observer;
 use crate::backend::{Model, Probe, Segment, scopes};
-use crate::model::{Inspection, LayerTree, Operator, Structure, WeightRead};
+use crate::model::{Arguments, Evaluation, Inspection, LayerTree, Operator, Structure, WeightRead};
 use crate::profile::{Input, Setup};
 
 /// The run between `prepare` and `finish`.
@@ -30,6 +30,8 @@ struct Pending {
 pub struct TorchModel {
     format: Box<dyn Format>,
     device: Rc<Device>,
+    arguments: ModelInputs,
+    /// `arguments`, as the format takes them.
     inputs: Value,
     /// For each tensor within `inputs`, whether its values are random.
     is_random: Vec<bool>,
@@ -76,6 +78,7 @@ impl TorchModel {
             watcher: Watcher::new(Rc::clone(&device)),
             format,
             device,
+            arguments,
             inputs,
             comparison,
             pending: None,
@@ -124,6 +127,7 @@ impl Model for TorchModel {
         let mut inspection = Inspection {
             structure: self.structure.clone(),
             layers: layers_on(if self.supports(Probe::Layers) { &trace.tape } else { &[] }, describe),
+            inputs: Some(describe_arguments(&self.arguments)),
             outputs: Some(output.describe()?),
             items_per_run: self.items_per_run,
             weights_read: if is_rust_code { self.weights_read()? } else { Vec::new() },
@@ -138,6 +142,18 @@ impl Model for TorchModel {
             warnings::about_run(&inspection, &reads_random_input, &output.tensors()?).into_iter().chain(of_layers);
         inspection.structure.warnings.extend(found);
         Ok(inspection)
+    }
+
+    fn evaluate(&mut self, inputs: Option<Arguments>) -> Result<Evaluation> {
+        let _inference_mode = inference_mode()?;
+        let adopted = inputs.map(|inputs| exchange::adopt(&self.arguments, inputs)).transpose()?;
+        let arguments = adopted.as_ref().unwrap_or(&self.arguments);
+        let inputs = arguments.iter().map(|(name, datum)| Ok((name.clone(), exchange::values_of(&datum.to_value()?)?)));
+        let inputs = Some(inputs.collect::<Result<_>>()?);
+        let bound = self.format.bind(arguments)?.deep_copy()?;
+        // For a model that draws random numbers.
+        tch::manual_seed(0);
+        Ok(Evaluation { inputs, outputs: exchange::values_of(&run(&mut *self.format, &bound, Probe::Plain, "")?)? })
     }
 
     fn prepare(&mut self, probe: Probe) -> Result<()> {

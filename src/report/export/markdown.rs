@@ -37,9 +37,10 @@ pub fn render(report: &Report) -> String {
         _ => "❌",
     };
     let mut text = format!("### {sign} Latency budgets: {}\n\n", report.tally());
-    let failures = report.cases.iter().filter(|case| case.failed).map(|case| {
-        let fence = fence(&case.message, 3);
-        format!("{}\n{fence}text\n{}\n{fence}\n", code(&case.name), case.message)
+    let failures = report.failures().into_iter().map(|failure| {
+        let message = failure.message();
+        let fence = fence(&message, 3);
+        format!("{}\n{fence}text\n{message}\n{fence}\n", code(&failure.first.name))
     });
     section(&mut text, failures);
 
@@ -54,7 +55,11 @@ pub fn render(report: &Report) -> String {
             Some(profile.device.clone()),
             latency.map(|latency| duration(latency.p50)),
             latency.and_then(|latency| latency.p95).map(duration),
-            profile.baseline.as_ref().map(|baseline| signed_percent(baseline.total.slowdown)),
+            profile
+                .baseline
+                .as_ref()
+                .map(|baseline| signed_percent(baseline.total.slowdown))
+                .or(profile.same_as.as_ref().map(|_| "unchanged".to_owned())),
             total.flops.map(|flops| count(flops as f64)),
             total.params.map(|params| count(params as f64)),
         ];

@@ -20,15 +20,16 @@ fn interval(case: &Case) -> Markup {
 }
 
 pub fn failures(report: &Report) -> Markup {
-    let failed: Vec<&Case> = report.cases.iter().filter(|case| case.failed).collect();
+    let failed = report.failures();
     html! {
         @if !failed.is_empty() {
             section #failures {
                 h2 { "Failures" }
-                @for case in failed.iter().take(FAILURES_IN_FULL) {
+                @for failure in failed.iter().take(FAILURES_IN_FULL) {
+                    @let case = failure.first;
                     article.failed {
                         h3 { (case.name) }
-                        pre { (case.message) }
+                        pre { (failure.message()) }
                         @if case.estimate.is_some() {
                             (interval(case))
                             p.note { "● measured " (case.show(case.estimate)) " · ┃ limit " (case.show(case.limit)) }

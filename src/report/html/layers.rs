@@ -69,6 +69,7 @@ pub fn changes(profile: &Profile) -> Markup {
     let largest = changes.iter().map(|(_, added)| added.abs()).fold(1.0, f64::max);
     html! {
         h3 { "Change against " (comparison.source) }
+        @for difference in &comparison.differences { p.note { "Differs in " (difference) } }
         div.changes {
             @for (layer, added) in changes {
                 span { (layer.name) }

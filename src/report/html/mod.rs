@@ -35,7 +35,12 @@ pub fn render(report: &Report) -> String {
                     section.profile id={ "profile-" (index) } { (self::profile(report, profile)) }
                 }
                 (cases::without_profile(report))
-                footer { (machine(&report.machine)) }
+                footer {
+                    (machine(&report.machine))
+                    @if let Some(run) = &report.provenance {
+                        @for part in run.revision().iter().chain([&run.time]) { " · " (part) }
+                    }
+                }
                 script { (PreEscaped(include_str!("tables.js"))) }
             }
         }
@@ -60,6 +65,7 @@ fn profile(report: &Report, profile: &Profile) -> Markup {
         h2 { (profile.name) }
         p.note { (profile.conditions()) @if let Some(own) = &profile.machine { ". " (machine(own)) } }
         dl.figures { @for (label, value) in figures { @if let Some(value) = value { div { dd { (value) } dt { (label) } } } } }
+        @if let Some(source) = &profile.same_as { p.note { "The baseline was not run: " (source) " has the same model, settings and code." } }
         @for warning in &profile.warnings { p.warning { (warning) } }
         (layers::changes(profile))
         (layers::icicle(report, profile))

@@ -1,0 +1,57 @@
+//! `--build` and `--sources`: the script that exports a model.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use toml_edit::{Array, InlineTable, Value};
+
+#[derive(clap::Args)]
+pub struct Export {
+    /// The shell command that makes the model, like "python3 export.py"
+    #[arg(long, value_name = "COMMAND", requires = "sources")]
+    build: Option<String>,
+    /// With --build: the files that the command reads, like export.py 'net/**'
+    #[arg(long, value_name = "GLOB", num_args = 1.., requires = "build")]
+    sources: Vec<PathBuf>,
+}
+
+impl Export {
+    pub fn is_given(&self) -> bool {
+        self.build.is_some()
+    }
+
+    /// So that its inputs can be checked.
+    pub fn make_if_missing(&self, model: &Path) -> Result<()> {
+        let Some(command) = self.build.as_ref().filter(|_| !model.exists()) else { return Ok(()) };
+        println!("making {} with `{command}`", model.display());
+        std::fs::create_dir_all(std::path::absolute(model)?.with_file_name(""))?;
+        let status = Command::new("/bin/sh").args(["-c", command]).status().context("cannot start a shell")?;
+        ensure!(status.success(), "`{command}` failed with {status}");
+        ensure!(model.exists(), "`{command}` did not make {}", model.display());
+        Ok(())
+    }
+
+    /// The line for a profile file in `folder`. The flags are from the working directory, which may lie below that.
+    pub fn setting(&self, folder: &Path) -> Result<String> {
+        let Some(command) = &self.build else { return Ok(String::new()) };
+        let here = std::env::current_dir()?;
+        let from_folder = |path: &Path| {
+            pathdiff::diff_paths(here.join(path), folder).unwrap_or_default().to_string_lossy().into_owned()
+        };
+        let command = match from_folder(Path::new("")) {
+            below if below.is_empty() => command.clone(),
+            below => format!("cd './{}' && {command}", below.replace('\'', r"'\''")),
+        };
+        let sources: Array = self
+            .sources
+            .iter()
+            .map(|pattern| from_folder(pattern))
+            .map(|it| if it.is_empty() { ".".to_owned() } else { it })
+            .collect();
+        Ok(format!(
+            "build = {}\n",
+            InlineTable::from_iter([("command", Value::from(command)), ("sources", sources.into())])
+        ))
+    }
+}

@@ -1,0 +1,79 @@
+//! The edits that `init` makes to `profiles.toml`.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use latency_budget::unstable::{Source, check_profile, write_atomically};
+use toml_edit::{DocumentMut, Item};
+
+use crate::gate::EVERY_LAYER;
+use crate::project::with_line_ends_of;
+
+const HEADER: &str = "\
+# Budgets for `cargo test --test latency`. Each limit is a test case.
+#
+# `slowdown` is against the `baseline`, which runs with its own model, settings and code.
+# To hold the outputs to the baseline's too, give a total `output_error = \"1%\"`.
+# Times are medians, scaled by `calibration` to the machine that runs them. Counts are exact.
+# To accept new times and counts: cargo test --test latency -- --record
+# To see where the time goes:     cargo test --test latency -- --table
+";
+
+pub struct ProfileFile {
+    pub path: PathBuf,
+    /// `None` until the file exists.
+    source: Option<Source>,
+    document: DocumentMut,
+}
+
+impl ProfileFile {
+    pub fn read(path: PathBuf) -> Result<Self> {
+        let source = path.exists().then(|| Source::read(&path)).transpose()?;
+        let text = source.as_ref().map_or(HEADER, |source| &source.text);
+        let document = text.parse().with_context(|| format!("cannot parse {}", path.display()))?;
+        Ok(Self { path, source, document })
+    }
+
+    pub fn profiles(&self) -> impl Iterator<Item = (&str, &Item)> {
+        self.document.get("profile").and_then(Item::as_table_like).into_iter().flat_map(|profiles| profiles.iter())
+    }
+
+    pub fn profile(&self, name: &str) -> Option<&Item> {
+        self.profiles().find(|(known, _)| *known == name).map(|(_, profile)| profile)
+    }
+
+    /// Adds `table`. A profile that is there already gets the keys that it lacks, and gives up those in `replaced`.
+    pub fn add(&mut self, name: &str, table: &str, replaced: &[&str]) -> Result<()> {
+        if self.profile(name).is_none() {
+            self.document = format!("{}\n\n{table}", self.document.to_string().trim_end()).parse()?;
+        } else {
+            let new: DocumentMut = table.parse()?;
+            let old = self.document["profile"][name].as_table_like_mut().context("the profile is not a table")?;
+            replaced.iter().for_each(|key| _ = old.remove(key));
+            let has_inputs = old.contains_key("inputs") || old.contains_key("input_shape");
+            for (key, item) in new["profile"][name].as_table().into_iter().flatten() {
+                let mut item = item.clone();
+                item.as_table_mut().into_iter().for_each(|table| table.set_position(None));
+                if !(has_inputs && key.starts_with("input")) {
+                    old.entry(key).or_insert(item);
+                }
+            }
+        }
+        check_profile(&self.path, &self.document.to_string(), name)
+    }
+
+    pub fn remove_budget_on_every_layer(&mut self, name: &str) {
+        let layers = self.document["profile"][name].get_mut("layers").and_then(Item::as_table_like_mut);
+        layers.into_iter().for_each(|layers| _ = layers.remove(EVERY_LAYER));
+    }
+
+    /// In the encoding and with the line ends that it had.
+    pub fn write(&self) -> Result<()> {
+        let text = self.document.to_string();
+        let bytes = self
+            .source
+            .as_ref()
+            .map_or_else(|| text.clone().into(), |old| old.encode(&with_line_ends_of(&old.text, &text)));
+        write_atomically(&self.path, &bytes)
+    }
+}

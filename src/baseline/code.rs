@@ -1,0 +1,59 @@
+//! Whether a change can have reached Rust code. Whatever is not known to be harmless counts.
+
+use std::path::{Path, PathBuf};
+
+use itertools::Itertools;
+
+use super::revision::Revision;
+use crate::git::Change;
+
+/// Files of these kinds matter only if the build reads them or the code opens them.
+const FOR_PEOPLE_OR_THE_COMPILER: [&str; 4] = ["md", "rst", "adoc", "rs"];
+const AT_ANY_DEPTH: [&str; 6] = ["README", "LICENSE", "CHANGELOG", "NOTICE", "CODEOWNERS", ".gitignore"];
+const AT_THE_ROOT: [&str; 4] = ["docs", "doc", ".github", ".gitlab-ci.yml"];
+
+/// The changed files, by what they may do to a worker.
+#[derive(Default)]
+pub struct Reach {
+    /// The build read them.
+    pub compiled: Vec<PathBuf>,
+    /// They could be data that the code reads at any time.
+    pub in_doubt: Vec<PathBuf>,
+    /// They are harmless unless the code opens them.
+    pub to_watch: Vec<PathBuf>,
+}
+
+pub fn reach(revision: &Revision, reads: &[PathBuf], profile_file: &Path) -> Reach {
+    let mut reach = Reach::default();
+    for (path, change) in revision.changes.iter().unique_by(|(path, _)| path) {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let is_known_kind = path == profile_file
+            || FOR_PEOPLE_OR_THE_COMPILER.iter().any(|kind| path.extension().is_some_and(|it| it == *kind))
+            || AT_ANY_DEPTH.iter().any(|start| name.starts_with(start))
+            || AT_THE_ROOT.iter().any(|top| path.starts_with(revision.root().join(top)));
+        let was_read = reads.iter().any(|read| path.starts_with(read) || (read.starts_with(path) && read.exists()));
+        let list = match change {
+            _ if was_read => &mut reach.compiled,
+            Change::Edited if is_known_kind && path.is_file() => &mut reach.to_watch,
+            // Such as a job's own caches and reports.
+            Change::Untracked => &mut reach.to_watch,
+            _ => &mut reach.in_doubt,
+        };
+        list.push(path.clone());
+    }
+    reach
+}
+
+/// Whether anything opens one of `paths`, or a file within one, during `work`. True where that cannot be seen.
+#[cfg(target_os = "linux")]
+pub fn may_open(paths: &[PathBuf], work: impl FnOnce() -> bool) -> bool {
+    use rustix::fs::inotify::{CreateFlags, WatchFlags, add_watch, init};
+    let Ok(watcher) = init(CreateFlags::NONBLOCK | CreateFlags::CLOEXEC) else { return true };
+    let is_watching = paths.iter().all(|path| add_watch(&watcher, path, WatchFlags::OPEN).is_ok());
+    !(is_watching && work()) || rustix::io::read(&watcher, &mut [0; 4096]) != Err(rustix::io::Errno::AGAIN)
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn may_open(_: &[PathBuf], _: impl FnOnce() -> bool) -> bool {
+    true
+}

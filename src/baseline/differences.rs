@@ -1,0 +1,56 @@
+//! How the settings of a baseline and a model differ, as "key: baseline's → model's".
+
+use itertools::Itertools;
+
+use crate::profile::{ModelSource, ProfileSpec, Setup};
+
+fn listed<Item: ToString>(items: impl IntoIterator<Item = Item>, if_none: &str) -> String {
+    let text = items.into_iter().map(|item| item.to_string()).join(", ");
+    if text.is_empty() { if_none.to_owned() } else { text }
+}
+
+/// Everything that a worker's time can depend on, but for the model itself.
+fn settings(spec: &ProfileSpec) -> [(&'static str, String); 12] {
+    let Setup { method, device, inputs, dtype, threads: _, allocator, tf32, cudnn_benchmark, custom_ops, seed } =
+        &spec.settings.setup;
+    let inputs = inputs
+        .iter()
+        .flatten()
+        .map(|(name, input)| name.iter().map(|it| format!("{it}=")).chain([input.to_string()]).join(""));
+    let point = match spec.model() {
+        ModelSource::Routine(call) => {
+            call.point.iter().sorted().map(|(name, value)| format!("{name} {value}")).collect()
+        }
+        _ => Vec::new(),
+    };
+    [
+        ("dtype", listed(dtype, "as saved")),
+        ("inputs", listed(inputs, "its own")),
+        ("sweep", listed(point, "none")),
+        ("threads", spec.settings.setup.thread_count().to_string()),
+        ("device", device.to_string()),
+        ("method", method.clone()),
+        ("cargo_profile", listed(&spec.settings.cargo_profile, "as the test was built")),
+        ("allocator", format!("{allocator:?}").to_lowercase()),
+        ("tf32", listed(tf32, "not set")),
+        ("cudnn_benchmark", listed(cudnn_benchmark, "not set")),
+        (
+            "custom_ops",
+            listed(custom_ops.iter().map(|path| crate::files::shortened(path).display().to_string()), "none"),
+        ),
+        ("seed", seed.to_string()),
+    ]
+}
+
+pub fn of_settings(baseline: &ProfileSpec, model: &ProfileSpec) -> Vec<String> {
+    let pairs = settings(baseline).into_iter().zip(settings(model)).filter(|(then, now)| then != now);
+    let mut differences: Vec<String> = pairs.map(|((key, then), (_, now))| format!("{key}: {then} → {now}")).collect();
+    let inputs = |spec: &ProfileSpec| spec.settings.setup.inputs.clone();
+    if inputs(baseline) != inputs(model) && !differences.iter().any(|it| it.starts_with("inputs:")) {
+        differences.push("inputs: some of those within a long list".to_owned());
+    }
+    if baseline.model().rust_name() != model.model().rust_name() {
+        differences.insert(0, format!("model: {} → {}", baseline.model(), model.model()));
+    }
+    differences
+}

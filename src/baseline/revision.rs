@@ -1,0 +1,103 @@
+//! The merge base, and its files. Paths are given as the work tree has them.
+
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use anyhow::{Context, Result};
+
+use super::checkout;
+use super::counterpart::OldFile;
+use crate::cache::{Cache, Entry};
+use crate::executable::HARNESS_SOURCE;
+use crate::files;
+use crate::git::{Change, Git};
+use crate::once::Once;
+
+/// Cargo looks no higher than this for a workspace, so it cannot take a checkout for a part of the work tree.
+const CHECKOUT: &str = "target/package";
+
+pub struct Revision {
+    /// At the root of the work tree.
+    pub git: Git,
+    pub commit: String,
+    pub label: String,
+    pub changes: Vec<(PathBuf, Change)>,
+    pub entry: Entry,
+    pub(super) profile_files: Once<(), Rc<Vec<OldFile>>>,
+    checkout: Once<(), PathBuf>,
+}
+
+impl Revision {
+    /// `None` before the first commit.
+    pub fn merge_base(folder: &Path, name: &str, cache: &Cache) -> Result<Option<Self>> {
+        let git = Git::around(folder)?;
+        if git.head().is_none() {
+            return Ok(None);
+        }
+        let commit = git.merge_base(name)?;
+        Ok(Some(Self {
+            label: format!("{name} (merge base {})", &commit[..commit.len().min(9)]),
+            changes: git.changes_since(&commit)?,
+            // The checkout's manifests may be pointed at this harness.
+            entry: cache.entry("base", format!("{:?}", (&git.0, &commit, HARNESS_SOURCE)).as_bytes())?,
+            profile_files: Once::default(),
+            checkout: Once::default(),
+            git,
+            commit,
+        }))
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.git.0
+    }
+
+    /// `None` if `path` is outside the repository.
+    pub fn relative(&self, path: &Path) -> Option<PathBuf> {
+        files::normalised(path).strip_prefix(self.root()).ok().map(Path::to_owned)
+    }
+
+    /// For people.
+    pub fn name_of(&self, path: &Path) -> String {
+        self.relative(path).unwrap_or_else(|| path.to_owned()).display().to_string()
+    }
+
+    /// A copy of a file, or `None` if git did not have it. A whole checkout could hold far more than is needed.
+    pub fn file(&self, path: &Path) -> Result<Option<PathBuf>> {
+        let Some(relative) = self.relative(path) else { return Ok(None) };
+        let content = match self.git.find(&self.commit, &relative) {
+            Ok(Some(content)) => content,
+            not_found if !self.may_be_in_a_submodule(&relative, not_found.is_err())? => return not_found.map(|_| None),
+            _ => return Ok(Some(self.checkout()?.join(relative)).filter(|path| path.is_file())),
+        };
+        let name = relative.file_name().unwrap_or_default();
+        // One content can have several names, and an input is read by its extension.
+        let folder = self.entry.folder(Path::new(&content).join(name), |folder| {
+            self.git.extract(&content, &relative, &folder.join(name))
+        })?;
+        Ok(Some(folder.join(name)))
+    }
+
+    fn may_be_in_a_submodule(&self, relative: &Path, through_a_link: bool) -> Result<bool> {
+        let has_any = self.git.find(&self.commit, Path::new(".gitmodules"))?.is_some();
+        Ok(has_any
+            && self.git.submodules(&self.commit)?.iter().any(|(path, _)| through_a_link || relative.starts_with(path)))
+    }
+
+    pub fn text(&self, path: &Path) -> Option<String> {
+        std::fs::read_to_string(self.file(path).ok()??).ok()
+    }
+
+    /// The root of a checkout of it all.
+    pub fn checkout(&self) -> Result<PathBuf> {
+        let write = || {
+            let name = Path::new(CHECKOUT).join(self.root().strip_prefix("/")?);
+            self.entry.folder(name, |folder| checkout::write(&self.git, &self.commit, folder))
+        };
+        self.checkout.get((), write).context("cannot check it out")
+    }
+
+    pub fn in_checkout(&self, path: &Path) -> Result<PathBuf> {
+        let relative = self.relative(path).with_context(|| format!("{} is outside the repository", path.display()))?;
+        Ok(self.checkout()?.components().chain(relative.components()).collect())
+    }
+}

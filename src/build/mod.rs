@@ -1,0 +1,182 @@
+//! `build`: makes a profile's files in the work tree or in a checkout, once for each command and sources.
+
+mod command;
+mod recipe;
+
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+pub use recipe::Recipe;
+
+use crate::cache::{Cache, Entry};
+use crate::executable::Environment;
+use crate::files;
+use crate::once::Once;
+
+pub struct Builder<'a> {
+    cache: &'a Cache,
+    say: fn(&str),
+    /// The warnings of each recipe so far.
+    done: Once<Recipe, Vec<String>>,
+}
+
+/// Which of a recipe's results the work tree has.
+#[derive(Serialize, Deserialize)]
+struct Stamp {
+    key: String,
+    /// Each file, with its size and time.
+    files: Vec<(PathBuf, Option<[i64; 3]>)>,
+}
+
+impl Stamp {
+    fn now(recipe: &Recipe, key: &str) -> Self {
+        let state = |path: &Path| path.metadata().ok().map(|it| [it.len() as i64, it.mtime(), it.mtime_nsec()]);
+        Self { key: key.to_owned(), files: recipe.outputs.iter().map(|path| (path.clone(), state(path))).collect() }
+    }
+
+    fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        self.files.iter().map(|(path, _)| path)
+    }
+}
+
+/// The files that one command made from one set of sources.
+struct Kept<'a> {
+    recipe: &'a Recipe,
+    entry: Entry,
+    _lock: fs::File,
+}
+
+/// Replaces `to`. The copy is staged in `staging`, so that a killed run leaves nothing beside it.
+fn copy(from: &Path, to: &Path, staging: &Path) -> Result<()> {
+    let copy = || {
+        let staged = staging.join("copying");
+        fs::create_dir_all(to.parent().unwrap_or(staging))?;
+        fs::copy(from, &staged)?;
+        fs::rename(&staged, to).or_else(|_on_another_disk| fs::copy(&staged, to).and_then(|_| fs::remove_file(staged)))
+    };
+    copy().with_context(|| format!("cannot copy {} to {}", from.display(), to.display()))
+}
+
+impl Kept<'_> {
+    fn copy_of(&self, output: &Path) -> PathBuf {
+        self.entry.0.join(blake3::hash(self.recipe.name_of(output).as_os_str().as_bytes()).to_string())
+    }
+
+    fn is_whole(&self) -> bool {
+        self.recipe.outputs.iter().all(|output| self.copy_of(output).exists())
+    }
+
+    fn store(&self) -> Result<()> {
+        // Or a killed run could leave files of two builds.
+        self.recipe.outputs.iter().for_each(|output| _ = fs::remove_file(self.copy_of(output)));
+        self.recipe.outputs.iter().try_for_each(|output| copy(output, &self.copy_of(output), &self.entry.0))
+    }
+
+    fn restore(&self) -> Result<()> {
+        let mut stale =
+            self.recipe.outputs.iter().filter(|output| !files::have_same_bytes(output, &self.copy_of(output)));
+        stale.try_for_each(|output| copy(&self.copy_of(output), output, &self.entry.0))
+    }
+}
+
+impl<'a> Builder<'a> {
+    pub fn new(cache: &'a Cache, say: fn(&str)) -> Self {
+        Self { cache, say, done: Once::default() }
+    }
+
+    fn kept<'b>(&self, recipe: &'b Recipe, key: &str) -> Result<Kept<'b>> {
+        let entry = self.cache.entry("built", key.as_bytes())?;
+        Ok(Kept { recipe, _lock: entry.lock()?, entry })
+    }
+
+    fn run(&self, recipe: &Recipe, place: &str, environment: &Environment, timeout: Duration) -> Result<()> {
+        let names =
+            crate::display::abridged(recipe.outputs.iter().map(|path| recipe.name_of(path).display().to_string()));
+        (self.say)(&format!("making {names}{place} with `{}`", crate::display::printable(&recipe.command)));
+        for folder in recipe.outputs.iter().filter_map(|output| output.parent()) {
+            fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+        }
+        let printed = command::run(recipe, environment, timeout).with_context(|| format!("cannot make {names}"))?;
+        for output in &recipe.outputs {
+            let name = recipe.name_of(output);
+            ensure!(output.is_file(), "`{}` did not make the file {}. {printed}", recipe.command, name.display());
+        }
+        Ok(())
+    }
+
+    /// Returns warnings.
+    pub fn in_work_tree(&self, recipe: &Recipe, timeout: Duration) -> Result<Vec<String>> {
+        self.done.get(recipe.clone(), || {
+            let place = self.cache.entry("stamp", format!("{:?}", recipe.outputs.first()).as_bytes())?;
+            let (_alone, stamp_path) = (place.lock()?, place.0.join("stamp.json"));
+            let key = recipe.key(&recipe.source_files()?)?;
+            let (kept, before) = (self.kept(recipe, &key)?, Stamp::now(recipe, &key));
+            let all_exist = recipe.outputs.iter().all(|output| output.is_file());
+            let stamp =
+                files::read_cached::<Stamp>(&stamp_path).filter(|it| it.key == key && it.paths().eq(before.paths()));
+            let warning = |path: &Path, what: &str| {
+                vec![format!(
+                    "{} {what}, and is measured as it is; delete it to have it made again",
+                    files::shortened(path).display()
+                )]
+            };
+            if let Some(stamp) = stamp.filter(|_| all_exist) {
+                return match before.files.iter().find(|file| !stamp.files.contains(file)) {
+                    Some((path, _)) if files::have_same_bytes(path, &kept.copy_of(path)) => Ok(Vec::new()),
+                    Some((path, _)) => Ok(warning(path, "has changed since `build` made it")),
+                    None if kept.is_whole() => Ok(Vec::new()),
+                    None => kept.store().map(|()| Vec::new()),
+                };
+            }
+            let _ = fs::remove_file(&stamp_path);
+            if all_exist && kept.is_whole() {
+                kept.restore()?;
+            } else {
+                let changed = |path: &PathBuf| path.metadata().ok().map(|it| (it.ino(), it.ctime(), it.ctime_nsec()));
+                let earlier: Vec<_> = recipe.outputs.iter().map(changed).collect();
+                self.run(recipe, "", &Environment::of_the_shell(), timeout)?;
+                // `make` may rightly leave it. It is not kept, so that a command which writes elsewhere fails at the base.
+                if let Some((path, _)) =
+                    recipe.outputs.iter().zip(earlier).find(|(path, earlier)| changed(path) == *earlier)
+                {
+                    return Ok(warning(path, "was not written by its `build`"));
+                }
+                kept.store()?;
+            }
+            files::write_atomically(&stamp_path, &serde_json::to_vec(&Stamp::now(recipe, &key))?)?;
+            Ok(Vec::new())
+        })
+    }
+
+    /// For a recipe whose folder is in a private checkout of `revision`.
+    pub fn in_checkout(
+        &self,
+        recipe: &Recipe,
+        revision: &str,
+        mut environment: Environment,
+        timeout: Duration,
+    ) -> Result<()> {
+        let mut make = || {
+            let sources = recipe.source_files()?;
+            let kept = self.kept(recipe, &recipe.key(&sources)?)?;
+            if kept.is_whole() {
+                return kept.restore();
+            }
+            // A package that was installed with `pip install -e` would be the work tree's.
+            let is_package = |folder: &Path| folder.join("__init__.py").exists();
+            let packages = sources.iter().filter(|it| it.ends_with("__init__.py"));
+            environment
+                .prepend("PYTHONPATH", packages.filter_map(|it| it.ancestors().skip(1).find(|it| !is_package(it))));
+            recipe.outputs.iter().for_each(|output| _ = fs::remove_file(output));
+            self.run(recipe, &format!(" at {revision}"), &environment, timeout)?;
+            kept.store()
+        };
+        self.done.get(recipe.clone(), || make().map(|()| Vec::new())).map(drop)
+    }
+}

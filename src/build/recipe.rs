@@ -1,0 +1,113 @@
+//! Which commands make a profile's files, and the key that their results are kept under.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use walkdir::WalkDir;
+
+use crate::cache::CACHE_TAG;
+use crate::files;
+use crate::profile::{Build, ProfileSpec};
+
+/// One `build`, with the files of every profile that shares it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Recipe {
+    pub folder: PathBuf,
+    pub command: String,
+    pub sources: Vec<String>,
+    pub outputs: BTreeSet<PathBuf>,
+}
+
+fn outputs_of(spec: &ProfileSpec, build: &Build) -> Vec<PathBuf> {
+    build.outputs.iter().map(PathBuf::as_path).chain(spec.model().file()).map(files::normalised).collect()
+}
+
+impl Recipe {
+    /// Those that make what `spec` may read. `profiles` are all of its file's, and `folder` is that file's.
+    pub fn for_profile(spec: &ProfileSpec, profiles: &[ProfileSpec], folder: &Path) -> Result<Vec<Self>> {
+        let mut all: Vec<Self> = Vec::new();
+        for (spec, build) in profiles.iter().chain([spec]).filter_map(|it| Some((it, it.settings.build.as_ref()?))) {
+            let position = all.iter().position(|recipe| recipe.is(build)).unwrap_or_else(|| {
+                let (command, sources) = (build.command.clone(), build.sources.clone());
+                all.push(Self { folder: files::normalised(folder), command, sources, outputs: BTreeSet::new() });
+                all.len() - 1
+            });
+            all[position].outputs.extend(outputs_of(spec, build));
+        }
+        let read = spec.settings.setup.files().into_iter().chain(spec.model().file().map(Path::to_owned));
+        let read: Vec<PathBuf> = read.map(|path| files::normalised(&path)).collect();
+        let is_needed = |recipe: &&Self| match &spec.settings.build {
+            _ if read.iter().any(|path| recipe.outputs.contains(path)) => true,
+            Some(own) => recipe.is(own),
+            // Nothing says which files Rust code opens.
+            None => spec.model().file().is_none(),
+        };
+        all.iter().filter(is_needed).map(|recipe| recipe.check(&all).map(|()| recipe.clone())).collect()
+    }
+
+    fn is(&self, build: &Build) -> bool {
+        self.command == build.command && self.sources == build.sources
+    }
+
+    fn check(&self, all: &[Self]) -> Result<()> {
+        ensure!(!self.outputs.is_empty(), "the `build` of Rust code needs `outputs`, the files that it makes");
+        let mut others = all.iter().filter(|other| *other != self);
+        match others.find_map(|other| other.outputs.intersection(&self.outputs).next()) {
+            Some(path) => {
+                bail!("two different `build`s make {}; give each its own file", files::shortened(path).display())
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// The files that `sources` match now.
+    pub fn source_files(&self) -> Result<BTreeSet<PathBuf>> {
+        let folder = glob::Pattern::escape(self.folder.to_str().context("the folder's name is not UTF-8")?);
+        let mut found = BTreeSet::new();
+        for pattern in &self.sources {
+            // To `glob`, a last `**` is only the folders below.
+            let start = pattern.strip_suffix("**").unwrap_or(pattern);
+            let fixed: PathBuf =
+                Path::new(start).iter().take_while(|part| !part.to_string_lossy().contains(['*', '?', '['])).collect();
+            let (fixed, mut matched) = (self.folder.join(fixed), false);
+            for path in glob::glob(&format!("{folder}/{start}"))? {
+                let path = path?;
+                if path.ancestors().take_while(|it| it.starts_with(&fixed) && *it != fixed).any(is_generated) {
+                    continue;
+                }
+                let below = WalkDir::new(path).follow_links(true).into_iter();
+                for entry in below.filter_entry(|entry| entry.depth() == 0 || !is_generated(entry.path())) {
+                    let path = files::normalised(entry?.path());
+                    if path.is_file() && !self.outputs.contains(&path) {
+                        matched = true;
+                        found.insert(path);
+                    }
+                }
+            }
+            ensure!(matched, "`{pattern}`, in the `sources` of its `build`, matches no file");
+        }
+        Ok(found)
+    }
+
+    /// The same in any checkout that has the same command and sources.
+    pub fn key(&self, source_files: &BTreeSet<PathBuf>) -> Result<String> {
+        let mut described = format!("{:?}", self.command);
+        for path in source_files {
+            let digest = files::digest(path).with_context(|| format!("cannot read {}", path.display()))?;
+            described += &format!("{:?}{digest}", self.name_of(path));
+        }
+        Ok(blake3::hash(described.as_bytes()).to_string())
+    }
+
+    /// `path` from the recipe's folder.
+    pub fn name_of(&self, path: &Path) -> PathBuf {
+        pathdiff::diff_paths(path, &self.folder).unwrap_or_else(|| path.to_owned())
+    }
+}
+
+/// The folders of tools, which differ between checkouts and are nobody's source.
+fn is_generated(path: &Path) -> bool {
+    [".git", "__pycache__"].iter().any(|name| path.ends_with(name))
+        || [CACHE_TAG, "pyvenv.cfg"].iter().any(|marker| path.join(marker).exists())
+}

@@ -1,0 +1,97 @@
+//! Builds this program's target as another revision has it.
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::cargo::{Built, Cargo, Order};
+use super::{Environment, Executable, OwnTarget, features, harness_version, sharing};
+use crate::cache::Entry;
+
+/// A private checkout of the repository that holds this program's package.
+pub struct OtherRevision<'a> {
+    pub label: &'a str,
+    pub repository: &'a Path,
+    /// It ends with the whole path of `repository`, so that paths which lead out of it have somewhere to go.
+    pub checkout: &'a Path,
+    /// Within `checkout`.
+    pub package: &'a Path,
+    pub environment: Environment,
+    /// Holds `checkout`, and takes the target folder.
+    pub entry: &'a Entry,
+}
+
+/// Cargo's configuration files for a package, up to `root` and outermost first, whether or not they exist.
+pub fn configurations(package: &Path, root: &Path) -> Vec<PathBuf> {
+    let folders: Vec<&Path> = package.ancestors().take_while(|folder| folder.starts_with(root)).collect();
+    folders
+        .iter()
+        .rev()
+        .flat_map(|folder| [".cargo/config.toml", ".cargo/config"].map(|name| folder.join(name)))
+        .collect()
+}
+
+impl OtherRevision<'_> {
+    /// The checkout usually lies within the work tree, whose configuration Cargo would find from there. So it runs
+    /// above the work tree, and is given the checkout's.
+    fn cargo(&self, target_folder: &Path) -> Cargo {
+        let files = configurations(self.package, self.checkout).into_iter().filter(|path| path.is_file());
+        let build_folder = format!("build.build-dir={}", toml_edit::Value::from(&*target_folder.to_string_lossy()));
+        Cargo {
+            folder: self.repository.parent().unwrap_or(self.repository).to_owned(),
+            environment: self.environment.clone().for_a_tool(),
+            flags: files
+                .map(OsString::from)
+                .chain([build_folder.into()])
+                .flat_map(|it| ["--config".into(), it])
+                .collect(),
+        }
+    }
+
+    /// Lets a dependency at `../library` be found from the checkout too.
+    fn link_neighbours(&self, own: &Built) {
+        for package in own.artifacts.iter().filter(|it| it.is_local()).map(|artifact| artifact.package_folder()) {
+            let neighbour = package.ancestors().take_while(|folder| !self.repository.starts_with(folder)).last();
+            let Some(neighbour) = neighbour.filter(|_| !package.starts_with(self.repository)) else { continue };
+            if let Some(from_root) = pathdiff::diff_paths(neighbour, self.repository) {
+                // It is there already, or Cargo will say what it cannot find.
+                let _ = std::os::unix::fs::symlink(neighbour, self.checkout.join(from_root));
+            }
+        }
+    }
+
+    pub(super) fn build(&self, own: &OwnTarget, own_build: &Built, profile: &str, say: fn(&str)) -> Result<Executable> {
+        let target_folder = self.entry.folder(format!("cargo-{profile}"), |folder| {
+            sharing::copy_dependencies(own_build, self.repository, own.target_folder(), folder)
+                .context("cannot copy the compiled dependencies")
+        })?;
+        let _changing = self.entry.lock()?;
+        self.link_neighbours(own_build);
+        let (cargo, manifest) = (self.cargo(&target_folder), self.package.join("Cargo.toml"));
+        let workspace = cargo.workspace(Some(&manifest))?;
+        let lock_file = workspace.workspace_root.join("Cargo.lock");
+        if !lock_file.exists() {
+            // Where git does not keep it, both sides get the same versions.
+            fs::copy(own.workspace.workspace_root.join("Cargo.lock"), lock_file)?;
+        }
+        harness_version::align(&workspace, &own.workspace, self.checkout)?;
+
+        let member =
+            workspace.packages.iter().find(|it| it.manifest_path == manifest).context("it has no such package")?;
+        let order = Order { manifest: &manifest, target_folder: &target_folder, ..own.order(profile, &[]) };
+        let mut features = features::asked_for(&own.record, own.member(), member)?;
+        features
+            .extend(member.targets.iter().filter(|it| order.is_for(it)).flat_map(|it| it.required_features.clone()));
+        let announcement = format!("building the worker of {}; later runs reuse it", self.label);
+        let built = cargo.build(&Order { features: &features, ..order }, announcement, say)?;
+
+        let here = std::env::current_dir()?;
+        let folder = here.strip_prefix(self.repository).map_or(here.clone(), |within| self.checkout.join(within));
+        let mut environment = self.environment.clone().for_another_build();
+        environment.set("CARGO_MANIFEST_DIR", Some(self.package.into()));
+        let folder = if folder.is_dir() { folder } else { self.package.to_owned() };
+        Ok(Executable { folder: Some(folder), environment, ..built.executable })
+    }
+}

@@ -1,0 +1,157 @@
+//! Asks git about a repository. Nothing here changes its work tree, index or references.
+
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io::{Read, Seek, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::files;
+
+/// A hook runs with these set, and they would point git at the hook's repository from any folder.
+pub const HOOK_VARIABLES: [&str; 5] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"];
+
+/// Runs git in a folder.
+#[derive(Clone)]
+pub struct Git(pub PathBuf);
+
+/// How a file of the work tree differs from a commit.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Change {
+    /// Or added.
+    Edited,
+    Removed,
+    /// It may be a whole folder.
+    Untracked,
+}
+
+fn path_of(bytes: &[u8]) -> PathBuf {
+    OsStr::from_bytes(bytes).into()
+}
+
+fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
+    output.split(|byte| *byte == 0).filter(|field| !field.is_empty())
+}
+
+/// What a command from `Git::command` printed.
+pub fn finish(command: &mut Command) -> Result<Vec<u8>> {
+    let finished = command.output().context("cannot run git")?;
+    ensure!(finished.status.success(), "git failed: {}", String::from_utf8_lossy(&finished.stderr).trim());
+    Ok(finished.stdout)
+}
+
+impl Git {
+    /// At the root of the repository that holds `folder`.
+    pub fn around(folder: &Path) -> Result<Self> {
+        Ok(Self(Self(folder.to_owned()).path(&["rev-parse", "--show-toplevel"])?))
+    }
+
+    /// For a caller that has more to set. `finish` runs it.
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new("git");
+        HOOK_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
+        // CI jobs often set the first to keep their checkout small. Without the second, `status` writes the index.
+        command.env_remove("GIT_LFS_SKIP_SMUDGE").env("GIT_OPTIONAL_LOCKS", "0");
+        command.arg("-C").arg(&self.0).args(arguments);
+        command
+    }
+
+    /// What the command prints.
+    pub fn bytes(&self, arguments: &[&str]) -> Result<Vec<u8>> {
+        finish(&mut self.command(arguments))
+    }
+
+    /// The same, as trimmed text.
+    pub fn text(&self, arguments: &[&str]) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.bytes(arguments)?).trim().to_owned())
+    }
+
+    /// For a command that prints one.
+    pub fn path(&self, arguments: &[&str]) -> Result<PathBuf> {
+        let line = self.bytes(arguments)?;
+        Ok(self.0.join(path_of(line.strip_suffix(b"\n").unwrap_or(&line))))
+    }
+
+    /// `None` before the first commit.
+    pub fn head(&self) -> Option<String> {
+        self.text(&["rev-parse", "--verify", "HEAD"]).ok()
+    }
+
+    /// That of HEAD and `revision`. The error says what to fetch.
+    pub fn merge_base(&self, revision: &str) -> Result<String> {
+        let shallow = self.text(&["rev-parse", "--is-shallow-repository"])? == "true";
+        self.text(&["merge-base", "--end-of-options", "HEAD", revision]).or_else(|_| {
+            let remotes = self.text(&["remote"])?;
+            let tracked = revision.split_once('/').filter(|(remote, _)| remotes.lines().any(|known| known == *remote));
+            let what = tracked.map(|(remote, branch)| format!(" {remote} +{branch}:refs/remotes/{revision}")).unwrap_or_default();
+            match shallow {
+                true => bail!("this clone is too shallow to find the merge base with {revision}; run `git fetch --unshallow{what}`"),
+                false => bail!("HEAD has no merge base with {revision}; check the name, or run `git fetch{what}`"),
+            }
+        })
+    }
+
+    /// Whether a tracked file differs from HEAD.
+    pub fn is_dirty(&self) -> Result<bool> {
+        Ok(!self.bytes(&["status", "--porcelain", "--untracked-files=no"])?.is_empty())
+    }
+
+    /// All that may differ from `commit`, except what git ignores. This must be at the root.
+    pub fn changes_since(&self, commit: &str) -> Result<Vec<(PathBuf, Change)>> {
+        let every_path = ["-z", "--no-renames", "--ignore-submodules=none"];
+        let committed =
+            finish(self.command(&["diff-tree", "-r", "--name-only"]).args(every_path).args([commit, "HEAD"]))?;
+        let pending = finish(self.command(&["status", "--porcelain", "--untracked-files=normal"]).args(every_path))?;
+        let change = |path: &[u8], is_untracked: bool| match self.0.join(path_of(path)) {
+            path if is_untracked => (path, Change::Untracked),
+            path if path.exists() => (path, Change::Edited),
+            path => (path, Change::Removed),
+        };
+        let pending = fields(&pending).filter_map(|line| Some(change(line.get(3..)?, line.starts_with(b"??"))));
+        Ok(fields(&committed).map(|path| change(path, false)).chain(pending).collect())
+    }
+
+    /// The path and commit of each that `commit` has.
+    pub fn submodules(&self, commit: &str) -> Result<Vec<(PathBuf, String)>> {
+        let tree = self.bytes(&["ls-tree", "-r", "-z", commit])?;
+        let submodule = |line: &[u8]| {
+            let mut parts = line.strip_prefix(b"160000 commit ")?.splitn(2, |byte| *byte == b'\t');
+            let id = String::from_utf8_lossy(parts.next()?).into_owned();
+            Some((path_of(parts.next()?), id))
+        };
+        Ok(fields(&tree).filter_map(submodule).collect())
+    }
+
+    /// The id of a file's content, through any symbolic links. `None` if the commit has nothing at that path.
+    pub fn find(&self, commit: &str, path: &Path) -> Result<Option<String>> {
+        let path = path.display();
+        // Git follows links only for paths that it reads from its input.
+        let mut question = tempfile::tempfile()?;
+        writeln!(question, "{commit}:./{path}").and_then(|()| question.rewind())?;
+        let answer = finish(self.command(&["cat-file", "--batch-check", "--follow-symlinks"]).stdin(question))?;
+        match String::from_utf8_lossy(&answer).split_whitespace().collect::<Vec<_>>()[..] {
+            ["symlink", ..] => bail!("{path} is a link out of the repository"),
+            ["dangling" | "loop" | "notdir", ..] => bail!("{path} leads to no file"),
+            [.., "missing"] => Ok(None),
+            [id, "blob", _] => Ok(Some(id.to_owned())),
+            _ => bail!("{path} is not a file"),
+        }
+    }
+
+    /// Writes the content that `find` gave for `path`.
+    pub fn extract(&self, content: &str, path: &Path, destination: &Path) -> Result<()> {
+        finish(self.command(&["cat-file", "blob", content]).stdout(File::create(destination)?))?;
+        let mut head = Vec::new();
+        File::open(destination)?.take(64).read_to_end(&mut head)?;
+        if head.starts_with(files::LFS_POINTER) {
+            let pointer = File::open(destination)?;
+            fs::remove_file(destination)?;
+            finish(self.command(&["lfs", "smudge", "--"]).arg(path).stdin(pointer).stdout(File::create(destination)?))
+                .context("it is stored in Git LFS, which could not supply it")?;
+        }
+        Ok(())
+    }
+}
