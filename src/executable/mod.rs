@@ -72,7 +72,7 @@ impl OwnTarget {
             )
         })?;
         let missing = || format!("the workspace here has no package `{}`; run the test through Cargo", record.package);
-        let workspace = Cargo::here().workspace(None).with_context(missing)?;
+        let workspace = Cargo::here().workspace(None)?;
         let member =
             workspace.packages.iter().position(|member| member.name == record.package).with_context(missing)?;
         Ok(Self { record, workspace, member })

@@ -244,6 +244,15 @@ fn an_undecided_slowdown_fails_the_total_and_not_a_layer() {
 }
 
 #[test]
+fn outputs_are_held_to_their_limit_with_nothing_timed() {
+    for (limit, verdict) in [("25%", Pass), ("24.9%", Fail)] {
+        let script = ScriptedMachine::new(|when| [if when.baseline { 4.0 } else { 5.0 }, 1.0, 1.0]);
+        assert_eq!(verdicts(&script.check(&format!("{BASELINE}\ntotal.output_error = '{limit}'"))), [verdict]);
+        assert!(script.runs.borrow().is_empty());
+    }
+}
+
+#[test]
 fn a_missing_baseline_fails_only_the_slowdown() {
     let empty = tempfile::NamedTempFile::new().unwrap();
     for baseline in ["", "baseline = 'gone.pt'", &format!("baseline = '{}'", empty.path().display())] {

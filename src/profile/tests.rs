@@ -267,3 +267,22 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_build_and_a_baseline_profile_are_checked_when_they_are_read() {
+    assert_eq!(limits(&profile("total.output_error = '0%'")), named(&[("total::output_error", 0.0)]));
+    for (body, cause) in [
+        ("build = { command = 'make' }", "`build` needs `sources`"),
+        ("build = { command = ' ', sources = ['a'] }", "expected a shell command"),
+        ("build = { command = 'make', sources = [] }", "with no sources"),
+        ("build = { command = 'make', sources = ['net**'] }", "this is not a pattern"),
+        ("build = { command = 'make', sources = ['/a'] }", "a path from this file's folder"),
+        ("build = { command = 'make', source = ['a'] }", "did you mean `sources`?"),
+        ("baseline = { profile = 'n' }", "this file has no profile `n`; did you mean `m`?"),
+        ("total.output_error = '-1%'", "cannot be negative"),
+        ("layers.a = { output_error = '1%' }", "cannot be budgeted on a layer"),
+    ] {
+        let error = parse_body(body, None).unwrap_err().to_string();
+        assert!(error.contains(cause), "{error}");
+    }
+}

@@ -118,6 +118,32 @@ fn shards_must_be_all_there_once() {
 }
 
 #[test]
+fn shards_must_be_of_one_commit_and_one_profile_file() {
+    let shard = |index, change: fn(&mut Report, &mut Provenance)| {
+        let (commit, profiles_hash) = (Some("1".repeat(40)), Some("a".repeat(64)));
+        let mut provenance = Provenance { commit, dirty: Some(false), time: format!("0{index}:00"), profiles_hash };
+        let cases = vec![case(Subject::Layer(format!("{index}")), 1.0, 2.0)];
+        let mut report =
+            Report { shard: Some(Shard { index, count: 2 }), file: Some("a.toml".into()), cases, ..Report::default() };
+        change(&mut report, &mut provenance);
+        Report { provenance: Some(provenance).filter(|it| !it.time.is_empty()), ..report }
+    };
+    let problem = |change| {
+        let merged = Report::merge(vec![shard(1, |_, _| ()), shard(2, change)]);
+        merged.cases.into_iter().filter(|case| case.failed).map(|case| case.message).collect::<String>()
+    };
+    assert_eq!(problem(|_, _| ()), "");
+    assert!(
+        problem(|_, it| it.commit = Some("2".repeat(40)))
+            .ends_with("shard 1 is from commit 111111111; shard 2 is from commit 222222222")
+    );
+    assert!(problem(|_, it| it.dirty = Some(true)).ends_with("with uncommitted changes"));
+    assert!(problem(|_, it| it.time.clear()).ends_with("no known commit"));
+    assert!(problem(|_, it| it.profiles_hash = Some("b".repeat(64))).contains("different profile files"));
+    assert!(problem(|report, _| report.file = Some("b.toml".into())).contains("shard 2 is from b.toml"));
+}
+
+#[test]
 fn the_published_schema_is_that_of_the_types() {
     let schema = schemars::schema_for!(Report).to_value();
     crate::testing::assert_is_current("docs/schemas/report.schema.json", &format!("{schema:#}\n"));

@@ -52,6 +52,8 @@ pub fn register(harness: Harness) -> Harness {
             println!("a pool of {}", std::env::var("RAYON_NUM_THREADS").unwrap());
             || ()
         })
+        .routine("returns_3_4", |_| || vec![3.0_f32, 4.0])
+        .routine("returns_3_5", |_| || vec![3_u32, 5])
         .routine("gives_up", |_| || panic!("the routine gave up"))
         .routine("cannot_start", |_| -> fn() { panic!("there are no weights") })
 }

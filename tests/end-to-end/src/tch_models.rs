@@ -45,6 +45,9 @@ pub fn register(harness: Harness) -> Harness {
         }
     };
     harness
+        .module("as_it_is", |_| nn::func(Tensor::copy))
+        .module("a_tenth_more", |_| nn::func(|x| x * 1.1))
+        .module("first_row", |_| nn::func(|x| x.narrow(0, 0, 1)))
         .function("foreign", |_| |_: &[Tensor]| vec![foreign_work()])
         .function("threaded", |_| |_: &[Tensor]| vec![on_another_thread()])
         .routine("threaded_routine", |_| on_another_thread)

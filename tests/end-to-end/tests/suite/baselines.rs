@@ -1,7 +1,5 @@
 //! Paired comparison with real models, and the places that a baseline can come from.
 
-use std::process::Command;
-
 use latency_budget::report::Verdict;
 
 use crate::support::*;
@@ -9,38 +7,24 @@ use crate::support::*;
 const BUDGETS: &str = "input_shape = [128, 128]\ntotal.slowdown = '200%'\n";
 const CASE: &str = "m::total::slowdown";
 
-fn git(project: &Project, arguments: &str) {
-    let mut command = Command::new("git");
-    command
-        .args(["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"])
-        .args(arguments.split(' '));
-    let output = command.current_dir(project.path("")).output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-}
-
-fn commit(project: &Project) {
-    git(project, "add -A");
-    git(project, "commit -qm change");
-}
-
 /// `main` had the light model under another path, and has since moved on to a heavy one.
 fn repository(prepare: impl Fn(&Project)) -> Project {
     let project = Project::new(&format!("[profile.m]\nmodel = 'old/m.pt'\n{BUDGETS}"));
     project.write(".gitignore", "out\nlock\nclone\n");
     project.copy("stack.scripted.pt", "old/m.pt");
-    git(&project, "init -qb main");
+    project.git("init -qb main");
     prepare(&project);
-    commit(&project);
-    git(&project, "branch work");
-    git(&project, "rm -qr old");
+    project.commit();
+    project.git("branch work");
+    project.git("rm -qr old");
     project.copy("stack_heavy.scripted.pt", "old/m.pt");
-    commit(&project);
-    git(&project, "checkout -q work");
-    git(&project, "rm -qr old");
+    project.commit();
+    project.git("checkout -q work");
+    project.git("rm -qr old");
     project.copy("stack_heavy.scripted.pt", "new/m.pt");
     let table = |name| format!("[profile.{name}]\nmodel = 'new/m.pt'\nbaseline = {{ git = 'main' }}\n{BUDGETS}");
     project.write("profiles.toml", table("m") + &table("added"));
-    commit(&project);
+    project.commit();
     project
 }
 
@@ -63,14 +47,14 @@ fn git_gives_the_model_at_the_merge_base_under_its_old_path() {
     let run = project.run(&[]);
     assert_eq!([run.case(CASE).verdict, run.case("added::total::slowdown").verdict], [Verdict::Fail, Verdict::Skipped]);
     assert_contains(&run.stdout, "`added` is new since main (merge base ");
-    git(&project, "diff --quiet HEAD");
-    assert!(!project.path("old").exists() && std::fs::read_dir(project.path("out/cache")).unwrap().count() == 0);
+    project.git("diff --quiet HEAD");
+    assert!(!project.path("old").exists());
     project.run(&["m::", "--baseline-rev", "nowhere"]).assert_error(CASE, "no merge base with nowhere");
 
-    git(&project, "clone -q --depth 1 --no-local . clone");
+    project.git("clone -q --depth 1 --no-local . clone");
     let shallow = project.run(&["m::", "--profiles", "clone/profiles.toml", "--baseline-rev", "origin/main"]);
     shallow.assert_error(CASE, "run `git fetch --unshallow origin +main:refs/remotes/origin/main`");
-    git(&project, "-C clone fetch -q --unshallow origin +main:refs/remotes/origin/main");
+    project.git("-C clone fetch -q --unshallow origin +main:refs/remotes/origin/main");
     assert_eq!(
         project.run(&["m::", "--profiles", "clone/profiles.toml", "--baseline-rev", "origin/main"]).case(CASE).verdict,
         Verdict::Fail
@@ -103,8 +87,8 @@ fn git_follows_links_within_the_repository_and_no_others() {
 #[ignore = "needs git-lfs"]
 fn git_reads_through_lfs() {
     let project = repository(|project| {
-        git(project, "lfs install --local");
-        git(project, "lfs track *.pt");
+        project.git("lfs install --local");
+        project.git("lfs track *.pt");
     });
     assert_eq!(
         project.finish(project.command(&["m::"]).env("GIT_LFS_SKIP_SMUDGE", "1")).case(CASE).verdict,
@@ -124,4 +108,39 @@ fn a_folder_serves_the_same_relative_path_or_fails() {
     assert_eq!(broken.failures(), [CASE]);
     project.copy("stack_heavy.scripted.pt", "base/models/m.pt");
     assert!(project.run(&["--baseline-dir", "base"]).assert_green().case(CASE).estimate < Some(-0.5));
+}
+
+#[test]
+fn another_profile_runs_under_its_own_settings_whatever_the_command_line_says() {
+    let table =
+        |name, rest: &str| profile(name, "stack_heavy.scripted.pt", &format!("input_shape = ['rows', 128]\n{rest}"));
+    let project = Project::new(
+        &(table("m", "sweep.rows = [128]\nbaseline = { profile = 'base' }\ntotal.slowdown = '200%'")
+            + &table("base", "sweep.rows = [8, 128]\nat.rows_128.input_shape = [1, 128]")
+            + &table("stray", "sweep.rows = [3]\nbaseline = { profile = 'base' }\ntotal.slowdown = '200%'")),
+    );
+    let run = project.run(&["slowdown", "--baseline-rev", "nowhere"]);
+    let case = run.case("m::rows_128::total::slowdown");
+    assert_eq!(case.verdict, Verdict::Fail);
+    assert_contains(
+        &case.message,
+        "differs       inputs: 1×128 → 128×128\n  baseline      the profile `base::rows_128`",
+    );
+    run.assert_error("stray::rows_3::total::slowdown", "name one of base::rows_8, base::rows_128");
+}
+
+#[test]
+fn a_baseline_that_cannot_say_anything_gets_a_warning() {
+    let model = "stack.scripted.pt";
+    let against = |name, baseline, rest: &str| {
+        profile(name, model, &format!("baseline = '{}'\n{rest}", fixture(baseline).display()))
+    };
+    let run = run(&(against("itself", model, BUDGETS)
+        + &against("unused", "stack.pt2", "input_shape = [128, 128]\ntotal.macs = '1G'")
+        + &against("cast", "stack_heavy.scripted.pt", &format!("dtype = 'float64'\n{BUDGETS}"))))
+    .assert_green();
+    run.assert_warning("itself", "names the model itself");
+    run.assert_warning("unused", "no budget that uses one");
+    run.assert_warning("cast", "`dtype` casts the baseline file to float64 too");
+    assert_eq!(run.profile("itself").samples, 0);
 }

@@ -1,7 +1,11 @@
 //! The harness from outside. Real timings are only ever held to tenfold margins.
 
 #[cfg(feature = "libtorch")]
+mod base_revision;
+#[cfg(feature = "libtorch")]
 mod baselines;
+#[cfg(feature = "libtorch")]
+mod builds;
 #[cfg(feature = "libtorch")]
 mod command_line;
 #[cfg(feature = "libtorch")]
@@ -14,6 +18,8 @@ mod inputs;
 mod model_files;
 #[cfg(feature = "libtorch")]
 mod nextest;
+#[cfg(feature = "libtorch")]
+mod outputs;
 #[cfg(feature = "libtorch")]
 mod parity;
 #[cfg(feature = "libtorch")]

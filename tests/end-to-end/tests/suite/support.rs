@@ -52,10 +52,44 @@ impl Project {
         self.write(name, fs::read(fixture(from_fixtures)).unwrap());
     }
 
+    pub fn git(&self, arguments: &str) -> String {
+        let mut command = Command::new("git");
+        for setting in
+            ["user.name=test", "user.email=test@example.com", "commit.gpgsign=false", "protocol.file.allow=always"]
+        {
+            command.args(["-c", setting]);
+        }
+        let output = command.args(arguments.split(' ')).current_dir(self.path("")).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    pub fn commit(&self) {
+        self.git("add -A");
+        self.git("commit -qm change");
+    }
+
+    /// Commits what `prepare` leaves to `main`, and goes on to another branch.
+    pub fn on_a_branch(profiles: &str, prepare: impl FnOnce(&Self)) -> Self {
+        let project = Self::new(profiles);
+        project.write(".gitignore", "/out\n/lock\n/clone\n/made\n");
+        project.git("init -qb main");
+        prepare(&project);
+        project.commit();
+        project.git("checkout -qb work");
+        project
+    }
+
+    pub fn replace(&self, name: &str, old: &str, new: &str) {
+        assert_contains(&self.read(name), old);
+        self.write(name, self.read(name).replace(old, new));
+    }
+
     pub fn command(&self, flags: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_harness"));
         let inherited = std::env::vars().filter(|(name, _)| name == "PATH" || name.ends_with("LIBRARY_PATH"));
         command.env_clear().envs(inherited).env("LATENCY_LOCK", self.path("lock")).env("LATENCY_OUT", "out");
+        command.env("LATENCY_CACHE", self.path("cache"));
         command.current_dir(self.0.path()).args(flags);
         command
     }
