@@ -67,12 +67,13 @@ impl Starter {
     /// The profile's table, for a file in `folder`.
     pub fn table(&self, folder: &Path) -> Result<String> {
         let inputs = match &self.input_shape {
-            Some(input) => format!("input_shape = {}", input.shape()),
+            Some(input) => format!("input_shape = {}\n", input.shape()),
+            None if self.input.is_empty() && self.model.extension().is_none_or(|it| it != "pt2") => String::new(),
             None if self.input.is_empty() => {
-                "# With no `input_shape` or `inputs`, the archive's own example inputs are used.".to_owned()
+                "# With no `input_shape` or `inputs`, the archive's own example inputs are used.\n".to_owned()
             }
             None => format!(
-                "inputs = [\n{}]",
+                "inputs = [\n{}]\n",
                 self.input.iter().map(|input| format!("  {},\n", input.entry())).collect::<String>()
             ),
         };
@@ -83,6 +84,6 @@ impl Starter {
             Value::from(self.model_from(folder)?),
             Value::from(self.device.as_deref().unwrap_or("cpu")),
         );
-        Ok(format!("[profile.{name}]\nmodel = {model}\n{inputs}\ndevice = {device}\nthreads = {threads}\n"))
+        Ok(format!("[profile.{name}]\nmodel = {model}\n{inputs}device = {device}\nthreads = {threads}\n"))
     }
 }
