@@ -23,6 +23,7 @@ pub struct ProfileFile {
     pub path: PathBuf,
     /// `None` until the file exists.
     source: Option<Source>,
+    text: String,
     document: DocumentMut,
 }
 
@@ -31,7 +32,7 @@ impl ProfileFile {
         let source = path.exists().then(|| Source::read(&path)).transpose()?;
         let text = source.as_ref().map_or(HEADER, |source| &source.text);
         let document = text.parse().with_context(|| format!("cannot parse {}", path.display()))?;
-        Ok(Self { path, source, document })
+        Ok(Self { path, text: text.to_owned(), source, document })
     }
 
     pub fn profiles(&self) -> impl Iterator<Item = (&str, &Item)> {
@@ -45,7 +46,9 @@ impl ProfileFile {
     /// Adds `table`. A profile that is there already gets the keys that it lacks, and gives up those in `replaced`.
     pub fn add(&mut self, name: &str, table: &str, replaced: &[&str]) -> Result<()> {
         if self.profile(name).is_none() {
-            self.document = format!("{}\n\n{table}", self.document.to_string().trim_end()).parse()?;
+            let separator = if self.text.ends_with('\n') { "\n" } else { "\n\n" };
+            self.text += &with_line_ends_of(&self.text, &format!("{separator}{table}"));
+            self.document = self.text.parse().context("cannot add a profile to profiles.toml")?;
         } else {
             let new: DocumentMut = table.parse()?;
             let old = self.document["profile"][name].as_table_like_mut().context("the profile is not a table")?;
@@ -58,22 +61,26 @@ impl ProfileFile {
                     old.entry(key).or_insert(item);
                 }
             }
+            self.update_text();
         }
-        check_profile(&self.path, &self.document.to_string(), name)
+        check_profile(&self.path, &self.text, name)
     }
 
     pub fn remove_budget_on_every_layer(&mut self, name: &str) {
         let layers = self.document["profile"][name].get_mut("layers").and_then(Item::as_table_like_mut);
         layers.into_iter().for_each(|layers| _ = layers.remove(EVERY_LAYER));
+        self.update_text();
     }
 
-    /// In the encoding and with the line ends that it had.
+    fn update_text(&mut self) {
+        self.text = with_line_ends_of(&self.text, &self.document.to_string());
+    }
+
+    /// In the encoding that it had.
     pub fn write(&self) -> Result<()> {
-        let text = self.document.to_string();
-        let bytes = self
-            .source
-            .as_ref()
-            .map_or_else(|| text.clone().into(), |old| old.encode(&with_line_ends_of(&old.text, &text)));
-        write_atomically(&self.path, &bytes)
+        write_atomically(
+            &self.path,
+            &self.source.as_ref().map_or_else(|| self.text.clone().into(), |old| old.encode(&self.text)),
+        )
     }
 }

@@ -1,8 +1,11 @@
-# Copy to .github/workflows/latency.yml, and set CARGO_LATENCY_SOURCE.
+# Copy to .github/workflows/latency.yml, set CARGO_LATENCY_SOURCE, and check the name of the default branch.
 name: latency
 
 on:
   pull_request:
+  # A pull request can use the caches of this branch, and of no other pull request.
+  push:
+    branches: [main]
 
 permissions:
   contents: read
@@ -11,6 +14,12 @@ env:
   # The arguments for `cargo install`: the same source as latency-budget has in Cargo.toml,
   # such as `--git URL --rev COMMIT`.
   CARGO_LATENCY_SOURCE: --version 0.1.0
+  CACHED_PATHS: |
+    ~/.cache/latency-budget
+    ~/.cargo/registry
+    ~/.cargo/git
+    .cargo/libtorch
+    target
 
 jobs:
   measure:
@@ -22,24 +31,38 @@ jobs:
     steps:
       - uses: actions/checkout@v5
         with:
-          fetch-depth: 0 # The baseline is the model at the merge base.
+          fetch-depth: 0 # The baseline is the merge base.
           lfs: true
-      - uses: actions/cache@v4
+          submodules: recursive
+
+      # The export's environment: whatever a profile's `build` needs, on the PATH. For example:
+      # - uses: actions/setup-python@v6
+      #   with:
+      #     python-version: "3.12"
+      #     cache: pip
+      # - run: pip install -r requirements.txt
+
+      - uses: actions/cache/restore@v5
+        id: cache
         with:
-          path: |
-            ~/.cache/latency-budget
-            ~/.cargo/registry
-            ~/.cargo/git
-            .cargo/libtorch
-            target
-            !target/latency
-          key: latency-${{ runner.os }}-${{ hashFiles('Cargo.lock') }}
+          path: ${{ env.CACHED_PATHS }}
+          key: latency-${{ runner.os }}-${{ matrix.shard }}-${{ hashFiles('Cargo.lock') }}-${{ github.event.pull_request.base.sha || github.sha }}-${{ github.event_name }}
+          restore-keys: |
+            latency-${{ runner.os }}-${{ matrix.shard }}-${{ hashFiles('Cargo.lock') }}-
+            latency-${{ runner.os }}-${{ matrix.shard }}-
       - run: cargo test --locked --test latency
         env:
           LATENCY_SHARD: ${{ matrix.shard }}/${{ strategy.job-total }}
-          LATENCY_BASELINE_REV: origin/${{ github.base_ref }}
+          LATENCY_BASELINE_REV: origin/${{ github.base_ref || github.ref_name }}
           LATENCY_OUT: ${{ runner.temp }}/shard
-      - uses: actions/upload-artifact@v4
+          LATENCY_CACHE_SIZE: 1GiB
+      # A red gate is run again soonest, so it saves its cache too.
+      - uses: actions/cache/save@v5
+        if: ${{ !cancelled() && steps.cache.outputs.cache-primary-key && steps.cache.outputs.cache-hit != 'true' }}
+        with:
+          path: ${{ env.CACHED_PATHS }}
+          key: ${{ steps.cache.outputs.cache-primary-key }}
+      - uses: actions/upload-artifact@v6
         if: ${{ !cancelled() }}
         with:
           name: latency-shard-${{ matrix.shard }}
@@ -52,7 +75,7 @@ jobs:
     if: ${{ !cancelled() }}
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v7
         with:
           pattern: latency-shard-*
           path: shards
@@ -61,7 +84,7 @@ jobs:
           read -ra source <<<"$CARGO_LATENCY_SOURCE"
           cargo install --locked --debug "${source[@]}" cargo-latency
       - run: cargo latency merge shards/* --out report --export junit,markdown
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         if: ${{ !cancelled() }}
         with:
           name: latency-report

@@ -14,10 +14,11 @@ latency-measure:
   stage: test
   parallel: 2
   variables:
-    GIT_DEPTH: "0" # The baseline is the model at the merge base.
+    GIT_DEPTH: "0" # The baseline is the merge base.
+    GIT_SUBMODULE_STRATEGY: recursive
     XDG_CACHE_HOME: $CI_PROJECT_DIR/.cache
     LATENCY_SHARD: $CI_NODE_INDEX/$CI_NODE_TOTAL
-    LATENCY_BASELINE_REV: $CI_MERGE_REQUEST_DIFF_BASE_SHA
+    LATENCY_CACHE_SIZE: 1GiB
     LATENCY_OUT: $CI_PROJECT_DIR/shards/$CI_NODE_INDEX
   cache:
     key:
@@ -26,6 +27,11 @@ latency-measure:
     when: always
   script:
     - apt-get update && apt-get install -y git-lfs python3-pip
+    # The export's environment: whatever a profile's `build` needs, on the PATH. For example:
+    # - apt-get install -y python3-venv && python3 -m venv /tmp/export && . /tmp/export/bin/activate
+    # - pip install -r requirements.txt
+    # Only a merged-results pipeline has the first. It holds all of the target branch, which the fork point does not.
+    - export LATENCY_BASELINE_REV="${CI_MERGE_REQUEST_TARGET_BRANCH_SHA:-$CI_MERGE_REQUEST_DIFF_BASE_SHA}"
     - cargo test --locked --test latency
   artifacts:
     when: always

@@ -83,7 +83,7 @@ pub fn find(
     spec: &ProfileSpec,
     machine: Option<&str>,
 ) -> Result<Option<Counterpart>> {
-    let own = source.folder().join(source.path.file_name().unwrap_or_default());
+    let own = source.full_path();
     let unreadable = || format!("cannot read the profiles at {}", revision.label);
     let files = revision.profile_files.get((), || old_files(revision, &own).map(Rc::new)).with_context(unreadable)?;
     let under_name = |file: &OldFile, table: &str| {

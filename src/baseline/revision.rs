@@ -13,8 +13,9 @@ use crate::files;
 use crate::git::{Change, Git};
 use crate::once::Once;
 
-/// Cargo looks no higher than this for a workspace, so it cannot take a checkout for a part of the work tree.
-const CHECKOUT: &str = "target/package";
+/// No tool may take a checkout for a part of the work tree. pytest and mypy pass by a hidden folder, and Cargo looks
+/// no higher than `target/package` for a workspace.
+const CHECKOUT: &str = ".checkout/target/package";
 
 pub struct Revision {
     /// At the root of the work tree.

@@ -25,7 +25,8 @@ struct Variable {
 
 /// That of one revision.
 struct Runtime {
-    tch: Option<(String, Option<String>)>,
+    /// The version and source of tch, and of torch-sys.
+    tch: [Option<(String, Option<String>)>; 2],
     variables: BTreeMap<String, Variable>,
 }
 
@@ -45,7 +46,7 @@ impl Runtime {
                 variables.insert(name.clone(), variable);
             }
         }
-        Self { tch: lock_file.and_then(|text| locked(&text, "torch-sys")), variables }
+        Self { tch: ["tch", "torch-sys"].map(|package| locked(lock_file.as_ref()?, package)), variables }
     }
 }
 
@@ -77,7 +78,9 @@ impl Runtimes {
     }
 
     fn tch_versions(&self) -> Option<(&str, &str)> {
-        let (then, now) = self.then.tch.as_ref().zip(self.now.tch.as_ref()).filter(|(then, now)| then != now)?;
+        let mut pairs =
+            self.then.tch.iter().zip(&self.now.tch).filter_map(|(then, now)| then.as_ref().zip(now.as_ref()));
+        let (then, now) = pairs.find(|(then, now)| then != now)?;
         Some((&then.0, &now.0))
     }
 

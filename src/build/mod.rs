@@ -53,7 +53,7 @@ struct Kept<'a> {
 }
 
 /// Replaces `to`. The copy is staged in `staging`, so that a killed run leaves nothing beside it.
-fn copy(from: &Path, to: &Path, staging: &Path) -> Result<()> {
+pub fn copy(from: &Path, to: &Path, staging: &Path) -> Result<()> {
     let copy = || {
         let staged = staging.join("copying");
         fs::create_dir_all(to.parent().unwrap_or(staging))?;

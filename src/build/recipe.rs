@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use itertools::Itertools;
 use walkdir::WalkDir;
 
 use crate::cache::CACHE_TAG;
@@ -63,30 +64,28 @@ impl Recipe {
 
     /// The files that `sources` match now.
     pub fn source_files(&self) -> Result<BTreeSet<PathBuf>> {
+        self.sources.iter().map(|pattern| self.matches(pattern)).flatten_ok().collect()
+    }
+
+    /// A folder stands for all that is in it. It is an error to match nothing.
+    pub fn matches(&self, pattern: &str) -> Result<Vec<PathBuf>> {
         let folder = glob::Pattern::escape(self.folder.to_str().context("the folder's name is not UTF-8")?);
-        let mut found = BTreeSet::new();
-        for pattern in &self.sources {
-            // To `glob`, a last `**` is only the folders below.
-            let start = pattern.strip_suffix("**").unwrap_or(pattern);
-            let fixed: PathBuf =
-                Path::new(start).iter().take_while(|part| !part.to_string_lossy().contains(['*', '?', '['])).collect();
-            let (fixed, mut matched) = (self.folder.join(fixed), false);
-            for path in glob::glob(&format!("{folder}/{start}"))? {
-                let path = path?;
-                if path.ancestors().take_while(|it| it.starts_with(&fixed) && *it != fixed).any(is_generated) {
-                    continue;
-                }
+        // To `glob`, a last `**` is only the folders below.
+        let start = pattern.strip_suffix("**").unwrap_or(pattern);
+        let spelt_out = Path::new(start).iter().take_while(|part| !part.to_string_lossy().contains(['*', '?', '[']));
+        let spelt_out = self.folder.join(spelt_out.collect::<PathBuf>());
+        let mut found = Vec::new();
+        for path in glob::glob(&format!("{folder}/{start}"))? {
+            let path = path?;
+            if !path.ancestors().take_while(|it| it.starts_with(&spelt_out) && *it != spelt_out).any(is_generated) {
                 let below = WalkDir::new(path).follow_links(true).into_iter();
                 for entry in below.filter_entry(|entry| entry.depth() == 0 || !is_generated(entry.path())) {
-                    let path = files::normalised(entry?.path());
-                    if path.is_file() && !self.outputs.contains(&path) {
-                        matched = true;
-                        found.insert(path);
-                    }
+                    found.push(files::normalised(entry?.path()));
                 }
             }
-            ensure!(matched, "`{pattern}`, in the `sources` of its `build`, matches no file");
         }
+        found.retain(|path| path.is_file() && !self.outputs.contains(path));
+        ensure!(!found.is_empty(), "`{pattern}`, in the `sources` of its `build`, matches no file");
         Ok(found)
     }
 

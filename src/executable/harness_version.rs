@@ -3,10 +3,11 @@
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use toml_edit::{DocumentMut, Item, TableLike, value};
 
 use super::cargo::Workspace;
+use crate::measure::GREETING;
 
 const NAME: &str = env!("CARGO_PKG_NAME");
 /// Where Cargo compiled this from, which is in its own cache for a release or a commit.
@@ -25,17 +26,29 @@ pub fn locked(lock_file: &str, package: &str) -> Option<(String, Option<String>)
     Some((text("version")?, text("source")))
 }
 
-/// `other` lies in `checkout`, which is private. One that holds its own copy of the harness is left with it.
+/// For a folder with the harness's source.
+fn speaks_this_protocol(harness: &Path) -> bool {
+    fs::read_to_string(harness.join("src/measure/protocol.rs"))
+        .is_ok_and(|code| code.contains(&format!("{GREETING:?}")))
+}
+
+/// `other` lies in `checkout`, which is private.
 pub fn align(other: &Workspace, own: &Workspace, checkout: &Path) -> Result<()> {
+    if let Some(member) = other.packages.iter().find(|member| member.name == NAME) {
+        ensure!(
+            speaks_this_protocol(&member.manifest_path.with_file_name("")),
+            "its workspace holds another release of {NAME}, whose workers do not speak `{GREETING}`"
+        );
+        return Ok(());
+    }
     let in_lock =
         |workspace: &Workspace| locked(&fs::read_to_string(workspace.workspace_root.join("Cargo.lock")).ok()?, NAME);
-    let declared = other.packages.iter().flat_map(|member| &member.dependencies).filter(|it| it.name == NAME);
-    let is_other_copy = |path: &Path| {
-        path.canonicalize()
-            .ok()
-            .is_none_or(|it| !it.starts_with(checkout) && Some(it) != Path::new(SOURCE).canonicalize().ok())
+    let will_do = |path: &Path| {
+        let is_this_one = |path: &Path| Path::new(SOURCE).canonicalize().is_ok_and(|source| source == path);
+        path.canonicalize().is_ok_and(|it| is_this_one(&it) || it.starts_with(checkout) && speaks_this_protocol(&it))
     };
-    if in_lock(other) == in_lock(own) && !declared.filter_map(|it| it.path.as_deref()).any(is_other_copy) {
+    let declared = other.packages.iter().flat_map(|member| &member.dependencies).filter(|it| it.name == NAME);
+    if in_lock(other) == in_lock(own) && declared.filter_map(|it| it.path.as_deref()).all(will_do) {
         return Ok(());
     }
     let root = other.workspace_root.join("Cargo.toml");
@@ -75,6 +88,11 @@ fn point_here(table: &mut dyn TableLike, lists_dependencies: bool) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_copy_of_this_release_is_known_by_its_protocol() {
+        assert!(speaks_this_protocol(Path::new(SOURCE)) && !speaks_this_protocol(&Path::new(SOURCE).join("docs")));
+    }
 
     #[test]
     fn every_way_to_depend_on_the_harness_is_pointed_here_with_its_features() {

@@ -4,6 +4,7 @@
 mod tests;
 
 use anyhow::{Context, Result};
+use itertools::Itertools;
 
 use crate::backend::Unavailable;
 use crate::baseline::{About, Finder, Found};
@@ -133,7 +134,7 @@ impl<'a> Gate<'a> {
             Some(Err(error)) => standing.settled = Some(Outcome::failed(&error)),
             None => {}
         }
-        about.warnings.extend(prepared.warnings);
+        about.warnings = about.warnings.into_iter().chain(prepared.warnings).unique().collect();
 
         let timed = wanted().any(|case| case.is_timed() && !(case.compares() && standing.settled.is_some()));
         let mut measurement = self.open(spec, &sides, timed, progress)?;

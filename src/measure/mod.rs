@@ -32,6 +32,7 @@ pub use contention::Threading;
 pub use local::LocalSide;
 pub use measured::Measured;
 pub use measurement::Measurement;
+pub use protocol::GREETING;
 pub use readings::{Details, Lanes};
 pub use samples::{Role, Samples};
 pub use series::{Series, View};

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 pub use layers::{LayerTree, lineage, parent_of};
 pub use operand::{Arithmetic, Operand, Operator};
-pub use values::{Arguments, Deviation, Evaluation, Values};
+pub use values::{Arguments, Detail, Deviation, Evaluation, Values};
 
 use crate::quantity::Nanos;
 

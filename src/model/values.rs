@@ -15,6 +15,13 @@ pub struct Values {
     pub tensors: Vec<ByteBuf>,
 }
 
+/// How much of some values to read.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Detail {
+    Shapes,
+    Contents,
+}
+
 /// A run's arguments, each with its name if it is passed by one.
 pub type Arguments = Vec<(Option<String>, Values)>;
 

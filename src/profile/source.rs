@@ -74,6 +74,10 @@ impl Source {
         folder.canonicalize().unwrap_or_else(|_| folder.to_owned())
     }
 
+    pub(crate) fn full_path(&self) -> PathBuf {
+        self.folder().join(self.path.file_name().unwrap_or_default())
+    }
+
     pub(crate) fn line_of(&self, offset: usize) -> usize {
         self.line_starts.partition_point(|start| *start <= offset)
     }

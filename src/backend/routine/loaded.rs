@@ -7,7 +7,7 @@ use super::{Observer, Point, Runnable, Trace, result, tape};
 use crate::backend::marks::{Attribution, PassMark, layers_on};
 use crate::backend::scopes::{self, describe_mark};
 use crate::backend::{Model, Probe, Segment, user_code};
-use crate::model::{Arguments, Evaluation, Inspection, LayerTree, Operand, Operator, Structure, Values};
+use crate::model::{Arguments, Detail, Evaluation, Inspection, LayerTree, Operator, Structure, Values};
 
 const NO_OBSERVER: &str = "a routine's operators and memory are seen only in libtorch, with the feature `libtorch`";
 const NO_PARAMETERS: &str = "a routine keeps its weights to itself";
@@ -61,8 +61,8 @@ impl Routine {
         Ok(Trace { tape: tape::read(), calls: Vec::new(), peak_bytes: 0, incomplete: Some(NO_OBSERVER.to_owned()) })
     }
 
-    fn result(&self) -> Result<Values> {
-        result::values_of(self.runnable.result().context("the routine has not run")?)
+    fn result(&self, detail: Detail) -> Result<Values> {
+        result::values_of(self.runnable.result().context("the routine has not run")?, detail)
     }
 
     /// Otherwise every point of the sweep would measure the same thing.
@@ -78,8 +78,7 @@ impl Routine {
 impl Model for Routine {
     fn inspect(&mut self) -> Result<Inspection> {
         let (trace, warnings) = scopes::with_warnings(|| self.trace());
-        let outputs =
-            self.result().ok().map(|values| values.layout).filter(|layout| !matches!(layout, Operand::Text(_)));
+        let outputs = self.result(Detail::Shapes).ok().map(|values| values.layout);
         self.runnable.drop_result();
         let trace = trace?;
         self.check_variables_were_read()?;
@@ -101,7 +100,7 @@ impl Model for Routine {
 
     fn evaluate(&mut self, _: Option<Arguments>) -> Result<Evaluation> {
         run(&mut *self.runnable, None)?;
-        Ok(Evaluation { inputs: None, outputs: self.result()? })
+        Ok(Evaluation { inputs: None, outputs: self.result(Detail::Contents)? })
     }
 
     fn prepare(&mut self, probe: Probe) -> Result<()> {

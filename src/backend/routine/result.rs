@@ -2,44 +2,48 @@
 
 use std::any::Any;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result};
 
-use crate::model::{Operand, Values};
+use crate::model::{Detail, Operand, Values};
 
-fn numbers<Number: Copy + 'static>(result: &dyn Any, dtype: &str, widen: fn(Number) -> f64) -> Option<Values> {
-    let tensor = |shape: &[usize], elements: &[Number]| {
-        Values::tensor(shape.iter().map(|size| *size as i64).collect(), dtype, elements.iter().copied().map(widen))
+fn numbers<Number: Copy + 'static>(
+    result: &dyn Any,
+    detail: Detail,
+    dtype: &str,
+    widen: fn(Number) -> f64,
+) -> Option<Values> {
+    let tensor = |shape: &[usize], rows: &[Vec<Number>]| {
+        let elements = rows.iter().filter(|_| detail == Detail::Contents).flatten().copied().map(widen);
+        Values::tensor(shape.iter().map(|size| *size as i64).collect(), dtype, elements)
     };
+    let row = |row: &Vec<Number>| tensor(&[row.len()], std::slice::from_ref(row));
     let rows = |rows: &Vec<Vec<Number>>| match rows.first().map(Vec::len) {
-        Some(length) if rows.iter().all(|row| row.len() == length) => tensor(&[rows.len(), length], &rows.concat()),
-        _ => Values::list(rows.iter().map(|row| tensor(&[row.len()], row))),
+        Some(length) if rows.iter().all(|row| row.len() == length) => tensor(&[rows.len(), length], rows),
+        _ => Values::list(rows.iter().map(row)),
     };
-    let single = result.downcast_ref().map(|number| tensor(&[], &[*number]));
-    let row = || result.downcast_ref::<Vec<Number>>().map(|row| tensor(&[row.len()], row));
-    single.or_else(row).or_else(|| result.downcast_ref().map(rows))
+    let single = result.downcast_ref().map(|number| tensor(&[], &[vec![*number]]));
+    single.or_else(|| result.downcast_ref().map(row)).or_else(|| result.downcast_ref().map(rows))
 }
 
-pub fn values_of(result: &dyn Any) -> Result<Values> {
+pub fn values_of(result: &dyn Any, detail: Detail) -> Result<Values> {
     #[cfg(feature = "libtorch")]
-    if let Some(tensors) = crate::backend::torch::values_of_result(result) {
+    if let Some(tensors) = crate::backend::torch::values_of_result(result, detail) {
         return tensors;
     }
     let text = |text: &String| Values { layout: Operand::Text(text.clone()), tensors: Vec::new() };
     let known = [
-        numbers::<f32>(result, "float32", f64::from),
-        numbers::<f64>(result, "float64", f64::from),
-        numbers::<u8>(result, "uint8", f64::from),
-        numbers::<i32>(result, "int32", f64::from),
-        numbers::<u32>(result, "uint32", f64::from),
-        numbers::<i64>(result, "int64", |number| number as f64),
-        numbers::<u64>(result, "uint64", |number| number as f64),
-        numbers::<usize>(result, "uint64", |number| number as f64),
-        result.downcast_ref().map(text),
+        numbers::<f32>(result, detail, "float32", f64::from),
+        numbers::<f64>(result, detail, "float64", f64::from),
+        numbers::<u8>(result, detail, "uint8", f64::from),
+        numbers::<i32>(result, detail, "int32", f64::from),
+        numbers::<u32>(result, detail, "uint32", f64::from),
+        numbers::<i64>(result, detail, "int64", |number| number as f64),
+        numbers::<u64>(result, detail, "uint64", |number| number as f64),
+        numbers::<usize>(result, detail, "uint64", |number| number as f64),
+        // Text has no shape.
+        result.downcast_ref().filter(|_| detail == Detail::Contents).map(text),
     ];
-    match known.into_iter().flatten().next() {
-        Some(values) => Ok(values),
-        None => bail!(
-            "the routine must return a number, a `Vec` or a `Vec<Vec>` of them, a `String`, or tch's `Tensor` or a `Vec` of those"
-        ),
-    }
+    known.into_iter().flatten().next().context(
+        "the routine must return a number, a `Vec` or a `Vec<Vec>` of them, a `String`, or tch's `Tensor` or a `Vec` of those",
+    )
 }

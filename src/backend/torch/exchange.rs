@@ -9,7 +9,7 @@ use tch::{Device, Kind, Tensor};
 use super::inputs::{Datum, ModelInputs};
 use super::value::Value;
 use super::weights::is_float;
-use crate::model::{Arguments, Values};
+use crate::model::{Arguments, Detail, Values};
 
 fn is_complex(tensor: &Tensor) -> Result<bool> {
     Ok(matches!(tensor.f_kind()?, Kind::ComplexHalf | Kind::ComplexFloat | Kind::ComplexDouble))
@@ -33,9 +33,12 @@ pub fn values_of(value: &Value) -> Result<Values> {
 }
 
 /// `None` unless a routine's result is made of tensors.
-pub fn values_of_result(result: &dyn Any) -> Option<Result<Values>> {
+pub fn values_of_result(result: &dyn Any, detail: Detail) -> Option<Result<Values>> {
     let several = || Some(Value::tuple(result.downcast_ref::<Vec<Tensor>>()?.iter().map(Value::tensor)));
-    Some(result.downcast_ref().map(Value::tensor).or_else(several)?.and_then(|value| values_of(&value)))
+    Some(result.downcast_ref().map(Value::tensor).or_else(several)?.and_then(|value| match detail {
+        Detail::Shapes => Ok(Values { layout: value.describe()?, tensors: Vec::new() }),
+        Detail::Contents => values_of(&value),
+    }))
 }
 
 /// With the type and the device of `own`, and its memory layout if it has the same shape.

@@ -133,6 +133,38 @@ fn the_advice_for_an_ignored_model_works_in_the_change_that_follows_it() {
 }
 
 #[test]
+fn weights_that_git_ignores_serve_both_sides_with_a_warning() {
+    let project = repository(&format!("{TABLE}{BUILD}"), |project| project.write(".git/info/exclude", "weights"));
+    project.copy("stack_heavy.scripted.pt", "heavy");
+    project.write("export.sh", "cp heavy made/m.pt");
+    let run = project.run(&[]);
+    assert_eq!(run.case(CASE).verdict, Verdict::Fail);
+    run.assert_warning("m", "git ignores `net/**`, so both sides are built from the work tree's");
+}
+
+#[test]
+fn the_base_imports_its_own_python_package_and_is_given_its_own_paths() {
+    let export = "from weights import copy\ncopy.to('made/m.pt')";
+    let copy =
+        |from: &str| format!("import os, shutil\ndef to(path): shutil.copy(os.environ['MODELS'] + '/{from}', path)");
+    let build = "build = { command = 'python3 export.py', sources = ['export.py', 'src/weights'] }";
+    let project = Project::on_a_branch(&format!("{TABLE}{build}"), |project| {
+        [("export.py", export), ("src/weights/__init__.py", ""), ("src/weights/copy.py", &copy("one"))]
+            .iter()
+            .for_each(|(name, text)| project.write(name, text));
+        project.copy("stack.scripted.pt", "models/one");
+    });
+    project.write("src/weights/copy.py", copy("two"));
+    ["models/one", "models/two"].iter().for_each(|name| project.copy("stack_heavy.scripted.pt", name));
+    // As `pip install -e` leaves it.
+    let installed = Project::new("");
+    installed.write("sitecustomize.py", format!("import sys; sys.path.append({:?})", project.path("src")));
+    let run = project
+        .finish(project.command(&[]).env("PYTHONPATH", installed.path("")).env("MODELS", project.path("models")));
+    assert_eq!(run.case(CASE).verdict, Verdict::Fail);
+}
+
+#[test]
 fn one_command_makes_several_files_and_a_routine_gets_them_all() {
     let project = Project::new(
         &("[defaults]\nbuild = { command = 'echo >>runs; cp source a.pt2; cp source b.pt2', sources = ['source'] }\n\

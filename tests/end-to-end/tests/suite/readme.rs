@@ -23,7 +23,7 @@ fn the_readmes_profile_passes() {
 
 #[test]
 fn every_profile_in_the_manual_is_valid() {
-    for page in ["docs/profiles.md", "docs/models.md", "docs/noisy-runners.md", "docs/routines.md"] {
+    for page in ["docs/profiles.md", "docs/models.md", "docs/pull-requests.md", "docs/routines.md"] {
         for block in blocks(page, "toml") {
             assert!(!Project::new(&block).run(&["--list"]).assert_green().stdout.is_empty());
         }

@@ -1,0 +1,128 @@
+//! Runs the base's `build`s in its checkout.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
+
+use super::Base;
+use crate::build::{self, Recipe};
+use crate::display::abridged;
+use crate::{files, git};
+
+impl Base<'_> {
+    /// Returns why there is no baseline, if the base cannot make a model that it did not commit either.
+    pub(super) fn make_files(&mut self) -> Result<Option<String>> {
+        let present = self.finder.recipes(self.now)?;
+        let declared = Recipe::for_profile(&self.old.spec, &self.old.profiles, &self.old.folder)?;
+        declared.iter().try_for_each(|recipe| self.make(recipe))?;
+        // The change that adds `build` for a file which git ignores has only its own to go by.
+        for recipe in present.iter().filter(|_| declared.is_empty()) {
+            match self.old.spec.model().file().map(files::normalised) {
+                Some(model) if recipe.outputs.contains(&model) && self.revision.file(&model)?.is_none() => {
+                    self.lend_ignored_sources(recipe)?;
+                    if self.in_checkout(recipe)?.source_files().is_err() {
+                        let (model, label) = (self.revision.name_of(&model), &self.revision.label);
+                        return Ok(Some(format!("{label} has neither {model} nor the sources of its `build`")));
+                    }
+                    self.make(recipe)?;
+                }
+                // If the base's code needs these files, it will say so.
+                None => _ = self.make(recipe),
+                Some(_) => {}
+            }
+        }
+        present.iter().try_for_each(|recipe| self.note_changed_sources(recipe, &declared))?;
+        Ok(None)
+    }
+
+    fn place_to_write(&self, path: &Path) -> Result<PathBuf> {
+        let (checkout, copy) = (self.revision.checkout()?, self.revision.in_checkout(path)?);
+        let folder = copy.ancestors().skip(1).find_map(|folder| folder.canonicalize().ok());
+        ensure!(
+            folder.is_some_and(|it| it.starts_with(checkout)),
+            "{} is behind a link out of the repository",
+            self.revision.name_of(path)
+        );
+        Ok(copy)
+    }
+
+    fn in_checkout(&self, recipe: &Recipe) -> Result<Recipe> {
+        let folder = self.revision.in_checkout(&recipe.folder)?;
+        let outputs = recipe.outputs.iter().map(|path| self.place_to_write(path)).collect::<Result<_>>();
+        Ok(Recipe {
+            folder,
+            outputs: outputs.context("its `build` would replace the work tree's file")?,
+            ..recipe.clone()
+        })
+    }
+
+    /// Such as downloaded weights, which have a pattern to themselves. What git ignores among other sources is
+    /// likelier to have been generated from them.
+    fn lend_ignored_sources(&mut self, recipe: &Recipe) -> Result<()> {
+        let revision = self.revision;
+        let is_ignored = |path: &PathBuf| {
+            git::finish(revision.git.command(&["check-ignore", "--"]).arg(path)).is_ok()
+                && matches!(revision.file(path), Ok(None))
+        };
+        for pattern in &recipe.sources {
+            let Some(paths) = recipe.matches(pattern).ok().filter(|paths| paths.iter().all(is_ignored)) else {
+                continue;
+            };
+            let _changing = revision.checkout().and_then(|_| revision.entry.lock())?;
+            for path in paths {
+                let copy = self.place_to_write(&path)?;
+                if !files::have_same_bytes(&path, &copy) {
+                    build::copy(&path, &copy, &revision.entry.0)?;
+                }
+            }
+            self.about.warnings.push(format!("git ignores `{pattern}`, so both sides are built from the work tree's"));
+        }
+        Ok(())
+    }
+
+    fn make(&mut self, recipe: &Recipe) -> Result<()> {
+        self.lend_ignored_sources(recipe)?;
+        let moved = self.in_checkout(recipe)?;
+        let mut environment = self.runtimes.old_environment(self.revision).for_a_tool();
+        // A command that runs Cargo must not build into the work tree's folder.
+        environment.set(
+            "CARGO_TARGET_DIR",
+            environment.get("CARGO_TARGET_DIR").map(|_| self.revision.entry.0.join("cargo").into()),
+        );
+        self.finder.builder.in_checkout(&moved, &self.revision.label, environment, self.now.settings.timeout)?;
+        self.made.extend(recipe.outputs.iter().cloned());
+        Ok(())
+    }
+
+    fn note_changed_sources(&mut self, recipe: &Recipe, declared: &[Recipe]) -> Result<()> {
+        let is_same = |path: &PathBuf| {
+            self.copy_of(path).is_ok_and(|copy| copy.is_some_and(|it| files::have_same_bytes(&it, path)))
+        };
+        let (sources, revision) = (recipe.source_files()?, self.revision);
+        let changed = revision.changes.iter().map(|(path, _)| path).unique().filter(|path| path.is_file());
+        let (listed, unlisted): (Vec<_>, Vec<_>) = changed.partition(|path| sources.contains(*path));
+        let names = |paths: Vec<&PathBuf>| abridged(paths.into_iter().map(|path| revision.name_of(path)));
+        let old = declared.iter().find(|old| !old.outputs.is_disjoint(&recipe.outputs));
+        if !recipe.outputs.iter().all(is_same) {
+            let command = old
+                .filter(|old| old.command != recipe.command)
+                .map(|old| format!("build: `{}` → `{}`", old.command, recipe.command));
+            self.about
+                .differences
+                .extend(command.into_iter().chain((!listed.is_empty()).then(|| format!("sources: {}", names(listed)))));
+        } else if listed.is_empty() {
+            let is_like_a_source = |path: &&PathBuf| {
+                path.extension().is_some() && sources.iter().any(|it| it.extension() == path.extension())
+            };
+            let suspects: Vec<_> = unlisted.into_iter().filter(is_like_a_source).collect();
+            if !suspects.is_empty() {
+                self.about.warnings.push(format!(
+                    "both sides have the files of one `build`; if it reads {}, which changed, add that to `sources`",
+                    names(suspects)
+                ));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,99 @@
+//! A profile as the merge base has it: its settings, the files that it builds, and its code and runtime.
+
+mod built_files;
+mod worker;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::counterpart::Counterpart;
+use super::revision::Revision;
+use super::runtime::Runtimes;
+use super::{About, Finder, Found, differences};
+use crate::files;
+use crate::measure::Side;
+use crate::profile::{ModelSource, ProfileSpec};
+
+pub(super) struct Base<'a> {
+    finder: &'a Finder<'a>,
+    revision: &'a Revision,
+    old: Counterpart,
+    now: &'a ProfileSpec,
+    runtimes: Runtimes,
+    /// The files that were made in the checkout, by their paths in the work tree.
+    made: BTreeSet<PathBuf>,
+    about: About,
+}
+
+impl<'a> Base<'a> {
+    pub fn new(finder: &'a Finder, revision: &'a Revision, old: Counterpart, now: &'a ProfileSpec) -> Self {
+        let package = std::env::var_os("CARGO_MANIFEST_DIR").and_then(|folder| Path::new(&folder).canonicalize().ok());
+        let runtimes = Runtimes::read(revision, &package.unwrap_or_else(|| finder.source.folder()), &old.folder);
+        let about = About { label: revision.label.clone(), notes: old.notes.clone(), ..About::default() };
+        Self { finder, revision, old, now, runtimes, made: BTreeSet::new(), about }
+    }
+
+    /// `model` is the work tree's side.
+    pub fn compare_with(mut self, model: &Side) -> Result<Found> {
+        if let Some(reason) = self.make_files()? {
+            return Ok(Found::New(reason));
+        }
+        let mut baseline =
+            Side { model: self.old.spec.model().clone(), setup: self.old.spec.settings.setup.clone(), ..model.clone() };
+        self.locate_files(&mut baseline)?;
+        self.about.differences.splice(0..0, differences::of_settings(&self.old.spec, self.now));
+        self.about.differences.extend(self.runtimes.differences());
+
+        let mut model = model.clone();
+        (model.executable, baseline.executable) = self.executables(&model)?;
+        Ok(Found::of(model, baseline, self.about))
+    }
+
+    fn copy_of(&self, path: &Path) -> Result<Option<PathBuf>> {
+        match self.made.contains(&files::normalised(path)) {
+            true => self.revision.in_checkout(path).map(Some),
+            false => self.revision.file(path).with_context(|| format!("cannot read {}", self.revision.name_of(path))),
+        }
+    }
+
+    /// Points `baseline` at the base's files, or at the work tree's where they hold the same.
+    fn locate_files(&mut self, baseline: &mut Side) -> Result<()> {
+        if let ModelSource::File(path) = &mut baseline.model {
+            ensure!(
+                self.revision.relative(path).is_some(),
+                "its `model` is outside the repository, so git has no earlier one"
+            );
+            let Some(copy) = self.copy_of(path)? else {
+                bail!(
+                    "git does not have {}. Commit it, or have it made for both sides: \
+                     build = {{ command = \"python3 export.py\", sources = [\"export.py\"] }}",
+                    self.revision.name_of(path)
+                )
+            };
+            *path = copy;
+        }
+        let (mut present, mut declared) =
+            (self.now.settings.setup.files().into_iter(), self.old.spec.settings.setup.clone());
+        for (path, as_declared) in baseline.setup.files_mut().into_iter().zip(declared.files_mut()) {
+            let has_changed =
+                self.revision.changes.iter().any(|(changed, _)| files::normalised(path).starts_with(changed));
+            let copy = self.copy_of(path).or_else(|error| if has_changed { Err(error) } else { Ok(None) })?;
+            // Git has no other version of one that it ignores, or that is not its own.
+            let (copy, now) = (copy.unwrap_or_else(|| path.clone()), present.next());
+            match now {
+                Some(now) if files::have_same_bytes(&copy, &now) => (*path, *as_declared) = (now.clone(), now),
+                _ => {
+                    self.about.differences.extend(
+                        (now.as_ref() == Some(&*path))
+                            .then(|| format!("the contents of {}", self.revision.name_of(path))),
+                    );
+                    *path = copy;
+                }
+            }
+        }
+        self.old.spec.settings.setup = declared;
+        Ok(())
+    }
+}

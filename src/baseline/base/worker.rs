@@ -1,0 +1,74 @@
+//! Chooses the program that runs the base: the work tree's where that is the same, and otherwise its own.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+
+use super::Base;
+use crate::baseline::{code, runtime};
+use crate::display::abridged;
+use crate::executable::{Executable, OtherRevision, OwnBuild};
+use crate::files;
+use crate::measure::{self, Side};
+
+const ONLY_WHAT_GIT_HAS: &str =
+    "It runs in a checkout, which has only the files in git and the `outputs` of each `build`";
+
+impl Base<'_> {
+    /// The model's and the baseline's. Where the base needs its own, Cargo builds both in one way.
+    pub(super) fn executables(&mut self, model: &Side) -> Result<(Executable, Executable)> {
+        let (then, now) = (self.old.spec.settings.cargo_profile.clone(), &self.now.settings.cargo_profile);
+        let is_rust = self.old.spec.model().file().is_none();
+        let reason = match self.runtimes.differences().into_iter().next() {
+            _ if is_rust => "its code".to_owned(),
+            Some(difference) => difference,
+            None => return Ok((model.executable.clone(), self.finder.executables.get(then.as_deref())?)),
+        };
+        let own = self.finder.executables.own_build(now.as_deref());
+        let own = own.with_context(|| format!("it needs a worker of its own, for {reason}"))?;
+        ensure!(
+            self.revision.relative(&own.package).is_some(),
+            "the test's package is not in this repository, so git has no earlier code"
+        );
+        let is_same = is_rust && self.has_same_code(&own, model) && then == *now;
+        Ok((own.executable.clone(), if is_same { own.executable.clone() } else { self.old_executable(&own)? }))
+    }
+
+    /// Notes the files that say otherwise.
+    fn has_same_code(&mut self, own: &OwnBuild, model: &Side) -> bool {
+        let revision = self.revision;
+        let mut reach = code::reach(revision, &own.reads, &self.finder.source.full_path());
+        let differs =
+            |path: &&PathBuf| !revision.in_checkout(path).is_ok_and(|copy| files::have_same_bytes(&copy, path));
+        reach.in_doubt.extend(self.made.iter().filter(differs).cloned());
+        for (label, paths) in [("code", &reach.compiled), ("other files", &reach.in_doubt)] {
+            let names = abridged(paths.iter().map(|path| revision.name_of(path)));
+            self.about.differences.extend((!paths.is_empty()).then(|| format!("{label}: {names}")));
+        }
+        let runs = || measure::runs_once(self.finder.launcher, model, self.now.settings.timeout).is_ok();
+        if !(reach.compiled.is_empty() && reach.in_doubt.is_empty()) {
+            return false;
+        }
+        let may_open = !reach.to_watch.is_empty() && code::may_open(&reach.to_watch, runs);
+        let names = abridged(reach.to_watch.iter().map(|path| revision.name_of(path)));
+        self.about.differences.extend(may_open.then(|| format!("files that it may open: {names}")));
+        !may_open
+    }
+
+    fn old_executable(&mut self, own: &OwnBuild) -> Result<Executable> {
+        let revision = self.revision;
+        let other = OtherRevision {
+            label: &revision.label,
+            repository: revision.root(),
+            checkout: &revision.checkout()?,
+            package: &revision.in_checkout(&self.runtimes.old_package)?,
+            environment: self.runtimes.old_environment(revision),
+            entry: &revision.entry,
+        };
+        self.about.warnings.extend(runtime::toolchain_warning(revision));
+        self.about.if_it_fails = self.old.spec.model().file().is_none().then_some(ONLY_WHAT_GIT_HAS);
+        let built =
+            self.finder.executables.of_other_revision(&other, own, self.old.spec.settings.cargo_profile.as_deref());
+        built.context("cannot build its test")
+    }
+}
