@@ -94,6 +94,16 @@ impl Git {
         })
     }
 
+    /// False outside a repository too.
+    pub fn tracks(&self, path: &Path) -> bool {
+        finish(self.command(&["--literal-pathspecs", "ls-files", "--error-unmatch", "--"]).arg(path)).is_ok()
+    }
+
+    /// Whether the rules say so, for a file that it does not track.
+    pub fn ignores(&self, path: &Path) -> bool {
+        finish(self.command(&["check-ignore", "--"]).arg(path)).is_ok()
+    }
+
     /// Whether a tracked file differs from HEAD.
     pub fn is_dirty(&self) -> Result<bool> {
         Ok(!self.bytes(&["status", "--porcelain", "--untracked-files=no"])?.is_empty())

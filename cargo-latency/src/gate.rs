@@ -14,9 +14,11 @@ pub fn default_branch(git: &Git) -> Option<String> {
     let remote = remotes.lines().find(|name| *name == "origin").or(remotes.lines().next());
     let declared =
         remote.and_then(|remote| git.text(&["symbolic-ref", "--short", &format!("refs/remotes/{remote}/HEAD")]).ok());
-    let usual = ["main", "master", "trunk"];
+    let usual = ["main", "master", "trunk", "develop"];
     let of_the_remote = remote.into_iter().flat_map(|remote| usual.map(|branch| format!("{remote}/{branch}")));
-    let mut candidates = declared.into_iter().chain(of_the_remote).chain(usual.map(str::to_owned));
+    let branches = git.text(&["for-each-ref", "--format=%(refname:short)", "refs/remotes"]).ok();
+    let only_one = branches.filter(|branches| branches.lines().count() == 1);
+    let mut candidates = declared.into_iter().chain(of_the_remote).chain(only_one).chain(usual.map(str::to_owned));
     candidates.find(exists).or_else(|| git.text(&["symbolic-ref", "--short", "HEAD"]).ok())
 }
 
@@ -61,6 +63,7 @@ mod tests {
             ),
             ("checkout -b work", "master"),
             ("remote add upstream nowhere", "master"),
+            ("update-ref refs/remotes/upstream/stable HEAD", "upstream/stable"),
             ("update-ref refs/remotes/upstream/main HEAD", "upstream/main"),
             ("update-ref refs/remotes/upstream/develop HEAD", "upstream/main"),
             ("remote set-head upstream develop", "upstream/develop"),

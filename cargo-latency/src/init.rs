@@ -48,8 +48,7 @@ impl Init {
             file.add(&name, &self.table(&project.package, branch.as_deref())?, &self.keys_given())?;
         }
 
-        let is_tracked = git.text(&["ls-files", "--error-unmatch", "--", &model]).is_ok();
-        let is_ignored = git.text(&["check-ignore", "--", &model]).is_ok();
+        let (is_tracked, is_ignored) = (git.tracks(Path::new(&model)), git.ignores(Path::new(&model)));
         let to_ignore = (self.export.is_given() && !is_recorded && !is_tracked && !is_ignored)
             .then(|| project.package.join(&model));
         for changed in scaffold::plan(&project, &self.origin, to_ignore.as_deref())?.apply()? {

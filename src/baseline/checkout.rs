@@ -31,6 +31,10 @@ pub fn write(source: &Git, commit: &str, folder: &Path) -> Result<()> {
 
     // The source does the writing, since it has the filters, the store and the credentials that Git LFS needs.
     let mut read = source.command(&TURNED_OFF.map(|setting| ["-c", setting]).concat());
+    if source.bytes(&["lfs", "version"]).is_ok() {
+        // Also where it was installed with `--skip-smudge`, or not at all.
+        read.args(["-c", "filter.lfs.process=git-lfs filter-process", "-c", "filter.lfs.required=true"]);
+    }
     read.env("GIT_INDEX_FILE", own.join("index")).env("GIT_DIR", source.path(&["rev-parse", "--absolute-git-dir"])?);
     finish(read.arg("--work-tree").arg(folder).args(["read-tree", "--reset", "-u", commit]))?;
 

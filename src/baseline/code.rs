@@ -49,7 +49,18 @@ pub fn reach(revision: &Revision, reads: &[PathBuf], profile_file: &Path) -> Rea
 pub fn may_open(paths: &[PathBuf], work: impl FnOnce() -> bool) -> bool {
     use rustix::fs::inotify::{CreateFlags, WatchFlags, add_watch, init};
     let Ok(watcher) = init(CreateFlags::NONBLOCK | CreateFlags::CLOEXEC) else { return true };
-    let is_watching = paths.iter().all(|path| add_watch(&watcher, path, WatchFlags::OPEN).is_ok());
+    // A hidden folder is a tool's, and may hold the libraries that every worker opens.
+    let is_hidden = |path: &Path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+    let with_subfolders = |path| {
+        let below = walkdir::WalkDir::new(path)
+            .min_depth(1)
+            .into_iter()
+            .filter_entry(|it| it.file_type().is_dir() && !is_hidden(it.path()));
+        below.take_while(move |_| !is_hidden(path)).flatten().map(|entry| entry.into_path()).chain([path.to_owned()])
+    };
+    // Listing a folder opens it, so that is over before the first watch.
+    let watched: Vec<PathBuf> = paths.iter().map(PathBuf::as_path).flat_map(with_subfolders).collect();
+    let is_watching = watched.iter().all(|path| add_watch(&watcher, path, WatchFlags::OPEN).is_ok());
     !(is_watching && work()) || rustix::io::read(&watcher, &mut [0; 4096]) != Err(rustix::io::Errno::AGAIN)
 }
 

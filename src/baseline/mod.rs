@@ -13,14 +13,16 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use crate::backend::{Backends, Unavailable};
 use crate::build::{Builder, Recipe};
 use crate::cache::Cache;
 use crate::display::abridged;
 use crate::executable::Executables;
 use crate::files;
+use crate::git::Git;
 use crate::measure::{Launcher, Side};
 use crate::once::Once;
-use crate::profile::{Baseline, ModelSource, ProfileSpec, Source};
+use crate::profile::{Baseline, Fallback, ModelSource, ProfileSpec, Source};
 use base::Base;
 use revision::Revision;
 
@@ -69,6 +71,7 @@ pub struct Finder<'a> {
     profiles: &'a [ProfileSpec],
     machine: Option<&'a str>,
     pub launcher: &'a dyn Launcher,
+    backends: &'a Backends,
     executables: Executables,
     builder: Builder<'a>,
     cache: &'a Cache,
@@ -79,6 +82,7 @@ impl<'a> Finder<'a> {
     /// `say` takes the lines that show a build's progress.
     pub fn new(
         launcher: &'a dyn Launcher,
+        backends: &'a Backends,
         cache: &'a Cache,
         source: &'a Source,
         profiles: &'a [ProfileSpec],
@@ -86,18 +90,40 @@ impl<'a> Finder<'a> {
         say: fn(&str),
     ) -> Self {
         let (executables, builder) = (Executables::new(say), Builder::new(cache, say));
-        Self { source, profiles, machine, launcher, executables, builder, cache, revisions: Once::default() }
+        Self { source, profiles, machine, launcher, backends, executables, builder, cache, revisions: Once::default() }
     }
 
     /// Those that make what `spec` may read in the work tree.
     pub fn recipes(&self, spec: &ProfileSpec) -> Result<Vec<Recipe>> {
-        Recipe::for_profile(spec, self.profiles, &self.source.folder())
+        self.recipes_among(spec, self.profiles, &self.source.folder())
+    }
+
+    /// An export may need the device that its profile does.
+    fn recipes_among(&self, spec: &ProfileSpec, profiles: &[ProfileSpec], folder: &Path) -> Result<Vec<Recipe>> {
+        let building = profiles.iter().filter(|it| it.settings.build.is_some() && self.why_skipped(it).is_none());
+        Recipe::for_profile(spec, &building.collect::<Vec<_>>(), folder)
+    }
+
+    /// For a profile that may do without its device, and must.
+    pub fn why_skipped(&self, spec: &ProfileSpec) -> Option<String> {
+        let missing = || self.backends.missing_device(spec.model(), spec.settings.setup.device);
+        (spec.settings.if_unavailable == Fallback::Skip).then(missing)?
     }
 
     /// A profile in the work tree, and the warnings from making its files.
     pub fn model(&self, spec: &ProfileSpec) -> Result<(Side, Vec<String>)> {
+        if let Some(reason) = spec.settings.build.as_ref().and_then(|_| self.why_skipped(spec)) {
+            bail!(Unavailable(reason));
+        }
         let mut warnings = Vec::new();
         for recipe in self.recipes(spec)? {
+            let tracked = recipe.outputs.iter().filter(|path| Git(recipe.folder.clone()).tracks(path));
+            warnings.extend(tracked.map(|path| {
+                format!(
+                    "`build` replaces {}, so what is committed there is not measured; have git ignore it",
+                    files::shortened(path).display()
+                )
+            }));
             warnings.extend(self.builder.in_work_tree(&recipe, spec.settings.timeout)?);
         }
         let executable = self.executables.get(spec.settings.cargo_profile.as_deref())?;

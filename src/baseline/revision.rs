@@ -36,11 +36,13 @@ impl Revision {
             return Ok(None);
         }
         let commit = git.merge_base(name)?;
+        // What a checkout holds depends on the submodules that are in use, and its manifests may be pointed at this harness.
+        let mut submodules = if git.0.join(".gitmodules").exists() { git.submodules(&commit)? } else { Vec::new() };
+        submodules.retain(|(path, _)| git.0.join(path).join(".git").exists());
         Ok(Some(Self {
             label: format!("{name} (merge base {})", &commit[..commit.len().min(9)]),
             changes: git.changes_since(&commit)?,
-            // The checkout's manifests may be pointed at this harness.
-            entry: cache.entry("base", format!("{:?}", (&git.0, &commit, HARNESS_SOURCE)).as_bytes())?,
+            entry: cache.entry("base", format!("{:?}", (&git.0, &commit, submodules, HARNESS_SOURCE)).as_bytes())?,
             profile_files: Once::default(),
             checkout: Once::default(),
             git,

@@ -14,8 +14,9 @@ const NEVER_MOVED: [&str; 7] =
     ["HOME", "CARGO_HOME", "RUSTUP_HOME", "TMPDIR", "XDG_CACHE_HOME", "CARGO", "CARGO_TARGET_DIR"];
 const TOOLCHAIN_FILES: [&str; 2] = ["rust-toolchain", "rust-toolchain.toml"];
 
-#[derive(PartialEq)]
 struct Variable {
+    /// As it is written, which stays the same when its crate moves.
+    setting: toml::Value,
     /// In the work tree, if it is a path.
     value: OsString,
     is_path: bool,
@@ -41,8 +42,12 @@ impl Runtime {
                 let flag = |key| setting.get(key).and_then(toml::Value::as_bool) == Some(true);
                 let text = setting.get("value").unwrap_or(setting).as_str().unwrap_or_default();
                 let folder = path.ancestors().nth(2).filter(|_| flag("relative")).unwrap_or(Path::new(""));
-                let variable =
-                    Variable { value: folder.join(text).into(), is_path: flag("relative"), is_forced: flag("force") };
+                let variable = Variable {
+                    setting: setting.clone(),
+                    value: folder.join(text).into(),
+                    is_path: flag("relative"),
+                    is_forced: flag("force"),
+                };
                 variables.insert(name.clone(), variable);
             }
         }
@@ -84,14 +89,11 @@ impl Runtimes {
         Some((&then.0, &now.0))
     }
 
-    /// A path that has only moved with its crate is no difference.
     fn changed_variables(&self) -> impl Iterator<Item = &String> {
         let names: BTreeSet<&String> = self.then.variables.keys().chain(self.now.variables.keys()).collect();
-        names.into_iter().filter(|name| match (self.then.variables.get(*name), self.now.variables.get(*name)) {
-            (Some(then), Some(now)) if then.is_path && now.is_path => {
-                Path::new(&then.value).file_name() != Path::new(&now.value).file_name()
-            }
-            (then, now) => then != now,
+        names.into_iter().filter(|name| {
+            let [then, now] = [&self.then, &self.now].map(|side| side.variables.get(*name).map(|it| &it.setting));
+            then != now
         })
     }
 

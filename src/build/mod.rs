@@ -85,6 +85,20 @@ impl Kept<'_> {
     }
 }
 
+/// The folder that Python imports a source's package from. One that `pip install -e` made known is the work tree's.
+fn import_root<'a>(recipe: &Recipe, source: &'a Path) -> Option<&'a Path> {
+    let is_package = |folder: &Path| folder.join("__init__.py").exists();
+    let mut folders = source.ancestors().skip(1).filter(|_| source.extension().is_some_and(|it| it == "py"));
+    // A package in the usual `src` layout needs no `__init__.py`.
+    match folders
+        .clone()
+        .find(|folder| folder.ends_with("src") && !recipe.folder.starts_with(folder) && !is_package(folder))
+    {
+        None if is_package(source.parent()?) => folders.find(|folder| !is_package(folder)),
+        src => src,
+    }
+}
+
 impl<'a> Builder<'a> {
     pub fn new(cache: &'a Cache, say: fn(&str)) -> Self {
         Self { cache, say, done: Once::default() }
@@ -115,7 +129,8 @@ impl<'a> Builder<'a> {
         self.done.get(recipe.clone(), || {
             let place = self.cache.entry("stamp", format!("{:?}", recipe.outputs.first()).as_bytes())?;
             let (_alone, stamp_path) = (place.lock()?, place.0.join("stamp.json"));
-            let key = recipe.key(&recipe.source_files()?)?;
+            let sources = recipe.source_files()?;
+            let key = recipe.key(&sources)?;
             let (kept, before) = (self.kept(recipe, &key)?, Stamp::now(recipe, &key));
             let all_exist = recipe.outputs.iter().all(|output| output.is_file());
             let stamp =
@@ -147,6 +162,13 @@ impl<'a> Builder<'a> {
                 {
                     return Ok(warning(path, "was not written by its `build`"));
                 }
+                // It could otherwise be kept as the base's model.
+                if !recipe.key(&sources).is_ok_and(|now| now == key) {
+                    return Ok(vec![format!(
+                        "a source changed while `{}` ran, so the next run makes its files again",
+                        recipe.command
+                    )]);
+                }
                 kept.store()?;
             }
             files::write_atomically(&stamp_path, &serde_json::to_vec(&Stamp::now(recipe, &key))?)?;
@@ -168,11 +190,7 @@ impl<'a> Builder<'a> {
             if kept.is_whole() {
                 return kept.restore();
             }
-            // A package that was installed with `pip install -e` would be the work tree's.
-            let is_package = |folder: &Path| folder.join("__init__.py").exists();
-            let packages = sources.iter().filter(|it| it.ends_with("__init__.py"));
-            environment
-                .prepend("PYTHONPATH", packages.filter_map(|it| it.ancestors().skip(1).find(|it| !is_package(it))));
+            environment.prepend("PYTHONPATH", sources.iter().filter_map(|source| import_root(recipe, source)));
             recipe.outputs.iter().for_each(|output| _ = fs::remove_file(output));
             self.run(recipe, &format!(" at {revision}"), &environment, timeout)?;
             kept.store()

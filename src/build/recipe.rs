@@ -25,10 +25,13 @@ fn outputs_of(spec: &ProfileSpec, build: &Build) -> Vec<PathBuf> {
 }
 
 impl Recipe {
-    /// Those that make what `spec` may read. `profiles` are all of its file's, and `folder` is that file's.
-    pub fn for_profile(spec: &ProfileSpec, profiles: &[ProfileSpec], folder: &Path) -> Result<Vec<Self>> {
+    /// Those that make what `spec` may read, each after any whose files it reads.
+    /// `profiles` are all of its file's, and `folder` is that file's.
+    pub fn for_profile(spec: &ProfileSpec, profiles: &[&ProfileSpec], folder: &Path) -> Result<Vec<Self>> {
         let mut all: Vec<Self> = Vec::new();
-        for (spec, build) in profiles.iter().chain([spec]).filter_map(|it| Some((it, it.settings.build.as_ref()?))) {
+        for (spec, build) in
+            profiles.iter().copied().chain([spec]).filter_map(|it| Some((it, it.settings.build.as_ref()?)))
+        {
             let position = all.iter().position(|recipe| recipe.is(build)).unwrap_or_else(|| {
                 let (command, sources) = (build.command.clone(), build.sources.clone());
                 all.push(Self { folder: files::normalised(folder), command, sources, outputs: BTreeSet::new() });
@@ -44,7 +47,35 @@ impl Recipe {
             // Nothing says which files Rust code opens.
             None => spec.model().file().is_none(),
         };
-        all.iter().filter(is_needed).map(|recipe| recipe.check(&all).map(|()| recipe.clone())).collect()
+        let mut ordered = Vec::new();
+        all.iter().filter(is_needed).try_for_each(|recipe| recipe.add_to(&mut ordered, &all, 0))?;
+        Ok(ordered)
+    }
+
+    /// `depth` is the number of recipes that wait for this one.
+    fn add_to(&self, ordered: &mut Vec<Self>, all: &[Self], depth: usize) -> Result<()> {
+        ensure!(
+            depth < all.len(),
+            "`{}` and another `build` each have the other's files among their `sources`",
+            self.command
+        );
+        if !ordered.contains(self) {
+            self.check(all)?;
+            let mut earlier =
+                all.iter().filter(|other| *other != self && other.outputs.iter().any(|path| self.reads(path)));
+            earlier.try_for_each(|other| other.add_to(ordered, all, depth + 1))?;
+            ordered.push(self.clone());
+        }
+        Ok(())
+    }
+
+    /// Whether `sources` would match `path`, if it existed.
+    fn reads(&self, path: &Path) -> bool {
+        let options = glob::MatchOptions { require_literal_separator: true, ..glob::MatchOptions::new() };
+        let name = self.name_of(path);
+        let patterns =
+            self.sources.iter().flat_map(|it| glob::Pattern::new(&files::normalised(Path::new(it)).to_string_lossy()));
+        patterns.cartesian_product(name.ancestors()).any(|(pattern, part)| pattern.matches_path_with(part, options))
     }
 
     fn is(&self, build: &Build) -> bool {

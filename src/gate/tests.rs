@@ -3,7 +3,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::*;
-use crate::backend::Probe;
+use crate::backend::{Backends, Probe};
 use crate::cache::Cache;
 use crate::measure::scripted::{ScriptedMachine, ScriptedRun, When};
 use crate::measure::{Launcher, Threading};
@@ -24,7 +24,8 @@ impl ScriptedMachine {
         let (specs, cache) =
             (profile::parse(&source, ParseOptions::default()).unwrap(), Cache::new(Path::new("unused")));
         let plan = Plan::new(specs[0].clone());
-        let gate = Gate::new(Finder::new(self, &cache, &source, &specs, None, |_| ()));
+        let backends = Backends::default();
+        let gate = Gate::new(Finder::new(self, &backends, &cache, &source, &specs, None, |_| ()));
         act(&Gate { html: Some("target/latency/report.html".to_owned()), ..gate }, &plan)
     }
 

@@ -61,7 +61,8 @@ pub fn run(backends: &Backends) -> Result<()> {
     let specs = profile::parse(&source, options)?;
     let plans: Vec<Plan> = specs.iter().cloned().map(Plan::new).collect();
     let (launcher, cache) = (Processes::default(), arguments::cache(&arguments.out())?);
-    let gate = Gate::new(Finder::new(&launcher, &cache, &source, &specs, machine, |line| eprintln!("{line}")));
+    let gate =
+        Gate::new(Finder::new(&launcher, backends, &cache, &source, &specs, machine, |line| eprintln!("{line}")));
     for plan in wanted(&plans, filter_among(std::env::args().skip(1)).as_deref()) {
         match bench(&mut criterion, &gate, plan) {
             Err(error) if is_skipped(&plan.spec, &error) => eprintln!("{}: skipped, because {error}", plan.spec.name),

@@ -3,14 +3,12 @@
 use std::path::PathBuf;
 
 use super::arguments::Arguments;
-use crate::backend::Backends;
 use crate::gate::Gate;
 use crate::plan::Plan;
 use crate::report::{Provenance, Report};
 
 pub struct Invocation<'a> {
     pub arguments: &'a Arguments,
-    pub backends: &'a Backends,
     pub gate: Gate<'a>,
     pub plans: Vec<Plan>,
     /// For what one run's processes share.

@@ -10,7 +10,7 @@ use super::invocation::Invocation;
 use crate::files;
 use crate::measure::lock;
 use crate::plan::{Everything, Plan, PlannedCase, Selection};
-use crate::profile::{Fallback, ProfileSpec};
+use crate::profile::ProfileSpec;
 
 /// The cases that `selection` wants. A model that does not load leaves its patterns as cases,
 /// which fail when they run.
@@ -26,10 +26,8 @@ pub fn list(invocation: &Invocation, plan: &Plan, selection: &dyn Selection) -> 
 
 /// The cases that are sure to be skipped, and why. nextest can show a case as skipped only if its list says so.
 pub fn skipped_in_advance(invocation: &Invocation, plan: &Plan) -> Option<(Vec<PlannedCase>, String)> {
-    let (gate, settings) = (&invocation.gate, &plan.spec.settings);
-    if settings.if_unavailable == Fallback::Skip
-        && let Some(reason) = invocation.backends.missing_device(plan.spec.model(), settings.setup.device)
-    {
+    let gate = &invocation.gate;
+    if let Some(reason) = gate.finder.why_skipped(&plan.spec) {
         return Some((plan.declared.clone(), reason));
     }
     let baseline = gate.baseline_of(&plan.spec).filter(|_| plan.declared.iter().any(PlannedCase::compares))?;

@@ -124,7 +124,7 @@ impl Harness {
             anyhow::ensure!(!specs.is_empty(), "{} has no profile `{profile}`{nearest}", source.path.display());
             let (launcher, cache) =
                 (Processes::default(), arguments::cache(&std::env::temp_dir().join("latency-budget"))?);
-            let gate = Gate::new(Finder::new(&launcher, &cache, &source, &all, None, |_| ()));
+            let gate = Gate::new(Finder::new(&launcher, &self.backends, &cache, &source, &all, None, |_| ()));
             let provenance = Some(Provenance::now(&source.path, Some(&source)));
             let mut report = Report { provenance, ..run::empty_report(&source.path, None, &self.backends) };
             for plan in specs.into_iter().map(Plan::new) {

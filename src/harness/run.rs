@@ -46,12 +46,12 @@ pub fn run(arguments: &Arguments, backends: &Backends) -> Result<bool> {
         read_profiles(arguments, options).inspect_err(|error| report_unusable_file(arguments, &empty_report, error))?;
     let (launcher, cache) = (Processes::default(), arguments::cache(&out)?);
     let gate = Gate {
-        finder: Finder::new(&launcher, &cache, &source, &specs, machine, |line| eprintln!("{line}")),
+        finder: Finder::new(&launcher, backends, &cache, &source, &specs, machine, |line| eprintln!("{line}")),
         baseline: arguments.baseline(),
         html: Some(files::shortened(&out.join(report::HTML_FILE)).display().to_string()),
     };
     let plans = in_shard(specs.clone(), arguments.shard.as_ref()).into_iter().map(Plan::new).collect();
-    let invocation = Invocation { arguments, backends, gate, plans, scratch: out.join("cache"), empty_report };
+    let invocation = Invocation { arguments, gate, plans, scratch: out.join("cache"), empty_report };
     if arguments.libtest.list {
         list(&invocation);
         Ok(true)

@@ -8,32 +8,47 @@ use itertools::Itertools;
 use super::Base;
 use crate::build::{self, Recipe};
 use crate::display::abridged;
-use crate::{files, git};
+use crate::files;
 
 impl Base<'_> {
     /// Returns why there is no baseline, if the base cannot make a model that it did not commit either.
     pub(super) fn make_files(&mut self) -> Result<Option<String>> {
         let present = self.finder.recipes(self.now)?;
-        let declared = Recipe::for_profile(&self.old.spec, &self.old.profiles, &self.old.folder)?;
+        let declared = self.finder.recipes_among(&self.old.spec, &self.old.profiles, &self.old.folder)?;
         declared.iter().try_for_each(|recipe| self.make(recipe))?;
         // The change that adds `build` for a file which git ignores has only its own to go by.
-        for recipe in present.iter().filter(|_| declared.is_empty()) {
-            match self.old.spec.model().file().map(files::normalised) {
-                Some(model) if recipe.outputs.contains(&model) && self.revision.file(&model)?.is_none() => {
-                    self.lend_ignored_sources(recipe)?;
-                    if self.in_checkout(recipe)?.source_files().is_err() {
-                        let (model, label) = (self.revision.name_of(&model), &self.revision.label);
-                        return Ok(Some(format!("{label} has neither {model} nor the sources of its `build`")));
-                    }
-                    self.make(recipe)?;
+        match self.old.spec.model().file().map(files::normalised) {
+            _ if !declared.is_empty() => {}
+            // If the base's code needs these files, it will say so.
+            None => present.iter().for_each(|recipe| _ = self.make_by_present(recipe)),
+            Some(model)
+                if present.iter().any(|recipe| recipe.outputs.contains(&model))
+                    && self.revision.file(&model)?.is_none() =>
+            {
+                present.iter().try_for_each(|recipe| self.make_by_present(recipe))?;
+                if !self.made.contains(&model) {
+                    let (model, label) = (self.revision.name_of(&model), &self.revision.label);
+                    return Ok(Some(format!("{label} has neither {model} nor any source of its `build`")));
                 }
-                // If the base's code needs these files, it will say so.
-                None => _ = self.make(recipe),
-                Some(_) => {}
             }
+            Some(_) => {}
         }
         present.iter().try_for_each(|recipe| self.note_changed_sources(recipe, &declared))?;
         Ok(None)
+    }
+
+    /// Runs the work tree's command on those of its sources that the base has, unless the base committed its files.
+    fn make_by_present(&mut self, recipe: &Recipe) -> Result<()> {
+        if recipe.outputs.iter().all(|path| matches!(self.revision.file(path), Ok(None))) {
+            self.lend_ignored_sources(recipe)?;
+            let moved = self.in_checkout(recipe)?;
+            let sources: Vec<String> =
+                recipe.sources.iter().filter(|pattern| moved.matches(pattern).is_ok()).cloned().collect();
+            if !sources.is_empty() {
+                self.make(&Recipe { sources, ..recipe.clone() })?;
+            }
+        }
+        Ok(())
     }
 
     fn place_to_write(&self, path: &Path) -> Result<PathBuf> {
@@ -62,8 +77,7 @@ impl Base<'_> {
     fn lend_ignored_sources(&mut self, recipe: &Recipe) -> Result<()> {
         let revision = self.revision;
         let is_ignored = |path: &PathBuf| {
-            git::finish(revision.git.command(&["check-ignore", "--"]).arg(path)).is_ok()
-                && matches!(revision.file(path), Ok(None))
+            !self.made.contains(path) && revision.git.ignores(path) && matches!(revision.file(path), Ok(None))
         };
         for pattern in &recipe.sources {
             let Some(paths) = recipe.matches(pattern).ok().filter(|paths| paths.iter().all(is_ignored)) else {

@@ -80,7 +80,10 @@ impl<'a> Base<'a> {
             let has_changed =
                 self.revision.changes.iter().any(|(changed, _)| files::normalised(path).starts_with(changed));
             let copy = self.copy_of(path).or_else(|error| if has_changed { Err(error) } else { Ok(None) })?;
-            // Git has no other version of one that it ignores, or that is not its own.
+            if copy.is_none() {
+                let name = self.revision.name_of(path);
+                self.about.warnings.push(format!("git does not have {name}, so both sides use this one; commit it, or name it in the `outputs` of a `build`"));
+            }
             let (copy, now) = (copy.unwrap_or_else(|| path.clone()), present.next());
             match now {
                 Some(now) if files::have_same_bytes(&copy, &now) => (*path, *as_declared) = (now.clone(), now),

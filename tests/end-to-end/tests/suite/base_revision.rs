@@ -59,7 +59,7 @@ fn an_input_file_is_the_bases_unless_git_ignores_it() {
     let tracked = with_input("x.safetensors");
     assert_eq!(tracked.case(CASE).verdict, Verdict::Fail);
     assert_contains(&tracked.case(CASE).message, "the contents of x.safetensors");
-    assert!(with_input("made/x.safetensors").assert_green().profile("m").same_as.is_some());
+    with_input("made/x.safetensors").assert_green().assert_warning("m", "both sides use this one");
 }
 
 /// A safetensors file.

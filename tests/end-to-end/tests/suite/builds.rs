@@ -86,6 +86,11 @@ fn a_model_that_is_not_what_its_sources_say_gets_a_warning() {
     assert_eq!(by_hand.case(CASE).verdict, Verdict::Fail);
     project.write("export.sh", "true");
     project.run(&[]).assert_warning("m", "was not written by its `build`");
+    project.write("export.sh", format!("{EXPORT}; echo >>export.sh"));
+    project.git("add -f made/m.pt");
+    let edited_meanwhile = project.run(&[]);
+    edited_meanwhile.assert_warning("m", "a source changed while `sh export.sh` ran");
+    edited_meanwhile.assert_warning("m", "what is committed there is not measured");
 }
 
 #[test]
@@ -127,7 +132,9 @@ fn the_advice_for_an_ignored_model_works_in_the_change_that_follows_it() {
     project
         .run(&[])
         .assert_error(CASE, "git does not have made/m.pt. Commit it, or have it made for both sides: build = ");
-    project.write("profiles.toml", format!("{TABLE}{BUILD}"));
+    project
+        .write("profiles.toml", format!("{TABLE}{BUILD}").replace("'export.sh',", "'export.sh', 'requirements.txt',"));
+    project.write("requirements.txt", "");
     slow_down(&project);
     assert_eq!(project.run(&[]).case(CASE).verdict, Verdict::Fail);
 }
@@ -147,7 +154,7 @@ fn the_base_imports_its_own_python_package_and_is_given_its_own_paths() {
     let export = "from weights import copy\ncopy.to('made/m.pt')";
     let copy =
         |from: &str| format!("import os, shutil\ndef to(path): shutil.copy(os.environ['MODELS'] + '/{from}', path)");
-    let build = "build = { command = 'python3 export.py', sources = ['export.py', 'src/weights'] }";
+    let build = "build = { command = 'python3 export.py', sources = ['export.py', 'src/weights/copy.py'] }";
     let project = Project::on_a_branch(&format!("{TABLE}{build}"), |project| {
         [("export.py", export), ("src/weights/__init__.py", ""), ("src/weights/copy.py", &copy("one"))]
             .iter()
@@ -177,6 +184,28 @@ fn one_command_makes_several_files_and_a_routine_gets_them_all() {
     assert!(project.path("b.pt2").exists());
     project.run(&[]).assert_green();
     assert_eq!(project.read("runs"), "\n");
+}
+
+#[test]
+fn a_build_that_reads_anothers_model_comes_after_it_on_both_sides() {
+    let derived = |sources: &str| {
+        TABLE.replace("profile.m", "profile.derived").replace("m.pt", "derived.pt")
+            + &format!("build = {{ command = 'cp made/m.pt made/derived.pt', sources = ['{sources}'] }}\n")
+    };
+    let project = repository(&(derived("./made/m.pt") + TABLE + BUILD), |_| ());
+    slow_down(&project);
+    assert_eq!(project.run(&["derived"]).case("derived::total::slowdown").verdict, Verdict::Fail);
+    assert_eq!(project.run(&[]).case(CASE).verdict, Verdict::Fail);
+    project.write("profiles.toml", derived("made") + TABLE + &BUILD.replace("net/**", "made/**"));
+    project.run(&[]).assert_error(CASE, "each have the other's files among their `sources`");
+}
+
+#[test]
+fn a_profile_that_is_skipped_for_its_device_builds_nothing() {
+    let needs_a_gpu = "[profile.gpu]\nmodel = 'm.pt2'\ndevice = 'cuda:200'\nif_unavailable = 'skip'\n\
+        build = { command = 'false', sources = ['profiles.toml'] }\n";
+    let run = run(&(needs_a_gpu.to_owned() + &routine("service", "stages", ""))).assert_green();
+    assert_eq!(run.case("gpu::runs").verdict, Verdict::Skipped);
 }
 
 #[test]
@@ -241,7 +270,7 @@ fn a_submodule_is_at_the_bases_commit_and_is_fetched_if_it_has_gone() {
 #[ignore = "needs git-lfs"]
 fn a_source_comes_through_lfs() {
     let project = repository(&format!("{TABLE}{BUILD}"), |project| {
-        project.git("lfs install --local");
+        project.git("lfs install --local --skip-smudge");
         project.git("lfs track weights");
     });
     slow_down(&project);
