@@ -63,7 +63,7 @@ impl ProfileFile {
             }
             self.update_text();
         }
-        check_profile(&self.path, &self.text, name)
+        check_profile(&self.path, &self.text, name).context("nothing was written, because with these flags")
     }
 
     pub fn remove_budget_on_every_layer(&mut self, name: &str) {
