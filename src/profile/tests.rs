@@ -88,7 +88,7 @@ fn overrides_apply_in_order_and_metric_by_metric() {
     assert_eq!(seeds(&plain), [2, 3]);
     assert_eq!(plain[1].name, "m::batch_8");
     assert_eq!(plain[1].settings.setup.threads, Some(2));
-    let generated = Input::Generated { shape: vec![8, 3], dtype: None, contents: inputs::Contents::Random };
+    let generated = inputs::Input::Generated { shape: vec![8, 3], dtype: None, contents: inputs::Contents::Random };
     assert_eq!(plain[1].settings.setup.inputs, Some(vec![(None, generated)]));
     assert_eq!(limits(&plain[1]), named(&[("total::params", 7.0), ("total::p50", 8e6), ("total::p95", 2e6)]));
 
