@@ -112,7 +112,10 @@ impl<'a> Finder<'a> {
 
     /// A profile in the work tree, and the warnings from making its files.
     pub fn model(&self, spec: &ProfileSpec) -> Result<(Side, Vec<String>)> {
-        if let Some(reason) = spec.settings.build.as_ref().and_then(|_| self.why_skipped(spec)) {
+        let missing = || spec.model().file().filter(|path| !path.exists());
+        if let Some(reason) =
+            (spec.settings.build.is_some() || missing().is_some()).then(|| self.why_skipped(spec)).flatten()
+        {
             bail!(Unavailable(reason));
         }
         let mut warnings = Vec::new();
@@ -125,6 +128,9 @@ impl<'a> Finder<'a> {
                 )
             }));
             warnings.extend(self.builder.in_work_tree(&recipe, spec.settings.timeout)?);
+        }
+        if missing().is_some_and(|path| Git(self.source.folder()).ignores(path)) {
+            bail!("{} does not exist, and git ignores it. If a script makes it, say so: {BUILD_EXAMPLE}", spec.model());
         }
         let executable = self.executables.get(spec.settings.cargo_profile.as_deref())?;
         let (model, setup) = (spec.model().clone(), spec.settings.setup.clone());
@@ -205,6 +211,7 @@ impl<'a> Finder<'a> {
     }
 }
 
+const BUILD_EXAMPLE: &str = r#"build = { command = "python3 export.py", sources = ["export.py"] }"#;
 const ITSELF: &str = "`baseline` names the model itself, so no comparison with it can fail";
 
 fn is_same_file(one: &Path, other: &Path) -> bool {

@@ -30,6 +30,7 @@ mod upgrade;
 mod views;
 
 use std::fmt;
+use std::io::ErrorKind;
 use std::path::Path;
 
 use anyhow::{Context, ensure};
@@ -88,7 +89,11 @@ pub(crate) fn clear(folder: &Path, exports: &Exports) -> anyhow::Result<()> {
         std::fs::create_dir_all(folder)?;
         tempfile::tempfile_in(folder)?;
         let earlier = [JSON_FILE, HTML_FILE].into_iter().chain(exports.files()).map(|name| folder.join(name));
-        earlier.filter(|path| path.exists()).try_for_each(std::fs::remove_file)
+        // Another run may be removing them too.
+        earlier
+            .map(std::fs::remove_file)
+            .filter(|it| !it.as_ref().is_err_and(|error| error.kind() == ErrorKind::NotFound))
+            .collect::<std::io::Result<()>>()
     };
     clear().with_context(|| format!("cannot write reports to {}; choose another folder with --out", folder.display()))
 }

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::counterpart::Counterpart;
 use super::revision::Revision;
 use super::runtime::Runtimes;
-use super::{About, Finder, Found, differences};
+use super::{About, BUILD_EXAMPLE, Finder, Found, differences};
 use crate::files;
 use crate::measure::Side;
 use crate::profile::{ModelSource, ProfileSpec};
@@ -67,8 +67,7 @@ impl<'a> Base<'a> {
             );
             let Some(copy) = self.copy_of(path)? else {
                 bail!(
-                    "git does not have {}. Commit it, or have it made for both sides: \
-                     build = {{ command = \"python3 export.py\", sources = [\"export.py\"] }}",
+                    "git does not have {}. Commit it, or have it made for both sides: {BUILD_EXAMPLE}",
                     self.revision.name_of(path)
                 )
             };

@@ -15,11 +15,11 @@ fn repository(profiles: &str) -> Project {
 #[test]
 fn a_failure_lists_the_settings_and_inputs_that_differ() {
     let project = repository(TABLE);
-    project.replace("profiles.toml", "[2, 128]", "[256, 128]\ndtype = 'float64'");
+    project.replace("profiles.toml", "[2, 128]", "[1024, 128]\ndtype = 'float64'");
     let run = project.run(&[]);
     assert_eq!(run.case(CASE).verdict, Verdict::Fail);
-    assert_contains(&run.case(CASE).message, "dtype: as saved → float64\n  differs       inputs: 2×128 → 256×128\n");
-    run.assert_warning("m", "other shapes than the baseline's, float64 256×128 against float32 2×128");
+    assert_contains(&run.case(CASE).message, "dtype: as saved → float64\n  differs       inputs: 2×128 → 1024×128\n");
+    run.assert_warning("m", "other shapes than the baseline's, float64 1024×128 against float32 2×128");
 }
 
 #[test]
@@ -53,7 +53,7 @@ fn an_input_file_is_the_bases_unless_git_ignores_it() {
             project.copy("stack_heavy.scripted.pt", "m.pt");
             project.write(path, zeros(2));
         });
-        project.write(path, zeros(256));
+        project.write(path, zeros(1024));
         project.run(&[])
     };
     let tracked = with_input("x.safetensors");
@@ -72,7 +72,7 @@ fn zeros(rows: usize) -> Vec<u8> {
 #[test]
 fn a_profile_is_followed_to_another_name_and_another_file_but_a_copy_is_new() {
     let project = repository(TABLE);
-    let larger = |name: &str| TABLE.replace("profile.m", &format!("profile.{name}")).replace("[2,", "[256,");
+    let larger = |name: &str| TABLE.replace("profile.m", &format!("profile.{name}")).replace("[2,", "[1024,");
     project.write("profiles.toml", TABLE.to_owned() + &larger("copy"));
     assert_eq!(project.run(&[]).case("copy::total::slowdown").verdict, Verdict::Skipped);
 
@@ -91,8 +91,8 @@ fn a_profile_is_followed_to_another_name_and_another_file_but_a_copy_is_new() {
 #[test]
 fn a_new_point_of_a_sweep_is_not_held_to_the_inputs_of_another() {
     let project = repository(TABLE);
-    project.replace("profiles.toml", "[2, 128]", "['rows', 128]\nsweep.rows = [2, 256]");
-    assert!(project.run(&[]).assert_green().profile("m::rows_256").same_as.is_some());
+    project.replace("profiles.toml", "[2, 128]", "['rows', 128]\nsweep.rows = [2, 1024]");
+    assert!(project.run(&[]).assert_green().profile("m::rows_1024").same_as.is_some());
 }
 
 #[test]

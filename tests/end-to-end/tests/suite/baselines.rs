@@ -115,18 +115,18 @@ fn another_profile_runs_under_its_own_settings_whatever_the_command_line_says() 
     let table =
         |name, rest: &str| profile(name, "stack_heavy.scripted.pt", &format!("input_shape = ['rows', 128]\n{rest}"));
     let project = Project::new(
-        &(table("m", "sweep.rows = [128]\nbaseline = { profile = 'base' }\ntotal.slowdown = '200%'")
-            + &table("base", "sweep.rows = [8, 128]\nat.rows_128.input_shape = [1, 128]")
+        &(table("m", "sweep.rows = [1024]\nbaseline = { profile = 'base' }\ntotal.slowdown = '200%'")
+            + &table("base", "sweep.rows = [8, 1024]\nat.rows_1024.input_shape = [1, 128]")
             + &table("stray", "sweep.rows = [3]\nbaseline = { profile = 'base' }\ntotal.slowdown = '200%'")),
     );
     let run = project.run(&["slowdown", "--baseline-rev", "nowhere"]);
-    let case = run.case("m::rows_128::total::slowdown");
+    let case = run.case("m::rows_1024::total::slowdown");
     assert_eq!(case.verdict, Verdict::Fail);
     assert_contains(
         &case.message,
-        "differs       inputs: 1×128 → 128×128\n  baseline      the profile `base::rows_128`",
+        "differs       inputs: 1×128 → 1024×128\n  baseline      the profile `base::rows_1024`",
     );
-    run.assert_error("stray::rows_3::total::slowdown", "name one of base::rows_8, base::rows_128");
+    run.assert_error("stray::rows_3::total::slowdown", "name one of base::rows_8, base::rows_1024");
 }
 
 #[test]

@@ -128,7 +128,11 @@ fn a_build_that_fails_at_the_base_fails_only_the_comparison() {
 
 #[test]
 fn the_advice_for_an_ignored_model_works_in_the_change_that_follows_it() {
-    let project = repository(TABLE, |project| project.copy("stack.scripted.pt", "made/m.pt"));
+    let project = repository(TABLE, |_| ());
+    project
+        .run(&[])
+        .assert_error(CASE, "made/m.pt does not exist, and git ignores it. If a script makes it, say so: build = ");
+    project.copy("stack.scripted.pt", "made/m.pt");
     project
         .run(&[])
         .assert_error(CASE, "git does not have made/m.pt. Commit it, or have it made for both sides: build = ");
