@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
+use itertools::Itertools;
 
 use crate::files;
 
@@ -21,9 +22,8 @@ pub struct Git(pub PathBuf);
 /// How a file of the work tree differs from a commit.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Change {
-    /// Or added.
-    Edited,
-    Removed,
+    /// Edited, added or removed.
+    Tracked,
     /// It may be a whole folder.
     Untracked,
 }
@@ -109,19 +109,18 @@ impl Git {
         Ok(!self.bytes(&["status", "--porcelain", "--untracked-files=no"])?.is_empty())
     }
 
-    /// All that may differ from `commit`, except what git ignores. This must be at the root.
+    /// All that may differ from `commit`, each once, except what git ignores. This must be at the root.
     pub fn changes_since(&self, commit: &str) -> Result<Vec<(PathBuf, Change)>> {
         let every_path = ["-z", "--no-renames", "--ignore-submodules=none"];
         let committed =
             finish(self.command(&["diff-tree", "-r", "--name-only"]).args(every_path).args([commit, "HEAD"]))?;
         let pending = finish(self.command(&["status", "--porcelain", "--untracked-files=normal"]).args(every_path))?;
-        let change = |path: &[u8], is_untracked: bool| match self.0.join(path_of(path)) {
-            path if is_untracked => (path, Change::Untracked),
-            path if path.exists() => (path, Change::Edited),
-            path => (path, Change::Removed),
-        };
-        let pending = fields(&pending).filter_map(|line| Some(change(line.get(3..)?, line.starts_with(b"??"))));
-        Ok(fields(&committed).map(|path| change(path, false)).chain(pending).collect())
+        let committed = fields(&committed).map(|path| (path, Change::Tracked));
+        let pending = fields(&pending).filter_map(|line| {
+            Some((line.get(3..)?, if line.starts_with(b"??") { Change::Untracked } else { Change::Tracked }))
+        });
+        let changes = committed.chain(pending).map(|(path, change)| (self.0.join(path_of(path)), change));
+        Ok(changes.unique_by(|(path, _)| path.clone()).collect())
     }
 
     /// The path and commit of each that `commit` has.

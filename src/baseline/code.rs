@@ -2,8 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use itertools::Itertools;
-
 use super::revision::Revision;
 use crate::git::Change;
 
@@ -25,7 +23,7 @@ pub struct Reach {
 
 pub fn reach(revision: &Revision, reads: &[PathBuf], profile_file: &Path) -> Reach {
     let mut reach = Reach::default();
-    for (path, change) in revision.changes.iter().unique_by(|(path, _)| path) {
+    for (path, change) in &revision.changes {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let is_known_kind = path == profile_file
             || FOR_PEOPLE_OR_THE_COMPILER.iter().any(|kind| path.extension().is_some_and(|it| it == *kind))
@@ -34,7 +32,7 @@ pub fn reach(revision: &Revision, reads: &[PathBuf], profile_file: &Path) -> Rea
         let was_read = reads.iter().any(|read| path.starts_with(read) || (read.starts_with(path) && read.exists()));
         let list = match change {
             _ if was_read => &mut reach.compiled,
-            Change::Edited if is_known_kind && path.is_file() => &mut reach.to_watch,
+            Change::Tracked if is_known_kind && path.is_file() => &mut reach.to_watch,
             // Such as a job's own caches and reports.
             Change::Untracked => &mut reach.to_watch,
             _ => &mut reach.in_doubt,

@@ -70,7 +70,7 @@ impl OldFile {
 
 /// The present file's earlier self, and the others that have lost profiles since.
 fn old_files(revision: &Revision, own: &Path) -> Result<Vec<OldFile>> {
-    let changed = revision.changes.iter().map(|(path, _)| path).unique();
+    let changed = revision.changes.iter().map(|(path, _)| path);
     let others = changed.filter(|path| *path != own && path.extension().is_some_and(|it| it == "toml"));
     let others = others.filter_map(|path| OldFile::read(revision, path).ok()?).filter(|file| !file.gone.is_empty());
     Ok(OldFile::read(revision, own)?.into_iter().chain(others).collect())

@@ -144,7 +144,7 @@ impl<'a> Finder<'a> {
             Baseline::Dir(folder) => in_file(model, &self.under(folder, spec)?),
             Baseline::Profile(name) => self.other_profile(spec, model, name),
             Baseline::Git(name) => match self.at_merge_base(spec, name)? {
-                Ok((revision, old)) => Base::new(self, &revision, old, spec)
+                Ok((revision, old)) => Base::new(self, &revision, old, spec)?
                     .compare_with(model)
                     .with_context(|| format!("cannot compare with {}", revision.label)),
                 Err(reason) => Ok(Found::New(reason)),

@@ -7,7 +7,9 @@ use anyhow::{Context, Result};
 
 use super::checkout;
 use super::counterpart::OldFile;
+use super::runtime::Runtimes;
 use crate::cache::{Cache, Entry};
+use crate::display::abridged;
 use crate::executable::HARNESS_SOURCE;
 use crate::files;
 use crate::git::{Change, Git};
@@ -25,6 +27,8 @@ pub struct Revision {
     pub changes: Vec<(PathBuf, Change)>,
     pub entry: Entry,
     pub(super) profile_files: Once<(), Rc<Vec<OldFile>>>,
+    /// By the folder of the profile file at the base.
+    pub(super) runtimes: Once<PathBuf, Rc<Runtimes>>,
     checkout: Once<(), PathBuf>,
 }
 
@@ -44,6 +48,7 @@ impl Revision {
             changes: git.changes_since(&commit)?,
             entry: cache.entry("base", format!("{:?}", (&git.0, &commit, submodules, HARNESS_SOURCE)).as_bytes())?,
             profile_files: Once::default(),
+            runtimes: Once::default(),
             checkout: Once::default(),
             git,
             commit,
@@ -62,6 +67,10 @@ impl Revision {
     /// For people.
     pub fn name_of(&self, path: &Path) -> String {
         self.relative(path).unwrap_or_else(|| path.to_owned()).display().to_string()
+    }
+
+    pub fn names_of<'a>(&self, paths: impl IntoIterator<Item = &'a PathBuf>) -> String {
+        abridged(paths.into_iter().map(|path| self.name_of(path)))
     }
 
     /// A copy of a file, or `None` if git did not have it. A whole checkout could hold far more than is needed.

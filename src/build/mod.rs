@@ -52,8 +52,11 @@ struct Kept<'a> {
     _lock: fs::File,
 }
 
-/// Replaces `to`. The copy is staged in `staging`, so that a killed run leaves nothing beside it.
+/// Replaces `to`, unless it has the same bytes. The copy is staged in `staging`, so that a killed run leaves nothing beside it.
 pub fn copy(from: &Path, to: &Path, staging: &Path) -> Result<()> {
+    if files::have_same_bytes(from, to) {
+        return Ok(());
+    }
     let copy = || {
         let staged = staging.join("copying");
         fs::create_dir_all(to.parent().unwrap_or(staging))?;
@@ -79,9 +82,7 @@ impl Kept<'_> {
     }
 
     fn restore(&self) -> Result<()> {
-        let mut stale =
-            self.recipe.outputs.iter().filter(|output| !files::have_same_bytes(output, &self.copy_of(output)));
-        stale.try_for_each(|output| copy(&self.copy_of(output), output, &self.entry.0))
+        self.recipe.outputs.iter().try_for_each(|output| copy(&self.copy_of(output), output, &self.entry.0))
     }
 }
 

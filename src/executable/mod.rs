@@ -98,10 +98,16 @@ impl OwnTarget {
 pub struct OwnBuild {
     pub executable: Executable,
     pub package: PathBuf,
-    /// Files, and folders that may have been read whole.
-    pub reads: Vec<PathBuf>,
     target: OwnTarget,
     built: Built,
+}
+
+impl OwnBuild {
+    /// Files, and folders that may have been read whole.
+    pub fn reads(&self) -> Vec<PathBuf> {
+        let compiled = self.built.reads(&self.target.workspace.workspace_root);
+        [compiled, configurations(&self.package, Path::new("/"))].concat()
+    }
 }
 
 /// Builds each executable at most once.
@@ -147,9 +153,7 @@ impl Executables {
             let announcement = format!("building the worker with Cargo's `{profile}` profile; later runs reuse it");
             let built = Cargo::here().build(&target.order(profile, &features), announcement, self.say)?;
             let package = target.member().manifest_path.parent().unwrap_or(Path::new("/")).canonicalize()?;
-            let mut reads = built.reads(&target.workspace.workspace_root);
-            reads.extend(configurations(&package, Path::new("/")));
-            Ok(Rc::new(OwnBuild { executable: built.executable.clone(), package, reads, target, built }))
+            Ok(Rc::new(OwnBuild { executable: built.executable.clone(), package, target, built }))
         };
         self.own
             .get(profile.to_owned(), build)

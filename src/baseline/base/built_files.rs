@@ -3,11 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use itertools::Itertools;
 
 use super::Base;
 use crate::build::{self, Recipe};
-use crate::display::abridged;
 use crate::files;
 
 impl Base<'_> {
@@ -85,10 +83,7 @@ impl Base<'_> {
             };
             let _changing = revision.checkout().and_then(|_| revision.entry.lock())?;
             for path in paths {
-                let copy = self.place_to_write(&path)?;
-                if !files::have_same_bytes(&path, &copy) {
-                    build::copy(&path, &copy, &revision.entry.0)?;
-                }
+                build::copy(&path, &self.place_to_write(&path)?, &revision.entry.0)?;
             }
             self.about.warnings.push(format!("git ignores `{pattern}`, so both sides are built from the work tree's"));
         }
@@ -110,21 +105,19 @@ impl Base<'_> {
     }
 
     fn note_changed_sources(&mut self, recipe: &Recipe, declared: &[Recipe]) -> Result<()> {
-        let is_same = |path: &PathBuf| {
-            self.copy_of(path).is_ok_and(|copy| copy.is_some_and(|it| files::have_same_bytes(&it, path)))
-        };
         let (sources, revision) = (recipe.source_files()?, self.revision);
-        let changed = revision.changes.iter().map(|(path, _)| path).unique().filter(|path| path.is_file());
+        let changed = revision.changes.iter().map(|(path, _)| path).filter(|path| path.is_file());
         let (listed, unlisted): (Vec<_>, Vec<_>) = changed.partition(|path| sources.contains(*path));
-        let names = |paths: Vec<&PathBuf>| abridged(paths.into_iter().map(|path| revision.name_of(path)));
         let old = declared.iter().find(|old| !old.outputs.is_disjoint(&recipe.outputs));
-        if !recipe.outputs.iter().all(is_same) {
+        if !recipe.outputs.iter().all(|path| self.has_same_file(path)) {
             let command = old
                 .filter(|old| old.command != recipe.command)
                 .map(|old| format!("build: `{}` → `{}`", old.command, recipe.command));
-            self.about
-                .differences
-                .extend(command.into_iter().chain((!listed.is_empty()).then(|| format!("sources: {}", names(listed)))));
+            self.about.differences.extend(
+                command
+                    .into_iter()
+                    .chain((!listed.is_empty()).then(|| format!("sources: {}", revision.names_of(listed)))),
+            );
         } else if listed.is_empty() {
             let is_like_a_source = |path: &&PathBuf| {
                 path.extension().is_some() && sources.iter().any(|it| it.extension() == path.extension())
@@ -133,7 +126,7 @@ impl Base<'_> {
             if !suspects.is_empty() {
                 self.about.warnings.push(format!(
                     "both sides have the files of one `build`; if it reads {}, which changed, add that to `sources`",
-                    names(suspects)
+                    revision.names_of(suspects)
                 ));
             }
         }

@@ -5,6 +5,7 @@ mod worker;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -21,18 +22,20 @@ pub(super) struct Base<'a> {
     revision: &'a Revision,
     old: Counterpart,
     now: &'a ProfileSpec,
-    runtimes: Runtimes,
+    runtimes: Rc<Runtimes>,
     /// The files that were made in the checkout, by their paths in the work tree.
     made: BTreeSet<PathBuf>,
     about: About,
 }
 
 impl<'a> Base<'a> {
-    pub fn new(finder: &'a Finder, revision: &'a Revision, old: Counterpart, now: &'a ProfileSpec) -> Self {
+    pub fn new(finder: &'a Finder, revision: &'a Revision, old: Counterpart, now: &'a ProfileSpec) -> Result<Self> {
         let package = std::env::var_os("CARGO_MANIFEST_DIR").and_then(|folder| Path::new(&folder).canonicalize().ok());
-        let runtimes = Runtimes::read(revision, &package.unwrap_or_else(|| finder.source.folder()), &old.folder);
+        let package = package.unwrap_or_else(|| finder.source.folder());
+        let read = || Ok(Rc::new(Runtimes::read(revision, &package, &old.folder)));
+        let runtimes = revision.runtimes.get(old.folder.clone(), read)?;
         let about = About { label: revision.label.clone(), notes: old.notes.clone(), ..About::default() };
-        Self { finder, revision, old, now, runtimes, made: BTreeSet::new(), about }
+        Ok(Self { finder, revision, old, now, runtimes, made: BTreeSet::new(), about })
     }
 
     /// `model` is the work tree's side.
@@ -56,6 +59,11 @@ impl<'a> Base<'a> {
             true => self.revision.in_checkout(path).map(Some),
             false => self.revision.file(path).with_context(|| format!("cannot read {}", self.revision.name_of(path))),
         }
+    }
+
+    /// Whether the base has the bytes that the work tree has at `path`.
+    fn has_same_file(&self, path: &Path) -> bool {
+        self.copy_of(path).is_ok_and(|copy| copy.is_some_and(|copy| files::have_same_bytes(&copy, path)))
     }
 
     /// Points `baseline` at the base's files, or at the work tree's where they hold the same.

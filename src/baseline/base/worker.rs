@@ -1,14 +1,10 @@
 //! Chooses the program that runs the base: the work tree's where that is the same, and otherwise its own.
 
-use std::path::PathBuf;
-
 use anyhow::{Context, Result, ensure};
 
 use super::Base;
 use crate::baseline::{code, runtime};
-use crate::display::abridged;
 use crate::executable::{Executable, OtherRevision, OwnBuild};
-use crate::files;
 use crate::measure::{self, Side};
 
 const ONLY_WHAT_GIT_HAS: &str =
@@ -37,20 +33,19 @@ impl Base<'_> {
     /// Notes the files that say otherwise.
     fn has_same_code(&mut self, own: &OwnBuild, model: &Side) -> bool {
         let revision = self.revision;
-        let mut reach = code::reach(revision, &own.reads, &self.finder.source.full_path());
-        let differs =
-            |path: &&PathBuf| !revision.in_checkout(path).is_ok_and(|copy| files::have_same_bytes(&copy, path));
-        reach.in_doubt.extend(self.made.iter().filter(differs).cloned());
+        let mut reach = code::reach(revision, &own.reads(), &self.finder.source.full_path());
+        reach.in_doubt.extend(self.made.iter().filter(|path| !self.has_same_file(path)).cloned());
         for (label, paths) in [("code", &reach.compiled), ("other files", &reach.in_doubt)] {
-            let names = abridged(paths.iter().map(|path| revision.name_of(path)));
-            self.about.differences.extend((!paths.is_empty()).then(|| format!("{label}: {names}")));
+            self.about
+                .differences
+                .extend((!paths.is_empty()).then(|| format!("{label}: {}", revision.names_of(paths))));
         }
         let runs = || measure::runs_once(self.finder.launcher, model, self.now.settings.timeout).is_ok();
         if !(reach.compiled.is_empty() && reach.in_doubt.is_empty()) {
             return false;
         }
         let may_open = !reach.to_watch.is_empty() && code::may_open(&reach.to_watch, runs);
-        let names = abridged(reach.to_watch.iter().map(|path| revision.name_of(path)));
+        let names = revision.names_of(&reach.to_watch);
         self.about.differences.extend(may_open.then(|| format!("files that it may open: {names}")));
         !may_open
     }
