@@ -1,17 +1,69 @@
-//! How often the gate cries wolf, and how often it catches a real slowdown.
+//! How often the gate cries wolf, how often it catches a real slowdown, and how long it takes.
 //!
-//! `cargo bench --bench gate -- IDLE_RUNS BUSY_RUNS [paired|recorded]`
+//! `scripts/zoo gate`, and then `cargo bench --bench gate -- RUNS [FILTER...]`. A filter is any part
+//! of a row's name. Each sitting adds its runs to a file, and the table is of all the runs in it.
 
 mod support;
 
+use std::fs::OpenOptions;
+use std::io::Write;
+use std::path::Path;
 use std::process::{Child, Command};
 
+use itertools::Itertools;
 use latency_budget::report::Verdict;
-use support::{Outcome, Project, median};
+use serde::{Deserialize, Serialize};
+use support::{Outcome, Project, median, zoo};
 
-const GUILTY_LAYER: &str = "7";
-const RUNS_FOR_A_RECORDING: usize = 20;
 const BUSY_LOOPS: usize = 3;
+const AS_INIT_WRITES: &str = "total.slowdown = '3%'\nlayers.'**'.slowdown = '25%'";
+const ONE_PERCENT: &str = "total.slowdown = '1%'";
+const ONE_PERCENT_IN_10_S: &str = "total.slowdown = '1%'\nmax_time = '10s'";
+const ON_ALL_THREADS: &str = "total.slowdown = '3%'\nlayers.'**'.slowdown = '25%'\nthreads = 'all'";
+
+#[derive(Clone, Copy)]
+enum Trial {
+    /// A model against its twin with other weights, and the layer that does its work twice, if any.
+    Paired { model: &'static str, settings: &'static str, guilty: Option<&'static str> },
+    /// An absolute budget on a model of some seconds.
+    TenfoldMargin,
+    /// The ladder's recorded budgets, on this model.
+    Recorded(&'static str),
+}
+
+const fn unchanged(model: &'static str, settings: &'static str) -> Trial {
+    Trial::Paired { model, settings, guilty: None }
+}
+
+const fn slower(model: &'static str, settings: &'static str, layer: &'static str) -> Trial {
+    Trial::Paired { model, settings, guilty: Some(layer) }
+}
+
+const TRIALS: [(&str, Trial); 11] = [
+    ("unchanged, 3% and 25%: ResNet-50", unchanged("resnet50", AS_INIT_WRITES)),
+    ("unchanged, 3% and 25%: MiniLM", unchanged("minilm", AS_INIT_WRITES)),
+    ("unchanged, 3% and 25%: MobileNetV3-small", unchanged("mobilenet_v3_small", AS_INIT_WRITES)),
+    ("unchanged, 3% and 25%, all threads: MiniLM", unchanged("minilm", ON_ALL_THREADS)),
+    ("unchanged, 1%: ResNet-50", unchanged("resnet50", ONE_PERCENT)),
+    ("unchanged, 1% in 10 s: 50 layers", unchanged("fifty_layers", ONE_PERCENT_IN_10_S)),
+    ("one layer adds 2%, 1%: ResNet-50", slower("resnet50", ONE_PERCENT, "layer4.2.conv3")),
+    ("one layer adds 2%, 1% in 10 s: 50 layers", slower("fifty_layers", ONE_PERCENT_IN_10_S, "7")),
+    ("tenfold margin: a model of seconds", Trial::TenfoldMargin),
+    ("recorded: unchanged", Trial::Recorded("ladder")),
+    ("recorded: twice as slow", Trial::Recorded("ladder_doubled")),
+];
+
+/// One run of one row.
+#[derive(Serialize, Deserialize)]
+struct Entry {
+    row: String,
+    green: bool,
+    has_a_fail: bool,
+    names_the_layer: bool,
+    slowdown: Option<f64>,
+    seconds: f64,
+    pass_seconds: f64,
+}
 
 struct BusyLoop(Child);
 
@@ -22,83 +74,115 @@ impl Drop for BusyLoop {
     }
 }
 
-fn model(name: &str) -> String {
+fn gate_model(name: &str) -> String {
+    format!("'{}'", zoo(&format!("gate/{name}.pt2")).display())
+}
+
+fn ladder(name: &str) -> String {
     format!("'{}/benches/models/{name}.scripted.pt'", support::root().display())
 }
 
-fn profile(name: &str) -> String {
-    format!("[profile.net]\nmodel = {}\ninput_shape = [1, 32, 10, 10]\nmax_time = '10s'\n", model(name))
+fn run(model: &str, rest: &str, flags: &[&str]) -> (Project, Outcome) {
+    let project = Project::new(&format!("[profile.net]\nmodel = {model}\n{rest}\n"));
+    let outcome = project.run(flags);
+    (project, outcome)
 }
 
-fn paired(name: &str, runs: usize) -> Vec<Outcome> {
-    let budgets = "total.slowdown = '3%'\nlayers.'**'.slowdown = '25%'";
-    // With the same seed, the same model would pass untimed.
-    let baseline = profile("ladder").replace("[profile.net]", "[profile.base]") + "seed = 1\n";
-    let project = Project::new(&format!("{baseline}{}baseline = {{ profile = 'base' }}\n{budgets}", profile(name)));
-    (0..runs).map(|_| project.run(&["net::"])).collect()
-}
-
-/// The outcomes for the unchanged model, and for the one that is twice as slow.
-fn recorded(runs: usize) -> (Vec<Outcome>, Vec<Outcome>) {
-    let mut outcomes = (Vec::new(), Vec::new());
-    while outcomes.0.len() < runs {
-        let project = Project::new(&profile("ladder"));
-        assert!(project.run(&["--record"]).green, "recording failed");
-        let budgets = std::fs::read_to_string(project.file()).unwrap();
-        let slower = Project::new(&budgets.replace(&model("ladder"), &model("ladder_doubled")));
-        for _ in 0..RUNS_FOR_A_RECORDING.min(runs - outcomes.0.len()) {
-            // The doubled model also breaks its count ceilings, and only time is on trial.
-            outcomes.0.push(project.run(&["--skip", "::macs"]));
-            outcomes.1.push(slower.run(&["--skip", "::macs"]));
+impl Trial {
+    /// The profile file, after any measuring that its limits come from.
+    fn profiles(self) -> String {
+        match self {
+            Self::Paired { model, settings, guilty } => {
+                let changed = gate_model(&format!("{model}_{}", if guilty.is_some() { "slow" } else { "same" }));
+                format!("[profile.net]\nmodel = {changed}\nbaseline = {}\n{settings}", gate_model(&format!("{model}_base")))
+            }
+            Self::TenfoldMargin => {
+                let model = gate_model("seconds_long");
+                let (_, outcome) = run(&model, "samples = 1\nwarmup = 0", &[]);
+                format!("[profile.net]\nmodel = {model}\ntotal = '{}s'", 10.0 * pass_seconds(&outcome))
+            }
+            Self::Recorded(model) => {
+                let (project, outcome) = run(&ladder("ladder"), "input_shape = [1, 32, 10, 10]", &["--record"]);
+                assert!(outcome.green, "recording failed");
+                std::fs::read_to_string(project.file()).unwrap().replace(&ladder("ladder"), &ladder(model))
+            }
         }
     }
-    outcomes
-}
 
-fn row(trial: &str, outcomes: &[Outcome]) {
-    let count = |holds: &dyn Fn(&Outcome) -> bool| outcomes.iter().filter(|outcome| holds(outcome)).count();
-    let caught = |outcome: &Outcome| outcome.report.cases.iter().any(|case| case.verdict == Verdict::Fail);
-    let named = |outcome: &Outcome| {
+    fn run(self, row: &str, project: &Project) -> Entry {
+        // The doubled ladder also breaks its count ceilings, and only time is on trial.
+        let outcome = project.run(&["--skip", "::macs"]);
+        let has_a_fail = outcome.report.cases.iter().any(|case| case.verdict == Verdict::Fail);
         let comparison = outcome.report.profiles[0].baseline.as_ref();
-        caught(outcome) && comparison.and_then(|it| it.ranking.first()).is_some_and(|first| first.name == GUILTY_LAYER)
-    };
-    for undecided in outcomes.iter().filter(|outcome| !outcome.green && !caught(outcome)) {
-        let first = undecided.report.cases.iter().find(|case| case.failed);
-        eprintln!("{}", first.map_or("the run failed without a failed case", |case| &case.message));
+        let first = comparison.and_then(|it| it.ranking.first()).map(|it| it.name.as_str());
+        if let Some(undecided) = outcome.report.cases.iter().find(|case| case.failed && !has_a_fail) {
+            eprintln!("{row}: {}", undecided.message);
+        }
+        Entry {
+            row: row.to_owned(),
+            green: outcome.green,
+            has_a_fail,
+            names_the_layer: has_a_fail && matches!(self, Self::Paired { guilty, .. } if guilty.is_some() && guilty == first),
+            slowdown: comparison.map(|it| it.total.slowdown),
+            seconds: outcome.took.as_secs_f64(),
+            pass_seconds: pass_seconds(&outcome),
+        }
     }
-    let seconds = median(outcomes.iter().map(|outcome| outcome.took.as_secs_f64()));
-    let millis = median(
-        outcomes.iter().filter_map(|outcome| Some(outcome.report.profiles[0].total.latency_ns.as_ref()?.p50 / 1e6)),
-    );
-    let (green, caught, named) = (count(&|outcome| outcome.green), count(&caught), count(&named));
-    println!("| {trial} | {} | {green} | {caught} | {named} | {millis:.1} ms | {seconds:.1} s |", outcomes.len());
 }
 
-fn trials(machine: &str, runs: usize, only: Option<&String>) {
-    let wanted = |kind: &str| runs > 0 && only.is_none_or(|only| only == kind);
-    if wanted("paired") {
-        row(&format!("{machine}: same model as baseline"), &paired("ladder", runs));
-        row(&format!("{machine}: one layer adds 6%"), &paired("ladder_plus_6_percent", runs));
+fn pass_seconds(outcome: &Outcome) -> f64 {
+    outcome.report.profiles[0].total.latency_ns.as_ref().expect("the model was timed").p50 / 1e9
+}
+
+fn rows() -> impl Iterator<Item = (bool, String, Trial)> {
+    let on = |busy: bool| TRIALS.map(|(name, trial)| (busy, format!("{}, {name}", if busy { "Busy" } else { "Idle" }), trial));
+    on(false).into_iter().chain(on(true).into_iter().filter(|(_, _, trial)| !matches!(trial, Trial::TenfoldMargin)))
+}
+
+/// The rows take turns, so that each meets the machine's calm minutes and its rough ones.
+fn sit(runs: usize, filters: &[String], log: &Path) {
+    let wanted = rows().filter(|(_, row, _)| runs > 0 && (filters.is_empty() || filters.iter().any(|it| row.contains(it))));
+    let wanted: Vec<_> = wanted.map(|(busy, row, trial)| (busy, row, trial, Project::new(&trial.profiles()))).collect();
+    for (busy, row, trial, project) in (0..runs).flat_map(|_| &wanted) {
+        let spin = |_| Command::new("sh").args(["-c", "while :; do :; done"]).spawn().map(BusyLoop).unwrap();
+        let _neighbours: Vec<BusyLoop> = (0..if *busy { BUSY_LOOPS } else { 0 }).map(spin).collect();
+        let entry = serde_json::to_string(&trial.run(row, project)).unwrap();
+        writeln!(OpenOptions::new().create(true).append(true).open(log).unwrap(), "{entry}").unwrap();
     }
-    if wanted("recorded") {
-        let (unchanged, doubled) = recorded(runs);
-        row(&format!("{machine}: recorded budgets, unchanged"), &unchanged);
-        row(&format!("{machine}: recorded budgets, twice as slow"), &doubled);
+}
+
+fn print_table(entries: &[Entry]) {
+    println!("| Trial | Runs | Green | `fail` | With the layer first | Median slowdown | Model | Time | In passes |");
+    println!("|---|--:|--:|--:|--:|--:|--:|--:|--:|");
+    for (_, row, _) in rows() {
+        let entries = entries.iter().filter(|entry| entry.row == row).collect_vec();
+        if entries.is_empty() {
+            continue;
+        }
+        let count = |holds: fn(&Entry) -> bool| entries.iter().filter(|entry| holds(entry)).count();
+        let typical = |figure: fn(&Entry) -> f64| median(entries.iter().map(|entry| figure(entry)));
+        let slowdown = entries[0].slowdown.map(|_| format!("{:+.1}%", 100.0 * typical(|it| it.slowdown.unwrap())));
+        println!(
+            "| {row} | {} | {} | {} | {} | {} | {:.1} ms | {:.1} s | {:.0} |",
+            entries.len(),
+            count(|it| it.green),
+            count(|it| it.has_a_fail),
+            count(|it| it.names_the_layer),
+            slowdown.unwrap_or_default(),
+            1e3 * typical(|it| it.pass_seconds),
+            typical(|it| it.seconds),
+            typical(|it| it.seconds / it.pass_seconds),
+        );
     }
 }
 
 fn main() {
     support::act_as_harness_if_asked();
     let parameters = support::parameters();
-    let runs =
-        |index: usize, default| parameters.get(index).map_or(default, |runs| runs.parse().expect("a number of runs"));
-    let only = parameters.get(2);
-    assert!(only.is_none_or(|only| only == "paired" || only == "recorded"), "the trials are `paired` and `recorded`");
-    println!(
-        "| Trial | Runs | Green | With a `fail` | And the layer ranked first | Model | Run |\n|---|--:|--:|--:|--:|--:|--:|"
-    );
-    trials("Idle", runs(0, 100), only);
-    let spin = || Command::new("sh").args(["-c", "while :; do :; done"]).spawn().map(BusyLoop).unwrap();
-    let _neighbours: Vec<BusyLoop> = (0..BUSY_LOOPS).map(|_| spin()).collect();
-    trials("Busy", runs(1, 40), only);
+    let runs = parameters.first().map_or(10, |runs| runs.parse().expect("a number of runs"));
+    let log = Path::new(env!("CARGO_TARGET_TMPDIR")).join("gate-runs.jsonl");
+    sit(runs, parameters.get(1..).unwrap_or_default(), &log);
+    let lines = std::fs::read_to_string(&log).unwrap_or_default();
+    print_table(&lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect_vec());
+    println!("\nThese are all the runs in {}. Remove it to start afresh.", log.display());
 }

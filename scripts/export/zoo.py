@@ -8,6 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import gate_models
 import torch
 import torchvision
 from bench_models import deep
@@ -133,14 +134,21 @@ def deep_models() -> None:
             save(deep(layers), form, ZOO / f"deep_{layers}")
 
 
+def for_the_gate_benchmark() -> None:
+    names = ("resnet50", "minilm", "mobilenet_v3_small")
+    gate_models.write(ZOO / "gate", {name: MODELS[name][0] for name in names})
+
+
 def main(names: list[str]) -> None:
     jobs: dict[str, Callable[[], None]] = {
         name: partial(with_reference, name, *recipe) for name, recipe in MODELS.items()
     }
     jobs |= {"detector": detector, "compiled": compiled, "deep": deep_models}
+    usual = list(jobs)
+    jobs["gate"] = for_the_gate_benchmark
     if unknown := [name for name in names if name not in jobs]:
         sys.exit(f"no such model: {', '.join(unknown)}. There are: {', '.join(jobs)}")
-    for name in names or jobs:
+    for name in names or usual:
         print(f"exporting {name}", flush=True)
         torch.manual_seed(0)
         jobs[name]()

@@ -5,14 +5,14 @@ use std::collections::HashMap;
 use statrs::statistics::{Data, OrderStatistics};
 
 use super::{change, latency, whole};
-use crate::measure::{Measured, Role, Series};
+use crate::measure::{Measured, Series};
 use crate::model::{Inspection, lineage};
 use crate::profile::{Metric, Subject};
 use crate::report::Layer;
 
 pub fn layers(measured: &Measured) -> Vec<Layer> {
     let inspection = &measured.inspection;
-    let self_times = measured.samples.self_times(Role::Model);
+    let self_times = measured.samples.self_times();
     let output_shapes = output_shapes(inspection);
     let layer = |name: &str| {
         let subject = Subject::Layer(name.to_owned());

@@ -8,9 +8,10 @@ use statrs::statistics::{Data, OrderStatistics, Statistics};
 
 pub use cases::case;
 
+use crate::backend::Probe;
 use crate::baseline::About;
 use crate::explain::{self, NOTICEABLE_WAIT, comparison};
-use crate::measure::{Measured, Samples, Series};
+use crate::measure::{Measured, Samples, Series, View};
 use crate::profile::{Allocator, Metric, ModelSource, ProfileSpec, Subject};
 use crate::quantity::{Nanos, Rate};
 use crate::report::{Change, Comparison, Contention, Culprit, Latency, Profile, Run, Total};
@@ -25,7 +26,7 @@ pub fn profile(measured: &Measured, spec: &ProfileSpec, baseline: &About) -> Pro
     let count = |metric| measured.counts.value(&Subject::Total, metric).ok();
     let probed = samples.iterations().filter_map(|iteration| {
         let lanes = &iteration.sides[0];
-        Some((lanes.layers.as_ref()?.time / lanes.plain.time).increase())
+        Some((lanes.get(Probe::Layers)?.time / lanes.get(Probe::Plain)?.time).increase())
     });
     let is_routine = matches!(spec.model(), ModelSource::Routine(_));
     let own_code = Series::of_one_process(measured.details.between_operators.iter().copied());
@@ -39,7 +40,7 @@ pub fn profile(measured: &Measured, spec: &ProfileSpec, baseline: &About) -> Pro
         threads: loaded.threads,
         allocator: if loaded.allocator == Allocator::Steady { "steady" } else { "system" }.to_owned(),
         samples: times.pooled().len(),
-        processes: timed.then_some(samples.processes.len()),
+        processes: timed.then(|| samples.processes.iter().filter(|it| it.plain_runs().next().is_some()).count()),
         scale: measured.scale(spec).and_then(Result::ok).map_or(1.0, |scale| scale.0),
         calibration_ns: samples.workload_time().map(whole),
         total: Total {
@@ -60,7 +61,7 @@ pub fn profile(measured: &Measured, spec: &ProfileSpec, baseline: &About) -> Pro
         outputs: inspection.outputs.as_ref().map(ToString::to_string),
         load_ns: timed.then_some(whole(loaded.load)),
         warmup_ns: samples.processes.first().map(|process| whole(process.warmed_up[0].took.into())),
-        contention: timed.then(|| contention(samples)),
+        contention: timed.then(|| contention(measured)),
         unsynchronised_ns: latency(&Series::of_one_process(measured.details.unsynchronised.iter().copied())),
         baseline: compare(measured, baseline),
         same_as: None,
@@ -103,34 +104,40 @@ fn change(measured: &Measured, subject: &Subject) -> Option<Change> {
 
 fn compare(measured: &Measured, about: &About) -> Option<Comparison> {
     let (total, layers) = (change(measured, &Subject::Total)?, comparison::of_layers(measured));
+    let ratios = measured.samples.ratios(&Subject::Total, View::AtMost);
     let culprit = |(name, added): (&str, Nanos)| Culprit { name: name.to_owned(), added_ns: whole(added) };
     Some(Comparison {
         source: about.label.clone(),
         differences: comparison::differences(measured, about),
         total,
+        pairs: Some(ratios.pooled().len()),
+        processes: Some(ratios.by_process().len()),
+        sliced: measured.samples.any_sliced(),
         added_layers: layers.added.into_iter().map(str::to_owned).collect(),
         removed_layers: layers.removed.into_iter().map(str::to_owned).collect(),
         ranking: layers.culprits.into_iter().take(CULPRITS_KEPT).map(culprit).collect(),
     })
 }
 
-fn contention(samples: &Samples) -> Contention {
+fn contention(measured: &Measured) -> Contention {
+    let samples = &measured.samples;
     Contention {
         preemptions: samples.plain_runs().map(|run| u64::from(run.preemptions)).sum(),
         waited_ns: whole(samples.plain_runs().map(|run| run.waited).sum()),
         throttled_ns: whole(samples.processes.iter().map(|process| process.throttled).sum()),
         disturbed_runs: samples.plain_runs().filter(|run| run.disturbed).count(),
+        unaccounted: measured.loaded.accounts.missing().map(str::to_owned).collect(),
     }
 }
 
 fn runs(samples: &Samples) -> Vec<Run> {
-    let step = samples.iterations().count().div_ceil(RUNS_KEPT).max(1);
+    let step = samples.plain_runs().count().div_ceil(RUNS_KEPT).max(1);
     let mut runs = Vec::new();
     for (index, process) in samples.processes.iter().enumerate() {
         let run = |time, warmup, disturbed| Run { process: index, time_ns: whole(time), warmup, disturbed };
         let warmup = process.first_run.iter().chain(&process.warmed_up[0].plain_runs);
         runs.extend(warmup.take(RUNS_KEPT / 10).map(|time| run(*time, true, false)));
-        let plain = process.iterations.iter().step_by(step).map(|iteration| &iteration.sides[0].plain);
+        let plain = process.plain_runs().step_by(step);
         runs.extend(plain.map(|plain| run(plain.time, false, plain.waited > plain.wall * NOTICEABLE_WAIT)));
     }
     runs

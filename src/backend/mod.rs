@@ -1,5 +1,7 @@
 //! What runs models. Only this module calls a runtime or holds `unsafe`.
 
+#[cfg_attr(not(target_os = "linux"), path = "no_baton.rs")]
+mod baton;
 mod marks;
 mod model;
 pub mod process;
@@ -15,11 +17,13 @@ use std::fmt;
 
 use anyhow::{Result, anyhow};
 
+pub use baton::Baton;
 pub use model::{Activity, Model, Probe, Segment};
 pub use scopes::{LayerGuard, layer};
 
 use crate::display::did_you_mean;
 use crate::profile::{DeviceChoice, ModelSource, RoutineCall, RustKind, Setup, Workload};
+use crate::quantity::Nanos;
 
 /// One way of running models.
 pub trait Backend {
@@ -58,6 +62,15 @@ pub trait Runtime {
 }
 
 pub type Work = Box<dyn FnMut() -> Result<()>>;
+
+/// One side's part in a run that it shares a CPU for.
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
+pub struct Slices {
+    /// The CPU time of one turn.
+    pub length: Nanos,
+    /// Whether it has the first.
+    pub leads: bool,
+}
 
 /// The machine lacks the device, which a profile may allow.
 #[derive(Debug)]

@@ -17,6 +17,10 @@ pub enum Probe {
     Operators = 2,
 }
 
+impl Probe {
+    pub(crate) const ALL: [Self; 3] = [Self::Plain, Self::Layers, Self::Operators];
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[cfg_attr(not(feature = "libtorch"), expect(dead_code, reason = "routines alone have no operators"))]
 pub enum Activity {
@@ -46,6 +50,12 @@ pub trait Model {
     /// Runs once, on another side's inputs if they are given.
     fn evaluate(&mut self, inputs: Option<Arguments>) -> Result<Evaluation>;
 
+    /// Gives the generated inputs other values from the next run on, so that no cache of results can
+    /// answer it. One draw always gives the same values, and 0 gives those that `inspect` has.
+    fn draw_inputs(&mut self, _draw: u64) -> Result<()> {
+        Ok(())
+    }
+
     /// Restores the inputs and readies the probe, outside the timer.
     fn prepare(&mut self, probe: Probe) -> Result<()>;
 
@@ -62,6 +72,11 @@ pub trait Model {
     /// Returns an accelerator's cached memory.
     fn empty_cache(&self) -> Result<()> {
         Ok(())
+    }
+
+    /// The first runs of each probe, in which the runtime compiles it.
+    fn compiling_runs(&self) -> usize {
+        0
     }
 
     fn is_asynchronous(&self) -> bool {

@@ -1,6 +1,8 @@
 //! What the operating system can say of, and do to, this process and those that it starts.
 #![allow(unsafe_code)]
 
+use std::io;
+use std::path::Path;
 use std::process::Command;
 
 use rustix::time::{ClockId, clock_gettime};
@@ -66,16 +68,53 @@ pub struct Switches {
     pub preempted: i64,
 }
 
-pub fn switches() -> Switches {
+
+/// What a thread spent away from a run on purpose, within the run's timer.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Absence {
+    pub wall: Nanos,
+    pub cpu: Nanos,
+    pub switches: Switches,
+}
+
+fn usage() -> libc::rusage {
     #[cfg(target_os = "linux")]
     const WHO: i32 = libc::RUSAGE_THREAD;
     #[cfg(not(target_os = "linux"))]
     const WHO: i32 = libc::RUSAGE_SELF;
     // SAFETY: all zeros is a valid rusage, and getrusage writes only to it.
-    let usage = unsafe {
+    unsafe {
         let mut usage: libc::rusage = std::mem::zeroed();
         libc::getrusage(WHO, &mut usage);
         usage
-    };
+    }
+}
+
+/// Off Linux these are the whole process's, and not every kind of blocking counts.
+pub fn switches() -> Switches {
+    let usage = usage();
     Switches { voluntary: usage.ru_nvcsw, preempted: usage.ru_nivcsw }
+}
+
+/// The most memory that this process has held, in bytes.
+pub fn peak_resident() -> u64 {
+    usage().ru_maxrss as u64 * if cfg!(target_os = "macos") { 1 } else { 1024 }
+}
+
+/// The child's id in the parent, and `None` in the child, whose temporary folder is then `scratch`.
+/// It refuses if there are other threads, whose locks the child would find held for ever.
+pub fn fork(scratch: Option<&Path>) -> io::Result<Option<i32>> {
+    if std::fs::read_dir("/proc/self/task")?.count() != 1 {
+        return Err(io::Error::other("the program has started threads"));
+    }
+    flush_output();
+    // SAFETY: there is no other thread, here or in the child.
+    match unsafe { libc::fork() } {
+        -1 => Err(io::Error::last_os_error()),
+        0 => {
+            scratch.into_iter().for_each(|folder| unsafe { std::env::set_var("TMPDIR", folder) });
+            Ok(None)
+        }
+        child => Ok(Some(child)),
+    }
 }

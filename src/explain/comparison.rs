@@ -1,7 +1,7 @@
 //! Where a model's time differs from its baseline's.
 
 use crate::baseline::About;
-use crate::measure::{Measured, Role, Samples, Series};
+use crate::measure::{Measured, Samples, Series};
 use crate::model::Inspection;
 use crate::profile::Subject;
 use crate::quantity::{Fraction, Nanos};
@@ -22,13 +22,9 @@ pub struct LayerDifferences<'a> {
 }
 
 pub fn against_baseline(measured: &Measured, subject: &Subject) -> Option<Difference> {
-    let samples = &measured.samples;
     measured.baseline().filter(|baseline| crate::judge::has(baseline, subject))?;
-    Some(Difference {
-        baseline: Series::cleanest(|view| samples.times(Role::Baseline, subject, view)).median()?,
-        slowdown: Series::cleanest(|view| samples.ratios(subject, view)).median()?.increase(),
-        added: Series::cleanest(|view| samples.differences(subject, view)).median()?,
-    })
+    let (baseline, ratio, added) = measured.samples.compare(subject)?;
+    Some(Difference { baseline, slowdown: ratio.increase(), added })
 }
 
 /// In what the two sides were given. A model's own inputs show only once it has loaded.
@@ -62,12 +58,12 @@ fn only_in<'a>(one: &'a Inspection, other: &Inspection) -> Vec<&'a str> {
 
 /// By self time, so that the guilty layer comes before the containers that hold it.
 fn culprits(samples: &Samples) -> Vec<(&str, Nanos)> {
-    let baseline = samples.self_times(Role::Baseline);
+    let ([model, baseline], as_whole) = (samples.paired_self_times(), samples.whole_over_paired());
     let mut culprits = Vec::new();
-    for (name, times) in samples.self_times(Role::Model) {
+    for (name, times) in model {
         let before = baseline.get(name).into_iter().flatten().chain(std::iter::repeat(&Nanos::ZERO));
         let added = Series::of_one_process(times.iter().zip(before).map(|(now, before)| *now - *before)).median();
-        culprits.extend(added.filter(|added| *added >= Nanos(1.0)).map(|added| (name, added)));
+        culprits.extend(added.filter(|added| *added >= Nanos(1.0)).map(|added| (name, added * as_whole)));
     }
     culprits.sort_by(|a, b| b.1.0.total_cmp(&a.1.0));
     culprits

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::{Message, comparison};
 use crate::baseline::About;
 use crate::display::{self, abridged, percent, plural};
-use crate::judge::Judgement;
+use crate::judge::{Judgement, question};
 use crate::measure::Measured;
 use crate::model::{Deviation, parent_of};
 use crate::plan::Budget;
@@ -96,14 +96,15 @@ impl Wording<'_> {
         let mut message = Message(self.headline(judgement));
         let interval =
             display::range(judgement.lower.map(|it| it.to_string()), judgement.upper.map(|it| it.to_string()));
-        let evidence = format!("{} in {}", plural(assessment.runs, "run"), plural(assessment.processes, "process"));
+        let unit = if self.budget.metric == Metric::Slowdown { "pair" } else { "run" };
+        let evidence = format!("{} in {}", plural(assessment.runs, unit), plural(assessment.processes, "process"));
         message.line(
             &format!("{} interval", self.spec.settings.confidence),
             format!("{interval}, from {evidence} on {}, {}", loaded.device, plural(loaded.threads, "thread")),
         );
         match self.verdict {
             Verdict::Pass => return message,
-            Verdict::Inconclusive => message.line("undecided", self.why_undecided(judgement, max_time)),
+            Verdict::Inconclusive => message.line("why", self.why_undecided(judgement, max_time)),
             _ => {}
         }
         let written = self.budget.limit.value;
@@ -111,6 +112,8 @@ impl Wording<'_> {
             message.line("calibration", format!("scaled the budget from {written} for this machine's speed"));
         }
         match self.budget.metric {
+            // Nothing is to blame for a figure that is within its limit.
+            _ if self.verdict == Verdict::Inconclusive && !assessment.is_beyond => {}
             Metric::Slowdown if *self.budget.subject == Subject::Total => self.compare(&mut message),
             Metric::Slowdown => self.differences(&mut message),
             Metric::FirstRun => {}
@@ -121,6 +124,11 @@ impl Wording<'_> {
 
     fn headline(&self, judgement: &Judgement) -> String {
         let Judgement { estimate, limit, .. } = *judgement;
+        if self.verdict == Verdict::Inconclusive {
+            let (subject, metric) = (self.subject(), self.budget.metric.label());
+            let side = if estimate.over(limit).0 > 1.0 { "above" } else { "below" };
+            return format!("undecided: the {metric} of {subject} reads {estimate}, not provably {side} its {limit} budget");
+        }
         let claim = match self.budget.metric {
             Metric::Latency(Statistic::P50) => format!("takes {estimate}"),
             Metric::Latency(Statistic::Mean) => format!("takes {estimate} on average"),
@@ -138,10 +146,9 @@ impl Wording<'_> {
         let standing = match (self.verdict, limit) {
             _ if judgement.negligible => "which adds less than `min_effect` to the total, against".to_owned(),
             (Verdict::Pass, _) => "within".to_owned(),
-            (Verdict::Fail, Quantity::Fraction(_)) => "over".to_owned(),
-            (Verdict::Fail, Quantity::Rate(_)) => format!("{:.0}% under", -excess),
-            (Verdict::Fail, _) => format!("{excess:.0}% over"),
-            _ => "which could not be told from".to_owned(),
+            (_, Quantity::Fraction(_)) => "over".to_owned(),
+            (_, Quantity::Rate(_)) => format!("{:.0}% under", -excess),
+            _ => format!("{excess:.0}% over"),
         };
         format!("{} {claim}, {standing} its {limit} budget", self.subject())
     }
@@ -158,11 +165,21 @@ impl Wording<'_> {
                 "{statistic} needs at least {needed}, and a `{setting}` of {allowance} gave {}; raise it",
                 assessment.runs
             )
-        } else if assessment.decision == Decision::Suspect {
-            "a fresh process did not confirm the failure".to_owned()
         } else {
-            format!("a `{setting}` of {allowance} was not enough; raise it, or give the budget more headroom")
+            match assessment.decision {
+                Decision::Suspect => "a fresh process did not confirm it".to_owned(),
+                Decision::Rising => "it keeps getting slower, and its latest runs are too close to the budget".to_owned(),
+                Decision::NeedsQuiet => "it is within the budget only if all the time that its threads waited for a CPU is \
+                    taken off; use fewer `threads`, or a quieter machine"
+                    .to_owned(),
+                _ if self.is_left_open(judgement) => "it looks harmless, so it does not keep the sampling going".to_owned(),
+                _ => format!("a `{setting}` of {allowance} was not enough; raise it, or give the budget more headroom"),
+            }
         }
+    }
+
+    fn is_left_open(&self, judgement: &Judgement) -> bool {
+        question(&self.budget).optional && !judgement.assessment.is_beyond
     }
 
     /// The childless layers within the budget's subject that have the most of a figure.

@@ -7,7 +7,7 @@ mod warnings;
 
 #[cfg(feature = "criterion")]
 pub use obstacles::absent;
-pub use warnings::{NOTICEABLE_WAIT, warnings};
+pub use warnings::{NOTICEABLE_WAIT, cut_short, warnings};
 
 use crate::baseline::About;
 use crate::judge::{Obstacle, Outcome};
@@ -60,10 +60,7 @@ impl Explainer<'_> {
                 self.spec.name, self.baseline.label
             )),
             (Outcome::Deviates { deviation, .. }, Some(figures)) => figures.deviates(deviation),
-            (Outcome::NoSamples, _) => Message(
-                "every run was disturbed by other work on the machine; use fewer `threads`, or a quieter machine"
-                    .to_owned(),
-            ),
+            (Outcome::NoSamples, _) => Message("undecided: none of the runs could time it".to_owned()),
             (Outcome::Counted { value, .. }, Some(figures)) => figures.counted(*value),
             (Outcome::Timed { judgement, max_time }, Some(figures)) => figures.timed(judgement, *max_time),
             _ => Message("the model runs; the profile has no budgets".to_owned()),

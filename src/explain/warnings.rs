@@ -3,10 +3,12 @@
 use itertools::Itertools;
 
 use crate::count::Uncounted;
-use crate::display::plural;
-use crate::measure::{Measured, Series, Threading, Unscaled};
+use crate::display::{bytes, plural, signed_percent};
+use crate::judge::Outcome;
+use crate::measure::{Measured, Series, Threading, Trends, Unscaled};
 use crate::profile::{Metric, ProfileSpec, Subject};
 use crate::quantity::{Fraction, Nanos};
+use crate::stats::Trend;
 
 /// A run that waited for more than this part of its wall time is marked as disturbed.
 pub const NOTICEABLE_WAIT: Fraction = Fraction(0.05);
@@ -32,6 +34,7 @@ pub fn warnings(measured: &Measured, spec: &ProfileSpec) -> Vec<String> {
     if let Some(line) = measured.printed.lines().last() {
         warnings.push(format!("the model or its runtime printed: {}", line.chars().take(200).collect::<String>()));
     }
+    warnings.extend(trends(measured));
     warnings.extend(busy(measured));
     let throttled: Nanos = measured.samples.processes.iter().map(|process| process.throttled).sum();
     if throttled > Nanos::ZERO {
@@ -44,6 +47,37 @@ pub fn warnings(measured: &Measured, spec: &ProfileSpec) -> Vec<String> {
         warnings.push(format!("a timer without synchronisation would read {early}, while the device works for {whole}; only the latter is gated"));
     }
     warnings
+}
+
+/// For verdicts that were given when sampling ended, with fewer runs than the assumed spells take.
+pub fn cut_short(outcomes: &[Outcome]) -> Option<String> {
+    let parts = outcomes.iter().filter_map(|outcome| match outcome {
+        Outcome::Timed { judgement, .. } if judgement.assessment.decision.is_final() => judgement.assessment.part_of_spell,
+        _ => None,
+    });
+    let parts: Vec<f64> = parts.collect();
+    let least = parts.iter().copied().reduce(f64::min)?;
+    Some(format!(
+        "{} had as little as {:.0}% of the runs that rule out slow spells; raise `max_time`, or `samples` if it is set",
+        plural(parts.len(), "verdict"),
+        (100.0 * least).floor()
+    ))
+}
+
+fn trends(measured: &Measured) -> impl Iterator<Item = String> {
+    let Trends { time, memory, slowdown, .. } = Trends::of(measured);
+    let slower = time.map(|Trend { first, last, runs }| {
+        format!("it kept getting slower: from {} to {} over {}", Nanos(first), Nanos(last), plural(runs, "call"))
+    });
+    let behind = slowdown.filter(|_| time.is_none()).map(|Trend { first, last, runs }| {
+        let [first, last] = [first, last].map(|ratio| signed_percent(ratio - 1.0));
+        format!("it kept getting slower against the baseline: from {first} to {last} over {}", plural(runs, "pair"))
+    });
+    let larger = memory.map(|trend| {
+        let (each, all) = (bytes(trend.rise_in_a_run()), bytes(trend.last - trend.first));
+        format!("it keeps about {each} with every call: {all} over {}", plural(trend.runs, "call"))
+    });
+    [slower, behind, larger].into_iter().flatten()
 }
 
 fn other_output_shapes(measured: &Measured, spec: &ProfileSpec) -> Option<String> {
@@ -75,6 +109,10 @@ fn unscaled(why: Unscaled) -> String {
                 now.build
             )
         }
+        Unscaled::OtherThreads { then, now } => {
+            format!("they were calibrated on {}, and this is on {now}; record them again", plural(then, "thread"))
+        }
+        Unscaled::Disturbed => "other work on the machine disturbed every run of the calibration workload".to_owned(),
         Unscaled::TooFarApart { then, now } => format!(
             "the calibration workload takes {now} here and took {then} then, more than {}× apart; record budgets for this machine",
             Unscaled::LARGEST_SCALE.0
@@ -103,7 +141,7 @@ fn busy(measured: &Measured) -> Option<String> {
         _ if all == 0 => return None,
         _ if disturbed == all => "every run waited for a CPU, and these figures include the wait".to_owned(),
         _ if disturbed * 10 > all => {
-            format!("{disturbed} of {all} runs waited for a CPU and were left out ({preemptions})")
+            format!("{disturbed} of {all} runs waited for a CPU ({preemptions}). These figures leave them out, and a pass counts them in full")
         }
         0 if waited > wall * NOTICEABLE_WAIT && measured.loaded.threading != Threading::Pool => format!(
             "{} of the wall time went on waiting for a CPU, and is not counted ({preemptions})",

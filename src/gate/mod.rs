@@ -8,9 +8,9 @@ use itertools::Itertools;
 
 use crate::backend::Unavailable;
 use crate::baseline::{About, Finder, Found};
-use crate::explain::Explainer;
+use crate::explain::{self, Explainer};
 use crate::judge::{self, Outcome, Standing};
-use crate::measure::{self, Measured, Measurement, Side};
+use crate::measure::{self, FirstRun, Measured, Measurement, Side};
 use crate::plan::{Budget, Plan, PlannedCase, Selection};
 use crate::profile::{Baseline, Fallback, Metric, ProfileSpec};
 use crate::{assemble, files, report};
@@ -91,10 +91,10 @@ impl<'a> Gate<'a> {
         &'b self,
         spec: &'b ProfileSpec,
         sides: &[Side],
-        timed: bool,
+        first_run: FirstRun,
         progress: &'b dyn Fn(&str),
     ) -> Result<Measurement<'b>> {
-        Measurement::open(self.finder.launcher, &spec.settings, sides.to_vec(), timed, progress)
+        Measurement::open(self.finder.launcher, &spec.settings, sides.to_vec(), first_run, progress)
     }
 
     pub fn check(
@@ -115,13 +115,14 @@ impl<'a> Gate<'a> {
         selection: &dyn Selection,
         progress: &dyn Fn(&str),
     ) -> Result<Checked> {
-        let spec = &plan.spec;
+        let (spec, began) = (&plan.spec, self.finder.launcher.now());
         let wanted = || plan.declared.iter().filter(|case| selection.may_include(&case.id));
         let wants = |metric| wanted().any(|case| case.limits(metric));
         let (mut sides, mut standing, mut about) = (vec![prepared.model], Standing::default(), About::default());
         match prepared.baseline {
             Some(Ok(Found::Pair(pair, of_baseline))) => {
                 let deviation = || measure::deviation(self.finder.launcher, &pair, spec.settings.timeout);
+                progress("preparing the comparison");
                 standing.deviation =
                     wants(Metric::OutputError).then(|| deviation().map_err(|error| format!("{error:#}")));
                 about = of_baseline;
@@ -137,11 +138,15 @@ impl<'a> Gate<'a> {
         about.warnings = about.warnings.into_iter().chain(prepared.warnings).unique().collect();
 
         let timed = wanted().any(|case| case.is_timed() && !(case.compares() && standing.settled.is_some()));
-        let mut measurement = self.open(spec, &sides, timed, progress)?;
+        let for_the_report = if timed { FirstRun::Timed } else { FirstRun::Untimed };
+        let first_run = if wants(Metric::FirstRun) { FirstRun::Judged } else { for_the_report };
+        let mut measurement = self.open(spec, &sides, first_run, progress)?;
+        measurement.began = began;
         let cases = plan.expand(&measurement.measured.inspection.layer_names());
         let (selected, others): (Vec<_>, Vec<_>) = cases.into_iter().partition(|case| selection.includes(&case.id));
         let outcomes = outcomes(&mut measurement, spec, &selected, &standing);
         let measured = &measurement.measured;
+        about.warnings.extend(explain::cut_short(&outcomes));
         let same_as = matches!(standing.settled, Some(Outcome::Unchanged)).then(|| about.label.clone());
         Ok(Checked {
             profile: (!selected.is_empty())

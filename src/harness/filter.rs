@@ -19,10 +19,6 @@ impl Libtest {
         !self.bench && (!self.ignored || self.is_from_nextest())
     }
 
-    pub fn is_unfiltered(&self) -> bool {
-        self.filters.is_empty() && self.skip.is_empty() && self.runs_cases()
-    }
-
     /// Recording adds budgets, so any profile could gain a matching case. A filter that names some
     /// profile is taken to mean that one, which spares measuring the others.
     pub fn plans_to_record<'a>(&self, plans: &'a [Plan]) -> Vec<&'a Plan> {

@@ -9,6 +9,7 @@ use anyhow::Result;
 use super::invocation::Invocation;
 use crate::files;
 use crate::measure::lock;
+use crate::measure::FirstRun;
 use crate::plan::{Everything, Plan, PlannedCase, Selection};
 use crate::profile::ProfileSpec;
 
@@ -45,7 +46,7 @@ fn layers(Invocation { gate, scratch, .. }: &Invocation, spec: &ProfileSpec) -> 
     }
     let _lock = lock::acquire(|| ())?;
     let layers: Vec<String> =
-        gate.open(spec, &[model], false, &|_| ())?.measured.inspection.layers.into_keys().collect();
+        gate.open(spec, &[model], FirstRun::Untimed, &|_| ())?.measured.inspection.layers.into_keys().collect();
     // Without the cache, listing is only slower.
     let _ = files::write_atomically(&path, &serde_json::to_vec(&(key, &layers))?);
     Ok(layers)

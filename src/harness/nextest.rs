@@ -3,7 +3,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
@@ -41,6 +41,7 @@ impl<'a> Turn<'a> {
 
     /// Returns whether the case passed.
     pub fn take(&self, invocation: &Invocation) -> Result<bool> {
+        let start = Instant::now();
         let Invocation { arguments, gate, plans, scratch, empty_report, .. } = invocation;
         let plan = plans.iter().find(|plan| plan.is_wanted_by(&arguments.libtest));
         let plan = plan.with_context(|| format!("no profile has the case {}", self.case))?;
@@ -85,6 +86,7 @@ impl<'a> Turn<'a> {
             arguments,
             &own,
             &[],
+            start.elapsed(),
             &format!("reports are in {}", files::shortened(&arguments.out()).display()),
         )?;
         Ok(!own.failed())

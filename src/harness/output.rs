@@ -1,9 +1,10 @@
 //! All that a run prints once it has measured.
 
 use std::io::{IsTerminal, Write};
+use std::time::Duration;
 
 use anstream::{AutoStream, ColorChoice};
-use anyhow::Result;
+use anyhow::{Context, Result};
 use itertools::Itertools;
 use libtest_mimic::{ColorSetting, FormatSetting};
 
@@ -40,19 +41,17 @@ fn style(arguments: &Arguments) -> Style {
 }
 
 /// `ending` is the last line, if there are cases.
-pub fn print(arguments: &Arguments, report: &Report, filtered_out: &[String], ending: &str) -> Result<()> {
+pub fn print(arguments: &Arguments, report: &Report, filtered_out: &[String], took: Duration, ending: &str) -> Result<()> {
     let print = || {
-        trials::report(&arguments.libtest, report, filtered_out);
+        let colour = style(arguments).colour && !is_json(arguments);
+        let listed = trials::report(&arguments.libtest, report, filtered_out, took, colour);
         if !report.cases.is_empty() {
             let tables = if arguments.table { table::render(report, style(arguments)) } else { String::new() };
-            say(arguments, &format!("{tables}{}\n{ending}\n", report.profiles.iter().map(summary::summary).join("\n")));
+            say(arguments, &format!("{tables}{}\n{ending}\n", report.profiles.iter().map(|profile| summary::summary(report, profile)).join("\n")));
         }
+        listed.context("cannot write libtest's output")
     };
-    if github::is_running() && !is_json(arguments) {
-        github::without_commands(print)
-    } else {
-        print()
-    }
+    if github::is_running() && !is_json(arguments) { github::without_commands(print) } else { print() }?;
     tell_github(arguments, report)
 }
 

@@ -7,6 +7,7 @@ use super::progress::Progress;
 use crate::baseline::About;
 use crate::display::plural;
 use crate::gate::is_skipped;
+use crate::measure::FirstRun;
 use crate::profile::ParseOptions;
 use crate::{assemble, record};
 
@@ -26,7 +27,7 @@ pub fn record(invocation: &Invocation, options: ParseOptions) -> Result<()> {
         let spec = &plan.spec;
         let recorded = progress.step(&spec.name, |stage| {
             let (model, warnings) = model?;
-            let mut measurement = gate.open(spec, &[model], true, stage)?;
+            let mut measurement = gate.open(spec, &[model], FirstRun::Timed, stage)?;
             record::survey(&mut measurement, plan)?;
             let mut proposal = record::propose(spec, &measurement.measured, &arguments.libtest, arguments.headroom)?;
             proposal.warnings.extend(warnings);

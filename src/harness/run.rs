@@ -79,7 +79,7 @@ fn list(invocation: &Invocation) {
 
 fn check(invocation: &Invocation) -> Result<bool> {
     let Invocation { arguments, gate, plans, .. } = invocation;
-    let (out, libtest) = (arguments.out(), &arguments.libtest);
+    let (out, libtest, began) = (arguments.out(), &arguments.libtest, Instant::now());
     let (wanted, unwanted): (Vec<&Plan>, Vec<&Plan>) = plans.iter().partition(|plan| plan.is_wanted_by(libtest));
     // Finds an unwritable folder before measuring, and leaves no earlier verdicts to pass for new ones.
     report::clear(&out, &arguments.exports)?;
@@ -102,11 +102,15 @@ fn check(invocation: &Invocation) -> Result<bool> {
     } else {
         measured
     };
-    output::print(arguments, &report, &filtered_out, &ending)?;
+    output::print(arguments, &report, &filtered_out, began.elapsed(), &ending)?;
     saved?;
-    // Whether a split run checked anything is for the merge to say.
-    let whole = libtest.is_unfiltered() && arguments.shard.is_none();
-    ensure!(!(whole && report.verdict() == Verdict::Skipped), "every case was skipped, so nothing was checked");
+    if report.verdict() == Verdict::Skipped && libtest.runs_cases() {
+        // Whether a split run checked anything is for the merge to say.
+        let is_whole = filtered_out.is_empty() && arguments.shard.as_ref().is_none_or(|shard| shard.count == 1);
+        ensure!(!is_whole, "every case was skipped, so nothing was checked");
+        let why = if report.cases.is_empty() { "no case was selected" } else { "every selected case was skipped" };
+        eprintln!("warning: {why}, so nothing was checked");
+    }
     Ok(!report.failed())
 }
 

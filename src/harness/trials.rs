@@ -1,14 +1,18 @@
 //! Reports cases through libtest-mimic.
 
 use std::collections::HashMap;
+use std::io::{self, Write};
+use std::os::fd::AsRawFd;
+use std::time::Duration;
 
-use libtest_mimic::{Completion, FormatSetting, Trial};
+use libtest_mimic::{ColorSetting, Completion, FormatSetting, Trial};
+use regex_lite::Regex;
 
 use super::arguments::Libtest;
 use crate::report::{Case, Report, Verdict};
 
-fn run(libtest: &Libtest, trials: Vec<Trial>, filter_again: bool) {
-    let arguments = libtest_mimic::Arguments {
+fn arguments(libtest: &Libtest, filter_again: bool) -> libtest_mimic::Arguments {
+    libtest_mimic::Arguments {
         list: libtest.list,
         format: libtest.format,
         color: libtest.color,
@@ -19,9 +23,24 @@ fn run(libtest: &Libtest, trials: Vec<Trial>, filter_again: bool) {
         filter: libtest.filters.first().filter(|_| filter_again).cloned(),
         skip: if filter_again { libtest.skip.clone() } else { Vec::new() },
         ..Default::default()
-    };
+    }
+}
+
+/// What libtest-mimic prints of these trials.
+fn printed(arguments: libtest_mimic::Arguments, trials: Vec<Trial>) -> io::Result<String> {
+    let (reader, writer) = io::pipe()?;
+    let reading = std::thread::spawn(|| io::read_to_string(reader));
+    let logfile = Some(format!("/dev/fd/{}", writer.as_raw_fd()));
     // The report has the verdicts.
-    let _ = libtest_mimic::run(&arguments, trials);
+    let _ = libtest_mimic::run(&libtest_mimic::Arguments { logfile, ..arguments }, trials);
+    drop(writer);
+    reading.join().expect("reading does not panic")
+}
+
+/// libtest-mimic times only the replay of the verdicts. Its closing line is the last to have a time.
+fn with_time(printed: &str, took: Duration) -> String {
+    let closing = Regex::new(r#"(finished in |"exec_time": )[0-9.]+(s?[ }]*\s*)$"#).expect("a valid pattern");
+    closing.replace(printed, format!("${{1}}{:.2}${{2}}", took.as_secs_f64())).into_owned()
 }
 
 fn placeholder(name: &String) -> Trial {
@@ -30,24 +49,23 @@ fn placeholder(name: &String) -> Trial {
 
 /// Each name comes with whether it is ignored.
 pub fn list(libtest: &Libtest, names: &[(String, bool)]) {
-    run(
-        libtest,
-        names.iter().filter(|(_, ignored)| *ignored || !libtest.ignored).map(|(name, _)| placeholder(name)).collect(),
-        false,
-    );
+    let listed = names.iter().filter(|(_, ignored)| *ignored || !libtest.ignored).map(|(name, _)| placeholder(name));
+    let _ = libtest_mimic::run(&arguments(libtest, false), listed.collect());
 }
 
-pub fn report(libtest: &Libtest, report: &Report, filtered_out: &[String]) {
-    let cases = &report.cases;
+pub fn report(libtest: &Libtest, report: &Report, filtered_out: &[String], took: Duration, colour: bool) -> io::Result<()> {
+    let (cases, is_json) = (&report.cases, libtest.format == Some(FormatSetting::Json));
     // People need one cause once. A program that reads JSON gets each case's own message.
     let mut shortened: HashMap<&str, String> = HashMap::new();
-    for failure in report.failures().iter().filter(|_| libtest.format != Some(FormatSetting::Json)) {
+    for failure in report.failures().iter().filter(|_| !is_json) {
         shortened.extend(failure.others.iter().map(|case| (&*case.name, format!("as {}", failure.first.name))));
     }
     let trial = |case: &Case| {
         let outcome = match case.verdict {
             _ if case.failed => Err(shortened.get(&*case.name).unwrap_or(&case.message).into()),
             Verdict::Pass => Ok(Completion::Completed),
+            // One line of the summary speaks for them all.
+            _ if case.is_left_undecided() && !is_json => Ok(Completion::ignored_with("undecided")),
             _ => Ok(Completion::ignored_with(case.headline())),
         };
         Trial::ignorable_test(&case.name, || outcome)
@@ -57,5 +75,13 @@ pub fn report(libtest: &Libtest, report: &Report, filtered_out: &[String]) {
         && libtest.runs_cases()
         && cases.iter().all(|case| libtest.includes_name(&case.name));
     let others = filtered_out.iter().filter(|_| agrees).map(placeholder);
-    run(libtest, cases.iter().map(trial).chain(others).collect(), agrees);
+    let colour = if libtest.logfile.is_some() { libtest.color == Some(ColorSetting::Always) } else { colour };
+    let color = Some(if colour { ColorSetting::Always } else { ColorSetting::Never });
+    let arguments = libtest_mimic::Arguments { color, ..arguments(libtest, agrees) };
+    let text = with_time(&printed(arguments, cases.iter().map(trial).chain(others).collect())?, took);
+    match &libtest.logfile {
+        Some(path) => std::fs::write(path, text),
+        // A reader that has gone, such as `head`, changes no verdict.
+        None => io::stdout().write_all(text.as_bytes()).or(Ok(())),
+    }
 }

@@ -13,7 +13,7 @@ pub use untimed::{Standing, has, without_sampling};
 use crate::count::Uncounted;
 use crate::model::Deviation;
 use crate::plan::PlannedCase;
-use crate::profile::{Fallback, Settings, Subject};
+use crate::profile::{Fallback, Settings};
 use crate::quantity::Quantity;
 use crate::report::Verdict;
 use crate::stats::Decision;
@@ -36,7 +36,7 @@ pub enum Outcome {
     },
     /// The baseline has the model's bytes, settings and code.
     Unchanged,
-    /// Every run was disturbed.
+    /// No run that was taken could be read for it.
     NoSamples,
     /// For a reason that the profile allows.
     Skipped(String),
@@ -83,9 +83,10 @@ impl Outcome {
     }
 
     pub fn fails_the_run(&self, case: &PlannedCase, settings: &Settings) -> bool {
-        let compares_a_part = case.compares() && case.budget().is_some_and(|budget| *budget.subject != Subject::Total);
+        let is_optional = case.budget().is_some_and(|budget| question(&budget).optional);
+        let looks_bad = matches!(self, Self::Timed { judgement, .. } if judgement.assessment.is_always_beyond);
         match self.verdict() {
-            Verdict::Inconclusive => settings.inconclusive == Fallback::Fail && !compares_a_part,
+            Verdict::Inconclusive => settings.inconclusive == Fallback::Fail && (looks_bad || !is_optional),
             verdict => matches!(verdict, Verdict::Fail | Verdict::Error),
         }
     }

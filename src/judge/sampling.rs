@@ -4,29 +4,35 @@ use anyhow::Result;
 
 use super::Outcome;
 use super::timed::Judge;
-use crate::measure::{Lanes, Measurement};
+use crate::backend::Probe;
+use crate::measure::{Demand, Demands, Measurement};
 use crate::plan::Budget;
 use crate::profile::{Metric, ProfileSpec, Subject};
 use crate::stats::{Design, Question, Stopping, sample_sequentially};
 
 pub fn question(budget: &Budget) -> Question {
     let statistic = (budget.metric != Metric::FirstRun).then(|| budget.metric.statistic());
-    Question { statistic, on_total: *budget.subject == Subject::Total }
+    let on_total = *budget.subject == Subject::Total;
+    Question { statistic, on_total, optional: budget.metric == Metric::Slowdown && !on_total }
 }
 
 /// The outcome of each budget. With none, this takes one round for the report.
 pub fn decide(measurement: &mut Measurement, spec: &ProfileSpec, budgets: &[Budget]) -> Result<Vec<Outcome>> {
     let settings = &spec.settings;
-    measurement.lanes = Lanes {
-        operators: budgets.iter().any(|budget| matches!(budget.subject, Subject::Op(_))),
-        workload: measurement.measured.can_calibrate(spec),
+    let of_cases: Vec<Demand> = budgets.iter().map(Demand::of).collect();
+    let always = match settings.samples {
+        _ if budgets.is_empty() => vec![Demand::Times(Probe::Plain), Demand::Times(Probe::Layers)],
+        // Only the last look counts, so no case is settled before it.
+        Some(_) => of_cases.iter().copied().chain([Demand::Times(Probe::Plain)]).collect(),
+        None => Vec::new(),
     };
+    measurement.demands = Demands { of_cases, always, workload: measurement.measured.can_calibrate(spec) };
     let stopping = settings.samples.map_or(Stopping::WhenDecided, Stopping::AfterRuns);
     let design = Design { confidence: settings.confidence.0, stopping, max_time: settings.max_time };
     let questions: Vec<Question> = budgets.iter().map(question).collect();
-    let conclusion = sample_sequentially(measurement, design, &questions, |measurement, risks| {
+    let conclusion = sample_sequentially(measurement, design, &questions, |measurement, terms| {
         let judge = Judge::new(&measurement.measured, spec);
-        budgets.iter().zip(risks).map(|(budget, risk)| judge.judge(*budget, *risk)).collect()
+        budgets.iter().zip(terms).map(|(budget, terms)| judge.judge(*budget, *terms)).collect()
     })?;
     let outcome = |judgement| Outcome::Timed { judgement, max_time: conclusion.max_time };
     Ok(conclusion.answers.iter().map(|answer| answer.map_or(Outcome::NoSamples, outcome)).collect())

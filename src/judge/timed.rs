@@ -1,12 +1,14 @@
 //! Holds one timing budget to the samples.
 
+use std::time::Duration;
+
 use statrs::statistics::Data;
 
-use crate::measure::{Measured, Role, Samples, Series, View};
+use crate::measure::{Measured, Role, Samples, Series, Trends, View};
 use crate::plan::Budget;
 use crate::profile::{Metric, ProfileSpec, Subject};
 use crate::quantity::{Fraction, Nanos, Quantity, Rate, Ratio, Unit};
-use crate::stats::{Assessment, Check, Decision, Interval, Noise, Statistic, spread};
+use crate::stats::{Assessment, Check, Decision, Interval, Noise, Statistic, Terms, assumed_spell, spread};
 
 /// An assessment, with its figures in the budget's own unit.
 #[derive(Clone, Copy, Debug)]
@@ -43,14 +45,7 @@ impl Judgement {
 struct Look<'a> {
     subject: &'a Subject,
     statistic: Statistic,
-    risk: f64,
-}
-
-impl Look<'_> {
-    fn assess<Figure: Unit>(self, series: &Series<Figure>, ceiling: Figure, noise: Noise) -> Option<Assessment> {
-        Check { statistic: self.statistic, ceiling: ceiling.number(), risk: self.risk, noise }
-            .judge(series.by_process())
-    }
+    terms: Terms,
 }
 
 pub struct Judge<'a> {
@@ -58,6 +53,10 @@ pub struct Judge<'a> {
     any_disturbed: bool,
     /// Of times, as opposed to shares and ratios.
     noise: Noise,
+    /// The model's runs in all lanes, and the median of their times.
+    calls: usize,
+    call: Duration,
+    growth: Option<Ratio>,
     /// `None` unless calibration applies.
     scale: Option<Ratio>,
     items_per_run: u64,
@@ -68,12 +67,15 @@ impl<'a> Judge<'a> {
     pub fn new(measured: &'a Measured, spec: &ProfileSpec) -> Self {
         let (samples, scale) = (&measured.samples, measured.scale(spec).and_then(Result::ok));
         // A machine's drift shows in the whole model. What a small layer scatters beyond that is its own.
-        let wandering_spread =
-            spread(&mut Data::new(samples.times(Role::Model, &Subject::Total, View::AtMost).pooled()));
+        let calls = Series::of_one_process(samples.calls().map(|run| run.time));
+        let wandering_spread = spread(&mut Data::new(calls.pooled()));
         Self {
             samples,
             any_disturbed: samples.any_disturbed(),
             noise: Noise { wandering_spread, ..if scale.is_some() { Noise::CALIBRATED } else { Noise::ABSOLUTE } },
+            calls: samples.calls().count(),
+            call: calls.median().unwrap_or_default().duration(),
+            growth: Trends::of(measured).growth,
             scale,
             items_per_run: measured.inspection.items_per_run.unwrap_or(1),
             min_effect: spec.settings.min_effect,
@@ -81,19 +83,21 @@ impl<'a> Judge<'a> {
     }
 
     /// `None` while there are no samples to go on.
-    pub fn judge(&self, budget: Budget, risk: f64) -> Option<Judgement> {
-        let look = Look { subject: budget.subject, statistic: budget.metric.statistic(), risk };
+    pub fn judge(&self, budget: Budget, terms: Terms) -> Option<Judgement> {
+        let look = Look { subject: budget.subject, statistic: budget.metric.statistic(), terms };
         let scale = self.scale.unwrap_or(Ratio::SAME);
         Some(match (budget.metric, budget.limit.value) {
             (Metric::Latency(_), Quantity::Time(limit)) => {
                 Judgement::new(self.latency(look, limit * scale)?, Quantity::Time(limit * scale), Quantity::Time)
             }
             (Metric::FirstRun, Quantity::Time(limit)) => {
-                let assessment = look.assess(&self.samples.first_runs(), limit * scale, Noise::FIRST_RUN)?;
+                let (statistic, ceiling) = (look.statistic, (limit * scale).number());
+                let check = Check { statistic, ceiling, terms, noise: Noise::FIRST_RUN, spell: 1.0, growth: None };
+                let assessment = check.judge(self.samples.first_runs().by_process())?;
                 Judgement::new(assessment, Quantity::Time(limit * scale), Quantity::Time)
             }
             (Metric::Share, limit @ Quantity::Fraction(share)) => {
-                let assessment = look.assess(&self.samples.shares(look.subject, View::Clean), share, Noise::SHARE)?;
+                let assessment = self.assess(look, |view| self.samples.shares(look.subject, view), share, Noise::SHARE)?;
                 Judgement::new(assessment, limit, Quantity::Fraction)
             }
             (Metric::Slowdown, Quantity::Fraction(limit)) => self.slowdown(look, limit)?,
@@ -108,50 +112,52 @@ impl<'a> Judge<'a> {
         })
     }
 
-    fn latency(&self, look: Look, limit: Nanos) -> Option<Assessment> {
+    fn assess<Figure: Unit>(
+        &self,
+        look: Look,
+        read: impl Fn(View) -> Series<Figure>,
+        ceiling: Figure,
+        noise: Noise,
+    ) -> Option<Assessment> {
         let assess = |view| {
-            let times = match self.scale {
-                Some(_) => self.samples.levelled_times(look.subject, view),
-                None => self.samples.times(Role::Model, look.subject, view),
-            };
-            look.assess(&times, limit, self.noise)
+            let (series, Look { statistic, terms, .. }) = (read(view), look);
+            // A spell lasts so many calls, of which this series has only some.
+            let part_of_calls = series.by_process().iter().map(Vec::len).sum::<usize>() as f64 / self.calls as f64;
+            let spell = (assumed_spell(statistic, self.call) * part_of_calls).max(1.0);
+            Check { statistic, ceiling: ceiling.number(), terms, noise, spell, growth: self.growth.map(Unit::number) }
+                .judge(series.by_process())
         };
-        let clean = assess(View::Clean);
-        if !self.any_disturbed {
-            return clean;
-        }
-        // A disturbed run still bounds its own time from both sides.
-        let (at_most, at_least) = (assess(View::AtMost)?, assess(View::AtLeast)?);
-        let interval = Interval { lower: at_least.interval.lower, ..at_most.interval };
-        // Long runs are the likeliest to be left out, and the clean ones cannot speak for them.
-        let slow_runs_were_left_out = at_least.interval.estimate > limit.number();
-        let clean = clean.map(|clean| match clean.decision {
-            Decision::Pass if slow_runs_were_left_out => Assessment { interval, ..at_least },
-            _ => clean,
-        });
-        match (at_most.decision, at_least.decision) {
-            _ if clean.is_some_and(|clean| clean.decision.is_final()) => clean,
-            (Decision::Pass, _) => Some(Assessment { interval, ..at_most }),
-            (_, Decision::Fail | Decision::Suspect) => Some(Assessment { interval, ..at_least }),
-            _ => clean,
-        }
+        if self.any_disturbed { Assessment::of_disturbed(assess) } else { assess(View::Clean) }
+    }
+
+    fn latency(&self, look: Look, limit: Nanos) -> Option<Assessment> {
+        let times = |view| match self.scale {
+            Some(_) => self.samples.levelled_times(look.subject, view),
+            None => self.samples.times(Role::Model, look.subject, view),
+        };
+        self.assess(look, times, limit, self.noise)
     }
 
     fn slowdown(&self, look: Look, limit: Fraction) -> Option<Judgement> {
         let (subject, is_part) = (look.subject, *look.subject != Subject::Total);
-        let noise = if is_part { Noise::PAIRED_PART } else { Noise::PAIRED_TOTAL };
-        let mut assessment = look.assess(&self.samples.ratios(subject, View::Clean), limit.as_increase(), noise)?;
+        let noise = if is_part { Noise::PAIRED_PART } else { Noise::paired_total(self.call) };
+        let mut assessment = self.assess(look, |view| self.samples.ratios(subject, view), limit.as_increase(), noise)?;
         let mut negligible = false;
         if is_part && assessment.decision != Decision::Pass {
             // A part's bias reaches the total in proportion to its share.
-            let Fraction(share) = self.samples.shares(subject, View::Clean).median()?;
+            let Fraction(share) = Series::cleanest(|view| self.samples.paired_shares(subject, view)).median()?;
             let noise = Noise { process_spread: noise.process_spread * share, ..noise };
-            let effect =
-                look.assess(&self.samples.effects(subject, View::Clean), self.min_effect.as_increase(), noise)?;
+            let effects = |view| self.samples.effects(subject, view);
+            let effect = self.assess(look, effects, self.min_effect.as_increase(), noise)?;
             negligible = effect.decision == Decision::Pass;
-            if negligible || assessment.decision == Decision::Fail {
-                assessment.decision = effect.decision;
+            // It passes by either, and fails only by both.
+            let is_nearer_to_passing = matches!(effect.decision, Decision::NeedsRuns | Decision::Rising);
+            if negligible || is_nearer_to_passing || assessment.decision == Decision::Fail {
+                let Assessment { decision, runs_needed, part_of_spell, .. } = effect;
+                assessment = Assessment { decision, runs_needed, part_of_spell, ..assessment };
             }
+            assessment.is_beyond &= effect.is_beyond;
+            assessment.is_always_beyond &= effect.is_always_beyond;
         }
         let increase = |ratio: Ratio| Quantity::Fraction(ratio.increase());
         Some(Judgement { negligible, ..Judgement::new(assessment, Quantity::Fraction(limit), increase) })

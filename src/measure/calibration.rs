@@ -8,6 +8,9 @@ use crate::quantity::{Nanos, Ratio};
 pub enum Unscaled {
     OnAccelerator(String),
     OtherWorkload { then: Workload, now: Workload },
+    OtherThreads { then: usize, now: usize },
+    /// Every run of the workload was.
+    Disturbed,
     TooFarApart { then: Nanos, now: Nanos },
 }
 
@@ -18,10 +21,13 @@ impl Unscaled {
 
 /// Whether `recorded` can apply to this worker, whatever the workload's time.
 pub fn applies(recorded: &Calibration, worker: &Loaded) -> Result<(), Unscaled> {
+    let (then, now) = (&recorded.workload, &worker.workload);
     if worker.device != "cpu" {
         Err(Unscaled::OnAccelerator(worker.device.clone()))
-    } else if recorded.workload != worker.workload {
-        Err(Unscaled::OtherWorkload { then: recorded.workload.clone(), now: worker.workload.clone() })
+    } else if (then.number, &then.build) != (now.number, &now.build) {
+        Err(Unscaled::OtherWorkload { then: then.clone(), now: now.clone() })
+    } else if let Some((then, now)) = then.threads.zip(now.threads).filter(|(then, now)| then != now) {
+        Err(Unscaled::OtherThreads { then, now })
     } else {
         Ok(())
     }

@@ -1,22 +1,25 @@
 //! Starts workers, and turns every way in which one can end into an error that names the cause.
 
+use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::io::{self, Read};
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::Child;
+use std::process::{Child, ExitStatus};
+use std::rc::Rc;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, ensure};
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde::de::DeserializeOwned;
 
 use super::interleave::{Handover, Rota, Runner};
 use super::neighbours::{self, CpuAccounts};
 use super::protocol::{self, Job, Reply, Request, receive, send};
-use super::readings::{Batch, Details, Lanes, Loaded, PartNames, Timing, WarmedUp};
+use super::readings::{Batch, Details, Loaded, PartNames, Timing, WarmedUp};
+use super::warmup::WarmUp;
 use super::{Launcher, Side, Worker, worker};
 use crate::backend::{Probe, Unavailable, process, routine};
 use crate::model::{Arguments, Evaluation, Inspection};
@@ -24,21 +27,45 @@ use crate::quantity::Nanos;
 use crate::stats::Round;
 
 const OUTPUT_KEPT: usize = 2000;
+const PATIENCE_WITH_A_STOP: Duration = Duration::from_millis(20);
 
 /// Real workers, on this machine.
 pub struct Processes {
     epoch: Instant,
+    /// The worker that the last fork was made from, kept for the next.
+    original: RefCell<Option<Original>>,
 }
+
+type Original = Rc<RefCell<WorkerProcess>>;
 
 impl Default for Processes {
     fn default() -> Self {
-        Self { epoch: Instant::now() }
+        Self { epoch: Instant::now(), original: RefCell::default() }
     }
 }
 
 impl Launcher for Processes {
     fn start(&self, side: &Side, timeout: Duration) -> Result<Box<dyn Worker>> {
         Ok(Box::new(WorkerProcess::spawn(side, timeout).context("cannot start a worker process")?))
+    }
+
+    /// A program that cannot be copied, as one with threads cannot, is started anew.
+    fn fork(&self, side: &Side, timeout: Duration, layout: u64) -> Result<Box<dyn Worker>> {
+        let fits = |original: &Original| !original.borrow().ended && original.borrow().side.starts_like(side);
+        let original = match self.original.take().filter(fits) {
+            Some(original) => original,
+            None => {
+                let mut original = WorkerProcess::spawn(side, timeout).context("cannot start a worker process")?;
+                original.greet()?;
+                Rc::new(RefCell::new(original))
+            }
+        };
+        let copy = WorkerProcess::fork(&original, side, timeout, layout);
+        self.original.replace(Some(original));
+        match copy {
+            Ok(copy) => Ok(Box::new(copy)),
+            Err(_) => Ok(Box::new(WorkerProcess::spawn(side, timeout).context("cannot start a worker process")?)),
+        }
     }
 
     fn now(&self) -> Duration {
@@ -54,11 +81,20 @@ impl Launcher for Processes {
     }
 }
 
+/// Who must wait for a worker's end.
+enum Parent {
+    ThisProcess(Child),
+    Original(Original),
+}
+
 struct WorkerProcess {
     side: Side,
-    child: Child,
+    id: Pid,
+    parent: Parent,
     ended: bool,
     stops_when_idle: bool,
+    /// What it was last asked to do, for errors.
+    activity: &'static str,
     channel: UnixStream,
     timeout: Duration,
     output: Arc<Mutex<VecDeque<u8>>>,
@@ -66,12 +102,28 @@ struct WorkerProcess {
     _scratch: Option<tempfile::TempDir>,
 }
 
+fn scratch_folder() -> Option<tempfile::TempDir> {
+    tempfile::Builder::new().prefix("latency-budget-").tempdir().ok()
+}
+
+/// The end of what comes out of `reader`, kept up to date until that closes.
+fn keep_output(mut reader: io::PipeReader) -> Arc<Mutex<VecDeque<u8>>> {
+        let output = Arc::new(Mutex::new(VecDeque::new()));
+        let kept = Arc::clone(&output);
+        std::thread::spawn(move || {
+            let mut chunk = [0; 4096];
+            while let (Ok(length @ 1..), Ok(mut kept)) = (reader.read(&mut chunk), kept.lock()) {
+                kept.extend(&chunk[..length]);
+                let excess = kept.len().saturating_sub(OUTPUT_KEPT);
+                kept.drain(..excess);
+            }
+        });
+    output
+}
+
 impl WorkerProcess {
     fn spawn(side: &Side, timeout: Duration) -> io::Result<Self> {
-        let (channel, theirs) = UnixStream::pair()?;
-        channel.set_read_timeout(Some(timeout + worker::HEARTBEAT))?;
-        let (mut reader, writer) = io::pipe()?;
-        let scratch = tempfile::Builder::new().prefix("latency-budget-").tempdir().ok();
+        let ((channel, theirs), (reader, writer), scratch) = (UnixStream::pair()?, io::pipe()?, scratch_folder());
         let mut command = side.executable.command();
         if side.fixed_addresses {
             process::fix_addresses(&mut command);
@@ -90,68 +142,98 @@ impl WorkerProcess {
             .spawn()?;
         // It holds the worker's ends of the channel and the pipe, which must close when the worker ends.
         drop(command);
-        let output = Arc::new(Mutex::new(VecDeque::new()));
-        let kept = Arc::clone(&output);
-        std::thread::spawn(move || {
-            let mut chunk = [0; 4096];
-            while let (Ok(length @ 1..), Ok(mut kept)) = (reader.read(&mut chunk), kept.lock()) {
-                kept.extend(&chunk[..length]);
-                let excess = kept.len().saturating_sub(OUTPUT_KEPT);
-                kept.drain(..excess);
-            }
-        });
-        Ok(Self {
-            side: side.clone(),
-            child,
-            ended: false,
-            stops_when_idle: false,
-            channel,
-            timeout,
-            output,
-            _scratch: scratch,
-        })
+        Self::new(side, (Pid::from_child(&child), Parent::ThisProcess(child)), channel, timeout, reader, scratch)
+    }
+
+    fn fork(original: &Original, side: &Side, timeout: Duration, layout: u64) -> Result<Self> {
+        let ((channel, theirs), (reader, writer), scratch) = (UnixStream::pair()?, io::pipe()?, scratch_folder());
+        let request = Request::Fork { layout, scratch: scratch.as_ref().map(|folder| folder.path().to_owned()) };
+        let id = original.borrow_mut().ask_with(&request, &[theirs.as_fd(), writer.as_fd()])?;
+        let id = Pid::from_raw(id).context("the copy has no id")?;
+        Ok(Self::new(side, (id, Parent::Original(Rc::clone(original))), channel, timeout, reader, scratch)?)
+    }
+
+    fn new(
+        side: &Side,
+        (id, parent): (Pid, Parent),
+        channel: UnixStream,
+        timeout: Duration,
+        output: io::PipeReader,
+        scratch: Option<tempfile::TempDir>,
+    ) -> io::Result<Self> {
+        let (side, output, activity) = (side.clone(), keep_output(output), "starting");
+        let (ended, stops_when_idle) = (false, false);
+        let worker = Self { side, id, parent, ended, stops_when_idle, activity, channel, timeout, output, _scratch: scratch };
+        worker.channel.set_read_timeout(Some(timeout + worker::HEARTBEAT)).map(|()| worker)
     }
 
     fn ask<T: DeserializeOwned>(&mut self, request: &Request) -> Result<T> {
-        self.signal_if_stopping(Signal::CONT);
-        let answer = self.converse(request);
-        self.signal_if_stopping(Signal::STOP);
-        answer
+        self.ask_with(request, &[])
+    }
+
+    fn ask_with<T: DeserializeOwned>(&mut self, request: &Request, files: &[BorrowedFd]) -> Result<T> {
+        self.tell(request, files)?;
+        self.answer()
     }
 
     fn signal_if_stopping(&self, signal: Signal) {
         if self.stops_when_idle && !self.ended {
-            let _ = kill_process_group(Pid::from_child(&self.child), signal);
+            let _ = kill_process_group(self.id, signal);
         }
     }
 
-    fn converse<T: DeserializeOwned>(&mut self, request: &Request) -> Result<T> {
-        let activity = if matches!(request, Request::Load(_)) {
-            "loading or first running the model"
-        } else {
-            "running the model"
+    /// Its threads spin on until one of them has had a CPU to take the signal, which the other side's would deny it.
+    fn stop_if_asked(&self) {
+        self.signal_if_stopping(Signal::STOP);
+        let is_running = || {
+            let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.id.as_raw_nonzero())).unwrap_or_default();
+            stat.rsplit_once(") ").is_some_and(|(_, state)| state.starts_with(['R', 'S']))
         };
-        send(&mut self.channel, request).map_err(|error| self.lost(&error, activity))?;
-        loop {
-            match receive(&mut self.channel).map_err(|error| self.lost(&error, activity))? {
+        let patience = Instant::now() + PATIENCE_WITH_A_STOP;
+        while self.stops_when_idle && is_running() && Instant::now() < patience {
+            std::thread::sleep(Duration::from_micros(20));
+        }
+    }
+
+    fn tell(&mut self, request: &Request, files: &[BorrowedFd]) -> Result<()> {
+        self.activity = match request {
+            Request::Fork { .. } | Request::Reap(_) => "starting",
+            Request::Load(_) => "loading or first running the model",
+            _ => "running the model",
+        };
+        self.signal_if_stopping(Signal::CONT);
+        let sent = send(&mut self.channel, request);
+        let sent = sent.and_then(|()| files.iter().try_for_each(|file| protocol::send_file(&self.channel, *file)));
+        sent.map_err(|error| self.lost(&error))
+    }
+
+    fn answer<T: DeserializeOwned>(&mut self) -> Result<T> {
+        let answer = loop {
+            match receive(&mut self.channel).map_err(|error| self.lost(&error))? {
                 Reply::Alive => {}
-                Reply::Done(value) => return Ok(value),
-                Reply::Failed(message) => bail!(message),
-                Reply::Unavailable(reason) => bail!(Unavailable(reason)),
+                Reply::Done(value) => break Ok(value),
+                Reply::Failed(message) => break Err(anyhow!(message)),
+                Reply::Unavailable(reason) => break Err(Unavailable(reason).into()),
+            }
+        };
+        self.stop_if_asked();
+        answer
+    }
+
+    fn end(&mut self) -> Result<ExitStatus> {
+        ensure!(!std::mem::replace(&mut self.ended, true), "it had ended");
+        // Also after a crash, for whatever the model started. Until it is waited for, no other group can have this id.
+        let _ = kill_process_group(self.id, Signal::KILL);
+        match &mut self.parent {
+            Parent::ThisProcess(child) => Ok(child.wait()?),
+            Parent::Original(original) => {
+                original.borrow_mut().ask(&Request::Reap(self.id.as_raw_nonzero().get())).map(ExitStatus::from_raw)
             }
         }
     }
 
-    fn end(&mut self) -> io::Result<std::process::ExitStatus> {
-        // Also after a crash, for whatever the model started. Until `wait`, no other group can have this id.
-        if !std::mem::replace(&mut self.ended, true) {
-            let _ = kill_process_group(Pid::from_child(&self.child), Signal::KILL);
-        }
-        self.child.wait()
-    }
-
-    fn lost(&mut self, error: &io::Error, activity: &str) -> anyhow::Error {
-        let status = self.end();
+    fn lost(&mut self, error: &io::Error) -> anyhow::Error {
+        let (status, activity) = (self.end(), self.activity);
         let cause = match (error.kind(), status.map(|status| (status.signal(), status))) {
             (io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut, _) => {
                 format!("was ended by the `timeout` of {}", Nanos::from(self.timeout))
@@ -175,11 +257,15 @@ impl WorkerProcess {
 }
 
 impl Runner for WorkerProcess {
-    fn run(&mut self, probe: Probe, handover: Handover) -> Result<Timing> {
-        self.ask(&Request::Run(probe, handover))
+    fn start_run(&mut self, probe: Probe, handover: Handover) -> Result<()> {
+        self.tell(&Request::Run(probe, handover), &[])
     }
 
-    fn time_workload(&mut self) -> Result<Nanos> {
+    fn finish_run(&mut self) -> Result<Timing> {
+        self.answer()
+    }
+
+    fn time_workload(&mut self) -> Result<Option<Nanos>> {
         self.ask(&Request::TimeWorkload)
     }
 
@@ -191,12 +277,16 @@ impl Runner for WorkerProcess {
 impl Worker for WorkerProcess {
     fn greet(&mut self) -> Result<()> {
         let greeting = protocol::exchange_greetings(&mut self.channel);
-        protocol::check_greeting("worker", &greeting.map_err(|error| self.lost(&error, "starting"))?)
+        protocol::check_greeting("worker", &greeting.map_err(|error| self.lost(&error))?)
     }
 
-    fn load(&mut self, time_first_run: bool) -> Result<Loaded> {
+    fn start_load(&mut self, time_first_run: bool) -> Result<()> {
         let job = Job { model: self.side.model.clone(), setup: self.side.setup.clone(), time_first_run };
-        self.ask(&Request::Load(Box::new(job)))
+        self.tell(&Request::Load(Box::new(job)), &[])
+    }
+
+    fn finish_load(&mut self) -> Result<Loaded> {
+        self.answer()
     }
 
     fn inspect(&mut self) -> Result<Inspection> {
@@ -207,8 +297,12 @@ impl Worker for WorkerProcess {
         self.ask(&Request::Evaluate(inputs))
     }
 
-    fn warm_up(&mut self, lanes: Lanes, runs: Option<usize>) -> Result<WarmedUp> {
-        self.ask(&Request::WarmUp(lanes, runs))
+    fn warm_up(&mut self, wanted: &WarmUp) -> Result<WarmedUp> {
+        self.ask(&Request::WarmUp(wanted.clone()))
+    }
+
+    fn take_baton(&mut self, socket: OwnedFd) -> Result<bool> {
+        self.ask_with(&Request::TakeBaton, &[socket.as_fd()])
     }
 
     fn sample(&mut self, rota: &Rota, round: Round) -> Result<Batch> {
@@ -225,7 +319,7 @@ impl Worker for WorkerProcess {
 
     fn stop_when_idle(&mut self) {
         self.stops_when_idle = true;
-        self.signal_if_stopping(Signal::STOP);
+        self.stop_if_asked();
     }
 
     fn printed(&self) -> String {

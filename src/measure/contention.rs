@@ -1,17 +1,23 @@
 //! How long a run has waited for a CPU, from the kernel's own accounts. "Contention" in
 //! docs/method.md has the rules.
 
+use std::cmp::Reverse;
 use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
+use itertools::Itertools;
+use rustix::process::Pid;
 use serde::{Deserialize, Serialize};
 
+use super::neighbours;
 use crate::backend::Model;
-use crate::backend::process::{Switches, process_cpu_time, switches, thread_cpu_time};
+use crate::backend::process::{Absence, Switches, process_cpu_time, switches, thread_cpu_time};
 use crate::profile::allowed_cpus;
 use crate::quantity::{Fraction, Nanos, Ratio};
 
+const THIS_THREAD: &str = "/proc/thread-self";
 /// A wait whose effect cannot be told disturbs a run if it is more than both of these. Waking a
 /// thread pool takes some microseconds even on an idle machine.
 const TOLERATED_PART: Fraction = Fraction(0.05);
@@ -40,6 +46,37 @@ impl Threading {
     }
 }
 
+/// What this system tells of a thread's time off its CPU. What it does not tell counts as the model's.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Accounts {
+    /// Whether a thread's CPU clock is fine, and it is told of every time that it blocks. Some sandboxes
+    /// advance the clock only every few milliseconds.
+    pub blocking: bool,
+    pub run_queue: bool,
+    /// Whether time that a hypervisor takes is left out of the CPU clock, or there is no hypervisor.
+    pub stolen: bool,
+}
+
+impl Accounts {
+    pub fn of_this_system() -> Self {
+        let before = switches().voluntary;
+        std::thread::sleep(Duration::from_micros(200));
+        let counts_blocking = cfg!(target_os = "linux") && switches().voluntary > before;
+        let has_fine_clock = [(); 4].map(|()| thread_cpu_time()).is_sorted_by(|earlier, later| earlier < later);
+        Self {
+            blocking: counts_blocking && has_fine_clock,
+            // A kernel that keeps no such account shows zeros.
+            run_queue: scheduled(&schedstat(Path::new(THIS_THREAD))).0 > Nanos::ZERO,
+            stolen: neighbours::knows_stolen_time(),
+        }
+    }
+
+    pub fn missing(self) -> impl Iterator<Item = &'static str> {
+        let all = [(self.blocking, "blocking"), (self.run_queue, "run-queue delay"), (self.stolen, "stolen time")];
+        all.into_iter().filter(|(is_kept, _)| !is_kept).map(|(_, name)| name)
+    }
+}
+
 /// The accounts at one moment, or what a run added to them.
 #[derive(Clone, Copy, Default)]
 pub struct Usage {
@@ -60,16 +97,32 @@ pub struct Wait {
     /// Whether the run was later by just that much.
     pub known: bool,
     pub disturbed: bool,
+    pub solitary: bool,
     pub preemptions: u32,
 }
 
 pub struct Meter {
     threading: Threading,
     cpus: usize,
-    /// Some sandboxes advance the CPU clock only every few milliseconds.
-    fine_cpu_clock: bool,
+    accounts: Accounts,
     own_schedstat: Option<File>,
     other_schedstats: Vec<File>,
+}
+
+/// The folders of this process's threads, but for this one's.
+fn other_threads() -> impl Iterator<Item = PathBuf> {
+    let threads = fs::read_dir("/proc/self/task").into_iter().flatten().flatten().map(|task| task.path());
+    threads.filter(|it| it.canonicalize().ok() != Path::new(THIS_THREAD).canonicalize().ok())
+}
+
+fn schedstat(thread: &Path) -> Option<File> {
+    File::open(thread.join("schedstat")).ok()
+}
+
+/// The other threads that have run most, which are those of the pool in use.
+pub fn busiest_helpers(count: usize) -> Vec<Pid> {
+    let by_work = other_threads().sorted_by_cached_key(|thread| Reverse(scheduled(&schedstat(thread)).0.0 as u64));
+    by_work.filter_map(|thread| Pid::from_raw(thread.file_name()?.to_str()?.parse().ok()?)).take(count).collect()
 }
 
 /// The time that these threads have run, and have waited to.
@@ -85,17 +138,13 @@ fn scheduled<'a>(schedstats: impl IntoIterator<Item = &'a File>) -> (Nanos, Nano
 
 impl Meter {
     /// Knows only the threads that exist now.
-    pub fn new(threading: Threading) -> Self {
-        let this = Path::new("/proc/thread-self");
-        let schedstat = |thread: &Path| File::open(thread.join("schedstat")).ok();
-        let threads = fs::read_dir("/proc/self/task").into_iter().flatten().flatten().map(|task| task.path());
-        let others =
-            threads.filter(|it| threading != Threading::Single && it.canonicalize().ok() != this.canonicalize().ok());
+    pub fn new(threading: Threading, accounts: Accounts) -> Self {
+        let others = other_threads().filter(|_| threading != Threading::Single);
         Self {
             threading,
             cpus: allowed_cpus(),
-            fine_cpu_clock: [(); 4].map(|()| thread_cpu_time()).is_sorted_by(|earlier, later| earlier < later),
-            own_schedstat: schedstat(this),
+            accounts,
+            own_schedstat: schedstat(Path::new(THIS_THREAD)),
             other_schedstats: others.filter_map(|thread| schedstat(&thread)).collect(),
         }
     }
@@ -111,33 +160,40 @@ impl Meter {
         Usage { others_cpu, others_queued, queued, switches, process_cpu, cpu: thread_cpu_time() }
     }
 
-    /// The wait within a run of this wall time that began after `before` and has just ended.
-    pub fn since(&self, before: Usage, wall: Nanos) -> Wait {
+    /// The wait within a run that began after `before` and has just ended. `wall` is without its `absence`.
+    pub fn since(&self, before: Usage, wall: Nanos, absence: Absence) -> Wait {
         // The mirror of `before`'s order, so that the CPU clock brackets the run most tightly.
         let (cpu, process_cpu, switches) = (thread_cpu_time(), self.process_cpu(), switches());
         let ((_, queued), (others_cpu, others_queued)) =
             (scheduled(&self.own_schedstat), scheduled(&self.other_schedstats));
         let used = Usage {
-            cpu: cpu - before.cpu,
+            cpu: cpu - before.cpu - absence.cpu,
             queued: queued.less(before.queued),
             switches: Switches {
-                voluntary: switches.voluntary - before.switches.voluntary,
-                preempted: switches.preempted - before.switches.preempted,
+                voluntary: switches.voluntary - before.switches.voluntary - absence.switches.voluntary,
+                preempted: switches.preempted - before.switches.preempted - absence.switches.preempted,
             },
-            process_cpu: process_cpu - before.process_cpu,
+            process_cpu: process_cpu - before.process_cpu - absence.cpu,
             others_cpu: others_cpu.less(before.others_cpu),
             others_queued: others_queued.less(before.others_queued),
         };
-        self.wait_in(used, wall)
+        match self.wait_in(used, wall) {
+            // The run queue's account also has the waits that followed the other side's turns.
+            wait if absence.wall > Nanos::ZERO && !wait.solitary => {
+                Wait { known: false, disturbed: wait.time > Nanos::ZERO, ..wait }
+            }
+            wait => wait,
+        }
     }
 
     fn wait_in(&self, used: Usage, wall: Nanos) -> Wait {
         let tolerated = TOLERATED_TIME.max(wall * TOLERATED_PART);
         let preemptions = used.switches.preempted as u32;
-        let known = |time| Wait { time, known: true, disturbed: false, preemptions };
-        let at_most = |time| Wait { time, known: false, disturbed: time > tolerated, preemptions };
         let all_queued = used.queued + used.others_queued;
         let helpers_cpu = used.process_cpu.less(used.cpu);
+        let solitary = self.accounts.blocking && used.switches.voluntary == 0 && helpers_cpu <= TOLERATED_TIME;
+        let known = |time| Wait { time, known: true, disturbed: false, solitary, preemptions };
+        let at_most = |time| Wait { time, known: false, disturbed: time > tolerated, solitary: false, preemptions };
         match self.threading {
             Threading::Single => known(self.wait_of_timed_thread(used, wall)),
             Threading::Pool => at_most(all_queued),
@@ -159,7 +215,7 @@ impl Meter {
     fn wait_of_timed_thread(&self, used: Usage, wall: Nanos) -> Nanos {
         let off_cpu = wall.less(used.cpu);
         match used.switches.voluntary {
-            _ if !self.fine_cpu_clock => used.queued.min(wall),
+            _ if !self.accounts.blocking => used.queued.min(wall),
             // This also sees the time that a hypervisor took away.
             0 => off_cpu,
             // The model slept or blocked, which is its own time. Only the queue is not.
@@ -171,6 +227,11 @@ impl Meter {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn meter(threading: Threading, blocking: bool) -> Meter {
+        let accounts = Accounts { blocking, ..Accounts::default() };
+        Meter { threading, cpus: 2, accounts, own_schedstat: None, other_schedstats: vec![] }
+    }
 
     /// The wait within a run of 10 ms on two CPUs: its milliseconds, and whether it is known or disturbs.
     /// `timed` and `others` are the milliseconds run and queued, and `gone` those of threads that have ended.
@@ -184,8 +245,7 @@ mod tests {
             others_cpu: millis(others[0]),
             others_queued: millis(others[1]),
         };
-        let meter = Meter { threading, cpus: 2, fine_cpu_clock: true, own_schedstat: None, other_schedstats: vec![] };
-        let wait = meter.wait_in(used, millis(10.0));
+        let wait = meter(threading, true).wait_in(used, millis(10.0));
         (wait.time.0 / 1e6, wait.known, wait.disturbed)
     }
 
@@ -195,6 +255,15 @@ mod tests {
             assert_eq!(wait(threading, [4.0, 5.0], 0, [0.0; 2], 0.0), (6.0, true, false));
             assert_eq!(wait(threading, [4.0, 1.0], 1, [0.0; 2], 0.0), (1.0, true, false));
             assert_eq!(wait(threading, [4.0, 0.0], 1, [0.0; 2], 0.0), (0.0, true, false));
+        }
+    }
+
+    #[test]
+    fn where_blocking_is_not_counted_time_off_the_cpu_stays_the_models() {
+        let slept = Usage { cpu: Nanos(1e6), ..Usage::default() };
+        for threading in [Threading::Single, Threading::Own] {
+            let wait = meter(threading, false).wait_in(slept, Nanos(10e6));
+            assert_eq!((wait.time, wait.solitary), (Nanos::ZERO, false));
         }
     }
 

@@ -7,85 +7,153 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::readings::{Batch, Iteration, LaneTimings, PartNames, Timing};
-use crate::backend::Probe;
+use crate::backend::{Probe, Slices};
 use crate::quantity::Nanos;
 use crate::stats::Round;
 
-/// Two sides swap places after this many iterations.
+/// Two sides that take whole runs in turn swap places after this many iterations.
 const ITERATIONS_IN_ONE_ORDER: usize = 4;
 const BETWEEN_WORKLOADS: Duration = Duration::from_millis(20);
 /// Runs shorter than this feel the caches that other work leaves behind.
 pub const CACHE_SENSITIVE: Nanos = Nanos(2e6);
 
-/// How a side of a pair gets ready for each run, having slept through the other's.
+/// Each turn costs some cache. A long run has enough of them to cancel the machine's changes with fewer.
+pub fn slice_for(run: Nanos) -> Nanos {
+    Nanos::micros(if run < Nanos(50e6) { 500.0 } else { 1000.0 })
+}
+
+/// How a side of a pair gets ready for a run, having slept through the other's.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Handover {
     /// Moves to this CPU. The CPUs of a shared machine differ in speed from moment to moment.
     pub cpu: Option<usize>,
     /// Runs untimed for a moment.
     pub rewarm: bool,
+    /// The inputs that the other side has too.
+    pub draw: Option<u64>,
+    /// `None` for a whole run.
+    pub slices: Option<Slices>,
 }
 
 /// What can run one side.
 pub trait Runner {
-    fn run(&mut self, probe: Probe, handover: Handover) -> Result<Timing>;
+    /// May return before the run has ended.
+    fn start_run(&mut self, probe: Probe, handover: Handover) -> Result<()>;
 
-    fn time_workload(&mut self) -> Result<Nanos>;
+    fn finish_run(&mut self) -> Result<Timing>;
+
+    fn run(&mut self, probe: Probe, handover: Handover) -> Result<Timing> {
+        self.start_run(probe, handover)?;
+        self.finish_run()
+    }
+
+    /// `None` if it was disturbed.
+    fn time_workload(&mut self) -> Result<Option<Nanos>>;
 
     fn part_names(&mut self) -> Result<PartNames>;
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Lane {
+    pub probe: Probe,
+    /// The part of the iterations that it runs in.
+    pub share: f64,
+    /// Whether the baseline runs it too.
+    pub paired: bool,
+}
+
 /// Who runs what in a round.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Rota {
-    /// For each side. The baseline runs only those that the model does.
-    pub probes: Vec<Vec<Probe>>,
+    /// At least one of them runs in every iteration.
+    pub lanes: Vec<Lane>,
     pub workload: bool,
     pub handover: Handover,
+    /// The length of a turn, if the sides take them within their runs.
+    pub slice: Option<Nanos>,
     /// Counts a profile's rounds. It seeds the order of the lanes, and picks the side that begins.
     pub ordinal: usize,
 }
 
-/// `sides` are the model, and then its baseline if there is one.
+/// Picks each iteration's lanes by chance, since a model that stalls on every nth call could
+/// otherwise always do so in one of them.
+struct Dealer<'a> {
+    lanes: &'a [Lane],
+    /// For each lane, what it has yet to get of the round's first `runs`.
+    owed: Vec<usize>,
+    runs: usize,
+    random: fastrand::Rng,
+}
+
+impl Dealer<'_> {
+    /// The first has every lane, since a deadline may allow no other.
+    fn deal(&mut self, iteration: usize) -> Vec<Lane> {
+        let mut dealt = Vec::new();
+        for (lane, owed) in self.lanes.iter().zip(&mut self.owed) {
+            let chance = if iteration < self.runs { *owed as f64 / (self.runs - iteration) as f64 } else { lane.share };
+            if iteration == 0 || self.random.f64() < chance {
+                *owed = owed.saturating_sub(1);
+                dealt.push(*lane);
+            }
+        }
+        self.random.shuffle(&mut dealt);
+        dealt
+    }
+}
+
+fn of_side<T>(side: usize, result: Result<T>) -> Result<T> {
+    if side == 0 { result } else { result.context("the baseline") }
+}
+
+/// `sides` are the model, and then its baseline if that is to run.
 pub fn interleave(
     sides: &mut [&mut dyn Runner],
     rota: &Rota,
     round: Round,
     now: &dyn Fn() -> Duration,
 ) -> Result<Batch> {
-    let run = |sides: &mut [&mut dyn Runner], side: usize, probe| {
-        let timing = sides[side].run(probe, rota.handover);
-        if side == 0 { timing } else { timing.context("the baseline") }
-    };
-    let mut random = fastrand::Rng::with_seed(rota.ordinal as u64);
-    let mut probes = rota.probes[0].clone();
+    let owed = rota.lanes.iter().map(|lane| (lane.share * round.runs as f64).round() as usize).collect();
+    let random = fastrand::Rng::with_seed(rota.ordinal as u64);
+    let mut dealer = Dealer { lanes: &rota.lanes, owed, runs: round.runs, random };
+    let mut draws = (1..).map(|run: u64| u64::MAX - ((rota.ordinal as u64) << 32) - run);
     let mut order: Vec<usize> = (0..sides.len()).collect();
     order.rotate_left(rota.ordinal % sides.len());
     let (start, mut last_workload) = (now(), None);
     let mut iterations: Vec<Iteration> = Vec::new();
-    while iterations.is_empty() || !round.is_complete(iterations.len(), now() - start) {
-        let mut iteration = Iteration { sides: vec![LaneTimings::default(); sides.len()], workload: None };
-        // In a fixed order, a model that stalls on every nth call could always do so in one lane.
-        random.shuffle(&mut probes);
-        for probe in &probes {
-            for side in order.iter().filter(|side| rota.probes[**side].contains(probe)) {
-                iteration.sides[*side].set(*probe, run(sides, *side, *probe)?);
+    while !round.is_complete(iterations.len(), now() - start) {
+        let mut timings = vec![LaneTimings::default(); sides.len()];
+        for Lane { probe, paired, .. } in dealer.deal(iterations.len()) {
+            let handover = Handover { draw: draws.next().filter(|_| sides.len() > 1), ..rota.handover };
+            if let Some(length) = rota.slice {
+                for side in &order {
+                    let handover = Handover { slices: Some(Slices { length, leads: *side == order[0] }), ..handover };
+                    of_side(*side, sides[*side].start_run(probe, handover))?;
+                }
+                for side in 0..sides.len() {
+                    timings[side].set(probe, of_side(side, sides[side].finish_run())?);
+                }
+            } else {
+                for side in order.iter().filter(|side| paired || **side == 0) {
+                    timings[*side].set(probe, of_side(*side, sides[*side].run(probe, handover))?);
+                }
             }
         }
-        let mut needs_a_spare_run = false;
+        let (mut workload, mut needs_a_spare_run) = (None, false);
         if rota.workload && last_workload.is_none_or(|last| now() - last >= BETWEEN_WORKLOADS) {
-            iteration.workload = Some(sides[0].time_workload()?);
-            last_workload = Some(now());
-            needs_a_spare_run = iteration.sides[0].plain.time < CACHE_SENSITIVE;
+            (workload, last_workload) = (sides[0].time_workload()?, Some(now()));
+            needs_a_spare_run = timings[0].iter().any(|run| run.time < CACHE_SENSITIVE);
         }
-        iterations.push(iteration);
-        // Each side must always follow the other, or it would find its own weights in the cache.
-        if sides.len() > 1 && iterations.len().is_multiple_of(ITERATIONS_IN_ONE_ORDER) {
+        iterations.push(Iteration { sides: timings, sliced: rota.slice.is_some(), workload });
+        if rota.slice.is_some() {
             order.reverse();
-            needs_a_spare_run = true;
+        } else if sides.len() > 1 && iterations.len().is_multiple_of(ITERATIONS_IN_ONE_ORDER) {
+            // Each side must always follow the other, or it would find its own weights in the cache.
+            order.reverse();
+            needs_a_spare_run = !round.is_complete(iterations.len(), now() - start);
         }
         if needs_a_spare_run {
-            run(sides, order[order.len() - 1], Probe::Plain)?;
+            let last = order[order.len() - 1];
+            of_side(last, sides[last].run(Probe::Plain, rota.handover))?;
         }
     }
     Ok(Batch { names: sides.iter_mut().map(|side| side.part_names()).collect::<Result<_>>()?, iterations })

@@ -1,44 +1,89 @@
 //! The side that this process has loaded.
 
 use std::ops::RangeInclusive;
+use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use indexmap::{IndexMap, IndexSet};
+use rustix::process::Pid;
 
 use super::interleave::{Handover, Runner};
-use super::readings::{Details, Lanes, PartNames, Timing, WarmedUp};
-use super::{Series, Threading, Timer, placement, warmup};
-use crate::backend::{Activity, Model, Probe, Segment, Work};
+use super::readings::{Details, PartNames, Timing, WarmedUp};
+use super::warmup::{self, Length, WarmUp};
+use super::{Accounts, Threading, Timer, contention, placement};
+use crate::backend::{Activity, Baton, Model, Probe, Segment, Slices, Work};
 use crate::model::{Inspection, TimeSplit};
-use crate::quantity::Nanos;
+use crate::quantity::{Fraction, Nanos};
 
 const REWARM_TIME: Duration = Duration::from_micros(300);
 const DETAIL_TIME: Duration = Duration::from_millis(60);
 const DETAIL_RUNS: RangeInclusive<usize> = 1..=15;
 /// Never one alone, in which a single interrupt could make a count an error.
 const SPLIT_RUNS: RangeInclusive<usize> = 2..=4;
+const TOLERATED_IN_A_WORKLOAD: Fraction = Fraction(0.05);
+
+struct Workload {
+    run: Work,
+    /// Its own where it has one thread, since the model's others are then nothing to it.
+    timer: Option<Timer>,
+}
 
 pub struct LocalSide {
     pub(super) model: Box<dyn Model>,
     pub threading: Threading,
+    pub accounts: Accounts,
+    threads: usize,
+    /// Those of its runtime's pool, once it is warm.
+    helpers: Vec<Pid>,
     timer: Timer,
+    baton: Option<Baton>,
     kinds: IndexSet<String>,
     /// For each of the model's operators, its index in `kinds`.
     kind_of: Vec<usize>,
-    workload: Work,
+    workload: Workload,
     /// Called after each run.
     heartbeat: Work,
+    has_run: bool,
+    plain_runs: usize,
+    /// The next inputs for a run that has no partner. Those of pairs count down from the top.
+    draw: u64,
+    last_run: Option<Timing>,
 }
 
 impl LocalSide {
-    pub fn new(model: Box<dyn Model>, threads: usize, workload: Work, heartbeat: Work) -> Self {
-        let threading = Threading::of(&*model, threads);
-        let kinds = IndexSet::from([String::new()]);
-        Self { model, threading, timer: Timer::new(threading), kinds, kind_of: Vec::new(), workload, heartbeat }
+    /// `workload` comes with the threads that it runs on.
+    pub fn new(model: Box<dyn Model>, threads: usize, workload: (Work, usize), heartbeat: Work) -> Self {
+        let (threading, accounts) = (Threading::of(&*model, threads), Accounts::of_this_system());
+        let timer = (workload.1 == 1).then(|| Timer::new(Threading::Single, accounts));
+        Self {
+            model,
+            threading,
+            accounts,
+            threads,
+            helpers: Vec::new(),
+            timer: Timer::new(threading, accounts),
+            baton: None,
+            kinds: IndexSet::from([String::new()]),
+            kind_of: Vec::new(),
+            workload: Workload { run: workload.0, timer },
+            heartbeat,
+            has_run: false,
+            plain_runs: 0,
+            draw: 0,
+            last_run: None,
+        }
     }
 
     fn time(&mut self, probe: Probe) -> Result<(Timing, Vec<Segment>)> {
+        // Inspection has the first values, and only the very first run may have them too.
+        self.draw += u64::from(self.has_run);
+        self.time_draw(probe, self.draw)
+    }
+
+    fn time_draw(&mut self, probe: Probe, draw: u64) -> Result<(Timing, Vec<Segment>)> {
+        self.model.draw_inputs(draw)?;
+        (self.has_run, self.plain_runs) = (true, self.plain_runs + usize::from(probe == Probe::Plain));
         let timed = self.timer.run(&mut *self.model, probe)?;
         (self.heartbeat)().map(|()| timed)
     }
@@ -75,6 +120,7 @@ impl LocalSide {
 
     pub fn inspect(&mut self) -> Result<Inspection> {
         let mut inspection = self.model.inspect()?;
+        self.has_run = true;
         (self.heartbeat)()?;
         if inspection.structure.is_rust_code && !inspection.calls.is_empty() {
             inspection.time_splits = self.time_splits()?;
@@ -99,38 +145,68 @@ impl LocalSide {
         Ok(splits)
     }
 
-    pub fn warm_up(&mut self, lanes: Lanes, fixed_runs: Option<usize>) -> Result<WarmedUp> {
+    pub fn warm_up(&mut self, wanted: &WarmUp) -> Result<WarmedUp> {
         let start = Instant::now();
-        let wanted = |probe: &Probe| self.model.supports(*probe) && (*probe != Probe::Operators || lanes.operators);
-        let probes: Vec<Probe> = [Probe::Plain, Probe::Layers, Probe::Operators].into_iter().filter(wanted).collect();
+        let probes: Vec<Probe> = Probe::ALL.into_iter().filter(|probe| self.model.supports(*probe)).collect();
         self.model.empty_cache()?;
+        let compiling = self.model.compiling_runs();
         // A probed graph compiles like the plain one, but then has nothing else left to warm.
-        for probe in &probes[1..] {
-            for _ in 0..fixed_runs.unwrap_or(usize::MAX).min(warmup::COMPILING_RUNS) {
-                self.time(*probe)?;
-            }
+        if wanted.probes.contains(&Probe::Layers) && probes.contains(&Probe::Layers) {
+            let runs = if let Length::Runs(runs) = wanted.length { runs.min(compiling) } else { compiling };
+            (0..runs).try_for_each(|_| self.time(Probe::Layers).map(drop))?;
         }
-        let (mut plain_runs, mut walls) = (Vec::new(), Vec::new());
+        // Any model's first run is cold.
+        let cold = compiling.saturating_sub(self.plain_runs).max(usize::from(!self.has_run));
+        let (mut runs, mut plain_runs) = (Vec::new(), Vec::new());
         let plain_start = Instant::now();
         let settled = loop {
-            let outcome = match fixed_runs {
-                Some(runs) => (plain_runs.len() >= runs).then_some(true),
-                None => warmup::outcome(&plain_runs, plain_start.elapsed()),
+            let outcome = match wanted.length {
+                Length::Runs(runs) => (plain_runs.len() >= runs).then_some(true),
+                Length::UntilSettled(longest) => {
+                    warmup::outcome(plain_runs.get(cold..).unwrap_or_default(), plain_start.elapsed(), longest)
+                }
             };
             if let Some(settled) = outcome {
                 break settled;
             }
             let (timing, _) = self.time(Probe::Plain)?;
             plain_runs.push(timing.time);
-            walls.push(timing.wall);
+            runs.push(timing);
         };
-        if lanes.workload {
-            (0..3).try_for_each(|_| (self.workload)())?;
+        if wanted.workload {
+            (0..3).try_for_each(|_| (self.workload.run)())?;
         }
         // The thread pool exists by now.
-        self.timer = Timer::new(self.threading);
-        let typical = Series::of_one_process(walls).median();
-        Ok(WarmedUp { plain_runs, took: start.elapsed(), settled, probes, typical })
+        self.timer = Timer::new(self.threading, self.accounts);
+        if self.threading == Threading::Pool {
+            self.helpers = contention::busiest_helpers(self.threads - 1);
+        }
+        let (steady, last) = (plain_runs.get(cold..).unwrap_or_default(), &runs[runs.len() / 2..]);
+        let typical = warmup::levels(&plain_runs).next();
+        Ok(WarmedUp {
+            typical,
+            enough: compiling.max(1) + warmup::cold_runs(steady),
+            solitary: !last.is_empty() && last.iter().all(|run| run.solitary),
+            took: start.elapsed(),
+            plain_runs,
+            settled,
+            probes,
+        })
+    }
+
+    /// Whether this side can take turns with the one at the other end of `socket`.
+    pub fn take_baton(&mut self, socket: OwnedFd) -> bool {
+        self.baton = Baton::new(socket).ok();
+        self.baton.is_some()
+    }
+
+    fn run_sliced(&mut self, probe: Probe, cpu: usize, slices: Slices) -> Result<(Timing, Vec<Segment>)> {
+        // An error drops it, which frees the other side.
+        let mut baton = self.baton.take().context("there is no other side to take turns with")?;
+        let _pinned = placement::pin_to(cpu, &[]);
+        let timed = self.timer.run_sliced(&mut *self.model, probe, &mut baton, slices)?;
+        self.baton = Some(baton);
+        Ok(timed)
     }
 
     pub fn details(&mut self) -> Result<Details> {
@@ -163,27 +239,45 @@ impl LocalSide {
 }
 
 impl Runner for LocalSide {
-    fn run(&mut self, probe: Probe, handover: Handover) -> Result<Timing> {
-        if let Some(cpu) = handover.cpu {
-            placement::move_to(cpu);
-        }
-        let woken = Instant::now();
-        while handover.rewarm && woken.elapsed() < REWARM_TIME {
-            self.time(probe)?;
-        }
-        let (timing, segments) = self.time(probe)?;
+    fn start_run(&mut self, probe: Probe, handover: Handover) -> Result<()> {
+        let (timing, segments) = if let (Some(cpu), Some(slices)) = (handover.cpu, handover.slices) {
+            self.model.draw_inputs(handover.draw.unwrap_or_default())?;
+            self.run_sliced(probe, cpu, slices)?
+        } else {
+            // A pool that wakes beside the harness would crowd onto too few CPUs. Any other model is
+            // only moved, or the threads that it starts would be pinned too.
+            let pinned = handover.cpu.map(|cpu| placement::pin_to(cpu, &self.helpers));
+            let _pinned = pinned.filter(|_| !self.helpers.is_empty());
+            let woken = Instant::now();
+            while handover.rewarm && woken.elapsed() < REWARM_TIME {
+                self.time(probe)?;
+            }
+            match handover.draw {
+                Some(draw) => self.time_draw(probe, draw),
+                None => self.time(probe),
+            }?
+        };
         let parts = match probe {
             Probe::Plain => Vec::new(),
             Probe::Layers => self.by_layer(segments.iter()),
             Probe::Operators => self.by_kind(&segments),
         };
-        Ok(Timing { parts: parts.into(), ..timing })
+        self.last_run = Some(Timing { parts: parts.into(), ..timing });
+        Ok(())
+    }
+
+    fn finish_run(&mut self) -> Result<Timing> {
+        self.last_run.take().context("no run was started")
     }
 
     /// The second of two runs, whose caches then do not depend on the size of the model.
-    fn time_workload(&mut self) -> Result<Nanos> {
-        (self.workload)()?;
-        Ok(self.timer.time(&mut self.workload)?.time)
+    fn time_workload(&mut self) -> Result<Option<Nanos>> {
+        (self.workload.run)()?;
+        let timer = self.workload.timer.as_ref().unwrap_or(&self.timer);
+        let timing = timer.time(&mut self.workload.run)?;
+        // The wait that any run is allowed is about as long as the whole workload.
+        let unknown_wait = timing.waited - (timing.wall - timing.time);
+        Ok((unknown_wait <= timing.wall * TOLERATED_IN_A_WORKLOAD).then_some(timing.time))
     }
 
     fn part_names(&mut self) -> Result<PartNames> {

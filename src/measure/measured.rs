@@ -8,6 +8,8 @@ use crate::model::{Inspection, LayerTree};
 use crate::profile::{ProfileSpec, Subject};
 use crate::quantity::{Fraction, Nanos, Ratio};
 
+const BYTES_FOR_A_RUN: usize = 300;
+
 /// It is timed only if `samples` has a process.
 pub struct Measured {
     pub loaded: Loaded,
@@ -23,6 +25,11 @@ pub struct Measured {
 impl Measured {
     pub fn baseline(&self) -> Option<&Inspection> {
         self.baseline.as_ref()?.as_ref().ok()
+    }
+
+    /// What keeping one side's iteration takes.
+    pub fn bytes_for_a_run(&self) -> usize {
+        BYTES_FOR_A_RUN + size_of::<f32>() * self.inspection.layers.len()
     }
 
     /// Every layer that ran. A model with state may call one in some runs only.
@@ -51,7 +58,7 @@ impl Measured {
     pub fn scale(&self, spec: &ProfileSpec) -> Option<Result<Ratio, Unscaled>> {
         let recorded = spec.settings.calibration.as_ref().filter(|_| !self.samples.processes.is_empty())?;
         match calibration::applies(recorded, &self.loaded) {
-            Ok(()) => Some(calibration::scale(recorded, self.samples.workload_time()?)),
+            Ok(()) => Some(self.samples.workload_time().map_or(Err(Unscaled::Disturbed), |now| calibration::scale(recorded, now))),
             Err(unscaled) => Some(Err(unscaled)),
         }
     }

@@ -1,28 +1,28 @@
 //! One profile's workers, from the first load to the last round.
 
+use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::interleave::{CACHE_SENSITIVE, Handover, Rota, Runner, interleave};
-use super::readings::{Batch, Details, Lanes, Loaded};
+use super::demand::{Demand, Demands, Quota};
+use super::interleave::{CACHE_SENSITIVE, Handover, Lane, Rota, Runner, interleave, slice_for};
+use super::launch::{FirstRun, Ready, in_turn, launch};
+use super::readings::{Batch, Details};
 use super::samples::ProcessSamples;
-use super::{Launcher, Measured, Samples, Side, Threading, Worker, placement};
+use super::warmup::{self, Length, WarmUp};
+use super::{Launcher, Measured, Samples, Side, Threading, placement};
+use crate::backend::Probe;
 use crate::count::Counts;
 use crate::display::plural;
 use crate::profile::Settings;
 use crate::quantity::Nanos;
-use crate::stats::{Costs, Round, Sampler, Spent};
+use crate::stats::{Costs, OpenCase, Round, Sampler, Spent};
 
 /// What one process's samples may take in the harness.
 const BYTES_FOR_A_PROCESS: usize = 3 << 20;
-const BYTES_FOR_A_RUN: usize = 300;
-
-/// A worker that has loaded its side.
-struct Ready<'a> {
-    worker: Box<dyn Worker + 'a>,
-    loaded: Loaded,
-}
+/// Where every case reads slices, the report's times come from this many plain and probed whole runs.
+const WHOLE_RUNS_FOR_THE_REPORT: Quota = Quota([3, 1, 0]);
 
 pub struct Measurement<'a> {
     launcher: &'a dyn Launcher,
@@ -31,45 +31,15 @@ pub struct Measurement<'a> {
     /// The model, and then its baseline if that runs.
     sides: Vec<Side>,
     workers: Vec<Ready<'a>>,
+    /// Whether these workers hold the two ends of a baton.
+    can_slice: bool,
     /// Set this before sampling begins.
-    pub lanes: Lanes,
-    rota: Rota,
-    /// How long the first workers took to start and load.
-    launch: Duration,
-    sampling_began: Duration,
+    pub demands: Demands,
+    rounds: usize,
+    costs: Costs,
+    /// From which `max_time` counts.
+    pub began: Duration,
     pub measured: Measured,
-}
-
-/// Which side goes first changes with each process, since that decides whose memory lies where.
-fn in_turn<Item, Answer>(process: usize, sides: Vec<Item>, mut act: impl FnMut(usize, Item) -> Answer) -> Vec<Answer> {
-    let mut sides: Vec<(usize, Item)> = sides.into_iter().enumerate().collect();
-    let first = process % sides.len();
-    sides.rotate_left(first);
-    let mut answers: Vec<Answer> = sides.into_iter().map(|(index, side)| act(index, side)).collect();
-    answers.rotate_right(first);
-    answers
-}
-
-/// The sides start together, since linking a runtime takes a while. They load one after the other,
-/// so that the model's load and first run are timed alone.
-fn launch<'a>(
-    launcher: &'a dyn Launcher,
-    sides: &[Side],
-    process: usize,
-    timeout: Duration,
-    timed: bool,
-) -> Vec<Result<Ready<'a>>> {
-    let started = in_turn(process, sides.iter().collect(), |_, side| launcher.start(side, timeout));
-    let greeted = started.into_iter().map(|worker| worker.and_then(|mut it| it.greet().map(|()| it))).collect();
-    in_turn(process, greeted, |index, worker| {
-        let mut worker = worker?;
-        let loaded = worker.load(timed && index == 0)?;
-        // An idle thread pool spins for a while, on the CPUs that the other side needs.
-        if sides.len() > 1 && loaded.threading != Threading::Single {
-            worker.stop_when_idle();
-        }
-        Ok(Ready { worker, loaded })
-    })
 }
 
 impl<'a> Measurement<'a> {
@@ -78,13 +48,13 @@ impl<'a> Measurement<'a> {
         launcher: &'a dyn Launcher,
         settings: &'a Settings,
         mut sides: Vec<Side>,
-        timed: bool,
+        first_run: FirstRun,
         progress: &'a dyn Fn(&str),
     ) -> Result<Self> {
         progress("loading");
-        let start = launcher.now();
-        let mut launched = self::launch(launcher, &sides, 0, settings.timeout, timed).into_iter();
-        let launch = launcher.now() - start;
+        let began = launcher.now();
+        let mut launched = launch(launcher, &sides, 0, settings.timeout, first_run).into_iter();
+        let costs = Costs { process: launcher.now() - began, ..Costs::default() };
         let mut workers = vec![launched.next().context("there is no model")??];
         let inspection = workers[0].worker.inspect()?;
         let baseline = launched.next().map(|baseline| {
@@ -101,60 +71,85 @@ impl<'a> Measurement<'a> {
             details: Details::default(),
             printed: workers[0].worker.printed(),
         };
-        let rota = Rota { probes: Vec::new(), workload: false, handover: Handover::default(), ordinal: 0 };
-        let lanes = Lanes::default();
-        Ok(Self { launcher, settings, progress, sides, workers, lanes, rota, launch, sampling_began: start, measured })
+        let (can_slice, demands, rounds) = (false, Demands::default(), 0);
+        Ok(Self { launcher, settings, progress, sides, workers, can_slice, demands, rounds, costs, began, measured })
     }
 
-    /// Returns what warming up took, and what one iteration will.
-    fn warm_up(&mut self) -> Result<(Duration, Duration)> {
-        let (process, lanes, runs) = (self.measured.samples.processes.len(), self.lanes, self.settings.warmup);
-        let warmed = in_turn(process, self.workers.iter_mut().collect(), |index, side| match index {
-            0 => side.worker.warm_up(lanes, runs),
-            _ => side.worker.warm_up(Lanes { workload: false, ..lanes }, runs).context("the baseline"),
+    /// Later processes take as many runs as the first one turned out to need.
+    fn warm_up(&mut self, probes: Vec<Probe>) -> Result<()> {
+        let (processes, settings) = (&self.measured.samples.processes, self.settings);
+        let longest = settings.max_time.map_or(warmup::LONGEST, |time| warmup::LONGEST.min(time / 4));
+        let warmed = in_turn(processes.len(), self.workers.iter_mut().collect(), |index, side| {
+            let made = usize::from(side.loaded.first_run.is_some());
+            let as_before = processes.first().map(|first| first.warmed_up[index].enough.saturating_sub(made));
+            let length = settings.warmup.or(as_before).map_or(Length::UntilSettled(longest), Length::Runs);
+            let wanted = WarmUp { probes: probes.clone(), workload: self.demands.workload && index == 0, length };
+            let warmed = side.worker.warm_up(&wanted);
+            if index == 0 { warmed } else { warmed.context("the baseline") }
         });
-        let warmed = warmed.into_iter().collect::<Result<Vec<_>>>()?;
-        let is_short = warmed.iter().filter_map(|side| side.typical).any(|run| run < CACHE_SENSITIVE);
-        self.rota.handover.rewarm = warmed.len() > 1 && is_short;
-        self.rota.probes = warmed.iter().map(|side| side.probes.clone()).collect();
-        self.rota.workload = self.lanes.workload;
-
-        let took = warmed.iter().map(|side| side.took).sum();
-        let one_run_each = warmed.iter().filter_map(|side| side.typical).sum::<Nanos>().duration();
-        let runs_each = self.rota.probes[0].len() as u32 * (1 + u32::from(self.rota.handover.rewarm));
-        let first_run = self.workers[0].loaded.first_run;
-        self.measured.samples.processes.push(ProcessSamples::new(first_run, warmed));
-        Ok((took, one_run_each * runs_each))
+        let process = ProcessSamples::new(self.workers[0].loaded.first_run, warmed.into_iter().collect::<Result<_>>()?);
+        self.measured.samples.processes.push(process);
+        self.can_slice = self.workers.len() > 1 && self.measured.samples.suits_slices() && self.hand_out_baton()?;
+        Ok(())
     }
 
-    fn replace_workers(&mut self) -> Result<()> {
+    fn hand_out_baton(&mut self) -> Result<bool> {
+        let ends = <[UnixStream; 2]>::from(UnixStream::pair()?);
+        let taken = self.workers.iter_mut().zip(ends).map(|(side, end)| side.worker.take_baton(end.into()));
+        Ok(taken.collect::<Result<Vec<_>>>()?.into_iter().all(|is_taken| is_taken))
+    }
+
+    /// The baseline is left out if no case reads it.
+    fn replace_workers(&mut self, [own, pairs]: [Quota; 2], first_run: FirstRun) -> Result<()> {
+        let start = self.launcher.now();
         // The last ones go first, so that two never hold one side's memory at once.
         self.workers.clear();
-        let process = self.measured.samples.processes.len();
-        let mut launched = launch(self.launcher, &self.sides, process, self.settings.timeout, true).into_iter();
+        let (process, sides) = (self.measured.samples.processes.len(), if pairs.most() > 0 { 2 } else { 1 });
+        let sides = &self.sides[..sides.min(self.sides.len())];
+        let mut launched = launch(self.launcher, sides, process, self.settings.timeout, first_run).into_iter();
         self.workers.extend(launched.next().transpose()?);
         self.workers.extend(launched.next().transpose().context("the baseline loaded once but not again")?);
-        self.warm_up().map(drop)
+        self.warm_up(Probe::ALL.into_iter().filter(|probe| own.or(pairs).0[*probe as usize] > 0).collect())?;
+        self.costs.process = self.launcher.now() - start;
+        Ok(())
     }
 
-    fn take(&mut self, round: Round) -> Result<Batch> {
-        self.rota.ordinal += 1;
-        if let [alone] = self.workers.as_mut_slice() {
-            return alone.worker.sample(&self.rota, round);
+    /// Makes the runs of `quota`, in place of the round's own number of them.
+    fn take(&mut self, round: Round, quota: Quota, pairing: Pairing) -> Result<Batch> {
+        self.rounds += 1;
+        let warmed = &self.measured.samples.processes[0].warmed_up;
+        let is_paired = |probe: &Probe| pairing != Pairing::Alone && warmed[1].probes.contains(probe);
+        let probes = warmed[0].probes.iter().filter(|probe| pairing != Pairing::Sliced || is_paired(probe));
+        let wanted: Vec<_> = probes.map(|probe| (*probe, quota.0[*probe as usize])).filter(|it| it.1 > 0).collect();
+        let Some(runs) = wanted.iter().map(|(_, runs)| *runs).max() else { return Ok(Batch::default()) };
+        let lane = |(probe, own): (Probe, usize)| Lane { probe, share: own as f64 / runs as f64, paired: is_paired(&probe) };
+        let is_short = warmed.iter().filter_map(|side| side.typical).any(|run| run < CACHE_SENSITIVE);
+        let rota = Rota {
+            lanes: wanted.into_iter().map(lane).collect(),
+            workload: self.demands.workload && pairing != Pairing::Sliced,
+            handover: Handover {
+                cpu: placement::current_cpu().filter(|_| pairing != Pairing::Alone),
+                rewarm: pairing == Pairing::InTurn && is_short,
+                ..Handover::default()
+            },
+            slice: warmed[0].typical.filter(|_| pairing == Pairing::Sliced).map(slice_for),
+            ordinal: self.rounds,
+        };
+        let round = Round { runs, most_runs: if round.fill.is_zero() { runs } else { round.most_runs }, ..round };
+        if pairing == Pairing::Alone {
+            return self.workers[0].worker.sample(&rota, round);
         }
-        let has_a_pool = self.workers.iter().any(|side| side.loaded.threading == Threading::Pool);
-        self.rota.handover.cpu = placement::current_cpu().filter(|_| !has_a_pool);
         let mut sides: Vec<_> = self.workers.iter_mut().map(|side| &mut *side.worker as &mut dyn Runner).collect();
-        interleave(&mut sides, &self.rota, round, &|| self.launcher.now())
+        interleave(&mut sides, &rota, round, &|| self.launcher.now())
     }
 
     /// Threads that waited for a CPU while no other process wanted one waited for each other.
-    fn take_with_own_threads(&mut self, round: Round) -> Result<Batch> {
+    fn take_with_own_threads(&mut self, round: Round, quota: Quota, pairing: Pairing) -> Result<Batch> {
         let accounts = |this: &mut Self| -> Result<_> {
             let workers = this.workers.iter_mut().map(|side| side.worker.cpu_time()).sum::<Result<Nanos>>()?;
             Ok(this.launcher.cpu_accounts().map(|accounts| accounts.with_workers(workers)))
         };
-        let (before, mut batch, after) = (accounts(self)?, self.take(round)?, accounts(self)?);
+        let (before, mut batch, after) = (accounts(self)?, self.take(round, quota, pairing)?, accounts(self)?);
         if before.zip(after).is_none_or(|(before, after)| !after.had_neighbours_since(&before)) {
             let sides = batch.iterations.iter_mut().flat_map(|iteration| iteration.sides.iter_mut().zip(&self.workers));
             let own = sides.filter(|(_, side)| side.loaded.threading == Threading::Own);
@@ -165,46 +160,14 @@ impl<'a> Measurement<'a> {
         Ok(batch)
     }
 
-    /// The summed time of `subject` over `runs` more runs, which are not kept.
-    #[cfg(feature = "criterion")]
-    pub fn time(&mut self, subject: &crate::profile::Subject, runs: usize) -> Result<Nanos> {
-        let mut process = ProcessSamples::default();
-        process.add(self.take(Round::in_same_process(runs, Duration::MAX))?);
-        let times = Samples { processes: vec![process] }.times(super::Role::Model, subject, super::View::AtMost);
-        Ok(times.pooled().into_iter().map(Nanos).sum())
-    }
-}
-
-impl Sampler for Measurement<'_> {
-    type Error = anyhow::Error;
-
-    fn begin(&mut self) -> Result<Costs> {
-        (self.progress)("warming up");
-        let (warming_up, iteration) = self.warm_up()?;
-        self.measured.details = self.workers[0].worker.details()?;
-        self.measured.printed = self
-            .workers
-            .iter()
-            .rev()
-            .map(|side| side.worker.printed())
-            .collect::<Vec<_>>()
-            .join("\n")
-            .trim()
-            .to_owned();
-        self.sampling_began = self.launcher.now();
-        let bytes = self.sides.len() * (BYTES_FOR_A_RUN + size_of::<f32>() * self.measured.inspection.layers.len());
-        Ok(Costs { process: self.launch + warming_up, run: iteration, room: (BYTES_FOR_A_PROCESS / bytes).max(1) })
-    }
-
-    fn sample(&mut self, round: Round, open_cases: usize) -> Result<()> {
-        (self.progress)(&format!("{} so far, {} open", plural(self.spent().runs, "run"), plural(open_cases, "case")));
-        if round.fresh_process {
-            self.replace_workers()?;
+    fn keep(&mut self, round: Round, quota: Quota, pairing: Pairing) -> Result<()> {
+        if quota.most() == 0 {
+            return Ok(());
         }
         let throttled = self.launcher.throttled();
         let batch = match self.workers.iter().any(|side| side.loaded.threading == Threading::Own) {
-            true => self.take_with_own_threads(round)?,
-            false => self.take(round)?,
+            true => self.take_with_own_threads(round, quota, pairing)?,
+            false => self.take(round, quota, pairing)?,
         };
         let process = self.measured.samples.processes.last_mut().context("sampling has not begun")?;
         process.add(batch);
@@ -212,9 +175,87 @@ impl Sampler for Measurement<'_> {
         Ok(())
     }
 
+    /// The summed time of `subject` over `runs` more runs, which are not kept.
+    #[cfg(feature = "criterion")]
+    pub fn time(&mut self, subject: &crate::profile::Subject, runs: usize) -> Result<Nanos> {
+        let (mut process, mut quota) = (ProcessSamples::default(), Quota::default());
+        quota.0[super::demand::probe_for(subject) as usize] = runs;
+        process.add(self.take(Round::in_same_process(runs, Duration::MAX), quota, Pairing::Alone)?);
+        let times = Samples { processes: vec![process] }.times(super::Role::Model, subject, super::View::AtMost);
+        Ok(times.pooled().into_iter().map(Nanos).sum())
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Pairing {
+    Alone,
+    /// Whole runs.
+    InTurn,
+    Sliced,
+}
+
+impl Sampler for Measurement<'_> {
+    type Error = anyhow::Error;
+
+    fn begin(&mut self) -> Result<()> {
+        (self.progress)("warming up");
+        let start = self.launcher.now();
+        self.warm_up(Probe::ALL.into())?;
+        let warmed = &self.measured.samples.processes[0].warmed_up;
+        let call = warmed[0].typical.or(self.measured.loaded.first_run).unwrap_or_default().duration();
+        let is_probed = self.demands.includes(Demand::Times(Probe::Layers)) || self.demands.includes(Demand::Pairs(Probe::Layers));
+        self.costs = Costs {
+            process: self.costs.process + (self.launcher.now() - start),
+            run: call * self.sides.len() as u32 * if is_probed { 2 } else { 1 },
+            call,
+            is_sharp: self.can_slice,
+            room: (BYTES_FOR_A_PROCESS / (self.sides.len() * self.measured.bytes_for_a_run())).max(1),
+        };
+        self.measured.details = self.workers[0].worker.details()?;
+        let printed: Vec<String> = self.workers.iter().rev().map(|side| side.worker.printed()).collect();
+        printed.join("\n").trim().clone_into(&mut self.measured.printed);
+        Ok(())
+    }
+
+    fn sample(&mut self, round: Round, open: &[OpenCase]) -> Result<()> {
+        (self.progress)(&format!("{} so far, {} open", plural(self.spent().runs, "run"), plural(open.len(), "case")));
+        let (is_first, [own, pairs]) = (self.rounds == 0, self.demands.quotas(round, open));
+        // Pairs that no case needs say which layers are to blame, so they are worth taking while there may be blame.
+        let pairs = if is_first || open.iter().any(OpenCase::is_beyond) { pairs.with_report() } else { pairs };
+        let own = own.with_report();
+        if round.fresh_process {
+            let is_judged = open.iter().any(|case| self.demands.of_cases.get(case.index) == Some(&Demand::FirstRuns));
+            let for_the_report = if pairs.most() == 0 { FirstRun::Timed } else { FirstRun::Untimed };
+            self.replace_workers([own, pairs], if is_judged { FirstRun::Judged } else { for_the_report })?;
+        }
+        let (start, runs_before) = (self.launcher.now(), self.spent().runs);
+        let at_least = if is_first { WHOLE_RUNS_FOR_THE_REPORT } else { Quota::default() };
+        let or_for_the_report = if own.most() > 0 { own } else { at_least };
+        if pairs.most() == 0 || self.workers.len() == 1 {
+            self.keep(round, or_for_the_report, Pairing::Alone)?;
+        } else if self.can_slice {
+            let deadline = round.deadline.mul_f64(own.most() as f64 / (own.most() + 2 * pairs.most()) as f64);
+            let deadline = if own.most() > 0 { deadline } else { round.deadline / 4 };
+            self.keep(Round { deadline, ..round }, or_for_the_report, Pairing::Alone)?;
+            let deadline = round.deadline.saturating_sub(self.launcher.now() - start);
+            self.keep(Round { deadline, ..round }, pairs, Pairing::Sliced)?;
+        } else {
+            self.keep(round, own.or(pairs), Pairing::InTurn)?;
+        }
+        if let runs @ 1.. = self.spent().runs - runs_before {
+            self.costs.run = (self.launcher.now() - start) / runs as u32;
+        }
+        Ok(())
+    }
+
+    fn costs(&self) -> Costs {
+        self.costs
+    }
+
     fn spent(&self) -> Spent {
         let samples = &self.measured.samples;
-        let runs = samples.plain_runs().filter(|run| !run.disturbed).count();
-        Spent { elapsed: self.launcher.now() - self.sampling_began, runs, processes: samples.processes.len() }
+        let sliced = samples.iterations().filter(|iteration| iteration.sliced).count();
+        let runs = sliced.max(samples.iterations().count() - sliced);
+        Spent { elapsed: self.launcher.now() - self.began, runs, processes: samples.processes.len() }
     }
 }

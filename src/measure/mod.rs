@@ -3,7 +3,10 @@
 mod calibration;
 mod client;
 mod contention;
+mod demand;
+mod forks;
 mod interleave;
+mod launch;
 mod local;
 pub mod lock;
 mod measured;
@@ -17,28 +20,38 @@ mod samples;
 pub mod scripted;
 mod series;
 mod timer;
+mod trends;
 mod untimed;
 mod warmup;
 pub mod worker;
 
+use std::os::fd::OwnedFd;
 use std::time::Duration;
 
 use anyhow::Result;
 
 pub use calibration::Unscaled;
 pub use client::Processes;
-pub use contention::Threading;
+pub use contention::{Accounts, Threading};
+pub use demand::{Demand, Demands};
+pub use launch::FirstRun;
 #[cfg(all(test, feature = "libtorch"))]
 pub use local::LocalSide;
 pub use measured::Measured;
 pub use measurement::Measurement;
 pub use protocol::GREETING;
-pub use readings::{Details, Lanes};
+pub use readings::Details;
 pub use samples::{Role, Samples};
-pub use series::{Series, View};
+pub use series::Series;
 pub use timer::Timer;
+pub use trends::Trends;
 pub use untimed::{deviation, runs_once};
+#[cfg(all(test, feature = "libtorch"))]
+pub use warmup::{Length, WarmUp};
 
+pub use crate::stats::View;
+
+use crate::backend::routine;
 use crate::executable::Executable;
 use crate::model::{Arguments, Evaluation, Inspection};
 use crate::profile::{ModelSource, Setup};
@@ -58,20 +71,34 @@ pub struct Side {
     pub fixed_addresses: bool,
 }
 
+impl Side {
+    /// Whether the two workers are alike until they load their models.
+    fn starts_like(&self, other: &Self) -> bool {
+        let environment = |side: &Self| routine::environment(&side.model, &side.setup);
+        (&self.executable, self.fixed_addresses, environment(self))
+            == (&other.executable, other.fixed_addresses, environment(other))
+    }
+}
+
 /// A process that was started for one side. Dropping it ends the process.
 pub trait Worker: Runner {
     /// Waits until it has started, and checks that it speaks this version of the protocol.
     fn greet(&mut self) -> Result<()>;
 
-    fn load(&mut self, time_first_run: bool) -> Result<Loaded>;
+    /// Does not wait.
+    fn start_load(&mut self, time_first_run: bool) -> Result<()>;
+
+    fn finish_load(&mut self) -> Result<Loaded>;
 
     fn inspect(&mut self) -> Result<Inspection>;
 
     /// Runs once, on another side's inputs if they are given.
     fn evaluate(&mut self, inputs: Option<Arguments>) -> Result<Evaluation>;
 
-    /// `runs` is `None` to go on until the timings settle.
-    fn warm_up(&mut self, lanes: Lanes, runs: Option<usize>) -> Result<WarmedUp>;
+    fn warm_up(&mut self, wanted: &warmup::WarmUp) -> Result<WarmedUp>;
+
+    /// Returns whether it can slice its runs with the side at the other end of `socket`.
+    fn take_baton(&mut self, socket: OwnedFd) -> Result<bool>;
 
     /// A whole round, for a side that takes turns with no other.
     fn sample(&mut self, rota: &Rota, round: Round) -> Result<Batch>;
@@ -93,6 +120,11 @@ pub trait Worker: Runner {
 pub trait Launcher {
     /// Does not wait. `timeout` is the longest wait for the load, and for each run after it.
     fn start(&self, side: &Side, timeout: Duration) -> Result<Box<dyn Worker + '_>>;
+
+    /// The same, but quickly, and with a heap that is laid out by the seed `layout`.
+    fn fork(&self, side: &Side, timeout: Duration, _layout: u64) -> Result<Box<dyn Worker + '_>> {
+        self.start(side, timeout)
+    }
 
     /// The time since some fixed moment.
     fn now(&self) -> Duration;

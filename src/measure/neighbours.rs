@@ -55,6 +55,17 @@ fn idle_ticks(stat: &str, cpus: &[usize]) -> u64 {
     stat.lines().filter_map(of_cpu).sum()
 }
 
+/// Whether the kernel has ever been told of stolen time, or has no hypervisor to be told by.
+pub fn knows_stolen_time() -> bool {
+    let read = |path| fs::read_to_string(path).unwrap_or_default();
+    knows_stolen_time_by(&read("/proc/stat"), || read("/proc/cpuinfo"))
+}
+
+fn knows_stolen_time_by(stat: &str, cpuinfo: impl Fn() -> String) -> bool {
+    let stolen_ticks = stat.split_whitespace().nth(8);
+    stolen_ticks.is_some_and(|ticks| ticks != "0" || !cpuinfo().split_whitespace().any(|flag| flag == "hypervisor"))
+}
+
 /// For how long a CPU quota has held this cgroup back.
 pub fn throttled() -> Nanos {
     throttled_under(Path::new("/sys/fs/cgroup"), &fs::read_to_string("/proc/self/cgroup").unwrap_or_default())
@@ -100,6 +111,13 @@ mod tests {
             [had_neighbours(0.0, 1.95), had_neighbours(0.9, 1.05), had_neighbours(0.0, 1.0)],
             [false, false, true]
         );
+    }
+
+    #[test]
+    fn stolen_time_is_unknown_in_a_guest_that_has_never_been_told_of_any() {
+        let knows = |stolen, flags: &str| knows_stolen_time_by(&format!("cpu  9 9 9 9 9 9 9 {stolen} 0"), || flags.into());
+        assert_eq!([knows(7, "sse hypervisor"), knows(0, "sse"), knows(0, "sse hypervisor")], [true, true, false]);
+        assert!(!knows_stolen_time_by("", String::new));
     }
 
     #[test]

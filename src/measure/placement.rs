@@ -1,5 +1,6 @@
 //! Which CPU a thread runs on. Only Linux says, and lets it choose.
 
+use rustix::process::Pid;
 #[cfg(target_os = "linux")]
 use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
 
@@ -19,16 +20,35 @@ pub fn usable_cpus() -> Vec<usize> {
     Vec::new()
 }
 
-/// It does not stay pinned, or the threads that a model starts would be too. A move that is
-/// refused only leaves a comparison noisier.
-#[cfg(target_os = "linux")]
-pub fn move_to(cpu: usize) {
-    if let Some(usable) = (sched_getcpu() != cpu).then(|| sched_getaffinity(None).ok()).flatten() {
-        let mut only = CpuSet::new();
-        only.set(cpu);
-        let _ = sched_setaffinity(None, &only).and_then(|()| sched_setaffinity(None, &usable));
+/// Holds threads to their CPUs until it is dropped.
+pub struct Pinned {
+    /// `None` is this one.
+    threads: Vec<Option<Pid>>,
+    usable: Vec<usize>,
+}
+
+/// Puts this thread on `cpu` and its `helpers` on the next ones, as far as there are any.
+pub fn pin_to(cpu: usize, helpers: &[Pid]) -> Pinned {
+    let usable = usable_cpus();
+    let cpus = usable.iter().filter(|it| **it >= cpu).chain(usable.iter().filter(|it| **it < cpu));
+    let threads = std::iter::once(None).chain(helpers.iter().copied().map(Some));
+    let threads = threads.zip(cpus).inspect(|(thread, cpu)| allow(*thread, &[**cpu])).map(|(thread, _)| thread).collect();
+    Pinned { threads, usable }
+}
+
+impl Drop for Pinned {
+    fn drop(&mut self) {
+        self.threads.iter().for_each(|thread| allow(*thread, &self.usable));
     }
 }
 
+/// A refusal only leaves a comparison noisier.
+#[cfg(target_os = "linux")]
+fn allow(thread: Option<Pid>, cpus: &[usize]) {
+    let mut set = CpuSet::new();
+    cpus.iter().for_each(|cpu| set.set(*cpu));
+    let _ = sched_setaffinity(thread, &set);
+}
+
 #[cfg(not(target_os = "linux"))]
-pub fn move_to(_: usize) {}
+fn allow(_: Option<Pid>, _: &[usize]) {}

@@ -1,14 +1,20 @@
 //! What the harness and a worker say to each other. They may be different builds, so each begins
 //! with a line that names the version. Frames follow, each a length and a postcard message.
 
-use std::io::{self, Read, Write};
+use std::io::{self, IoSlice, IoSliceMut, Read, Write};
+use std::mem::MaybeUninit;
+use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
 
 use anyhow::ensure;
+use rustix::io::{FdFlags, fcntl_setfd};
+use rustix::net::{self, RecvAncillaryBuffer, RecvAncillaryMessage, SendAncillaryBuffer, SendAncillaryMessage};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::interleave::{Handover, Rota};
-use super::readings::Lanes;
+use super::warmup::WarmUp;
 use crate::backend::Probe;
 use crate::display::printable;
 use crate::model::Arguments;
@@ -17,7 +23,7 @@ use crate::stats::Round;
 
 /// Raise the number with any change to a message or to what it holds. Protocol 1 had no greeting,
 /// and its workers end at once on this, which they read as an oversized frame.
-pub const GREETING: &str = "latency-budget protocol 3";
+pub const GREETING: &str = "latency-budget protocol 4";
 const MAX_GREETING_BYTES: usize = 100;
 const MAX_FRAME_BYTES: u32 = 1 << 30;
 
@@ -30,10 +36,16 @@ pub struct Job {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {
+    /// In place of a job, to make a worker. Its channel and its output follow.
+    Fork { layout: u64, scratch: Option<PathBuf> },
+    /// Waits for a worker that `Fork` made.
+    Reap(i32),
     Load(Box<Job>),
     Inspect,
     Evaluate(Option<Arguments>),
-    WarmUp(Lanes, Option<usize>),
+    WarmUp(WarmUp),
+    /// Followed by its socket.
+    TakeBaton,
     Sample(Rota, Round),
     Run(Probe, Handover),
     TimeWorkload,
@@ -90,6 +102,28 @@ pub fn receive<T: DeserializeOwned>(channel: &mut impl Read) -> io::Result<T> {
         return Err(io::ErrorKind::UnexpectedEof.into());
     }
     postcard::from_bytes(&frame).map_err(|error| io::Error::new(io::ErrorKind::InvalidData, error))
+}
+
+/// Sends an open file, beside one byte.
+pub fn send_file(channel: &UnixStream, file: BorrowedFd) -> io::Result<()> {
+    let (mut space, files) = ([MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))], [file]);
+    let mut control = SendAncillaryBuffer::new(&mut space);
+    control.push(SendAncillaryMessage::ScmRights(&files));
+    Ok(net::sendmsg(channel, &[IoSlice::new(&[0])], &mut control, net::SendFlags::empty()).map(drop)?)
+}
+
+/// The programs that this one starts do not inherit it.
+pub fn receive_file(channel: &UnixStream) -> io::Result<OwnedFd> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+    let mut control = RecvAncillaryBuffer::new(&mut space);
+    net::recvmsg(channel, &mut [IoSliceMut::new(&mut [0])], &mut control, net::RecvFlags::empty())?;
+    let file = control.drain().find_map(|message| match message {
+        RecvAncillaryMessage::ScmRights(mut files) => files.next(),
+        _ => None,
+    });
+    let file = file.ok_or(io::ErrorKind::InvalidData)?;
+    fcntl_setfd(&file, FdFlags::CLOEXEC)?;
+    Ok(file)
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::time::Duration;
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
-use super::Threading;
+use super::{Accounts, Threading};
 use crate::backend::Probe;
 use crate::model::Operator;
 use crate::profile::{Allocator, Workload};
@@ -21,14 +21,8 @@ pub struct Loaded {
     pub workload: Workload,
     pub load: Nanos,
     pub first_run: Option<Nanos>,
+    pub accounts: Accounts,
     pub warnings: Vec<String>,
-}
-
-/// What to run besides the plain model and, where it has layers, the probed one.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Lanes {
-    pub operators: bool,
-    pub workload: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -36,10 +30,14 @@ pub struct WarmedUp {
     pub plain_runs: Vec<Nanos>,
     pub took: Duration,
     pub settled: bool,
-    /// The lanes that were asked for and that the model can run.
+    /// The lanes that the model can run.
     pub probes: Vec<Probe>,
-    /// The median wall time of the plain runs, if there were any.
+    /// The median time of the last plain runs, if there were any.
     pub typical: Option<Nanos>,
+    /// The runs after which another process of this side will be as warm.
+    pub enough: usize,
+    /// Whether those last runs were all `solitary`.
+    pub solitary: bool,
 }
 
 /// One run.
@@ -53,6 +51,10 @@ pub struct Timing {
     pub preemptions: u32,
     /// Whether the run waited for a CPU, to an effect that cannot be told.
     pub disturbed: bool,
+    /// Whether it is known to have kept to its own thread, and never slept or blocked.
+    pub solitary: bool,
+    /// The most bytes that its process had held by its end.
+    pub peak_resident: u64,
     /// For each of `PartNames::layers`, with its children, or for each of `PartNames::kinds`.
     pub parts: PartTimes,
 }
@@ -74,37 +76,36 @@ impl From<Vec<Nanos>> for PartTimes {
     }
 }
 
-/// One run of a side in each lane.
+/// A side's run in each lane that an iteration has.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct LaneTimings {
-    pub plain: Timing,
-    pub layers: Option<Timing>,
-    pub operators: Option<Timing>,
-}
+pub struct LaneTimings(Vec<(Probe, Timing)>);
 
 impl LaneTimings {
     pub fn set(&mut self, probe: Probe, timing: Timing) {
-        match probe {
-            Probe::Plain => self.plain = timing,
-            Probe::Layers => self.layers = Some(timing),
-            Probe::Operators => self.operators = Some(timing),
-        }
+        self.0.reserve_exact(1);
+        self.0.push((probe, timing));
+    }
+
+    pub fn get(&self, probe: Probe) -> Option<&Timing> {
+        self.0.iter().find(|(lane, _)| *lane == probe).map(|(_, timing)| timing)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Timing> {
-        std::iter::once(&self.plain).chain(&self.layers).chain(&self.operators)
+        self.0.iter().map(|(_, timing)| timing)
     }
 
     pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Timing> {
-        std::iter::once(&mut self.plain).chain(&mut self.layers).chain(&mut self.operators)
+        self.0.iter_mut().map(|(_, timing)| timing)
     }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Iteration {
-    /// The model's, and then the baseline's if there is one.
+    /// The model's, and then the baseline's if that ran.
     pub sides: Vec<LaneTimings>,
-    /// The calibration workload's time, less what it waited.
+    /// Whether the sides took turns within their runs, whose times are then good only for comparing.
+    pub sliced: bool,
+    /// The calibration workload's time, less what it waited, unless it was disturbed.
     pub workload: Option<Nanos>,
 }
 

@@ -3,18 +3,7 @@
 use std::marker::PhantomData;
 
 use crate::quantity::Unit;
-use crate::stats::Statistic;
-
-/// What to make of disturbed runs.
-#[derive(Clone, Copy, PartialEq)]
-pub enum View {
-    /// Leave them out.
-    Clean,
-    /// Charge all of their waiting to the model.
-    AtMost,
-    /// Charge none of it.
-    AtLeast,
-}
+use crate::stats::{Statistic, View};
 
 /// One list for each process that took some samples.
 pub struct Series<Figure> {

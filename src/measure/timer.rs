@@ -4,9 +4,10 @@ use std::time::Instant;
 
 use anyhow::Result;
 
-use super::contention::{Meter, Threading};
+use super::contention::{Accounts, Meter, Threading};
 use super::readings::Timing;
-use crate::backend::{Model, Probe, Segment};
+use crate::backend::process::{Absence, peak_resident};
+use crate::backend::{Baton, Model, Probe, Segment, Slices};
 use crate::quantity::{Fraction, Nanos};
 
 pub struct Timer {
@@ -14,19 +15,32 @@ pub struct Timer {
 }
 
 impl Timer {
-    pub fn new(threading: Threading) -> Self {
-        Self { meter: Meter::new(threading) }
+    pub fn new(threading: Threading, accounts: Accounts) -> Self {
+        Self { meter: Meter::new(threading, accounts) }
     }
 
     pub fn time(&self, work: impl FnOnce() -> Result<()>) -> Result<Timing> {
+        self.time_with_absence(|| (work(), Absence::default())).map(|(timing, _)| timing)
+    }
+
+    /// Also returns how long the work was absent, which the timing leaves out.
+    fn time_with_absence(&self, work: impl FnOnce() -> (Result<()>, Absence)) -> Result<(Timing, Nanos)> {
         let before = self.meter.before();
         let start = Instant::now();
-        work()?;
-        let wall = Nanos::from(start.elapsed());
-        let wait = self.meter.since(before, wall);
-        let time = if wait.known { wall - wait.time } else { wall };
-        let (waited, preemptions, disturbed) = (wait.time, wait.preemptions, wait.disturbed);
-        Ok(Timing { wall, waited, time, preemptions, disturbed, parts: Default::default() })
+        let (result, absence) = work();
+        let wall = Nanos::from(start.elapsed()) - absence.wall;
+        let wait = self.meter.since(before, wall, absence);
+        let timing = Timing {
+            wall,
+            waited: wait.time,
+            time: if wait.known { wall - wait.time } else { wall },
+            preemptions: wait.preemptions,
+            disturbed: wait.disturbed,
+            solitary: wait.solitary,
+            peak_resident: peak_resident(),
+            parts: Default::default(),
+        };
+        result.map(|()| (timing, absence.wall))
     }
 
     /// The run, and its segments less the time that each waited for a CPU.
@@ -34,14 +48,22 @@ impl Timer {
         model.prepare(probe)?;
         model.synchronize()?;
         let timing = self.time(|| model.launch().and_then(|()| model.synchronize()))?;
-        let mut segments = model.finish()?;
-        // Time off the CPU is waiting or sleeping, and only the whole run knows how much is which.
-        let off_cpu: Nanos = segments.iter().map(|segment| segment.off_cpu).sum();
-        if off_cpu > Nanos::ZERO {
-            let waiting = Fraction(((timing.wall - timing.time) / off_cpu).0.min(1.0));
-            segments.iter_mut().for_each(|segment| segment.time = segment.time - segment.off_cpu * waiting);
-        }
-        Ok((timing, segments))
+        finish(model, timing, Nanos::ZERO)
+    }
+
+    /// The same, in turns with another process's run.
+    pub fn run_sliced(
+        &self,
+        model: &mut dyn Model,
+        probe: Probe,
+        baton: &mut Baton,
+        slices: Slices,
+    ) -> Result<(Timing, Vec<Segment>)> {
+        model.prepare(probe)?;
+        baton.await_turn(slices.leads);
+        let (timing, absent) = self.time_with_absence(|| baton.share(slices, || model.launch()))?;
+        baton.finish();
+        finish(model, timing, absent)
     }
 
     /// What a loop that forgets to synchronise would measure.
@@ -51,4 +73,15 @@ impl Timer {
         model.finish()?;
         Ok(run.wall)
     }
+}
+
+fn finish(model: &mut dyn Model, timing: Timing, absent: Nanos) -> Result<(Timing, Vec<Segment>)> {
+    let mut segments = model.finish()?;
+    // Time off the CPU is waiting or sleeping, and only the whole run knows how much is which.
+    let off_cpu: Nanos = segments.iter().map(|segment| segment.off_cpu).sum();
+    if off_cpu > Nanos::ZERO {
+        let waiting = Fraction(((absent + timing.wall - timing.time) / off_cpu).0.min(1.0));
+        segments.iter_mut().for_each(|segment| segment.time = segment.time - segment.off_cpu * waiting);
+    }
+    Ok((timing, segments))
 }

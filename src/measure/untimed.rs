@@ -11,7 +11,8 @@ use crate::profile::ModelSource;
 fn loaded<'a>(launcher: &'a dyn Launcher, side: &Side, timeout: Duration) -> Result<Box<dyn Worker + 'a>> {
     let mut worker = launcher.start(side, timeout)?;
     worker.greet()?;
-    worker.load(false)?;
+    worker.start_load(false)?;
+    worker.finish_load()?;
     Ok(worker)
 }
 

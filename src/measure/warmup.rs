@@ -2,58 +2,96 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use super::Series;
+use crate::backend::Probe;
 use crate::quantity::{Nanos, Ratio};
 
-/// TorchScript profiles on the first run and optimises on the second.
-pub const COMPILING_RUNS: usize = 2;
+pub const LONGEST: Duration = Duration::from_secs(10);
+/// Runs are compared in windows of at least this many, or as few as fill this time.
 const LEAST_WINDOW: usize = 3;
+const WINDOW_TIME: Nanos = Nanos(150e6);
 /// A fast model runs at least this often or this long, which takes it past late recompilations.
 const AMPLE_RUNS: usize = 30;
 const AMPLE_TIME: Duration = Duration::from_millis(120);
-const LONGEST: Duration = Duration::from_secs(10);
 /// Timings have settled when the last third takes at least this much of the one before.
 const LEVEL: Ratio = Ratio(0.95);
+/// A run within this of the settled ones was warm.
+const WARM: Ratio = Ratio(1.1);
 
-/// `Some` once warm-up is over: whether the timings settled.
-pub fn outcome(timings: &[Nanos], elapsed: Duration) -> Option<bool> {
-    let steady = timings.get(COMPILING_RUNS..).unwrap_or_default();
-    let window = LEAST_WINDOW.max(steady.len() / 3);
+/// What a worker is to warm.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct WarmUp {
+    /// Besides the plain model.
+    pub probes: Vec<Probe>,
+    pub workload: bool,
+    pub length: Length,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum Length {
+    Runs(usize),
+    /// But no longer than this, once there are runs to compare.
+    UntilSettled(Duration),
+}
+
+fn window(timings: &[Nanos]) -> usize {
+    let filling = timings.last().map_or(1, |last| (WINDOW_TIME / *last).0 as usize);
+    filling.clamp(1, LEAST_WINDOW).max(timings.len() / 3)
+}
+
+/// The medians of the windows, latest first.
+pub fn levels(timings: &[Nanos]) -> impl Iterator<Item = Nanos> {
+    let window = window(timings).min(timings.len()).max(1);
+    timings.rchunks_exact(window).filter_map(|runs| Series::of_one_process(runs.iter().copied()).median())
+}
+
+/// `Some` once warm-up is over: whether the timings settled. They begin after any runs that compile.
+pub fn outcome(timings: &[Nanos], elapsed: Duration, longest: Duration) -> Option<bool> {
     let ample = timings.len() >= AMPLE_RUNS || elapsed >= AMPLE_TIME;
-    let mut windows =
-        steady.rchunks_exact(window).filter_map(|runs| Series::of_one_process(runs.iter().copied()).median());
-    match (windows.next(), windows.next()) {
+    let mut levels = levels(timings);
+    match (levels.next(), levels.next()) {
         (Some(last), Some(previous)) if ample && last >= previous * LEVEL => Some(true),
-        (Some(_), Some(_)) if elapsed >= LONGEST => Some(false),
+        (Some(_), Some(_)) if elapsed >= longest => Some(false),
         _ => None,
     }
+}
+
+/// How many of these runs were cold, and for a short model a few to spare.
+pub fn cold_runs(timings: &[Nanos]) -> usize {
+    let settled = levels(timings).next().unwrap_or_default();
+    let to_spare = window(&[settled]) - 1;
+    timings.iter().take_while(|time| **time > settled * WARM).count() + to_spare
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    /// The number of runs that warm-up takes, and whether it settled. `timing` is in milliseconds.
-    fn warm_up(timing: impl Fn(i32) -> f64) -> (usize, bool) {
+    /// The runs that warm-up takes, and whether it settled. `timing` is in milliseconds.
+    fn warm_up(timing: impl Fn(i32) -> f64) -> (Vec<Nanos>, bool) {
         let mut timings = Vec::new();
         loop {
             timings.push(Nanos(1e6 * timing(timings.len() as i32)));
-            if let Some(settled) = outcome(&timings, timings.iter().copied().sum::<Nanos>().duration()) {
-                return (timings.len(), settled);
+            if let Some(settled) = outcome(&timings, timings.iter().copied().sum::<Nanos>().duration(), LONGEST) {
+                return (timings, settled);
             }
         }
     }
 
     #[test]
-    fn a_slow_steady_model_warms_up_briefly_and_a_fast_one_amply() {
-        assert_eq!(warm_up(|run| if run < 2 { 900.0 } else { 50.0 }), (8, true));
-        assert_eq!(warm_up(|_| 0.01), (30, true));
+    fn the_slower_a_steady_model_is_the_fewer_runs_it_takes() {
+        let runs = |millis| warm_up(|_| millis).0;
+        assert_eq!([4500.0, 50.0, 0.01].map(|millis| runs(millis).len()), [2, 6, 30]);
+        assert_eq!([4500.0, 50.0, 0.01].map(|millis| cold_runs(&runs(millis))), [0, 2, 2]);
     }
 
     #[test]
     fn warm_up_outlasts_a_fall_and_gives_up_on_an_endless_one() {
         let (runs, settled) = warm_up(|run| 50.0 + 500.0 * 0.8f64.powi(run));
-        assert!(settled && 500.0 * 0.8f64.powi(runs as i32) < 1.0, "{runs}");
+        assert!(settled && 500.0 * 0.8f64.powi(runs.len() as i32) < 1.0, "{}", runs.len());
+        assert!((22..26).contains(&cold_runs(&runs)), "{}", cold_runs(&runs));
         assert!(!warm_up(|run| 2000.0 * 0.9f64.powi(run)).1);
     }
 }

@@ -4,9 +4,10 @@ use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use serde::Serialize;
 
+use super::forks::{self, Forked};
 use super::interleave::{Handover, Runner, interleave};
 use super::local::LocalSide;
 use super::protocol::{self, Job, Reply, Request, receive, send};
@@ -22,13 +23,7 @@ pub const HEARTBEAT: Duration = Duration::from_millis(250);
 /// Serves the harness if this process is a worker, and returns its exit status.
 pub fn serve_if_asked(backends: &Backends) -> Option<i32> {
     let harness: i32 = std::env::var(VARIABLE).ok()?.parse().ok()?;
-    #[cfg(target_os = "linux")]
-    let _ = rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL));
-    // The harness may have died before that took effect.
-    if rustix::process::getppid().is_none_or(|parent| parent.as_raw_nonzero().get() != harness) {
-        return Some(1);
-    }
-    Some(match serve(backends) {
+    Some(match end_with_parent(harness).and_then(|()| serve(backends)) {
         Ok(()) => 0,
         Err(error) => {
             eprintln!("{error:#}");
@@ -37,13 +32,39 @@ pub fn serve_if_asked(backends: &Backends) -> Option<i32> {
     })
 }
 
+pub(super) fn end_with_parent(parent: i32) -> Result<()> {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL));
+    // It may have died before that took effect.
+    ensure!(rustix::process::getppid().is_some_and(|it| it.as_raw_nonzero().get() == parent), "the harness has gone");
+    Ok(())
+}
+
+/// Makes copies of this process for as long as it is asked to. Whichever gets a job returns with it.
+fn await_job(mut channel: UnixStream) -> Result<(UnixStream, Box<Job>)> {
+    protocol::check_greeting("harness", &protocol::exchange_greetings(&mut channel)?)?;
+    loop {
+        match receive(&mut channel)? {
+            Request::Load(job) => return Ok((channel, job)),
+            Request::Fork { layout, scratch } => match forks::fork(&channel, layout, scratch.as_deref())? {
+                Forked::Original(copy) => reply(&channel, copy)?,
+                Forked::Copy(own) => {
+                    drop(channel);
+                    return await_job(own);
+                }
+            },
+            Request::Reap(copy) => reply(&channel, forks::reap(copy))?,
+            _ => bail!("the first request must be a job"),
+        }
+    }
+}
+
 fn serve(backends: &Backends) -> Result<()> {
     // The channel is on standard input, where nothing that a model prints can corrupt it.
-    let channel = &UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned()?);
+    let channel = UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned()?);
     // A process that the model starts would otherwise hold it open, and a crash would look like a hang.
     rustix::stdio::dup2_stdin(std::fs::File::open("/dev/null")?)?;
-    protocol::check_greeting("harness", &protocol::exchange_greetings(&mut &*channel)?)?;
-    let Request::Load(job) = receive(&mut &*channel)? else { bail!("the first request must be a job") };
+    let (ref channel, job) = await_job(channel)?;
     let (mut side, loaded) = match load(&job, backends, channel) {
         Ok(started) => started,
         Err(error) => return reply::<()>(channel, Err(error)),
@@ -52,10 +73,11 @@ fn serve(backends: &Backends) -> Result<()> {
     let epoch = Instant::now();
     while let Ok(request) = receive(&mut &*channel) {
         match request {
-            Request::Load(_) => bail!("a worker takes one job"),
+            Request::Load(_) | Request::Fork { .. } | Request::Reap(_) => bail!("a worker takes one job"),
             Request::Inspect => reply(channel, side.inspect()),
             Request::Evaluate(inputs) => reply(channel, side.model.evaluate(inputs)),
-            Request::WarmUp(lanes, runs) => reply(channel, side.warm_up(lanes, runs)),
+            Request::WarmUp(wanted) => reply(channel, side.warm_up(&wanted)),
+            Request::TakeBaton => reply(channel, Ok(side.take_baton(protocol::receive_file(channel)?))),
             Request::Sample(rota, round) => {
                 reply(channel, interleave(&mut [&mut side], &rota, round, &|| epoch.elapsed()))
             }
@@ -101,7 +123,7 @@ fn load(job: &Job, backends: &Backends, channel: &UnixStream) -> Result<(LocalSi
         false => Ok(()),
     };
     let (workload, run_workload) = runtime.workload()?;
-    let mut side = LocalSide::new(model, threads, run_workload, Box::new(heartbeat));
+    let mut side = LocalSide::new(model, threads, (run_workload, workload.threads.unwrap_or(1)), Box::new(heartbeat));
     let first_run = job.time_first_run.then(|| side.run(Probe::Plain, Handover::default())).transpose()?;
     let loaded = Loaded {
         device: runtime.device().to_owned(),
@@ -111,6 +133,7 @@ fn load(job: &Job, backends: &Backends, channel: &UnixStream) -> Result<(LocalSi
         workload,
         load,
         first_run: first_run.map(|timing| timing.time),
+        accounts: side.accounts,
         warnings: too_many.into_iter().chain(runtime.warnings()).collect(),
     };
     Ok((side, loaded))

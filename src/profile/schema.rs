@@ -91,7 +91,7 @@ fn setting(key: &str) -> Value {
                     ("time", reference("duration")),
                     ("workload", json!({ "const": kind.number })),
                     (kind.key, text()),
-                ])
+                ].into_iter().chain(kind.has_threads.then(|| ("threads", json!({ "type": "integer", "minimum": 1 })))))
             };
             removable(any_of(WORKLOADS.each_ref().map(form)))
         }

@@ -19,9 +19,10 @@ pub fn apply(text: &str, machine: Option<&str>, proposals: &[Proposal]) -> Resul
         if let Some(calibration) = &proposal.calibration {
             let (time, workload) = (literal(Quantity::Time(calibration.time)), &calibration.workload);
             let (number, key, build) = (workload.number, workload.kind().key, &workload.build);
+            let threads = workload.threads.map(|threads| format!(", threads = {threads}")).unwrap_or_default();
             set(
                 entry(table, "calibration")?,
-                format!("{{ time = {time}, workload = {number}, {key} = \"{build}\" }}").parse()?,
+                format!("{{ time = {time}, workload = {number}, {key} = \"{build}\"{threads} }}").parse()?,
             );
         }
         proposal.budgets.iter().try_for_each(|budget| set_budget(table, budget))?;
@@ -149,7 +150,7 @@ mod tests {
             change(layer("b"), Metric::Macs, 9.0),
         ];
         let calibration =
-            Some(Calibration { time: Nanos(412e3), workload: Workload { number: 1, build: "2.15.0".into() } });
+            Some(Calibration { time: Nanos(412e3), workload: Workload { number: 1, build: "2.15.0".into(), threads: Some(2) } });
         apply(text, machine, &[Proposal { spec: &profiles[0], budgets, calibration, warnings: Vec::new() }]).unwrap()
     }
 
@@ -157,7 +158,7 @@ mod tests {
     fn comments_order_and_line_ends_survive() {
         let before = "# top\n[profile.m]\nmodel = 'm.pt'   # why\n\n[profile.m.layers]\n# slow\na.0 = '1ms' # was\n\n\
                       [profile.m.total]\nlatency = { p95 = '9ms', p50 = '1ms' }\n\n[profile.z]\nmodel = 'z.pt'\n# end\n";
-        let after = "# top\n[profile.m]\nmodel = 'm.pt'   # why\ncalibration = { time = \"412us\", workload = 1, torch = \"2.15.0\" }\n\n\
+        let after = "# top\n[profile.m]\nmodel = 'm.pt'   # why\ncalibration = { time = \"412us\", workload = 1, torch = \"2.15.0\", threads = 2 }\n\n\
                      [profile.m.layers]\n# slow\na.0 = \"250us\" # was\nb = { latency = \"2ms\", macs = 9 }\n\n\
                      [profile.m.total]\nlatency = { p95 = '9ms', p50 = \"7ms\" }\nmacs = 1_234\n\n[profile.z]\nmodel = 'z.pt'\n# end\n";
         assert_eq!(recorded(before, None), after);

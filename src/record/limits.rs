@@ -1,6 +1,6 @@
 //! Chooses limits from measurements.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::proposal::{NewBudget, Proposal};
 use super::targets::{patterns, targets};
@@ -15,6 +15,8 @@ use crate::stats::Statistic;
 const TOTAL_FLOOR: Fraction = Fraction(0.4);
 const PART_FLOOR: Fraction = Fraction(0.6);
 const FIRST_RUN_FLOOR: Fraction = Fraction(2.0);
+const TOO_BUSY: &str =
+    "other work on the machine disturbed nearly every run; record on a quieter one, or with fewer `threads`";
 
 /// `headroom` is `None` to follow the noise.
 pub fn propose<'a>(
@@ -48,6 +50,7 @@ pub fn propose<'a>(
         }
     }
     let recalibrates = !keeps_times && budgets.iter().any(|budget| budget.metric.is_timed());
+    ensure!(!recalibrates || measured.loaded.device != "cpu" || measured.samples.workload_time().is_some(), TOO_BUSY);
     let calibration = measured.samples.workload_time().filter(|_| recalibrates).map(|time| Calibration {
         time: Nanos(rounded(time.0, f64::round)),
         workload: measured.loaded.workload.clone(),
@@ -67,9 +70,7 @@ fn timed_budget(
         (_, Subject::Total) => (measured.samples.levelled_times(&subject, View::Clean), TOTAL_FLOOR),
         _ => (measured.samples.levelled_times(&subject, View::Clean), PART_FLOOR),
     };
-    let now = times.statistic(metric.statistic()).filter(|_| times.by_process().len() >= 2).context(
-        "other work on the machine disturbed nearly every run; record on a quieter one, or with fewer `threads`",
-    )?;
+    let now = times.statistic(metric.statistic()).filter(|_| times.by_process().len() >= 2).context(TOO_BUSY)?;
     let headroom = headroom.unwrap_or(Fraction(headroom_for_noise(&times, metric.statistic()).0.max(floor.0)));
     let time = now * headroom.as_increase() / scale;
     let items = measured.inspection.items_per_run.unwrap_or(1);

@@ -10,7 +10,8 @@ use anyhow::{Context, Result, ensure};
 pub use limits::propose;
 pub use proposal::Proposal;
 
-use crate::measure::{Lanes, Measurement};
+use crate::backend::Probe;
+use crate::measure::{Demand, Demands, Measurement};
 use crate::plan::{Plan, PlannedCase};
 use crate::profile::{self, ParseOptions, Source, Subject};
 use crate::stats::{Assessment, Design, Question, Stopping, sample_sequentially};
@@ -19,10 +20,10 @@ use crate::{files, judge};
 /// Takes the samples that limits are chosen from.
 pub fn survey(measurement: &mut Measurement, plan: &Plan) -> Result<()> {
     let timed = || plan.declared.iter().filter_map(PlannedCase::budget).filter(|budget| budget.metric.is_timed());
-    measurement.lanes = Lanes {
-        operators: timed().any(|budget| matches!(budget.subject, Subject::Op(_))),
-        workload: measurement.measured.loaded.device == "cpu",
-    };
+    let on_operators = timed().any(|budget| matches!(budget.subject, Subject::Op(_)));
+    let probes = Probe::ALL.into_iter().filter(|probe| *probe != Probe::Operators || on_operators);
+    let (always, workload) = (probes.map(Demand::Times).collect(), measurement.measured.loaded.device == "cpu");
+    measurement.demands = Demands { of_cases: Vec::new(), always, workload };
     let settings = &plan.spec.settings;
     let design =
         Design { confidence: settings.confidence.0, stopping: Stopping::AfterSurvey, max_time: settings.max_time };

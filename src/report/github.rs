@@ -40,11 +40,12 @@ pub fn annotations(report: &Report) -> Vec<String> {
 }
 
 /// Runs `print` with workflow commands off, so that no name or message can pass for one.
-pub fn without_commands(print: impl FnOnce()) {
+pub fn without_commands<T>(print: impl FnOnce() -> T) -> T {
     let token = std::iter::repeat_with(fastrand::alphanumeric).take(24).collect::<String>();
     println!("::stop-commands::{token}");
-    print();
+    let printed = print();
     println!("::{token}::");
+    printed
 }
 
 pub fn append_step_summary(report: &Report) -> Result<()> {

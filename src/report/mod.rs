@@ -26,6 +26,7 @@ pub(crate) mod table;
 #[cfg(test)]
 mod tests;
 mod types;
+mod undecided;
 mod upgrade;
 mod views;
 

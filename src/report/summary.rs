@@ -2,10 +2,10 @@
 
 use itertools::Itertools;
 
-use super::Profile;
+use super::{Profile, Report};
 use crate::display::{bytes, count, duration, plural};
 
-pub fn summary(profile: &Profile) -> String {
+pub fn summary(report: &Report, profile: &Profile) -> String {
     let total = &profile.total;
     let mut text = format!("{} on {}\n", profile.name, profile.conditions());
     let mut line = |label: &str, parts: Vec<Option<String>>| {
@@ -47,11 +47,15 @@ pub fn summary(profile: &Profile) -> String {
     line("output", vec![profile.outputs.clone()]);
     line("scale", vec![(profile.scale != 1.0).then(|| format!("time limits × {:.2}, by calibration", profile.scale))]);
     let compared = profile.baseline.as_ref().map(|it| {
+        let evidence = it.pairs.zip(it.processes).map(|(pairs, processes)| {
+            format!(", from {} in {}", plural(pairs, if it.sliced { "sliced pair" } else { "pair" }), plural(processes, "process"))
+        });
         format!(
-            "{} against {} ({})",
+            "{} against {} ({}){}",
             crate::display::signed_percent(it.total.slowdown),
             it.source,
-            duration(it.total.baseline_ns)
+            duration(it.total.baseline_ns),
+            evidence.unwrap_or_default()
         )
     });
     let same =
@@ -60,6 +64,12 @@ pub fn summary(profile: &Profile) -> String {
     for difference in profile.baseline.iter().flat_map(|it| &it.differences) {
         line("differs", vec![Some(difference.clone())]);
     }
+    line("ignored", vec![report.left_undecided(profile)]);
+    let unaccounted = profile.contention.as_ref().map(|it| &it.unaccounted).filter(|missing| !missing.is_empty());
+    let unaccounted = unaccounted.map(|missing| {
+        format!("this system keeps no account of {}, so such waits count as the model's time", missing.join(" or "))
+    });
+    line("note", vec![unaccounted]);
     for warning in &profile.warnings {
         line("warning", vec![Some(warning.clone())]);
     }

@@ -250,6 +250,13 @@ records! {
         pub differences: Vec<String>,
         /// The totals.
         pub total: Change,
+        /// The unprobed pairs of runs behind them.
+        pub pairs: Option<usize>,
+        /// The pairs of worker processes that took those.
+        pub processes: Option<usize>,
+        /// Whether the sides shared a CPU in slices. Times from such runs are scaled to the model's whole ones.
+        #[serde(default)]
+        pub sliced: bool,
         /// The layers that ran in the model alone.
         pub added_layers: Vec<String>,
         /// The layers that ran in the baseline alone.
@@ -274,8 +281,11 @@ records! {
         pub waited_ns: f64,
         /// Time for which the cgroup was throttled.
         pub throttled_ns: f64,
-        /// Runs left out, because the effect of their wait could not be told.
+        /// Runs left out of the figures, because the effect of their wait could not be told. A pass counts them.
         pub disturbed_runs: usize,
+        /// What the system keeps no account of, so that it counts as the model's time.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub unaccounted: Vec<String>,
     }
 
     /// One unprobed run.

@@ -13,6 +13,8 @@ const TAIL_SENSITIVITY: f64 = 1.6;
 const PROCESSES_FOR_A_SPREAD: usize = 3;
 /// Nor is that among several, if one of them took nearly all the runs.
 const EFFECTIVE_PROCESSES_FOR_A_SPREAD: f64 = 2.0;
+/// Among this many processes, the highest and the lowest may be odd ones.
+const PROCESSES_FOR_AN_ODD_ONE: usize = 8;
 
 /// A side that too few runs leave open is zero or infinite.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -78,6 +80,8 @@ struct Agreement {
     processes: usize,
     /// k: Kish's effective sample size, which is the number of processes if all are equally long.
     effective_processes: f64,
+    /// The part of them that count as they are.
+    usual_part: f64,
     /// e: the standard error of the weighted mean of their logarithms. Zero for one process.
     standard_error: f64,
 }
@@ -86,13 +90,20 @@ impl Agreement {
     fn among(processes: &[Vec<f64>], statistic: Statistic, estimate: f64) -> Self {
         let runs = processes.iter().map(Vec::len).sum::<usize>() as f64;
         let weight = |process: &Vec<f64>| process.len() as f64 / runs;
-        let weighted_deviation = |process: &Vec<f64>| weight(process) * (statistic.of(process) / estimate).ln();
+        let deviations: Vec<f64> = processes.iter().map(|process| (statistic.of(process) / estimate).ln()).collect();
+        // An odd process hardly moves the median of them all, so it counts as the next one in does.
+        let odd = if statistic == Statistic::P50 { processes.len() / PROCESSES_FOR_AN_ODD_ONE } else { 0 };
+        let mut sorted = Data::new(deviations.clone());
+        let [low, high] = [1 + odd, processes.len() - odd].map(|rank| sorted.order_statistic(rank));
+        let usual_part = 1.0 - 2.0 * odd as f64 / processes.len() as f64;
+        // The divisor is Tukey and McLaughlin's, for a variance that is Winsorised so.
+        let weighted = |(process, deviation): (&Vec<f64>, &f64)| weight(process) * deviation.clamp(low, high) / usual_part;
         let squared_weights: f64 = processes.iter().map(|process| weight(process).powi(2)).sum();
-        let squared_deviations: f64 = processes.iter().map(|process| weighted_deviation(process).powi(2)).sum();
+        let squared_deviations: f64 = processes.iter().zip(&deviations).map(|it| weighted(it).powi(2)).sum();
         // The divisor is Bessel's correction, (k − 1) / k.
         let standard_error =
             if processes.len() > 1 { (squared_deviations / (1.0 - squared_weights)).sqrt() } else { 0.0 };
-        Self { runs, processes: processes.len(), effective_processes: 1.0 / squared_weights, standard_error }
+        Self { runs, processes: processes.len(), effective_processes: 1.0 / squared_weights, usual_part, standard_error }
     }
 
     /// For step 7: a t-interval over the processes, as in the method of batch means. It is
@@ -107,7 +118,7 @@ impl Agreement {
         let true_variance = noise.variance_of_mean(self.runs);
         let of_one_process = noise.variance_of_mean(self.runs / self.effective_processes);
         let expected_variance = (of_one_process - true_variance) / freedom;
-        student_quantile(risk, freedom) * self.standard_error * (true_variance / expected_variance).sqrt()
+        student_quantile(risk, freedom * self.usual_part) * self.standard_error * (true_variance / expected_variance).sqrt()
     }
 }
 

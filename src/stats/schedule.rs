@@ -3,18 +3,26 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use super::terms::MAX_LOOKS;
+use super::{Assessment, Costs, Decision, Design, Question, Round, Spent, Statistic, Stopping, Terms, spells};
 
-use super::{Assessment, Decision};
-
-/// The most times that growing samples are judged.
-const MAX_LOOKS: usize = 12;
 /// The looks that the first process may have to itself.
 const LOOKS_IN_FIRST_PROCESS: usize = 3;
-const FIRST_RUNS: usize = 24;
+/// Cases that may stay undecided, and look harmless, keep the sampling going for this part of `max_time`,
+/// and for the second while more than one in so many of them are open.
+const FOR_OPTIONAL_CASES: [f64; 2] = [0.2, 0.6];
+const OPTIONAL_CASES_FOR_AN_OPEN_ONE: usize = 10;
+/// More than are lacking, since a spell's length in runs moves with their median.
+const RUNS_TO_SPARE: f64 = 1.15;
+/// With no case to say how many runs are needed, the report gets this many.
+const RUNS_FOR_A_REPORT: usize = 24;
 /// A fast model fills this time even when it has its runs, so that they span more than an instant.
 const FIRST_FILL: Duration = Duration::from_millis(100);
 const LEAST_RUNS_IN_A_PROCESS: usize = 4;
+/// A fresh process samples for this many times as long as its start took, unless its runs are sharp.
+const STAY: u32 = 3;
+/// All the processes together keep no more runs than this many full ones, unless a case needs them.
+const FULL_PROCESSES: usize = 12;
 const AUTO_TIME: Duration = Duration::from_secs(30);
 const LONGEST_AUTO_TIME: Duration = Duration::from_secs(600);
 
@@ -22,177 +30,167 @@ const SURVEY_PROCESSES: usize = 6;
 const SURVEY_RUNS: usize = 10;
 const SURVEY_FILL: Duration = Duration::from_millis(400);
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Stopping {
-    /// When every case is decided, or the time is up.
-    WhenDecided,
-    /// After this many runs.
-    AfterRuns(usize),
-    /// After a few equal processes, whatever they show. Recording takes its headroom from them.
-    AfterSurvey,
+/// A case that has no final decision.
+#[derive(Clone, Copy)]
+pub struct OpenCase {
+    /// Among the questions.
+    pub index: usize,
+    pub question: Question,
+    pub runs_for_a_bound: usize,
+    /// `None` while it has no samples.
+    pub assessment: Option<Assessment>,
 }
 
-/// Take `runs`, and go on until `fill` has passed, but stop at `deadline` or at `most_runs`.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Round {
-    pub fresh_process: bool,
-    pub runs: usize,
-    pub most_runs: usize,
-    pub fill: Duration,
-    pub deadline: Duration,
+impl OpenCase {
+    pub fn runs_lacking(&self) -> usize {
+        self.assessment.map_or(self.runs_for_a_bound, |it| (it.runs_lacking() as f64 * RUNS_TO_SPARE).ceil() as usize)
+    }
+
+    pub fn is_beyond(&self) -> bool {
+        self.assessment.is_some_and(|it| it.is_beyond)
+    }
+
+    fn is(&self, decision: Decision) -> bool {
+        self.assessment.is_some_and(|it| it.decision == decision)
+    }
 }
 
-#[derive(Clone, Copy, Debug)]
-pub struct Costs {
-    /// Starting the workers, loading and warming up.
-    pub process: Duration,
-    /// One more sample of everything that is measured.
-    pub run: Duration,
-    /// The runs that one process can take before they use too much memory.
-    pub room: usize,
+fn runs_lacking(open: &[OpenCase]) -> usize {
+    open.iter().map(OpenCase::runs_lacking).max().unwrap_or(0)
 }
 
-/// What sampling has taken so far.
-#[derive(Clone, Copy, Debug)]
-pub struct Spent {
-    pub elapsed: Duration,
-    pub runs: usize,
-    pub processes: usize,
+/// Fresh processes, one after another, until the next look.
+#[derive(Clone, Copy)]
+struct Relay {
+    /// The look comes when both this time and these runs are spent.
+    until: (Duration, usize),
+    /// How long each samples, over how long it took to start.
+    stay: u32,
 }
-
-/// The cases that have no final decision. One that has no samples yet is `None`.
-pub struct OpenCases(pub Vec<Option<Assessment>>);
 
 pub struct Schedule {
     pub max_time: Duration,
+    /// When sampling ends, which is `max_time` unless the first process took over half of that to start.
+    end: Duration,
     stopping: Stopping,
-    runs_needed: usize,
-    costs: Costs,
-    /// The round that was last asked for, from 1.
-    round: usize,
-}
-
-impl Stopping {
-    /// The number of times that verdicts may be drawn.
-    pub(super) fn looks(self) -> usize {
-        if self == Self::WhenDecided { MAX_LOOKS } else { 1 }
-    }
-}
-
-impl Round {
-    pub fn in_same_process(runs: usize, deadline: Duration) -> Self {
-        Self { fresh_process: false, runs, most_runs: runs, fill: Duration::ZERO, deadline }
-    }
-
-    fn in_fresh_process(runs: usize, deadline: Duration) -> Self {
-        Self { fresh_process: true, ..Self::in_same_process(runs, deadline) }
-    }
-
-    pub fn is_complete(&self, runs: usize, elapsed: Duration) -> bool {
-        let out_of_time = elapsed >= self.deadline && runs >= LEAST_RUNS_IN_A_PROCESS.min(self.runs);
-        out_of_time || runs >= self.most_runs || (runs >= self.runs && elapsed >= self.fill)
-    }
-}
-
-impl OpenCases {
-    fn all_are(&self, decision: Decision) -> bool {
-        self.0.iter().all(|case| case.is_some_and(|case| case.decision == decision))
-    }
-
-    fn any_is(&self, decision: Decision) -> bool {
-        self.0.iter().flatten().any(|case| case.decision == decision)
-    }
-
-    fn runs_lacking(&self) -> usize {
-        self.0.iter().flatten().map(|case| case.runs_needed.saturating_sub(case.runs)).max().unwrap_or(0)
-    }
+    /// The most that any case needs for a bound.
+    runs_for_a_bound: usize,
+    optional_cases: usize,
+    /// The look that comes next, from 1.
+    look: usize,
+    relay: Option<Relay>,
 }
 
 impl Schedule {
-    /// `max_time` is `None` for "auto". `runs_needed` is the most that any case needs for a bound.
-    pub fn new(stopping: Stopping, max_time: Option<Duration>, runs_needed: usize, costs: Costs) -> Self {
+    /// `spent` is what the first process took to get ready.
+    pub fn new(design: Design, questions: &[Question], terms: &[Terms], costs: Costs, spent: Spent) -> Self {
+        let most = |runs: &dyn Fn(Statistic, &Terms) -> usize| {
+            questions.iter().zip(terms).filter_map(|(question, terms)| Some(runs(question.statistic?, terms))).max()
+        };
+        let runs_for_a_bound = most(&|statistic, terms| statistic.runs_needed(terms.risk)).unwrap_or(0);
+        let for_spells = most(&|statistic, terms| {
+            let at_half_the_limit = spells::hidden_part(statistic, 1.0, 2.0);
+            spells::runs_to_meet(at_half_the_limit, spells::assumed_spell(statistic, costs.call), terms.spell_risks[1])
+        });
         // Twice the runs: with just those needed, the slowest of them is the upper bound.
-        let time_for =
-            |runs: usize| (costs.run * 2 * runs as u32 + costs.process * 4).clamp(AUTO_TIME, LONGEST_AUTO_TIME);
-        let max_time = max_time.unwrap_or_else(|| match stopping {
-            Stopping::WhenDecided => time_for(runs_needed),
+        let time_for = |runs: usize| {
+            let time = spent.elapsed + costs.run.saturating_mul(2 * runs as u32) + costs.process * 4;
+            time.clamp(AUTO_TIME, LONGEST_AUTO_TIME)
+        };
+        let max_time = design.max_time.unwrap_or_else(|| match design.stopping {
+            Stopping::WhenDecided => time_for(runs_for_a_bound.max(for_spells.unwrap_or(0))),
             Stopping::AfterRuns(runs) => time_for(runs),
             Stopping::AfterSurvey => LONGEST_AUTO_TIME,
         });
-        Self { max_time, stopping, runs_needed, costs, round: 0 }
+        let end = max_time.max(spent.elapsed + max_time / 2);
+        let optional_cases = questions.iter().filter(|question| question.optional).count();
+        Self { max_time, end, stopping: design.stopping, runs_for_a_bound, optional_cases, look: 0, relay: None }
     }
 
-    /// `None` ends the sampling.
-    pub fn next(&mut self, spent: Spent, open: &OpenCases) -> Option<Round> {
-        self.round += 1;
-        let left = self.max_time.saturating_sub(spent.elapsed);
-        let out_of_time = self.round > 1 && left <= self.costs.process;
-        match self.stopping {
-            Stopping::AfterSurvey => self.of_survey(),
-            // Rule 2. Without its confirmation a plain failure would end undecided, so this may overrun.
-            _ if out_of_time => {
-                let unconfirmed = spent.processes == 1 && open.any_is(Decision::Suspect);
-                unconfirmed.then(|| self.confirmation(spent, self.max_time / 2))
-            }
-            Stopping::AfterRuns(runs) => self.part_of(runs, spent, open, left),
-            Stopping::WhenDecided => self.until_decided(spent, open, left),
+    pub fn keep_those_worth_sampling(&self, open: &mut Vec<OpenCase>, spent: Spent) {
+        let optional = open.iter().filter(|case| case.question.optional).count();
+        let are_many = optional * OPTIONAL_CASES_FOR_AN_OPEN_ONE > self.optional_cases;
+        if spent.elapsed >= self.max_time.mul_f64(FOR_OPTIONAL_CASES[usize::from(are_many)]) {
+            open.retain(|case| !case.question.optional || case.is_beyond() || case.runs_lacking() > 0);
         }
     }
 
-    fn until_decided(&self, spent: Spent, open: &OpenCases, left: Duration) -> Option<Round> {
-        if self.round == 1 {
-            Some(self.first())
-        } else if open.0.is_empty() || self.round > MAX_LOOKS {
+    /// The first round before the next look. `None` ends the sampling.
+    pub fn after_a_look(&mut self, costs: Costs, spent: Spent, open: &[OpenCase]) -> Option<Round> {
+        (self.look, self.relay) = (self.look + 1, None);
+        let left = self.end.saturating_sub(spent.elapsed);
+        let next = match self.stopping {
+            Stopping::AfterSurvey => return self.of_survey(costs),
+            Stopping::AfterRuns(runs) => self.part_of(runs, spent, open, left),
+            Stopping::WhenDecided if self.look == 1 => Some(self.first(costs, open, left)),
+            Stopping::WhenDecided => self.until_decided(costs, spent, open, left),
+        }?;
+        if self.look == 1 || left > costs.run + if next.fresh_process { costs.process } else { Duration::ZERO } {
+            return Some(next);
+        }
+        // Rule 2. Without its confirmation a plain failure would end undecided, so this may overrun.
+        let unconfirmed = spent.processes == 1 && open.iter().any(|case| case.is(Decision::Suspect));
+        unconfirmed.then(|| self.confirmation(spent, open, self.max_time / 4))
+    }
+
+    /// A further round before the same look.
+    pub fn before_a_look(&self, costs: Costs, spent: Spent) -> Option<Round> {
+        let Relay { until: (time, runs), stay } = self.relay?;
+        let left = self.end.saturating_sub(spent.elapsed);
+        let wants_more = spent.runs < runs || (spent.elapsed < time && spent.runs < FULL_PROCESSES * costs.room);
+        (wants_more && left > costs.process + costs.run).then(|| visit(costs, costs.process * stay, left))
+    }
+
+    fn until_decided(&mut self, costs: Costs, spent: Spent, open: &[OpenCase], left: Duration) -> Option<Round> {
+        let may_stay = spent.processes == 1 && self.look <= LOOKS_IN_FIRST_PROCESS;
+        let all = |holds: &dyn Fn(&OpenCase) -> bool| open.iter().all(holds);
+        if open.is_empty() || self.look > MAX_LOOKS {
             // Rule 3.
             None
-        } else if open.all_are(Decision::NeedsRuns) && spent.processes == 1 && self.round <= LOOKS_IN_FIRST_PROCESS {
-            Some(self.extension(spent, open, left))
-        } else if open.all_are(Decision::Suspect) && self.round < MAX_LOOKS {
-            Some(self.confirmation(spent, left / 2))
+        } else if all(&|case| case.is(Decision::Rising) || (may_stay && case.is(Decision::NeedsRuns))) {
+            Some(extension(costs, spent, open, left))
+        } else if all(&|case| case.is(Decision::Suspect)) && self.look < MAX_LOOKS {
+            Some(self.confirmation(spent, open, left / 2))
         } else {
-            Some(self.another_process(left))
+            Some(self.more_processes(costs, spent, open, left))
         }
     }
 
     /// Rule 1: enough runs for every case to have a bound.
-    fn first(&self) -> Round {
-        let runs = self.runs_needed.max(FIRST_RUNS);
-        let ample_for_the_least = self.costs.run * 2 * FIRST_RUNS as u32;
-        let deadline = ample_for_the_least.clamp(self.max_time / 6, self.max_time / 2);
-        Round { fresh_process: false, runs, most_runs: self.costs.room.max(runs), fill: FIRST_FILL, deadline }
+    fn first(&self, costs: Costs, open: &[OpenCase], left: Duration) -> Round {
+        let runs = if open.is_empty() { RUNS_FOR_A_REPORT } else { self.runs_for_a_bound.max(LEAST_RUNS_IN_A_PROCESS) };
+        // A tail that is far too high shows in fewer, and then a second process should have time.
+        let deadline = (costs.run * 2 * RUNS_FOR_A_REPORT as u32).max(left / 6).min(left);
+        Round { fresh_process: false, runs, most_runs: costs.room.max(runs), fill: FIRST_FILL, deadline }
     }
 
-    /// Rule 4: more runs where they are cheap, since no process's bias could fail these cases.
-    fn extension(&self, spent: Spent, open: &OpenCases, left: Duration) -> Round {
-        let for_the_price_of_a_process = self.costs.process.div_duration_f64(self.costs.run) as usize;
-        let growth = for_the_price_of_a_process.clamp(spent.runs / 2, spent.runs);
-        Round::in_same_process(open.runs_lacking().max(growth), left / 3)
+    /// Rule 5: a second opinion on a failure, no longer than the first unless runs are lacking.
+    fn confirmation(&self, spent: Spent, open: &[OpenCase], deadline: Duration) -> Round {
+        let as_before = spent.runs.min(self.runs_for_a_bound).max(1);
+        let suspects = open.iter().filter(|case| case.is(Decision::Suspect));
+        Round::in_fresh_process(suspects.map(OpenCase::runs_lacking).fold(as_before, usize::max), deadline)
     }
 
-    /// Rule 5: a second opinion on a failure, no longer than the first.
-    fn confirmation(&self, spent: Spent, deadline: Duration) -> Round {
-        Round::in_fresh_process(spent.runs.min(self.runs_needed.max(FIRST_RUNS)), deadline)
-    }
-
-    /// Rule 6. Early rounds are short, since each new process says more than a longer stay in the last.
-    fn another_process(&self, left: Duration) -> Round {
-        let rounds_to_come: usize = (self.round..=MAX_LOOKS).sum();
-        let allotted = left.mul_f64(self.round as f64 / rounds_to_come as f64);
-        let after_starting = allotted.saturating_sub(self.costs.process);
-        let worth_starting_for = after_starting.max(self.costs.process);
-        let fill = worth_starting_for.min(left - self.costs.process);
-        let most_runs = self.costs.room.max(self.runs_needed);
-        Round { fresh_process: true, runs: LEAST_RUNS_IN_A_PROCESS, most_runs, fill, deadline: fill }
+    /// Rule 6. Each look comes the same factor later than the last, and the final one at the end.
+    fn more_processes(&mut self, costs: Costs, spent: Spent, open: &[OpenCase], left: Duration) -> Round {
+        let looks_left = (MAX_LOOKS + 1 - self.look) as f64;
+        let factor = self.end.div_duration_f64(spent.elapsed).clamp(1.0, 1e6).powf(1.0 / looks_left);
+        let until = (spent.elapsed.mul_f64(factor), spent.runs + runs_lacking(open));
+        let is_median = |case: &OpenCase| case.question.statistic.is_none_or(|it| it == Statistic::P50);
+        let stay = if costs.is_sharp && open.iter().all(is_median) { 1 } else { STAY };
+        self.relay = Some(Relay { until, stay });
+        visit(costs, costs.process * stay, left)
     }
 
     /// Rule 7: a fixed number of runs is shared among processes, unless the first shows no need for more.
-    fn part_of(&self, runs: usize, spent: Spent, open: &OpenCases, left: Duration) -> Option<Round> {
+    fn part_of(&self, runs: usize, spent: Spent, open: &[OpenCase], left: Duration) -> Option<Round> {
         let remaining = runs.checked_sub(spent.runs).filter(|remaining| *remaining > 0)?;
         let processes = (runs / 10).clamp(2, 8);
-        let processes_to_come = (processes + 1).saturating_sub(self.round).max(1);
-        Some(if self.round == 1 {
+        let processes_to_come = (processes + 1).saturating_sub(self.look).max(1);
+        let needs_no_process = |case: &OpenCase| case.is(Decision::NeedsRuns) || case.is(Decision::Rising);
+        Some(if self.look == 1 {
             Round::in_same_process(remaining.div_ceil(processes), left)
-        } else if spent.processes == 1 && open.all_are(Decision::NeedsRuns) {
+        } else if spent.processes == 1 && open.iter().all(needs_no_process) {
             Round::in_same_process(remaining, left)
         } else {
             Round::in_fresh_process(remaining.div_ceil(processes_to_come), left)
@@ -200,14 +198,34 @@ impl Schedule {
     }
 
     /// Rule 8: any two processes together have the runs that a bound needs.
-    fn of_survey(&self) -> Option<Round> {
-        let runs = SURVEY_RUNS.max(self.runs_needed / 2);
-        (self.round <= SURVEY_PROCESSES).then(|| Round {
-            fresh_process: self.round > 1,
+    fn of_survey(&self, costs: Costs) -> Option<Round> {
+        let runs = SURVEY_RUNS.max(self.runs_for_a_bound / 2);
+        (self.look <= SURVEY_PROCESSES).then(|| Round {
+            fresh_process: self.look > 1,
             runs,
-            most_runs: self.costs.room.max(runs),
+            most_runs: costs.room.max(runs),
             fill: SURVEY_FILL,
             deadline: self.max_time / SURVEY_PROCESSES as u32,
         })
     }
+}
+
+/// Rule 4: more runs where they are cheap, since no process's bias could fail these cases. A trend
+/// would start over in another process.
+fn extension(costs: Costs, spent: Spent, open: &[OpenCase], left: Duration) -> Round {
+    let lacking = runs_lacking(open);
+    let runs = if open.iter().any(|case| case.is(Decision::Rising)) {
+        lacking.max(spent.runs.min(FULL_PROCESSES / 4 * costs.room))
+    } else if open.iter().all(|case| case.runs_lacking() > 0) {
+        lacking
+    } else {
+        lacking.max(spent.runs / 2).max(1)
+    };
+    Round::in_same_process(runs, left)
+}
+
+/// One of rule 6's processes.
+fn visit(costs: Costs, fill: Duration, left: Duration) -> Round {
+    let (runs, deadline) = (LEAST_RUNS_IN_A_PROCESS, left.saturating_sub(costs.process));
+    Round { fresh_process: true, runs, most_runs: costs.room.max(runs), fill, deadline }
 }

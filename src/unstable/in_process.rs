@@ -8,7 +8,7 @@ use tch::Tensor;
 
 use crate::backend::Probe;
 use crate::backend::torch::{Libtorch, TorchModel, TorchRuntime, inference_mode};
-use crate::measure::{Threading, Timer};
+use crate::measure::{Accounts, Threading, Timer};
 use crate::profile::{self, ParseOptions, Source};
 
 /// A model in this process, run and timed as a worker would.
@@ -24,7 +24,7 @@ impl InProcess {
         let profile = profile::parse(&source, ParseOptions::default())?.pop().context("no profile")?;
         let setup = &profile.settings.setup;
         let model = TorchRuntime::start(&Libtorch::default(), setup)?.load_model(profile.model())?;
-        Ok(Self { timer: Timer::new(Threading::of(&model, setup.thread_count())), model })
+        Ok(Self { timer: Timer::new(Threading::of(&model, setup.thread_count()), Accounts::of_this_system()), model })
     }
 
     /// The nanoseconds that the harness would record for one run.
@@ -34,7 +34,7 @@ impl InProcess {
 
     /// The same for any work, in inference mode, which tch cannot turn on. Its output is freed after the timer.
     pub fn time_work<Output>(work: impl FnOnce() -> Output) -> Result<f64> {
-        thread_local!(static TIMER: Timer = Timer::new(Threading::Single));
+        thread_local!(static TIMER: Timer = Timer::new(Threading::Single, Accounts::of_this_system()));
         let _inference_mode = inference_mode()?;
         let mut output = None;
         let run = TIMER.with(|timer| {

@@ -27,7 +27,7 @@ pub fn workload() -> (Workload, Work) {
         tally(black_box(&text), black_box(&mut table));
         Ok(())
     };
-    (Workload { number: 2, build: env!("LATENCY_OPT_LEVEL").to_owned() }, Box::new(run))
+    (Workload { number: 2, build: env!("LATENCY_OPT_LEVEL").to_owned(), threads: None }, Box::new(run))
 }
 
 /// Four sums at a time, which is as wide as every 64-bit CPU goes.

@@ -28,6 +28,11 @@ pub trait Format {
 
     fn call(&mut self, bound: &Value, probe: Probe) -> Result<Value>;
 
+    /// As in `Model`.
+    fn compiling_runs(&self) -> usize {
+        0
+    }
+
     fn mark(&self, id: usize) -> Mark;
 
     /// For Rust code: the layer that holds the parameter whose data is at this address.

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 use tch::{Device, Kind, Tensor};
 
+use super::draws::RandomInput;
 use super::value::Value;
 use super::weights::is_float;
 use crate::display::{abridged, did_you_mean};
@@ -114,16 +115,17 @@ pub struct InputMaker {
     /// The type of a generated input that names none.
     pub default_kind: Kind,
     /// The tensors made so far whose values are random.
-    pub random: Vec<Tensor>,
+    pub random: Vec<RandomInput>,
 }
 
 impl InputMaker {
     pub fn make(&mut self, input: &Input) -> Result<Datum> {
         Ok(match input {
             Input::Generated { shape, dtype, contents } => {
-                let tensor = self.place(&generate(shape, dtype.map_or(self.default_kind, kind_of), *contents)?)?;
+                let kind = dtype.map_or(self.default_kind, kind_of);
+                let tensor = self.place(&generate(shape, kind, *contents)?)?;
                 if !matches!(contents, Contents::Fill(_)) {
-                    self.random.push(tensor.shallow_clone());
+                    self.random.push(RandomInput::new(&tensor, *contents, kind));
                 }
                 Datum::Tensor(tensor)
             }
@@ -156,7 +158,7 @@ impl InputMaker {
     }
 }
 
-fn generate(shape: &[i64], kind: Kind, contents: Contents) -> Result<Tensor> {
+pub fn generate(shape: &[i64], kind: Kind, contents: Contents) -> Result<Tensor> {
     let (exact, single) = ((kind, Device::Cpu), (Kind::Float, Device::Cpu));
     let tensor = match (contents, is_float(kind)) {
         (Contents::Fill(value), _) => Tensor::f_full(shape, value, exact)?,

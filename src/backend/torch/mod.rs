@@ -5,6 +5,7 @@
 mod compiled;
 mod count;
 mod device;
+mod draws;
 mod exchange;
 mod export;
 mod ffi;

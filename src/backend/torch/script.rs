@@ -110,6 +110,11 @@ impl Format for Script {
         unsafe { Value::adopt(lb_script_run(self.script.get(), bound.get(), probe as i32)) }
     }
 
+    /// It profiles on the first run and optimises on the second.
+    fn compiling_runs(&self) -> usize {
+        2
+    }
+
     fn mark(&self, id: usize) -> Mark {
         self.marks[id].clone()
     }

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, anyhow};
 use tch::{Kind, Tensor};
 
 use super::device::{Device, inference_mode};
+use super::draws::RandomInput;
 use super::ffi::Owned;
 use super::format::Format;
 use super::inputs::{InputMaker, ModelInputs, describe_arguments, kind_of};
@@ -35,6 +36,7 @@ pub struct TorchModel {
     inputs: Value,
     /// For each tensor within `inputs`, whether its values are random.
     is_random: Vec<bool>,
+    random: Vec<RandomInput>,
     /// What the model expects beside what it got, for errors.
     comparison: String,
     items_per_run: Option<u64>,
@@ -60,13 +62,15 @@ impl TorchModel {
             }
             None => format.own_inputs().and_then(|mut own| maker.adopt(&mut own).map(|()| own))?,
         };
+        maker.random.iter_mut().try_for_each(RandomInput::lengthen)?;
         let comparison = format!("\n  expects  {}\n  got      {}", format.expects(), describe_arguments(&arguments));
         let inputs =
             format.bind(&arguments).map_err(|error| anyhow!("the inputs do not fit: {error:#}{comparison}"))?;
-        let is_random = |tensor: &Tensor| maker.random.iter().any(|random| random.data_ptr() == tensor.data_ptr());
+        let is_random = |tensor: &Tensor| maker.random.iter().any(|random| random.tensor.data_ptr() == tensor.data_ptr());
         let first_size = |shape: &[i64]| shape.first().map_or(1, |size| *size as u64);
         Ok(Self {
             is_random: inputs.tensors()?.iter().map(is_random).collect(),
+            random: maker.random,
             items_per_run: match setup.inputs.as_deref() {
                 // A list is a batch, as of images for a detector.
                 Some([(_, Input::List(items)), ..]) => Some(items.len() as u64),
@@ -111,6 +115,7 @@ fn run(format: &mut dyn Format, inputs: &Value, probe: Probe, comparison: &str) 
 
 impl Model for TorchModel {
     fn inspect(&mut self) -> Result<Inspection> {
+        self.draw_inputs(0)?;
         let _inference_mode = inference_mode()?;
         let inputs = self.inputs.deep_copy()?;
         let tensors = inputs.tensors()?;
@@ -156,6 +161,10 @@ impl Model for TorchModel {
         Ok(Evaluation { inputs, outputs: exchange::values_of(&run(&mut *self.format, &bound, Probe::Plain, "")?)? })
     }
 
+    fn draw_inputs(&mut self, draw: u64) -> Result<()> {
+        self.random.iter_mut().try_for_each(|input| input.draw(draw))
+    }
+
     fn prepare(&mut self, probe: Probe) -> Result<()> {
         self.pending = None;
         let _inference_mode = inference_mode()?;
@@ -188,6 +197,10 @@ impl Model for TorchModel {
 
     fn empty_cache(&self) -> Result<()> {
         self.device.empty_cache()
+    }
+
+    fn compiling_runs(&self) -> usize {
+        self.format.compiling_runs()
     }
 
     fn is_asynchronous(&self) -> bool {

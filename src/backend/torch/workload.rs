@@ -20,5 +20,5 @@ pub fn workload() -> Result<(Workload, Work)> {
         }
         Ok(())
     };
-    Ok((Workload { number: 1, build: torch_version() }, Box::new(run)))
+    Ok((Workload { number: 1, build: torch_version(), threads: Some(tch::get_num_threads() as usize) }, Box::new(run)))
 }

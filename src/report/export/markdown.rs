@@ -67,11 +67,14 @@ pub fn render(report: &Report) -> String {
     });
     section(&mut text, rows);
 
-    let unchecked = report.cases.iter().filter(|case| !case.failed && case.verdict != Verdict::Pass);
+    let undecided = report.profiles.iter().filter_map(|profile| {
+        Some(format!("- Not checked in {}: {}\n", code(&profile.name), code(&report.left_undecided(profile)?)))
+    });
+    let unchecked = report.cases.iter().filter(|case| case.verdict == Verdict::Skipped);
     let unchecked = unchecked.map(|case| format!("- Not checked: {}: {}\n", code(&case.name), code(case.headline())));
     let warnings = report.profiles.iter().flat_map(|profile| {
         profile.warnings.iter().map(|warning| format!("- Warning for {}: {}\n", code(&profile.name), code(warning)))
     });
-    section(&mut text, warnings.chain(unchecked));
+    section(&mut text, warnings.chain(undecided).chain(unchecked));
     text
 }

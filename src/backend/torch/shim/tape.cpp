@@ -39,8 +39,6 @@ class Tape {
     stream_.reset();
     if (!device.is_cpu()) stream_ = c10::impl::VirtualGuardImpl(device.type()).getStream(device);
     running = true;
-    cpu_checked_ = read_clock(CLOCK_THREAD_CPUTIME_ID);
-    wall_checked_ = read_clock(CLOCK_MONOTONIC);
   }
 
   void cut(int32_t signature, bool at_mark = false) {
@@ -62,8 +60,13 @@ class Tape {
   static constexpr int64_t kLongSegmentNanos = 200'000;
 
   int64_t read_host_clock() {
+    if (segments.empty()) {
+      // Only now, or a wait before the first mark would be taken off a segment that did not have it.
+      cpu_checked_ = read_clock(CLOCK_THREAD_CPUTIME_ID);
+      return wall_checked_ = read_clock(CLOCK_MONOTONIC);
+    }
     int64_t now = read_clock(CLOCK_MONOTONIC);
-    if (!segments.empty() && now - segments.back().nanos > kLongSegmentNanos) {
+    if (now - segments.back().nanos > kLongSegmentNanos) {
       int64_t cpu = read_clock(CLOCK_THREAD_CPUTIME_ID);
       // Reading that clock can itself be the moment of a preemption.
       now = read_clock(CLOCK_MONOTONIC);

@@ -1,0 +1,74 @@
+//! Starts and loads the workers of one process of a profile.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::readings::Loaded;
+use super::{Launcher, Side, Threading, Worker};
+use crate::profile::DeviceChoice;
+
+/// A worker that has loaded its side.
+pub struct Ready<'a> {
+    pub worker: Box<dyn Worker + 'a>,
+    pub loaded: Loaded,
+}
+
+/// What is timed of the model's start.
+#[derive(Clone, Copy, PartialEq)]
+pub enum FirstRun {
+    Untimed,
+    /// For the report.
+    Timed,
+    /// For a verdict, so in a process that has inherited nothing.
+    Judged,
+}
+
+/// Which side goes first changes with each process, since that decides whose memory lies where.
+pub fn in_turn<Item, Answer>(
+    process: usize,
+    sides: Vec<Item>,
+    mut act: impl FnMut(usize, Item) -> Answer,
+) -> Vec<Answer> {
+    let mut sides: Vec<(usize, Item)> = sides.into_iter().enumerate().collect();
+    let first = process % sides.len();
+    sides.rotate_left(first);
+    let mut answers: Vec<Answer> = sides.into_iter().map(|(index, side)| act(index, side)).collect();
+    answers.rotate_right(first);
+    answers
+}
+
+/// The sides start together, since linking a runtime takes a while. They load together too, unless
+/// the one could then hold up the other, or a verdict rests on the model's first run.
+pub fn launch<'a>(
+    launcher: &'a dyn Launcher,
+    sides: &[Side],
+    process: usize,
+    timeout: Duration,
+    first_run: FirstRun,
+) -> Vec<Result<Ready<'a>>> {
+    let may_fork = first_run != FirstRun::Judged && matches!(sides, [one, other] if one.starts_like(other));
+    let layout = fastrand::u64(..);
+    let started = in_turn(process, sides.iter().collect(), |_, side| match may_fork {
+        true => launcher.fork(side, timeout, layout),
+        false => launcher.start(side, timeout),
+    });
+    let greeted = started.into_iter().map(|worker| worker.and_then(|mut it| it.greet().map(|()| it))).collect();
+    let finish = |mut worker: Box<dyn Worker + 'a>| {
+        let loaded = worker.finish_load()?;
+        // An idle thread pool spins for a while, on the CPUs that the other side needs.
+        if sides.len() > 1 && loaded.threading != Threading::Single {
+            worker.stop_when_idle();
+        }
+        Ok(Ready { worker, loaded })
+    };
+    let start = |index: usize, worker: Result<Box<dyn Worker + 'a>>| {
+        worker.and_then(|mut it| it.start_load(first_run != FirstRun::Untimed && index == 0).map(|()| it))
+    };
+    let keeps_to_one_cpu = |side: &Side| side.setup.thread_count() == 1 && side.setup.device == DeviceChoice::Cpu;
+    if first_run != FirstRun::Judged && sides.iter().all(keeps_to_one_cpu) {
+        in_turn(process, greeted, start).into_iter().map(|worker| finish(worker?)).collect()
+    } else {
+        in_turn(process, greeted, |index, worker| finish(start(index, worker)?))
+    }
+}

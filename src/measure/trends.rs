@@ -1,0 +1,57 @@
+//! Whether a model gets slower or larger from call to call.
+
+use super::readings::{Iteration, Timing};
+use super::{Measured, Samples, Series, View};
+use crate::profile::Subject;
+use crate::quantity::{Nanos, Ratio};
+use crate::stats::{Trend, median};
+
+/// Less growth than this can be an allocator's, which takes memory in large steps.
+const LEAST_BYTES: f64 = (1 << 20) as f64;
+/// A worker keeps its samples, and a growing list of them is copied, so they can take this many times their size.
+const SLACK_IN_SAMPLES: f64 = 3.0;
+/// A model that has kept this much is not run on to see what comes of it.
+const MOST_BYTES: f64 = (1 << 30) as f64;
+
+#[derive(Clone, Copy, Default)]
+pub struct Trends {
+    /// In nanoseconds, over the model's calls.
+    pub time: Option<Trend>,
+    /// In bytes, over the same.
+    pub memory: Option<Trend>,
+    /// Of the pairs' ratios.
+    pub slowdown: Option<Trend>,
+    /// The latest level over the typical one, if any of them is worth following.
+    pub growth: Option<Ratio>,
+}
+
+/// For each process. Slices cost time, so one figure never mixes them with whole runs.
+fn of_calls(samples: &Samples, sliced: bool, figure: fn(&Timing) -> f64) -> Vec<Vec<f64>> {
+    let of_process = |iterations: &[Iteration]| {
+        let calls = iterations.iter().filter(|it| it.sliced == sliced).flat_map(|it| it.sides[0].iter());
+        calls.map(figure).collect()
+    };
+    samples.processes.iter().map(|process| of_process(&process.iterations)).collect()
+}
+
+impl Trends {
+    pub fn of(measured: &Measured) -> Self {
+        let samples = &measured.samples;
+        let sliced = 2 * samples.iterations().filter(|it| it.sliced).count() > samples.iterations().count();
+        let times = of_calls(samples, sliced, |run| run.time.0);
+        let ratios: Series<Ratio> = samples.ratios(&Subject::Total, View::Clean);
+        let (time, slowdown) = (Trend::of_times(&times), Trend::of_times(ratios.by_process()));
+        let ours = SLACK_IN_SAMPLES * measured.bytes_for_a_run() as f64;
+        let memory = Trend::of(&of_calls(samples, sliced, |run| run.peak_resident as f64))
+            .filter(|trend| trend.last - trend.first > LEAST_BYTES && trend.rise_in_a_run() > ours);
+
+        let growth = [
+            time.map(|trend| Nanos(trend.last) / Nanos(median(&times.concat()))),
+            slowdown.zip(ratios.median()).map(|(trend, typical)| Ratio(trend.last / typical.0)),
+            memory.map(|_| Ratio::SAME),
+        ];
+        let is_safe_to_follow = memory.is_none_or(|trend| trend.last - trend.first < MOST_BYTES);
+        let growth = growth.into_iter().flatten().map(|it| it.0.max(1.0)).reduce(f64::max).map(Ratio);
+        Self { time, memory, slowdown, growth: growth.filter(|_| is_safe_to_follow) }
+    }
+}

@@ -1,0 +1,205 @@
+//! Seeded simulations of the whole procedure. `cargo test -p simulation -- --nocapture` prints the
+//! rates, and `SIMULATED_PROFILES=4000` before it makes them finer.
+
+mod profile;
+mod timings;
+
+use std::time::Duration;
+
+use rand::SeedableRng;
+use rand::rngs::SmallRng;
+use simulation::stats::Decision::{self, Fail, Pass};
+use simulation::stats::Statistic::{self, Mean, P50, P95};
+use simulation::stats::Trend;
+
+use profile::*;
+use timings::{Run, Spells, Synthetic, Timings, Trace};
+
+const TEN_SECONDS: Option<Duration> = Some(Duration::from_secs(10));
+/// Each kind of sample, with the statistics that can be asked of it and the spread of its logarithms.
+const KINDS: [(Kind, &[Statistic], f64); 7] = [
+    (ABSOLUTE, &[P50, P95, Mean], 0.2),
+    (CALIBRATED, &[P50, P95, Mean], 0.1),
+    (SHARE, &[P50], 0.05),
+    (PAIRED, &[P50], 0.02),
+    (PAIRED_LONG, &[P50], 0.004),
+    (PAIRED_PART, &[P50], 0.1),
+    (FIRST_RUN, &[P50], 0.0),
+];
+
+fn profiles() -> usize {
+    std::env::var("SIMULATED_PROFILES").map_or(300, |profiles| profiles.parse().unwrap())
+}
+
+fn seeded() -> SmallRng {
+    SmallRng::seed_from_u64(1)
+}
+
+/// Every kind and statistic, with the worst drift and bias that is assumed of it.
+fn every_kind() -> impl Iterator<Item = (Trial, Synthetic)> {
+    KINDS.into_iter().flat_map(|(kind, statistics, spread)| {
+        let (correlation, process_spread) = (kind.noise.correlation, kind.noise.process_spread);
+        let timings = Synthetic { spread, correlation, process_spread, ..Synthetic::default() };
+        let trial = move |statistic| Trial { kind, statistic, ceiling: 0.0, cases: 1, max_time: TEN_SECONDS };
+        statistics.iter().map(move |statistic| (trial(*statistic), timings.clone()))
+    })
+}
+
+/// Over many runs, each from a fresh start.
+fn true_value(timings: &Synthetic, statistic: Statistic) -> f64 {
+    let random = &mut seeded();
+    let run = |_| {
+        let mut timings = timings.clone();
+        timings.start_process(random);
+        timings.run(random).own
+    };
+    statistic.of(&(0..400_000).map(run).collect::<Vec<_>>())
+}
+
+/// Holds the part of the profiles in which any case gets one of the `wrong` decisions.
+fn assert_rare(what: &str, trial: Trial, timings: &impl Timings, profiles: usize, wrong: &[Decision]) {
+    let random = &mut seeded();
+    let outcomes: Vec<_> = (0..profiles).map(|_| trial.run(timings, random)).collect();
+    for wrong in wrong {
+        let rate = outcomes.iter().filter(|profile| profile.contains(wrong)).count() as f64 / profiles as f64;
+        let name = format!("{what}: {}, {}: false {wrong:?} {:.2}%", trial.kind.name, trial.statistic.name(), 100.0 * rate);
+        println!("{name}");
+        assert!(rate <= 1.0 - CONFIDENCE + 1e-9 || std::env::var("NOASSERT").is_ok(), "{name}");
+    }
+}
+
+/// With the true value at the limit, either verdict is wrong.
+fn assert_rarely_decided_at_the_limit(what: &str, change: impl Fn(Synthetic) -> Synthetic) {
+    for (trial, timings) in every_kind() {
+        let timings = change(timings);
+        let trial = Trial { ceiling: true_value(&timings, trial.statistic), ..trial };
+        assert_rare(what, trial, &timings, profiles(), &[Pass, Fail]);
+    }
+}
+
+#[test]
+fn drift_and_process_bias() {
+    assert_rarely_decided_at_the_limit("drift and bias", |timings| timings);
+    assert_rarely_decided_at_the_limit("bias alone", |timings| Synthetic { correlation: 0.0, ..timings });
+}
+
+#[test]
+fn heavy_tails() {
+    assert_rarely_decided_at_the_limit("heavy tail", |timings| Synthetic { tail: Some(2.5), ..timings });
+}
+
+#[test]
+fn length_biased_disturbance() {
+    let rare_and_long = Some(Spells { slow_part: 0.1, length: 1.0, depth: 30.0 });
+    assert_rarely_decided_at_the_limit("disturbance", |timings| {
+        // A first run is timed once and never left out.
+        Synthetic { spells: rare_and_long, interruptions: if timings.spread > 0.0 { 0.1 } else { 0.0 }, ..timings }
+    });
+}
+
+#[test]
+fn two_state_spells() {
+    for (trial, timings) in every_kind() {
+        // A correlation of 0.95 between runs of 5 ms. A spell of 0.1 s is one long run, or one first run.
+        let is_one_run = trial.kind.noise.once_per_process || trial.kind.costs.call >= Duration::from_millis(100);
+        let length = if is_one_run { 1.0 } else { 20.0 };
+        let with = |slow_part| Synthetic { spells: Some(Spells { slow_part, length, depth: 10.0 }), ..timings.clone() };
+        let trial = Trial { max_time: None, ..trial };
+        if let Some(probability) = trial.statistic.probability() {
+            // The limit lies between the states, and the slow one has a little more of the runs than it may, or less.
+            for (excess, wrong) in [(1.01, Pass), (0.99, Fail)] {
+                assert_rare("spells", Trial { ceiling: 3.2, ..trial }, &with(excess * (1.0 - probability)), profiles(), &[wrong]);
+            }
+        } else {
+            let timings = with(0.1);
+            assert_rare("spells", Trial { ceiling: true_value(&timings, Mean), ..trial }, &timings, profiles(), &[Pass, Fail]);
+        }
+    }
+}
+
+#[test]
+fn long_spells_of_a_short_model() {
+    for (statistic, slow_part) in [(P95, 0.2), (P50, 0.8)] {
+        let spells = Some(Spells { slow_part, length: 80.0, depth: 10.0 });
+        let trial = Trial { kind: ABSOLUTE_SHORT, statistic, ceiling: 5.0, cases: 1, max_time: None };
+        assert_rare("spells of 80 runs", trial, &Synthetic { spread: 0.05, spells, ..Synthetic::default() }, profiles(), &[Pass]);
+    }
+}
+
+#[test]
+fn many_cases_share_the_risk() {
+    for (trial, timings) in every_kind().filter(|(trial, _)| [ABSOLUTE.name, PAIRED_PART.name].contains(&trial.kind.name)) {
+        let trial = Trial { cases: 100, ceiling: true_value(&timings, trial.statistic), ..trial };
+        assert_rare("100 cases", trial, &timings, (profiles() / 10).max(30), &[Pass, Fail]);
+    }
+}
+
+#[test]
+fn clear_cases_are_decided_within_the_default_time() {
+    let random = &mut seeded();
+    for (trial, timings) in every_kind() {
+        let truth = true_value(&timings, trial.statistic);
+        for (cases, ratio, right) in [(1, 2.0, Pass), (1, 0.5, Fail), (100, 2.0, Pass), (100, 0.5, Fail)] {
+            let trial = Trial { cases, ceiling: truth * ratio, max_time: None, ..trial };
+            let decisions: Vec<_> = (0..200 / cases).flat_map(|_| trial.run(&timings, random)).collect();
+            let rate = decisions.iter().filter(|decision| **decision == right).count() as f64 / decisions.len() as f64;
+            let name = format!("{}, {}, {cases} cases: {right:?} {:.1}%", trial.kind.name, trial.statistic.name(), 100.0 * rate);
+            println!("clear cases: {name}");
+            assert!(rate >= 0.99 || std::env::var("NOASSERT").is_ok(), "{name}");
+        }
+    }
+}
+
+fn undisturbed(own: f64) -> Run {
+    Run { own, delay: 0.0, waited: 0.0 }
+}
+
+fn alone(csv: &str) -> Trace {
+    Trace::new(csv, 100, |row| (0.0, undisturbed(row[0])))
+}
+
+const STEADY: &str = include_str!("../../traces/steady-allocator.csv");
+const SYSTEM: &str = include_str!("../../traces/system-allocator.csv");
+const BUSY: &str = include_str!("../../traces/busy-neighbours.csv");
+
+#[test]
+fn recorded_traces() {
+    // With several threads the wait would be known only as a bound.
+    let as_a_pool = |row: &[f64]| {
+        let delay = Some(row[1] - row[0]).filter(|delay| *delay > 0.05 * row[1]).unwrap_or(0.0);
+        (0.0, Run { own: row[0], delay, waited: delay })
+    };
+    let pairs = Trace::new(include_str!("../../traces/paired.csv"), 0, |row| (row[0], undisturbed(row[1] / row[2])));
+    let every = [P50, P95, Mean].as_slice();
+    for (what, kind, statistics, trace) in [
+        ("steady trace", ABSOLUTE, every, alone(STEADY)),
+        ("system trace", ABSOLUTE, every, alone(SYSTEM)),
+        ("busy trace", ABSOLUTE, every, alone(BUSY)),
+        ("busy trace as a pool's", ABSOLUTE, every, Trace::new(BUSY, 30, as_a_pool)),
+        ("paired trace", PAIRED, &[P50], pairs),
+    ] {
+        let all: Vec<f64> = trace.processes.concat().iter().map(|run| run.own).collect();
+        for statistic in statistics.iter().copied() {
+            let trial = Trial { kind, statistic, ceiling: statistic.of(&all), cases: 1, max_time: None };
+            assert_rare(what, trial, &trace, profiles(), &[Pass, Fail]);
+        }
+    }
+}
+
+#[test]
+fn a_machines_drift_is_rarely_taken_for_a_trend_and_a_models_growth_is() {
+    for (csv, runs) in [STEADY, SYSTEM].into_iter().flat_map(|csv| [12, 240, 2400].map(|runs| (csv, runs))) {
+        let (trace, random) = (&mut alone(csv), &mut seeded());
+        let mut rate = |growth: f64| {
+            let has_trend = |_: &usize| {
+                trace.start_process(random);
+                let times = (0..runs).map(|run| trace.run(random).own * (1.0 + growth * f64::from(run) / f64::from(runs)));
+                Trend::of_times(&[times.collect()]).is_some()
+            };
+            (0..500).filter(has_trend).count() as f64 / 500.0
+        };
+        let (by_chance, when_tripling) = (rate(0.0), rate(2.0));
+        println!("trend in {runs} runs: by chance {:.1}%, when tripling {:.1}%", 100.0 * by_chance, 100.0 * when_tripling);
+        assert!(by_chance <= 0.03 && when_tripling >= 0.6 || std::env::var("NOASSERT").is_ok());
+    }
+}

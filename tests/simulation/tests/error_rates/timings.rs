@@ -1,0 +1,113 @@
+//! Where simulated samples come from.
+
+use rand::Rng;
+use rand::rngs::SmallRng;
+use rand_distr::{Distribution, StandardNormal};
+
+#[derive(Clone, Copy)]
+pub struct Run {
+    /// What it takes undisturbed.
+    pub own: f64,
+    /// What waiting for a CPU added, and the bound on that which the accounts give.
+    pub delay: f64,
+    pub waited: f64,
+}
+
+pub trait Timings: Clone {
+    fn start_process(&mut self, random: &mut SmallRng);
+
+    fn run(&mut self, random: &mut SmallRng) -> Run;
+}
+
+fn normal(random: &mut SmallRng) -> f64 {
+    StandardNormal.sample(random)
+}
+
+/// A two-state chain, which goes on from one process into the next.
+#[derive(Clone, Copy)]
+pub struct Spells {
+    pub slow_part: f64,
+    /// 1 / (1 − the correlation of successive states). At 1, slow runs are independent.
+    pub length: f64,
+    pub depth: f64,
+}
+
+/// Log-normal timings whose logarithms are first-order autoregressive, with any further troubles.
+#[derive(Clone, Default)]
+pub struct Synthetic {
+    pub spread: f64,
+    pub correlation: f64,
+    pub process_spread: f64,
+    pub spells: Option<Spells>,
+    /// The exponent of a Pareto factor on one run in ten.
+    pub tail: Option<f64>,
+    /// The interruptions in a run of length 1, of which a longer run meets more.
+    pub interruptions: f64,
+    pub state: State,
+}
+
+#[derive(Clone, Default)]
+pub struct State {
+    level: Option<f64>,
+    bias: f64,
+    is_slow: Option<bool>,
+}
+
+impl Timings for Synthetic {
+    fn start_process(&mut self, random: &mut SmallRng) {
+        self.state.bias = self.process_spread * normal(random);
+    }
+
+    fn run(&mut self, random: &mut SmallRng) -> Run {
+        let (shock, rho) = (normal(random), self.correlation);
+        let level = self.state.level.map_or(shock, |level| rho * level + (1.0 - rho * rho).sqrt() * shock);
+        self.state.level = Some(level);
+        let mut own = (self.spread * level + self.state.bias).exp();
+        if let Some(spells) = self.spells {
+            let kept = self.state.is_slow.filter(|_| !random.gen_bool(1.0 / spells.length));
+            let is_slow = *self.state.is_slow.insert(kept.unwrap_or_else(|| random.gen_bool(spells.slow_part)));
+            own *= if is_slow { spells.depth } else { 1.0 };
+        }
+        if let Some(exponent) = self.tail.filter(|_| random.gen_bool(0.1)) {
+            own *= 3.0 * random.r#gen::<f64>().powf(-1.0 / exponent);
+        }
+        let is_disturbed = self.interruptions > 0.0 && random.gen_bool(1.0 - (-self.interruptions * own).exp());
+        let delay = if is_disturbed { random.gen_range(0.5..2.0) * own } else { 0.0 };
+        // Two threads that wait at once count twice.
+        Run { own, delay, waited: delay * random.gen_range(1.0..2.0) }
+    }
+}
+
+/// Replays a recording from a random place, round and round.
+#[derive(Clone)]
+pub struct Trace {
+    /// For each recorded process.
+    pub processes: Vec<&'static [Run]>,
+    /// The runs that pass while a process starts.
+    gap: usize,
+    process: usize,
+    place: Option<usize>,
+}
+
+impl Trace {
+    /// `read` makes a process's number and a run of each row.
+    pub fn new(csv: &str, gap: usize, read: fn(&[f64]) -> (f64, Run)) -> Self {
+        let row = |line: &str| read(&line.split(',').map(|cell| cell.parse().unwrap()).collect::<Vec<_>>());
+        let rows: Vec<(f64, Run)> = csv.lines().skip(1).map(row).collect();
+        let runs = |rows: &[(f64, Run)]| &*rows.iter().map(|row| row.1).collect::<Vec<_>>().leak();
+        Self { processes: rows.chunk_by(|a, b| a.0 == b.0).map(runs).collect(), gap, process: 0, place: None }
+    }
+}
+
+impl Timings for Trace {
+    fn start_process(&mut self, random: &mut SmallRng) {
+        self.process = random.gen_range(0..self.processes.len());
+        self.place = Some(self.place.map_or_else(|| random.gen_range(0..1 << 30), |place| place + self.gap));
+    }
+
+    fn run(&mut self, _: &mut SmallRng) -> Run {
+        let (runs, place) = (self.processes[self.process], self.place.as_mut().unwrap());
+        *place += 1;
+        runs[*place % runs.len()]
+    }
+}
