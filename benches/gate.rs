@@ -94,7 +94,10 @@ impl Trial {
         match self {
             Self::Paired { model, settings, guilty } => {
                 let changed = gate_model(&format!("{model}_{}", if guilty.is_some() { "slow" } else { "same" }));
-                format!("[profile.net]\nmodel = {changed}\nbaseline = {}\n{settings}", gate_model(&format!("{model}_base")))
+                format!(
+                    "[profile.net]\nmodel = {changed}\nbaseline = {}\n{settings}",
+                    gate_model(&format!("{model}_base"))
+                )
             }
             Self::TenfoldMargin => {
                 let model = gate_model("seconds_long");
@@ -122,7 +125,8 @@ impl Trial {
             row: row.to_owned(),
             green: outcome.green,
             has_a_fail,
-            names_the_layer: has_a_fail && matches!(self, Self::Paired { guilty, .. } if guilty.is_some() && guilty == first),
+            names_the_layer: has_a_fail
+                && matches!(self, Self::Paired { guilty, .. } if guilty.is_some() && guilty == first),
             slowdown: comparison.map(|it| it.total.slowdown),
             seconds: outcome.took.as_secs_f64(),
             pass_seconds: pass_seconds(&outcome),
@@ -135,13 +139,16 @@ fn pass_seconds(outcome: &Outcome) -> f64 {
 }
 
 fn rows() -> impl Iterator<Item = (bool, String, Trial)> {
-    let on = |busy: bool| TRIALS.map(|(name, trial)| (busy, format!("{}, {name}", if busy { "Busy" } else { "Idle" }), trial));
+    let on = |busy: bool| {
+        TRIALS.map(|(name, trial)| (busy, format!("{}, {name}", if busy { "Busy" } else { "Idle" }), trial))
+    };
     on(false).into_iter().chain(on(true).into_iter().filter(|(_, _, trial)| !matches!(trial, Trial::TenfoldMargin)))
 }
 
 /// The rows take turns, so that each meets the machine's calm minutes and its rough ones.
 fn sit(runs: usize, filters: &[String], log: &Path) {
-    let wanted = rows().filter(|(_, row, _)| runs > 0 && (filters.is_empty() || filters.iter().any(|it| row.contains(it))));
+    let wanted =
+        rows().filter(|(_, row, _)| runs > 0 && (filters.is_empty() || filters.iter().any(|it| row.contains(it))));
     let wanted: Vec<_> = wanted.map(|(busy, row, trial)| (busy, row, trial, Project::new(&trial.profiles()))).collect();
     for (busy, row, trial, project) in (0..runs).flat_map(|_| &wanted) {
         let spin = |_| Command::new("sh").args(["-c", "while :; do :; done"]).spawn().map(BusyLoop).unwrap();

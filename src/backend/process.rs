@@ -68,7 +68,6 @@ pub struct Switches {
     pub preempted: i64,
 }
 
-
 /// What a thread spent away from a run on purpose, within the run's timer.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Absence {

@@ -127,7 +127,9 @@ impl Wording<'_> {
         if self.verdict == Verdict::Inconclusive {
             let (subject, metric) = (self.subject(), self.budget.metric.label());
             let side = if estimate.over(limit).0 > 1.0 { "above" } else { "below" };
-            return format!("undecided: the {metric} of {subject} reads {estimate}, not provably {side} its {limit} budget");
+            return format!(
+                "undecided: the {metric} of {subject} reads {estimate}, not provably {side} its {limit} budget"
+            );
         }
         let claim = match self.budget.metric {
             Metric::Latency(Statistic::P50) => format!("takes {estimate}"),
@@ -168,11 +170,17 @@ impl Wording<'_> {
         } else {
             match assessment.decision {
                 Decision::Suspect => "a fresh process did not confirm it".to_owned(),
-                Decision::Rising => "it keeps getting slower, and its latest runs are too close to the budget".to_owned(),
-                Decision::NeedsQuiet => "it is within the budget only if all the time that its threads waited for a CPU is \
+                Decision::Rising => {
+                    "it keeps getting slower, and its latest runs are too close to the budget".to_owned()
+                }
+                Decision::NeedsQuiet => {
+                    "it is within the budget only if all the time that its threads waited for a CPU is \
                     taken off; use fewer `threads`, or a quieter machine"
-                    .to_owned(),
-                _ if self.is_left_open(judgement) => "it looks harmless, so it does not keep the sampling going".to_owned(),
+                        .to_owned()
+                }
+                _ if self.is_left_open(judgement) => {
+                    "it looks harmless, so it does not keep the sampling going".to_owned()
+                }
                 _ => format!("a `{setting}` of {allowance} was not enough; raise it, or give the budget more headroom"),
             }
         }

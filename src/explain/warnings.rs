@@ -52,7 +52,9 @@ pub fn warnings(measured: &Measured, spec: &ProfileSpec) -> Vec<String> {
 /// For verdicts that were given when sampling ended, with fewer runs than the assumed spells take.
 pub fn cut_short(outcomes: &[Outcome]) -> Option<String> {
     let parts = outcomes.iter().filter_map(|outcome| match outcome {
-        Outcome::Timed { judgement, .. } if judgement.assessment.decision.is_final() => judgement.assessment.part_of_spell,
+        Outcome::Timed { judgement, .. } if judgement.assessment.decision.is_final() => {
+            judgement.assessment.part_of_spell
+        }
         _ => None,
     });
     let parts: Vec<f64> = parts.collect();
@@ -141,7 +143,9 @@ fn busy(measured: &Measured) -> Option<String> {
         _ if all == 0 => return None,
         _ if disturbed == all => "every run waited for a CPU, and these figures include the wait".to_owned(),
         _ if disturbed * 10 > all => {
-            format!("{disturbed} of {all} runs waited for a CPU ({preemptions}). These figures leave them out, and a pass counts them in full")
+            format!(
+                "{disturbed} of {all} runs waited for a CPU ({preemptions}). These figures leave them out, and a pass counts them in full"
+            )
         }
         0 if waited > wall * NOTICEABLE_WAIT && measured.loaded.threading != Threading::Pool => format!(
             "{} of the wall time went on waiting for a CPU, and is not counted ({preemptions})",

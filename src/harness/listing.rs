@@ -8,8 +8,8 @@ use anyhow::Result;
 
 use super::invocation::Invocation;
 use crate::files;
-use crate::measure::lock;
 use crate::measure::FirstRun;
+use crate::measure::lock;
 use crate::plan::{Everything, Plan, PlannedCase, Selection};
 use crate::profile::ProfileSpec;
 

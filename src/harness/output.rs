@@ -41,13 +41,25 @@ fn style(arguments: &Arguments) -> Style {
 }
 
 /// `ending` is the last line, if there are cases.
-pub fn print(arguments: &Arguments, report: &Report, filtered_out: &[String], took: Duration, ending: &str) -> Result<()> {
+pub fn print(
+    arguments: &Arguments,
+    report: &Report,
+    filtered_out: &[String],
+    took: Duration,
+    ending: &str,
+) -> Result<()> {
     let print = || {
         let colour = style(arguments).colour && !is_json(arguments);
         let listed = trials::report(&arguments.libtest, report, filtered_out, took, colour);
         if !report.cases.is_empty() {
             let tables = if arguments.table { table::render(report, style(arguments)) } else { String::new() };
-            say(arguments, &format!("{tables}{}\n{ending}\n", report.profiles.iter().map(|profile| summary::summary(report, profile)).join("\n")));
+            say(
+                arguments,
+                &format!(
+                    "{tables}{}\n{ending}\n",
+                    report.profiles.iter().map(|profile| summary::summary(report, profile)).join("\n")
+                ),
+            );
         }
         listed.context("cannot write libtest's output")
     };

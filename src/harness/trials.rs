@@ -53,7 +53,13 @@ pub fn list(libtest: &Libtest, names: &[(String, bool)]) {
     let _ = libtest_mimic::run(&arguments(libtest, false), listed.collect());
 }
 
-pub fn report(libtest: &Libtest, report: &Report, filtered_out: &[String], took: Duration, colour: bool) -> io::Result<()> {
+pub fn report(
+    libtest: &Libtest,
+    report: &Report,
+    filtered_out: &[String],
+    took: Duration,
+    colour: bool,
+) -> io::Result<()> {
     let (cases, is_json) = (&report.cases, libtest.format == Some(FormatSetting::Json));
     // People need one cause once. A program that reads JSON gets each case's own message.
     let mut shortened: HashMap<&str, String> = HashMap::new();

@@ -97,7 +97,8 @@ impl<'a> Judge<'a> {
                 Judgement::new(assessment, Quantity::Time(limit * scale), Quantity::Time)
             }
             (Metric::Share, limit @ Quantity::Fraction(share)) => {
-                let assessment = self.assess(look, |view| self.samples.shares(look.subject, view), share, Noise::SHARE)?;
+                let assessment =
+                    self.assess(look, |view| self.samples.shares(look.subject, view), share, Noise::SHARE)?;
                 Judgement::new(assessment, limit, Quantity::Fraction)
             }
             (Metric::Slowdown, Quantity::Fraction(limit)) => self.slowdown(look, limit)?,
@@ -127,7 +128,7 @@ impl<'a> Judge<'a> {
             Check { statistic, ceiling: ceiling.number(), terms, noise, spell, growth: self.growth.map(Unit::number) }
                 .judge(series.by_process())
         };
-        if self.any_disturbed { Assessment::of_disturbed(assess) } else { assess(View::Clean) }
+        if self.any_disturbed { Assessment::of_disturbed(ceiling.number(), assess) } else { assess(View::Clean) }
     }
 
     fn latency(&self, look: Look, limit: Nanos) -> Option<Assessment> {
@@ -141,7 +142,8 @@ impl<'a> Judge<'a> {
     fn slowdown(&self, look: Look, limit: Fraction) -> Option<Judgement> {
         let (subject, is_part) = (look.subject, *look.subject != Subject::Total);
         let noise = if is_part { Noise::PAIRED_PART } else { Noise::paired_total(self.call) };
-        let mut assessment = self.assess(look, |view| self.samples.ratios(subject, view), limit.as_increase(), noise)?;
+        let mut assessment =
+            self.assess(look, |view| self.samples.ratios(subject, view), limit.as_increase(), noise)?;
         let mut negligible = false;
         if is_part && assessment.decision != Decision::Pass {
             // A part's bias reaches the total in proportion to its share.

@@ -7,11 +7,20 @@ use crate::quantity::{Nanos, Ratio};
 /// Why time limits apply as they are written.
 pub enum Unscaled {
     OnAccelerator(String),
-    OtherWorkload { then: Workload, now: Workload },
-    OtherThreads { then: usize, now: usize },
+    OtherWorkload {
+        then: Workload,
+        now: Workload,
+    },
+    OtherThreads {
+        then: usize,
+        now: usize,
+    },
     /// Every run of the workload was.
     Disturbed,
-    TooFarApart { then: Nanos, now: Nanos },
+    TooFarApart {
+        then: Nanos,
+        now: Nanos,
+    },
 }
 
 impl Unscaled {

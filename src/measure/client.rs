@@ -108,16 +108,16 @@ fn scratch_folder() -> Option<tempfile::TempDir> {
 
 /// The end of what comes out of `reader`, kept up to date until that closes.
 fn keep_output(mut reader: io::PipeReader) -> Arc<Mutex<VecDeque<u8>>> {
-        let output = Arc::new(Mutex::new(VecDeque::new()));
-        let kept = Arc::clone(&output);
-        std::thread::spawn(move || {
-            let mut chunk = [0; 4096];
-            while let (Ok(length @ 1..), Ok(mut kept)) = (reader.read(&mut chunk), kept.lock()) {
-                kept.extend(&chunk[..length]);
-                let excess = kept.len().saturating_sub(OUTPUT_KEPT);
-                kept.drain(..excess);
-            }
-        });
+    let output = Arc::new(Mutex::new(VecDeque::new()));
+    let kept = Arc::clone(&output);
+    std::thread::spawn(move || {
+        let mut chunk = [0; 4096];
+        while let (Ok(length @ 1..), Ok(mut kept)) = (reader.read(&mut chunk), kept.lock()) {
+            kept.extend(&chunk[..length]);
+            let excess = kept.len().saturating_sub(OUTPUT_KEPT);
+            kept.drain(..excess);
+        }
+    });
     output
 }
 
@@ -163,7 +163,8 @@ impl WorkerProcess {
     ) -> io::Result<Self> {
         let (side, output, activity) = (side.clone(), keep_output(output), "starting");
         let (ended, stops_when_idle) = (false, false);
-        let worker = Self { side, id, parent, ended, stops_when_idle, activity, channel, timeout, output, _scratch: scratch };
+        let worker =
+            Self { side, id, parent, ended, stops_when_idle, activity, channel, timeout, output, _scratch: scratch };
         worker.channel.set_read_timeout(Some(timeout + worker::HEARTBEAT)).map(|()| worker)
     }
 

@@ -50,7 +50,8 @@ pub fn reap(copy: i32) -> Result<i32> {
 /// those favour would pass for a difference between the models.
 fn shuffle_heap(layout: u64) {
     let mut random = fastrand::Rng::with_seed(layout);
-    let mut blocks: Vec<Vec<u8>> = (0..BLOCKS).map(|_| vec![1; (random.f64() * LARGEST_POWER).exp2() as usize]).collect();
+    let mut blocks: Vec<Vec<u8>> =
+        (0..BLOCKS).map(|_| vec![1; (random.f64() * LARGEST_POWER).exp2() as usize]).collect();
     random.shuffle(&mut blocks);
     blocks.truncate(BLOCKS / 2);
     std::mem::forget(std::hint::black_box(blocks));

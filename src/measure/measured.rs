@@ -58,7 +58,9 @@ impl Measured {
     pub fn scale(&self, spec: &ProfileSpec) -> Option<Result<Ratio, Unscaled>> {
         let recorded = spec.settings.calibration.as_ref().filter(|_| !self.samples.processes.is_empty())?;
         match calibration::applies(recorded, &self.loaded) {
-            Ok(()) => Some(self.samples.workload_time().map_or(Err(Unscaled::Disturbed), |now| calibration::scale(recorded, now))),
+            Ok(()) => Some(
+                self.samples.workload_time().map_or(Err(Unscaled::Disturbed), |now| calibration::scale(recorded, now)),
+            ),
             Err(unscaled) => Some(Err(unscaled)),
         }
     }

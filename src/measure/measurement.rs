@@ -122,7 +122,8 @@ impl<'a> Measurement<'a> {
         let probes = warmed[0].probes.iter().filter(|probe| pairing != Pairing::Sliced || is_paired(probe));
         let wanted: Vec<_> = probes.map(|probe| (*probe, quota.0[*probe as usize])).filter(|it| it.1 > 0).collect();
         let Some(runs) = wanted.iter().map(|(_, runs)| *runs).max() else { return Ok(Batch::default()) };
-        let lane = |(probe, own): (Probe, usize)| Lane { probe, share: own as f64 / runs as f64, paired: is_paired(&probe) };
+        let lane =
+            |(probe, own): (Probe, usize)| Lane { probe, share: own as f64 / runs as f64, paired: is_paired(&probe) };
         let is_short = warmed.iter().filter_map(|side| side.typical).any(|run| run < CACHE_SENSITIVE);
         let rota = Rota {
             lanes: wanted.into_iter().map(lane).collect(),
@@ -203,12 +204,13 @@ impl Sampler for Measurement<'_> {
         self.warm_up(Probe::ALL.into())?;
         let warmed = &self.measured.samples.processes[0].warmed_up;
         let call = warmed[0].typical.or(self.measured.loaded.first_run).unwrap_or_default().duration();
-        let is_probed = self.demands.includes(Demand::Times(Probe::Layers)) || self.demands.includes(Demand::Pairs(Probe::Layers));
+        let is_probed =
+            self.demands.includes(Demand::Times(Probe::Layers)) || self.demands.includes(Demand::Pairs(Probe::Layers));
         self.costs = Costs {
             process: self.costs.process + (self.launcher.now() - start),
             run: call * self.sides.len() as u32 * if is_probed { 2 } else { 1 },
             call,
-            is_sharp: self.can_slice,
+            runs_scatter: self.sides.len() > 1 && !self.can_slice,
             room: (BYTES_FOR_A_PROCESS / (self.sides.len() * self.measured.bytes_for_a_run())).max(1),
         };
         self.measured.details = self.workers[0].worker.details()?;

@@ -115,7 +115,8 @@ mod tests {
 
     #[test]
     fn stolen_time_is_unknown_in_a_guest_that_has_never_been_told_of_any() {
-        let knows = |stolen, flags: &str| knows_stolen_time_by(&format!("cpu  9 9 9 9 9 9 9 {stolen} 0"), || flags.into());
+        let knows =
+            |stolen, flags: &str| knows_stolen_time_by(&format!("cpu  9 9 9 9 9 9 9 {stolen} 0"), || flags.into());
         assert_eq!([knows(7, "sse hypervisor"), knows(0, "sse"), knows(0, "sse hypervisor")], [true, true, false]);
         assert!(!knows_stolen_time_by("", String::new));
     }

@@ -32,7 +32,8 @@ pub fn pin_to(cpu: usize, helpers: &[Pid]) -> Pinned {
     let usable = usable_cpus();
     let cpus = usable.iter().filter(|it| **it >= cpu).chain(usable.iter().filter(|it| **it < cpu));
     let threads = std::iter::once(None).chain(helpers.iter().copied().map(Some));
-    let threads = threads.zip(cpus).inspect(|(thread, cpu)| allow(*thread, &[**cpu])).map(|(thread, _)| thread).collect();
+    let threads =
+        threads.zip(cpus).inspect(|(thread, cpu)| allow(*thread, &[**cpu])).map(|(thread, _)| thread).collect();
     Pinned { threads, usable }
 }
 

@@ -37,7 +37,10 @@ pub struct Job {
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {
     /// In place of a job, to make a worker. Its channel and its output follow.
-    Fork { layout: u64, scratch: Option<PathBuf> },
+    Fork {
+        layout: u64,
+        scratch: Option<PathBuf>,
+    },
     /// Waits for a worker that `Fork` made.
     Reap(i32),
     Load(Box<Job>),

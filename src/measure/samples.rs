@@ -200,8 +200,8 @@ impl Samples {
                 View::AtMost => View::AtLeast,
                 View::AtLeast => View::AtMost,
             };
-            let [model, baseline] =
-                [(Role::Model, view), (Role::Baseline, opposite)].map(|(role, view)| process.reader(role, subject, view));
+            let [model, baseline] = [(Role::Model, view), (Role::Baseline, opposite)]
+                .map(|(role, view)| process.reader(role, subject, view));
             move |iteration: &Iteration| Some(combine(model(iteration)?, baseline(iteration)?))
         })
     }
@@ -239,7 +239,11 @@ impl Samples {
         let pairs = |view| -> Vec<[Nanos; 2]> {
             let of_process = |process: &ProcessSamples| {
                 let [model, baseline] = [Role::Model, Role::Baseline].map(|role| process.reader(role, subject, view));
-                process.iterations.iter().filter_map(|it| Some([model(it)?.time, baseline(it)?.time])).collect::<Vec<_>>()
+                process
+                    .iterations
+                    .iter()
+                    .filter_map(|it| Some([model(it)?.time, baseline(it)?.time]))
+                    .collect::<Vec<_>>()
             };
             self.processes.iter().flat_map(of_process).collect()
         };
@@ -265,7 +269,8 @@ impl Samples {
 
     /// The same for the model and for its baseline, in the runs that were paired.
     pub fn paired_self_times(&self) -> [IndexMap<&str, Vec<Nanos>>; 2] {
-        let is_paired = |iteration: &Iteration| iteration.sides.get(1).is_some_and(|it| it.get(Probe::Layers).is_some());
+        let is_paired =
+            |iteration: &Iteration| iteration.sides.get(1).is_some_and(|it| it.get(Probe::Layers).is_some());
         [Role::Model, Role::Baseline].map(|role| self.self_times_in(role, is_paired))
     }
 

@@ -19,7 +19,10 @@ const LAYERS: [&str; 3] = ["stem", "block.big", "block.tiny"];
 #[derive(Clone, Copy)]
 pub struct When {
     pub process: usize,
+    /// Counts the side's plain runs.
     pub run: usize,
+    /// Counts this worker's runs in every lane.
+    pub call: usize,
     pub baseline: bool,
 }
 
@@ -30,11 +33,13 @@ pub struct ScriptedRun {
     pub layers: [f64; 3],
     /// A wait that is part of `layers`, and whose effect cannot be told.
     pub disturbance: f64,
+    /// What its process holds.
+    pub megabytes: u64,
 }
 
 impl From<[f64; 3]> for ScriptedRun {
     fn from(layers: [f64; 3]) -> Self {
-        Self { layers, disturbance: 0.0 }
+        Self { layers, ..Self::default() }
     }
 }
 
@@ -42,7 +47,9 @@ impl From<[f64; 3]> for ScriptedRun {
 pub struct ScriptedMachine {
     timing: Box<dyn Fn(When) -> ScriptedRun>,
     /// The calibration workload's milliseconds in each process.
-    pub workload: fn(usize) -> f64,
+    pub workload: fn(usize) -> Option<f64>,
+    /// What slices multiply a run's time by, if the sides suit them.
+    pub cost_of_slices: Option<f64>,
     pub threading: Threading,
     pub has_neighbours: bool,
     clock: Cell<Duration>,
@@ -61,13 +68,17 @@ struct ScriptedWorker<'a> {
     side: Side,
     process: usize,
     baseline: bool,
+    calls: usize,
+    time_first_run: bool,
+    last_run: Timing,
 }
 
 impl ScriptedMachine {
     pub fn new<T: Into<ScriptedRun>>(timing: impl Fn(When) -> T + 'static) -> Self {
         Self {
             timing: Box::new(move |when| timing(when).into()),
-            workload: |_| 1.0,
+            workload: |_| Some(1.0),
+            cost_of_slices: None,
             threading: Threading::Single,
             has_neighbours: false,
             clock: Cell::default(),
@@ -96,7 +107,8 @@ impl Launcher for ScriptedMachine {
         let process = self.started.borrow().iter().filter(|earlier| **earlier == baseline).count();
         self.started.borrow_mut().push(baseline);
         self.pass(Nanos(if baseline { 0.0 } else { 500.0 * MILLISECOND }));
-        Ok(Box::new(ScriptedWorker { machine: self, side: side.clone(), process, baseline }))
+        let (side, calls, time_first_run, last_run) = (side.clone(), 0, false, Timing::default());
+        Ok(Box::new(ScriptedWorker { machine: self, side, process, baseline, calls, time_first_run, last_run }))
     }
 
     fn now(&self) -> Duration {
@@ -114,31 +126,48 @@ impl Launcher for ScriptedMachine {
 }
 
 impl ScriptedWorker<'_> {
-    fn timing(&self, run: usize) -> Timing {
-        let scripted = (self.machine.timing)(When { process: self.process, run, baseline: self.baseline });
+    fn timing(&self, run: usize, factor: f64) -> Timing {
+        let when = When { process: self.process, run, call: self.calls, baseline: self.baseline };
+        let scripted = (self.machine.timing)(when);
         let mut tree = tree();
         let mut parts = vec![Nanos::ZERO; tree.names().len()];
         LAYERS
             .iter()
             .zip(scripted.layers)
-            .for_each(|(name, millis)| parts[tree.insert(name)] = Nanos(millis * MILLISECOND));
+            .for_each(|(name, millis)| parts[tree.insert(name)] = Nanos(factor * millis * MILLISECOND));
         tree.roll_up(&mut parts);
         let (time, waited) = (parts[0], Nanos(scripted.disturbance * MILLISECOND));
-        Timing { wall: time, time, waited, disturbed: waited > Nanos::ZERO, preemptions: 0, parts: parts.into() }
+        let (disturbed, peak_resident) = (waited > Nanos::ZERO, scripted.megabytes << 20);
+        Timing {
+            wall: time,
+            time,
+            waited,
+            disturbed,
+            solitary: !disturbed,
+            preemptions: 0,
+            peak_resident,
+            parts: parts.into(),
+        }
     }
 }
 
 impl Runner for ScriptedWorker<'_> {
-    fn run(&mut self, probe: Probe, _: Handover) -> Result<Timing> {
+    fn start_run(&mut self, probe: Probe, handover: Handover) -> Result<()> {
         let plain_runs = &self.machine.plain_runs[usize::from(self.baseline)];
-        let timing = self.timing(plain_runs.replace(plain_runs.get() + usize::from(probe == Probe::Plain)));
+        let factor = handover.slices.and(self.machine.cost_of_slices).unwrap_or(1.0);
+        self.last_run = self.timing(plain_runs.replace(plain_runs.get() + usize::from(probe == Probe::Plain)), factor);
+        self.calls += 1;
         self.machine.runs.borrow_mut().push((self.baseline, probe));
-        self.machine.pass(timing.wall);
-        Ok(timing)
+        self.machine.pass(self.last_run.wall);
+        Ok(())
     }
 
-    fn time_workload(&mut self) -> Result<Nanos> {
-        Ok(Nanos((self.machine.workload)(self.process) * MILLISECOND))
+    fn finish_run(&mut self) -> Result<Timing> {
+        Ok(self.last_run.clone())
+    }
+
+    fn time_workload(&mut self) -> Result<Option<Nanos>> {
+        Ok((self.machine.workload)(self.process).map(|millis| Nanos(millis * MILLISECOND)))
     }
 
     fn part_names(&mut self) -> Result<PartNames> {
@@ -151,7 +180,13 @@ impl Worker for ScriptedWorker<'_> {
         Ok(())
     }
 
-    fn load(&mut self, time_first_run: bool) -> Result<Loaded> {
+    fn start_load(&mut self, time_first_run: bool) -> Result<()> {
+        self.time_first_run = time_first_run;
+        Ok(())
+    }
+
+    fn finish_load(&mut self) -> Result<Loaded> {
+        let time_first_run = self.time_first_run;
         let is_empty =
             matches!(&self.side.model, ModelSource::File(path) if path.metadata().is_ok_and(|it| it.len() == 0));
         ensure!(!is_empty, "it is empty");
@@ -160,7 +195,7 @@ impl Worker for ScriptedWorker<'_> {
             device: "cpu".into(),
             threads: 1,
             threading: self.machine.threading,
-            workload: Workload { number: 1, build: "2.15.0".into() },
+            workload: Workload { number: 1, build: "2.15.0".into(), threads: Some(1) },
             first_run: time_first_run.then_some(Nanos(80.0 * MILLISECOND)),
             ..Loaded::default()
         })
@@ -178,13 +213,20 @@ impl Worker for ScriptedWorker<'_> {
 
     /// Its output is the time of its first layer.
     fn evaluate(&mut self, inputs: Option<Arguments>) -> Result<Evaluation> {
-        let first = (self.machine.timing)(When { process: 0, run: 0, baseline: self.baseline }).layers[0];
+        let first = (self.machine.timing)(When { process: 0, run: 0, call: 0, baseline: self.baseline }).layers[0];
         Ok(Evaluation { inputs, outputs: Values::tensor(vec![1], "float32", [first].into_iter()) })
     }
 
-    fn warm_up(&mut self, _: Lanes, _: Option<usize>) -> Result<WarmedUp> {
-        let (probes, typical) = (vec![Probe::Plain, Probe::Layers], Some(self.timing(0).wall));
-        Ok(WarmedUp { settled: true, probes, typical, ..WarmedUp::default() })
+    /// It takes the time of two runs.
+    fn warm_up(&mut self, _: &warmup::WarmUp) -> Result<WarmedUp> {
+        let (probes, run) = (vec![Probe::Plain, Probe::Layers], self.timing(0, 1.0).wall);
+        self.machine.pass(run + run);
+        let solitary = self.machine.cost_of_slices.is_some();
+        Ok(WarmedUp { settled: true, probes, typical: Some(run), solitary, ..WarmedUp::default() })
+    }
+
+    fn take_baton(&mut self, _: OwnedFd) -> Result<bool> {
+        Ok(true)
     }
 
     fn sample(&mut self, rota: &Rota, round: Round) -> Result<Batch> {

@@ -62,6 +62,9 @@ impl Calibration {
         };
         // A version of PyTorch may carry its flavour, as in 2.15.0+cpu.
         let build = build.split('+').next().unwrap_or_default().to_owned();
-        Ok(Self { time: field("time")?.time()?, workload: Workload { number: kind.number, build, threads: threads.map(|it| it as usize) } })
+        Ok(Self {
+            time: field("time")?.time()?,
+            workload: Workload { number: kind.number, build, threads: threads.map(|it| it as usize) },
+        })
     }
 }

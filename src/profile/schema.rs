@@ -87,11 +87,15 @@ fn setting(key: &str) -> Value {
         "min_effect" => reference("percentage"),
         "calibration" => {
             let form = |kind: &WorkloadKind| {
-                table([
-                    ("time", reference("duration")),
-                    ("workload", json!({ "const": kind.number })),
-                    (kind.key, text()),
-                ].into_iter().chain(kind.has_threads.then(|| ("threads", json!({ "type": "integer", "minimum": 1 })))))
+                table(
+                    [
+                        ("time", reference("duration")),
+                        ("workload", json!({ "const": kind.number })),
+                        (kind.key, text()),
+                    ]
+                    .into_iter()
+                    .chain(kind.has_threads.then(|| ("threads", json!({ "type": "integer", "minimum": 1 })))),
+                )
             };
             removable(any_of(WORKLOADS.each_ref().map(form)))
         }

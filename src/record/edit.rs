@@ -149,8 +149,10 @@ mod tests {
             change(layer("b"), Metric::MEDIAN, 2e6),
             change(layer("b"), Metric::Macs, 9.0),
         ];
-        let calibration =
-            Some(Calibration { time: Nanos(412e3), workload: Workload { number: 1, build: "2.15.0".into(), threads: Some(2) } });
+        let calibration = Some(Calibration {
+            time: Nanos(412e3),
+            workload: Workload { number: 1, build: "2.15.0".into(), threads: Some(2) },
+        });
         apply(text, machine, &[Proposal { spec: &profiles[0], budgets, calibration, warnings: Vec::new() }]).unwrap()
     }
 

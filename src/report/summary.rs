@@ -48,7 +48,11 @@ pub fn summary(report: &Report, profile: &Profile) -> String {
     line("scale", vec![(profile.scale != 1.0).then(|| format!("time limits × {:.2}, by calibration", profile.scale))]);
     let compared = profile.baseline.as_ref().map(|it| {
         let evidence = it.pairs.zip(it.processes).map(|(pairs, processes)| {
-            format!(", from {} in {}", plural(pairs, if it.sliced { "sliced pair" } else { "pair" }), plural(processes, "process"))
+            format!(
+                ", from {} in {}",
+                plural(pairs, if it.sliced { "sliced pair" } else { "pair" }),
+                plural(processes, "process")
+            )
         });
         format!(
             "{} against {} ({}){}",

@@ -13,23 +13,23 @@ pub enum View {
     AtLeast,
 }
 
+/// The runs that escape a busy machine are no fair sample. In recordings they were off by a tenth.
+const MARGIN_FOR_CLEAN_RUNS: f64 = 1.5;
+
 impl Assessment {
-    /// Long runs are the likeliest to be disturbed, so the clean ones can fail a case and never pass it.
-    pub fn of_disturbed(assess: impl Fn(View) -> Option<Self>) -> Option<Self> {
+    /// Long runs are the likeliest to be disturbed, so the clean ones never pass a case. They can fail one
+    /// that is far over `ceiling`.
+    pub fn of_disturbed(ceiling: f64, assess: impl Fn(View) -> Option<Self>) -> Option<Self> {
         let (clean, at_most, at_least) = (assess(View::Clean), assess(View::AtMost)?, assess(View::AtLeast)?);
         let (lower, upper) = (at_least.interval.lower, at_most.interval.upper);
         let typical = clean.unwrap_or(at_most).interval.estimate;
         let estimate = typical.max(at_least.interval.estimate).min(at_most.interval.estimate);
         let bounded = |assessment| Self { interval: Interval { estimate, lower, upper }, ..assessment };
-        let is_bad = |assessment: &Self| matches!(assessment.decision, Decision::Fail | Decision::Suspect);
-        Some(match clean {
-            _ if at_most.decision == Decision::Pass => bounded(at_most),
-            Some(clean) if is_bad(&clean) && at_least.decision != Decision::Fail => clean,
-            _ if is_bad(&at_least) => bounded(at_least),
-            _ if at_most.is_beyond && !at_least.is_beyond => {
-                Self { decision: Decision::NeedsQuiet, ..bounded(at_least) }
-            }
-            _ => bounded(at_most),
+        Some(match clean.filter(|clean| clean.interval.lower > ceiling * MARGIN_FOR_CLEAN_RUNS) {
+            _ if !at_most.is_beyond => bounded(at_most),
+            Some(clean) if at_least.decision != Decision::Fail => clean,
+            _ if at_least.is_beyond => bounded(at_least),
+            _ => Self { decision: Decision::NeedsQuiet, ..bounded(at_least) },
         })
     }
 }

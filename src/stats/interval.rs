@@ -97,13 +97,20 @@ impl Agreement {
         let [low, high] = [1 + odd, processes.len() - odd].map(|rank| sorted.order_statistic(rank));
         let usual_part = 1.0 - 2.0 * odd as f64 / processes.len() as f64;
         // The divisor is Tukey and McLaughlin's, for a variance that is Winsorised so.
-        let weighted = |(process, deviation): (&Vec<f64>, &f64)| weight(process) * deviation.clamp(low, high) / usual_part;
+        let weighted =
+            |(process, deviation): (&Vec<f64>, &f64)| weight(process) * deviation.clamp(low, high) / usual_part;
         let squared_weights: f64 = processes.iter().map(|process| weight(process).powi(2)).sum();
         let squared_deviations: f64 = processes.iter().zip(&deviations).map(|it| weighted(it).powi(2)).sum();
         // The divisor is Bessel's correction, (k − 1) / k.
         let standard_error =
             if processes.len() > 1 { (squared_deviations / (1.0 - squared_weights)).sqrt() } else { 0.0 };
-        Self { runs, processes: processes.len(), effective_processes: 1.0 / squared_weights, usual_part, standard_error }
+        Self {
+            runs,
+            processes: processes.len(),
+            effective_processes: 1.0 / squared_weights,
+            usual_part,
+            standard_error,
+        }
     }
 
     /// For step 7: a t-interval over the processes, as in the method of batch means. It is
@@ -118,7 +125,9 @@ impl Agreement {
         let true_variance = noise.variance_of_mean(self.runs);
         let of_one_process = noise.variance_of_mean(self.runs / self.effective_processes);
         let expected_variance = (of_one_process - true_variance) / freedom;
-        student_quantile(risk, freedom * self.usual_part) * self.standard_error * (true_variance / expected_variance).sqrt()
+        student_quantile(risk, freedom * self.usual_part)
+            * self.standard_error
+            * (true_variance / expected_variance).sqrt()
     }
 }
 

@@ -5,6 +5,7 @@ mod bounded;
 mod distributions;
 mod independent;
 mod interval;
+mod moods;
 mod noise;
 mod round;
 mod schedule;

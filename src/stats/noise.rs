@@ -17,12 +17,14 @@ pub struct Noise {
     pub process_spread: f64,
     /// Whether a process gives one sample, all of whose error is then that process's bias.
     pub once_per_process: bool,
+    /// Whether it follows the machine's speed, whose moods can outlast several processes.
+    pub has_moods: bool,
     /// How much of the samples' spread can be correlated. Any more is independent scatter.
     pub wandering_spread: f64,
 }
 
 impl Noise {
-    pub const ABSOLUTE: Self = Self::new(0.95, 0.12);
+    pub const ABSOLUTE: Self = Self { has_moods: true, ..Self::new(0.95, 0.12) };
     pub const CALIBRATED: Self = Self::new(0.8, 0.05);
     pub const FIRST_RUN: Self = Self { once_per_process: true, ..Self::new(0.0, 0.25) };
     pub const SHARE: Self = Self::new(0.5, 0.05);
@@ -36,7 +38,7 @@ impl Noise {
     }
 
     pub(super) const fn new(correlation: f64, process_spread: f64) -> Self {
-        Self { correlation, process_spread, once_per_process: false, wandering_spread: f64::INFINITY }
+        Self { correlation, process_spread, once_per_process: false, has_moods: false, wandering_spread: f64::INFINITY }
     }
 
     /// v(n): the variance of the mean of `runs` successive runs, over the variance of one. It is

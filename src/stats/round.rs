@@ -37,8 +37,8 @@ pub struct Costs {
     pub run: Duration,
     /// One run of the model, with nothing beside it.
     pub call: Duration,
-    /// Whether a few runs tell all that a process has to tell.
-    pub is_sharp: bool,
+    /// Whether runs scatter by far more than processes differ, as do pairs of whole runs.
+    pub runs_scatter: bool,
     /// The runs that one process can take before they use too much memory.
     pub room: usize,
 }

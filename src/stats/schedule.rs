@@ -19,8 +19,8 @@ const RUNS_FOR_A_REPORT: usize = 24;
 /// A fast model fills this time even when it has its runs, so that they span more than an instant.
 const FIRST_FILL: Duration = Duration::from_millis(100);
 const LEAST_RUNS_IN_A_PROCESS: usize = 4;
-/// A fresh process samples for this many times as long as its start took, unless its runs are sharp.
-const STAY: u32 = 3;
+/// Where runs count for more than processes, a fresh one samples for this many times as long as its start took.
+const LONG_STAY: u32 = 3;
 /// All the processes together keep no more runs than this many full ones, unless a case needs them.
 const FULL_PROCESSES: usize = 12;
 const AUTO_TIME: Duration = Duration::from_secs(30);
@@ -144,12 +144,14 @@ impl Schedule {
     fn until_decided(&mut self, costs: Costs, spent: Spent, open: &[OpenCase], left: Duration) -> Option<Round> {
         let may_stay = spent.processes == 1 && self.look <= LOOKS_IN_FIRST_PROCESS;
         let all = |holds: &dyn Fn(&OpenCase) -> bool| open.iter().all(holds);
+        let is_suspect = |case: &OpenCase| case.is(Decision::Suspect);
+        let awaits_confirmation = all(&is_suspect) || (spent.processes == 1 && open.iter().any(is_suspect));
         if open.is_empty() || self.look > MAX_LOOKS {
             // Rule 3.
             None
         } else if all(&|case| case.is(Decision::Rising) || (may_stay && case.is(Decision::NeedsRuns))) {
             Some(extension(costs, spent, open, left))
-        } else if all(&|case| case.is(Decision::Suspect)) && self.look < MAX_LOOKS {
+        } else if awaits_confirmation && self.look < MAX_LOOKS {
             Some(self.confirmation(spent, open, left / 2))
         } else {
             Some(self.more_processes(costs, spent, open, left))
@@ -167,8 +169,10 @@ impl Schedule {
     /// Rule 5: a second opinion on a failure, no longer than the first unless runs are lacking.
     fn confirmation(&self, spent: Spent, open: &[OpenCase], deadline: Duration) -> Round {
         let as_before = spent.runs.min(self.runs_for_a_bound).max(1);
-        let suspects = open.iter().filter(|case| case.is(Decision::Suspect));
-        Round::in_fresh_process(suspects.map(OpenCase::runs_lacking).fold(as_before, usize::max), deadline)
+        let is_median = |case: &OpenCase| case.question.statistic == Some(Statistic::P50);
+        // Other medians take about as many, and are spared a round of their own.
+        let served = open.iter().filter(|case| case.is(Decision::Suspect) || is_median(case));
+        Round::in_fresh_process(served.map(OpenCase::runs_lacking).fold(as_before, usize::max), deadline)
     }
 
     /// Rule 6. Each look comes the same factor later than the last, and the final one at the end.
@@ -177,7 +181,11 @@ impl Schedule {
         let factor = self.end.div_duration_f64(spent.elapsed).clamp(1.0, 1e6).powf(1.0 / looks_left);
         let until = (spent.elapsed.mul_f64(factor), spent.runs + runs_lacking(open));
         let is_median = |case: &OpenCase| case.question.statistic.is_none_or(|it| it == Statistic::P50);
-        let stay = if costs.is_sharp && open.iter().all(is_median) { 1 } else { STAY };
+        let stay = match open.iter().all(is_median) && !costs.runs_scatter {
+            _ if open.iter().all(|case| case.question.statistic.is_none()) => 0,
+            true => 1,
+            false => LONG_STAY,
+        };
         self.relay = Some(Relay { until, stay });
         visit(costs, costs.process * stay, left)
     }

@@ -21,6 +21,8 @@ const RAREST_FOR_A_MEAN: f64 = 0.01;
 const SLOW_FOR_A_MEAN: f64 = 2.0;
 /// The assumed length counts as this many spells beside those that were seen.
 const WEIGHT_OF_ASSUMPTION: f64 = 2.0;
+/// The length of seen spells is itself in doubt, and is judged again at every look. Simulations set this.
+const FOR_THE_LOOKS: f64 = 8.0;
 
 /// τ: the runs that a spell is assumed to last, for a model whose runs take `call`.
 pub fn assumed_spell(statistic: Statistic, call: Duration) -> f64 {
@@ -50,9 +52,9 @@ pub(super) fn spell_met_within(runs: usize, part: f64, risk: f64) -> f64 {
 
 /// The length of the spells on either side of `threshold`. Where the part f of n runs is beyond it,
 /// a two-state chain crosses it about 2 n f (1 − f) / τ times.
-fn measured_spell(processes: &[Vec<f64>], threshold: f64, assumed: f64) -> f64 {
+fn measured_spell(stretches: &[Vec<f64>], threshold: f64, assumed: f64) -> f64 {
     let (mut variation, mut crossings) = (0.0, 0);
-    for runs in processes {
+    for runs in stretches {
         let beyond = runs.iter().filter(|run| **run > threshold).count() as f64;
         variation += beyond * (1.0 - beyond / runs.len() as f64);
         crossings += runs.windows(2).filter(|pair| (pair[0] > threshold) != (pair[1] > threshold)).count();
@@ -68,13 +70,15 @@ pub(super) fn bounds(
     assumed: f64,
     risks: [f64; 2],
 ) -> [f64; 2] {
-    let mut runs = processes.concat();
-    let count = runs.len() as f64;
+    let in_order = [processes.concat()];
+    let (mut runs, count) = (in_order[0].clone(), in_order[0].len() as f64);
     // Chernoff's bound for a two-state chain: the part of n runs in one state strays from the true one
     // by δ, in arcsin √part, with probability exp(−n sin²δ / τ). Less ½, τ is right for independent runs too.
     let strays = |threshold| {
-        let spell = (measured_spell(processes, threshold, assumed) - 0.5).max(0.0);
-        let [down, up] = risks.map(|risk| (-risk.ln() * spell / count).min(1.0).sqrt().asin());
+        // Short processes cut spells short. Across them, anything longer than assumed is their bias.
+        let across = measured_spell(&in_order, threshold, assumed).min(assumed);
+        let spell = (measured_spell(processes, threshold, assumed).max(across) - 0.5).max(0.0);
+        let [down, up] = risks.map(|risk| (-(risk / FOR_THE_LOOKS).ln() * spell / count).min(1.0).sqrt().asin());
         [-down, up]
     };
     let shifted = |part: f64, stray: f64| (part.sqrt().asin() + stray).clamp(0.0, FRAC_PI_2).sin().powi(2);

@@ -1,7 +1,7 @@
 //! Holds a statistic to a ceiling.
 
 use super::distributions::normal_quantile;
-use super::{Interval, Noise, Statistic, Terms, spells};
+use super::{Interval, Noise, Statistic, Terms, moods, spells};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Check {
@@ -78,17 +78,21 @@ impl Check {
         let hidden = spells::hidden_part(statistic, estimate, ceiling);
         let spell_risk = terms.spell_risks[usize::from(!is_beyond)];
         let for_spells = spells::runs_to_meet(hidden, self.spell, spell_risk);
-        let shorter_spell = (terms.is_last && runs < for_spells).then(|| spells::spell_met_within(runs, hidden, spell_risk));
+        let shorter_spell =
+            (terms.is_last && runs < for_spells).then(|| spells::spell_met_within(runs, hidden, spell_risk));
         let for_a_bound = if noise.once_per_process { 1 } else { statistic.runs_needed(terms.risk) };
         let lacks_runs = runs < for_spells && !terms.is_last;
         // Step 10: spells that were seen widen both sides.
         let spell = shorter_spell.unwrap_or(self.spell);
         let [spell_lower, spell_upper] = spells::bounds(processes, statistic, ceiling, spell, terms.spell_risks);
-        let lower = if lacks_runs && is_beyond { 0.0 } else { lower.min(spell_lower) };
-        let upper = if lacks_runs && !is_beyond { f64::INFINITY } else { upper.max(spell_upper) };
+        // Step 11: so do the machine's moods.
+        let clearance = (normal_quantile(terms.risk) * noise.process_spread).exp();
+        let [below, above] =
+            if noise.has_moods { moods::margins(processes, statistic, clearance, terms.is_last) } else { [1.0; 2] };
+        let lower = if lacks_runs && is_beyond { 0.0 } else { lower.min(spell_lower).min(estimate / below) };
+        let upper = if lacks_runs && !is_beyond { f64::INFINITY } else { upper.max(spell_upper).max(estimate * above) };
 
         let beyond = |process: &Vec<f64>| statistic.of(process) > ceiling;
-        let clearance = (normal_quantile(terms.risk) * noise.process_spread).exp();
         let decision = if upper <= ceiling {
             let has_room = |growth: f64| terms.is_last && upper * growth <= ceiling;
             if self.growth.is_none_or(has_room) { Decision::Pass } else { Decision::Rising }
@@ -148,12 +152,12 @@ mod tests {
         assert_eq!(decide(&[30.0], 20), Decision::Pass);
         assert_eq!(decide(&[30.0], 3), Decision::NeedsRuns);
         assert_eq!(decide(&[95.0], 2000), Decision::NeedsProcesses);
-        assert_eq!(decide(&[95.0; 3], 20), Decision::Pass);
+        assert_eq!([decide(&[95.0; 9], 20), decide(&[95.0; 10], 20)], [Decision::NeedsProcesses, Decision::Pass]);
     }
 
     #[test]
     fn a_value_equal_to_its_limit_passes() {
-        assert_eq!(decide(&[100.0; 3], 20), Decision::Pass);
+        assert_eq!(decide(&[100.0; 10], 20), Decision::Pass);
     }
 
     #[test]

@@ -66,7 +66,8 @@ impl TorchModel {
         let comparison = format!("\n  expects  {}\n  got      {}", format.expects(), describe_arguments(&arguments));
         let inputs =
             format.bind(&arguments).map_err(|error| anyhow!("the inputs do not fit: {error:#}{comparison}"))?;
-        let is_random = |tensor: &Tensor| maker.random.iter().any(|random| random.tensor.data_ptr() == tensor.data_ptr());
+        let is_random =
+            |tensor: &Tensor| maker.random.iter().any(|random| random.tensor.data_ptr() == tensor.data_ptr());
         let first_size = |shape: &[i64]| shape.first().map_or(1, |size| *size as u64);
         Ok(Self {
             is_random: inputs.tensors()?.iter().map(is_random).collect(),

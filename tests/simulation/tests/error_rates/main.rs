@@ -2,6 +2,7 @@
 //! rates, and `SIMULATED_PROFILES=4000` before it makes them finer.
 
 mod profile;
+mod recorded;
 mod timings;
 
 use std::time::Duration;
@@ -10,10 +11,9 @@ use rand::SeedableRng;
 use rand::rngs::SmallRng;
 use simulation::stats::Decision::{self, Fail, Pass};
 use simulation::stats::Statistic::{self, Mean, P50, P95};
-use simulation::stats::Trend;
 
 use profile::*;
-use timings::{Run, Spells, Synthetic, Timings, Trace};
+use timings::{Spells, Synthetic, Timings};
 
 const TEN_SECONDS: Option<Duration> = Some(Duration::from_secs(10));
 /// Each kind of sample, with the statistics that can be asked of it and the spread of its logarithms.
@@ -28,7 +28,7 @@ const KINDS: [(Kind, &[Statistic], f64); 7] = [
 ];
 
 fn profiles() -> usize {
-    std::env::var("SIMULATED_PROFILES").map_or(300, |profiles| profiles.parse().unwrap())
+    std::env::var("SIMULATED_PROFILES").map_or(500, |profiles| profiles.parse().unwrap())
 }
 
 fn seeded() -> SmallRng {
@@ -61,11 +61,15 @@ fn assert_rare(what: &str, trial: Trial, timings: &impl Timings, profiles: usize
     let random = &mut seeded();
     let outcomes: Vec<_> = (0..profiles).map(|_| trial.run(timings, random)).collect();
     for wrong in wrong {
-        let rate = outcomes.iter().filter(|profile| profile.contains(wrong)).count() as f64 / profiles as f64;
-        let name = format!("{what}: {}, {}: false {wrong:?} {:.2}%", trial.kind.name, trial.statistic.name(), 100.0 * rate);
-        println!("{name}");
-        assert!(rate <= 1.0 - CONFIDENCE + 1e-9 || std::env::var("NOASSERT").is_ok(), "{name}");
+        let errors = outcomes.iter().filter(|profile| profile.iter().any(|(decision, _)| decision == wrong)).count();
+        assert_rate(what, trial, *wrong, errors as f64 / profiles as f64);
     }
+}
+
+fn assert_rate(what: &str, trial: Trial, wrong: Decision, rate: f64) {
+    let name = format!("{what}: {}, {}: false {wrong:?} {:.2}%", trial.kind.name, trial.statistic.name(), 100.0 * rate);
+    println!("{name}");
+    assert!(rate <= 1.0 - CONFIDENCE + 1e-9 || std::env::var("NOASSERT").is_ok(), "{name}");
 }
 
 /// With the true value at the limit, either verdict is wrong.
@@ -108,11 +112,23 @@ fn two_state_spells() {
         if let Some(probability) = trial.statistic.probability() {
             // The limit lies between the states, and the slow one has a little more of the runs than it may, or less.
             for (excess, wrong) in [(1.01, Pass), (0.99, Fail)] {
-                assert_rare("spells", Trial { ceiling: 3.2, ..trial }, &with(excess * (1.0 - probability)), profiles(), &[wrong]);
+                assert_rare(
+                    "spells",
+                    Trial { ceiling: 3.2, ..trial },
+                    &with(excess * (1.0 - probability)),
+                    profiles(),
+                    &[wrong],
+                );
             }
         } else {
             let timings = with(0.1);
-            assert_rare("spells", Trial { ceiling: true_value(&timings, Mean), ..trial }, &timings, profiles(), &[Pass, Fail]);
+            assert_rare(
+                "spells",
+                Trial { ceiling: true_value(&timings, Mean), ..trial },
+                &timings,
+                profiles(),
+                &[Pass, Fail],
+            );
         }
     }
 }
@@ -122,15 +138,23 @@ fn long_spells_of_a_short_model() {
     for (statistic, slow_part) in [(P95, 0.2), (P50, 0.8)] {
         let spells = Some(Spells { slow_part, length: 80.0, depth: 10.0 });
         let trial = Trial { kind: ABSOLUTE_SHORT, statistic, ceiling: 5.0, cases: 1, max_time: None };
-        assert_rare("spells of 80 runs", trial, &Synthetic { spread: 0.05, spells, ..Synthetic::default() }, profiles(), &[Pass]);
+        assert_rare(
+            "spells of 80 runs",
+            trial,
+            &Synthetic { spread: 0.05, spells, ..Synthetic::default() },
+            profiles(),
+            &[Pass],
+        );
     }
 }
 
 #[test]
 fn many_cases_share_the_risk() {
-    for (trial, timings) in every_kind().filter(|(trial, _)| [ABSOLUTE.name, PAIRED_PART.name].contains(&trial.kind.name)) {
+    for (trial, timings) in
+        every_kind().filter(|(trial, _)| [ABSOLUTE.name, PAIRED_PART.name].contains(&trial.kind.name))
+    {
         let trial = Trial { cases: 100, ceiling: true_value(&timings, trial.statistic), ..trial };
-        assert_rare("100 cases", trial, &timings, (profiles() / 10).max(30), &[Pass, Fail]);
+        assert_rare("100 cases", trial, &timings, (profiles() / 5).max(100), &[Pass, Fail]);
     }
 }
 
@@ -139,67 +163,21 @@ fn clear_cases_are_decided_within_the_default_time() {
     let random = &mut seeded();
     for (trial, timings) in every_kind() {
         let truth = true_value(&timings, trial.statistic);
-        for (cases, ratio, right) in [(1, 2.0, Pass), (1, 0.5, Fail), (100, 2.0, Pass), (100, 0.5, Fail)] {
+        let clear = [(1, 2.0, Pass), (1, 0.5, Fail), (100, 2.0, Pass), (100, 0.5, Fail)];
+        // Only the total has a first run.
+        for (cases, ratio, right) in clear.into_iter().filter(|it| it.0 == 1 || !trial.kind.noise.once_per_process) {
             let trial = Trial { cases, ceiling: truth * ratio, max_time: None, ..trial };
             let decisions: Vec<_> = (0..200 / cases).flat_map(|_| trial.run(&timings, random)).collect();
-            let rate = decisions.iter().filter(|decision| **decision == right).count() as f64 / decisions.len() as f64;
-            let name = format!("{}, {}, {cases} cases: {right:?} {:.1}%", trial.kind.name, trial.statistic.name(), 100.0 * rate);
+            let rate =
+                decisions.iter().filter(|(decision, _)| *decision == right).count() as f64 / decisions.len() as f64;
+            let name = format!(
+                "{}, {}, {cases} cases: {right:?} {:.1}%",
+                trial.kind.name,
+                trial.statistic.name(),
+                100.0 * rate
+            );
             println!("clear cases: {name}");
             assert!(rate >= 0.99 || std::env::var("NOASSERT").is_ok(), "{name}");
         }
-    }
-}
-
-fn undisturbed(own: f64) -> Run {
-    Run { own, delay: 0.0, waited: 0.0 }
-}
-
-fn alone(csv: &str) -> Trace {
-    Trace::new(csv, 100, |row| (0.0, undisturbed(row[0])))
-}
-
-const STEADY: &str = include_str!("../../traces/steady-allocator.csv");
-const SYSTEM: &str = include_str!("../../traces/system-allocator.csv");
-const BUSY: &str = include_str!("../../traces/busy-neighbours.csv");
-
-#[test]
-fn recorded_traces() {
-    // With several threads the wait would be known only as a bound.
-    let as_a_pool = |row: &[f64]| {
-        let delay = Some(row[1] - row[0]).filter(|delay| *delay > 0.05 * row[1]).unwrap_or(0.0);
-        (0.0, Run { own: row[0], delay, waited: delay })
-    };
-    let pairs = Trace::new(include_str!("../../traces/paired.csv"), 0, |row| (row[0], undisturbed(row[1] / row[2])));
-    let every = [P50, P95, Mean].as_slice();
-    for (what, kind, statistics, trace) in [
-        ("steady trace", ABSOLUTE, every, alone(STEADY)),
-        ("system trace", ABSOLUTE, every, alone(SYSTEM)),
-        ("busy trace", ABSOLUTE, every, alone(BUSY)),
-        ("busy trace as a pool's", ABSOLUTE, every, Trace::new(BUSY, 30, as_a_pool)),
-        ("paired trace", PAIRED, &[P50], pairs),
-    ] {
-        let all: Vec<f64> = trace.processes.concat().iter().map(|run| run.own).collect();
-        for statistic in statistics.iter().copied() {
-            let trial = Trial { kind, statistic, ceiling: statistic.of(&all), cases: 1, max_time: None };
-            assert_rare(what, trial, &trace, profiles(), &[Pass, Fail]);
-        }
-    }
-}
-
-#[test]
-fn a_machines_drift_is_rarely_taken_for_a_trend_and_a_models_growth_is() {
-    for (csv, runs) in [STEADY, SYSTEM].into_iter().flat_map(|csv| [12, 240, 2400].map(|runs| (csv, runs))) {
-        let (trace, random) = (&mut alone(csv), &mut seeded());
-        let mut rate = |growth: f64| {
-            let has_trend = |_: &usize| {
-                trace.start_process(random);
-                let times = (0..runs).map(|run| trace.run(random).own * (1.0 + growth * f64::from(run) / f64::from(runs)));
-                Trend::of_times(&[times.collect()]).is_some()
-            };
-            (0..500).filter(has_trend).count() as f64 / 500.0
-        };
-        let (by_chance, when_tripling) = (rate(0.0), rate(2.0));
-        println!("trend in {runs} runs: by chance {:.1}%, when tripling {:.1}%", 100.0 * by_chance, 100.0 * when_tripling);
-        assert!(by_chance <= 0.03 && when_tripling >= 0.6 || std::env::var("NOASSERT").is_ok());
     }
 }

@@ -18,20 +18,21 @@ pub struct Kind {
     pub costs: Costs,
 }
 
-const fn costs(process_millis: u64, run_micros: u64, call_micros: u64, is_sharp: bool) -> Costs {
+const fn costs(process_millis: u64, run_micros: u64, call_micros: u64) -> Costs {
     let (run, call) = (Duration::from_micros(run_micros), Duration::from_micros(call_micros));
-    Costs { process: Duration::from_millis(process_millis), run, call, is_sharp, room: 10_000 }
+    Costs { process: Duration::from_millis(process_millis), run, call, runs_scatter: false, room: 10_000 }
 }
 
 /// All but the last two are of a 5 ms model.
-pub const ABSOLUTE: Kind = Kind { name: "absolute", noise: Noise::ABSOLUTE, costs: costs(600, 5_600, 5_000, false) };
+pub const ABSOLUTE: Kind = Kind { name: "absolute", noise: Noise::ABSOLUTE, costs: costs(600, 5_600, 5_000) };
 pub const CALIBRATED: Kind = Kind { name: "calibrated", noise: Noise::CALIBRATED, ..ABSOLUTE };
 pub const SHARE: Kind = Kind { name: "share", noise: Noise::SHARE, ..ABSOLUTE };
 pub const FIRST_RUN: Kind = Kind { name: "first run", noise: Noise::FIRST_RUN, ..ABSOLUTE };
-pub const PAIRED_PART: Kind = Kind { name: "paired part", noise: Noise::PAIRED_PART, costs: costs(150, 12_000, 5_000, true) };
+pub const PAIRED_PART: Kind = Kind { name: "paired part", noise: Noise::PAIRED_PART, costs: costs(150, 12_000, 5_000) };
 pub const PAIRED: Kind = Kind { name: "paired", noise: Noise::PAIRED_SHORT, ..PAIRED_PART };
-pub const PAIRED_LONG: Kind = Kind { name: "paired, 100 ms", noise: Noise::PAIRED_LONG, costs: costs(500, 220_000, 100_000, true) };
-pub const ABSOLUTE_SHORT: Kind = Kind { name: "absolute, 0.6 ms", costs: costs(600, 700, 600, false), ..ABSOLUTE };
+pub const PAIRED_LONG: Kind =
+    Kind { name: "paired, 100 ms", noise: Noise::PAIRED_LONG, costs: costs(500, 220_000, 100_000) };
+pub const ABSOLUTE_SHORT: Kind = Kind { name: "absolute, 0.6 ms", costs: costs(600, 700, 600), ..ABSOLUTE };
 
 #[derive(Clone, Copy)]
 pub struct Trial {
@@ -104,14 +105,15 @@ fn seen(processes: &[Vec<Run>], view: View) -> Vec<Vec<f64>> {
 }
 
 impl Trial {
-    pub fn run(self, timings: &impl Timings, random: &mut SmallRng) -> Vec<Decision> {
+    /// Each case's decision, and its timings as the run left them.
+    pub fn run<Source: Timings>(self, timings: &Source, random: &mut SmallRng) -> Vec<(Decision, Source)> {
         let Self { kind, statistic, ceiling, .. } = self;
         let once = kind.noise.once_per_process;
         let spell = if once { 1.0 } else { assumed_spell(statistic, kind.costs.call) };
         let judge_case = |processes: &[Vec<Run>], terms: Terms| {
             let check = Check { statistic, ceiling, terms, noise: kind.noise, spell, growth: None };
             match processes.iter().flatten().any(|run| run.waited > 0.0) {
-                true => Assessment::of_disturbed(|view| check.judge(&seen(processes, view))),
+                true => Assessment::of_disturbed(ceiling, |view| check.judge(&seen(processes, view))),
                 false => check.judge(&seen(processes, View::Clean)),
             }
         };
@@ -119,9 +121,11 @@ impl Trial {
         let spent = Spent { elapsed: Duration::ZERO, runs: 0, processes: 0 };
         let mut profile = Simulated { kind, cases: vec![(timings.clone(), Vec::new()); self.cases], spent, random };
         let design = Design { confidence: CONFIDENCE, stopping: Stopping::WhenDecided, max_time: self.max_time };
-        let Ok(conclusion) = sample_sequentially(&mut profile, design, &vec![question; self.cases], |profile, terms| {
-            profile.cases.iter().zip(terms).map(|((_, processes), terms)| judge_case(processes, *terms)).collect()
-        });
-        conclusion.answers.into_iter().map(|assessment| assessment.unwrap().decision).collect()
+        let Ok(conclusion) =
+            sample_sequentially(&mut profile, design, &vec![question; self.cases], |profile, terms| {
+                profile.cases.iter().zip(terms).map(|((_, processes), terms)| judge_case(processes, *terms)).collect()
+            });
+        let decisions = conclusion.answers.into_iter().map(|assessment| assessment.unwrap().decision);
+        decisions.zip(profile.cases.into_iter().map(|(timings, _)| timings)).collect()
     }
 }

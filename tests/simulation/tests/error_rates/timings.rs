@@ -1,5 +1,7 @@
 //! Where simulated samples come from.
 
+use std::ops::Range;
+
 use rand::Rng;
 use rand::rngs::SmallRng;
 use rand_distr::{Distribution, StandardNormal};
@@ -82,32 +84,44 @@ impl Timings for Synthetic {
 #[derive(Clone)]
 pub struct Trace {
     /// For each recorded process.
-    pub processes: Vec<&'static [Run]>,
-    /// The runs that pass while a process starts.
-    gap: usize,
+    processes: Vec<&'static [Run]>,
+    /// The runs that pass while a process starts. With `None`, each starts at another random place.
+    pub gap: Option<usize>,
     process: usize,
-    place: Option<usize>,
+    span: Option<Range<usize>>,
 }
 
 impl Trace {
     /// `read` makes a process's number and a run of each row.
-    pub fn new(csv: &str, gap: usize, read: fn(&[f64]) -> (f64, Run)) -> Self {
+    pub fn new(csv: &str, read: fn(&[f64]) -> (f64, Run)) -> Self {
         let row = |line: &str| read(&line.split(',').map(|cell| cell.parse().unwrap()).collect::<Vec<_>>());
         let rows: Vec<(f64, Run)> = csv.lines().skip(1).map(row).collect();
         let runs = |rows: &[(f64, Run)]| &*rows.iter().map(|row| row.1).collect::<Vec<_>>().leak();
-        Self { processes: rows.chunk_by(|a, b| a.0 == b.0).map(runs).collect(), gap, process: 0, place: None }
+        Self { processes: rows.chunk_by(|a, b| a.0 == b.0).map(runs).collect(), gap: None, process: 0, span: None }
+    }
+
+    pub fn whole(&self) -> Vec<f64> {
+        self.processes.concat().iter().map(|run| run.own).collect()
+    }
+
+    /// From the first run that was replayed to the last, with those in the gaps.
+    pub fn spanned(&self) -> Vec<f64> {
+        let runs = self.processes[self.process];
+        self.span.clone().unwrap().map(|place| runs[place % runs.len()].own).collect()
     }
 }
 
 impl Timings for Trace {
     fn start_process(&mut self, random: &mut SmallRng) {
+        let place = random.gen_range(0..1 << 30);
         self.process = random.gen_range(0..self.processes.len());
-        self.place = Some(self.place.map_or_else(|| random.gen_range(0..1 << 30), |place| place + self.gap));
+        self.span =
+            Some(self.span.clone().zip(self.gap).map_or(place..place, |(span, gap)| span.start..span.end + gap));
     }
 
     fn run(&mut self, _: &mut SmallRng) -> Run {
-        let (runs, place) = (self.processes[self.process], self.place.as_mut().unwrap());
-        *place += 1;
-        runs[*place % runs.len()]
+        let (runs, span) = (self.processes[self.process], self.span.as_mut().unwrap());
+        span.end += 1;
+        runs[(span.end - 1) % runs.len()]
     }
 }

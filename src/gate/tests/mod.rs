@@ -1,3 +1,6 @@
+mod evidence;
+mod spending;
+
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::Path;
 use std::time::Duration;
@@ -55,10 +58,18 @@ fn calibration(time: &str) -> String {
 #[test]
 fn clear_cases_share_one_short_measurement() {
     let script = noisy(|_| STEADY);
-    let checked =
-        script.check("total = { latency = '15ms', throughput = 100, first_run = '1s' }\nlayers.'**' = '15ms'");
-    assert_eq!(verdicts(&checked), [Pass; 7]);
-    assert_eq!((script.started.borrow().len(), script.plain_runs[0].get()), (1, 24));
+    let checked = script.check("total = { latency = '15ms', throughput = 100 }\nlayers.'**' = '15ms'");
+    assert_eq!(verdicts(&checked), [Pass; 6]);
+    // A little over a second of runs rules out spells.
+    assert_eq!(script.started.borrow().len(), 1);
+    assert!((210..260).contains(&script.runs.borrow().len()), "{}", script.runs.borrow().len());
+}
+
+#[test]
+fn a_first_run_takes_processes_enough_for_a_median() {
+    let script = noisy(|_| STEADY);
+    assert_eq!(verdicts(&script.check("total.first_run = '1s'")), [Pass]);
+    assert!((8..=12).contains(&script.first_runs.get()), "{}", script.first_runs.get());
 }
 
 #[test]
@@ -67,7 +78,7 @@ fn a_failure_names_the_layer_and_needs_two_processes() {
     assert_eq!(verdicts(&checked), [Pass, Fail]);
     let expected = "\
 block.big (Conv2d) takes 3.99 ms, 100% over its 2 ms budget
-  99% interval  2.91 to 5.47 ms, from 48 runs in 2 processes on cpu, 1 thread
+  99% interval  2.58 to 6.18 ms, from 229 runs in 2 processes on cpu, 1 thread
   budget        profiles.toml:4
   report        target/latency/report.html";
     assert_eq!(checked.cases[1].message, expected);
@@ -101,7 +112,7 @@ fn a_tail_that_needs_more_runs_than_fit_says_so_and_auto_makes_room() {
     let checked = noisy(|_| STEADY).check("total.latency.p99_9 = '15ms'\nmax_time = '2s'");
     assert_eq!(verdicts(&checked), [Inconclusive]);
     assert!(
-        checked.cases[0].message.contains("p99_9 needs at least 8,473 runs, and a `max_time` of 2 s gave"),
+        checked.cases[0].message.contains("p99_9 needs at least 8,221 runs, and a `max_time` of 2 s gave"),
         "{}",
         checked.cases[0].message
     );
@@ -165,10 +176,18 @@ fn disturbed_runs_neither_fail_a_good_model_nor_hide_a_bad_one() {
     let disturbed_but_every = |nth: usize| {
         ScriptedMachine::new(move |when| match when.run % nth {
             1 => STEADY.into(),
-            _ => ScriptedRun { layers: [21.0, 4.0, 0.01], disturbance: 20.0 },
+            _ => ScriptedRun { layers: [21.0, 4.0, 0.01], disturbance: 20.0, megabytes: 0 },
         })
     };
-    assert_eq!(verdicts(&disturbed_but_every(3).check("total = '10ms'")), [Pass]);
+    let sometimes = |when: When| {
+        if when.run.is_multiple_of(4) {
+            ScriptedRun { layers: [21.0, 4.0, 0.01], disturbance: 20.0, megabytes: 0 }
+        } else {
+            STEADY.into()
+        }
+    };
+    assert_eq!(verdicts(&ScriptedMachine::new(sometimes).check("total = '10ms'")), [Pass]);
+    assert_eq!(verdicts(&disturbed_but_every(3).check("total = '10ms'")), [Inconclusive]);
     assert_eq!(verdicts(&disturbed_but_every(3).check("total = '2ms'")), [Fail]);
     // With no clean run at all, the waits still bound the time.
     for (limit, verdict) in [("100ms", Pass), ("10ms", Inconclusive), ("2ms", Fail)] {
@@ -181,7 +200,7 @@ fn disturbed_runs_neither_fail_a_good_model_nor_hide_a_bad_one() {
 #[test]
 fn slow_runs_that_are_left_out_as_disturbed_still_fail_the_tail() {
     let mut script = ScriptedMachine::new(|when| match when.run % 7 {
-        3 => ScriptedRun { layers: [56.0, 4.0, 0.01], disturbance: 30.0 },
+        3 => ScriptedRun { layers: [56.0, 4.0, 0.01], disturbance: 30.0, megabytes: 0 },
         _ => STEADY.into(),
     });
     (script.threading, script.has_neighbours) = (Threading::Own, true);
@@ -192,7 +211,7 @@ fn slow_runs_that_are_left_out_as_disturbed_still_fail_the_tail() {
 fn calibration_scales_limits_with_the_machine_and_not_with_the_model() {
     let on_a_machine_half_as_fast = |factor: f64, calibration: &str| {
         let mut script = noisy(move |_| STEADY.map(|millis| millis * 2.0 * factor));
-        script.workload = |_| 2.0;
+        script.workload = |_| Some(2.0);
         script.check(&format!("{calibration}\ntotal = '7ms'"))
     };
     let unchanged = on_a_machine_half_as_fast(1.0, &calibration("1ms"));
@@ -269,14 +288,15 @@ fn each_side_has_a_worker_and_neither_runs_twice_in_a_row() {
     assert_eq!(verdicts(&script.check(&format!("{BASELINE}\ntotal.slowdown = '50%'"))), [Fail]);
     assert_eq!((script.started.take(), script.stopped_when_idle.get()), (vec![false, true, true, false], 4));
     let runs = script.runs.take();
-    assert!(runs[..96].windows(2).all(|pair| pair[0].0 != pair[1].0));
+    assert!(runs[..26].windows(2).all(|pair| pair[0].0 != pair[1].0));
     assert!(runs.contains(&(true, Probe::Layers)));
 }
 
 #[test]
 fn own_threads_that_wait_for_each_other_count_in_full_unless_there_are_neighbours() {
     let fans_out = |threading, has_neighbours| {
-        let mut script = ScriptedMachine::new(|_| ScriptedRun { layers: [21.0, 4.0, 0.01], disturbance: 20.0 });
+        let mut script =
+            ScriptedMachine::new(|_| ScriptedRun { layers: [21.0, 4.0, 0.01], disturbance: 20.0, megabytes: 0 });
         (script.threading, script.has_neighbours) = (threading, has_neighbours);
         let checked = script.check("total = '10ms'");
         (verdicts(&checked)[0], checked.profile.unwrap().warnings.len())
@@ -291,7 +311,7 @@ fn recording_surveys_six_processes_and_leaves_room_for_the_slowest() {
         ScriptedMachine::new(|when| STEADY.map(|millis| if when.process == 4 { 1.5 * millis } else { millis }));
     let lines = script.with_gate("total.latency.p95 = false\nlayers.stem = '1s'", |gate, plan| {
         let mut measurement =
-            gate.open(&plan.spec, &[gate.finder.model(&plan.spec).unwrap().0], true, &|_| ()).unwrap();
+            gate.open(&plan.spec, &[gate.finder.model(&plan.spec).unwrap().0], FirstRun::Timed, &|_| ()).unwrap();
         record::survey(&mut measurement, plan).unwrap();
         record::propose(&plan.spec, &measurement.measured, &Everything, None).unwrap().describe()
     });

@@ -1,0 +1,135 @@
+//! Models that look fine for a while, or in the runs that are easiest to keep.
+
+use super::*;
+
+fn slowed(factor: f64) -> [f64; 3] {
+    STEADY.map(|millis| millis * factor)
+}
+
+fn warnings(checked: &Checked) -> String {
+    checked.profile.as_ref().unwrap().warnings.join("\n")
+}
+
+#[test]
+fn leaving_out_disturbed_runs_never_causes_a_pass() {
+    // Both threads wait for all of a slow run, so that nothing of it is left once that is taken off.
+    let slow = ScriptedRun { layers: slowed(40.0), disturbance: 400.0, megabytes: 0 };
+    let every_tenth = || ScriptedMachine::new(move |when| if when.run % 10 == 3 { slow } else { STEADY.into() });
+    let checked = every_tenth().check("total.latency = { mean = '12ms', p95 = '12ms', p50 = '12ms' }");
+    assert_eq!(verdicts(&checked), [Inconclusive, Inconclusive, Pass]);
+    assert!(checked.cases[0].message.contains("use fewer `threads`"), "{}", checked.cases[0].message);
+
+    let mostly = move |when: When| if when.run % 3 == 0 || when.baseline { STEADY.into() } else { slow };
+    assert_eq!(
+        verdicts(&ScriptedMachine::new(mostly).check(&format!("{BASELINE}\ntotal.slowdown = '3%'"))),
+        [Inconclusive]
+    );
+    let slow_stem = ScriptedRun { layers: [196.0, 3.99, 0.01], ..slow };
+    let mostly = move |when: When| if when.run % 3 == 0 { STEADY.into() } else { slow_stem };
+    assert_eq!(
+        verdicts(&ScriptedMachine::new(mostly).check("layers.stem.share = '50%'\nsamples = 300")),
+        [Inconclusive]
+    );
+}
+
+#[test]
+fn a_model_that_starts_in_a_fast_spell_is_sampled_until_a_slow_one_shows() {
+    let slow_after =
+        |fast: usize, period: usize| noisy(move |when| slowed(if when.run % period < fast { 0.1 } else { 1.0 }));
+    assert_eq!(verdicts(&slow_after(400, 500).check("total.latency.p95 = '2ms'")), [Fail]);
+    assert_ne!(verdicts(&slow_after(300, 1500).check("total.latency.p50 = '2ms'")), [Pass]);
+    assert_ne!(verdicts(&slow_after(400, 500).check("total.latency.mean = '1ms'")), [Pass]);
+}
+
+#[test]
+fn a_verdict_that_was_cut_short_says_so() {
+    let checked = noisy(|_| STEADY).check("total.latency.p95 = '50ms'\nmax_time = '3s'");
+    assert_eq!(verdicts(&checked), [Pass]);
+    assert!(warnings(&checked).starts_with("1 verdict had as little as 2"), "{}", warnings(&checked));
+    assert_eq!(warnings(&noisy(|_| STEADY).check("total.latency.p95 = '50ms'")), "");
+}
+
+#[test]
+fn a_model_that_slows_with_every_call_is_followed_until_it_crosses_its_limit() {
+    let growing = || noisy(|when| slowed(1.0 + when.call as f64 / 500.0));
+    let checked = growing().check("total = '20ms'");
+    assert_eq!((verdicts(&checked), checked.cases[0].failed), (vec![Inconclusive], true));
+    assert!(warnings(&checked).contains("it kept getting slower: from "), "{}", warnings(&checked));
+
+    let script = growing();
+    let checked = script.check("total = '1s'");
+    assert_eq!((verdicts(&checked), script.started.borrow().len()), (vec![Pass], 1));
+    assert!(script.now() > Duration::from_secs(29) && warnings(&checked).contains("kept getting slower"));
+}
+
+#[test]
+fn a_model_that_keeps_memory_is_reported_and_is_not_run_out_of_it() {
+    let calls_and_warnings = |megabytes: fn(usize) -> usize| {
+        let script =
+            ScriptedMachine::new(move |when| ScriptedRun { megabytes: megabytes(when.call) as u64, ..STEADY.into() });
+        let checked = script.check("total = '1s'");
+        assert_eq!(verdicts(&checked), [Pass]);
+        (script.runs.borrow().len(), warnings(&checked))
+    };
+    let (calls, warning) = calls_and_warnings(|call| call / 16);
+    assert!(
+        calls > 5000 && warning.starts_with("it keeps about 6") && warning.contains("KiB with every call"),
+        "{warning}"
+    );
+    let (calls, warning) = calls_and_warnings(|call| call * 20);
+    assert!(calls < 300 && warning.starts_with("it keeps about 20 MiB"), "{calls} {warning}");
+    assert_eq!(calls_and_warnings(|call| call.min(30)).1, "");
+}
+
+#[test]
+fn a_part_that_is_over_in_every_process_follows_inconclusive() {
+    // It doubles, which adds about `min_effect` to the total: more in some processes, and less so in others.
+    let doubled = || noisy(|when| [1.0, 3.9, if when.baseline { 0.03 } else { [0.057, 0.3][when.process % 2] }]);
+    let budget = format!("{BASELINE}\nlayers.'block.tiny'.slowdown = '25%'\nmax_time = '4s'");
+    let checked = doubled().check(&budget);
+    assert_eq!((verdicts(&checked), checked.cases[0].failed), (vec![Inconclusive], true));
+    assert!(!doubled().check(&format!("inconclusive = 'skip'\n{budget}")).cases[0].failed);
+}
+
+#[test]
+fn another_budget_that_keeps_the_sampling_going_turns_no_failure_green() {
+    // The stem is slow in the first two processes alone, and the block is always at its limit.
+    let script = || noisy(|when| [if when.process < 2 { 5.0 } else { 0.1 }, [3.6, 4.4][when.process % 2], 0.01]);
+    assert_eq!(verdicts(&script().check("layers.stem = '1ms'")), [Fail]);
+    let both = script().check("layers = { stem = '1ms', block = '4ms' }\nmax_time = '2m'");
+    assert_eq!(verdicts(&both), [Fail, Inconclusive]);
+}
+
+#[test]
+fn a_pass_gives_way_when_later_runs_are_beyond_the_limit() {
+    let script = noisy(|when| [if when.process == 0 { 0.1 } else { 5.0 }, [3.6, 4.4][when.process % 2], 0.01]);
+    assert_eq!(verdicts(&script.check("layers = { stem = '1ms', block = '4ms' }\nmax_time = '2m'"))[0], Fail);
+}
+
+#[test]
+fn calibration_takes_no_disturbed_workload_and_no_other_number_of_threads() {
+    let check = |workload: fn(usize) -> Option<f64>, threads: &str| {
+        let mut script = noisy(|_| slowed(2.0));
+        script.workload = workload;
+        script
+            .check(&format!("calibration = {{ time = '1ms', workload = 1, torch = '2.15.0'{threads} }}\ntotal = '7ms'"))
+    };
+    assert_eq!(verdicts(&check(|_| Some(2.0), ", threads = 1")), [Pass]);
+    for (checked, why) in
+        [(check(|_| None, ""), "disturbed every run"), (check(|_| Some(2.0), ", threads = 4"), "on 4 threads")]
+    {
+        assert_eq!(verdicts(&checked), [Fail]);
+        assert!(warnings(&checked).contains(why), "{}", warnings(&checked));
+    }
+}
+
+#[test]
+fn an_undecided_case_blames_nothing_that_is_within_its_limit() {
+    let script = noisy(|when| slowed(if when.baseline { 1.0 } else { [1.02, 1.0][when.process % 2] }));
+    let message = &script.check(&format!("{BASELINE}\ntotal.slowdown = '3%'\nmax_time = '2.2s'")).cases[0].message;
+    assert!(
+        message.starts_with("undecided: the slowdown of m reads ") && message.contains("not provably below"),
+        "{message}"
+    );
+    assert!(!message.contains("slower") && !message.contains("time added by"), "{message}");
+}
