@@ -77,7 +77,7 @@ fn trends(measured: &Measured) -> impl Iterator<Item = String> {
     });
     let larger = memory.map(|trend| {
         let (each, all) = (bytes(trend.rise_in_a_run()), bytes(trend.last - trend.first));
-        format!("it keeps about {each} with every call: {all} over {}", plural(trend.runs, "call"))
+        format!("it keeps memory: its process grew by {all} over {}, or {each} a call", plural(trend.runs, "call"))
     });
     [slower, behind, larger].into_iter().flatten()
 }

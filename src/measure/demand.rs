@@ -73,10 +73,14 @@ impl Demands {
 
     /// Of the model's own runs, and of the pairs.
     pub fn quotas(&self, round: Round, open: &[OpenCase]) -> [Quota; 2] {
+        let most_lacking = open.iter().map(OpenCase::runs_lacking).max().unwrap_or(0);
         let runs_for = |case: &OpenCase| {
             let only_lacks_runs = case.assessment.is_none_or(|it| it.decision == Decision::NeedsRuns);
-            let lacking = Some(case.runs_lacking()).filter(|lacking| only_lacks_runs && *lacking > 0);
-            lacking.map_or(round.runs, |lacking| lacking.min(round.runs))
+            match case.runs_lacking() {
+                // The round is for the case that lacks most, and the others get their part of it.
+                lacking @ 1.. if only_lacks_runs => (round.runs * lacking).div_ceil(most_lacking),
+                _ => round.runs,
+            }
         };
         let of_cases = open.iter().filter_map(|case| Some((*self.of_cases.get(case.index)?, runs_for(case))));
         let mut quotas = [Quota::default(); 2];

@@ -23,6 +23,7 @@ use crate::stats::{Costs, OpenCase, Round, Sampler, Spent};
 const BYTES_FOR_A_PROCESS: usize = 3 << 20;
 /// Where every case reads slices, the report's times come from this many plain and probed whole runs.
 const WHOLE_RUNS_FOR_THE_REPORT: Quota = Quota([3, 1, 0]);
+const PROCESSES_FOR_A_CULPRIT: usize = 8;
 
 pub struct Measurement<'a> {
     launcher: &'a dyn Launcher,
@@ -223,7 +224,8 @@ impl Sampler for Measurement<'_> {
         (self.progress)(&format!("{} so far, {} open", plural(self.spent().runs, "run"), plural(open.len(), "case")));
         let (is_first, [own, pairs]) = (self.rounds == 0, self.demands.quotas(round, open));
         // Pairs that no case needs say which layers are to blame, so they are worth taking while there may be blame.
-        let pairs = if is_first || open.iter().any(OpenCase::is_beyond) { pairs.with_report() } else { pairs };
+        let lacks_a_culprit = self.spent().processes < PROCESSES_FOR_A_CULPRIT && open.iter().any(OpenCase::is_beyond);
+        let pairs = if is_first || lacks_a_culprit { pairs.with_report() } else { pairs };
         let own = own.with_report();
         if round.fresh_process {
             let is_judged = open.iter().any(|case| self.demands.of_cases.get(case.index) == Some(&Demand::FirstRuns));

@@ -252,10 +252,11 @@ impl Samples {
 
     /// What takes a sliced time to the scale of the model's whole runs.
     pub fn whole_over_paired(&self) -> Ratio {
-        let sliced = self.iterations().filter(|it| it.sliced).filter_map(|it| it.sides[0].get(Probe::Plain));
-        let sliced = Series::of_one_process(sliced.map(|run| run.time)).median();
+        let paired = self.iterations().filter(|it| it.sides.len() > 1).filter_map(|it| it.sides[0].get(Probe::Plain));
+        let paired = Series::of_one_process(paired.map(|run| run.time)).median().filter(|_| self.any_sliced());
         let whole = || Series::of_one_process(self.plain_runs().map(|run| run.time)).median();
-        sliced.and_then(|sliced| Some(whole()? / sliced)).unwrap_or(Ratio::SAME)
+        // Beyond twofold, it is the model that differed between the two.
+        paired.and_then(|paired| Some(Ratio((whole()? / paired).0.clamp(0.5, 2.0)))).unwrap_or(Ratio::SAME)
     }
 
     pub fn first_runs(&self) -> Series<Nanos> {

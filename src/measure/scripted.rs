@@ -50,6 +50,8 @@ pub struct ScriptedMachine {
     pub workload: fn(usize) -> Option<f64>,
     /// What slices multiply a run's time by, if the sides suit them.
     pub cost_of_slices: Option<f64>,
+    /// What starting a process takes.
+    pub start: Duration,
     pub threading: Threading,
     pub has_neighbours: bool,
     clock: Cell<Duration>,
@@ -79,6 +81,7 @@ impl ScriptedMachine {
             timing: Box::new(move |when| timing(when).into()),
             workload: |_| Some(1.0),
             cost_of_slices: None,
+            start: Duration::from_millis(500),
             threading: Threading::Single,
             has_neighbours: false,
             clock: Cell::default(),
@@ -106,7 +109,7 @@ impl Launcher for ScriptedMachine {
         let baseline = !matches!(&side.model, ModelSource::File(path) if path.ends_with("m.pt"));
         let process = self.started.borrow().iter().filter(|earlier| **earlier == baseline).count();
         self.started.borrow_mut().push(baseline);
-        self.pass(Nanos(if baseline { 0.0 } else { 500.0 * MILLISECOND }));
+        self.pass(if baseline { Nanos::ZERO } else { self.start.into() });
         let (side, calls, time_first_run, last_run) = (side.clone(), 0, false, Timing::default());
         Ok(Box::new(ScriptedWorker { machine: self, side, process, baseline, calls, time_first_run, last_run }))
     }

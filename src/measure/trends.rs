@@ -42,7 +42,7 @@ impl Trends {
         let ratios: Series<Ratio> = samples.ratios(&Subject::Total, View::Clean);
         let (time, slowdown) = (Trend::of_times(&times), Trend::of_times(ratios.by_process()));
         let ours = SLACK_IN_SAMPLES * measured.bytes_for_a_run() as f64;
-        let memory = Trend::of(&of_calls(samples, sliced, |run| run.peak_resident as f64))
+        let memory = Trend::of_peaks(&of_calls(samples, sliced, |run| run.peak_resident as f64))
             .filter(|trend| trend.last - trend.first > LEAST_BYTES && trend.rise_in_a_run() > ours);
 
         let growth = [

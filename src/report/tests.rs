@@ -148,3 +148,19 @@ fn the_published_schema_is_that_of_the_types() {
     let schema = schemars::schema_for!(Report).to_value();
     crate::testing::assert_is_current("docs/schemas/report.schema.json", &format!("{schema:#}\n"));
 }
+
+#[test]
+fn undecided_cases_that_are_ignored_get_one_line() {
+    let profile = Profile { name: "m".to_owned(), ..Profile::default() };
+    let case = |index| Case {
+        name: format!("case{index}"),
+        profile: Some("m".to_owned()),
+        verdict: Verdict::Inconclusive,
+        failed: index == 0,
+        ..Case::default()
+    };
+    let report = Report { cases: (0..38).map(case).collect(), profiles: vec![profile], ..Report::default() };
+    for text in [summary::summary(&report, &report.profiles[0]), export::markdown::render(&report)] {
+        assert!(text.contains("37 cases left undecided: case1, ") && !text.contains("case37"), "{text}");
+    }
+}

@@ -18,9 +18,12 @@ const RUNS_TO_SPARE: f64 = 1.15;
 const RUNS_FOR_A_REPORT: usize = 24;
 /// A fast model fills this time even when it has its runs, so that they span more than an instant.
 const FIRST_FILL: Duration = Duration::from_millis(100);
+/// The first process runs for at least this many assumed spells.
+const FIRST_SPELLS: f64 = 3.0;
 const LEAST_RUNS_IN_A_PROCESS: usize = 4;
-/// Where runs count for more than processes, a fresh one samples for this many times as long as its start took.
-const LONG_STAY: u32 = 3;
+/// A fresh process samples for this many times as long as its start took, and longer where runs count for more.
+const STAY: f64 = 1.5;
+const LONG_STAY: f64 = 3.0;
 /// All the processes together keep no more runs than this many full ones, unless a case needs them.
 const FULL_PROCESSES: usize = 12;
 const AUTO_TIME: Duration = Duration::from_secs(30);
@@ -65,7 +68,7 @@ struct Relay {
     /// The look comes when both this time and these runs are spent.
     until: (Duration, usize),
     /// How long each samples, over how long it took to start.
-    stay: u32,
+    stay: f64,
 }
 
 pub struct Schedule {
@@ -130,7 +133,7 @@ impl Schedule {
         }
         // Rule 2. Without its confirmation a plain failure would end undecided, so this may overrun.
         let unconfirmed = spent.processes == 1 && open.iter().any(|case| case.is(Decision::Suspect));
-        unconfirmed.then(|| self.confirmation(spent, open, self.max_time / 4))
+        unconfirmed.then(|| confirmation(open, self.max_time / 4))
     }
 
     /// A further round before the same look.
@@ -138,7 +141,7 @@ impl Schedule {
         let Relay { until: (time, runs), stay } = self.relay?;
         let left = self.end.saturating_sub(spent.elapsed);
         let wants_more = spent.runs < runs || (spent.elapsed < time && spent.runs < FULL_PROCESSES * costs.room);
-        (wants_more && left > costs.process + costs.run).then(|| visit(costs, costs.process * stay, left))
+        (wants_more && left > costs.process + costs.run).then(|| visit(costs, costs.process.mul_f64(stay), left))
     }
 
     fn until_decided(&mut self, costs: Costs, spent: Spent, open: &[OpenCase], left: Duration) -> Option<Round> {
@@ -152,7 +155,7 @@ impl Schedule {
         } else if all(&|case| case.is(Decision::Rising) || (may_stay && case.is(Decision::NeedsRuns))) {
             Some(extension(costs, spent, open, left))
         } else if awaits_confirmation && self.look < MAX_LOOKS {
-            Some(self.confirmation(spent, open, left / 2))
+            Some(confirmation(open, left / 2))
         } else {
             Some(self.more_processes(costs, spent, open, left))
         }
@@ -160,19 +163,12 @@ impl Schedule {
 
     /// Rule 1: enough runs for every case to have a bound.
     fn first(&self, costs: Costs, open: &[OpenCase], left: Duration) -> Round {
-        let runs = if open.is_empty() { RUNS_FOR_A_REPORT } else { self.runs_for_a_bound.max(LEAST_RUNS_IN_A_PROCESS) };
+        // Later processes can be short, so this one must show what the model is like with some age.
+        let to_age = (FIRST_SPELLS * spells::assumed_spell(Statistic::P50, costs.call)) as usize;
+        let runs = if open.is_empty() { RUNS_FOR_A_REPORT } else { self.runs_for_a_bound.max(to_age) };
         // A tail that is far too high shows in fewer, and then a second process should have time.
         let deadline = (costs.run * 2 * RUNS_FOR_A_REPORT as u32).max(left / 6).min(left);
         Round { fresh_process: false, runs, most_runs: costs.room.max(runs), fill: FIRST_FILL, deadline }
-    }
-
-    /// Rule 5: a second opinion on a failure, no longer than the first unless runs are lacking.
-    fn confirmation(&self, spent: Spent, open: &[OpenCase], deadline: Duration) -> Round {
-        let as_before = spent.runs.min(self.runs_for_a_bound).max(1);
-        let is_median = |case: &OpenCase| case.question.statistic == Some(Statistic::P50);
-        // Other medians take about as many, and are spared a round of their own.
-        let served = open.iter().filter(|case| case.is(Decision::Suspect) || is_median(case));
-        Round::in_fresh_process(served.map(OpenCase::runs_lacking).fold(as_before, usize::max), deadline)
     }
 
     /// Rule 6. Each look comes the same factor later than the last, and the final one at the end.
@@ -182,12 +178,12 @@ impl Schedule {
         let until = (spent.elapsed.mul_f64(factor), spent.runs + runs_lacking(open));
         let is_median = |case: &OpenCase| case.question.statistic.is_none_or(|it| it == Statistic::P50);
         let stay = match open.iter().all(is_median) && !costs.runs_scatter {
-            _ if open.iter().all(|case| case.question.statistic.is_none()) => 0,
-            true => 1,
+            _ if open.iter().all(|case| case.question.statistic.is_none()) => 0.0,
+            true => STAY,
             false => LONG_STAY,
         };
         self.relay = Some(Relay { until, stay });
-        visit(costs, costs.process * stay, left)
+        visit(costs, costs.process.mul_f64(stay), left)
     }
 
     /// Rule 7: a fixed number of runs is shared among processes, unless the first shows no need for more.
@@ -230,6 +226,17 @@ fn extension(costs: Costs, spent: Spent, open: &[OpenCase], left: Duration) -> R
         lacking.max(spent.runs / 2).max(1)
     };
     Round::in_same_process(runs, left)
+}
+
+/// Rule 5: a second opinion on a failure. It is as long as the first, since a model may be slow only with age.
+fn confirmation(open: &[OpenCase], deadline: Duration) -> Round {
+    let runs = |case: &OpenCase| match case.assessment {
+        Some(it) if it.decision == Decision::Suspect => it.longest_process.max(case.runs_lacking()),
+        // Other medians lack about as many, and are spared a round of their own.
+        _ if case.question.statistic == Some(Statistic::P50) => case.runs_lacking(),
+        _ => 0,
+    };
+    Round::in_fresh_process(open.iter().map(runs).fold(1, usize::max), deadline)
 }
 
 /// One of rule 6's processes.

@@ -46,12 +46,13 @@ pub fn sample_sequentially<S: Sampler, Answer: AsRef<Assessment>>(
     questions: &[Question],
     judge: impl Fn(&S, &[Terms]) -> Vec<Option<Answer>>,
 ) -> Result<Conclusion<Answer>, S::Error> {
-    let mut terms = design.terms(questions, 1);
+    let mut terms = design.terms(questions, 1, false);
     sampler.begin()?;
     let mut schedule = Schedule::new(design, questions, &terms, sampler.costs(), sampler.spent());
     let mut answers: Vec<Option<Answer>> = questions.iter().map(|_| None).collect();
     let is_settled = |answer: &Option<Answer>| answer.as_ref().is_some_and(|it| it.as_ref().decision.is_final());
-    for look in 1.. {
+    let mut looks = 0;
+    loop {
         let open = |index: usize| OpenCase {
             index,
             question: questions[index],
@@ -67,7 +68,8 @@ pub fn sample_sequentially<S: Sampler, Answer: AsRef<Assessment>>(
         while let Some(round) = schedule.before_a_look(sampler.costs(), sampler.spent()) {
             sampler.sample(round, &open)?;
         }
-        terms = design.terms(questions, look);
+        looks += 1;
+        terms = design.terms(questions, looks, false);
         for (answer, latest) in answers.iter_mut().zip(judge(sampler, &terms)) {
             let both = answer.as_ref().zip(latest.as_ref()).filter(|_| design.stopping == Stopping::WhenDecided);
             if !both.is_some_and(|(earlier, latest)| stands(earlier.as_ref(), latest.as_ref())) {
@@ -76,7 +78,7 @@ pub fn sample_sequentially<S: Sampler, Answer: AsRef<Assessment>>(
         }
     }
     if !answers.iter().all(is_settled) {
-        terms.iter_mut().for_each(|terms| terms.is_last = true);
+        terms = design.terms(questions, looks, true);
         let unsettled = answers.iter_mut().zip(judge(sampler, &terms)).filter(|(answer, _)| !is_settled(answer));
         unsettled.for_each(|(answer, last)| *answer = last);
     }

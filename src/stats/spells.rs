@@ -19,10 +19,11 @@ const DEPTH: f64 = 10.0;
 const RAREST_FOR_A_MEAN: f64 = 0.01;
 /// A mean's spells are those of the runs that take this many times the median.
 const SLOW_FOR_A_MEAN: f64 = 2.0;
-/// The assumed length counts as this many spells beside those that were seen.
-const WEIGHT_OF_ASSUMPTION: f64 = 2.0;
+/// The assumed length counts as this many spells beside those that were seen, and as half that beside so many.
+const WEIGHT_OF_ASSUMPTION: f64 = 3.0;
+const SPELLS_THAT_HALVE_IT: f64 = 6.0;
 /// The length of seen spells is itself in doubt, and is judged again at every look. Simulations set this.
-const FOR_THE_LOOKS: f64 = 8.0;
+const FOR_THE_LOOKS: f64 = 5.0;
 
 /// τ: the runs that a spell is assumed to last, for a model whose runs take `call`.
 pub fn assumed_spell(statistic: Statistic, call: Duration) -> f64 {
@@ -59,7 +60,9 @@ fn measured_spell(stretches: &[Vec<f64>], threshold: f64, assumed: f64) -> f64 {
         variation += beyond * (1.0 - beyond / runs.len() as f64);
         crossings += runs.windows(2).filter(|pair| (pair[0] > threshold) != (pair[1] > threshold)).count();
     }
-    (variation + WEIGHT_OF_ASSUMPTION * assumed) / (crossings as f64 / 2.0 + WEIGHT_OF_ASSUMPTION)
+    let seen = crossings as f64 / 2.0;
+    let weight = WEIGHT_OF_ASSUMPTION / (1.0 + seen / SPELLS_THAT_HALVE_IT);
+    (variation + weight * assumed) / (seen + weight)
 }
 
 /// The lower and the upper bound that spells like those seen leave to the statistic.

@@ -6,7 +6,7 @@ use statrs::statistics::{Data, OrderStatistics};
 const STRETCHES: usize = 6;
 const LEAST_RUNS_IN_A_STRETCH: usize = 2;
 
-/// The levels at the start and the end of a rise that never lets up.
+/// The levels at the start and the end of a lasting rise.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Trend {
     pub first: f64,
@@ -19,19 +19,24 @@ impl Trend {
     /// Less than this, times rise by chance.
     const LEAST_SLOWING: f64 = 1.05;
 
-    /// In the longest process, since each starts afresh.
-    pub fn of(processes: &[Vec<f64>]) -> Option<Self> {
+    /// In the longest process, since each starts afresh. `rises` is told which stretches are above the one before.
+    fn of(processes: &[Vec<f64>], rises: impl Fn(&[bool]) -> bool) -> Option<Self> {
         let runs = processes.iter().max_by_key(|runs| runs.len())?;
         let length = Some(runs.len() / STRETCHES).filter(|length| *length >= LEAST_RUNS_IN_A_STRETCH)?;
         // Noise only adds, so the lower quartile follows the model more closely than the median.
         let level = |stretch: &[f64]| Data::new(stretch.to_vec()).lower_quartile();
         let levels: Vec<f64> = runs[runs.len() - STRETCHES * length..].chunks(length).map(level).collect();
         let trend = Self { first: levels[0], last: levels[STRETCHES - 1], runs: (STRETCHES - 1) * length };
-        levels.is_sorted_by(|earlier, later| earlier < later).then_some(trend)
+        rises(&levels.windows(2).map(|pair| pair[0] < pair[1]).collect::<Vec<_>>()).then_some(trend)
     }
 
     pub fn of_times(processes: &[Vec<f64>]) -> Option<Self> {
-        Self::of(processes).filter(|trend| trend.last >= trend.first * Self::LEAST_SLOWING)
+        Self::of(processes, |steps| !steps.contains(&false)).filter(|it| it.last >= it.first * Self::LEAST_SLOWING)
+    }
+
+    /// An allocator takes memory in steps, so a peak may rest for a stretch or two, but not for the last two.
+    pub fn of_peaks(processes: &[Vec<f64>]) -> Option<Self> {
+        Self::of(processes, |steps| steps.iter().filter(|rose| !**rose).count() <= 2 && !steps.ends_with(&[false; 2]))
     }
 
     pub fn rise_in_a_run(self) -> f64 {

@@ -38,6 +38,8 @@ pub struct Assessment {
     pub interval: Interval,
     pub runs: usize,
     pub processes: usize,
+    /// The most runs that one of them has.
+    pub longest_process: usize,
     pub runs_needed: usize,
     /// Whether the estimate is beyond the ceiling.
     pub is_beyond: bool,
@@ -63,6 +65,13 @@ impl AsRef<Assessment> for Assessment {
     fn as_ref(&self) -> &Assessment {
         self
     }
+}
+
+/// Whether the processes that ran longest are all beyond `bound`, beside others that were too short to say.
+fn is_slow_with_age(processes: &[Vec<f64>], statistic: Statistic, bound: f64) -> bool {
+    let longest = processes.iter().map(Vec::len).max().unwrap_or(0);
+    let (long, short): (Vec<_>, Vec<_>) = processes.iter().partition(|runs| 2 * runs.len() > longest);
+    !short.is_empty() && long.iter().all(|runs| statistic.of(runs) > bound)
 }
 
 impl Check {
@@ -93,7 +102,9 @@ impl Check {
         let upper = if lacks_runs && !is_beyond { f64::INFINITY } else { upper.max(spell_upper).max(estimate * above) };
 
         let beyond = |process: &Vec<f64>| statistic.of(process) > ceiling;
-        let decision = if upper <= ceiling {
+        let decision = if lower <= ceiling && is_slow_with_age(processes, statistic, ceiling * clearance) {
+            Decision::Suspect
+        } else if upper <= ceiling {
             let has_room = |growth: f64| terms.is_last && upper * growth <= ceiling;
             if self.growth.is_none_or(has_room) { Decision::Pass } else { Decision::Rising }
         } else if lower > ceiling {
@@ -112,6 +123,7 @@ impl Check {
             interval: Interval { estimate, lower, upper },
             runs,
             processes: processes.len(),
+            longest_process: processes.iter().map(Vec::len).max().unwrap_or(0),
             runs_needed: match (terms.is_last || noise.once_per_process, is_beyond && statistic != Statistic::P50) {
                 (true, _) => for_a_bound,
                 // A tail that is too high shows long before there are runs for an upper bound.
@@ -152,12 +164,12 @@ mod tests {
         assert_eq!(decide(&[30.0], 20), Decision::Pass);
         assert_eq!(decide(&[30.0], 3), Decision::NeedsRuns);
         assert_eq!(decide(&[95.0], 2000), Decision::NeedsProcesses);
-        assert_eq!([decide(&[95.0; 9], 20), decide(&[95.0; 10], 20)], [Decision::NeedsProcesses, Decision::Pass]);
+        assert_eq!([decide(&[95.0; 11], 20), decide(&[95.0; 12], 20)], [Decision::NeedsProcesses, Decision::Pass]);
     }
 
     #[test]
     fn a_value_equal_to_its_limit_passes() {
-        assert_eq!(decide(&[100.0; 10], 20), Decision::Pass);
+        assert_eq!(decide(&[100.0; 12], 20), Decision::Pass);
     }
 
     #[test]

@@ -42,6 +42,13 @@ fn a_model_that_starts_in_a_fast_spell_is_sampled_until_a_slow_one_shows() {
 }
 
 #[test]
+fn short_processes_do_not_outvote_a_long_one_that_met_a_slowdown() {
+    let mut script = noisy(|when| slowed(if when.baseline || when.call < 25 { 1.0 } else { 1.5 }));
+    (script.cost_of_slices, script.start) = (Some(1.0), Duration::from_millis(50));
+    assert_ne!(verdicts(&script.check(&format!("{BASELINE}\ntotal.slowdown = '3%'"))), [Pass]);
+}
+
+#[test]
 fn a_verdict_that_was_cut_short_says_so() {
     let checked = noisy(|_| STEADY).check("total.latency.p95 = '50ms'\nmax_time = '3s'");
     assert_eq!(verdicts(&checked), [Pass]);
@@ -73,11 +80,11 @@ fn a_model_that_keeps_memory_is_reported_and_is_not_run_out_of_it() {
     };
     let (calls, warning) = calls_and_warnings(|call| call / 16);
     assert!(
-        calls > 5000 && warning.starts_with("it keeps about 6") && warning.contains("KiB with every call"),
+        calls > 5000 && warning.starts_with("it keeps memory") && warning.ends_with("or 64 KiB a call"),
         "{warning}"
     );
     let (calls, warning) = calls_and_warnings(|call| call * 20);
-    assert!(calls < 300 && warning.starts_with("it keeps about 20 MiB"), "{calls} {warning}");
+    assert!(calls < 300 && warning.ends_with("or 20 MiB a call"), "{calls} {warning}");
     assert_eq!(calls_and_warnings(|call| call.min(30)).1, "");
 }
 

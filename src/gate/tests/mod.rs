@@ -62,14 +62,14 @@ fn clear_cases_share_one_short_measurement() {
     assert_eq!(verdicts(&checked), [Pass; 6]);
     // A little over a second of runs rules out spells.
     assert_eq!(script.started.borrow().len(), 1);
-    assert!((210..260).contains(&script.runs.borrow().len()), "{}", script.runs.borrow().len());
+    assert!((238..300).contains(&script.runs.borrow().len()), "{}", script.runs.borrow().len());
 }
 
 #[test]
 fn a_first_run_takes_processes_enough_for_a_median() {
     let script = noisy(|_| STEADY);
     assert_eq!(verdicts(&script.check("total.first_run = '1s'")), [Pass]);
-    assert!((8..=12).contains(&script.first_runs.get()), "{}", script.first_runs.get());
+    assert!((9..=12).contains(&script.first_runs.get()), "{}", script.first_runs.get());
 }
 
 #[test]
@@ -78,7 +78,7 @@ fn a_failure_names_the_layer_and_needs_two_processes() {
     assert_eq!(verdicts(&checked), [Pass, Fail]);
     let expected = "\
 block.big (Conv2d) takes 3.99 ms, 100% over its 2 ms budget
-  99% interval  2.58 to 6.18 ms, from 229 runs in 2 processes on cpu, 1 thread
+  99% interval  2.54 to 6.26 ms, from 259 runs in 2 processes on cpu, 1 thread
   budget        profiles.toml:4
   report        target/latency/report.html";
     assert_eq!(checked.cases[1].message, expected);
@@ -112,7 +112,7 @@ fn a_tail_that_needs_more_runs_than_fit_says_so_and_auto_makes_room() {
     let checked = noisy(|_| STEADY).check("total.latency.p99_9 = '15ms'\nmax_time = '2s'");
     assert_eq!(verdicts(&checked), [Inconclusive]);
     assert!(
-        checked.cases[0].message.contains("p99_9 needs at least 8,221 runs, and a `max_time` of 2 s gave"),
+        checked.cases[0].message.contains("p99_9 needs at least 7,123 runs, and a `max_time` of 2 s gave"),
         "{}",
         checked.cases[0].message
     );

@@ -45,10 +45,10 @@ fn max_time_counts_from_the_load_and_is_overrun_by_the_runs_in_hand() {
 fn sliced_runs_compare_and_never_stand_for_a_latency() {
     let check = |budgets: &str| {
         let mut script = noisy(|when| [if when.baseline { 1.0 } else { 2.0 }, 3.99, 0.01]);
-        script.cost_of_slices = Some(3.0);
+        script.cost_of_slices = Some(1.9);
         script.check(&format!("{BASELINE}\ntotal = {{ slowdown = '10%'{budgets} }}"))
     };
-    assert_eq!(verdicts(&check(", latency = '12ms'")), [Fail, Pass]);
+    assert_eq!(verdicts(&check(", latency = '10.5ms'")), [Fail, Pass]);
     let profile = check("").profile.unwrap();
     let comparison = profile.baseline.as_ref().unwrap();
     assert!(comparison.sliced && comparison.pairs > Some(profile.samples));
@@ -71,7 +71,7 @@ fn slicing_ends_when_the_model_turns_out_to_block() {
     let checked = script.check(&format!("{BASELINE}\ntotal.slowdown = '1%'"));
     assert_eq!(verdicts(&checked), [Pass]);
     let profile = checked.profile.unwrap();
-    assert!(profile.samples > 100, "later processes take whole runs, and took {}", profile.samples);
+    assert!(profile.samples > 20, "later processes take whole runs, and took {}", profile.samples);
 }
 
 #[test]

@@ -20,6 +20,24 @@ impl Drop for SlowToDrop {
     }
 }
 
+/// Long enough to be sliced in any build, and then whatever `act` does on this call.
+fn long_and(act: fn(usize)) -> impl FnMut() {
+    let mut calls = 0;
+    move || {
+        calls += 1;
+        {
+            let _layer = layer("same");
+            work(400);
+        }
+        let _layer = layer("extra");
+        act(calls);
+    }
+}
+
+fn sleep_millis(millis: u64) {
+    std::thread::sleep(Duration::from_millis(millis));
+}
+
 pub fn register(harness: Harness) -> Harness {
     harness
         .routine("stages", |point| {
@@ -51,6 +69,17 @@ pub fn register(harness: Harness) -> Harness {
         .routine("says_pool_size", |_| {
             println!("a pool of {}", std::env::var("RAYON_NUM_THREADS").unwrap());
             || ()
+        })
+        .routine("long", |_| long_and(|_| ()))
+        .routine("long_and_longer", |_| long_and(|_| work(4_000)))
+        .routine("long_and_sleeps", |_| long_and(|_| sleep_millis(150)))
+        .routine("long_and_sleeps_once_warm", |_| long_and(|call| sleep_millis(if call > 6 { 150 } else { 0 })))
+        .routine("long_and_aborts", |_| {
+            long_and(|call| {
+                if call > 12 {
+                    std::process::abort()
+                }
+            })
         })
         .routine("returns_3_4", |_| || vec![3.0_f32, 4.0])
         .routine("returns_3_5", |_| || vec![3_u32, 5])

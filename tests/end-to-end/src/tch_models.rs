@@ -33,6 +33,15 @@ fn on_another_thread() -> Tensor {
     std::thread::spawn(product).join().unwrap().relu()
 }
 
+/// Adds the first value of each input that it gets to a file.
+fn notes_inputs(file: &'static str) -> impl FnMut(&[Tensor]) -> Vec<Tensor> {
+    move |inputs| {
+        let mut file = std::fs::OpenOptions::new().create(true).append(true).open(file).unwrap();
+        std::io::Write::write_all(&mut file, format!("{}\n", inputs[0].double_value(&[0])).as_bytes()).unwrap();
+        Vec::new()
+    }
+}
+
 pub fn register(harness: Harness) -> Harness {
     let on_call = |act: fn(usize)| {
         move |_: &nn::Path| {
@@ -84,6 +93,8 @@ pub fn register(harness: Harness) -> Harness {
                 input.linear(&weight, None::<Tensor>).relu()
             }
         })
+        .function("notes_in_a", |_| notes_inputs("a.txt"))
+        .function("notes_in_b", |_| notes_inputs("b.txt"))
         .function("two_layers", two_layers)
         .function("panics", on_call(|_| panic!("the model gave up")))
         .function(

@@ -132,8 +132,13 @@ fn a_missing_device_fails_or_is_skipped_and_never_falls_back() {
     run.assert_error("strict::total::p50", "cuda:99 is not available");
     assert_contains(&run.stdout, "... ignored (cuda:99 is not available");
     let project = Project::new(&skipped);
-    project.run(&[]).assert_refused("every case was skipped");
-    project.run(&["total"]).assert_green();
+    for leaves_nothing_out in [&[][..], &["total"], &["--shard", "1/1"], &["--skip", "nothing"]] {
+        project.run(leaves_nothing_out).assert_refused("every case was skipped");
+    }
+    project.write("profiles.toml", skipped + &profile("other", "stack.pt2", "total.macs = '1G'"));
+    for (filter, why) in [("m::", "every selected case was skipped"), ("nothing", "no case was selected")] {
+        assert_contains(&project.run(&[filter]).assert_green().stderr, &format!("{why}, so nothing was checked"));
+    }
     project.write("profiles.toml", profile("m", "only_with_a_gpu", "device = 'cuda:99'\nif_unavailable = 'skip'"));
-    assert_contains(&project.run(&["runs"]).assert_green().stdout, "... ignored (cuda:99 is not available");
+    assert_contains(&project.run(&[]).stdout, "... ignored (cuda:99 is not available");
 }

@@ -20,6 +20,7 @@ mod model_files;
 mod nextest;
 #[cfg(feature = "libtorch")]
 mod outputs;
+mod pairs;
 #[cfg(feature = "libtorch")]
 mod parity;
 #[cfg(feature = "libtorch")]

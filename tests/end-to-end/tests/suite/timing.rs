@@ -54,3 +54,13 @@ fn several_threads_are_measured() {
     let run = run(&profile("m", "stack.pt2", "threads = 2\ntotal = '10s'")).assert_green();
     assert_eq!(run.profile("m").threads, 2);
 }
+
+#[test]
+fn libtests_closing_line_has_the_time_that_measuring_took() {
+    let project = Project::new(&profile("m", "stalls", "samples = 60"));
+    for (flags, before) in [(&[][..], "finished in "), (&["--format", "json"], "\"exec_time\": ")] {
+        let stdout = project.run(flags).assert_green().stdout;
+        let seconds = stdout.rsplit_once(before).unwrap().1.split(['s', ' ']).next().unwrap();
+        assert!(seconds.parse::<f64>().unwrap() > 0.3, "{stdout}");
+    }
+}

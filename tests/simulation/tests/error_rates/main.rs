@@ -69,7 +69,7 @@ fn assert_rare(what: &str, trial: Trial, timings: &impl Timings, profiles: usize
 fn assert_rate(what: &str, trial: Trial, wrong: Decision, rate: f64) {
     let name = format!("{what}: {}, {}: false {wrong:?} {:.2}%", trial.kind.name, trial.statistic.name(), 100.0 * rate);
     println!("{name}");
-    assert!(rate <= 1.0 - CONFIDENCE + 1e-9 || std::env::var("NOASSERT").is_ok(), "{name}");
+    assert!(rate <= 1.0 - CONFIDENCE + 1e-9, "{name}");
 }
 
 /// With the true value at the limit, either verdict is wrong.
@@ -177,7 +177,7 @@ fn clear_cases_are_decided_within_the_default_time() {
                 100.0 * rate
             );
             println!("clear cases: {name}");
-            assert!(rate >= 0.99 || std::env::var("NOASSERT").is_ok(), "{name}");
+            assert!(rate >= 0.99, "{name}");
         }
     }
 }

@@ -94,6 +94,6 @@ fn a_machines_drift_is_rarely_taken_for_a_trend_and_a_models_growth_is() {
             100.0 * by_chance,
             100.0 * when_tripling
         );
-        assert!(by_chance <= 0.03 && when_tripling >= 0.6 || std::env::var("NOASSERT").is_ok());
+        assert!(by_chance <= 0.03 && when_tripling >= 0.6);
     }
 }
