@@ -1,4 +1,4 @@
-"""The gate benchmark's models. Each has a twin with other weights, so that nothing passes by identity."""
+"""The gate benchmark's models. Twins have other weights, so that nothing passes by identity."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 
 class TwiceConv2d(nn.Conv2d):
-    """Does its work again with other weights, so that what it adds is its own share of the model."""
+    """Does its work again with other weights, which adds its own share of the model's time."""
 
     again: Tensor
 
@@ -33,7 +33,7 @@ def seconds_long() -> Example:
     layers = [nn.Linear(2048, 2048, bias=False) for _ in range(4)]
     for layer in layers:
         nn.init.orthogonal_(layer.weight)
-    return Example(nn.Sequential(*(layers * 8)), (torch.randn(2048, 2048),))
+    return Example(nn.Sequential(*(layers * 5)), (torch.randn(2048, 2048),))
 
 
 def twin(example: Example) -> Example:

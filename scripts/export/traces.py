@@ -23,7 +23,10 @@ def main(folder: Path) -> None:
     TRACES.mkdir(exist_ok=True)
     for name, columns in COLUMNS.items():
         seen: dict[str | None, int] = {}
-        with (folder / f"{name}.csv").open() as source, (TRACES / f"{name}.csv").open("w") as excerpt:
+        with (
+            (folder / f"{name}.csv").open() as source,
+            (TRACES / f"{name}.csv").open("w") as excerpt,
+        ):
             print(",".join(columns), file=excerpt)
             for row in csv.DictReader(source):
                 process = row.get("process")

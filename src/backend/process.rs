@@ -76,28 +76,19 @@ pub struct Absence {
     pub switches: Switches,
 }
 
-fn usage() -> libc::rusage {
+/// Off Linux these are the whole process's, and not every kind of blocking counts.
+pub fn switches() -> Switches {
     #[cfg(target_os = "linux")]
     const WHO: i32 = libc::RUSAGE_THREAD;
     #[cfg(not(target_os = "linux"))]
     const WHO: i32 = libc::RUSAGE_SELF;
     // SAFETY: all zeros is a valid rusage, and getrusage writes only to it.
-    unsafe {
+    let usage = unsafe {
         let mut usage: libc::rusage = std::mem::zeroed();
         libc::getrusage(WHO, &mut usage);
         usage
-    }
-}
-
-/// Off Linux these are the whole process's, and not every kind of blocking counts.
-pub fn switches() -> Switches {
-    let usage = usage();
+    };
     Switches { voluntary: usage.ru_nvcsw, preempted: usage.ru_nivcsw }
-}
-
-/// The most memory that this process has held, in bytes.
-pub fn peak_resident() -> u64 {
-    usage().ru_maxrss as u64 * if cfg!(target_os = "macos") { 1 } else { 1024 }
 }
 
 /// The child's id in the parent, and `None` in the child, whose temporary folder is then `scratch`.

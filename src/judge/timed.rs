@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use statrs::statistics::Data;
 
-use crate::measure::{Measured, Role, Samples, Series, Trends, View};
+use crate::measure::{Iteration, Measured, Role, Samples, Series, Trends, View};
 use crate::plan::Budget;
 use crate::profile::{Metric, ProfileSpec, Subject};
 use crate::quantity::{Fraction, Nanos, Quantity, Rate, Ratio, Unit};
-use crate::stats::{Assessment, Check, Decision, Interval, Noise, Statistic, Terms, assumed_spell, spread};
+use crate::stats::{Assessment, Check, Decision, Interval, Noise, Terms, assumed_spell, spread};
 
 /// An assessment, with its figures in the budget's own unit.
 #[derive(Clone, Copy, Debug)]
@@ -44,7 +44,7 @@ impl Judgement {
 #[derive(Clone, Copy)]
 struct Look<'a> {
     subject: &'a Subject,
-    statistic: Statistic,
+    metric: Metric,
     terms: Terms,
 }
 
@@ -53,10 +53,11 @@ pub struct Judge<'a> {
     any_disturbed: bool,
     /// Of times, as opposed to shares and ratios.
     noise: Noise,
-    /// The model's runs in all lanes, and the median of their times.
-    calls: usize,
+    /// The model's runs in all lanes among the whole runs, and among the pairs. Those can be separate stretches.
+    calls: [usize; 2],
+    /// The median of all their times.
     call: Duration,
-    growth: Option<Ratio>,
+    trends: Trends,
     /// `None` unless calibration applies.
     scale: Option<Ratio>,
     items_per_run: u64,
@@ -69,13 +70,16 @@ impl<'a> Judge<'a> {
         // A machine's drift shows in the whole model. What a small layer scatters beyond that is its own.
         let calls = Series::of_one_process(samples.calls().map(|run| run.time));
         let wandering_spread = spread(&mut Data::new(calls.pooled()));
+        let calls_in = |is_among: fn(&Iteration) -> bool| {
+            samples.iterations().filter(|it| is_among(it)).map(|it| it.sides[0].iter().count()).sum()
+        };
         Self {
             samples,
             any_disturbed: samples.any_disturbed(),
             noise: Noise { wandering_spread, ..if scale.is_some() { Noise::CALIBRATED } else { Noise::ABSOLUTE } },
-            calls: samples.calls().count(),
+            calls: [calls_in(|it| !it.sliced), calls_in(|it| it.sides.len() > 1)],
             call: calls.median().unwrap_or_default().duration(),
-            growth: Trends::of(measured).growth,
+            trends: Trends::of(measured),
             scale,
             items_per_run: measured.inspection.items_per_run.unwrap_or(1),
             min_effect: spec.settings.min_effect,
@@ -84,14 +88,14 @@ impl<'a> Judge<'a> {
 
     /// `None` while there are no samples to go on.
     pub fn judge(&self, budget: Budget, terms: Terms) -> Option<Judgement> {
-        let look = Look { subject: budget.subject, statistic: budget.metric.statistic(), terms };
+        let look = Look { subject: budget.subject, metric: budget.metric, terms };
         let scale = self.scale.unwrap_or(Ratio::SAME);
         Some(match (budget.metric, budget.limit.value) {
             (Metric::Latency(_), Quantity::Time(limit)) => {
                 Judgement::new(self.latency(look, limit * scale)?, Quantity::Time(limit * scale), Quantity::Time)
             }
             (Metric::FirstRun, Quantity::Time(limit)) => {
-                let (statistic, ceiling) = (look.statistic, (limit * scale).number());
+                let (statistic, ceiling) = (look.metric.statistic(), (limit * scale).number());
                 let check = Check { statistic, ceiling, terms, noise: Noise::FIRST_RUN, spell: 1.0, growth: None };
                 let assessment = check.judge(self.samples.first_runs().by_process())?;
                 Judgement::new(assessment, Quantity::Time(limit * scale), Quantity::Time)
@@ -121,11 +125,12 @@ impl<'a> Judge<'a> {
         noise: Noise,
     ) -> Option<Assessment> {
         let assess = |view| {
-            let (series, Look { statistic, terms, .. }) = (read(view), look);
+            let (series, statistic, growth) = (read(view), look.metric.statistic(), self.trends.growth_of(look.metric));
             // A spell lasts so many calls, of which this series has only some.
-            let part_of_calls = series.by_process().iter().map(Vec::len).sum::<usize>() as f64 / self.calls as f64;
+            let calls = self.calls[usize::from(look.metric == Metric::Slowdown)];
+            let part_of_calls = series.by_process().iter().map(Vec::len).sum::<usize>() as f64 / calls as f64;
             let spell = (assumed_spell(statistic, self.call) * part_of_calls).max(1.0);
-            Check { statistic, ceiling: ceiling.number(), terms, noise, spell, growth: self.growth.map(Unit::number) }
+            Check { statistic, ceiling: ceiling.number(), terms: look.terms, noise, spell, growth }
                 .judge(series.by_process())
         };
         if self.any_disturbed { Assessment::of_disturbed(ceiling.number(), assess) } else { assess(View::Clean) }

@@ -1,4 +1,4 @@
-//! Starts workers, and turns every way in which one can end into an error that names the cause.
+//! The harness's end of a worker. It turns every way in which one can end into an error that names the cause.
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
@@ -16,11 +16,10 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use serde::de::DeserializeOwned;
 
 use super::interleave::{Handover, Rota, Runner};
-use super::neighbours::{self, CpuAccounts};
 use super::protocol::{self, Job, Reply, Request, receive, send};
 use super::readings::{Batch, Details, Loaded, PartNames, Timing, WarmedUp};
 use super::warmup::WarmUp;
-use super::{Launcher, Side, Worker, worker};
+use super::{Side, Worker, worker};
 use crate::backend::{Probe, Unavailable, process, routine};
 use crate::model::{Arguments, Evaluation, Inspection};
 use crate::quantity::Nanos;
@@ -29,57 +28,8 @@ use crate::stats::Round;
 const OUTPUT_KEPT: usize = 2000;
 const PATIENCE_WITH_A_STOP: Duration = Duration::from_millis(20);
 
-/// Real workers, on this machine.
-pub struct Processes {
-    epoch: Instant,
-    /// The worker that the last fork was made from, kept for the next.
-    original: RefCell<Option<Original>>,
-}
-
-type Original = Rc<RefCell<WorkerProcess>>;
-
-impl Default for Processes {
-    fn default() -> Self {
-        Self { epoch: Instant::now(), original: RefCell::default() }
-    }
-}
-
-impl Launcher for Processes {
-    fn start(&self, side: &Side, timeout: Duration) -> Result<Box<dyn Worker>> {
-        Ok(Box::new(WorkerProcess::spawn(side, timeout).context("cannot start a worker process")?))
-    }
-
-    /// A program that cannot be copied, as one with threads cannot, is started anew.
-    fn fork(&self, side: &Side, timeout: Duration, layout: u64) -> Result<Box<dyn Worker>> {
-        let fits = |original: &Original| !original.borrow().ended && original.borrow().side.starts_like(side);
-        let original = match self.original.take().filter(fits) {
-            Some(original) => original,
-            None => {
-                let mut original = WorkerProcess::spawn(side, timeout).context("cannot start a worker process")?;
-                original.greet()?;
-                Rc::new(RefCell::new(original))
-            }
-        };
-        let copy = WorkerProcess::fork(&original, side, timeout, layout);
-        self.original.replace(Some(original));
-        match copy {
-            Ok(copy) => Ok(Box::new(copy)),
-            Err(_) => Ok(Box::new(WorkerProcess::spawn(side, timeout).context("cannot start a worker process")?)),
-        }
-    }
-
-    fn now(&self) -> Duration {
-        self.epoch.elapsed()
-    }
-
-    fn throttled(&self) -> Nanos {
-        neighbours::throttled()
-    }
-
-    fn cpu_accounts(&self) -> Option<CpuAccounts> {
-        CpuAccounts::read(self.now())
-    }
-}
+/// A worker with no job, that others are copies of.
+pub type Original = Rc<RefCell<WorkerProcess>>;
 
 /// Who must wait for a worker's end.
 enum Parent {
@@ -87,7 +37,7 @@ enum Parent {
     Original(Original),
 }
 
-struct WorkerProcess {
+pub struct WorkerProcess {
     side: Side,
     id: Pid,
     parent: Parent,
@@ -122,7 +72,7 @@ fn keep_output(mut reader: io::PipeReader) -> Arc<Mutex<VecDeque<u8>>> {
 }
 
 impl WorkerProcess {
-    fn spawn(side: &Side, timeout: Duration) -> io::Result<Self> {
+    pub fn spawn(side: &Side, timeout: Duration) -> io::Result<Self> {
         let ((channel, theirs), (reader, writer), scratch) = (UnixStream::pair()?, io::pipe()?, scratch_folder());
         let mut command = side.executable.command();
         if side.fixed_addresses {
@@ -145,7 +95,11 @@ impl WorkerProcess {
         Self::new(side, (Pid::from_child(&child), Parent::ThisProcess(child)), channel, timeout, reader, scratch)
     }
 
-    fn fork(original: &Original, side: &Side, timeout: Duration, layout: u64) -> Result<Self> {
+    pub fn can_be_copied_for(&self, side: &Side) -> bool {
+        !self.ended && self.side.starts_like(side)
+    }
+
+    pub fn fork(original: &Original, side: &Side, timeout: Duration, layout: u64) -> Result<Self> {
         let ((channel, theirs), (reader, writer), scratch) = (UnixStream::pair()?, io::pipe()?, scratch_folder());
         let request = Request::Fork { layout, scratch: scratch.as_ref().map(|folder| folder.path().to_owned()) };
         let id = original.borrow_mut().ask_with(&request, &[theirs.as_fd(), writer.as_fd()])?;
@@ -197,11 +151,15 @@ impl WorkerProcess {
     }
 
     fn tell(&mut self, request: &Request, files: &[BorrowedFd]) -> Result<()> {
+        let is_sliced = matches!(request, Request::Run(_, Handover { slices: Some(_), .. }));
         self.activity = match request {
             Request::Fork { .. } | Request::Reap(_) => "starting",
             Request::Load(_) => "loading or first running the model",
+            _ if is_sliced => "running the model in turns with the other side",
             _ => "running the model",
         };
+        // A sliced run's answer waits for both sides' runs.
+        self.channel.set_read_timeout(Some(self.timeout * if is_sliced { 3 } else { 1 } + worker::HEARTBEAT))?;
         self.signal_if_stopping(Signal::CONT);
         let sent = send(&mut self.channel, request);
         let sent = sent.and_then(|()| files.iter().try_for_each(|file| protocol::send_file(&self.channel, *file)));

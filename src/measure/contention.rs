@@ -1,23 +1,17 @@
 //! How long a run has waited for a CPU, from the kernel's own accounts. "Contention" in
 //! docs/method.md has the rules.
 
-use std::cmp::Reverse;
-use std::fs::{self, File};
-use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::fs::File;
+use std::path::Path;
 
-use itertools::Itertools;
-use rustix::process::Pid;
 use serde::{Deserialize, Serialize};
 
-use super::neighbours;
+use super::accounts::{Accounts, THIS_THREAD, other_threads, schedstat, scheduled};
 use crate::backend::Model;
 use crate::backend::process::{Absence, Switches, process_cpu_time, switches, thread_cpu_time};
 use crate::profile::allowed_cpus;
 use crate::quantity::{Fraction, Nanos, Ratio};
 
-const THIS_THREAD: &str = "/proc/thread-self";
 /// A wait whose effect cannot be told disturbs a run if it is more than both of these. Waking a
 /// thread pool takes some microseconds even on an idle machine.
 const TOLERATED_PART: Fraction = Fraction(0.05);
@@ -43,37 +37,6 @@ impl Threading {
             1 => Self::Single,
             _ => Self::Pool,
         }
-    }
-}
-
-/// What this system tells of a thread's time off its CPU. What it does not tell counts as the model's.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Accounts {
-    /// Whether a thread's CPU clock is fine, and it is told of every time that it blocks. Some sandboxes
-    /// advance the clock only every few milliseconds.
-    pub blocking: bool,
-    pub run_queue: bool,
-    /// Whether time that a hypervisor takes is left out of the CPU clock, or there is no hypervisor.
-    pub stolen: bool,
-}
-
-impl Accounts {
-    pub fn of_this_system() -> Self {
-        let before = switches().voluntary;
-        std::thread::sleep(Duration::from_micros(200));
-        let counts_blocking = cfg!(target_os = "linux") && switches().voluntary > before;
-        let has_fine_clock = [(); 4].map(|()| thread_cpu_time()).is_sorted_by(|earlier, later| earlier < later);
-        Self {
-            blocking: counts_blocking && has_fine_clock,
-            // A kernel that keeps no such account shows zeros.
-            run_queue: scheduled(&schedstat(Path::new(THIS_THREAD))).0 > Nanos::ZERO,
-            stolen: neighbours::knows_stolen_time(),
-        }
-    }
-
-    pub fn missing(self) -> impl Iterator<Item = &'static str> {
-        let all = [(self.blocking, "blocking"), (self.run_queue, "run-queue delay"), (self.stolen, "stolen time")];
-        all.into_iter().filter(|(is_kept, _)| !is_kept).map(|(_, name)| name)
     }
 }
 
@@ -107,33 +70,6 @@ pub struct Meter {
     accounts: Accounts,
     own_schedstat: Option<File>,
     other_schedstats: Vec<File>,
-}
-
-/// The folders of this process's threads, but for this one's.
-fn other_threads() -> impl Iterator<Item = PathBuf> {
-    let threads = fs::read_dir("/proc/self/task").into_iter().flatten().flatten().map(|task| task.path());
-    threads.filter(|it| it.canonicalize().ok() != Path::new(THIS_THREAD).canonicalize().ok())
-}
-
-fn schedstat(thread: &Path) -> Option<File> {
-    File::open(thread.join("schedstat")).ok()
-}
-
-/// The other threads that have run most, which are those of the pool in use.
-pub fn busiest_helpers(count: usize) -> Vec<Pid> {
-    let by_work = other_threads().sorted_by_cached_key(|thread| Reverse(scheduled(&schedstat(thread)).0.0 as u64));
-    by_work.filter_map(|thread| Pid::from_raw(thread.file_name()?.to_str()?.parse().ok()?)).take(count).collect()
-}
-
-/// The time that these threads have run, and have waited to.
-fn scheduled<'a>(schedstats: impl IntoIterator<Item = &'a File>) -> (Nanos, Nanos) {
-    let read = |file: &File| {
-        let mut line = [0; 80];
-        let length = file.read_at(&mut line, 0).ok()?;
-        let mut figures = std::str::from_utf8(&line[..length]).ok()?.split(' ').map(|it| it.parse().ok().map(Nanos));
-        Some((figures.next()??, figures.next()??))
-    };
-    schedstats.into_iter().filter_map(read).fold(Default::default(), |sum, one| (sum.0 + one.0, sum.1 + one.1))
 }
 
 impl Meter {

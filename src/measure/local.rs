@@ -11,7 +11,7 @@ use rustix::process::Pid;
 use super::interleave::{Handover, Runner};
 use super::readings::{Details, PartNames, Timing, WarmedUp};
 use super::warmup::{self, Length, WarmUp};
-use super::{Accounts, Threading, Timer, contention, placement};
+use super::{Accounts, Threading, Timer, accounts, placement};
 use crate::backend::{Activity, Baton, Model, Probe, Segment, Slices, Work};
 use crate::model::{Inspection, TimeSplit};
 use crate::quantity::{Fraction, Nanos};
@@ -44,7 +44,8 @@ pub struct LocalSide {
     workload: Workload,
     /// Called after each run.
     heartbeat: Work,
-    has_run: bool,
+    /// In any lane, and to inspect it.
+    calls: usize,
     plain_runs: usize,
     /// The next inputs for a run that has no partner. Those of pairs count down from the top.
     draw: u64,
@@ -68,7 +69,7 @@ impl LocalSide {
             kind_of: Vec::new(),
             workload: Workload { run: workload.0, timer },
             heartbeat,
-            has_run: false,
+            calls: 0,
             plain_runs: 0,
             draw: 0,
             last_run: None,
@@ -77,13 +78,13 @@ impl LocalSide {
 
     fn time(&mut self, probe: Probe) -> Result<(Timing, Vec<Segment>)> {
         // Inspection has the first values, and only the very first run may have them too.
-        self.draw += u64::from(self.has_run);
+        self.draw += u64::from(self.calls > 0);
         self.time_draw(probe, self.draw)
     }
 
     fn time_draw(&mut self, probe: Probe, draw: u64) -> Result<(Timing, Vec<Segment>)> {
         self.model.draw_inputs(draw)?;
-        (self.has_run, self.plain_runs) = (true, self.plain_runs + usize::from(probe == Probe::Plain));
+        (self.calls, self.plain_runs) = (self.calls + 1, self.plain_runs + usize::from(probe == Probe::Plain));
         let timed = self.timer.run(&mut *self.model, probe)?;
         (self.heartbeat)().map(|()| timed)
     }
@@ -120,7 +121,7 @@ impl LocalSide {
 
     pub fn inspect(&mut self) -> Result<Inspection> {
         let mut inspection = self.model.inspect()?;
-        self.has_run = true;
+        self.calls += 1;
         (self.heartbeat)()?;
         if inspection.structure.is_rust_code && !inspection.calls.is_empty() {
             inspection.time_splits = self.time_splits()?;
@@ -149,19 +150,21 @@ impl LocalSide {
         let start = Instant::now();
         let probes: Vec<Probe> = Probe::ALL.into_iter().filter(|probe| self.model.supports(*probe)).collect();
         self.model.empty_cache()?;
+        let calls_before = self.calls;
         let compiling = self.model.compiling_runs();
         // A probed graph compiles like the plain one, but then has nothing else left to warm.
-        if wanted.probes.contains(&Probe::Layers) && probes.contains(&Probe::Layers) {
-            let runs = if let Length::Runs(runs) = wanted.length { runs.min(compiling) } else { compiling };
-            (0..runs).try_for_each(|_| self.time(Probe::Layers).map(drop))?;
+        for probe in wanted.probes.iter().filter(|probe| probes[1..].contains(probe)) {
+            let needed = if *probe == Probe::Layers { compiling } else { 1 };
+            let runs = if let Length::Runs(runs) = wanted.length { runs.min(needed) } else { needed };
+            (0..runs).try_for_each(|_| self.time(*probe).map(drop))?;
         }
         // Any model's first run is cold.
-        let cold = compiling.saturating_sub(self.plain_runs).max(usize::from(!self.has_run));
+        let cold = compiling.saturating_sub(self.plain_runs).max(usize::from(self.calls == 0));
         let (mut runs, mut plain_runs) = (Vec::new(), Vec::new());
         let plain_start = Instant::now();
         let settled = loop {
             let outcome = match wanted.length {
-                Length::Runs(runs) => (plain_runs.len() >= runs).then_some(true),
+                Length::Runs(runs) | Length::AsBefore(runs) => (plain_runs.len() >= runs).then_some(true),
                 Length::UntilSettled(longest) => {
                     warmup::outcome(plain_runs.get(cold..).unwrap_or_default(), plain_start.elapsed(), longest)
                 }
@@ -179,13 +182,13 @@ impl LocalSide {
         // The thread pool exists by now.
         self.timer = Timer::new(self.threading, self.accounts);
         if self.threading == Threading::Pool {
-            self.helpers = contention::busiest_helpers(self.threads - 1);
+            self.helpers = accounts::busiest_helpers(self.threads - 1);
         }
         let (steady, last) = (plain_runs.get(cold..).unwrap_or_default(), &runs[runs.len() / 2..]);
         let typical = warmup::levels(&plain_runs).next();
         Ok(WarmedUp {
             typical,
-            enough: compiling.max(1) + warmup::cold_runs(steady),
+            enough: (calls_before + cold).max(1) + warmup::cold_runs(steady),
             solitary: !last.is_empty() && last.iter().all(|run| run.solitary),
             took: start.elapsed(),
             plain_runs,
@@ -203,7 +206,7 @@ impl LocalSide {
     fn run_sliced(&mut self, probe: Probe, cpu: usize, slices: Slices) -> Result<(Timing, Vec<Segment>)> {
         // An error drops it, which frees the other side.
         let mut baton = self.baton.take().context("there is no other side to take turns with")?;
-        let _pinned = placement::pin_to(cpu, &[]);
+        let _pinned = placement::pin_to(cpu);
         let timed = self.timer.run_sliced(&mut *self.model, probe, &mut baton, slices)?;
         self.baton = Some(baton);
         Ok(timed)
@@ -244,10 +247,10 @@ impl Runner for LocalSide {
             self.model.draw_inputs(handover.draw.unwrap_or_default())?;
             self.run_sliced(probe, cpu, slices)?
         } else {
-            // A pool that wakes beside the harness would crowd onto too few CPUs. Any other model is
-            // only moved, or the threads that it starts would be pinned too.
-            let pinned = handover.cpu.map(|cpu| placement::pin_to(cpu, &self.helpers));
-            let _pinned = pinned.filter(|_| !self.helpers.is_empty());
+            // A pool that wakes beside the harness would crowd onto too few CPUs. This thread is only
+            // moved, or those that it starts would be pinned too.
+            let _helpers = handover.cpu.map(|cpu| placement::pin_beside(cpu, &self.helpers));
+            drop(handover.cpu.map(placement::pin_to));
             let woken = Instant::now();
             while handover.rewarm && woken.elapsed() < REWARM_TIME {
                 self.time(probe)?;

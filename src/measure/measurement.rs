@@ -11,7 +11,7 @@ use super::launch::{FirstRun, Ready, in_turn, launch};
 use super::readings::{Batch, Details};
 use super::samples::ProcessSamples;
 use super::warmup::{self, Length, WarmUp};
-use super::{Launcher, Measured, Samples, Side, Threading, placement};
+use super::{Launcher, Measured, Samples, Side, Threading, Trends, placement};
 use crate::backend::Probe;
 use crate::count::Counts;
 use crate::display::plural;
@@ -76,14 +76,18 @@ impl<'a> Measurement<'a> {
         Ok(Self { launcher, settings, progress, sides, workers, can_slice, demands, rounds, costs, began, measured })
     }
 
-    /// Later processes take as many runs as the first one turned out to need.
+    /// Where settling again would be most of its cost, a later process takes as many runs as the first one needed.
     fn warm_up(&mut self, probes: Vec<Probe>) -> Result<()> {
         let (processes, settings) = (&self.measured.samples.processes, self.settings);
         let longest = settings.max_time.map_or(warmup::LONGEST, |time| warmup::LONGEST.min(time / 4));
+        let is_pair = self.workers.len() > 1;
         let warmed = in_turn(processes.len(), self.workers.iter_mut().collect(), |index, side| {
             let made = usize::from(side.loaded.first_run.is_some());
-            let as_before = processes.first().map(|first| first.warmed_up[index].enough.saturating_sub(made));
-            let length = settings.warmup.or(as_before).map_or(Length::UntilSettled(longest), Length::Runs);
+            let first = processes.first().map(|first| &first.warmed_up[index]);
+            let as_before = first.filter(|first| is_pair || first.typical.is_some_and(|run| run > warmup::SHORT_RUN));
+            let automatic =
+                as_before.map_or(Length::UntilSettled(longest), |it| Length::AsBefore(it.enough.saturating_sub(made)));
+            let length = settings.warmup.map_or(automatic, Length::Runs);
             let wanted = WarmUp { probes: probes.clone(), workload: self.demands.workload && index == 0, length };
             let warmed = side.worker.warm_up(&wanted);
             if index == 0 { warmed } else { warmed.context("the baseline") }
@@ -202,7 +206,8 @@ impl Sampler for Measurement<'_> {
     fn begin(&mut self) -> Result<()> {
         (self.progress)("warming up");
         let start = self.launcher.now();
-        self.warm_up(Probe::ALL.into())?;
+        // The runs that give the details warm the lane of the operators.
+        self.warm_up(vec![Probe::Layers])?;
         let warmed = &self.measured.samples.processes[0].warmed_up;
         let call = warmed[0].typical.or(self.measured.loaded.first_run).unwrap_or_default().duration();
         let is_probed =
@@ -250,6 +255,10 @@ impl Sampler for Measurement<'_> {
             self.costs.run = (self.launcher.now() - start) / runs as u32;
         }
         Ok(())
+    }
+
+    fn must_stop(&self) -> bool {
+        Trends::of(&self.measured).has_kept_too_much()
     }
 
     fn costs(&self) -> Costs {

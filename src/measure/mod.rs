@@ -1,5 +1,6 @@
 //! Takes measurements, in worker processes.
 
+mod accounts;
 mod calibration;
 mod client;
 mod contention;
@@ -12,7 +13,9 @@ pub mod lock;
 mod measured;
 mod measurement;
 mod neighbours;
+mod pairs;
 mod placement;
+mod processes;
 mod protocol;
 mod readings;
 mod samples;
@@ -30,17 +33,18 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+pub use accounts::Accounts;
 pub use calibration::Unscaled;
-pub use client::Processes;
-pub use contention::{Accounts, Threading};
+pub use contention::Threading;
 pub use demand::{Demand, Demands};
 pub use launch::FirstRun;
 #[cfg(all(test, feature = "libtorch"))]
 pub use local::LocalSide;
 pub use measured::Measured;
 pub use measurement::Measurement;
+pub use processes::Processes;
 pub use protocol::GREETING;
-pub use readings::Details;
+pub use readings::{Details, Iteration};
 pub use samples::{Role, Samples};
 pub use series::Series;
 pub use timer::Timer;

@@ -1,5 +1,7 @@
 //! Which CPU a thread runs on. Only Linux says, and lets it choose.
 
+use std::path::Path;
+
 use rustix::process::Pid;
 #[cfg(target_os = "linux")]
 use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
@@ -27,14 +29,21 @@ pub struct Pinned {
     usable: Vec<usize>,
 }
 
-/// Puts this thread on `cpu` and its `helpers` on the next ones, as far as there are any.
-pub fn pin_to(cpu: usize, helpers: &[Pid]) -> Pinned {
+/// Puts this thread on `cpu`.
+pub fn pin_to(cpu: usize) -> Pinned {
     let usable = usable_cpus();
-    let cpus = usable.iter().filter(|it| **it >= cpu).chain(usable.iter().filter(|it| **it < cpu));
-    let threads = std::iter::once(None).chain(helpers.iter().copied().map(Some));
-    let threads =
-        threads.zip(cpus).inspect(|(thread, cpu)| allow(*thread, &[**cpu])).map(|(thread, _)| thread).collect();
-    Pinned { threads, usable }
+    allow(None, &[cpu]);
+    Pinned { threads: vec![None], usable }
+}
+
+/// Puts each of `helpers` that is still there on one of the CPUs after `cpu`, as far as there are any.
+pub fn pin_beside(cpu: usize, helpers: &[Pid]) -> Pinned {
+    let usable = if helpers.is_empty() { Vec::new() } else { usable_cpus() };
+    let cpus = usable.iter().filter(|it| **it > cpu).chain(usable.iter().filter(|it| **it < cpu));
+    let is_there = |thread: &&Pid| Path::new(&format!("/proc/self/task/{}", thread.as_raw_nonzero())).exists();
+    let places: Vec<(&Pid, &usize)> = helpers.iter().filter(is_there).zip(cpus).collect();
+    places.iter().for_each(|(thread, cpu)| allow(Some(**thread), &[**cpu]));
+    Pinned { threads: places.iter().map(|(thread, _)| Some(**thread)).collect(), usable }
 }
 
 impl Drop for Pinned {

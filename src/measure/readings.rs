@@ -53,7 +53,7 @@ pub struct Timing {
     pub disturbed: bool,
     /// Whether it is known to have kept to its own thread, and never slept or blocked.
     pub solitary: bool,
-    /// The most bytes that its process had held by its end.
+    /// The most bytes that its process had held since warm-up, or 0 throughout where that is not told.
     pub peak_resident: u64,
     /// For each of `PartNames::layers`, with its children, or for each of `PartNames::kinds`.
     pub parts: PartTimes,

@@ -3,7 +3,6 @@
 use indexmap::IndexMap;
 
 use super::demand::probe_for;
-use super::interleave::CACHE_SENSITIVE;
 use super::readings::{Batch, Iteration, PartNames, Timing, WarmedUp};
 use super::series::Series;
 use crate::backend::Probe;
@@ -13,10 +12,8 @@ use crate::quantity::{Fraction, Nanos, Ratio, Unit};
 use crate::stats::{View, median};
 
 /// Logarithms need a positive time, and a layer that does nothing can take none.
-const LEAST_TIME: Nanos = Nanos(1.0);
+pub(super) const LEAST_TIME: Nanos = Nanos(1.0);
 const WORKLOADS_ON_EACH_SIDE: usize = 2;
-/// Slicing ends once more than one in this many sliced runs has blocked or used other threads.
-const SLICED_RUNS_FOR_A_STRAY: usize = 10;
 
 /// Which side of a comparison.
 #[derive(Clone, Copy, PartialEq)]
@@ -44,13 +41,13 @@ pub struct Samples {
 /// One subject's time in one run, and the whole of that run. Where that was disturbed, the view
 /// decides whether its wait fell in the subject or in the rest.
 #[derive(Clone, Copy)]
-struct Part {
-    time: Nanos,
-    whole: Nanos,
+pub(super) struct Part {
+    pub time: Nanos,
+    pub whole: Nanos,
 }
 
 impl Part {
-    fn share(self) -> Fraction {
+    pub fn share(self) -> Fraction {
         Fraction((self.time / self.whole).0)
     }
 }
@@ -91,7 +88,7 @@ impl ProcessSamples {
     }
 
     /// Reads `subject` from an iteration. A part that did not run in it took no time.
-    fn reader<'a>(
+    pub(super) fn reader<'a>(
         &self,
         role: Role,
         subject: &'a Subject,
@@ -134,18 +131,6 @@ impl Samples {
         self.iterations().flat_map(|iteration| iteration.sides[0].iter())
     }
 
-    pub fn any_sliced(&self) -> bool {
-        self.iterations().any(|iteration| iteration.sliced)
-    }
-
-    /// Whether both sides are long enough to slice, and their CPU clocks tell all of their time.
-    pub fn suits_slices(&self) -> bool {
-        let suits = |side: &WarmedUp| side.solitary && side.typical.is_some_and(|run| run >= CACHE_SENSITIVE);
-        let sliced = || self.iterations().filter(|it| it.sliced).flat_map(|it| &it.sides).flat_map(|it| it.iter());
-        let strays = sliced().filter(|run| !run.solitary).count();
-        self.processes[0].warmed_up.iter().all(suits) && strays * SLICED_RUNS_FOR_A_STRAY <= sliced().count()
-    }
-
     pub fn any_disturbed(&self) -> bool {
         self.iterations().flat_map(|iteration| &iteration.sides).flat_map(|lanes| lanes.iter()).any(|run| run.disturbed)
     }
@@ -157,7 +142,7 @@ impl Samples {
         (!logarithms.is_empty()).then(|| Nanos((logarithms.iter().sum::<f64>() / logarithms.len() as f64).exp()))
     }
 
-    fn series<Figure: Unit, Read>(&self, reader: impl Fn(&ProcessSamples) -> Read) -> Series<Figure>
+    pub(super) fn series<Figure: Unit, Read>(&self, reader: impl Fn(&ProcessSamples) -> Read) -> Series<Figure>
     where
         Read: FnMut(&Iteration) -> Option<Figure>,
     {
@@ -192,73 +177,6 @@ impl Samples {
         })
     }
 
-    fn paired<Figure: Unit>(&self, subject: &Subject, view: View, combine: fn(Part, Part) -> Figure) -> Series<Figure> {
-        self.series(|process| {
-            // A comparison is highest where the baseline is lowest.
-            let opposite = match view {
-                View::Clean => View::Clean,
-                View::AtMost => View::AtLeast,
-                View::AtLeast => View::AtMost,
-            };
-            let [model, baseline] = [(Role::Model, view), (Role::Baseline, opposite)]
-                .map(|(role, view)| process.reader(role, subject, view));
-            move |iteration: &Iteration| Some(combine(model(iteration)?, baseline(iteration)?))
-        })
-    }
-
-    /// The model's time over the baseline's.
-    pub fn ratios(&self, subject: &Subject, view: View) -> Series<Ratio> {
-        self.paired(subject, view, |model, baseline| model.time / baseline.time)
-    }
-
-    /// The ratio that the totals would have if only `subject` had changed.
-    pub fn effects(&self, subject: &Subject, view: View) -> Series<Ratio> {
-        self.paired(subject, view, |model, baseline| {
-            (baseline.whole - baseline.time + model.time).max(LEAST_TIME) / baseline.whole
-        })
-    }
-
-    /// The model's share in the runs that were paired.
-    pub fn paired_shares(&self, subject: &Subject, view: View) -> Series<Fraction> {
-        self.paired(subject, view, |model, _| model.share())
-    }
-
-    /// The medians over the pairs of the baseline's time, of the model's over it, and of the model's less it.
-    pub fn compare(&self, subject: &Subject) -> Option<(Nanos, Ratio, Nanos)> {
-        let pairs = self.as_measured(subject);
-        let median = |of: fn(&[Nanos; 2]) -> f64| median(&pairs.iter().map(of).collect::<Vec<_>>());
-        let as_whole = self.whole_over_paired();
-        (!pairs.is_empty()).then(|| {
-            let (baseline, added) = (Nanos(median(|it| it[1].0)), Nanos(median(|it| (it[0] - it[1]).0)));
-            (baseline * as_whole, Ratio(median(|it| (it[0] / it[1]).0)), added * as_whole)
-        })
-    }
-
-    /// The undisturbed pairs, or all of them where none is undisturbed.
-    fn as_measured(&self, subject: &Subject) -> Vec<[Nanos; 2]> {
-        let pairs = |view| -> Vec<[Nanos; 2]> {
-            let of_process = |process: &ProcessSamples| {
-                let [model, baseline] = [Role::Model, Role::Baseline].map(|role| process.reader(role, subject, view));
-                process
-                    .iterations
-                    .iter()
-                    .filter_map(|it| Some([model(it)?.time, baseline(it)?.time]))
-                    .collect::<Vec<_>>()
-            };
-            self.processes.iter().flat_map(of_process).collect()
-        };
-        Some(pairs(View::Clean)).filter(|clean| !clean.is_empty()).unwrap_or_else(|| pairs(View::AtMost))
-    }
-
-    /// What takes a sliced time to the scale of the model's whole runs.
-    pub fn whole_over_paired(&self) -> Ratio {
-        let paired = self.iterations().filter(|it| it.sides.len() > 1).filter_map(|it| it.sides[0].get(Probe::Plain));
-        let paired = Series::of_one_process(paired.map(|run| run.time)).median().filter(|_| self.any_sliced());
-        let whole = || Series::of_one_process(self.plain_runs().map(|run| run.time)).median();
-        // Beyond twofold, it is the model that differed between the two.
-        paired.and_then(|paired| Some(Ratio((whole()? / paired).0.clamp(0.5, 2.0)))).unwrap_or(Ratio::SAME)
-    }
-
     pub fn first_runs(&self) -> Series<Nanos> {
         Series::new(self.processes.iter().map(|process| process.first_run))
     }
@@ -268,14 +186,7 @@ impl Samples {
         self.self_times_in(Role::Model, |iteration| !iteration.sliced)
     }
 
-    /// The same for the model and for its baseline, in the runs that were paired.
-    pub fn paired_self_times(&self) -> [IndexMap<&str, Vec<Nanos>>; 2] {
-        let is_paired =
-            |iteration: &Iteration| iteration.sides.get(1).is_some_and(|it| it.get(Probe::Layers).is_some());
-        [Role::Model, Role::Baseline].map(|role| self.self_times_in(role, is_paired))
-    }
-
-    fn self_times_in(&self, role: Role, is_wanted: fn(&Iteration) -> bool) -> IndexMap<&str, Vec<Nanos>> {
+    pub(super) fn self_times_in(&self, role: Role, is_wanted: fn(&Iteration) -> bool) -> IndexMap<&str, Vec<Nanos>> {
         let mut all: IndexMap<&str, Vec<Nanos>> = IndexMap::new();
         let mut earlier = 0;
         for process in &self.processes {

@@ -4,19 +4,21 @@ use std::time::Instant;
 
 use anyhow::Result;
 
-use super::contention::{Accounts, Meter, Threading};
+use super::accounts::{Accounts, PeakResident};
+use super::contention::{Meter, Threading};
 use super::readings::Timing;
-use crate::backend::process::{Absence, peak_resident};
+use crate::backend::process::Absence;
 use crate::backend::{Baton, Model, Probe, Segment, Slices};
 use crate::quantity::{Fraction, Nanos};
 
 pub struct Timer {
     meter: Meter,
+    peak: PeakResident,
 }
 
 impl Timer {
     pub fn new(threading: Threading, accounts: Accounts) -> Self {
-        Self { meter: Meter::new(threading, accounts) }
+        Self { meter: Meter::new(threading, accounts), peak: PeakResident::from_now() }
     }
 
     pub fn time(&self, work: impl FnOnce() -> Result<()>) -> Result<Timing> {
@@ -37,7 +39,7 @@ impl Timer {
             preemptions: wait.preemptions,
             disturbed: wait.disturbed,
             solitary: wait.solitary,
-            peak_resident: peak_resident(),
+            peak_resident: self.peak.read().unwrap_or(0),
             parts: Default::default(),
         };
         result.map(|()| (timing, absence.wall))

@@ -2,8 +2,8 @@
 
 use super::readings::{Iteration, Timing};
 use super::{Measured, Samples, Series, View};
-use crate::profile::Subject;
-use crate::quantity::{Nanos, Ratio};
+use crate::profile::{Metric, Subject};
+use crate::quantity::Ratio;
 use crate::stats::{Trend, median};
 
 /// Less growth than this can be an allocator's, which takes memory in large steps.
@@ -21,8 +21,9 @@ pub struct Trends {
     pub memory: Option<Trend>,
     /// Of the pairs' ratios.
     pub slowdown: Option<Trend>,
-    /// The latest level over the typical one, if any of them is worth following.
-    pub growth: Option<Ratio>,
+    /// The latest time over the typical one, and the same of the ratios. It is 1 without a trend of that kind.
+    time_growth: f64,
+    slowdown_growth: f64,
 }
 
 /// For each process. Slices cost time, so one figure never mixes them with whole runs.
@@ -45,13 +46,22 @@ impl Trends {
         let memory = Trend::of_peaks(&of_calls(samples, sliced, |run| run.peak_resident as f64))
             .filter(|trend| trend.last - trend.first > LEAST_BYTES && trend.rise_in_a_run() > ours);
 
-        let growth = [
-            time.map(|trend| Nanos(trend.last) / Nanos(median(&times.concat()))),
-            slowdown.zip(ratios.median()).map(|(trend, typical)| Ratio(trend.last / typical.0)),
-            memory.map(|_| Ratio::SAME),
-        ];
-        let is_safe_to_follow = memory.is_none_or(|trend| trend.last - trend.first < MOST_BYTES);
-        let growth = growth.into_iter().flatten().map(|it| it.0.max(1.0)).reduce(f64::max).map(Ratio);
-        Self { time, memory, slowdown, growth: growth.filter(|_| is_safe_to_follow) }
+        let growth = |trend: Option<Trend>, all: &[Vec<f64>]| trend.map_or(1.0, |it| it.last / median(&all.concat()));
+        let (time_growth, slowdown_growth) = (growth(time, &times), growth(slowdown, ratios.by_process()));
+        Self { time, memory, slowdown, time_growth, slowdown_growth }
+    }
+
+    /// Any trend delays every pass, but only a figure's own counts against it.
+    pub fn growth_of(&self, metric: Metric) -> Option<f64> {
+        self.time.or(self.memory).or(self.slowdown)?;
+        Some(match metric {
+            Metric::Slowdown => self.slowdown_growth.max(1.0),
+            Metric::Share => 1.0,
+            _ => self.time_growth.max(1.0),
+        })
+    }
+
+    pub fn has_kept_too_much(&self) -> bool {
+        self.memory.is_some_and(|trend| trend.last - trend.first >= MOST_BYTES)
     }
 }

@@ -12,6 +12,7 @@ pub const LONGEST: Duration = Duration::from_secs(10);
 /// Runs are compared in windows of at least this many, or as few as fill this time.
 const LEAST_WINDOW: usize = 3;
 const WINDOW_TIME: Nanos = Nanos(150e6);
+pub const SHORT_RUN: Nanos = Nanos(50e6);
 /// A fast model runs at least this often or this long, which takes it past late recompilations.
 const AMPLE_RUNS: usize = 30;
 const AMPLE_TIME: Duration = Duration::from_millis(120);
@@ -31,7 +32,10 @@ pub struct WarmUp {
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub enum Length {
+    /// As the profile asks.
     Runs(usize),
+    /// As an earlier process needed.
+    AsBefore(usize),
     /// But no longer than this, once there are runs to compare.
     UntilSettled(Duration),
 }
@@ -58,11 +62,12 @@ pub fn outcome(timings: &[Nanos], elapsed: Duration, longest: Duration) -> Optio
     }
 }
 
-/// How many of these runs were cold, and for a short model a few to spare.
+/// How many of these runs it took to get warm: those that were slow at first, and any later stretch.
 pub fn cold_runs(timings: &[Nanos]) -> usize {
     let settled = levels(timings).next().unwrap_or_default();
-    let to_spare = window(&[settled]) - 1;
-    timings.iter().take_while(|time| **time > settled * WARM).count() + to_spare
+    let is_cold = |time: &Nanos| *time > settled * WARM;
+    let stretch = timings.windows(LEAST_WINDOW).rposition(|runs| runs.iter().all(is_cold));
+    stretch.map_or(timings.iter().take_while(|time| is_cold(time)).count(), |start| start + LEAST_WINDOW)
 }
 
 #[cfg(test)]
@@ -84,14 +89,22 @@ mod tests {
     fn the_slower_a_steady_model_is_the_fewer_runs_it_takes() {
         let runs = |millis| warm_up(|_| millis).0;
         assert_eq!([4500.0, 50.0, 0.01].map(|millis| runs(millis).len()), [2, 6, 30]);
-        assert_eq!([4500.0, 50.0, 0.01].map(|millis| cold_runs(&runs(millis))), [0, 2, 2]);
+        assert_eq!([4500.0, 50.0, 0.01].map(|millis| cold_runs(&runs(millis))), [0, 0, 0]);
+    }
+
+    #[test]
+    fn a_late_stretch_of_slow_runs_is_cold_and_one_stall_is_not() {
+        let cold = |slow: std::ops::Range<usize>| {
+            cold_runs(&(0..30).map(|run| Nanos(if slow.contains(&run) { 5e6 } else { 1e6 })).collect::<Vec<_>>())
+        };
+        assert_eq!([cold(0..1), cold(8..12), cold(8..9)], [1, 12, 0]);
     }
 
     #[test]
     fn warm_up_outlasts_a_fall_and_gives_up_on_an_endless_one() {
         let (runs, settled) = warm_up(|run| 50.0 + 500.0 * 0.8f64.powi(run));
         assert!(settled && 500.0 * 0.8f64.powi(runs.len() as i32) < 1.0, "{}", runs.len());
-        assert!((22..26).contains(&cold_runs(&runs)), "{}", cold_runs(&runs));
+        assert!((19..24).contains(&cold_runs(&runs)), "{}", cold_runs(&runs));
         assert!(!warm_up(|run| 2000.0 * 0.9f64.powi(run)).1);
     }
 }

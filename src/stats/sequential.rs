@@ -19,6 +19,11 @@ pub trait Sampler {
     fn costs(&self) -> Costs;
 
     fn spent(&self) -> Spent;
+
+    /// Whether more runs would do harm.
+    fn must_stop(&self) -> bool {
+        false
+    }
 }
 
 pub struct Conclusion<Answer> {
@@ -59,6 +64,9 @@ pub fn sample_sequentially<S: Sampler, Answer: AsRef<Assessment>>(
             runs_for_a_bound: questions[index].statistic.map_or(0, |it| it.runs_needed(terms[index].risk)),
             assessment: answers[index].as_ref().map(|answer| *answer.as_ref()),
         };
+        if design.stopping == Stopping::WhenDecided && sampler.must_stop() {
+            break;
+        }
         let spent = sampler.spent();
         let open = (0..questions.len()).filter(|index| !is_settled(&answers[*index])).map(open);
         let mut open: Vec<OpenCase> = open.collect();

@@ -51,7 +51,7 @@ mod tests {
     #[test]
     fn a_steady_rise_is_a_trend_and_a_step_or_a_slight_one_is_not() {
         let trend = |time: fn(f64) -> f64| {
-            let with_stalls = |run: u32| time(run.into()) + if run % 7 == 0 { 500.0 } else { 0.0 };
+            let with_stalls = |run: u32| time(run.into()) + if run.is_multiple_of(7) { 500.0 } else { 0.0 };
             Trend::of_times(&[vec![100.0; 20], (0..600).map(with_stalls).collect()])
         };
         assert!((trend(|run| 100.0 + 0.1 * run).unwrap().rise_in_a_run() - 0.1).abs() < 0.002);

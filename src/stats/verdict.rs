@@ -102,7 +102,9 @@ impl Check {
         let upper = if lacks_runs && !is_beyond { f64::INFINITY } else { upper.max(spell_upper).max(estimate * above) };
 
         let beyond = |process: &Vec<f64>| statistic.of(process) > ceiling;
-        let decision = if lower <= ceiling && is_slow_with_age(processes, statistic, ceiling * clearance) {
+        // Bias may explain a long process that is a little over, but only a second one can show that.
+        let for_long_processes = if upper <= ceiling && !terms.is_last { ceiling } else { ceiling * clearance };
+        let decision = if lower <= ceiling && is_slow_with_age(processes, statistic, for_long_processes) {
             Decision::Suspect
         } else if upper <= ceiling {
             let has_room = |growth: f64| terms.is_last && upper * growth <= ceiling;

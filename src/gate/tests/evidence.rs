@@ -19,13 +19,13 @@ fn leaving_out_disturbed_runs_never_causes_a_pass() {
     assert_eq!(verdicts(&checked), [Inconclusive, Inconclusive, Pass]);
     assert!(checked.cases[0].message.contains("use fewer `threads`"), "{}", checked.cases[0].message);
 
-    let mostly = move |when: When| if when.run % 3 == 0 || when.baseline { STEADY.into() } else { slow };
+    let mostly = move |when: When| if when.run.is_multiple_of(3) || when.baseline { STEADY.into() } else { slow };
     assert_eq!(
         verdicts(&ScriptedMachine::new(mostly).check(&format!("{BASELINE}\ntotal.slowdown = '3%'"))),
         [Inconclusive]
     );
     let slow_stem = ScriptedRun { layers: [196.0, 3.99, 0.01], ..slow };
-    let mostly = move |when: When| if when.run % 3 == 0 { STEADY.into() } else { slow_stem };
+    let mostly = move |when: When| if when.run.is_multiple_of(3) { STEADY.into() } else { slow_stem };
     assert_eq!(
         verdicts(&ScriptedMachine::new(mostly).check("layers.stem.share = '50%'\nsamples = 300")),
         [Inconclusive]
@@ -84,7 +84,7 @@ fn a_model_that_keeps_memory_is_reported_and_is_not_run_out_of_it() {
         "{warning}"
     );
     let (calls, warning) = calls_and_warnings(|call| call * 20);
-    assert!(calls < 300 && warning.ends_with("or 20 MiB a call"), "{calls} {warning}");
+    assert!(calls < 300 && warning.contains("or 20 MiB a call"), "{calls} {warning}");
     assert_eq!(calls_and_warnings(|call| call.min(30)).1, "");
 }
 
@@ -139,4 +139,22 @@ fn an_undecided_case_blames_nothing_that_is_within_its_limit() {
         "{message}"
     );
     assert!(!message.contains("slower") && !message.contains("time added by"), "{message}");
+}
+
+#[test]
+fn growth_on_both_sides_is_reported_and_fails_no_comparison() {
+    let checked =
+        noisy(|when| slowed(1.0 + when.call as f64 / 300.0)).check(&format!("{BASELINE}\ntotal.slowdown = '10%'"));
+    assert_eq!(verdicts(&checked), [Pass]);
+    assert!(warnings(&checked).contains("kept getting slower"), "{}", warnings(&checked));
+}
+
+#[test]
+fn pairs_do_not_count_as_evidence_against_spells_in_whole_runs() {
+    let whole_runs = |budget: &str| {
+        let mut script = noisy(|_| STEADY);
+        script.cost_of_slices = Some(1.1);
+        script.check(&format!("{BASELINE}\ntotal = {{ latency.p95 = '50ms'{budget} }}")).profile.unwrap().samples
+    };
+    assert!(whole_runs("") > 2000 && whole_runs(", slowdown = '50%'") > 2000);
 }
