@@ -46,7 +46,7 @@ const TRIALS: [(&str, Trial); 11] = [
     ("unchanged, 3% and 25%, all threads: MiniLM", unchanged("minilm", ON_ALL_THREADS)),
     ("unchanged, 1%: ResNet-50", unchanged("resnet50", ONE_PERCENT)),
     ("unchanged, 1% in 10 s: 50 layers", unchanged("fifty_layers", ONE_PERCENT_IN_10_S)),
-    ("one layer adds 2%, 1%: ResNet-50", slower("resnet50", ONE_PERCENT, "layer4.2.conv3")),
+    ("one layer adds 2%, 1%: ResNet-50", slower("resnet50", ONE_PERCENT, "layer3.0.conv1")),
     ("one layer adds 2%, 1% in 10 s: 50 layers", slower("fifty_layers", ONE_PERCENT_IN_10_S, "7")),
     ("tenfold margin: a model of seconds", Trial::TenfoldMargin),
     ("recorded: unchanged", Trial::Recorded("ladder")),

@@ -45,7 +45,7 @@ def twin(example: Example) -> Example:
 
 
 # The layer of each that takes about 2% of its time.
-GUILTY_LAYERS = {"resnet50": "layer4.2.conv3", "fifty_layers": "7"}
+GUILTY_LAYERS = {"resnet50": "layer3.0.conv1", "fifty_layers": "7"}
 
 
 def write(folder: Path, full_size: Mapping[str, Callable[[], Example]]) -> None:

@@ -225,7 +225,7 @@ impl Sampler for Measurement<'_> {
         Ok(())
     }
 
-    fn sample(&mut self, round: Round, open: &[OpenCase]) -> Result<()> {
+    fn sample(&mut self, mut round: Round, open: &[OpenCase]) -> Result<()> {
         (self.progress)(&format!("{} so far, {} open", plural(self.spent().runs, "run"), plural(open.len(), "case")));
         let (is_first, [own, pairs]) = (self.rounds == 0, self.demands.quotas(round, open));
         // Pairs that no case needs say which layers are to blame, so they are worth taking while there may be blame.
@@ -235,7 +235,12 @@ impl Sampler for Measurement<'_> {
         if round.fresh_process {
             let is_judged = open.iter().any(|case| self.demands.of_cases.get(case.index) == Some(&Demand::FirstRuns));
             let for_the_report = if pairs.most() == 0 { FirstRun::Timed } else { FirstRun::Untimed };
+            let expected = self.costs.process;
             self.replace_workers([own, pairs], if is_judged { FirstRun::Judged } else { for_the_report })?;
+            // Its stay was sized to the last start, and a first fork is far quicker than that.
+            if pairs.most() > 0 && self.costs.process < expected {
+                round.fill = round.fill.mul_f64(self.costs.process.div_duration_f64(expected));
+            }
         }
         let (start, runs_before) = (self.launcher.now(), self.spent().runs);
         let at_least = if is_first { WHOLE_RUNS_FOR_THE_REPORT } else { Quota::default() };
