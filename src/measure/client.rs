@@ -256,8 +256,12 @@ impl Worker for WorkerProcess {
         self.ask(&Request::Evaluate(inputs))
     }
 
-    fn warm_up(&mut self, wanted: &WarmUp) -> Result<WarmedUp> {
-        self.ask(&Request::WarmUp(wanted.clone()))
+    fn start_warm_up(&mut self, wanted: WarmUp) -> Result<()> {
+        self.tell(&Request::WarmUp(wanted), &[])
+    }
+
+    fn finish_warm_up(&mut self) -> Result<WarmedUp> {
+        self.answer()
     }
 
     fn take_baton(&mut self, socket: OwnedFd) -> Result<bool> {

@@ -101,7 +101,8 @@ impl Dealer<'_> {
     }
 }
 
-fn of_side<T>(side: usize, result: Result<T>) -> Result<T> {
+/// Says so if the error is the baseline's.
+pub fn of_side<T>(side: usize, result: Result<T>) -> Result<T> {
     if side == 0 { result } else { result.context("the baseline") }
 }
 

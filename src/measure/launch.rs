@@ -6,7 +6,6 @@ use anyhow::Result;
 
 use super::readings::Loaded;
 use super::{Launcher, Side, Threading, Worker};
-use crate::profile::DeviceChoice;
 
 /// A worker that has loaded its side.
 pub struct Ready<'a> {
@@ -65,8 +64,7 @@ pub fn launch<'a>(
     let start = |index: usize, worker: Result<Box<dyn Worker + 'a>>| {
         worker.and_then(|mut it| it.start_load(first_run != FirstRun::Untimed && index == 0).map(|()| it))
     };
-    let keeps_to_one_cpu = |side: &Side| side.setup.thread_count() == 1 && side.setup.device == DeviceChoice::Cpu;
-    if first_run != FirstRun::Judged && sides.iter().all(keeps_to_one_cpu) {
+    if first_run != FirstRun::Judged && sides.iter().all(Side::keeps_to_one_cpu) {
         in_turn(process, greeted, start).into_iter().map(|worker| finish(worker?)).collect()
     } else {
         in_turn(process, greeted, |index, worker| finish(start(index, worker)?))

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::demand::{Demand, Demands, Quota};
-use super::interleave::{CACHE_SENSITIVE, Handover, Lane, Rota, Runner, interleave, slice_for};
+use super::interleave::{CACHE_SENSITIVE, Handover, Lane, Rota, Runner, interleave, of_side, slice_for};
 use super::launch::{FirstRun, Ready, in_turn, launch};
 use super::readings::{Batch, Details};
 use super::samples::ProcessSamples;
@@ -81,16 +81,25 @@ impl<'a> Measurement<'a> {
         let (processes, settings) = (&self.measured.samples.processes, self.settings);
         let longest = settings.max_time.map_or(warmup::LONGEST, |time| warmup::LONGEST.min(time / 4));
         let is_pair = self.workers.len() > 1;
-        let warmed = in_turn(processes.len(), self.workers.iter_mut().collect(), |index, side| {
+        let start = |index: usize, side: &mut Ready| {
             let made = usize::from(side.loaded.first_run.is_some());
             let first = processes.first().map(|first| &first.warmed_up[index]);
             let as_before = first.filter(|first| is_pair || first.typical.is_some_and(|run| run > warmup::SHORT_RUN));
             let automatic =
                 as_before.map_or(Length::UntilSettled(longest), |it| Length::AsBefore(it.enough.saturating_sub(made)));
             let length = settings.warmup.map_or(automatic, Length::Runs);
-            let wanted = WarmUp { probes: probes.clone(), workload: self.demands.workload && index == 0, length };
-            let warmed = side.worker.warm_up(&wanted);
-            if index == 0 { warmed } else { warmed.context("the baseline") }
+            let workload = self.demands.workload && index == 0;
+            of_side(index, side.worker.start_warm_up(WarmUp { probes: probes.clone(), workload, length }))
+        };
+        let together = self.sides.iter().all(Side::keeps_to_one_cpu);
+        if together {
+            self.workers.iter_mut().enumerate().try_for_each(|(index, side)| start(index, side))?;
+        }
+        let warmed = in_turn(processes.len(), self.workers.iter_mut().collect(), |index, side| {
+            if !together {
+                start(index, side)?;
+            }
+            of_side(index, side.worker.finish_warm_up())
         });
         let process = ProcessSamples::new(self.workers[0].loaded.first_run, warmed.into_iter().collect::<Result<_>>()?);
         self.measured.samples.processes.push(process);

@@ -58,7 +58,7 @@ pub use crate::stats::View;
 use crate::backend::routine;
 use crate::executable::Executable;
 use crate::model::{Arguments, Evaluation, Inspection};
-use crate::profile::{ModelSource, Setup};
+use crate::profile::{DeviceChoice, ModelSource, Setup};
 use crate::quantity::Nanos;
 use crate::stats::Round;
 use interleave::{Rota, Runner};
@@ -76,6 +76,11 @@ pub struct Side {
 }
 
 impl Side {
+    /// Whether it can get ready beside another side without the two holding each other up much.
+    fn keeps_to_one_cpu(&self) -> bool {
+        self.setup.thread_count() == 1 && self.setup.device == DeviceChoice::Cpu
+    }
+
     /// Whether the two workers are alike until they load their models.
     fn starts_like(&self, other: &Self) -> bool {
         let environment = |side: &Self| routine::environment(&side.model, &side.setup);
@@ -99,7 +104,10 @@ pub trait Worker: Runner {
     /// Runs once, on another side's inputs if they are given.
     fn evaluate(&mut self, inputs: Option<Arguments>) -> Result<Evaluation>;
 
-    fn warm_up(&mut self, wanted: &warmup::WarmUp) -> Result<WarmedUp>;
+    /// Does not wait.
+    fn start_warm_up(&mut self, wanted: warmup::WarmUp) -> Result<()>;
+
+    fn finish_warm_up(&mut self) -> Result<WarmedUp>;
 
     /// Returns whether it can slice its runs with the side at the other end of `socket`.
     fn take_baton(&mut self, socket: OwnedFd) -> Result<bool>;

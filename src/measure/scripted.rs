@@ -220,8 +220,12 @@ impl Worker for ScriptedWorker<'_> {
         Ok(Evaluation { inputs, outputs: Values::tensor(vec![1], "float32", [first].into_iter()) })
     }
 
+    fn start_warm_up(&mut self, _: warmup::WarmUp) -> Result<()> {
+        Ok(())
+    }
+
     /// It takes the time of two runs.
-    fn warm_up(&mut self, _: &warmup::WarmUp) -> Result<WarmedUp> {
+    fn finish_warm_up(&mut self) -> Result<WarmedUp> {
         let (probes, run) = (vec![Probe::Plain, Probe::Layers], self.timing(0, 1.0).wall);
         self.machine.pass(run + run);
         let solitary = self.machine.cost_of_slices.is_some();

@@ -22,7 +22,7 @@ const FIRST_FILL: Duration = Duration::from_millis(100);
 const FIRST_SPELLS: f64 = 3.0;
 const LEAST_RUNS_IN_A_PROCESS: usize = 4;
 /// A fresh process samples for this many times as long as its start took, and longer where runs count for more.
-const STAY: f64 = 1.5;
+const STAY: f64 = 2.0;
 const LONG_STAY: f64 = 3.0;
 /// All the processes together keep no more runs than this many full ones, unless a case needs them.
 const FULL_PROCESSES: usize = 12;

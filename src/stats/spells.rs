@@ -24,6 +24,8 @@ const WEIGHT_OF_ASSUMPTION: f64 = 3.0;
 const SPELLS_THAT_HALVE_IT: f64 = 6.0;
 /// The length of seen spells is itself in doubt, and is judged again at every look. Simulations set this.
 const FOR_THE_LOOKS: f64 = 5.0;
+/// Taken off τ, since runs that are nearly independent have their own, closer bound.
+const INDEPENDENT: f64 = 0.75;
 
 /// τ: the runs that a spell is assumed to last, for a model whose runs take `call`.
 pub fn assumed_spell(statistic: Statistic, call: Duration) -> f64 {
@@ -76,11 +78,11 @@ pub(super) fn bounds(
     let in_order = [processes.concat()];
     let (mut runs, count) = (in_order[0].clone(), in_order[0].len() as f64);
     // Chernoff's bound for a two-state chain: the part of n runs in one state strays from the true one
-    // by δ, in arcsin √part, with probability exp(−n sin²δ / τ). Less ½, τ is right for independent runs too.
+    // by δ, in arcsin √part, with probability exp(−n sin²δ / τ).
     let strays = |threshold| {
         // Short processes cut spells short. Across them, anything longer than assumed is their bias.
         let across = measured_spell(&in_order, threshold, assumed).min(assumed);
-        let spell = (measured_spell(processes, threshold, assumed).max(across) - 0.5).max(0.0);
+        let spell = (measured_spell(processes, threshold, assumed).max(across) - INDEPENDENT).max(0.0);
         let [down, up] = risks.map(|risk| (-(risk / FOR_THE_LOOKS).ln() * spell / count).min(1.0).sqrt().asin());
         [-down, up]
     };
