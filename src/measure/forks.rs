@@ -8,13 +8,10 @@ use anyhow::{Context, Result};
 use rustix::process::{Pid, WaitOptions, getpid, setpgid, waitpid};
 use rustix::stdio::{dup2_stderr, dup2_stdout};
 
+use super::layout::shuffle_heap;
 use super::protocol::receive_file;
 use super::worker::end_with_parent;
 use crate::backend::process;
-
-/// Enough blocks, of up to 2 to this power bytes, to move all that a model then allocates.
-const BLOCKS: usize = 2000;
-const LARGEST_POWER: f64 = 14.0;
 
 pub enum Forked {
     /// In the original: the copy's id, or why there is none.
@@ -44,15 +41,4 @@ pub fn fork(channel: &UnixStream, layout: u64, scratch: Option<&Path>) -> Result
 /// The copy's status, as `wait` gives it.
 pub fn reap(copy: i32) -> Result<i32> {
     Ok(waitpid(Pid::from_raw(copy), WaitOptions::empty())?.context("it has not ended")?.1.as_raw())
-}
-
-/// Leaves holes of all sizes. Every copy would otherwise put a model at the same addresses, and what
-/// those favour would pass for a difference between the models.
-fn shuffle_heap(layout: u64) {
-    let mut random = fastrand::Rng::with_seed(layout);
-    let mut blocks: Vec<Vec<u8>> =
-        (0..BLOCKS).map(|_| vec![1; (random.f64() * LARGEST_POWER).exp2() as usize]).collect();
-    random.shuffle(&mut blocks);
-    blocks.truncate(BLOCKS / 2);
-    std::mem::forget(std::hint::black_box(blocks));
 }

@@ -17,9 +17,12 @@ const BETWEEN_WORKLOADS: Duration = Duration::from_millis(20);
 /// Runs shorter than this feel the caches that other work leaves behind.
 pub const CACHE_SENSITIVE: Nanos = Nanos(2e6);
 
+/// From here on a process has few runs, so each gets a layout of its own.
+pub const LONG_RUN: Nanos = Nanos(50e6);
+
 /// Each turn costs some cache. A long run has enough of them to cancel the machine's changes with fewer.
 pub fn slice_for(run: Nanos) -> Nanos {
-    Nanos::micros(if run < Nanos(50e6) { 500.0 } else { 1000.0 })
+    Nanos::micros(if run < LONG_RUN { 500.0 } else { 1000.0 })
 }
 
 /// How a side of a pair gets ready for a run, having slept through the other's.
@@ -31,6 +34,8 @@ pub struct Handover {
     pub rewarm: bool,
     /// The inputs that the other side has too.
     pub draw: Option<u64>,
+    /// For a sliced run: moves the tensors of one that allocates this many bytes.
+    pub padding: Option<u64>,
     /// `None` for a whole run.
     pub slices: Option<Slices>,
 }

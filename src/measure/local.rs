@@ -11,7 +11,7 @@ use rustix::process::Pid;
 use super::interleave::{Handover, Runner};
 use super::readings::{Details, PartNames, Timing, WarmedUp};
 use super::warmup::{self, Length, WarmUp};
-use super::{Accounts, Threading, Timer, accounts, placement};
+use super::{Accounts, Threading, Timer, accounts, layout, placement};
 use crate::backend::{Activity, Baton, Model, Probe, Segment, Slices, Work};
 use crate::model::{Inspection, TimeSplit};
 use crate::quantity::{Fraction, Nanos};
@@ -244,7 +244,9 @@ impl LocalSide {
 impl Runner for LocalSide {
     fn start_run(&mut self, probe: Probe, handover: Handover) -> Result<()> {
         let (timing, segments) = if let (Some(cpu), Some(slices)) = (handover.cpu, handover.slices) {
-            self.model.draw_inputs(handover.draw.unwrap_or_default())?;
+            let draw = handover.draw.unwrap_or_default();
+            self.model.draw_inputs(draw)?;
+            let _padding = handover.padding.map(|peak| layout::padding(draw, peak));
             self.run_sliced(probe, cpu, slices)?
         } else {
             // A pool that wakes beside the harness would crowd onto too few CPUs. This thread is only

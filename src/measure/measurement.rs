@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::demand::{Demand, Demands, Quota};
-use super::interleave::{CACHE_SENSITIVE, Handover, Lane, Rota, Runner, interleave, of_side, slice_for};
+use super::interleave::{CACHE_SENSITIVE, Handover, LONG_RUN, Lane, Rota, Runner, interleave, of_side, slice_for};
 use super::launch::{FirstRun, Ready, in_turn, launch};
 use super::readings::{Batch, Details};
 use super::samples::ProcessSamples;
@@ -84,7 +84,7 @@ impl<'a> Measurement<'a> {
         let start = |index: usize, side: &mut Ready| {
             let made = usize::from(side.loaded.first_run.is_some());
             let first = processes.first().map(|first| &first.warmed_up[index]);
-            let as_before = first.filter(|first| is_pair || first.typical.is_some_and(|run| run > warmup::SHORT_RUN));
+            let as_before = first.filter(|first| is_pair || first.typical.is_some_and(|run| run >= LONG_RUN));
             let automatic =
                 as_before.map_or(Length::UntilSettled(longest), |it| Length::AsBefore(it.enough.saturating_sub(made)));
             let length = settings.warmup.map_or(automatic, Length::Runs);
@@ -145,6 +145,7 @@ impl<'a> Measurement<'a> {
             handover: Handover {
                 cpu: placement::current_cpu().filter(|_| pairing != Pairing::Alone),
                 rewarm: pairing == Pairing::InTurn && is_short,
+                padding: self.measured.inspection.peak_bytes.filter(|_| warmed[0].typical >= Some(LONG_RUN)),
                 ..Handover::default()
             },
             slice: warmed[0].typical.filter(|_| pairing == Pairing::Sliced).map(slice_for),

@@ -8,6 +8,7 @@ mod demand;
 mod forks;
 mod interleave;
 mod launch;
+mod layout;
 mod local;
 pub mod lock;
 mod measured;

@@ -12,7 +12,6 @@ pub const LONGEST: Duration = Duration::from_secs(10);
 /// Runs are compared in windows of at least this many, or as few as fill this time.
 const LEAST_WINDOW: usize = 3;
 const WINDOW_TIME: Nanos = Nanos(150e6);
-pub const SHORT_RUN: Nanos = Nanos(50e6);
 /// A fast model runs at least this often or this long, which takes it past late recompilations.
 const AMPLE_RUNS: usize = 30;
 const AMPLE_TIME: Duration = Duration::from_millis(120);
