@@ -111,6 +111,20 @@ pub fn of_side<T>(side: usize, result: Result<T>) -> Result<T> {
     if side == 0 { result } else { result.context("the baseline") }
 }
 
+fn run_sliced(
+    sides: &mut [&mut dyn Runner],
+    leader: usize,
+    probe: Probe,
+    handover: Handover,
+    length: Nanos,
+) -> Result<Vec<Timing>> {
+    for side in [leader, 1 - leader] {
+        let handover = Handover { slices: Some(Slices { length, leads: side == leader }), ..handover };
+        of_side(side, sides[side].start_run(probe, handover))?;
+    }
+    sides.iter_mut().enumerate().map(|(side, runner)| of_side(side, runner.finish_run())).collect()
+}
+
 /// `sides` are the model, and then its baseline if that is to run.
 pub fn interleave(
     sides: &mut [&mut dyn Runner],
@@ -125,19 +139,18 @@ pub fn interleave(
     let mut order: Vec<usize> = (0..sides.len()).collect();
     order.rotate_left(rota.ordinal % sides.len());
     let (start, mut last_workload) = (now(), None);
+    // One side has come from another CPU, with its caches cold, which a short run would show.
+    if let Some(length) = rota.slice.filter(|length| *length < slice_for(LONG_RUN)) {
+        run_sliced(sides, order[1], Probe::Plain, Handover { draw: draws.next(), ..rota.handover }, length)?;
+    }
     let mut iterations: Vec<Iteration> = Vec::new();
     while !round.is_complete(iterations.len(), now() - start) {
         let mut timings = vec![LaneTimings::default(); sides.len()];
         for Lane { probe, paired, .. } in dealer.deal(iterations.len()) {
             let handover = Handover { draw: draws.next().filter(|_| sides.len() > 1), ..rota.handover };
             if let Some(length) = rota.slice {
-                for side in &order {
-                    let handover = Handover { slices: Some(Slices { length, leads: *side == order[0] }), ..handover };
-                    of_side(*side, sides[*side].start_run(probe, handover))?;
-                }
-                for side in 0..sides.len() {
-                    timings[side].set(probe, of_side(side, sides[side].finish_run())?);
-                }
+                let pair = run_sliced(sides, order[0], probe, handover, length)?;
+                timings.iter_mut().zip(pair).for_each(|(lanes, timing)| lanes.set(probe, timing));
             } else {
                 for side in order.iter().filter(|side| paired || **side == 0) {
                     timings[*side].set(probe, of_side(*side, sides[*side].run(probe, handover))?);

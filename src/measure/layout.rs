@@ -16,8 +16,19 @@ pub fn shuffle_heap(seed: u64) {
     std::mem::forget(scattered(seed, 2000, [1.0, 16384.0]));
 }
 
+const PADDING_BLOCKS: usize = 40;
+
+fn largest_padding(peak: u64) -> f64 {
+    (peak as f64 / 5.0).clamp(128.0, f64::from(8 << 20))
+}
+
+/// Has the heap's pages ready for any `padding`, or the runs would meet page faults and seem to keep memory.
+pub fn make_room(peak: u64) {
+    drop(std::hint::black_box(vec![1_u8; peak as usize + PADDING_BLOCKS / 3 * largest_padding(peak) as usize]));
+}
+
 /// Hold this during a run that allocates up to `peak` bytes, and its tensors lie elsewhere than in the last.
 pub fn padding(seed: u64, peak: u64) -> impl Sized {
-    let largest = (peak as f64 / 5.0).clamp(128.0, f64::from(16 << 20));
-    scattered(seed, 40, [largest / 128.0, largest])
+    let largest = largest_padding(peak);
+    scattered(seed, PADDING_BLOCKS, [largest / 128.0, largest])
 }

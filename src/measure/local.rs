@@ -38,6 +38,8 @@ pub struct LocalSide {
     helpers: Vec<Pid>,
     timer: Timer,
     baton: Option<Baton>,
+    /// For padding.
+    has_room: bool,
     kinds: IndexSet<String>,
     /// For each of the model's operators, its index in `kinds`.
     kind_of: Vec<usize>,
@@ -65,6 +67,7 @@ impl LocalSide {
             helpers: Vec::new(),
             timer: Timer::new(threading, accounts),
             baton: None,
+            has_room: false,
             kinds: IndexSet::from([String::new()]),
             kind_of: Vec::new(),
             workload: Workload { run: workload.0, timer },
@@ -246,6 +249,9 @@ impl Runner for LocalSide {
         let (timing, segments) = if let (Some(cpu), Some(slices)) = (handover.cpu, handover.slices) {
             let draw = handover.draw.unwrap_or_default();
             self.model.draw_inputs(draw)?;
+            if !std::mem::replace(&mut self.has_room, true) {
+                handover.padding.into_iter().for_each(layout::make_room);
+            }
             let _padding = handover.padding.map(|peak| layout::padding(draw, peak));
             self.run_sliced(probe, cpu, slices)?
         } else {

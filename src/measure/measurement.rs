@@ -81,12 +81,15 @@ impl<'a> Measurement<'a> {
         let (processes, settings) = (&self.measured.samples.processes, self.settings);
         let longest = settings.max_time.map_or(warmup::LONGEST, |time| warmup::LONGEST.min(time / 4));
         let is_pair = self.workers.len() > 1;
+        // The same for both sides, so that their heaps have the same history.
+        let first_sides = processes.first().map_or(&[][..], |first| &first.warmed_up[..self.workers.len()]);
+        let enough = first_sides.iter().map(|side| side.enough).max().unwrap_or(0);
         let start = |index: usize, side: &mut Ready| {
             let made = usize::from(side.loaded.first_run.is_some());
-            let first = processes.first().map(|first| &first.warmed_up[index]);
-            let as_before = first.filter(|first| is_pair || first.typical.is_some_and(|run| run >= LONG_RUN));
+            let as_before =
+                first_sides.get(index).filter(|first| is_pair || first.typical.is_some_and(|run| run >= LONG_RUN));
             let automatic =
-                as_before.map_or(Length::UntilSettled(longest), |it| Length::AsBefore(it.enough.saturating_sub(made)));
+                as_before.map_or(Length::UntilSettled(longest), |_| Length::AsBefore(enough.saturating_sub(made)));
             let length = settings.warmup.map_or(automatic, Length::Runs);
             let workload = self.demands.workload && index == 0;
             of_side(index, side.worker.start_warm_up(WarmUp { probes: probes.clone(), workload, length }))

@@ -43,8 +43,10 @@ impl Trends {
         let ratios: Series<Ratio> = samples.ratios(&Subject::Total, View::Clean);
         let (time, slowdown) = (Trend::of_times(&times), Trend::of_times(ratios.by_process()));
         let ours = SLACK_IN_SAMPLES * measured.bytes_for_a_run() as f64;
+        // As its holes move, a heap can grow by about what one run allocates.
+        let least = LEAST_BYTES + measured.inspection.peak_bytes.unwrap_or(0) as f64;
         let memory = Trend::of_peaks(&of_calls(samples, sliced, |run| run.peak_resident as f64))
-            .filter(|trend| trend.last - trend.first > LEAST_BYTES && trend.rise_in_a_run() > ours);
+            .filter(|trend| trend.last - trend.first > least && trend.rise_in_a_run() > ours);
 
         let growth = |trend: Option<Trend>, all: &[Vec<f64>]| trend.map_or(1.0, |it| it.last / median(&all.concat()));
         let (time_growth, slowdown_growth) = (growth(time, &times), growth(slowdown, ratios.by_process()));
