@@ -23,9 +23,9 @@ const SLOW_FOR_A_MEAN: f64 = 2.0;
 const WEIGHT_OF_ASSUMPTION: f64 = 3.0;
 const SPELLS_THAT_HALVE_IT: f64 = 6.0;
 /// The length of seen spells is itself in doubt, and is judged again at every look. Simulations set this.
-const FOR_THE_LOOKS: f64 = 5.0;
+const FOR_THE_LOOKS: f64 = 20.0;
 /// Taken off τ, since runs that are nearly independent have their own, closer bound.
-const INDEPENDENT: f64 = 0.75;
+const INDEPENDENT: f64 = 0.8;
 
 /// τ: the runs that a spell is assumed to last, for a model whose runs take `call`.
 pub fn assumed_spell(statistic: Statistic, call: Duration) -> f64 {
