@@ -19,7 +19,7 @@ impl Samples {
         self.series(|process| {
             // A comparison is highest where the baseline is lowest.
             let opposite = match view {
-                View::Clean => View::Clean,
+                View::Clean | View::AsTimed => view,
                 View::AtMost => View::AtLeast,
                 View::AtLeast => View::AtMost,
             };
@@ -70,7 +70,7 @@ impl Samples {
             };
             self.processes.iter().flat_map(of_process).collect()
         };
-        Some(pairs(View::Clean)).filter(|clean| !clean.is_empty()).unwrap_or_else(|| pairs(View::AtMost))
+        Some(pairs(View::Clean)).filter(|clean| !clean.is_empty()).unwrap_or_else(|| pairs(View::AsTimed))
     }
 
     /// What takes a sliced time to the scale of the model's whole runs.

@@ -33,6 +33,15 @@ fn leaving_out_disturbed_runs_never_causes_a_pass() {
 }
 
 #[test]
+fn a_comparison_with_every_run_disturbed_reads_as_it_was_timed() {
+    let checked = ScriptedMachine::new(|_| ScriptedRun { disturbance: 10.0, ..STEADY.into() })
+        .check(&format!("{BASELINE}\ntotal.slowdown = '3%'"));
+    let case = &checked.cases[0];
+    assert_eq!((case.verdict, case.estimate, case.lower, case.upper), (Inconclusive, Some(0.0), None, None));
+    assert!(case.message.contains("reads 0%, not provably below") && case.message.contains("unbounded"));
+}
+
+#[test]
 fn a_model_that_starts_in_a_fast_spell_is_sampled_until_a_slow_one_shows() {
     let slow_after =
         |fast: usize, period: usize| noisy(move |when| slowed(if when.run % period < fast { 0.1 } else { 1.0 }));

@@ -97,7 +97,7 @@ impl<Source: Timings> Sampler for Simulated<'_, Source> {
 fn seen(processes: &[Vec<Run>], view: View) -> Vec<Vec<f64>> {
     let read = |run: &Run| match view {
         View::Clean => (run.waited == 0.0).then_some(run.own),
-        View::AtMost => Some(run.own + run.delay),
+        View::AsTimed | View::AtMost => Some(run.own + run.delay),
         View::AtLeast => Some((run.own + run.delay - run.waited).max(1e-6)),
     };
     let processes = processes.iter().map(|runs| runs.iter().filter_map(read).collect::<Vec<_>>());
