@@ -133,7 +133,7 @@ impl Schedule {
         }
         // Rule 2. Without its confirmation a plain failure would end undecided, so this may overrun.
         let unconfirmed = spent.processes == 1 && open.iter().any(|case| case.is(Decision::Suspect));
-        unconfirmed.then(|| confirmation(open, self.max_time / 4))
+        unconfirmed.then(|| confirmation(costs, spent, open, self.max_time / 4))
     }
 
     /// A further round before the same look.
@@ -155,7 +155,7 @@ impl Schedule {
         } else if all(&|case| case.is(Decision::Rising) || (may_stay && case.is(Decision::NeedsRuns))) {
             Some(extension(costs, spent, open, left))
         } else if awaits_confirmation && self.look < MAX_LOOKS {
-            Some(confirmation(open, left / 2))
+            Some(confirmation(costs, spent, open, left / 2))
         } else {
             Some(self.more_processes(costs, spent, open, left))
         }
@@ -229,9 +229,11 @@ fn extension(costs: Costs, spent: Spent, open: &[OpenCase], left: Duration) -> R
 }
 
 /// Rule 5: a second opinion on a failure. It is as long as the first, since a model may be slow only with age.
-fn confirmation(open: &[OpenCase], deadline: Duration) -> Round {
+/// Further ones are longer, so that the runs of each process's youth count for less.
+fn confirmation(costs: Costs, spent: Spent, open: &[OpenCase], deadline: Duration) -> Round {
+    let after = |longest: usize| if spent.processes == 1 { longest } else { longest.max(costs.room.min(2 * longest)) };
     let runs = |case: &OpenCase| match case.assessment {
-        Some(it) if it.decision == Decision::Suspect => it.longest_process.max(case.runs_lacking()),
+        Some(it) if it.decision == Decision::Suspect => after(it.longest_process).max(case.runs_lacking()),
         // Other medians lack about as many, and are spared a round of their own.
         _ if case.question.statistic == Some(Statistic::P50) => case.runs_lacking(),
         _ => 0,

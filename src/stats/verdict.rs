@@ -104,6 +104,8 @@ impl Check {
         let beyond = |process: &Vec<f64>| statistic.of(process) > ceiling;
         // Bias may explain a long process that is a little over, but only a second one can show that.
         let for_long_processes = if upper <= ceiling && !terms.is_last { ceiling } else { ceiling * clearance };
+        let is_beyond_bias = |process: &Vec<f64>| statistic.of(process) > ceiling * clearance;
+        let all_are_far_beyond = !terms.is_last && processes.iter().all(is_beyond_bias);
         let decision = if lower <= ceiling && is_slow_with_age(processes, statistic, for_long_processes) {
             Decision::Suspect
         } else if upper <= ceiling {
@@ -115,7 +117,7 @@ impl Check {
             Decision::NeedsProcesses
         } else if estimate * clearance < ceiling {
             Decision::NeedsRuns
-        } else if estimate > ceiling * clearance && lacks_runs {
+        } else if estimate > ceiling * clearance && (lacks_runs || all_are_far_beyond) {
             Decision::Suspect
         } else {
             Decision::NeedsProcesses

@@ -58,6 +58,19 @@ fn short_processes_do_not_outvote_a_long_one_that_met_a_slowdown() {
 }
 
 #[test]
+fn a_model_that_is_fast_only_in_its_first_calls_is_followed_past_them() {
+    for fast_calls in [5, 8, 11, 13, 15, 20, 25] {
+        let mut script = noisy(move |when| slowed(if when.baseline || when.call < fast_calls { 1.0 } else { 8.0 }));
+        (script.cost_of_slices, script.start) = (Some(1.0), Duration::from_millis(20));
+        let checked = script.check(&format!("{BASELINE}\ntotal.slowdown = '10%'\nwarmup = 2"));
+        let told = format!("after {fast_calls} calls: {}", checked.cases[0].message);
+        // A long youth is a fast spell, and the time allowed cannot rule out more of those.
+        assert!(if fast_calls <= 15 { verdicts(&checked) == [Fail] } else { checked.cases[0].failed }, "{told}");
+        assert!(checked.profile.unwrap().baseline.unwrap().total.slowdown > 6.0, "{told}");
+    }
+}
+
+#[test]
 fn a_verdict_that_was_cut_short_says_so() {
     let checked = noisy(|_| STEADY).check("total.latency.p95 = '50ms'\nmax_time = '3s'");
     assert_eq!(verdicts(&checked), [Pass]);
