@@ -41,7 +41,9 @@ fn absolute() -> impl Iterator<Item = (&'static str, Trial, Trace)> {
 #[test]
 fn with_each_process_from_another_moment() {
     for (name, trial, trace) in absolute() {
-        assert_rare(&format!("{name} trace, scattered"), trial, &trace, profiles(), &[Pass, Fail]);
+        // A median's rate is the nearest to what is allowed, so it takes more profiles to tell the two apart.
+        let profiles = profiles() * if trial.statistic == P50 { 6 } else { 1 };
+        assert_rare(&format!("{name} trace, scattered"), trial, &trace, profiles, &[Pass, Fail]);
     }
     let pairs = Trace::new(PAIRS, |row| (row[0], undisturbed(row[1] / row[2])));
     let trial = Trial { kind: PAIRED, statistic: P50, ceiling: P50.of(&pairs.whole()), cases: 1, max_time: None };
