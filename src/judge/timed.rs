@@ -57,6 +57,8 @@ pub struct Judge<'a> {
     calls: [usize; 2],
     /// The median of all their times.
     call: Duration,
+    /// Whether each pair of runs has a layout of its own.
+    moves_tensors: bool,
     trends: Trends,
     /// `None` unless calibration applies.
     scale: Option<Ratio>,
@@ -79,6 +81,7 @@ impl<'a> Judge<'a> {
             noise: Noise { wandering_spread, ..if scale.is_some() { Noise::CALIBRATED } else { Noise::ABSOLUTE } },
             calls: [calls_in(|it| !it.sliced), calls_in(|it| it.sides.len() > 1)],
             call: calls.median().unwrap_or_default().duration(),
+            moves_tensors: measured.padding().is_some() && samples.any_sliced() && samples.suits_slices(),
             trends: Trends::of(measured),
             scale,
             items_per_run: measured.inspection.items_per_run.unwrap_or(1),
@@ -146,7 +149,7 @@ impl<'a> Judge<'a> {
 
     fn slowdown(&self, look: Look, limit: Fraction) -> Option<Judgement> {
         let (subject, is_part) = (look.subject, *look.subject != Subject::Total);
-        let noise = if is_part { Noise::PAIRED_PART } else { Noise::paired_total(self.call) };
+        let noise = if self.moves_tensors && !is_part { Noise::PAIRED_AND_MOVED } else { Noise::PAIRED };
         let mut assessment =
             self.assess(look, |view| self.samples.ratios(subject, view), limit.as_increase(), noise)?;
         let mut negligible = false;

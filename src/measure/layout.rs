@@ -1,4 +1,4 @@
-//! Moves what a model allocates. Where its memory lies is worth about 1% of its time, which would
+//! Moves what a model allocates. Where its memory lies is worth some percent of its time, which would
 //! pass for a difference between two models if it stayed the same.
 
 /// Half of `count` blocks, between `sizes` in bytes, with holes where the others were.

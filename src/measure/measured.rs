@@ -1,6 +1,7 @@
 //! All that the workers have found of one profile.
 
 use super::calibration::{self, Unscaled};
+use super::interleave::LONG_RUN;
 use super::readings::{Details, Loaded};
 use super::{Role, Samples, Series};
 use crate::count::Counts;
@@ -30,6 +31,12 @@ impl Measured {
     /// What keeping one side's iteration takes.
     pub fn bytes_for_a_run(&self) -> usize {
         BYTES_FOR_A_RUN + size_of::<f32>() * self.inspection.layers.len()
+    }
+
+    /// The bytes that a run allocates, if each sliced one is to have its tensors moved.
+    pub fn padding(&self) -> Option<u64> {
+        let typical = self.samples.processes.first()?.warmed_up[0].typical;
+        self.inspection.peak_bytes.filter(|_| typical >= Some(LONG_RUN))
     }
 
     /// Every layer that ran. A model with state may call one in some runs only.

@@ -148,7 +148,7 @@ impl<'a> Measurement<'a> {
             handover: Handover {
                 cpu: placement::current_cpu().filter(|_| pairing != Pairing::Alone),
                 rewarm: pairing == Pairing::InTurn && is_short,
-                padding: self.measured.inspection.peak_bytes.filter(|_| warmed[0].typical >= Some(LONG_RUN)),
+                padding: self.measured.padding(),
                 ..Handover::default()
             },
             slice: warmed[0].typical.filter(|_| pairing == Pairing::Sliced).map(slice_for),

@@ -1,12 +1,9 @@
 //! What is assumed of each kind of sample: the table under "Assumed noise" in docs/method.md.
 
-use std::time::Duration;
-
 use statrs::statistics::{Data, OrderStatistics};
 
 /// The interquartile range of a normal distribution, in standard deviations.
 const NORMAL_QUARTILE_RANGE: f64 = 1.349;
-const LONG_CALL: Duration = Duration::from_millis(15);
 
 /// The worst that a kind of sample is assumed to suffer from, until processes show otherwise.
 #[derive(Clone, Copy, Debug)]
@@ -28,14 +25,10 @@ impl Noise {
     pub const CALIBRATED: Self = Self::new(0.8, 0.05);
     pub const FIRST_RUN: Self = Self { once_per_process: true, ..Self::new(0.0, 0.25) };
     pub const SHARE: Self = Self::new(0.5, 0.05);
-    pub const PAIRED_SHORT: Self = Self::new(0.0, 0.012);
-    pub const PAIRED_LONG: Self = Self::new(0.0, 0.008);
-    pub const PAIRED_PART: Self = Self::new(0.0, 0.04);
-
-    /// The shorter a model's `call`, the more its time depends on where its memory happens to lie.
-    pub fn paired_total(call: Duration) -> Self {
-        if call < LONG_CALL { Self::PAIRED_SHORT } else { Self::PAIRED_LONG }
-    }
+    /// Where the memory of each side happens to lie biases a whole process.
+    pub const PAIRED: Self = Self::new(0.0, 0.04);
+    /// For totals whose tensors lie elsewhere in every run.
+    pub const PAIRED_AND_MOVED: Self = Self::new(0.0, 0.008);
 
     pub(super) const fn new(correlation: f64, process_spread: f64) -> Self {
         Self { correlation, process_spread, once_per_process: false, has_moods: false, wandering_spread: f64::INFINITY }
@@ -62,7 +55,7 @@ mod tests {
 
     #[test]
     fn the_closed_form_is_the_sum_over_all_pairs() {
-        for (noise, runs) in [(Noise::ABSOLUTE, 24), (Noise::SHARE, 3), (Noise::PAIRED_PART, 10)] {
+        for (noise, runs) in [(Noise::ABSOLUTE, 24), (Noise::SHARE, 3), (Noise::PAIRED, 10)] {
             let pairs = (0..runs).flat_map(|i: i32| (0..runs).map(move |j| noise.correlation.powi((i - j).abs())));
             let by_definition = pairs.sum::<f64>() / f64::from(runs * runs);
             assert!((noise.variance_of_mean(runs.into()) - by_definition).abs() < 1e-12);

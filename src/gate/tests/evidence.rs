@@ -71,6 +71,14 @@ fn a_model_that_is_fast_only_in_its_first_calls_is_followed_past_them() {
 }
 
 #[test]
+fn one_lucky_layout_does_not_pass_a_slower_model() {
+    let factor = |process| if process == 0 { 0.94 } else { 1.04 };
+    let mut script = noisy(move |when| slowed(if when.baseline { 1.0 } else { factor(when.process) }));
+    (script.cost_of_slices, script.start) = (Some(1.0), Duration::from_millis(50));
+    assert_eq!(verdicts(&script.check(&format!("{BASELINE}\ntotal.slowdown = '1%'"))), [Fail]);
+}
+
+#[test]
 fn a_verdict_that_was_cut_short_says_so() {
     let checked = noisy(|_| STEADY).check("total.latency.p95 = '50ms'\nmax_time = '3s'");
     assert_eq!(verdicts(&checked), [Pass]);

@@ -28,10 +28,10 @@ pub const ABSOLUTE: Kind = Kind { name: "absolute", noise: Noise::ABSOLUTE, cost
 pub const CALIBRATED: Kind = Kind { name: "calibrated", noise: Noise::CALIBRATED, ..ABSOLUTE };
 pub const SHARE: Kind = Kind { name: "share", noise: Noise::SHARE, ..ABSOLUTE };
 pub const FIRST_RUN: Kind = Kind { name: "first run", noise: Noise::FIRST_RUN, ..ABSOLUTE };
-pub const PAIRED_PART: Kind = Kind { name: "paired part", noise: Noise::PAIRED_PART, costs: costs(150, 12_000, 5_000) };
-pub const PAIRED: Kind = Kind { name: "paired", noise: Noise::PAIRED_SHORT, ..PAIRED_PART };
+pub const PAIRED_PART: Kind = Kind { name: "paired part", noise: Noise::PAIRED, costs: costs(150, 12_000, 5_000) };
+pub const PAIRED: Kind = Kind { name: "paired", ..PAIRED_PART };
 pub const PAIRED_LONG: Kind =
-    Kind { name: "paired, 100 ms", noise: Noise::PAIRED_LONG, costs: costs(500, 220_000, 100_000) };
+    Kind { name: "paired, 100 ms", noise: Noise::PAIRED_AND_MOVED, costs: costs(500, 220_000, 100_000) };
 pub const ABSOLUTE_SHORT: Kind = Kind { name: "absolute, 0.6 ms", costs: costs(600, 700, 600), ..ABSOLUTE };
 
 #[derive(Clone, Copy)]
