@@ -230,6 +230,7 @@ impl Sampler for Measurement<'_> {
             run: call * self.sides.len() as u32 * if is_probed { 2 } else { 1 },
             call,
             runs_scatter: self.sides.len() > 1 && !self.can_slice,
+            pairs_keep_a_layout: self.sides.len() > 1 && !(self.can_slice && self.measured.padding().is_some()),
             room: (BYTES_FOR_A_PROCESS / (self.sides.len() * self.measured.bytes_for_a_run())).max(1),
         };
         self.measured.details = self.workers[0].worker.details()?;

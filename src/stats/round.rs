@@ -39,6 +39,8 @@ pub struct Costs {
     pub call: Duration,
     /// Whether runs scatter by far more than processes differ, as do pairs of whole runs.
     pub runs_scatter: bool,
+    /// Whether the runs are pairs whose sides keep one layout of memory for a whole process.
+    pub pairs_keep_a_layout: bool,
     /// The runs that one process can take before they use too much memory.
     pub room: usize,
 }

@@ -24,6 +24,9 @@ const LEAST_RUNS_IN_A_PROCESS: usize = 4;
 /// A fresh process samples for this many times as long as its start took, and longer where runs count for more.
 const STAY: f64 = 2.0;
 const LONG_STAY: f64 = 3.0;
+/// With fewer processes, Student's quantile grows faster than their runs make up for. Stays shrink to fit them, down to the second.
+const PROCESSES_FOR_LAYOUTS: u32 = 10;
+const SHORTEST_STAY: f64 = 0.5;
 /// All the processes together keep no more runs than this many full ones, unless a case needs them.
 const FULL_PROCESSES: usize = 12;
 const AUTO_TIME: Duration = Duration::from_secs(30);
@@ -69,6 +72,18 @@ struct Relay {
     until: (Duration, usize),
     /// How long each samples, over how long it took to start.
     stay: f64,
+    /// What each may take of the time, start included.
+    allowance: Duration,
+}
+
+impl Relay {
+    /// One of rule 6's processes.
+    fn visit(self, costs: Costs, left: Duration) -> Round {
+        let allowed = self.allowance.saturating_sub(costs.process).max(costs.process.mul_f64(SHORTEST_STAY));
+        let (runs, fill) = (LEAST_RUNS_IN_A_PROCESS, costs.process.mul_f64(self.stay).min(allowed));
+        let deadline = left.saturating_sub(costs.process);
+        Round { fresh_process: true, runs, most_runs: costs.room.max(runs), fill, deadline }
+    }
 }
 
 pub struct Schedule {
@@ -138,10 +153,10 @@ impl Schedule {
 
     /// A further round before the same look.
     pub fn before_a_look(&self, costs: Costs, spent: Spent) -> Option<Round> {
-        let Relay { until: (time, runs), stay } = self.relay?;
+        let relay @ Relay { until: (time, runs), .. } = self.relay?;
         let left = self.end.saturating_sub(spent.elapsed);
         let wants_more = spent.runs < runs || (spent.elapsed < time && spent.runs < FULL_PROCESSES * costs.room);
-        (wants_more && left > costs.process + costs.run).then(|| visit(costs, costs.process.mul_f64(stay), left))
+        (wants_more && left > costs.process + costs.run).then(|| relay.visit(costs, left))
     }
 
     fn until_decided(&mut self, costs: Costs, spent: Spent, open: &[OpenCase], left: Duration) -> Option<Round> {
@@ -177,13 +192,15 @@ impl Schedule {
         let factor = self.end.div_duration_f64(spent.elapsed).clamp(1.0, 1e6).powf(1.0 / looks_left);
         let until = (spent.elapsed.mul_f64(factor), spent.runs + runs_lacking(open));
         let is_median = |case: &OpenCase| case.question.statistic.is_none_or(|it| it == Statistic::P50);
-        let stay = match open.iter().all(is_median) && !costs.runs_scatter {
+        let are_medians = open.iter().all(is_median);
+        let stay = match are_medians && !costs.runs_scatter {
             _ if open.iter().all(|case| case.question.statistic.is_none()) => 0.0,
             true => STAY,
             false => LONG_STAY,
         };
-        self.relay = Some(Relay { until, stay });
-        visit(costs, costs.process.mul_f64(stay), left)
+        let needs_layouts = are_medians && costs.pairs_keep_a_layout;
+        let allowance = if needs_layouts { self.max_time / PROCESSES_FOR_LAYOUTS } else { Duration::MAX };
+        self.relay.insert(Relay { until, stay, allowance }).visit(costs, left)
     }
 
     /// Rule 7: a fixed number of runs is shared among processes, unless the first shows no need for more.
@@ -239,10 +256,4 @@ fn confirmation(costs: Costs, spent: Spent, open: &[OpenCase], deadline: Duratio
         _ => 0,
     };
     Round::in_fresh_process(open.iter().map(runs).fold(1, usize::max), deadline)
-}
-
-/// One of rule 6's processes.
-fn visit(costs: Costs, fill: Duration, left: Duration) -> Round {
-    let (runs, deadline) = (LEAST_RUNS_IN_A_PROCESS, left.saturating_sub(costs.process));
-    Round { fresh_process: true, runs, most_runs: costs.room.max(runs), fill, deadline }
 }

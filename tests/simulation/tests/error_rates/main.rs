@@ -17,11 +17,12 @@ use timings::{Spells, Synthetic, Timings};
 
 const TEN_SECONDS: Option<Duration> = Some(Duration::from_secs(10));
 /// Each kind of sample, with the statistics that can be asked of it and the spread of its logarithms.
-const KINDS: [(Kind, &[Statistic], f64); 7] = [
+const KINDS: [(Kind, &[Statistic], f64); 8] = [
     (ABSOLUTE, &[P50, P95, Mean], 0.2),
     (CALIBRATED, &[P50, P95, Mean], 0.1),
     (SHARE, &[P50], 0.05),
     (PAIRED, &[P50], 0.02),
+    (PAIRED_SLOW_START, &[P50], 0.02),
     (PAIRED_LONG, &[P50], 0.004),
     (PAIRED_PART, &[P50], 0.1),
     (FIRST_RUN, &[P50], 0.0),

@@ -20,7 +20,8 @@ pub struct Kind {
 
 const fn costs(process_millis: u64, run_micros: u64, call_micros: u64) -> Costs {
     let (run, call) = (Duration::from_micros(run_micros), Duration::from_micros(call_micros));
-    Costs { process: Duration::from_millis(process_millis), run, call, runs_scatter: false, room: 10_000 }
+    let process = Duration::from_millis(process_millis);
+    Costs { process, run, call, runs_scatter: false, pairs_keep_a_layout: false, room: 10_000 }
 }
 
 /// All but the last two are of a 5 ms model.
@@ -28,8 +29,14 @@ pub const ABSOLUTE: Kind = Kind { name: "absolute", noise: Noise::ABSOLUTE, cost
 pub const CALIBRATED: Kind = Kind { name: "calibrated", noise: Noise::CALIBRATED, ..ABSOLUTE };
 pub const SHARE: Kind = Kind { name: "share", noise: Noise::SHARE, ..ABSOLUTE };
 pub const FIRST_RUN: Kind = Kind { name: "first run", noise: Noise::FIRST_RUN, ..ABSOLUTE };
-pub const PAIRED_PART: Kind = Kind { name: "paired part", noise: Noise::PAIRED, costs: costs(150, 12_000, 5_000) };
+pub const PAIRED_PART: Kind = Kind {
+    name: "paired part",
+    noise: Noise::PAIRED,
+    costs: Costs { pairs_keep_a_layout: true, ..costs(150, 12_000, 5_000) },
+};
 pub const PAIRED: Kind = Kind { name: "paired", ..PAIRED_PART };
+pub const PAIRED_SLOW_START: Kind =
+    Kind { name: "paired, slow to start", costs: Costs { process: Duration::from_secs(2), ..PAIRED.costs }, ..PAIRED };
 pub const PAIRED_LONG: Kind =
     Kind { name: "paired, 100 ms", noise: Noise::PAIRED_AND_MOVED, costs: costs(500, 220_000, 100_000) };
 pub const ABSOLUTE_SHORT: Kind = Kind { name: "absolute, 0.6 ms", costs: costs(600, 700, 600), ..ABSOLUTE };
