@@ -82,7 +82,7 @@ fn one_lucky_layout_does_not_pass_a_slower_model() {
 fn a_comparison_that_is_slow_to_start_has_processes_enough_to_pass() {
     let factor = |when: When| if when.baseline { 1.0 } else { [0.99, 1.01][when.process % 2] };
     let mut script = noisy(move |when| slowed(factor(when)));
-    (script.cost_of_slices, script.start) = (Some(1.0), Duration::from_secs(1));
+    (script.cost_of_slices, script.start) = (Some(1.0), Duration::from_secs(2));
     let checked = script.check(&format!("{BASELINE}\ntotal.slowdown = '3%'"));
     assert_eq!(verdicts(&checked), [Pass], "{}", checked.cases[0].message);
 }
