@@ -24,8 +24,9 @@ const LEAST_RUNS_IN_A_PROCESS: usize = 4;
 /// A fresh process samples for this many times as long as its start took, and longer where runs count for more.
 const STAY: f64 = 2.0;
 const LONG_STAY: f64 = 3.0;
-/// With fewer processes, Student's quantile grows faster than their runs make up for. Stays shrink to fit them, down to the second.
+/// With fewer processes, Student's quantile grows faster than their runs make up for. Stays shrink to fit this many.
 const PROCESSES_FOR_LAYOUTS: u32 = 10;
+/// No stay shrinks below this part of its start.
 const SHORTEST_STAY: f64 = 0.5;
 /// All the processes together keep no more runs than this many full ones, unless a case needs them.
 const FULL_PROCESSES: usize = 12;
