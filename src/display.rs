@@ -40,9 +40,26 @@ pub fn percent(fraction: f64) -> String {
     format!("{}%", number((fraction * 1e6).round() / 1e4))
 }
 
-/// To a tenth of a percent, so that a column lines up.
+/// A measured part: to a tenth of a percent, so that a column lines up.
 pub fn share(fraction: f64) -> String {
     format!("{:.1}%", fraction * 100.0)
+}
+
+pub fn signed_duration(nanos: f64) -> String {
+    format!("{}{}", if nanos < 0.0 { "-" } else { "+" }, duration(nanos.abs()))
+}
+
+pub fn layer_name(name: &str) -> &str {
+    if name.is_empty() { "the model's own code" } else { name }
+}
+
+/// `pattern` stands for `layers`, if there are several. One that is only wildcards says less than their names.
+pub fn layers_name(pattern: &str, layers: &[impl Display]) -> String {
+    match layers.len() {
+        0 | 1 => layer_name(pattern).to_owned(),
+        _ if pattern.chars().all(|it| "*.".contains(it)) => abridged(layers),
+        count => format!("{pattern} ({})", plural(count, "layer")),
+    }
 }
 
 /// With control characters escaped, so that a name cannot break a line or drive a terminal.

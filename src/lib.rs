@@ -24,6 +24,7 @@ mod files;
 mod gate;
 mod git;
 mod harness;
+mod hash;
 mod judge;
 mod measure;
 mod model;
@@ -34,6 +35,7 @@ mod profile;
 mod quantity;
 mod record;
 pub mod report;
+mod sources;
 mod stats;
 #[cfg(test)]
 mod testing;

@@ -21,3 +21,7 @@ pub fn assert_is_current(file: &str, generated: &str) {
         "{file} is out of date; run the tests with UPDATE_GENERATED=1"
     );
 }
+
+pub fn tensor(shape: &[i64]) -> crate::model::Operand {
+    crate::model::Operand::Tensor { shape: shape.to_vec(), dtype: "float32".into(), layout: Default::default() }
+}

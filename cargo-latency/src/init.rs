@@ -64,7 +64,7 @@ impl Init {
         let unfinished = format!(
             "`{name}` is in profiles.toml, but has no recorded budgets yet. Run this again with other flags, or mend the profile and run it with none"
         );
-        if self.starter.has_inputs() || !has_written_inputs {
+        if self.starter.conditions.has_inputs() || !has_written_inputs {
             self.starter.check_inputs().map_err(|error| anyhow!("{error}\n{unfinished}"))?;
         }
         let report = record(&project, &file, &name).map_err(|error| anyhow!("{error:#}\n{unfinished}"))?;
@@ -87,7 +87,7 @@ impl Init {
 
     /// Those of an unrecorded profile that the command line replaces.
     fn keys_given(&self) -> Vec<&'static str> {
-        let keys = self.starter.keys_given().into_iter().chain([("build", self.export.is_given())]);
+        let keys = self.starter.conditions.keys_given().into_iter().chain([("build", self.export.is_given())]);
         keys.filter(|(_, is_given)| *is_given).map(|(key, _)| key).collect()
     }
 

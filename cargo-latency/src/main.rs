@@ -1,5 +1,6 @@
 //! `cargo latency`. It does not link libtorch, so that it installs anywhere.
 
+mod compare;
 mod doctor;
 mod export;
 mod gate;
@@ -10,6 +11,7 @@ mod origin;
 mod profile;
 mod profile_file;
 mod project;
+mod runner;
 mod scaffold;
 mod signature;
 mod starter;
@@ -32,6 +34,8 @@ enum Command {
     Init(init::Init),
     /// Show where a model's time goes, without a profile file
     Profile(profile::Profiler),
+    /// Say whether one model file is faster than another, why, and whether their outputs agree
+    Compare(compare::Comparer),
     /// Show which libtorch, devices and CPU quota a run would find
     Doctor,
     /// Join the reports of a run's shards
@@ -48,6 +52,7 @@ fn main() -> ExitCode {
     let succeeded = match command {
         Command::Init(init) => init.run().map(|()| true),
         Command::Profile(profile) => profile.run(),
+        Command::Compare(compare) => compare.run(),
         Command::Doctor => Ok(doctor::run()),
         Command::Merge(merge) => merge.run(),
     };

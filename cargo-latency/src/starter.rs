@@ -12,15 +12,22 @@ use crate::signature;
 pub struct Starter {
     /// A torch.export archive (.pt2) or a TorchScript file
     pub model: PathBuf,
+    /// The profile's name [default: the file's]
+    #[arg(long)]
+    name: Option<String>,
+    #[command(flatten)]
+    pub conditions: Conditions,
+}
+
+/// What a model is given, and where it runs.
+#[derive(clap::Args)]
+pub struct Conditions {
     /// One of its inputs, like input_ids=1x64:int64. Repeat it for each [default: the archive's own inputs]
     #[arg(long, value_name = "NAME=SHAPE[:DTYPE]", value_parser = Input::parse, conflicts_with = "input_shape")]
     input: Vec<Input>,
     /// The shape of its one input, like 1x3x224x224
     #[arg(long, value_name = "SHAPE", value_parser = Input::parse_shape)]
     input_shape: Option<Input>,
-    /// The profile's name [default: the file's]
-    #[arg(long)]
-    name: Option<String>,
     /// cpu, cuda, cuda:N, mps or auto [default: cpu]
     #[arg(long)]
     device: Option<String>,
@@ -36,6 +43,26 @@ impl Starter {
         self.name.clone().unwrap_or_else(|| stem.replace(|it: char| !it.is_alphanumeric() && it != '-', "_"))
     }
 
+    pub fn check_inputs(&self) -> Result<()> {
+        self.conditions.check_inputs(&self.model)
+    }
+
+    /// The model's path from `folder`, which must exist.
+    pub fn model_from(&self, folder: &Path) -> Result<String> {
+        self.model.metadata().with_context(|| format!("cannot read {}", self.model.display()))?;
+        // The file itself may be a link, which the profile should go on following.
+        let model = std::path::absolute(&self.model)?;
+        let model = model.parent().unwrap_or(&model).canonicalize()?.join(model.file_name().unwrap_or_default());
+        Ok(pathdiff::diff_paths(&model, folder.canonicalize()?).unwrap_or(model).to_string_lossy().into_owned())
+    }
+
+    /// The profile's table, for a file in `folder`.
+    pub fn table(&self, folder: &Path) -> Result<String> {
+        Ok(self.conditions.table(&self.name(), &self.model_from(folder)?))
+    }
+}
+
+impl Conditions {
     pub fn has_inputs(&self) -> bool {
         self.input_shape.is_some() || !self.input.is_empty()
     }
@@ -51,24 +78,14 @@ impl Starter {
         ]
     }
 
-    pub fn check_inputs(&self) -> Result<()> {
-        signature::check(&self.model, &self.input.iter().chain(&self.input_shape).cloned().collect::<Vec<_>>())
+    pub fn check_inputs(&self, model: &Path) -> Result<()> {
+        signature::check(model, &self.input.iter().chain(&self.input_shape).cloned().collect::<Vec<_>>())
     }
 
-    /// The model's path from `folder`, which must exist.
-    pub fn model_from(&self, folder: &Path) -> Result<String> {
-        self.model.metadata().with_context(|| format!("cannot read {}", self.model.display()))?;
-        // The file itself may be a link, which the profile should go on following.
-        let model = std::path::absolute(&self.model)?;
-        let model = model.parent().unwrap_or(&model).canonicalize()?.join(model.file_name().unwrap_or_default());
-        Ok(pathdiff::diff_paths(&model, folder.canonicalize()?).unwrap_or(model).to_string_lossy().into_owned())
-    }
-
-    /// The profile's table, for a file in `folder`.
-    pub fn table(&self, folder: &Path) -> Result<String> {
+    pub fn table(&self, name: &str, model: &str) -> String {
         let inputs = match &self.input_shape {
             Some(input) => format!("input_shape = {}\n", input.shape()),
-            None if self.input.is_empty() && self.model.extension().is_none_or(|it| it != "pt2") => String::new(),
+            None if self.input.is_empty() && !model.ends_with(".pt2") => String::new(),
             None if self.input.is_empty() => {
                 "# With no `input_shape` or `inputs`, the archive's own example inputs are used.\n".to_owned()
             }
@@ -79,11 +96,8 @@ impl Starter {
         };
         let threads = self.threads.as_deref().unwrap_or("1");
         let threads = threads.parse::<i64>().map_or_else(|_| Value::from(threads), Value::from);
-        let (name, model, device) = (
-            Key::new(self.name()),
-            Value::from(self.model_from(folder)?),
-            Value::from(self.device.as_deref().unwrap_or("cpu")),
-        );
-        Ok(format!("[profile.{name}]\nmodel = {model}\n{inputs}device = {device}\nthreads = {threads}\n"))
+        let (name, model, device) =
+            (Key::new(name), Value::from(model), Value::from(self.device.as_deref().unwrap_or("cpu")));
+        format!("[profile.{name}]\nmodel = {model}\n{inputs}device = {device}\nthreads = {threads}\n")
     }
 }

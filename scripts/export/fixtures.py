@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 import count_models as counts
+import culprit_models
 import numpy as np
 import structure_models as structures
 import torch
@@ -121,6 +122,7 @@ def main() -> None:
             shrink(save(example, form, FIXTURES / name))
     other_device()
     wrong_files()
+    culprit_models.main()
     np.save(FIXTURES / "ones.npy", np.ones((1, 4), np.float32))
     np.savez(FIXTURES / "signs.npz", plus=np.ones((1, 4), "f"), minus=-np.ones((1, 4), "f"))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import warnings
 import zipfile
 from dataclasses import dataclass, field
@@ -40,14 +41,7 @@ def export(example: Example, decompose: bool) -> torch.export.ExportedProgram:
     program = torch.export.export(
         example.model, example.args, example.kwargs, dynamic_shapes=example.dynamic_shapes
     )
-    if decompose:
-        program = program.run_decompositions()
-    for module in program.graph_module.modules():
-        for node in module.graph.nodes:
-            # These hold the exporting machine's paths.
-            node.meta.pop("stack_trace", None)
-            node.meta.pop("from_node", None)
-    return program
+    return program.run_decompositions() if decompose else program
 
 
 def save(example: Example, form: str, stem: Path) -> Path:
@@ -67,11 +61,18 @@ def save(example: Example, form: str, stem: Path) -> Path:
     return path
 
 
-def shrink(path: Path) -> None:
+def without_stacks(table: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in table.items() if key not in ("stack_trace", "from_node")}
+
+
+def shrink(path: Path, keep_sources: bool = False) -> None:
     """Compress an archive for committing, without the source maps that name this machine."""
     with zipfile.ZipFile(path) as archive:
         entries = {name: archive.read(name) for name in archive.namelist()}
     with zipfile.ZipFile(path, "w") as archive:
         for name, content in entries.items():
-            if not name.endswith((".debug_pkl", "serialization_id")):
+            if name.endswith("models/model.json") and not keep_sources:
+                content = json.dumps(json.loads(content, object_hook=without_stacks)).encode()
+            is_source_map = name.endswith(".debug_pkl") and not keep_sources
+            if not is_source_map and not name.endswith("serialization_id"):
                 archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import gate_models
+import regressions
 import torch
 import torchvision
 from bench_models import deep
@@ -139,13 +140,20 @@ def for_the_gate_benchmark() -> None:
     gate_models.write(ZOO / "gate", {name: MODELS[name][0] for name in names})
 
 
+def for_the_culprits_benchmark() -> None:
+    models = {name: build for name, (build, _) in MODELS.items()}
+    models["minilm"] = lambda: Example(minilm().model, kwargs=tokens(1, 128))
+    regressions.write(ZOO / "regressions", models)
+    regressions.write_shifted(ZOO / "regressions", deep(5000))
+
+
 def main(names: list[str]) -> None:
     jobs: dict[str, Callable[[], None]] = {
         name: partial(with_reference, name, *recipe) for name, recipe in MODELS.items()
     }
     jobs |= {"detector": detector, "compiled": compiled, "deep": deep_models}
     usual = list(jobs)
-    jobs["gate"] = for_the_gate_benchmark
+    jobs |= {"gate": for_the_gate_benchmark, "regressions": for_the_culprits_benchmark}
     if unknown := [name for name in names if name not in jobs]:
         sys.exit(f"no such model: {', '.join(unknown)}. There are: {', '.join(jobs)}")
     for name in names or usual:

@@ -28,6 +28,8 @@ pub fn case(explainer: &Explainer, planned: &PlannedCase, outcome: &Outcome) -> 
         }
         _ => (written, [None; 3]),
     };
+    let (message, failed) = (explainer.message(planned, outcome), outcome.fails_the_run(planned, &spec.settings));
+    let (cause, source) = message.blamed.filter(|_| failed).unzip();
     Case {
         name: planned.id.to_string(),
         subject: budget.map(|budget| budget.subject.clone()),
@@ -38,9 +40,11 @@ pub fn case(explainer: &Explainer, planned: &PlannedCase, outcome: &Outcome) -> 
         estimate,
         lower,
         upper,
-        message: explainer.message(planned, outcome),
+        message: message.text,
         profile: Some(spec.name.clone()),
         line: Some(budget.map_or(spec.line, |budget| budget.limit.line)),
-        failed: outcome.fails_the_run(planned, &spec.settings),
+        cause,
+        source: source.flatten().filter(|it| it.in_repository).map(|it| it.to_string()),
+        failed,
     }
 }

@@ -4,16 +4,18 @@ use std::collections::HashMap;
 
 use statrs::statistics::{Data, OrderStatistics};
 
-use super::{change, latency, whole};
-use crate::measure::{Measured, Series};
+use super::comparison::change;
+use super::{latency, whole};
+use crate::explain::Comparison;
+use crate::measure::Measured;
 use crate::model::{Inspection, lineage};
 use crate::profile::{Metric, Subject};
+use crate::quantity::Nanos;
 use crate::report::Layer;
 
-pub fn layers(measured: &Measured) -> Vec<Layer> {
+pub fn layers(measured: &Measured, self_times: &HashMap<&str, Nanos>, comparison: Option<&Comparison>) -> Vec<Layer> {
     let inspection = &measured.inspection;
-    let self_times = measured.samples.self_times();
-    let output_shapes = output_shapes(inspection);
+    let (output_shapes, sources) = (output_shapes(inspection), inspection.layer_sources());
     let layer = |name: &str| {
         let subject = Subject::Layer(name.to_owned());
         let times = measured.times(&subject);
@@ -21,9 +23,11 @@ pub fn layers(measured: &Measured) -> Vec<Layer> {
         let count = |metric| measured.counts.value(&subject, metric).ok();
         Layer {
             name: name.to_owned(),
-            r#type: inspection.structure.declared.get(name).cloned().unwrap_or_default(),
+            r#type: inspection.type_of(name).to_owned(),
+            source: sources.get(name).map(ToString::to_string),
+            baseline_name: comparison.and_then(|it| it.old_name(name)).map(str::to_owned),
             calls: inspection.layers.get(name).copied().unwrap_or(0),
-            self_ns: Series::of_one_process(self_times.get(name).into_iter().flatten().copied()).median().map(whole),
+            self_ns: self_times.get(name).copied().map(whole),
             deciles_ns: (1..10)
                 .filter(|_| !times.is_empty())
                 .map(|tenth| sorted.quantile(f64::from(tenth) / 10.0).round())
@@ -33,7 +37,7 @@ pub fn layers(measured: &Measured) -> Vec<Layer> {
             macs: count(Metric::Macs),
             params: count(Metric::Params),
             output_shape: output_shapes.get(name).map(|shape| shape.to_vec()),
-            change: change(measured, &subject),
+            change: comparison.and_then(|it| change(it, &subject)),
         }
     };
     measured.layers().depth_first().into_iter().skip(1).map(layer).collect()

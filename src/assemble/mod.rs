@@ -1,6 +1,7 @@
 //! From measurements and outcomes to their entries in the report, which has plain numbers.
 
 mod cases;
+mod comparison;
 mod layers;
 mod operators;
 
@@ -10,16 +11,21 @@ pub use cases::case;
 
 use crate::backend::Probe;
 use crate::baseline::About;
-use crate::explain::{self, NOTICEABLE_WAIT, comparison};
-use crate::measure::{Measured, Samples, Series, View};
+use crate::explain::{self, Comparison, NOTICEABLE_WAIT};
+use crate::measure::{Measured, OperatorTimes, Samples, Series};
 use crate::profile::{Allocator, Metric, ModelSource, ProfileSpec, Subject};
 use crate::quantity::{Nanos, Rate};
-use crate::report::{Change, Comparison, Contention, Culprit, Latency, Profile, Run, Total};
+use crate::report::{Case, Contention, Latency, Profile, Run, Total};
 
 const RUNS_KEPT: usize = 1000;
-const CULPRITS_KEPT: usize = 20;
 
-pub fn profile(measured: &Measured, spec: &ProfileSpec, baseline: &About) -> Profile {
+pub fn profile(
+    measured: &Measured,
+    spec: &ProfileSpec,
+    baseline: &About,
+    comparison: Option<&Comparison>,
+    cases: &[Case],
+) -> Profile {
     let (samples, loaded, inspection) = (&measured.samples, &measured.loaded, &measured.inspection);
     let times = measured.times(&Subject::Total);
     let timed = !times.is_empty();
@@ -29,7 +35,10 @@ pub fn profile(measured: &Measured, spec: &ProfileSpec, baseline: &About) -> Pro
         Some((lanes.get(Probe::Layers)?.time / lanes.get(Probe::Plain)?.time).increase())
     });
     let is_routine = matches!(spec.model(), ModelSource::Routine(_));
-    let own_code = Series::of_one_process(measured.details.between_operators.iter().copied());
+    let (details, self_times) = (&measured.details[0], measured.self_times());
+    let operator_times = OperatorTimes::new(details, |layer| self_times.get(layer).copied().unwrap_or_default());
+    let own_code = operator_times.uses().filter(|(_, operator, _)| operator.is_none()).map(|(.., time)| time);
+    let own_code = own_code.reduce(|sum, time| sum + time);
     Profile {
         name: spec.name.clone(),
         sweep: spec.sweep.clone(),
@@ -46,6 +55,7 @@ pub fn profile(measured: &Measured, spec: &ProfileSpec, baseline: &About) -> Pro
         total: Total {
             throughput: inspection.items_per_run.zip(times.median()).map(|(items, time)| Rate::of(items, time).0),
             latency_ns: latency(&times),
+            self_ns: self_times.get("").copied().filter(|_| inspection.structure.without_layers.is_none()).map(whole),
             wall_ns: latency(&Series::of_one_process(samples.plain_runs().map(|run| run.wall))),
             first_run_ns: samples.first_runs().median().map(whole),
             macs: count(Metric::Macs),
@@ -55,18 +65,18 @@ pub fn profile(measured: &Measured, spec: &ProfileSpec, baseline: &About) -> Pro
         },
         layer_sum_ns: measured.times(&Subject::Layer(String::new())).median().map(whole),
         probe_cost: Series::of_one_process(probed).median().map(|cost| cost.0),
-        layers: layers::layers(measured),
-        ops: operators::operators(measured),
-        own_code_ns: own_code.median().filter(|_| is_routine && !inspection.calls.is_empty()).map(whole),
+        layers: layers::layers(measured, &self_times, comparison),
+        ops: operators::operators(measured, &operator_times),
+        own_code_ns: own_code.filter(|_| is_routine && !inspection.calls.is_empty()).map(whole),
         outputs: inspection.outputs.as_ref().map(ToString::to_string),
         load_ns: timed.then_some(whole(loaded.load)),
         warmup_ns: samples.processes.first().map(|process| whole(process.warmed_up[0].took.into())),
         contention: timed.then(|| contention(measured)),
-        unsynchronised_ns: latency(&Series::of_one_process(measured.details.unsynchronised.iter().copied())),
-        baseline: compare(measured, baseline),
+        unsynchronised_ns: latency(&Series::of_one_process(details.unsynchronised.iter().copied())),
+        baseline: comparison.and_then(|it| comparison::compare(it, baseline, cases, spec.settings.confidence.0)),
         same_as: None,
         runs: runs(samples),
-        spans: operators::spans(&measured.details),
+        spans: operators::spans(details),
         warnings: [explain::warnings(measured, spec), baseline.warnings.clone()].concat(),
     }
 }
@@ -90,32 +100,6 @@ fn latency(times: &Series<Nanos>) -> Option<Latency> {
         mean: Some(mean),
         min: quantile(0.0, 1),
         max: quantile(1.0, 1),
-    })
-}
-
-fn change(measured: &Measured, subject: &Subject) -> Option<Change> {
-    let difference = comparison::against_baseline(measured, subject)?;
-    Some(Change {
-        baseline_ns: whole(difference.baseline),
-        slowdown: difference.slowdown.0,
-        added_ns: whole(difference.added),
-    })
-}
-
-fn compare(measured: &Measured, about: &About) -> Option<Comparison> {
-    let (total, layers) = (change(measured, &Subject::Total)?, comparison::of_layers(measured));
-    let ratios = measured.samples.ratios(&Subject::Total, View::AtMost);
-    let culprit = |(name, added): (&str, Nanos)| Culprit { name: name.to_owned(), added_ns: whole(added) };
-    Some(Comparison {
-        source: about.label.clone(),
-        differences: comparison::differences(measured, about),
-        total,
-        pairs: Some(ratios.pooled().len()),
-        processes: Some(ratios.by_process().len()),
-        sliced: measured.samples.any_sliced(),
-        added_layers: layers.added.into_iter().map(str::to_owned).collect(),
-        removed_layers: layers.removed.into_iter().map(str::to_owned).collect(),
-        ranking: layers.culprits.into_iter().take(CULPRITS_KEPT).map(culprit).collect(),
     })
 }
 

@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 
 use indexmap::IndexMap;
+use itertools::Itertools;
 
 use super::{latency, whole};
-use crate::measure::{Details, Measured, Series};
+use crate::measure::{Details, Measured, OperatorTimes};
 use crate::model::{Operator, lineage};
 use crate::profile::{Metric, Subject};
-use crate::quantity::Nanos;
 use crate::report::{Op, OpCalls, Span};
 
 const SPANS_KEPT: usize = 100_000;
@@ -20,16 +20,12 @@ fn key(operator: &Operator) -> Key {
     (operator.kind.clone(), operator.name.clone(), operator.input_shapes())
 }
 
-pub fn operators(measured: &Measured) -> Vec<Op> {
-    let (inspection, details) = (&measured.inspection, &measured.details);
-    let mut columns: HashMap<Key, Vec<usize>> = HashMap::new();
-    for (column, operator) in details.operators.iter().enumerate() {
-        columns.entry(key(operator)).or_default().push(column);
-    }
-    let times_of = |columns: &[usize]| {
-        let runs = details.operator_times.iter();
-        Series::of_one_process(runs.map(|run| columns.iter().map(|column| run.get(*column)).sum::<Nanos>()))
-    };
+pub fn operators(measured: &Measured, watched: &OperatorTimes) -> Vec<Op> {
+    let inspection = &measured.inspection;
+    let watched_keys: Vec<Key> = measured.details[0].operators.iter().map(key).collect();
+    let uses =
+        watched.uses().enumerate().filter_map(|(index, (_, operator, _))| Some((&watched_keys[operator?], index)));
+    let columns: HashMap<&Key, Vec<usize>> = uses.into_group_map();
 
     let keys: Vec<Key> = inspection.operators.iter().map(key).collect();
     let mut kinds: IndexMap<&str, IndexMap<&Key, u64>> = IndexMap::new();
@@ -42,13 +38,13 @@ pub fn operators(measured: &Measured) -> Vec<Op> {
         // Operators are sampled with the rest only where they have budgets.
         let mut times = measured.times(&subject);
         if times.is_empty() {
-            times = times_of(&calls.keys().flat_map(|key| columns_of(key)).collect::<Vec<_>>());
+            times = watched.runs(&calls.keys().flat_map(|key| columns_of(key)).collect::<Vec<_>>());
         }
         let shapes = calls.iter().map(|(key @ (_, name, input_shapes), calls)| OpCalls {
             name: name.clone(),
             input_shapes: input_shapes.clone(),
             calls: *calls,
-            time_ns: times_of(&columns_of(key)).median().map(whole),
+            time_ns: watched.runs(&columns_of(key)).median().map(whole),
         });
         Op {
             kind: kind.to_owned(),
@@ -66,8 +62,8 @@ pub fn spans(details: &Details) -> Vec<Span> {
     // The layers that are running, outermost first, as indices into `spans`.
     let mut open: Vec<usize> = Vec::new();
     let mut now = 0.0;
-    for (layer, operator, time) in &details.timeline {
-        let nanos = whole(*time);
+    for (stretch, time) in &details.timeline {
+        let ((layer, operator), nanos) = (&details.uses[*stretch], whole(*time));
         let mut path: Vec<&str> = lineage(layer).collect();
         path.reverse();
         let shared = open.iter().zip(&path).take_while(|(span, name)| spans[**span].name == **name).count();

@@ -1,10 +1,11 @@
 //! A probed run passes marks, which a tape records. This turns a tape into layers and segments.
 
 use indexmap::{IndexMap, IndexSet};
+use itertools::Itertools;
 use serde::Deserialize;
 
 use super::{Activity, Segment};
-use crate::model::{Call, Inspection, LayerTree, Operator};
+use crate::model::{Call, Inspection, LayerTree, Operator, SourceLine};
 use crate::quantity::Nanos;
 
 /// A point in a run at which time begins to belong to another layer. Mark 0 begins each run.
@@ -13,6 +14,9 @@ pub struct Mark {
     pub owner: String,
     /// The layers whose calls begin here.
     pub entered: Vec<String>,
+    /// Where Rust code marks the owner.
+    #[serde(default)]
+    pub source: Option<SourceLine>,
 }
 
 /// Puts the mark with this number on a tape.
@@ -30,12 +34,17 @@ pub struct TapeEntry {
 }
 
 /// One call of an operator in a traced run.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct TracedCall {
     /// An index into all the operators seen so far.
     pub operator: usize,
     pub depth: usize,
     pub mark: usize,
+    /// The format's own number for the place that made it.
+    #[cfg_attr(not(feature = "libtorch"), expect(dead_code, reason = "routines have no such places"))]
+    pub site: Option<usize>,
+    /// As in `Call`.
+    pub producers: Vec<usize>,
 }
 
 /// The layer that each mark gives its time to.
@@ -80,10 +89,22 @@ impl Attribution {
             let owner = self.owner_of(call.mark, &describe);
             let layer = inspection.layers.get_index_of(&self.layers.names()[owner]).unwrap_or(0);
             let (operator, _) = used.insert_full(call.operator);
-            inspection.calls.push(Call { operator, depth: call.depth, layer });
+            inspection.calls.push(Call {
+                operator,
+                depth: call.depth,
+                layer,
+                producers: call.producers.clone(),
+                source: None,
+            });
         }
         inspection.operators = used.into_iter().map(|operator| operators[operator].clone()).collect();
     }
+}
+
+/// Where the layers on a tape are first marked.
+pub fn sources_on(tape: &[TapeEntry], describe: impl Fn(usize) -> Mark) -> IndexMap<String, SourceLine> {
+    let marks = tape.iter().map(|entry| entry.mark).unique().map(describe);
+    marks.filter_map(|mark| Some((mark.owner, mark.source?))).collect()
 }
 
 /// The layers that a tape shows running, with their containers, and the calls of each.

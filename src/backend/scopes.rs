@@ -3,13 +3,18 @@
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::marker::PhantomData;
+use std::panic::Location;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::marks::{Mark, PassMark};
 use crate::display::abridged;
+use crate::model::SourceLine;
 
 const ROOT: usize = 0;
+
+/// A file and a line.
+pub type Place = (&'static str, u32);
 
 /// A layer that has been entered at least once. Scope `n` resumes at mark `2n`, and is entered at `2n + 1`.
 #[derive(Default)]
@@ -17,6 +22,8 @@ struct LayerScope {
     name: String,
     path: String,
     parent: usize,
+    /// Where it was first entered.
+    place: Option<Place>,
     /// The scope that was entered next, the last time.
     followed_by: usize,
     children: BTreeMap<String, usize>,
@@ -48,9 +55,16 @@ static STRAYS: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
 /// }
 /// ```
 #[inline]
+#[track_caller]
 pub fn layer(name: &str) -> LayerGuard {
+    let caller = Location::caller();
+    layer_at(name, || Some((caller.file(), caller.line())))
+}
+
+#[inline]
+pub fn layer_at(name: &str, place: impl FnOnce() -> Option<Place>) -> LayerGuard {
     let scope = match CURRENT.get() {
-        Some((parent, pass)) => Some(enter(parent, name, pass)),
+        Some((parent, pass)) => Some(enter(parent, name, place(), pass)),
         None if LOOKING_FOR_STRAYS.load(Ordering::Relaxed) => {
             STRAYS.lock().into_iter().for_each(|mut strays| _ = strays.insert(name.to_owned()));
             None
@@ -77,13 +91,13 @@ impl Drop for LayerGuard {
     }
 }
 
-fn enter(parent: usize, name: &str, pass: PassMark) -> usize {
+fn enter(parent: usize, name: &str, place: Option<Place>, pass: PassMark) -> usize {
     let scope = SCOPES.with_borrow_mut(|scopes| {
         // Runs repeat their layers in one order, and a look-up in a cold map costs more than the clock.
         let previous = LAST_ENTERED.get();
         let expected = scopes[previous].followed_by;
         if expected == ROOT || scopes[expected].parent != parent || scopes[expected].name != name {
-            scopes[previous].followed_by = find_or_add(scopes, parent, name);
+            scopes[previous].followed_by = find_or_add(scopes, parent, name, place);
         }
         scopes[previous].followed_by
     });
@@ -94,11 +108,11 @@ fn enter(parent: usize, name: &str, pass: PassMark) -> usize {
 }
 
 #[cold]
-fn find_or_add(scopes: &mut Vec<LayerScope>, parent: usize, name: &str) -> usize {
+fn find_or_add(scopes: &mut Vec<LayerScope>, parent: usize, name: &str, place: Option<Place>) -> usize {
     scopes[parent].children.get(name).copied().unwrap_or_else(|| {
         let path = if parent == ROOT { name.to_owned() } else { format!("{}.{name}", scopes[parent].path) };
         let scope = scopes.len();
-        scopes.push(LayerScope { name: name.to_owned(), path, parent, ..LayerScope::default() });
+        scopes.push(LayerScope { name: name.to_owned(), path, parent, place, ..LayerScope::default() });
         scopes[parent].children.insert(name.to_owned(), scope);
         scope
     })
@@ -121,8 +135,9 @@ fn leave(scope: usize, current: usize, pass: PassMark) {
 }
 
 pub fn describe_mark(mark: usize) -> Mark {
-    let owner = SCOPES.with_borrow(|scopes| scopes[mark / 2].path.clone());
-    Mark { entered: if mark % 2 == 1 { vec![owner.clone()] } else { Vec::new() }, owner }
+    let (owner, place) = SCOPES.with_borrow(|scopes| (scopes[mark / 2].path.clone(), scopes[mark / 2].place));
+    let source = place.map(|(file, line)| SourceLine::new(file, line));
+    Mark { entered: if mark % 2 == 1 { vec![owner.clone()] } else { Vec::new() }, owner, source }
 }
 
 /// Runs `body` with the marks of its layers going to `pass`. It must not unwind.
@@ -165,6 +180,18 @@ pub(super) mod tests {
         thread_local!(static PASSED: RefCell<Vec<usize>> = RefCell::default());
         marking(|mark| PASSED.with_borrow_mut(|passed| passed.push(mark)), body);
         PASSED.take().into_iter().map(|mark| describe_mark(mark).owner).collect()
+    }
+
+    /// Where the layers that `body` enters are marked.
+    pub fn sources(body: impl FnOnce()) -> Vec<SourceLine> {
+        thread_local!(static PASSED: RefCell<Vec<usize>> = RefCell::default());
+        marking(|mark| PASSED.with_borrow_mut(|passed| passed.push(mark)), body);
+        PASSED.take().into_iter().filter_map(|mark| describe_mark(mark).source).collect()
+    }
+
+    #[test]
+    fn a_layer_knows_the_line_that_marked_it() {
+        assert_eq!(sources(|| drop(layer("here"))), [SourceLine::new(file!(), line!())]);
     }
 
     #[test]

@@ -7,11 +7,12 @@ use tracing_core::span::{Attributes, Id, Record};
 use tracing_core::subscriber::NoSubscriber;
 use tracing_core::{Dispatch, Event, Metadata, Subscriber, dispatcher};
 
-use super::{LayerGuard, layer};
+use super::LayerGuard;
+use super::scopes::layer_at;
 
-/// A span's id is one more than the index of its name. A program has few, so they are searched in order.
+/// A span's id is one more than the index of its call site. A program has few, so they are searched in order.
 #[derive(Default)]
-struct SpansAsLayers(Mutex<Vec<&'static str>>);
+struct SpansAsLayers(Mutex<Vec<&'static Metadata<'static>>>);
 
 thread_local!(static ENTERED: RefCell<Vec<(Id, LayerGuard)>> = RefCell::default());
 
@@ -37,17 +38,19 @@ impl Subscriber for SpansAsLayers {
     }
 
     fn new_span(&self, span: &Attributes) -> Id {
-        let (name, mut names) = (span.metadata().name(), self.0.lock().unwrap_or_else(PoisonError::into_inner));
-        let index = names.iter().position(|known| std::ptr::eq(*known, name)).unwrap_or_else(|| {
-            names.push(name);
-            names.len() - 1
+        let (site, mut sites) = (span.metadata(), self.0.lock().unwrap_or_else(PoisonError::into_inner));
+        let index = sites.iter().position(|known| std::ptr::eq(*known, site)).unwrap_or_else(|| {
+            sites.push(site);
+            sites.len() - 1
         });
         Id::from_u64(index as u64 + 1)
     }
 
     fn enter(&self, span: &Id) {
-        let name = self.0.lock().unwrap_or_else(PoisonError::into_inner)[span.into_u64() as usize - 1];
-        ENTERED.with_borrow_mut(|entered| entered.push((span.clone(), layer(name))));
+        let site = self.0.lock().unwrap_or_else(PoisonError::into_inner)[span.into_u64() as usize - 1];
+        ENTERED.with_borrow_mut(|entered| {
+            entered.push((span.clone(), layer_at(site.name(), || site.file().zip(site.line()))))
+        });
     }
 
     fn exit(&self, span: &Id) {
@@ -67,8 +70,16 @@ impl Subscriber for SpansAsLayers {
 
 #[cfg(test)]
 mod tests {
-    use super::super::scopes::tests::owners;
+    use super::super::layer;
+    use super::super::scopes::tests::{owners, sources};
     use super::*;
+    use crate::model::SourceLine;
+
+    #[test]
+    fn a_span_knows_its_line() {
+        let (enter, line) = (|| drop(tracing::info_span!("here").entered()), line!());
+        assert_eq!(sources(|| with_spans_as_layers(enter)), [SourceLine::new(file!(), line)]);
+    }
 
     #[test]
     fn spans_nest_with_layers_wherever_they_were_made_and_first_met() {
@@ -90,6 +101,7 @@ mod tests {
     fn a_programs_own_subscriber_keeps_the_spans_of_the_set_up() {
         let own = Dispatch::new(SpansAsLayers::default());
         dispatcher::with_default(&own, || with_kept_spans_as_layers(|| tracing::info_span!("root")));
-        assert_eq!(*own.downcast_ref::<SpansAsLayers>().unwrap().0.lock().unwrap(), ["root"]);
+        let sites = own.downcast_ref::<SpansAsLayers>().unwrap().0.lock().unwrap();
+        assert_eq!(sites.iter().map(|site| site.name()).collect::<Vec<_>>(), ["root"]);
     }
 }

@@ -11,8 +11,19 @@ fn listed<Item: ToString>(items: impl IntoIterator<Item = Item>, if_none: &str) 
 
 /// Everything that a worker's time can depend on, but for the model itself.
 fn settings(spec: &ProfileSpec) -> [(&'static str, String); 12] {
-    let Setup { method, device, inputs, dtype, threads: _, allocator, tf32, cudnn_benchmark, custom_ops, seed } =
-        &spec.settings.setup;
+    let Setup {
+        method,
+        device,
+        inputs,
+        inputs_from: _,
+        dtype,
+        threads: _,
+        allocator,
+        tf32,
+        cudnn_benchmark,
+        custom_ops,
+        seed,
+    } = &spec.settings.setup;
     let inputs = inputs
         .iter()
         .flatten()

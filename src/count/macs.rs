@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use indexmap::IndexMap;
+use itertools::Itertools;
 
 use crate::model::{Arithmetic, Call, Inspection, Operator, lineage};
 
@@ -24,18 +25,22 @@ impl Macs {
     }
 }
 
-pub fn by_layer_and_kind(
-    inspection: &Inspection,
-    ignore_ops: &[String],
-) -> (HashMap<String, Macs>, IndexMap<String, Macs>) {
+/// For each of `Inspection::calls`. One that another made has none of its own.
+pub fn by_call(inspection: &Inspection, ignore_ops: &[String]) -> Vec<Macs> {
+    let of_outermost = |calls: &[Call]| {
+        [count_call(calls, &inspection.operators, ignore_ops)].into_iter().pad_using(calls.len(), |_| Macs::default())
+    };
+    inspection.calls.chunk_by(|_, next| next.depth > 0).flat_map(of_outermost).collect()
+}
+
+pub fn by_layer_and_kind(inspection: &Inspection, by_call: &[Macs]) -> (HashMap<String, Macs>, IndexMap<String, Macs>) {
     let mut by_layer: HashMap<_, _> = inspection.layers.keys().map(|name| (name.clone(), Macs::default())).collect();
     let mut by_kind: IndexMap<String, Macs> = IndexMap::new();
-    for calls in inspection.calls.chunk_by(|_, next| next.depth > 0) {
-        let macs = count_call(calls, &inspection.operators, ignore_ops);
-        for name in lineage(inspection.layer_of(&calls[0])) {
-            by_layer.entry(name.to_owned()).or_default().add(&macs);
+    for (call, macs) in inspection.calls.iter().zip(by_call).filter(|(call, _)| call.depth == 0) {
+        for name in lineage(inspection.layer_of(call)) {
+            by_layer.entry(name.to_owned()).or_default().add(macs);
         }
-        by_kind.entry(inspection.operators[calls[0].operator].kind.clone()).or_default().add(&macs);
+        by_kind.entry(inspection.operators[call.operator].kind.clone()).or_default().add(macs);
     }
     (by_layer, by_kind)
 }

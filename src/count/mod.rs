@@ -32,6 +32,7 @@ pub enum Uncounted {
 /// Layers include their children, and the layer "" is the whole model.
 #[derive(Clone, Debug)]
 pub struct Counts {
+    call_macs: Vec<Macs>,
     layer_macs: HashMap<String, Macs>,
     kind_macs: IndexMap<String, Macs>,
     params: HashMap<String, u64>,
@@ -46,12 +47,14 @@ pub struct Counts {
 impl Counts {
     pub fn new(inspection: &Inspection, settings: &Settings) -> Self {
         let structure = &inspection.structure;
-        let (layer_macs, kind_macs) = macs::by_layer_and_kind(inspection, &settings.ignore_ops);
+        let call_macs = macs::by_call(inspection, &settings.ignore_ops);
+        let (layer_macs, kind_macs) = macs::by_layer_and_kind(inspection, &call_macs);
         let params = count_parameters(&structure.parameters);
         let work_unseen = unseen::work(inspection, &layer_macs);
         Self {
             parameters_unseen: unseen::parameters(inspection, &params, &work_unseen),
             work_unseen,
+            call_macs,
             layer_macs,
             kind_macs,
             params,
@@ -65,6 +68,11 @@ impl Counts {
     /// The kinds of operator that the model called, in order.
     pub fn kinds(&self) -> impl Iterator<Item = &str> + Clone {
         self.kind_macs.keys().map(String::as_str)
+    }
+
+    /// The MACs of one of `Inspection::calls`, where they are known.
+    pub fn of_call(&self, call: usize) -> Option<u64> {
+        self.call_macs[call].exact().ok().filter(|_| !self.turned_off)
     }
 
     /// `metric` must not be timed.

@@ -13,7 +13,7 @@ fn rust_layer(macs: &[u64], in_operators: f64, own_code: f64) -> Inspection {
             .iter()
             .map(|macs| Operator { arithmetic: Arithmetic::Macs(*macs), ..Operator::default() })
             .collect(),
-        calls: (0..macs.len()).map(|operator| Call { operator, depth: 0, layer: 1 }).collect(),
+        calls: (0..macs.len()).map(|operator| Call { operator, layer: 1, ..Call::default() }).collect(),
         peak_bytes: Some(4),
         ..Inspection::default()
     }
@@ -54,6 +54,7 @@ fn a_layer_that_reads_weights_from_elsewhere_has_no_parameter_count() {
         inspection.operators[0].takes_weights = takes_weights;
         let owner = read_from.filter(|owner| *owner != "another store").map(str::to_owned);
         inspection.structure.parameters.extend(owner.clone().map(|owner| Parameter {
+            fingerprint: None,
             owner,
             identity: 0,
             elements: 15,

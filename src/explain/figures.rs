@@ -1,30 +1,30 @@
 //! The message of a budget that was measured.
 
-use std::collections::HashSet;
 use std::time::Duration;
 
-use itertools::Itertools;
-
-use super::{Message, comparison};
+use super::Message;
+use super::comparison::Comparison;
 use crate::baseline::About;
-use crate::display::{self, abridged, percent, plural};
+use crate::display::{self, percent, plural};
 use crate::judge::{Judgement, question};
 use crate::measure::Measured;
-use crate::model::{Deviation, parent_of};
+use crate::model::Deviation;
 use crate::plan::Budget;
 use crate::profile::{Metric, ProfileSpec, Subject};
-use crate::quantity::{Fraction, Nanos, Quantity};
+use crate::quantity::{Nanos, Quantity};
 use crate::report::Verdict;
 use crate::stats::{Decision, Statistic};
 
-const LAYERS_NAMED: usize = 3;
-/// A layer that added less than this part of what the worst one did is noise beside it.
-const WORTH_NAMING: Fraction = Fraction(0.05);
+/// A measured figure, spelt as in every table.
+fn measured(figure: Quantity) -> String {
+    if let Quantity::Fraction(part) = figure { display::share(part.0) } else { figure.to_string() }
+}
 
 pub(super) struct Wording<'a> {
     pub spec: &'a ProfileSpec,
     pub measured: &'a Measured,
     pub baseline: &'a About,
+    pub comparison: Option<&'a Comparison<'a>>,
     pub budget: Budget<'a>,
     pub verdict: Verdict,
 }
@@ -52,15 +52,9 @@ impl Wording<'_> {
             _ => format!("{} over", percent(value as f64 / limit - 1.0)),
         };
         let (subject, value, limit) = (self.subject(), display::exact(value), display::exact(limit as u64));
-        let mut message = Message(format!("{subject} {verb} {value} {noun}, {standing} its budget of {limit}"));
-        let largest = |metric| {
-            self.largest(|layer| Some(Quantity::Count(self.measured.counts.value(layer, metric).ok()? as f64)))
-        };
-        match metric {
-            _ if self.verdict == Verdict::Pass => {}
-            Metric::Memory => {}
-            Metric::Params => message.line("largest", largest(Metric::Params)),
-            _ => message.line("most MACs", largest(Metric::Macs)),
+        let mut message = Message::new(format!("{subject} {verb} {value} {noun}, {standing} its budget of {limit}"));
+        if self.verdict != Verdict::Pass && metric != Metric::Memory {
+            self.blame_size(&mut message);
         }
         message
     }
@@ -68,7 +62,7 @@ impl Wording<'_> {
     pub fn deviates(&self, deviation: &Deviation) -> Message {
         let (name, limit) = (&self.spec.name, self.budget.limit.value);
         let standing = if self.verdict == Verdict::Pass { "within" } else { "over" };
-        let mut message = Message(match deviation {
+        let mut message = Message::new(match deviation {
             Deviation::Relative { error, output } => {
                 format!(
                     "{name}'s {output} is {}% from the baseline's, {standing} its {limit} budget",
@@ -84,18 +78,10 @@ impl Wording<'_> {
         message
     }
 
-    fn differences(&self, message: &mut Message) {
-        comparison::differences(self.measured, self.baseline)
-            .iter()
-            .for_each(|difference| message.line("differs", difference));
-        self.baseline.notes.iter().for_each(|note| message.line("at the base", note));
-    }
-
     pub fn timed(&self, judgement: &Judgement, max_time: Duration) -> Message {
         let (assessment, loaded) = (judgement.assessment, &self.measured.loaded);
-        let mut message = Message(self.headline(judgement));
-        let interval =
-            display::range(judgement.lower.map(|it| it.to_string()), judgement.upper.map(|it| it.to_string()));
+        let mut message = Message::new(self.headline(judgement));
+        let interval = display::range(judgement.lower.map(measured), judgement.upper.map(measured));
         let unit = if self.budget.metric == Metric::Slowdown { "pair" } else { "run" };
         let evidence = format!("{} in {}", plural(assessment.runs, unit), plural(assessment.processes, "process"));
         message.line(
@@ -114,10 +100,12 @@ impl Wording<'_> {
         match self.budget.metric {
             // Nothing is to blame for a figure that is within its limit.
             _ if self.verdict == Verdict::Inconclusive && !assessment.is_beyond => {}
-            Metric::Slowdown if *self.budget.subject == Subject::Total => self.compare(&mut message),
-            Metric::Slowdown => self.differences(&mut message),
+            Metric::Slowdown => self.blame_slowdown(&mut message),
             Metric::FirstRun => {}
-            _ => message.line("slowest", self.largest(|layer| self.measured.times(layer).median().map(Quantity::Time))),
+            _ => match judgement.tail(self.budget, self.measured) {
+                Some(tail) => self.blame_tail(&mut message, tail),
+                None => self.blame_size(&mut message),
+            },
         }
         message
     }
@@ -127,6 +115,7 @@ impl Wording<'_> {
         if self.verdict == Verdict::Inconclusive {
             let (subject, metric) = (self.subject(), self.budget.metric.label());
             let side = if estimate.over(limit).0 > 1.0 { "above" } else { "below" };
+            let estimate = measured(estimate);
             return format!(
                 "undecided: the {metric} of {subject} reads {estimate}, not provably {side} its {limit} budget"
             );
@@ -136,7 +125,7 @@ impl Wording<'_> {
             Metric::Latency(Statistic::Mean) => format!("takes {estimate} on average"),
             Metric::Latency(statistic) => format!("takes {estimate} at {}", statistic.name()),
             Metric::FirstRun => format!("takes {estimate} on its first run"),
-            Metric::Share => format!("takes {estimate} of the model's time"),
+            Metric::Share => format!("takes {} of the model's time", measured(estimate)),
             Metric::Slowdown => format!(
                 "is {} {} than the baseline",
                 display::share(estimate.number().abs()),
@@ -188,37 +177,5 @@ impl Wording<'_> {
 
     fn is_left_open(&self, judgement: &Judgement) -> bool {
         question(&self.budget).optional && !judgement.assessment.is_beyond
-    }
-
-    /// The childless layers within the budget's subject that have the most of a figure.
-    fn largest(&self, figure: impl Fn(&Subject) -> Option<Quantity>) -> String {
-        let prefix = match self.budget.subject {
-            Subject::Total => String::new(),
-            Subject::Layer(name) => format!("{name}."),
-            _ => return String::new(),
-        };
-        let layers = &self.measured.inspection.layers;
-        let within = || layers.keys().filter(|name| !name.is_empty() && name.starts_with(&prefix));
-        let parents: HashSet<&str> = within().filter_map(|name| parent_of(name)).collect();
-        let leaves = within().filter(|name| !parents.contains(name.as_str()));
-        let figures = leaves.filter_map(|name| Some((name, figure(&Subject::Layer(name.clone()))?)));
-        let ranked =
-            figures.filter(|(_, it)| it.number() > 0.0).sorted_by(|a, b| b.1.number().total_cmp(&a.1.number()));
-        ranked.take(LAYERS_NAMED).map(|(name, figure)| format!("{name} {figure}")).join(", ")
-    }
-
-    fn compare(&self, message: &mut Message) {
-        let Some(total) = comparison::against_baseline(self.measured, &Subject::Total) else { return };
-        let layers = comparison::of_layers(self.measured);
-        let most = layers.culprits.first().map_or(Nanos::ZERO, |(_, added)| *added);
-        let culprits = layers.culprits.iter().take(LAYERS_NAMED).filter(|(_, added)| *added >= most * WORTH_NAMING);
-        let culprit = |(name, added): &(&str, Nanos)| {
-            format!("{} +{added}", if name.is_empty() { "the model's own code" } else { name })
-        };
-        message.line("time added by", culprits.map(culprit).join(", "));
-        message.line("new layers", abridged(&layers.added));
-        message.line("layers gone", abridged(&layers.removed));
-        self.differences(message);
-        message.line("baseline", format!("{}, {}", self.baseline.label, total.baseline));
     }
 }

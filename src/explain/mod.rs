@@ -1,17 +1,24 @@
 //! Puts outcomes and measurements into words.
 
+mod blame;
+mod changes;
 pub mod comparison;
 mod figures;
 mod obstacles;
+mod tail;
 mod warnings;
 
+pub use changes::Figure;
+pub use comparison::Comparison;
 #[cfg(feature = "criterion")]
 pub use obstacles::absent;
+pub use tail::SlowRuns;
 pub use warnings::{NOTICEABLE_WAIT, cut_short, warnings};
 
 use crate::baseline::About;
 use crate::judge::{Obstacle, Outcome};
 use crate::measure::Measured;
+use crate::model::SourceLine;
 use crate::plan::PlannedCase;
 use crate::profile::ProfileSpec;
 use crate::report::Verdict;
@@ -21,49 +28,59 @@ pub struct Explainer<'a> {
     /// `None` if the model did not load.
     pub measured: Option<&'a Measured>,
     pub baseline: &'a About,
+    pub comparison: Option<&'a Comparison<'a>>,
     pub file: &'a str,
     pub html: Option<&'a str>,
 }
 
 /// A first line, and labelled lines below it.
-struct Message(String);
+pub struct Message {
+    pub text: String,
+    /// The first culprit's cause, and its line.
+    pub blamed: Option<(String, Option<SourceLine>)>,
+}
 
 impl Message {
+    fn new(text: String) -> Self {
+        Self { text, blamed: None }
+    }
+
     fn line(&mut self, label: &str, text: impl AsRef<str>) {
         if !text.as_ref().is_empty() {
-            self.0 += &format!("\n  {label:<13} {}", text.as_ref());
+            self.text += &format!("\n  {label:<13} {}", text.as_ref());
         }
     }
 }
 
 impl Explainer<'_> {
-    pub fn message(&self, case: &PlannedCase, outcome: &Outcome) -> String {
+    pub fn message(&self, case: &PlannedCase, outcome: &Outcome) -> Message {
         let budget = case.budget();
         let figures = self.measured.zip(budget).map(|(measured, budget)| figures::Wording {
             spec: self.spec,
             measured,
             baseline: self.baseline,
+            comparison: self.comparison,
             budget,
             verdict: outcome.verdict(),
         });
         let mut message = match (outcome, figures) {
             (Outcome::Error(obstacle), _) => {
-                Message(format!("{}: {}", self.spec.name, obstacles::describe(obstacle, budget, self.measured)))
+                Message::new(format!("{}: {}", self.spec.name, obstacles::describe(obstacle, budget, self.measured)))
             }
-            (Outcome::Skipped(reason), _) => Message(reason.clone()),
-            (Outcome::NotInBaseline, _) => Message(format!(
+            (Outcome::Skipped(reason), _) => Message::new(reason.clone()),
+            (Outcome::NotInBaseline, _) => Message::new(format!(
                 "`{}` did not run in the baseline; the total shows what it costs",
                 budget.map_or("", |budget| budget.subject.name())
             )),
-            (Outcome::Unchanged, _) => Message(format!(
+            (Outcome::Unchanged, _) => Message::new(format!(
                 "{} has the same model, settings and code as {}, so there was nothing to compare",
                 self.spec.name, self.baseline.label
             )),
             (Outcome::Deviates { deviation, .. }, Some(figures)) => figures.deviates(deviation),
-            (Outcome::NoSamples, _) => Message("undecided: none of the runs could time it".to_owned()),
+            (Outcome::NoSamples, _) => Message::new("undecided: none of the runs could time it".to_owned()),
             (Outcome::Counted { value, .. }, Some(figures)) => figures.counted(*value),
             (Outcome::Timed { judgement, max_time }, Some(figures)) => figures.timed(judgement, *max_time),
-            _ => Message("the model runs; the profile has no budgets".to_owned()),
+            _ => Message::new("the model runs; the profile has no budgets".to_owned()),
         };
         if let Outcome::Error(Obstacle::BaselineFailed(_)) = outcome {
             message.line(
@@ -76,6 +93,6 @@ impl Explainer<'_> {
             message.line(label, format!("{}:{line}", self.file));
             message.line("report", self.html.filter(|_| outcome.verdict() != Verdict::Error).unwrap_or_default());
         }
-        message.0
+        message
     }
 }

@@ -74,7 +74,16 @@ pub fn absent(subject: &Subject, measured: &Measured) -> String {
                 )
             }
         },
-        _ => absent_layer(subject, &measured.inspection),
+        _ => match measured
+            .baseline()
+            .filter(|it| it.has(subject))
+            .and_then(|_| measured.samples.pairing.successor(name))
+        {
+            Some(new) if !new.is_empty() => {
+                format!("the baseline's layer `{name}` is now `{new}`; budget it by that name")
+            }
+            _ => absent_layer(subject, &measured.inspection),
+        },
     }
 }
 

@@ -40,7 +40,7 @@ pub fn warnings(measured: &Measured, spec: &ProfileSpec) -> Vec<String> {
     if throttled > Nanos::ZERO {
         warnings.push(format!("the CPU quota throttled this job for {throttled}"));
     }
-    let unsynchronised = Series::of_one_process(measured.details.unsynchronised.iter().copied()).median();
+    let unsynchronised = Series::of_one_process(measured.details[0].unsynchronised.iter().copied()).median();
     if let Some((early, whole)) = unsynchronised.zip(measured.times(&Subject::Total).median())
         && early < whole * DIVERGENT
     {

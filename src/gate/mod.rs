@@ -1,5 +1,6 @@
 //! Takes one profile from its plan to its part of the report.
 
+mod inquiry;
 #[cfg(test)]
 mod tests;
 
@@ -8,12 +9,12 @@ use itertools::Itertools;
 
 use crate::backend::Unavailable;
 use crate::baseline::{About, Finder, Found};
-use crate::explain::{self, Explainer};
+use crate::explain::{self, Comparison, Explainer};
 use crate::judge::{self, Outcome, Standing};
 use crate::measure::{self, FirstRun, Measured, Measurement, Side};
 use crate::plan::{Budget, Plan, PlannedCase, Selection};
 use crate::profile::{Baseline, Fallback, Metric, ProfileSpec};
-use crate::{assemble, files, report};
+use crate::{assemble, files, report, sources};
 
 pub struct Gate<'a> {
     pub finder: Finder<'a>,
@@ -94,7 +95,14 @@ impl<'a> Gate<'a> {
         first_run: FirstRun,
         progress: &'b dyn Fn(&str),
     ) -> Result<Measurement<'b>> {
-        Measurement::open(self.finder.launcher, &spec.settings, sides.to_vec(), first_run, progress)
+        let mut measurement =
+            Measurement::open(self.finder.launcher, &spec.settings, sides.to_vec(), first_run, progress)?;
+        let folders = [Some(self.finder.source.folder()), spec.model().file().map(|file| file.with_file_name(""))];
+        sources::locate(
+            &mut measurement.measured.inspection,
+            &folders.iter().flatten().map(AsRef::as_ref).collect_vec(),
+        );
+        Ok(measurement)
     }
 
     pub fn check(
@@ -119,6 +127,7 @@ impl<'a> Gate<'a> {
         let wanted = || plan.declared.iter().filter(|case| selection.may_include(&case.id));
         let wants = |metric| wanted().any(|case| case.limits(metric));
         let (mut sides, mut standing, mut about) = (vec![prepared.model], Standing::default(), About::default());
+        let (mut spare, was_sought) = (None, prepared.baseline.is_some());
         match prepared.baseline {
             Some(Ok(Found::Pair(pair, of_baseline))) => {
                 let deviation = || measure::deviation(self.finder.launcher, &pair, spec.settings.timeout);
@@ -129,6 +138,7 @@ impl<'a> Gate<'a> {
                 if wants(Metric::Slowdown) {
                     sides = pair.to_vec();
                 }
+                spare = Some(pair);
             }
             Some(Ok(Found::Same(of_baseline))) => (standing.settled, about) = (Some(Outcome::Unchanged), of_baseline),
             Some(Ok(Found::New(reason))) => standing.settled = Some(Outcome::Skipped(reason)),
@@ -145,15 +155,24 @@ impl<'a> Gate<'a> {
         let cases = plan.expand(&measurement.measured.inspection.layer_names());
         let (selected, others): (Vec<_>, Vec<_>) = cases.into_iter().partition(|case| selection.includes(&case.id));
         let outcomes = outcomes(&mut measurement, spec, &selected, &standing);
-        let measured = &measurement.measured;
+        let failed = inquiry::failed(&selected, &outcomes);
+        inquiry::look_for_slow_runs(&mut measurement, &failed, self.finder.launcher.now() - began);
+        let measured = &measurement.end();
+        let brief = inquiry::needs_a_baseline(&failed, measured).and_then(|timed| {
+            if !was_sought {
+                let (pair, of_baseline) = self.spare_baseline(spec, &sides[0])?;
+                (spare, about) = (Some(pair), About { warnings: about.warnings.clone(), ..of_baseline });
+            }
+            self.compare_briefly(spec, spare.as_deref()?, timed, progress)
+        });
+        let comparison = Comparison::new(brief.as_ref().unwrap_or(measured), &about, &spec.settings);
         about.warnings.extend(explain::cut_short(&outcomes));
         let same_as = matches!(standing.settled, Some(Outcome::Unchanged)).then(|| about.label.clone());
-        Ok(Checked {
-            profile: (!selected.is_empty())
-                .then(|| report::Profile { same_as, ..assemble::profile(measured, spec, &about) }),
-            cases: self.report_cases(spec, Some(measured), &about, selected.iter().zip(&outcomes)),
-            filtered_out: names(&others),
-        })
+        let cases =
+            self.report_cases(spec, Some(measured), &about, comparison.as_ref(), selected.iter().zip(&outcomes));
+        let profile =
+            || report::Profile { same_as, ..assemble::profile(measured, spec, &about, comparison.as_ref(), &cases) };
+        Ok(Checked { profile: (!selected.is_empty()).then(profile), cases, filtered_out: names(&others) })
     }
 
     /// The cases of a profile that could not be measured at all.
@@ -168,7 +187,7 @@ impl<'a> Gate<'a> {
     }
 
     pub fn all_alike(&self, spec: &ProfileSpec, cases: &[PlannedCase], outcome: &Outcome) -> Vec<report::Case> {
-        self.report_cases(spec, None, &About::default(), cases.iter().map(|case| (case, outcome)))
+        self.report_cases(spec, None, &About::default(), None, cases.iter().map(|case| (case, outcome)))
     }
 
     fn report_cases<'b>(
@@ -176,10 +195,11 @@ impl<'a> Gate<'a> {
         spec: &ProfileSpec,
         measured: Option<&Measured>,
         baseline: &About,
+        comparison: Option<&Comparison>,
         outcomes: impl Iterator<Item = (&'b PlannedCase, &'b Outcome)>,
     ) -> Vec<report::Case> {
         let file = files::shortened(&self.finder.source.path).display().to_string();
-        let explainer = Explainer { spec, measured, baseline, file: &file, html: self.html.as_deref() };
+        let explainer = Explainer { spec, measured, baseline, comparison, file: &file, html: self.html.as_deref() };
         outcomes.map(|(case, outcome)| assemble::case(&explainer, case, outcome)).collect()
     }
 }

@@ -11,6 +11,7 @@ use crate::profile::{Baseline, units};
 use crate::quantity::Fraction;
 use crate::report::Shard;
 use crate::report::export::Exports;
+use crate::report::table::Extent;
 
 /// Holds models and routines to the budgets in profiles.toml.
 #[derive(Debug, Parser)]
@@ -28,6 +29,12 @@ pub struct Arguments {
     /// Print every layer and operator, budgeted or not
     #[arg(long, env = "LATENCY_TABLE", value_parser = FalseyValueParser::new())]
     pub table: bool,
+    /// Print one screen for each profile: the time by kind, and the heaviest layers
+    #[arg(long, env = "LATENCY_OVERVIEW", value_parser = FalseyValueParser::new())]
+    pub overview: bool,
+    /// For `cargo latency compare`: the file's two profiles are the old model and the new
+    #[arg(long, hide = true)]
+    pub compare: bool,
     #[command(flatten)]
     pub exports: Exports,
     /// Run the Kth of N parts of the profiles
@@ -131,6 +138,10 @@ impl Arguments {
 
     pub fn profiles(&self) -> PathBuf {
         self.profiles.clone().unwrap_or_else(default_profiles)
+    }
+
+    pub fn tables(&self) -> Option<Extent> {
+        self.table.then_some(Extent::Everything).or(self.overview.then_some(Extent::Overview))
     }
 
     pub fn out(&self) -> PathBuf {

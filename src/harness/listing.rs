@@ -1,6 +1,5 @@
 //! Names the cases without measuring. Only a pattern needs its model, whose layers are cached.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -8,6 +7,7 @@ use anyhow::Result;
 
 use super::invocation::Invocation;
 use crate::files;
+use crate::hash::hash;
 use crate::measure::FirstRun;
 use crate::measure::lock;
 use crate::plan::{Everything, Plan, PlannedCase, Selection};
@@ -50,12 +50,6 @@ fn layers(Invocation { gate, scratch, .. }: &Invocation, spec: &ProfileSpec) -> 
     // Without the cache, listing is only slower.
     let _ = files::write_atomically(&path, &serde_json::to_vec(&(key, &layers))?);
     Ok(layers)
-}
-
-pub fn hash(value: &impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
 }
 
 /// Changes whenever the layers that run could.

@@ -1,6 +1,7 @@
 //! The test binary: its arguments, and the run that they ask for.
 
 mod arguments;
+mod compare;
 #[cfg(feature = "criterion")]
 mod criterion;
 mod filter;

@@ -9,11 +9,12 @@ use anyhow::{Context, Result};
 
 use super::arguments::Arguments;
 use super::invocation::Invocation;
-use super::listing::{self, hash};
+use super::listing;
 use super::output;
 use super::progress::Progress;
 use crate::files;
 use crate::gate::Checked;
+use crate::hash::hash;
 use crate::judge::Outcome;
 use crate::plan::Everything;
 use crate::report::{Report, Verdict};
@@ -45,7 +46,7 @@ impl<'a> Turn<'a> {
         let Invocation { arguments, gate, plans, scratch, empty_report, .. } = invocation;
         let plan = plans.iter().find(|plan| plan.is_wanted_by(&arguments.libtest));
         let plan = plan.with_context(|| format!("no profile has the case {}", self.case))?;
-        let folder = scratch.join(format!("{FOLDER_PREFIX}{:016x}", hash(&(&self.run, &gate.finder.source.text))));
+        let folder = scratch.join(format!("{FOLDER_PREFIX}{:016x}", hash((&self.run, &gate.finder.source.text))));
         let path = folder.join(format!("{:016x}-{}.json", hash(&plan.spec.name), self.attempt));
         let prepared = (!path.exists()).then(|| gate.prepare(plan, &Everything));
 

@@ -20,13 +20,13 @@ fn is_json(arguments: &Arguments) -> bool {
 }
 
 /// On standard output, unless that is for a program to read.
-fn say(arguments: &Arguments, text: &str) {
+pub fn say(arguments: &Arguments, text: &str) {
     // A reader that has gone, such as `head`, changes no verdict.
     let _ =
         if is_json(arguments) { writeln!(std::io::stderr(), "{text}") } else { writeln!(std::io::stdout(), "{text}") };
 }
 
-fn style(arguments: &Arguments) -> Style {
+pub fn style(arguments: &Arguments) -> Style {
     let (on_terminal, detected) = match is_json(arguments) {
         true => (std::io::stderr().is_terminal(), AutoStream::choice(&std::io::stderr())),
         false => (std::io::stdout().is_terminal(), AutoStream::choice(&std::io::stdout())),
@@ -38,6 +38,10 @@ fn style(arguments: &Arguments) -> Style {
         setting => setting == ColorSetting::Always,
     };
     Style { width: columns.or(terminal).filter(|width| *width > 0).unwrap_or(WIDTH_OF_A_LOG), colour }
+}
+
+pub fn tables(arguments: &Arguments, report: &Report) -> String {
+    arguments.tables().map(|extent| table::render(report, extent, style(arguments))).unwrap_or_default()
 }
 
 /// `ending` is the last line, if there are cases.
@@ -52,7 +56,7 @@ pub fn print(
         let colour = style(arguments).colour && !is_json(arguments);
         let listed = trials::report(&arguments.libtest, report, filtered_out, took, colour);
         if !report.cases.is_empty() {
-            let tables = if arguments.table { table::render(report, style(arguments)) } else { String::new() };
+            let tables = tables(arguments, report);
             say(
                 arguments,
                 &format!(

@@ -33,7 +33,7 @@ pub fn record(invocation: &Invocation, options: ParseOptions) -> Result<()> {
             proposal.warnings.extend(warnings);
             if !proposal.budgets.is_empty() {
                 proposals.push(proposal);
-                report.profiles.push(assemble::profile(&measurement.measured, spec, &About::default()));
+                report.profiles.push(assemble::profile(&measurement.measured, spec, &About::default(), None, &[]));
             }
             Ok(())
         })?;

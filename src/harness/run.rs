@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use super::arguments::{self, Arguments};
 use super::invocation::Invocation;
 use super::progress::Progress;
-use super::{listing, nextest, output, recording, trials};
+use super::{compare, listing, nextest, output, recording, trials};
 use crate::backend::Backends;
 use crate::baseline::Finder;
 use crate::files;
@@ -42,8 +42,11 @@ pub fn run(arguments: &Arguments, backends: &Backends) -> Result<bool> {
     };
     let new_machine = if arguments.record { NewMachine::Allow } else { NewMachine::Refuse };
     let options = ParseOptions { machine, new_machine, registered: &backends.registered(), ..ParseOptions::default() };
-    let (source, specs) =
+    let (source, mut specs) =
         read_profiles(arguments, options).inspect_err(|error| report_unusable_file(arguments, &empty_report, error))?;
+    if arguments.compare {
+        compare::lend_inputs(&mut specs);
+    }
     let (launcher, cache) = (Processes::default(), arguments::cache(&out)?);
     let gate = Gate {
         finder: Finder::new(&launcher, backends, &cache, &source, &specs, machine, |line| eprintln!("{line}")),
@@ -58,6 +61,8 @@ pub fn run(arguments: &Arguments, backends: &Backends) -> Result<bool> {
     } else if let Some(turn) = nextest::Turn::from_environment(arguments) {
         ensure!(!arguments.record, "record with `cargo test`, since nextest would do it once for every case");
         turn.take(&invocation)
+    } else if arguments.compare {
+        compare::compare(&invocation)
     } else if arguments.record {
         recording::record(&invocation, options).map(|()| true)
     } else {

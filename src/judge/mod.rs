@@ -6,9 +6,9 @@ mod untimed;
 
 use std::time::Duration;
 
-pub use sampling::{decide, question};
+pub use sampling::{decide, question, survey_pairs};
 pub use timed::Judgement;
-pub use untimed::{Standing, has, without_sampling};
+pub use untimed::{Standing, without_sampling};
 
 use crate::count::Uncounted;
 use crate::model::Deviation;

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::Outcome;
-use super::timed::Judge;
+use super::timed::{Judge, Judgement};
 use crate::backend::Probe;
 use crate::measure::{Demand, Demands, Measurement};
 use crate::plan::Budget;
@@ -36,4 +36,13 @@ pub fn decide(measurement: &mut Measurement, spec: &ProfileSpec, budgets: &[Budg
     })?;
     let outcome = |judgement| Outcome::Timed { judgement, max_time: conclusion.max_time };
     Ok(conclusion.answers.iter().map(|answer| answer.map_or(Outcome::NoSamples, outcome)).collect())
+}
+
+/// One round of pairs, which decides nothing and says where the time differs.
+pub fn survey_pairs(measurement: &mut Measurement, spec: &ProfileSpec) -> Result<()> {
+    let always = vec![Demand::Pairs(Probe::Plain), Demand::Pairs(Probe::Layers)];
+    measurement.demands = Demands { always, ..Demands::default() };
+    let (confidence, max_time) = (spec.settings.confidence.0, spec.settings.max_time);
+    let design = Design { confidence, stopping: Stopping::WhenDecided, max_time };
+    sample_sequentially::<_, Judgement>(measurement, design, &[], |_, _| Vec::new()).map(drop)
 }

@@ -8,7 +8,7 @@ use crate::measure::{Iteration, Measured, Role, Samples, Series, Trends, View};
 use crate::plan::Budget;
 use crate::profile::{Metric, ProfileSpec, Subject};
 use crate::quantity::{Fraction, Nanos, Quantity, Rate, Ratio, Unit};
-use crate::stats::{Assessment, Check, Decision, Interval, Noise, Terms, assumed_spell, spread};
+use crate::stats::{Assessment, Check, Decision, Interval, Noise, Statistic, Terms, assumed_spell, spread};
 
 /// An assessment, with its figures in the budget's own unit.
 #[derive(Clone, Copy, Debug)]
@@ -31,6 +31,17 @@ impl AsRef<Assessment> for Judgement {
 }
 
 impl Judgement {
+    /// The estimate, if it is beyond the limit, and most of that is because some runs are slower than the usual one.
+    pub fn tail(&self, budget: Budget, measured: &Measured) -> Option<Nanos> {
+        let (Metric::Latency(statistic), Quantity::Time(estimate), Quantity::Time(limit)) =
+            (budget.metric, self.estimate, self.limit)
+        else {
+            return None;
+        };
+        let median = measured.times(budget.subject).median().filter(|_| statistic != Statistic::P50)?;
+        (estimate > limit && estimate - median > median.less(limit)).then_some(estimate)
+    }
+
     /// `convert` takes what was sampled to what was budgeted.
     fn new<Sampled: Unit>(assessment: Assessment, limit: Quantity, convert: impl Fn(Sampled) -> Quantity) -> Self {
         let Interval { estimate, lower, upper } = assessment.interval;

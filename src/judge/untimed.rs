@@ -16,7 +16,7 @@ pub struct Standing {
 
 /// `None` if the budget takes sampling.
 pub fn without_sampling(budget: Budget, measured: &Measured, standing: &Standing) -> Option<Outcome> {
-    if !has(&measured.inspection, budget.subject) {
+    if !measured.inspection.has(budget.subject) {
         return Some(Outcome::Error(Obstacle::Absent));
     }
     match budget.metric {
@@ -28,7 +28,8 @@ pub fn without_sampling(budget: Budget, measured: &Measured, standing: &Standing
         Metric::Slowdown => match &measured.baseline {
             None => standing.settled.clone(),
             Some(Err(cause)) => Some(Outcome::Error(Obstacle::BaselineFailed(cause.clone()))),
-            Some(Ok(baseline)) => without_counterpart(budget.subject, baseline),
+            Some(Ok(_)) if measured.counterpart(budget.subject).is_some() => None,
+            Some(Ok(baseline)) => Some(without_counterpart(budget.subject, baseline)),
         },
         Metric::Throughput if measured.inspection.items_per_run.is_none() => Some(Outcome::Error(Obstacle::NoItems)),
         metric if metric.is_timed() => None,
@@ -39,20 +40,10 @@ pub fn without_sampling(budget: Budget, measured: &Measured, standing: &Standing
     }
 }
 
-pub fn has(inspection: &Inspection, subject: &Subject) -> bool {
-    match subject {
-        Subject::Total => true,
-        Subject::Layer(name) => inspection.layers.contains_key(name),
-        Subject::Pattern(_) => false,
-        Subject::Op(kind) => inspection.outermost_calls().any(|(_, operator)| operator.kind == *kind),
-    }
-}
-
-fn without_counterpart(subject: &Subject, baseline: &Inspection) -> Option<Outcome> {
+fn without_counterpart(subject: &Subject, baseline: &Inspection) -> Outcome {
     let hidden = match subject {
-        _ if has(baseline, subject) => return None,
         Subject::Op(_) => &baseline.structure.without_operators,
         _ => &baseline.structure.without_layers,
     };
-    Some(hidden.clone().map_or(Outcome::NotInBaseline, |reason| Outcome::Error(Obstacle::HiddenInBaseline(reason))))
+    hidden.clone().map_or(Outcome::NotInBaseline, |reason| Outcome::Error(Obstacle::HiddenInBaseline(reason)))
 }

@@ -272,8 +272,12 @@ impl Worker for WorkerProcess {
         self.ask(&Request::Sample(rota.clone(), round))
     }
 
-    fn details(&mut self) -> Result<Details> {
-        self.ask(&Request::Details)
+    fn start_details(&mut self) -> Result<()> {
+        self.tell(&Request::Details, &[])
+    }
+
+    fn finish_details(&mut self) -> Result<Details> {
+        self.answer()
     }
 
     fn cpu_time(&mut self) -> Result<Nanos> {

@@ -216,9 +216,9 @@ impl LocalSide {
     }
 
     pub fn details(&mut self) -> Result<Details> {
-        let mut details = Details::default();
+        let (mut details, mut uses) = (Details::default(), IndexSet::new());
         for run in self.watched_runs(DETAIL_RUNS)? {
-            let (mut times, mut between) = (vec![Nanos::ZERO; self.model.operators().len()], Nanos::ZERO);
+            let mut times = Vec::new();
             details.timeline.clear();
             for segment in run {
                 let operator = match segment.activity {
@@ -226,12 +226,15 @@ impl LocalSide {
                     Activity::Other => None,
                     Activity::Overhead => continue,
                 };
-                *operator.map_or(&mut between, |operator| &mut times[operator]) += segment.time;
-                details.timeline.push((self.model.layers().names()[segment.layer].clone(), operator, segment.time));
+                let (index, _) = uses.insert_full((segment.layer, operator));
+                times.resize(uses.len(), Nanos::ZERO);
+                times[index] += segment.time;
+                details.timeline.push((index, segment.time));
             }
-            details.operator_times.push(times.into());
-            details.between_operators.push(between);
+            details.use_times.push(times.into());
         }
+        let layers = self.model.layers().names();
+        details.uses = uses.into_iter().map(|(layer, operator)| (layers[layer].clone(), operator)).collect();
         details.operators = self.model.operators().to_vec();
         if self.model.is_asynchronous() {
             for _ in DETAIL_RUNS {

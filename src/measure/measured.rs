@@ -1,5 +1,7 @@
 //! All that the workers have found of one profile.
 
+use std::collections::HashMap;
+
 use super::calibration::{self, Unscaled};
 use super::interleave::LONG_RUN;
 use super::readings::{Details, Loaded};
@@ -19,13 +21,29 @@ pub struct Measured {
     pub baseline: Option<Result<Inspection, String>>,
     pub counts: Counts,
     pub samples: Samples,
-    pub details: Details,
+    /// The model's, and its baseline's.
+    pub details: [Details; 2],
     pub printed: String,
 }
 
 impl Measured {
     pub fn baseline(&self) -> Option<&Inspection> {
         self.baseline.as_ref()?.as_ref().ok()
+    }
+
+    /// The layer of the baseline that is held against the model's, or any other subject that both have.
+    pub fn counterpart(&self, subject: &Subject) -> Option<Subject> {
+        self.samples.counterpart(subject).filter(|subject| self.baseline().is_some_and(|it| it.has(subject)))
+    }
+
+    /// The median of each layer's time without its children's. Without layers, all of it is the model's own.
+    pub fn self_times(&self) -> HashMap<&str, Nanos> {
+        let median = |(name, times): (_, Vec<Nanos>)| Some((name, Series::of_one_process(times).median()?));
+        let mut times: HashMap<&str, Nanos> = self.samples.self_times().into_iter().filter_map(median).collect();
+        if self.inspection.structure.without_layers.is_some() {
+            times = self.times(&Subject::Total).median().map(|total| ("", total)).into_iter().collect();
+        }
+        times
     }
 
     /// What keeping one side's iteration takes.

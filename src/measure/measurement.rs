@@ -8,13 +8,14 @@ use anyhow::{Context, Result};
 use super::demand::{Demand, Demands, Quota};
 use super::interleave::{CACHE_SENSITIVE, Handover, LONG_RUN, Lane, Rota, Runner, interleave, of_side, slice_for};
 use super::launch::{FirstRun, Ready, in_turn, launch};
-use super::readings::{Batch, Details};
+use super::readings::Batch;
 use super::samples::ProcessSamples;
 use super::warmup::{self, Length, WarmUp};
 use super::{Launcher, Measured, Samples, Side, Threading, Trends, placement};
 use crate::backend::Probe;
 use crate::count::Counts;
 use crate::display::plural;
+use crate::model::Pairing;
 use crate::profile::Settings;
 use crate::quantity::Nanos;
 use crate::stats::{Costs, OpenCase, Round, Sampler, Spent};
@@ -63,13 +64,15 @@ impl<'a> Measurement<'a> {
             inspected.map_err(|error| format!("{error:#}"))
         });
         sides.truncate(workers.len());
+        let pairing = baseline.as_ref().and_then(|it| it.as_ref().ok()).map(|it| Pairing::of(&inspection, it));
+        let samples = Samples { pairing: pairing.unwrap_or_default(), ..Samples::default() };
         let measured = Measured {
             loaded: workers[0].loaded.clone(),
             counts: Counts::new(&inspection, settings),
             inspection,
             baseline,
-            samples: Samples::default(),
-            details: Details::default(),
+            samples,
+            details: Default::default(),
             printed: workers[0].worker.printed(),
         };
         let (can_slice, demands, rounds) = (false, Demands::default(), 0);
@@ -110,6 +113,31 @@ impl<'a> Measurement<'a> {
         Ok(())
     }
 
+    /// Ends the workers.
+    pub fn end(self) -> Measured {
+        self.measured
+    }
+
+    fn watch_operators(&mut self) -> Result<()> {
+        let together = self.sides.iter().all(Side::keeps_to_one_cpu);
+        let start = |index: usize, side: &mut Ready| of_side(index, side.worker.start_details());
+        if together {
+            self.workers.iter_mut().enumerate().try_for_each(|(index, side)| start(index, side))?;
+        }
+        for (index, side) in self.workers.iter_mut().enumerate() {
+            if !together {
+                start(index, side)?;
+            }
+            self.measured.details[index] = of_side(index, side.worker.finish_details())?;
+        }
+        Ok(())
+    }
+
+    /// More runs that time the model's layers, once the verdicts are in.
+    pub fn probe_layers(&mut self, runs: usize, deadline: Duration) -> Result<()> {
+        self.keep(Round::in_same_process(runs, deadline), Quota([0, runs, 0]), Turns::Alone)
+    }
+
     fn hand_out_baton(&mut self) -> Result<bool> {
         let ends = <[UnixStream; 2]>::from(UnixStream::pair()?);
         let taken = self.workers.iter_mut().zip(ends).map(|(side, end)| side.worker.take_baton(end.into()));
@@ -132,11 +160,11 @@ impl<'a> Measurement<'a> {
     }
 
     /// Makes the runs of `quota`, in place of the round's own number of them.
-    fn take(&mut self, round: Round, quota: Quota, pairing: Pairing) -> Result<Batch> {
+    fn take(&mut self, round: Round, quota: Quota, turns: Turns) -> Result<Batch> {
         self.rounds += 1;
         let warmed = &self.measured.samples.processes[0].warmed_up;
-        let is_paired = |probe: &Probe| pairing != Pairing::Alone && warmed[1].probes.contains(probe);
-        let probes = warmed[0].probes.iter().filter(|probe| pairing != Pairing::Sliced || is_paired(probe));
+        let is_paired = |probe: &Probe| turns != Turns::Alone && warmed[1].probes.contains(probe);
+        let probes = warmed[0].probes.iter().filter(|probe| turns != Turns::Sliced || is_paired(probe));
         let wanted: Vec<_> = probes.map(|probe| (*probe, quota.0[*probe as usize])).filter(|it| it.1 > 0).collect();
         let Some(runs) = wanted.iter().map(|(_, runs)| *runs).max() else { return Ok(Batch::default()) };
         let lane =
@@ -144,18 +172,18 @@ impl<'a> Measurement<'a> {
         let is_short = warmed.iter().filter_map(|side| side.typical).any(|run| run < CACHE_SENSITIVE);
         let rota = Rota {
             lanes: wanted.into_iter().map(lane).collect(),
-            workload: self.demands.workload && pairing != Pairing::Sliced,
+            workload: self.demands.workload && turns != Turns::Sliced,
             handover: Handover {
-                cpu: placement::current_cpu().filter(|_| pairing != Pairing::Alone),
-                rewarm: pairing == Pairing::InTurn && is_short,
+                cpu: placement::current_cpu().filter(|_| turns != Turns::Alone),
+                rewarm: turns == Turns::InTurn && is_short,
                 padding: self.measured.padding(),
                 ..Handover::default()
             },
-            slice: warmed[0].typical.filter(|_| pairing == Pairing::Sliced).map(slice_for),
+            slice: warmed[0].typical.filter(|_| turns == Turns::Sliced).map(slice_for),
             ordinal: self.rounds,
         };
         let round = Round { runs, most_runs: if round.fill.is_zero() { runs } else { round.most_runs }, ..round };
-        if pairing == Pairing::Alone {
+        if turns == Turns::Alone {
             return self.workers[0].worker.sample(&rota, round);
         }
         let mut sides: Vec<_> = self.workers.iter_mut().map(|side| &mut *side.worker as &mut dyn Runner).collect();
@@ -163,12 +191,12 @@ impl<'a> Measurement<'a> {
     }
 
     /// Threads that waited for a CPU while no other process wanted one waited for each other.
-    fn take_with_own_threads(&mut self, round: Round, quota: Quota, pairing: Pairing) -> Result<Batch> {
+    fn take_with_own_threads(&mut self, round: Round, quota: Quota, turns: Turns) -> Result<Batch> {
         let accounts = |this: &mut Self| -> Result<_> {
             let workers = this.workers.iter_mut().map(|side| side.worker.cpu_time()).sum::<Result<Nanos>>()?;
             Ok(this.launcher.cpu_accounts().map(|accounts| accounts.with_workers(workers)))
         };
-        let (before, mut batch, after) = (accounts(self)?, self.take(round, quota, pairing)?, accounts(self)?);
+        let (before, mut batch, after) = (accounts(self)?, self.take(round, quota, turns)?, accounts(self)?);
         if before.zip(after).is_none_or(|(before, after)| !after.had_neighbours_since(&before)) {
             let sides = batch.iterations.iter_mut().flat_map(|iteration| iteration.sides.iter_mut().zip(&self.workers));
             let own = sides.filter(|(_, side)| side.loaded.threading == Threading::Own);
@@ -179,14 +207,14 @@ impl<'a> Measurement<'a> {
         Ok(batch)
     }
 
-    fn keep(&mut self, round: Round, quota: Quota, pairing: Pairing) -> Result<()> {
+    fn keep(&mut self, round: Round, quota: Quota, turns: Turns) -> Result<()> {
         if quota.most() == 0 {
             return Ok(());
         }
         let throttled = self.launcher.throttled();
         let batch = match self.workers.iter().any(|side| side.loaded.threading == Threading::Own) {
-            true => self.take_with_own_threads(round, quota, pairing)?,
-            false => self.take(round, quota, pairing)?,
+            true => self.take_with_own_threads(round, quota, turns)?,
+            false => self.take(round, quota, turns)?,
         };
         let process = self.measured.samples.processes.last_mut().context("sampling has not begun")?;
         process.add(batch);
@@ -199,14 +227,18 @@ impl<'a> Measurement<'a> {
     pub fn time(&mut self, subject: &crate::profile::Subject, runs: usize) -> Result<Nanos> {
         let (mut process, mut quota) = (ProcessSamples::default(), Quota::default());
         quota.0[super::demand::probe_for(subject) as usize] = runs;
-        process.add(self.take(Round::in_same_process(runs, Duration::MAX), quota, Pairing::Alone)?);
-        let times = Samples { processes: vec![process] }.times(super::Role::Model, subject, super::View::AtMost);
+        process.add(self.take(Round::in_same_process(runs, Duration::MAX), quota, Turns::Alone)?);
+        let times = Samples { processes: vec![process], ..Samples::default() }.times(
+            super::Role::Model,
+            subject,
+            super::View::AtMost,
+        );
         Ok(times.pooled().into_iter().map(Nanos).sum())
     }
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Pairing {
+enum Turns {
     Alone,
     /// Whole runs.
     InTurn,
@@ -233,7 +265,7 @@ impl Sampler for Measurement<'_> {
             pairs_keep_a_layout: self.sides.len() > 1 && !(self.can_slice && self.measured.padding().is_some()),
             room: (BYTES_FOR_A_PROCESS / (self.sides.len() * self.measured.bytes_for_a_run())).max(1),
         };
-        self.measured.details = self.workers[0].worker.details()?;
+        self.watch_operators()?;
         let printed: Vec<String> = self.workers.iter().rev().map(|side| side.worker.printed()).collect();
         printed.join("\n").trim().clone_into(&mut self.measured.printed);
         Ok(())
@@ -260,15 +292,15 @@ impl Sampler for Measurement<'_> {
         let at_least = if is_first { WHOLE_RUNS_FOR_THE_REPORT } else { Quota::default() };
         let or_for_the_report = if own.most() > 0 { own } else { at_least };
         if pairs.most() == 0 || self.workers.len() == 1 {
-            self.keep(round, or_for_the_report, Pairing::Alone)?;
+            self.keep(round, or_for_the_report, Turns::Alone)?;
         } else if self.can_slice {
             let deadline = round.deadline.mul_f64(own.most() as f64 / (own.most() + 2 * pairs.most()) as f64);
             let deadline = if own.most() > 0 { deadline } else { round.deadline / 4 };
-            self.keep(Round { deadline, ..round }, or_for_the_report, Pairing::Alone)?;
+            self.keep(Round { deadline, ..round }, or_for_the_report, Turns::Alone)?;
             let deadline = round.deadline.saturating_sub(self.launcher.now() - start);
-            self.keep(Round { deadline, ..round }, pairs, Pairing::Sliced)?;
+            self.keep(Round { deadline, ..round }, pairs, Turns::Sliced)?;
         } else {
-            self.keep(round, own.or(pairs), Pairing::InTurn)?;
+            self.keep(round, own.or(pairs), Turns::InTurn)?;
         }
         if let runs @ 1.. = self.spent().runs - runs_before {
             self.costs.run = (self.launcher.now() - start) / runs as u32;

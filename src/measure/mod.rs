@@ -14,6 +14,7 @@ pub mod lock;
 mod measured;
 mod measurement;
 mod neighbours;
+mod operator_times;
 mod pairs;
 mod placement;
 mod processes;
@@ -43,6 +44,7 @@ pub use launch::FirstRun;
 pub use local::LocalSide;
 pub use measured::Measured;
 pub use measurement::Measurement;
+pub use operator_times::OperatorTimes;
 pub use processes::Processes;
 pub use protocol::GREETING;
 pub use readings::{Details, Iteration};
@@ -116,8 +118,10 @@ pub trait Worker: Runner {
     /// A whole round, for a side that takes turns with no other.
     fn sample(&mut self, rota: &Rota, round: Round) -> Result<Batch>;
 
-    /// Figures for the report that no verdict rests on.
-    fn details(&mut self) -> Result<Details>;
+    /// For figures that no verdict rests on. Does not wait.
+    fn start_details(&mut self) -> Result<()>;
+
+    fn finish_details(&mut self) -> Result<Details>;
 
     /// What all its threads have used so far.
     fn cpu_time(&mut self) -> Result<Nanos>;

@@ -15,7 +15,16 @@ use crate::stats::median;
 const SLICED_RUNS_FOR_A_STRAY: usize = 10;
 
 impl Samples {
+    /// What the baseline calls `subject`, unless it is new.
+    pub(super) fn counterpart(&self, subject: &Subject) -> Option<Subject> {
+        match subject {
+            Subject::Layer(name) => Some(Subject::Layer(self.pairing.counterpart(name)?.to_owned())),
+            _ => Some(subject.clone()),
+        }
+    }
+
     fn paired<Figure: Unit>(&self, subject: &Subject, view: View, combine: fn(Part, Part) -> Figure) -> Series<Figure> {
+        let Some(old) = &self.counterpart(subject) else { return Series::of_one_process([]) };
         self.series(|process| {
             // A comparison is highest where the baseline is lowest.
             let opposite = match view {
@@ -23,8 +32,8 @@ impl Samples {
                 View::AtMost => View::AtLeast,
                 View::AtLeast => View::AtMost,
             };
-            let [model, baseline] = [(Role::Model, view), (Role::Baseline, opposite)]
-                .map(|(role, view)| process.reader(role, subject, view));
+            let [model, baseline] = [(Role::Model, subject, view), (Role::Baseline, old, opposite)]
+                .map(|(role, subject, view)| process.reader(role, subject, view));
             move |iteration: &Iteration| Some(combine(model(iteration)?, baseline(iteration)?))
         })
     }
@@ -59,9 +68,11 @@ impl Samples {
 
     /// The undisturbed pairs, or all of them where none is undisturbed.
     fn as_measured(&self, subject: &Subject) -> Vec<[Nanos; 2]> {
+        let Some(old) = &self.counterpart(subject) else { return Vec::new() };
         let pairs = |view| -> Vec<[Nanos; 2]> {
             let of_process = |process: &ProcessSamples| {
-                let [model, baseline] = [Role::Model, Role::Baseline].map(|role| process.reader(role, subject, view));
+                let [model, baseline] = [(Role::Model, subject), (Role::Baseline, old)]
+                    .map(|(role, subject)| process.reader(role, subject, view));
                 process
                     .iterations
                     .iter()

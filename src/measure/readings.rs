@@ -127,11 +127,11 @@ pub struct Batch {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Details {
     pub operators: Vec<Operator>,
-    /// For each run, the time of each of `operators` over all its calls.
-    pub operator_times: Vec<PartTimes>,
-    /// For each run, the time outside the operators.
-    pub between_operators: Vec<Nanos>,
-    /// The last run: each stretch's layer, operator if any, and time.
-    pub timeline: Vec<(String, Option<usize>, Nanos)>,
+    /// Each layer with each of the `operators` that it called, and with none for its time between them.
+    pub uses: Vec<(String, Option<usize>)>,
+    /// For each run, the time of each of `uses` over all its calls.
+    pub use_times: Vec<PartTimes>,
+    /// The last run: each stretch's index in `uses`, and its time.
+    pub timeline: Vec<(usize, Nanos)>,
     pub unsynchronised: Vec<Nanos>,
 }

@@ -6,7 +6,7 @@ use super::demand::probe_for;
 use super::readings::{Batch, Iteration, PartNames, Timing, WarmedUp};
 use super::series::Series;
 use crate::backend::Probe;
-use crate::model::parent_of;
+use crate::model::{Pairing, parent_of};
 use crate::profile::Subject;
 use crate::quantity::{Fraction, Nanos, Ratio, Unit};
 use crate::stats::{View, median};
@@ -36,6 +36,8 @@ pub struct ProcessSamples {
 #[derive(Default)]
 pub struct Samples {
     pub processes: Vec<ProcessSamples>,
+    /// Of the layers of the two sides.
+    pub pairing: Pairing,
 }
 
 /// One subject's time in one run, and the whole of that run. Where that was disturbed, the view
@@ -186,6 +188,12 @@ impl Samples {
         self.self_times_in(Role::Model, |iteration| !iteration.sliced)
     }
 
+    /// The same in the runs that had the machine to themselves, if there are any.
+    pub fn undisturbed_self_times(&self) -> IndexMap<&str, Vec<Nanos>> {
+        let is_clean = |it: &Iteration| !it.sliced && it.sides[0].get(Probe::Layers).is_some_and(|run| !run.disturbed);
+        if self.iterations().any(is_clean) { self.self_times_in(Role::Model, is_clean) } else { self.self_times() }
+    }
+
     pub(super) fn self_times_in(&self, role: Role, is_wanted: fn(&Iteration) -> bool) -> IndexMap<&str, Vec<Nanos>> {
         let mut all: IndexMap<&str, Vec<Nanos>> = IndexMap::new();
         let mut earlier = 0;
@@ -231,7 +239,10 @@ mod tests {
             })
         };
         let iterations = spell(1.0, 24, 3).chain(spell(1.5, 20, 2)).collect();
-        let samples = Samples { processes: vec![ProcessSamples { iterations, ..ProcessSamples::default() }] };
+        let samples = Samples {
+            processes: vec![ProcessSamples { iterations, ..ProcessSamples::default() }],
+            ..Samples::default()
+        };
         let levelled = samples.levelled_times(&Subject::Total, View::Clean).median().unwrap();
         assert!(((levelled / samples.workload_time().unwrap()).0 - 25.0).abs() < 1e-9);
     }

@@ -9,7 +9,7 @@ use super::interleave::{Handover, interleave};
 use super::readings::{PartNames, Timing};
 use super::*;
 use crate::backend::Probe;
-use crate::model::{LayerTree, Structure, Values};
+use crate::model::{LayerTree, Parameter, Structure, Values};
 use crate::profile::Workload;
 
 const MILLISECOND: f64 = 1e6;
@@ -206,8 +206,17 @@ impl Worker for ScriptedWorker<'_> {
 
     fn inspect(&mut self) -> Result<Inspection> {
         let declared = LAYERS.iter().chain(&["spare"]).map(|name| (name.to_string(), "Conv2d".to_owned())).collect();
+        // Its parameters are the microseconds of each layer.
+        let layers = (self.machine.timing)(When { process: 0, run: 0, call: 0, baseline: self.baseline }).layers;
+        let parameter = |(identity, (owner, millis)): (usize, (&str, f64))| Parameter {
+            owner: owner.to_owned(),
+            identity,
+            elements: (1e3 * millis) as u64,
+            fingerprint: None,
+        };
+        let parameters = LAYERS.into_iter().zip(layers).enumerate().map(parameter).collect();
         Ok(Inspection {
-            structure: Structure { declared, ..Structure::default() },
+            structure: Structure { declared, parameters, ..Structure::default() },
             layers: tree().names().iter().map(|name| (name.clone(), 1)).collect(),
             items_per_run: Some(4),
             ..Inspection::default()
@@ -241,7 +250,11 @@ impl Worker for ScriptedWorker<'_> {
         interleave(&mut [self], rota, round, &|| machine.now())
     }
 
-    fn details(&mut self) -> Result<Details> {
+    fn start_details(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    fn finish_details(&mut self) -> Result<Details> {
         Ok(Details::default())
     }
 

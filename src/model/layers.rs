@@ -11,6 +11,11 @@ pub fn lineage(name: &str) -> impl Iterator<Item = &str> {
     std::iter::successors(Some(name), |name| parent_of(name))
 }
 
+/// Whether `name` is `container`, or inside it.
+pub fn is_within(name: &str, container: &str) -> bool {
+    container.is_empty() || name.strip_prefix(container).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+}
+
 /// Numbers the layers as they are met. A parent always comes before its children.
 #[derive(Clone, Debug)]
 pub struct LayerTree {

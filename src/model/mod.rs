@@ -1,25 +1,34 @@
 //! What is known of a model, in terms that no back end owns.
 
+mod fold;
 mod layers;
 mod operand;
+mod pairing;
+mod source;
 mod values;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-pub use layers::{LayerTree, lineage, parent_of};
-pub use operand::{Arithmetic, Operand, Operator};
+pub use fold::{pattern_of, skeleton};
+pub use layers::{LayerTree, is_within, lineage, parent_of};
+pub use operand::{Arithmetic, Layout, Operand, Operator, TensorType};
+pub use pairing::Pairing;
+pub use source::SourceLine;
 pub use values::{Arguments, Detail, Deviation, Evaluation, Values};
 
+use crate::profile::Subject;
 use crate::quantity::Nanos;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Parameter {
     /// The layer that holds it.
     pub owner: String,
     /// Tied parameters share this.
     pub identity: usize,
     pub elements: u64,
+    /// A hash of a few of its values, by which it is known under another name.
+    pub fingerprint: Option<u64>,
 }
 
 /// What a model says of itself without running. The whole model is the layer named "".
@@ -43,7 +52,7 @@ pub struct Structure {
 }
 
 /// One call of an operator.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Call {
     /// An index into `Inspection::operators`.
     pub operator: usize,
@@ -51,6 +60,9 @@ pub struct Call {
     pub depth: usize,
     /// An index into `Inspection::layers`.
     pub layer: usize,
+    /// For an outermost call, the earlier ones whose results it read, as indices into `Inspection::calls`.
+    pub producers: Vec<usize>,
+    pub source: Option<SourceLine>,
 }
 
 /// A trainable tensor that an operator of Rust code read.
@@ -77,6 +89,8 @@ pub struct Inspection {
     pub operators: Vec<Operator>,
     /// In the order in which they began.
     pub calls: Vec<Call>,
+    /// Where Rust code marks each of its layers.
+    pub marked_at: IndexMap<String, SourceLine>,
     /// For people. `None` for code that makes its own.
     pub inputs: Option<String>,
     /// `None` where they are not tensors to describe.
@@ -101,6 +115,20 @@ impl Inspection {
             .iter()
             .filter(|call| call.depth == 0)
             .map(|call| (self.layer_of(call), &self.operators[call.operator]))
+    }
+
+    pub fn has(&self, subject: &Subject) -> bool {
+        match subject {
+            Subject::Total => true,
+            Subject::Layer(name) => self.layers.contains_key(name),
+            Subject::Pattern(_) => false,
+            Subject::Op(kind) => self.outermost_calls().any(|(_, operator)| operator.kind == *kind),
+        }
+    }
+
+    /// Empty where the format does not keep it.
+    pub fn type_of(&self, layer: &str) -> &str {
+        self.structure.declared.get(layer).map_or("", String::as_str)
     }
 
     pub fn layer_of(&self, call: &Call) -> &str {

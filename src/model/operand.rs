@@ -18,6 +18,7 @@ pub enum Operand {
     Tensor {
         shape: Vec<i64>,
         dtype: String,
+        layout: Layout,
     },
     /// A nested tensor: the shape of each of its parts.
     Ragged(Vec<Vec<i64>>),
@@ -25,6 +26,27 @@ pub enum Operand {
     List(Vec<Operand>),
     Dict(Vec<(String, Operand)>),
     Opaque,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct TensorType<'a> {
+    pub shape: &'a [i64],
+    pub dtype: &'a str,
+    pub layout: Layout,
+}
+
+/// The order of a tensor's elements in memory.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Layout {
+    #[default]
+    Contiguous,
+    ChannelsLast,
+    /// Dense, in any other order.
+    Transposed,
+    /// With gaps or repeats, as a slice or a broadcast has.
+    Strided,
+    /// Sparse, or in a library's own blocks.
+    Special,
 }
 
 /// The multiply-accumulates of one call, as far as its back end can tell.
@@ -52,6 +74,8 @@ pub struct Operator {
     /// Whether it does the work of layers that are then never called.
     pub fuses_layers: bool,
     pub inputs: Vec<Operand>,
+    /// Of the `inputs`, where its runtime has any.
+    pub input_names: Vec<String>,
     pub outputs: Vec<Operand>,
 }
 
@@ -73,11 +97,37 @@ impl Operand {
             _ => Vec::new(),
         }
     }
+
+    /// Every plain tensor within it.
+    pub fn tensors(&self) -> Vec<TensorType<'_>> {
+        match self {
+            Self::Tensor { shape, dtype, layout } => vec![TensorType { shape, dtype, layout: *layout }],
+            Self::List(items) => items.iter().flat_map(Self::tensors).collect(),
+            Self::Dict(entries) => entries.iter().flat_map(|(_, value)| value.tensors()).collect(),
+            _ => Vec::new(),
+        }
+    }
 }
 
 impl Operator {
+    pub fn input_tensors(&self) -> Vec<TensorType<'_>> {
+        self.inputs.iter().flat_map(Operand::tensors).collect()
+    }
+
     pub fn input_shapes(&self) -> Vec<Vec<i64>> {
         self.inputs.iter().flat_map(Operand::shapes).map(<[i64]>::to_vec).collect()
+    }
+}
+
+impl fmt::Display for Layout {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Contiguous => "contiguous",
+            Self::ChannelsLast => "channels-last",
+            Self::Transposed => "transposed",
+            Self::Strided => "strided",
+            Self::Special => "sparse or blocked",
+        })
     }
 }
 
@@ -89,7 +139,7 @@ impl fmt::Display for Operand {
             Self::Int(number) => write!(formatter, "{number}"),
             Self::Float(number) => write!(formatter, "{number:?}"),
             Self::Text(text) => write!(formatter, "{text:?}"),
-            Self::Tensor { shape, dtype } => write!(formatter, "{dtype} {}", display::shape(shape)),
+            Self::Tensor { shape, dtype, .. } => write!(formatter, "{dtype} {}", display::shape(shape)),
             Self::Ragged(shapes) => write!(formatter, "nested tensor of {}", shapes.len()),
             Self::List(items) => write!(formatter, "[{}]", display::abridged(items)),
             Self::Dict(entries) => {

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use super::Operand;
+use super::{Layout, Operand};
 use crate::display;
 use crate::quantity::Fraction;
 
@@ -52,7 +52,10 @@ struct Output<'a> {
 impl Values {
     pub fn tensor(shape: Vec<i64>, dtype: &str, elements: impl Iterator<Item = f64>) -> Self {
         let bytes: Vec<u8> = elements.flat_map(f64::to_ne_bytes).collect();
-        Self { layout: Operand::Tensor { shape, dtype: dtype.to_owned() }, tensors: vec![bytes.into()] }
+        Self {
+            layout: Operand::Tensor { shape, dtype: dtype.to_owned(), layout: Layout::Contiguous },
+            tensors: vec![bytes.into()],
+        }
     }
 
     pub fn list(items: impl IntoIterator<Item = Self>) -> Self {

@@ -72,6 +72,8 @@ pub struct Setup {
     pub method: String,
     pub device: DeviceChoice,
     pub inputs: Option<Vec<NamedInput>>,
+    /// An archive whose example inputs serve a model that has none. No key sets this.
+    pub inputs_from: Option<PathBuf>,
     pub dtype: Option<DType>,
     /// `None` is all of them.
     pub threads: Option<usize>,
@@ -114,6 +116,7 @@ impl Default for Settings {
                 method: "forward".to_owned(),
                 device: DeviceChoice::Cpu,
                 inputs: None,
+                inputs_from: None,
                 dtype: None,
                 threads: Some(1),
                 allocator: Allocator::Steady,

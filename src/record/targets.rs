@@ -2,7 +2,6 @@
 
 use indexmap::IndexSet;
 
-use crate::judge;
 use crate::measure::Measured;
 use crate::model::parent_of;
 use crate::profile::{Metric, Pattern, ProfileSpec, Subject};
@@ -34,7 +33,7 @@ pub fn targets(spec: &ProfileSpec, measured: &Measured) -> IndexSet<(Subject, Me
     targets.extend(
         spec.budgets.keys().filter(|(_, metric)| *metric != Metric::Share && !metric.needs_baseline()).cloned(),
     );
-    targets.retain(|target| judge::has(&measured.inspection, &target.0) && spec.budgets.get(target) != Some(&None));
+    targets.retain(|target| measured.inspection.has(&target.0) && spec.budgets.get(target) != Some(&None));
     targets
 }
 

@@ -1,5 +1,6 @@
-//! GitHub Actions: the step summary, and annotations on the budgets' lines.
+//! GitHub Actions: the step summary, and annotations on the lines of budgets and of their culprits.
 
+use std::collections::HashSet;
 use std::fs::OpenOptions;
 use std::io::Write;
 
@@ -23,20 +24,28 @@ fn escape_property(text: &str) -> String {
     escape(text).replace(':', "%3A").replace(',', "%2C")
 }
 
-/// A workflow command for each failure.
+/// A workflow command for each failure, and one for each line of code that is to blame.
 pub fn annotations(report: &Report) -> Vec<String> {
-    let file = escape_property(report.file.as_deref().unwrap_or_default());
-    let failures = report.failures().into_iter().take(ANNOTATIONS_SHOWN);
-    let command = |failure: super::Failure| {
+    let (mut commands, mut blamed) = (Vec::new(), HashSet::new());
+    for failure in report.failures() {
         let case = failure.first;
-        format!(
-            "::error file={file},line={},title={}::{}",
-            case.line.unwrap_or(1),
-            escape_property(&case.name),
-            escape(&failure.message())
-        )
-    };
-    failures.map(command).collect()
+        let mut annotate = |file: &str, line: &str, text: &str| {
+            let (file, title) = (escape_property(file), escape_property(&case.name));
+            commands.push(format!(
+                "::error file={file},line={},title={title}::{}",
+                escape_property(line),
+                escape(text)
+            ));
+        };
+        annotate(report.file.as_deref().unwrap_or_default(), &case.line.unwrap_or(1).to_string(), &failure.message());
+        let source = case.source.as_deref().filter(|source| blamed.insert(*source));
+        source
+            .and_then(|it| it.rsplit_once(':'))
+            .into_iter()
+            .for_each(|(file, line)| annotate(file, line, &case.message));
+    }
+    commands.truncate(ANNOTATIONS_SHOWN);
+    commands
 }
 
 /// Runs `print` with workflow commands off, so that no name or message can pass for one.

@@ -41,7 +41,6 @@ pub use types::*;
 
 use crate::files::write_atomically;
 use export::Exports;
-use failures::Failure;
 
 pub(crate) const VERSION: u32 = 1;
 pub(crate) const JSON_FILE: &str = "report.json";

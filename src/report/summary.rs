@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::{Profile, Report};
-use crate::display::{bytes, count, duration, plural};
+use crate::display::{bytes, count, duration, number, plural, rate};
 
 pub fn summary(report: &Report, profile: &Profile) -> String {
     let total = &profile.total;
@@ -22,10 +22,7 @@ pub fn summary(report: &Report, profile: &Profile) -> String {
             ("p95", latency.p95),
         ];
         let times = figures.map(|(name, nanos)| Some(format!("{name} {}", duration(nanos?))));
-        line(
-            "time",
-            times.into_iter().chain([total.throughput.map(|rate| format!("{} samples/s", count(rate)))]).collect(),
-        );
+        line("time", times.into_iter().chain([total.throughput.map(rate)]).collect());
     }
     line(
         "layers",
@@ -65,6 +62,8 @@ pub fn summary(report: &Report, profile: &Profile) -> String {
     let same =
         profile.same_as.as_ref().map(|source| format!("not run: {source} has the same model, settings and code"));
     line("baseline", vec![compared, same]);
+    let output_error = profile.baseline.as_ref().and_then(|it| it.output_error);
+    line("outputs", vec![output_error.map(|error| format!("{}% from the baseline's", number(100.0 * error)))]);
     for difference in profile.baseline.iter().flat_map(|it| &it.differences) {
         line("differs", vec![Some(difference.clone())]);
     }

@@ -1,7 +1,7 @@
 use unicode_width::UnicodeWidthStr;
 
 use super::samples::{AWKWARD, case, layer, report};
-use super::table::Style;
+use super::table::{Extent, Style};
 use super::*;
 use crate::profile::Subject;
 
@@ -11,10 +11,10 @@ fn plain(width: usize) -> Style {
 
 #[test]
 fn tables_on_a_wide_and_a_narrow_terminal() {
-    insta::assert_snapshot!("wide", table::render(&report(), plain(120)));
+    insta::assert_snapshot!("wide", table::render(&report(), Extent::Everything, plain(120)));
     let mut one = report();
     one.profiles.truncate(1);
-    insta::assert_snapshot!("narrow", table::render(&one, plain(56)));
+    insta::assert_snapshot!("narrow", table::render(&one, Extent::Everything, plain(56)));
 }
 
 #[test]
@@ -25,15 +25,15 @@ fn a_thousand_deep_layers_fit_any_width() {
     };
     report.profiles[0].layers = (0..1000).map(deep).collect();
     for width in [40, 80, 200] {
-        let text = table::render(&report, plain(width));
+        let text = table::render(&report, Extent::Everything, plain(width));
         assert!(text.lines().all(|line| line.width() <= width), "at {width}");
-        assert!(text.contains("層999") && text.contains("Most self time") && text.matches("\nLayer ").count() >= 20);
+        assert!(text.contains("層999") && text.contains("Heaviest layers") && text.matches("\nLayer ").count() >= 20);
     }
 }
 
 #[test]
 fn only_a_failure_is_red() {
-    let text = table::render(&report(), Style { width: 120, colour: true });
+    let text = table::render(&report(), Extent::Everything, Style { width: 120, colour: true });
     let red: Vec<&str> = text.lines().filter(|line| line.starts_with("\x1b[31m")).collect();
     assert!(red.len() == 1 && red[0].contains("conv") && red[0].contains("✗ 170%"), "{red:?}");
 }
@@ -44,9 +44,51 @@ fn names_stay_text() {
     report.profiles[0].layers.push(layer(AWKWARD, "\x1b[2J", 1e6, 1e6, 0));
     report.cases = vec![case(Subject::Op(AWKWARD.into()), 2.0, 1.0)];
     assert!(!html::render(&report).contains("<b>&"));
-    assert!(!table::render(&report, plain(200)).contains('\x1b'));
+    assert!(!table::render(&report, Extent::Everything, plain(200)).contains('\x1b'));
     let annotation = "::error file=ci/profiles.toml,line=18,title=net%3A%3Abatch_1%3A%3Aop%3A%3A=<b>&\"a|`b`%2C%250A%0A%3A%3Ax%3A%3Ap50::op::=<b>&\"a|`b`,%250A%0A::x::p50 takes a while";
     assert_eq!(github::annotations(&report), [annotation]);
+}
+
+#[test]
+fn the_line_to_blame_is_annotated_once_beside_each_budget() {
+    let blamed =
+        |name: &str| Case { source: Some("net/a,b.py:42".into()), ..case(Subject::Layer(name.into()), 2.0, 1.0) };
+    let annotations = github::annotations(&Report { cases: vec![blamed("a"), blamed("b")], ..report() });
+    let places: Vec<&str> = annotations.iter().map(|it| it.split(",title=").next().unwrap()).collect();
+    let budget = "::error file=ci/profiles.toml,line=18";
+    assert_eq!(places, [budget, "::error file=net/a%2Cb.py,line=42", budget]);
+}
+
+#[test]
+fn the_overview_of_any_model_fits_one_screen_with_its_blocks_folded() {
+    let mut report = report();
+    report.profiles.truncate(1);
+    let block = |index: usize| {
+        let others = (0..20).map(move |part| layer(&format!("layers.{index}.part_{part}"), "Linear", 1e3, 1e3, 0));
+        let attention = layer(&format!("layers.{index}.self_attn"), "Attention", 2e6, 1e6, 0);
+        others.chain([Layer { source: Some("net/model.py:42".into()), ..attention }])
+    };
+    report.profiles[0].layers = (0..4).flat_map(block).collect();
+    let text = table::render(&report, Extent::Overview, plain(100));
+    let first = text.lines().skip_while(|line| !line.starts_with("Heaviest")).nth(1).unwrap();
+    assert_eq!(
+        first.split_whitespace().collect::<Vec<_>>().join(" "),
+        "layers.*.self_attn ×4 4 ms 98.0% Attention net/model.py:42"
+    );
+    assert!(text.lines().count() <= 24, "{text}");
+}
+
+#[test]
+fn a_comparison_claims_a_direction_only_if_its_whole_interval_does() {
+    for (lower, upper, claim) in
+        [(-0.6, -0.4, "is faster than old"), (-0.6, 0.1, "is not provably"), (0.1, 0.6, "is slower than old")]
+    {
+        let interval = Some(Interval { confidence: 0.99, lower: Some(lower), upper: Some(upper) });
+        let total = Change { slowdown: (lower + upper) / 2.0, ..Change::default() };
+        let baseline = Some(Comparison { source: "old".into(), interval, total, ..Comparison::default() });
+        let text = table::comparison(&Profile { baseline, ..Profile::default() }, "", plain(100));
+        assert!(text.contains(claim) && text.contains("99% interval"), "{text}");
+    }
 }
 
 #[test]

@@ -141,6 +141,8 @@ records! {
     pub struct Total {
         /// Wall time, less known waits for a CPU.
         pub latency_ns: Option<Latency>,
+        /// The median of its time outside its layers.
+        pub self_ns: Option<f64>,
         /// Raw wall time.
         pub wall_ns: Option<Latency>,
         /// Items a second, at the median.
@@ -183,6 +185,10 @@ records! {
         pub name: String,
         /// Its class, or empty where the format does not keep it.
         pub r#type: String,
+        /// `FILE:LINE` of its code, where the format keeps it. A file in the repository is relative to its root.
+        pub source: Option<String>,
+        /// What the baseline calls it, if not by the same name.
+        pub baseline_name: Option<String>,
         /// Zero for a container that is never called itself.
         pub calls: u64,
         /// Its time.
@@ -227,7 +233,7 @@ records! {
         pub input_shapes: Vec<Vec<i64>>,
         /// The number of calls.
         pub calls: u64,
-        /// The median of their summed time.
+        /// Their part of the time of the layers that made them.
         pub time_ns: Option<f64>,
     }
 
@@ -250,6 +256,12 @@ records! {
         pub differences: Vec<String>,
         /// The totals.
         pub total: Change,
+        /// The interval of their `slowdown`, if a budget asked for it.
+        pub interval: Option<Interval>,
+        /// How far the outputs lie apart, if a budget asked for it and a figure can say it.
+        pub output_error: Option<f64>,
+        /// The baseline's format and counts.
+        pub baseline_model: Option<BaselineModel>,
         /// The unprobed pairs of runs behind them.
         pub pairs: Option<usize>,
         /// The pairs of worker processes that took those.
@@ -263,14 +275,82 @@ records! {
         pub removed_layers: Vec<String>,
         /// The layers that added most to the total, by their self time. "" is the model's own code.
         pub ranking: Vec<Culprit>,
+        /// The layers that clearly changed, equal ones joined. The slower come first, as in a failure's message.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub changes: Vec<Culprit>,
+        /// What the total added beyond the sum of `changes`.
+        pub unassigned_ns: Option<f64>,
     }
 
-    /// A layer that takes longer than in the baseline.
+    /// Where a figure lies. An end that too few runs leave open is absent.
+    pub struct Interval {
+        /// The profile's `confidence`.
+        pub confidence: f64,
+        /// The lower end.
+        pub lower: Option<f64>,
+        /// The upper end.
+        pub upper: Option<f64>,
+    }
+
+    /// What a baseline is, beside its time.
+    pub struct BaselineModel {
+        /// As for a profile.
+        pub format: String,
+        /// Multiply-accumulates.
+        pub macs: Option<u64>,
+        /// Parameters.
+        pub params: Option<u64>,
+        /// The peak of the tensor memory that one run allocates.
+        pub memory_bytes: Option<u64>,
+    }
+
+    /// A layer whose time differs from the baseline's, or several with one cause.
     pub struct Culprit {
-        /// The layer.
+        /// The layer, or a pattern for several.
         pub name: String,
-        /// The median of the paired differences in its self time.
+        /// The layers, if there are several.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub layers: Vec<String>,
+        /// The median of the paired differences in its self time, levelled to the total's.
         pub added_ns: f64,
+        /// What changed, for people.
+        #[serde(default)]
+        pub cause: String,
+        /// `FILE:LINE` of that change.
+        pub source: Option<String>,
+        /// In the baseline, without its children.
+        pub before: Option<Work>,
+        /// In the model.
+        pub after: Option<Work>,
+        /// The same for each kind of operator that it calls.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub ops: Vec<OpChange>,
+    }
+
+    /// One kind of operator within a culprit.
+    pub struct OpChange {
+        /// As for `Op`.
+        pub kind: String,
+        /// In the baseline.
+        pub before: Option<Work>,
+        /// In the model.
+        pub after: Option<Work>,
+    }
+
+    /// What a layer or a kind of operator does in one run.
+    pub struct Work {
+        /// Its time.
+        pub time_ns: Option<f64>,
+        /// Its calls.
+        pub calls: u64,
+        /// Its multiply-accumulates.
+        pub macs: Option<u64>,
+        /// The shape of each tensor argument of its slowest operator.
+        pub input_shapes: Vec<Vec<i64>>,
+        /// The type of the first.
+        pub dtype: Option<String>,
+        /// And its order in memory: `contiguous`, `channels-last`, `transposed`, `strided` or `sparse or blocked`.
+        pub layout: Option<String>,
     }
 
     /// Waiting for a CPU, summed over the unprobed runs.
@@ -338,6 +418,10 @@ records! {
         pub profile: Option<String>,
         /// The budget's line in the profile file.
         pub line: Option<usize>,
+        /// What its first culprit did, if it fails and has a baseline.
+        pub cause: Option<String>,
+        /// `FILE:LINE` of that, if the file is in the repository.
+        pub source: Option<String>,
         /// Whether it fails the run. For an inconclusive case, that depends on the profile.
         #[serde(default)]
         pub failed: bool,

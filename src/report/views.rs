@@ -22,6 +22,11 @@ fn figure(value: f64, unit: &str) -> String {
     }
 }
 
+/// Of a budget.
+pub(crate) fn used_part(used: f64) -> String {
+    format!("{:.0}%", used * 100.0)
+}
+
 /// How one subject stands against all of its budgets.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct BudgetUse {
@@ -32,7 +37,7 @@ pub(crate) struct BudgetUse {
 
 impl BudgetUse {
     pub fn describe(self) -> String {
-        let used = self.used.map(|(_, used)| format!("{:.0}%", used * 100.0)).unwrap_or_default();
+        let used = self.used.map(|(_, used)| used_part(used)).unwrap_or_default();
         if self.failed { format!("✗ {used}") } else { used }
     }
 }
@@ -52,6 +57,15 @@ impl Verdict {
 impl Case {
     pub(crate) fn show(&self, value: Option<f64>) -> String {
         value.map(|value| figure(value, self.unit.as_deref().unwrap_or_default())).unwrap_or_default()
+    }
+
+    /// Its estimate, spelt as that figure is everywhere else.
+    pub(crate) fn show_measured(&self) -> String {
+        match (self.estimate, self.metric.as_deref()) {
+            (Some(estimate), Some("slowdown")) => display::signed_percent(estimate),
+            (Some(estimate), Some("share")) => display::share(estimate),
+            _ => self.show(self.estimate),
+        }
     }
 
     /// Its name within its profile.

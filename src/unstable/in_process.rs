@@ -1,14 +1,16 @@
 //! A model in the calling process, for the parity tests and the benchmarks.
 
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
 use tch::Tensor;
 
-use crate::backend::Probe;
 use crate::backend::torch::{Libtorch, TorchModel, TorchRuntime, inference_mode};
+use crate::backend::{Model, Probe};
 use crate::measure::{Accounts, Threading, Timer};
+use crate::model::Pairing;
 use crate::profile::{self, ParseOptions, Source};
 
 /// A model in this process, run and timed as a worker would.
@@ -44,6 +46,14 @@ impl InProcess {
             })
         });
         Ok(run?.time.0)
+    }
+
+    /// What it takes to pair this model's layers with those of `baseline`.
+    pub fn time_pairing(&mut self, baseline: &mut Self) -> Result<Duration> {
+        let (model, baseline) = (self.model.inspect()?, baseline.model.inspect()?);
+        let start = Instant::now();
+        std::hint::black_box(Pairing::of(&model, &baseline));
+        Ok(start.elapsed())
     }
 
     /// Every tensor that one run returns.

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail};
 use itertools::Itertools;
 
 use super::{Observer, Point, Runnable, Trace, result, tape};
-use crate::backend::marks::{Attribution, PassMark, layers_on};
+use crate::backend::marks::{Attribution, PassMark, layers_on, sources_on};
 use crate::backend::scopes::{self, describe_mark};
 use crate::backend::{Model, Probe, Segment, user_code};
 use crate::model::{Arguments, Detail, Evaluation, Inspection, LayerTree, Operator, Structure, Values};
@@ -87,6 +87,7 @@ impl Model for Routine {
         let mut inspection = Inspection {
             structure: self.structure.clone(),
             layers: layers_on(&trace.tape, describe_mark),
+            marked_at: sources_on(&trace.tape, describe_mark),
             outputs,
             items_per_run: Some(1),
             ..Inspection::default()

@@ -7,7 +7,7 @@ use super::inputs::ModelInputs;
 use super::value::Value;
 use crate::backend::Probe;
 use crate::backend::marks::Mark;
-use crate::model::Structure;
+use crate::model::{SourceLine, Structure};
 
 pub trait Format {
     fn structure(&self) -> &Structure;
@@ -34,6 +34,11 @@ pub trait Format {
     }
 
     fn mark(&self, id: usize) -> Mark;
+
+    /// The line that made an outermost call of the last trace, where the format keeps it.
+    fn source(&self, _call: usize, _site: Option<usize>) -> Result<Option<SourceLine>> {
+        Ok(None)
+    }
 
     /// For Rust code: the layer that holds the parameter whose data is at this address.
     fn owner_of_weight(&self, _address: usize) -> Option<String> {

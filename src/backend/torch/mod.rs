@@ -10,6 +10,7 @@ mod exchange;
 mod export;
 mod ffi;
 mod format;
+mod frames;
 mod inputs;
 mod libraries;
 mod npy;

@@ -16,7 +16,15 @@ pub struct RawCall {
     pub signature: i32,
     pub depth: i32,
     pub mark: i32,
+    pub site: i32,
     pub reads_random_input: bool,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct RawFlow {
+    pub producer: usize,
+    pub consumer: usize,
 }
 
 #[repr(C)]
@@ -28,6 +36,7 @@ pub struct RawWeight {
 
 unsafe extern "C" {
     fn lb_observer_weights(count: *mut usize) -> *const RawWeight;
+    fn lb_observer_flows(count: *mut usize) -> *const RawFlow;
     safe fn lb_elsewhere_start();
     safe fn lb_elsewhere_stop() -> bool;
     fn lb_observer_start(random_inputs: Pointer);
@@ -67,6 +76,16 @@ pub fn weights_read() -> Result<Vec<RawWeight>> {
     unsafe {
         let weights = lb_observer_weights(&mut count);
         lent_slice(weights, count)
+    }
+}
+
+/// The tensors that passed between the outermost operators of the last trace.
+pub fn flows() -> Result<Vec<RawFlow>> {
+    let mut count = 0;
+    // SAFETY: the shim returns `count` flows.
+    unsafe {
+        let flows = lb_observer_flows(&mut count);
+        lent_slice(flows, count)
     }
 }
 

@@ -12,17 +12,18 @@ use super::ffi::{Owned, Pointer, c_path, c_text, checked, lent};
 use super::format::Format;
 use super::inputs::{ModelInputs, kind_of};
 use super::value::Value;
-use super::weights;
+use super::{frames, weights};
 use crate::backend::Probe;
 use crate::backend::marks::Mark;
 use crate::display::abridged;
-use crate::model::Structure;
+use crate::model::{SourceLine, Structure};
 use crate::profile::Setup;
 
 unsafe extern "C" {
     fn lb_script_free(script: Pointer);
     fn lb_script_load(path: *const c_char, method: *const c_char, device: Pointer) -> Pointer;
     fn lb_script_structure(script: Pointer) -> *const c_char;
+    fn lb_script_frames(script: Pointer, call: usize) -> *const c_char;
     fn lb_script_take_parameters(script: Pointer) -> Pointer;
     fn lb_script_cast(script: Pointer, dtype: i32);
     fn lb_script_bind(script: Pointer, positional: Pointer, keywords: Pointer) -> Pointer;
@@ -117,5 +118,9 @@ impl Format for Script {
 
     fn mark(&self, id: usize) -> Mark {
         self.marks[id].clone()
+    }
+
+    fn source(&self, call: usize, _: Option<usize>) -> Result<Option<SourceLine>> {
+        Ok(frames::of_torchscript(&unsafe { lent(lb_script_frames(self.script.get(), call)) }?))
     }
 }

@@ -7,13 +7,14 @@ use tch::{Kind, Tensor};
 
 use super::device::{Device, inference_mode};
 use super::draws::RandomInput;
+use super::export::example_inputs_of;
 use super::ffi::Owned;
 use super::format::Format;
 use super::inputs::{InputMaker, ModelInputs, describe_arguments, kind_of};
 use super::value::Value;
 use super::watcher::Watcher;
 use super::{exchange, observer, tape, warnings};
-use crate::backend::marks::{Attribution, layers_on};
+use crate::backend::marks::{Attribution, layers_on, sources_on};
 use crate::backend::routine::Observer;
 use crate::backend::{Model, Probe, Segment, scopes};
 use crate::model::{Arguments, Evaluation, Inspection, LayerTree, Operator, Structure, WeightRead};
@@ -60,7 +61,14 @@ impl TorchModel {
             Some(inputs) => {
                 inputs.iter().map(|(name, input)| Ok((name.clone(), maker.make(input)?))).collect::<Result<_>>()?
             }
-            None => format.own_inputs().and_then(|mut own| maker.adopt(&mut own).map(|()| own))?,
+            None => {
+                let mut own = format.own_inputs()?;
+                if let Some(lent) = setup.inputs_from.as_deref().filter(|_| own.is_empty()).and_then(example_inputs_of)
+                {
+                    (own, maker.cast) = (lent, maker.cast.or(format.float_kind()));
+                }
+                maker.adopt(&mut own).map(|()| own)?
+            }
         };
         maker.random.iter_mut().try_for_each(RandomInput::lengthen)?;
         let comparison = format!("\n  expects  {}\n  got      {}", format.expects(), describe_arguments(&arguments));
@@ -133,6 +141,7 @@ impl Model for TorchModel {
         let mut inspection = Inspection {
             structure: self.structure.clone(),
             layers: layers_on(if self.supports(Probe::Layers) { &trace.tape } else { &[] }, describe),
+            marked_at: sources_on(&trace.tape, describe),
             inputs: Some(describe_arguments(&self.arguments)),
             outputs: Some(output.describe()?),
             items_per_run: self.items_per_run,
@@ -142,6 +151,9 @@ impl Model for TorchModel {
         // Compiled code calls some operators and inlines the rest, so its trace would mislead.
         if self.supports(Probe::Operators) {
             self.attribution.record_calls(&mut inspection, &trace.calls, self.watcher.operators(), describe);
+            for (index, call) in inspection.calls.iter_mut().enumerate().filter(|(_, call)| call.depth == 0) {
+                call.source = self.format.source(index, trace.calls[index].site)?;
+            }
             inspection.peak_bytes = Some(trace.peak_bytes);
         }
         let found =

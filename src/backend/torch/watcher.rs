@@ -40,10 +40,14 @@ impl Watcher {
             operator: raw.signature as usize,
             depth: raw.depth as usize,
             mark: raw.mark as usize,
+            site: usize::try_from(raw.site).ok(),
+            producers: Vec::new(),
         };
+        let mut traced: Vec<TracedCall> = calls.iter().map(call).collect();
+        observer::flows()?.iter().for_each(|flow| traced[flow.consumer].producers.push(flow.producer));
         let trace = Trace {
             tape: self.read()?,
-            calls: calls.iter().map(call).collect(),
+            calls: traced,
             peak_bytes,
             incomplete: on_other_threads.then(|| ON_OTHER_THREADS.to_owned()),
         };

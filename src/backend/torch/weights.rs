@@ -6,11 +6,13 @@ use anyhow::{Context, Result};
 use tch::{Device, Kind, Tensor};
 
 use crate::display::abridged;
+use crate::hash::hash;
 use crate::model::{Parameter, Structure};
 
 /// How many elements of each weight are checked for denormals, and the part that earns a warning.
 const DENORMAL_SAMPLE: i64 = 4096;
 const DENORMAL_PART: f64 = 0.01;
+const FINGERPRINT_SAMPLE: usize = 16;
 const READ_BYTES: i64 = 1 << 20;
 
 pub fn is_float(kind: Kind) -> bool {
@@ -77,8 +79,10 @@ pub fn describe(structure: &mut Structure, parameters: &[(String, Tensor)]) -> R
         let strided = !tensor.is_mkldnn() && !tensor.is_sparse();
         let address = if strided { tensor.data_ptr() as usize } else { described.len() };
         let (identity, _) = identities.insert_full((address, tensor.numel()));
-        described.push(Parameter { owner: owner.clone(), identity, elements: tensor.numel() as u64 });
-        if strided && is_full_of_denormals(tensor)? {
+        let sample = if strided { sample_of(tensor)? } else { Vec::new() };
+        let (elements, fingerprint) = (tensor.numel() as u64, fingerprint(&sample));
+        described.push(Parameter { owner: owner.clone(), identity, elements, fingerprint });
+        if tensor.f_kind().ok() == Some(Kind::Float) && is_full_of_denormals(&sample) {
             denormal.insert(if owner.is_empty() { "the model" } else { owner });
         }
     }
@@ -93,14 +97,24 @@ pub fn describe(structure: &mut Structure, parameters: &[(String, Tensor)]) -> R
     Ok(kinds.next().filter(|first| kinds.all(|kind| kind == *first)))
 }
 
-fn is_full_of_denormals(tensor: &Tensor) -> Result<bool> {
-    if tensor.f_kind().ok() != Some(Kind::Float) || tensor.numel() == 0 {
-        return Ok(false);
+/// Empty unless the tensor is floating.
+fn sample_of(tensor: &Tensor) -> Result<Vec<f32>> {
+    if !tensor.f_kind().is_ok_and(is_float) || tensor.numel() == 0 {
+        return Ok(Vec::new());
     }
     let step = (tensor.numel() as i64 / DENORMAL_SAMPLE) | 1;
-    let sample =
-        Vec::<f32>::try_from(tensor.f_detach()?.f_flatten(0, -1)?.f_slice(0, None, None, step)?.f_contiguous()?)?;
-    Ok(sample.iter().filter(|value| value.is_subnormal()).count() as f64 > DENORMAL_PART * sample.len() as f64)
+    let sample = tensor.f_detach()?.f_flatten(0, -1)?.f_slice(0, None, None, step)?;
+    Ok(Vec::try_from(sample.f_to_kind(Kind::Float)?.f_contiguous()?)?)
+}
+
+fn is_full_of_denormals(sample: &[f32]) -> bool {
+    sample.iter().filter(|value| value.is_subnormal()).count() as f64 > DENORMAL_PART * sample.len() as f64
+}
+
+/// `None` for a constant weight, such as a fresh bias, which many layers have in common.
+fn fingerprint(sample: &[f32]) -> Option<u64> {
+    let bits: Vec<u32> = sample.iter().take(FINGERPRINT_SAMPLE).map(|value| value.to_bits()).collect();
+    bits.iter().any(|value| *value != bits[0]).then(|| hash(&bits))
 }
 
 #[cfg(test)]

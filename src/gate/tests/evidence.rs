@@ -38,7 +38,7 @@ fn a_comparison_with_every_run_disturbed_reads_as_it_was_timed() {
         .check(&format!("{BASELINE}\ntotal.slowdown = '3%'"));
     let case = &checked.cases[0];
     assert_eq!((case.verdict, case.estimate, case.lower, case.upper), (Inconclusive, Some(0.0), None, None));
-    assert!(case.message.contains("reads 0%, not provably below") && case.message.contains("unbounded"));
+    assert!(case.message.contains("reads 0.0%, not provably below") && case.message.contains("unbounded"));
 }
 
 #[test]
@@ -177,7 +177,7 @@ fn an_undecided_case_blames_nothing_that_is_within_its_limit() {
         message.starts_with("undecided: the slowdown of m reads ") && message.contains("not provably below"),
         "{message}"
     );
-    assert!(!message.contains("slower") && !message.contains("time added by"), "{message}");
+    assert!(!message.contains("slower") && !message.contains("\n  +"), "{message}");
 }
 
 #[test]

@@ -1,7 +1,7 @@
+mod blame;
 mod evidence;
 mod spending;
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::Path;
 use std::time::Duration;
 
@@ -43,7 +43,7 @@ fn verdicts(checked: &Checked) -> Vec<Verdict> {
 
 /// Within ±3%, and different for every run, process and side.
 fn jitter(when: When) -> f64 {
-    let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one((when.run, when.process, when.baseline));
+    let hash = crate::hash::hash((when.run, when.process, when.baseline));
     0.97 + 0.06 * hash as f64 / u64::MAX as f64
 }
 
@@ -243,7 +243,7 @@ fn pairing_sees_a_few_percent_through_a_drifting_machine() {
     assert_eq!(verdicts(&compare(1.0)), [Pass; 3]);
     let slower = compare(1.4);
     assert_eq!(verdicts(&slower), [Fail, Fail, Pass]);
-    assert!(slower.cases[0].message.contains("\n  time added by stem +"), "{}", slower.cases[0].message);
+    assert!(slower.cases[0].message.lines().nth(2).unwrap().contains(" stem: "), "{}", slower.cases[0].message);
 }
 
 #[test]
@@ -318,6 +318,7 @@ fn recording_surveys_six_processes_and_leaves_room_for_the_slowest() {
     assert_eq!(script.started.borrow().len(), 6);
     let expected = [
         "m::total::p50: 11.3ms, new (125% headroom)",
+        "m::total::params: 5_000, new",
         "m::layer::stem::p50: 1s -> 2.25ms (125% headroom)",
         "m::layer::block.big::p50: 8.98ms, new (125% headroom)",
         "m calibration: 1 ms",

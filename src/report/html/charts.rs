@@ -14,6 +14,7 @@ const RIGHT: f64 = SIZE.0 - 30.0;
 const TOP: f64 = 10.0;
 const BOTTOM: f64 = SIZE.1 - 24.0;
 const BINS: usize = 32;
+const MOST_TICKS: f64 = 5.0;
 
 /// Maps a range of values onto a range of pixels. A value beyond it stays at the edge.
 #[derive(Clone, Copy)]
@@ -40,19 +41,29 @@ impl Axis {
         ((self.pixels.0 + self.part(value) * (self.pixels.1 - self.pixels.0)) * 10.0).round() as f32 / 10.0
     }
 
-    fn ticks(self) -> Vec<f64> {
-        (0..=4).map(|step| self.values.0 + (self.values.1 - self.values.0) * f64::from(step) / 4.0).collect()
+    /// At whole multiples of 1, 2 or 5 times a power of ten, and no closer than `finest`.
+    fn ticks(self, finest: f64) -> Vec<f64> {
+        let (low, high) = self.values;
+        let least = ((high - low) / MOST_TICKS).max(finest);
+        let power = 10_f64.powf(least.log10().floor());
+        let step = [1.0, 2.0, 5.0].map(|it| it * power).into_iter().find(|step| *step >= least).unwrap_or(10.0 * power);
+        ((low / step).ceil() as i64..=(high / step).floor() as i64).map(|tick| tick as f64 * step).collect()
     }
 }
 
 /// An axis, where to label it, and how.
 type Labels<'a> = (Axis, Vec<f64>, &'a dyn Fn(f64) -> String);
 
-fn chart(caption: Markup, (x, x_ticks, x_label): Labels, (y, y_ticks, y_label): Labels, marks: Markup) -> Markup {
+fn chart(
+    (name, key): (&str, Markup),
+    (x, x_ticks, x_label): Labels,
+    (y, y_ticks, y_label): Labels,
+    marks: Markup,
+) -> Markup {
     html! {
         figure {
-            figcaption { (caption) }
-            svg viewBox={ "0 0 " (SIZE.0) " " (SIZE.1) } role="img" {
+            figcaption { (name) " " (key) }
+            svg viewBox={ "0 0 " (SIZE.0) " " (SIZE.1) } role="img" aria-label=(name) {
                 @for tick in y_ticks {
                     line.grid x1=(LEFT) x2=(RIGHT) y1=(y.at(tick)) y2=(y.at(tick)) {}
                     text x=(LEFT - 8.0) y=(y.at(tick) + 4.0) text-anchor="end" { (y_label(tick)) }
@@ -86,7 +97,7 @@ fn distribution(times: &[f64], x: Axis) -> Markup {
             rect.mark x=((LEFT + index as f64 * width) as f32) y=(top) width=(width as f32 - 1.0) height=(BOTTOM as f32 - top) {}
         }
     };
-    chart(html! { "Distribution of runs" }, (x, x.ticks(), &duration), (y, y.ticks(), &count), bars)
+    chart(("Distribution of runs", html! {}), (x, x.ticks(1.0), &duration), (y, y.ticks(1.0), &count), bars)
 }
 
 fn timeline(runs: &[Run], y: Axis) -> Markup {
@@ -103,12 +114,12 @@ fn timeline(runs: &[Run], y: Axis) -> Markup {
             }
         }
     };
-    let caption = html! { "Run by run " span.note { b.warmup { "○" } " warm-up " b.disturbed { "●" } " disturbed ┊ new process; outliers sit at the top" } };
-    chart(caption, (x, Vec::new(), &count), (y, y.ticks(), &duration), marks)
+    let key = html! { span.note { b.warmup { "○" } " warm-up " b.disturbed { "●" } " disturbed ┊ new process; outliers sit at the top" } };
+    chart(("Run by run", key), (x, x.ticks(1.0), &count), (y, y.ticks(1.0), &duration), marks)
 }
 
 pub fn sweep(points: &[Profile]) -> Markup {
-    html! { div.charts { (curves(points, "Median latency", Profile::median, duration)) (curves(points, "Samples a second", |point| point.total.throughput, count)) } }
+    html! { div.charts { (curves(points, "Median latency", Profile::median, duration)) (curves(points, "Items/s", |point| point.total.throughput, count)) } }
 }
 
 /// Along the sweep's last variable, with a curve for each combination of the others.
@@ -136,5 +147,22 @@ fn curves(points: &[Profile], title: &str, figure: fn(&Profile) -> Option<f64>, 
             @if let Some((along, value)) = curve.last() { text x=(x.at(*along) - 6.0) y=(y.at(*value) - 7.0) text-anchor="end" { (label) } }
         }
     };
-    chart(html! { (title) " by " (variable) }, (x, ticks, &|along| along.to_string()), (y, y.ticks(), &show), marks)
+    chart(
+        (&format!("{title} by {variable}"), html! {}),
+        (x, ticks, &|along| along.to_string()),
+        (y, y.ticks(1e-6), &show),
+        marks,
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ticks_are_round_and_within_the_axis() {
+        assert_eq!(Axis::up(3.17e6, 4.93e6).ticks(1.0), [3.5e6, 4e6, 4.5e6]);
+        assert_eq!(Axis::up(0.0, 2.0).ticks(1.0), [0.0, 1.0, 2.0]);
+        assert_eq!(Axis::up(7.0, 7.0).ticks(1.0), [7.0]);
+    }
 }

@@ -1,16 +1,22 @@
 //! `report.html`: one file, which needs no network.
 
+mod anchors;
 mod cases;
+mod changes;
 mod charts;
+mod failures;
+mod icicle;
 mod layers;
 
 use itertools::Itertools;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::{Machine, Profile, Report};
-use crate::display::{bytes, count, duration, plural, signed_percent};
+use super::{Case, Machine, Profile, Report};
+use crate::display::{bytes, count, duration, number, plural, signed_percent};
+use anchors::Anchors;
 
 pub fn render(report: &Report) -> String {
+    let anchors = Anchors::new(report);
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -25,36 +31,43 @@ pub fn render(report: &Report) -> String {
                 header {
                     h1 { "Latency budgets" }
                     p.tally.(report.verdict().name()) { (report.tally()) }
-                    nav { @for (index, profile) in report.profiles.iter().enumerate() { a href={ "#profile-" (index) } { (profile.name) } " " } }
+                    (anchors.navigation())
                 }
-                (cases::failures(report))
+                (failures::failures(report, &anchors))
                 @for points in report.sweeps() {
                     section.sweep { h2 { (points[0].table()) " sweep" } (charts::sweep(points)) }
                 }
-                @for (index, profile) in report.profiles.iter().enumerate() {
-                    section.profile id={ "profile-" (index) } { (self::profile(report, profile)) }
+                @for profile in &report.profiles {
+                    @let section = anchors.section(&profile.name);
+                    section.profile id=(section.id) { (self::profile(report, profile, &section.cases)) }
                 }
-                (cases::without_profile(report))
+                @for (name, section) in anchors.unloaded() {
+                    section.unloaded id=(section.id) {
+                        h2 { @if let Some(name) = name { (name) ": not measured" } @else { "Not measured" } }
+                        (cases::table(&section.cases))
+                    }
+                }
                 footer {
                     (machine(&report.machine))
                     @if let Some(run) = &report.provenance {
                         @for part in run.revision().iter().chain([&run.time]) { " · " (part) }
                     }
                 }
-                script { (PreEscaped(include_str!("tables.js"))) }
+                script { (PreEscaped(include_str!("tables.js"))) (PreEscaped(include_str!("icicle.js"))) }
             }
         }
     };
     page.into_string()
 }
 
-fn profile(report: &Report, profile: &Profile) -> Markup {
+fn profile(report: &Report, profile: &Profile, cases: &[&Case]) -> Markup {
     let total = &profile.total;
     let figures = [
         ("median", profile.median().map(duration)),
         ("p95", total.latency_ns.as_ref().and_then(|latency| latency.p95).map(duration)),
         ("against baseline", profile.baseline.as_ref().map(|baseline| signed_percent(baseline.total.slowdown))),
-        ("samples a second", total.throughput.map(count)),
+        ("output error", profile.baseline.as_ref().and_then(|it| it.output_error).map(|it| number(100.0 * it) + "%")),
+        ("items/s", total.throughput.map(count)),
         ("FLOPs", total.flops.map(|flops| count(flops as f64))),
         ("parameters", total.params.map(|params| count(params as f64))),
         ("peak memory", total.memory_bytes.map(|peak| bytes(peak as f64))),
@@ -67,10 +80,10 @@ fn profile(report: &Report, profile: &Profile) -> Markup {
         dl.figures { @for (label, value) in figures { @if let Some(value) = value { div { dd { (value) } dt { (label) } } } } }
         @if let Some(source) = &profile.same_as { p.note { "The baseline was not run: " (source) " has the same model, settings and code." } }
         @for warning in &profile.warnings { p.warning { (warning) } }
-        (layers::changes(profile))
-        (layers::icicle(report, profile))
+        (changes::changes(profile))
+        (icicle::icicle(report, profile))
         (charts::runs(profile))
-        (cases::of_profile(report, profile))
+        (cases::table(cases))
         (layers::table(report, profile))
         (layers::operators(profile))
     }
@@ -98,9 +111,10 @@ fn data_table(title: &str, headings: &[&str], rows: usize, body: Markup) -> Mark
     const ROWS_UNFOLDED: usize = 30;
     html! {
         @if rows > 0 {
-            details open[rows <= ROWS_UNFOLDED] {
+            details.table open[rows <= ROWS_UNFOLDED] {
                 summary { (title) " (" (rows) ")" }
-                input type="search" placeholder="Filter" aria-label={ "Filter " (title) };
+                input type="search" autocomplete="off" placeholder="Name or pattern" aria-label={ "Filter " (title) };
+                " " output.note {}
                 div.scroll { table class=(title.to_lowercase()) {
                     thead { tr { @for heading in headings { th { button { (heading) } } } } }
                     tbody { (body) }

@@ -1,14 +1,38 @@
-// Sorts a table by the clicked column, and hides the rows that the filter does not match.
-for (const details of document.querySelectorAll("details")) {
-  const body = details.querySelector("tbody");
-  const headings = [...details.querySelectorAll("th")];
+// Sorts a table by the clicked column, and hides the rows whose names the filter does not match.
 
-  details.querySelector("input").addEventListener("input", ({ target }) => {
-    const wanted = target.value.toLowerCase();
-    for (const row of body.rows) {
-      row.hidden = ![...row.cells].some((cell) => cell.textContent.toLowerCase().includes(wanted));
-    }
+// As in src/profile/pattern.rs. Text without a wildcard matches any part of a name.
+function matcher(filter) {
+  if (!/[*?]/.test(filter)) return (name) => name.toLowerCase().includes(filter.toLowerCase());
+  const wildcards = { "**.": "(?:.*\\.)?", "**": ".*", "*": "[^.]*", "?": "[^.]" };
+  const expression = filter.replace(/(?<=^|\.)\*\*\.|\*\*|[*?]|[\\^$.+()[\]{}|]/g, (part) => wildcards[part] ?? `\\${part}`);
+  const pattern = new RegExp(`^${expression}$`, "s");
+  return (name) => pattern.test(name);
+}
+
+document.querySelectorAll("details.table").forEach((details, index) => {
+  const [body, input, count] = ["tbody", "input", "output"].map((tag) => details.querySelector(tag));
+  const headings = [...details.querySelectorAll("th")];
+  const key = `filter-${index}`;
+
+  const filter = () => {
+    const matches = matcher(input.value.trim());
+    const rows = [...body.rows];
+    for (const row of rows) row.hidden = ![row.cells[0].textContent, row.dataset.name].some((name) => name && matches(name));
+    count.value = input.value ? `${rows.filter((row) => !row.hidden).length} of ${rows.length}` : "";
+  };
+  input.addEventListener("input", () => {
+    filter();
+    history.replaceState({ ...history.state, [key]: input.value }, "");
   });
+  // A link within the page makes an entry with no state, which then takes the filters as they stand.
+  const restore = () => {
+    input.value = history.state?.[key] ?? input.value;
+    if (!input.value && !count.value) return;
+    details.open = true;
+    input.dispatchEvent(new Event("input"));
+  };
+  addEventListener("popstate", restore);
+  restore();
 
   headings.forEach((heading, column) => {
     heading.addEventListener("click", () => {
@@ -24,6 +48,7 @@ for (const details of document.querySelectorAll("details")) {
       body.replaceChildren(...rows.sort((a, b) => (descending ? compare(b, a) : compare(a, b))));
       headings.forEach((other) => other.removeAttribute("aria-sort"));
       heading.setAttribute("aria-sort", descending ? "descending" : "ascending");
+      details.querySelector(".scroll").scrollTop = 0;
     });
   });
-}
+});

@@ -53,6 +53,14 @@ impl Style {
         let options = textwrap::Options::new(self.width).word_splitter(textwrap::WordSplitter::NoHyphenation);
         textwrap::fill(&printable(text), options) + "\n"
     }
+
+    /// The same, beside a label, as in a failure's message.
+    pub fn labelled(self, label: &str, text: &str) -> String {
+        let (first, others) = (format!("  {label:<13} "), " ".repeat(16));
+        let options = textwrap::Options::new(self.width).word_splitter(textwrap::WordSplitter::NoHyphenation);
+        textwrap::fill(&printable(text), options.initial_indent(&first).subsequent_indent(&others).break_words(false))
+            + "\n"
+    }
 }
 
 /// Keeps the end of the text, which is where names differ.

@@ -1,17 +1,11 @@
 //! The layer tree.
 
-use itertools::Itertools;
-
 use super::grid::{Column, Row, Style, figure, grid, text};
 use super::{cell, counted, sum_and_total};
 use crate::display::{duration, number, percent, shape, share, signed_percent};
 use crate::report::{Layer, Profile, Report};
 
-/// A longer tree is led by its hot spots.
-const LAYERS_AT_A_GLANCE: usize = 40;
-const HOT_SPOTS: usize = 5;
-
-const COLUMNS: [Column; 12] = [
+const COLUMNS: [Column; 13] = [
     text("Layer", 0),
     text("Type", 4),
     figure("Calls", 6),
@@ -24,6 +18,7 @@ const COLUMNS: [Column; 12] = [
     figure("GFLOP/s", 7),
     text("Output", 8),
     figure("Budget", 0),
+    text("Line", 9),
 ];
 
 pub fn layers(report: &Report, profile: &Profile, style: Style) -> String {
@@ -46,25 +41,12 @@ pub fn layers(report: &Report, profile: &Profile, style: Style) -> String {
             cell(layer.gigaflops(), number),
             cell(layer.output_shape.as_deref(), shape),
             cell(used, |used| used.describe()),
+            layer.source.clone().unwrap_or_default(),
         ];
         Row { alarming: used.is_some_and(|used| used.failed), ..cells.into() }
     };
     let footer = sum_and_total(profile.layer_sum_ns, profile, 3);
-    hot_spots(profile, style)
-        + &grid(&COLUMNS, profile.layers.iter().map(row).collect(), footer, style)
-        + &gap(profile, style)
-        + "\n"
-}
-
-fn hot_spots(profile: &Profile, style: Style) -> String {
-    let mut ranked: Vec<(f64, &str)> =
-        profile.layers.iter().filter_map(|layer| Some((layer.self_ns?, layer.name.as_str()))).collect();
-    if ranked.len() <= LAYERS_AT_A_GLANCE {
-        return String::new();
-    }
-    ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let mut spots = ranked.iter().take(HOT_SPOTS).map(|(time, name)| format!("{name} {}", duration(*time)));
-    style.prose(&format!("Most self time: {}.", spots.join(", "))) + "\n"
+    grid(&COLUMNS, profile.layers.iter().map(row).collect(), footer, style) + &gap(profile, style) + "\n"
 }
 
 fn gap(profile: &Profile, style: Style) -> String {

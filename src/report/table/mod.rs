@@ -1,9 +1,12 @@
-//! `--table`: every layer and operator, on the terminal.
+//! `--overview`, `--table` and `compare`, on the terminal.
 
+mod comparison;
 mod grid;
 mod layers;
 mod operators;
+mod overview;
 
+pub use comparison::comparison;
 pub use grid::Style;
 
 use itertools::Itertools;
@@ -12,12 +15,22 @@ use super::{Latency, Profile, Report};
 use crate::display::{count, duration, printable};
 use grid::{Row, figure, grid, text};
 
-pub fn render(report: &Report, style: Style) -> String {
+#[derive(Clone, Copy, PartialEq)]
+pub enum Extent {
+    Overview,
+    /// That, and then every layer and operator.
+    Everything,
+}
+
+pub fn render(report: &Report, extent: Extent, style: Style) -> String {
     let mut output = String::new();
     for profile in &report.profiles {
         output += &format!("{}\n\n", style.paint("1;4", style.prose(&profile.name).trim_end()));
-        output += &layers::layers(report, profile, style);
-        output += &operators::operators(report, profile, style);
+        output += &overview::overview(profile, style);
+        if extent == Extent::Everything {
+            output += &layers::layers(report, profile, style);
+            output += &operators::operators(report, profile, style);
+        }
         output += &synchronisation(profile, style);
         output += &start_up(profile, style);
     }
@@ -83,7 +96,7 @@ fn sweep(points: &[Profile], style: Style) -> String {
         ]
         .into()
     };
-    let columns = [text("Point", 0), figure("Median", 0), figure("p95", 1), figure("Samples/s", 0), figure("FLOPs", 2)];
+    let columns = [text("Point", 0), figure("Median", 0), figure("p95", 1), figure("Items/s", 0), figure("FLOPs", 2)];
     let title = style.paint("1;4", &printable(&format!("{} sweep", points[0].table())));
     format!("{title}\n\n{}\n", grid(&columns, points.iter().map(row).collect(), Vec::new(), style))
 }

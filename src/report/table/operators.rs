@@ -44,8 +44,7 @@ fn by_time<T>(
         Some(gap) if gap >= 0.0 && profile.own_code_ns.is_some() => String::new(),
         Some(gap) if gap >= 0.0 => style
             .prose(&format!("The gap of {} is the interpreter's time between operators, and noise.", duration(gap))),
-        Some(gap) => style
-            .prose(&format!("Sum is {} more, which is the cost of watching each operator, and noise.", duration(-gap))),
+        Some(gap) => style.prose(&format!("Sum is {} more, which is the cost of probing, and noise.", duration(-gap))),
         None => String::new(),
     };
     grid(columns, rows.collect(), sum_and_total(sum, profile, 1), style) + &gap + "\n"

@@ -18,6 +18,8 @@ pub struct CallSignature {
     composite: bool,
     elementwise: bool,
     inputs: Vec<Operand>,
+    /// Of the inputs.
+    names: Vec<String>,
     outputs: Vec<Operand>,
 }
 
@@ -55,6 +57,7 @@ impl From<CallSignature> for Operator {
             fuses_layers: matches!(family, Some(Family::EncoderLayer | Family::MultiHeadAttention)),
             name: signature.name,
             inputs: signature.inputs,
+            input_names: signature.names,
             outputs: signature.outputs,
         }
     }
@@ -66,12 +69,12 @@ mod tests {
     use crate::count::{Counts, Uncounted};
     use crate::model::{Call, Inspection};
     use crate::profile::{Metric, Settings, Subject};
+    use crate::testing::tensor;
 
     fn operator(name: &str, composite: bool, shapes: &[&[i64]]) -> CallSignature {
-        let mut inputs: Vec<Operand> =
-            shapes.iter().map(|shape| Operand::Tensor { shape: shape.to_vec(), dtype: "float32".into() }).collect();
+        let mut inputs: Vec<Operand> = shapes.iter().map(|shape| tensor(shape)).collect();
         let outputs = inputs.pop().into_iter().collect();
-        CallSignature { name: name.into(), composite, elementwise: false, inputs, outputs }
+        CallSignature { name: name.into(), composite, elementwise: false, inputs, names: Vec::new(), outputs }
     }
 
     fn total(calls: Vec<(usize, CallSignature)>, ignore_ops: &[String]) -> Result<u64, Uncounted> {
@@ -80,7 +83,7 @@ mod tests {
             calls: calls
                 .iter()
                 .enumerate()
-                .map(|(operator, (depth, _))| Call { operator, depth: *depth, layer: 0 })
+                .map(|(operator, (depth, _))| Call { operator, depth: *depth, ..Call::default() })
                 .collect(),
             operators: calls.into_iter().map(|(_, signature)| signature.into()).collect(),
             ..Inspection::default()
@@ -125,7 +128,7 @@ mod tests {
         let mut layer = operator("aten::_transformer_encoder_layer_fwd", false, &[&[4_i64][..]; 19]);
         layer.inputs[0] = Operand::Ragged(vec![vec![3, 4], vec![1, 4]]);
         for (index, shape) in [(3, [12, 4]), (5, [4, 4]), (14, [8, 4]), (16, [4, 8])] {
-            layer.inputs[index] = Operand::Tensor { shape: shape.to_vec(), dtype: "float32".into() };
+            layer.inputs[index] = tensor(&shape);
         }
         assert_eq!(total(vec![(0, layer)], &[]), Ok(4 * 128 + 2 * 4 * (9 + 1)));
     }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use anyhow::{Context, Result, bail, ensure};
+use indexmap::IndexSet;
 
 use super::machine::Interpreter;
 use super::ownership::Ownership;
@@ -28,6 +29,7 @@ pub struct Compiler {
     pub retarget: Retarget,
     /// The layer that holds each parameter and buffer.
     pub holders: HashMap<Register, String>,
+    pub stack_traces: IndexSet<String>,
 }
 
 impl Compiler {
@@ -53,7 +55,8 @@ impl Compiler {
             let inputs = inputs.collect::<Result<Vec<_>>>()?;
             self.attribute(node, &inputs);
             let outputs = node.outputs.iter().map(|output| self.define(output, scope)).collect::<Result<_>>()?;
-            Step::Call { target, inputs, outputs }
+            let site = node.metadata.stack_trace.clone().map(|stack| self.stack_traces.insert_full(stack).0);
+            Step::Call { target, inputs, outputs, site }
         } else {
             let inputs = self.flattened(node.inputs.iter().map(|input| &input.arg), scope)?;
             let [output] = self.define_all(node, scope)?[..] else { bail!("it is not supported") };

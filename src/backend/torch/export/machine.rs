@@ -30,6 +30,7 @@ unsafe extern "C" {
         input_count: usize,
         outputs: *const RawOperand,
         output_count: usize,
+        site: i32,
     );
     fn lb_program_calculate(
         program: Pointer,
@@ -96,7 +97,7 @@ impl Interpreter {
         let program = self.program.get();
         unsafe {
             match step {
-                Step::Call { target, inputs, outputs } => self.add_call(target, inputs, outputs)?,
+                Step::Call { target, inputs, outputs, site } => self.add_call(target, inputs, outputs, *site)?,
                 Step::Calculate { target, inputs, output } => {
                     lb_program_calculate(program, c_text(target)?.as_ptr(), inputs.as_ptr(), inputs.len(), *output);
                 }
@@ -119,7 +120,13 @@ impl Interpreter {
         checked(())
     }
 
-    fn add_call(&mut self, target: &str, inputs: &[(String, StepOperand)], outputs: &[StepOperand]) -> Result<()> {
+    fn add_call(
+        &mut self,
+        target: &str,
+        inputs: &[(String, StepOperand)],
+        outputs: &[StepOperand],
+        site: Option<usize>,
+    ) -> Result<()> {
         let path: Vec<&str> = target.split('.').collect();
         let ["torch", "ops", namespace, name, overload] = path[..] else { anyhow::bail!("it is not an operator") };
         let (name, overload) =
@@ -144,6 +151,7 @@ impl Interpreter {
                 inputs.len(),
                 outputs.as_ptr(),
                 outputs.len(),
+                site.map_or(-1, |site| site as i32),
             )
         })
     }

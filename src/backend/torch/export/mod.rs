@@ -16,19 +16,20 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use tch::Kind;
 
 pub use call_spec::CallSpec;
 
 use super::device::Device;
 use super::format::Format;
+use super::frames;
 use super::inputs::{Datum, ModelInputs, kind_of};
 use super::value::Value;
 use super::weights::{self, scalar_type};
 use crate::backend::Probe;
 use crate::backend::marks::Mark;
-use crate::model::{Structure, parent_of};
+use crate::model::{SourceLine, Structure, parent_of};
 use crate::profile::Setup;
 use archive::{Archive, Stored};
 use compiler::{Compiler, Retarget, Scope};
@@ -44,6 +45,7 @@ pub struct Exported {
     structure: Structure,
     float_kind: Option<Kind>,
     marks: Vec<Mark>,
+    stack_traces: IndexSet<String>,
     spec: CallSpec,
     requirements: Vec<Requirement>,
 }
@@ -89,12 +91,13 @@ impl Exported {
             ownership: Ownership::new(module.module_call_graph.iter().map(|module| module.fqn.clone())),
             retarget: Retarget { device: (exported_on, device.name.clone()), dtype },
             holders: HashMap::new(),
+            stack_traces: IndexSet::new(),
         };
         let mut inputs = declare_inputs(&program, &stored, &mut compiler, device.placement, cast)?;
         let results = compiler.graph(&module.graph, &mut inputs.scope)?;
         route_results(&program, &results, &inputs, &mut compiler)?;
 
-        let Compiler { mut machine, steps, ownership, .. } = compiler;
+        let Compiler { mut machine, steps, ownership, stack_traces, .. } = compiler;
         machine.assemble(steps)?;
         structure.declared = ownership.declared;
         Ok(Self {
@@ -103,6 +106,7 @@ impl Exported {
             structure,
             float_kind,
             marks: ownership.marks,
+            stack_traces,
             spec,
             requirements: inputs.requirements,
         })
@@ -174,9 +178,23 @@ fn route_results(program: &Program, results: &[Register], inputs: &Inputs, compi
             target: "torch.ops.aten.copy_.default".to_owned(),
             inputs,
             outputs: Vec::new(),
+            site: None,
         });
     }
     Ok(())
+}
+
+fn example_inputs(archive: &mut Archive) -> Option<ModelInputs> {
+    let saved = archive.sample_inputs().and_then(|bytes| Datum::from_value(&Value::unpickle(&bytes)?));
+    let Ok(Datum::List(parts)) = saved else { return None };
+    let Ok([Datum::List(positional), Datum::Dict(keywords)]) = <[Datum; 2]>::try_from(parts) else { return None };
+    let keywords = keywords.into_iter().map(|(name, datum)| (Some(name), datum));
+    Some(positional.into_iter().map(|datum| (None, datum)).chain(keywords).collect())
+}
+
+/// `None` unless the file is an archive that has them.
+pub fn example_inputs_of(path: &Path) -> Option<ModelInputs> {
+    example_inputs(&mut Archive::open(path).ok()?)
 }
 
 impl Format for Exported {
@@ -193,17 +211,12 @@ impl Format for Exported {
     }
 
     fn own_inputs(&mut self) -> Result<ModelInputs> {
-        let saved = self.archive.sample_inputs().and_then(|bytes| Datum::from_value(&Value::unpickle(&bytes)?));
-        if let Ok(Datum::List(parts)) = saved
-            && let Ok([Datum::List(positional), Datum::Dict(keywords)]) = <[Datum; 2]>::try_from(parts)
-        {
-            let keywords = keywords.into_iter().map(|(name, datum)| (Some(name), datum));
-            return Ok(positional.into_iter().map(|datum| (None, datum)).chain(keywords).collect());
-        }
-        bail!(
-            "the archive has no example inputs that can be read here, so the profile needs `inputs`\n  expects  {}",
-            self.expects()
-        )
+        example_inputs(&mut self.archive).with_context(|| {
+            format!(
+                "the archive has no example inputs that can be read here, so the profile needs `inputs`\n  expects  {}",
+                self.expects()
+            )
+        })
     }
 
     fn bind(&self, arguments: &ModelInputs) -> Result<Value> {
@@ -217,5 +230,9 @@ impl Format for Exported {
 
     fn mark(&self, id: usize) -> Mark {
         self.marks[id].clone()
+    }
+
+    fn source(&self, _: usize, site: Option<usize>) -> Result<Option<SourceLine>> {
+        Ok(site.and_then(|site| frames::of_export(&self.stack_traces[site])))
     }
 }

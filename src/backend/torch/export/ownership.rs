@@ -46,7 +46,7 @@ impl Ownership {
 
     pub fn mark(&mut self, owner: String, entered: Vec<String>) -> usize {
         self.owner.clone_from(&owner);
-        self.marks.push(Mark { owner, entered });
+        self.marks.push(Mark { owner, entered, source: None });
         self.marks.len() - 1
     }
 }

@@ -108,6 +108,7 @@ pub struct Node {
 #[derive(Deserialize)]
 pub struct Metadata {
     pub nn_module_stack: Option<String>,
+    pub stack_trace: Option<String>,
 }
 
 #[derive(Deserialize)]

@@ -17,6 +17,8 @@ pub enum Step {
         target: String,
         inputs: Vec<(String, StepOperand)>,
         outputs: Vec<StepOperand>,
+        /// An index into the graph's stack traces.
+        site: Option<usize>,
     },
     Calculate {
         target: String,

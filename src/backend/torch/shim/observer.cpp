@@ -3,6 +3,7 @@
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <ATen/record_function.h>
 #include <torch/csrc/autograd/functions/accumulate_grad.h>
+#include <torch/csrc/jit/runtime/interpreter.h>
 
 #include <atomic>
 #include <mutex>
@@ -17,7 +18,14 @@ struct Call {
   int32_t signature;
   int32_t depth;
   int32_t mark;
+  int32_t site;
   bool reads_random_input;
+};
+
+// `RawFlow` in src/backend/torch/observer.rs: one outermost call read a tensor that another returned.
+struct Flow {
+  size_t producer;
+  size_t consumer;
 };
 
 // `RawWeight` in src/backend/torch/observer.rs.
@@ -42,6 +50,13 @@ struct Observer {
   std::string failure;
   std::vector<Call> calls;
   std::vector<Weight> weights;
+  std::vector<Flow> flows;
+  // A stale entry is harmless: whatever reuses its address is the output of a later call.
+  std::unordered_map<c10::TensorImpl*, size_t> producers;
+  // For each call, TorchScript's frames, innermost first.
+  std::vector<std::vector<torch::jit::SourceRange>> stacks;
+  // The node of an exported graph that is running.
+  int32_t site = -1;
   at::CallbackHandle handle_elsewhere = 0;
   std::atomic<bool> called_elsewhere = false;
   std::vector<std::string> signatures;
@@ -104,7 +119,7 @@ void note_weight(const at::Tensor& tensor) {
   }
 }
 
-// All of `CallSignature` in src/backend/torch/count/mod.rs but its outputs.
+// All of `CallSignature` in src/backend/torch/count/mod.rs but its outputs and names.
 std::string describe_call(const at::RecordFunction& function, const c10::OperatorName& name) {
   auto op = c10::Dispatcher::singleton().findSchemaOrThrow(name.name.c_str(), name.overload_name.c_str());
   auto flag = [](bool value) { return std::string(value ? "true" : "false"); };
@@ -112,6 +127,11 @@ std::string describe_call(const at::RecordFunction& function, const c10::Operato
          ",\"composite\":" + flag(op.hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd)) +
          ",\"elementwise\":" + flag(op.hasTag(at::Tag::pointwise)) +
          ",\"inputs\":" + json_array(inputs_of(function), describe);
+}
+
+std::string argument_names(const at::RecordFunction& function) {
+  auto schema = function.operator_schema();
+  return schema ? json_array(schema->arguments(), [](const auto& it) { return json_string(it.name()); }) : "[]";
 }
 
 // libtorch only logs an exception from a callback, which would lose an operator silently.
@@ -137,15 +157,20 @@ std::unique_ptr<at::ObserverContext> on_call(const at::RecordFunction& function)
   observing([&] {
     if (call->on_tape) tape.cut(kObserverOverhead);
     bool random = false;
+    call->index = observer.calls.size();
     if (observer.tracing && call_depth == 0) {
+      auto frames = torch::jit::currentCallstack();
+      observer.stacks.resize(call->index + 1);
+      for (const auto& frame : frames) observer.stacks.back().push_back(frame.range);
       visit_stored_tensors(inputs_of(function), [&](const at::Tensor& tensor) {
+        auto producer = observer.producers.find(tensor.unsafeGetTensorImpl());
+        if (producer != observer.producers.end()) observer.flows.push_back({producer->second, call->index});
         random |= observer.random.count(tensor.storage().unsafeGetStorageImpl());
         // With gradients on, as in a routine, every activation would look like a weight.
         if (tensor.requires_grad() && c10::InferenceMode::is_enabled()) note_weight(tensor);
       });
     }
-    call->index = observer.calls.size();
-    observer.calls.push_back({0, call_depth, tape.mark, random});
+    observer.calls.push_back({0, call_depth, tape.mark, observer.site, random});
     call->description = describe_call(function, *name);
     call->segment = tape.segments.size();
     if (call->on_tape) tape.cut(kObserverOverhead);
@@ -162,11 +187,16 @@ void on_return(const at::RecordFunction& function, at::ObserverContext* context)
   if (call->on_tape) at::enableRecordFunction(true);
   observing([&] {
     if (call->on_tape) tape.cut(kObserverOverhead);
-    call->description += ",\"outputs\":" + json_array(outputs_of(function), describe) + "}";
+    call->description += ",\"outputs\":" + json_array(outputs_of(function), describe);
     auto [known, added] = observer.signature_ids.emplace(call->description, observer.signatures.size());
-    if (added) observer.signatures.push_back(call->description);
+    if (added) observer.signatures.push_back(call->description + ",\"names\":" + argument_names(function) + "}");
     Call& recorded = observer.calls.at(call->index);
     recorded.signature = known->second;
+    if (observer.tracing && call_depth == 0) {
+      visit_stored_tensors(outputs_of(function), [&](const at::Tensor& tensor) {
+        observer.producers[tensor.unsafeGetTensorImpl()] = call->index;
+      });
+    }
     std::string_view name = function.name();
     bool reads_shape_only = name.starts_with("aten::new_") || name.ends_with("_like");
     if (recorded.reads_random_input && !reads_shape_only) {
@@ -196,6 +226,10 @@ void lb_observer_start(const IValue* random_inputs) {
     observer.owner = std::this_thread::get_id();
     observer.calls.clear();
     observer.weights.clear();
+    observer.flows.clear();
+    observer.producers.clear();
+    observer.stacks.clear();
+    observer.site = -1;
     observer.random.clear();
     observer.failure.clear();
     call_depth = 0;
@@ -221,6 +255,11 @@ const Call* lb_observer_stop(size_t* count) {
 const Weight* lb_observer_weights(size_t* count) {
   *count = observer.weights.size();
   return observer.weights.data();
+}
+
+const Flow* lb_observer_flows(size_t* count) {
+  *count = observer.flows.size();
+  return observer.flows.data();
 }
 
 // The observer follows one thread. This notices operators on any other.

@@ -31,6 +31,7 @@ struct CallOperator {
   jit::Operation registered{nullptr};
   std::vector<Operand> inputs;
   std::vector<Operand> outputs;
+  int32_t site = -1;
 };
 struct Calculate { Arithmetic function; std::vector<Register> inputs; Register output; };
 struct Copy { Register from, to; };
@@ -134,6 +135,7 @@ struct Program {
     for (size_t next = 0; next < instructions.size();) {
       Instruction& instruction = instructions[next++];
       if (auto* op = std::get_if<CallOperator>(&instruction)) {
+        if (with_marks) observer.site = op->site;
         call(*op, stack);
       } else if (auto* release = std::get_if<Release>(&instruction)) {
         registers[release->value] = IValue();
@@ -177,9 +179,10 @@ Register lb_program_register(Program* program, const IValue* constant) {
 }
 
 void lb_program_call(Program* program, const char* name, const char* overload, const RawOperand* inputs,
-                     size_t input_count, const RawOperand* outputs, size_t output_count) {
+                     size_t input_count, const RawOperand* outputs, size_t output_count, int32_t site) {
   guarded([&] {
     CallOperator call{c10::Dispatcher::singleton().findSchema({name, overload})};
+    call.site = site;
     auto fallback = call.dispatched ? nullptr : jit::findOperatorFor({name, overload});
     TORCH_CHECK(call.dispatched || fallback, "no loaded library defines it; list the one that does in `custom_ops`");
     if (fallback) call.registered = fallback->getOperation();

@@ -22,7 +22,22 @@ const jit::RegisterOperators mark_operator({jit::Operator(
 struct Mark {
   std::string owner;
   std::vector<std::string> entered;
+  // The calls that led to the owner, outermost first.
+  std::vector<jit::SourceRange> callers;
 };
+
+// A loaded graph's ranges are in its serialised code, which remembers the Python that made it.
+std::string original_frames(const jit::SourceRange& range) {
+  auto original = range.findSourceRangeThatGenerated();
+  if (!original || !original->source()) return "";
+  if (auto place = original->file_line_col(); place) {
+    // A trace keeps a whole stack as its text, each frame as "file(line): function".
+    std::string text = original->source()->text_str().str();
+    if (original->start() == 0 && text.find("): ") < text.find('\n')) return text;
+    return c10::str(std::get<0>(*place), "(", std::get<1>(*place), "): \n");
+  }
+  return original->source()->text_str().str();
+}
 
 class Prober {
  public:
@@ -76,8 +91,9 @@ class Prober {
       return;
     }
     const std::string& name = names_.at(module.get());
-    jit::Node* enter = create_mark(call, {name, name == owner ? std::vector<std::string>{} : std::vector{name}});
-    jit::Node* leave = create_mark(call->next(), {owner, {}});
+    jit::Node* leave = create_mark(call->next(), {owner, {}, callers_});
+    callers_.push_back(call->sourceRange());
+    jit::Node* enter = create_mark(call, {name, name == owner ? std::vector<std::string>{} : std::vector{name}, callers_});
     jit::Function& method = module->type()->getMethod(call->s(c10::attr::name));
     {
       jit::WithInsertPoint at(call);
@@ -86,6 +102,7 @@ class Prober {
     }
     call->destroy();
     inline_layers(enter->next(), leave, name);
+    callers_.pop_back();
   }
 
   // Leaving one layer and entering the next is one moment, and needs one reading of the clock.
@@ -108,6 +125,7 @@ class Prober {
   }
 
   const jit::Module& root_;
+  std::vector<jit::SourceRange> callers_;
   std::unordered_map<const c10::ivalue::Object*, std::string> names_;
   std::unordered_map<jit::Value*, c10::intrusive_ptr<c10::ivalue::Object>> modules_;
 };
@@ -121,6 +139,7 @@ struct Script {
   std::optional<jit::Code> observed;
   std::string structure;
   std::vector<IValue> parameters;
+  std::vector<Mark> marks;
 };
 
 void visit_constants(jit::Block* block, const std::function<void(const IValue&)>& visit) {
@@ -201,11 +220,23 @@ Script* lb_script_load(const char* path, const char* method_name, const IValue* 
     script->probed = std::make_unique<jit::GraphFunction>("probed", script->unoptimised->copy(), nullptr);
     script->probed->setSchema(script->plain->getSchema());
     script->structure = describe_structure(*script, prober);
+    script->marks = std::move(prober.marks);
     return script.release();
   });
 }
 
 const char* lb_script_structure(const Script* script) { return script->structure.c_str(); }
+
+// The Python frames of an outermost call of the last trace, innermost first.
+const char* lb_script_frames(const Script* script, size_t call) {
+  return guarded([&] {
+    std::string frames;
+    for (const auto& range : observer.stacks.at(call)) frames += original_frames(range);
+    const auto& callers = script->marks.at(observer.calls.at(call).mark).callers;
+    for (auto caller = callers.rbegin(); caller != callers.rend(); ++caller) frames += original_frames(*caller);
+    return lend(frames);
+  });
+}
 
 IValue* lb_script_take_parameters(Script* script) {
   return boxed([&] { return c10::ivalue::Tuple::create(std::move(script->parameters)); });

@@ -57,6 +57,16 @@ void collect_tensors(const IValue& value, std::vector<at::Tensor>& tensors) {
   for (const IValue& part : parts_of(value)) collect_tensors(part, tensors);
 }
 
+// `Layout` in src/model/operand.rs.
+const char* layout_of(const at::Tensor& tensor) {
+  if (tensor.layout() != c10::kStrided) return "Special";
+  if (tensor.is_contiguous()) return "Contiguous";
+  if (tensor.is_contiguous(c10::MemoryFormat::ChannelsLast) || tensor.is_contiguous(c10::MemoryFormat::ChannelsLast3d)) {
+    return "ChannelsLast";
+  }
+  return tensor.is_non_overlapping_and_dense() ? "Transposed" : "Strided";
+}
+
 std::string describe_tensor(const at::Tensor& tensor) {
   if (!tensor.defined()) return "\"None\"";
   if (tensor.is_nested()) {
@@ -65,7 +75,7 @@ std::string describe_tensor(const at::Tensor& tensor) {
              return json_ints({sizes.const_data_ptr<int64_t>() + row * sizes.size(1), size_t(sizes.size(1))});
            }) + "}";
   }
-  return "{\"Tensor\":{\"shape\":" + json_ints(tensor.sizes()) +
+  return "{\"Tensor\":{\"shape\":" + json_ints(tensor.sizes()) + ",\"layout\":" + json_string(layout_of(tensor)) +
          ",\"dtype\":" + json_string(c10::getDtypeNames(tensor.scalar_type()).first) + "}}";
 }
 

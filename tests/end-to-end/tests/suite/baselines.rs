@@ -36,7 +36,7 @@ fn a_regression_is_ranked_by_layer_across_formats_and_structures() {
     );
     let run = run(&profile("m", "stack_grown.scripted.pt", &rest));
     assert_eq!(run.failures(), [CASE, "m::layer::middle::slowdown", "m::op::matmul::slowdown"]);
-    assert_contains(&run.case(CASE).message, "\n  time added by middle +");
+    assert_contains(&run.case(CASE).message, " middle: matmul is called 100 times, not 1");
     assert_contains(&run.case(CASE).message, "\n  new layers    last.1\n");
     assert_eq!(run.case("m::layer::last.1::slowdown").verdict, Verdict::Skipped);
 }

@@ -11,6 +11,8 @@ mod command_line;
 #[cfg(feature = "libtorch")]
 mod counts;
 #[cfg(feature = "libtorch")]
+mod culprits;
+#[cfg(feature = "libtorch")]
 mod faults;
 #[cfg(feature = "libtorch")]
 mod inputs;

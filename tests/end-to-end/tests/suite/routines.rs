@@ -19,6 +19,9 @@ fn a_routine_gets_every_time_budget_at_each_point_of_its_sweep() {
     let large = run.profile("m::units_100");
     let layers: Vec<_> = large.layers.iter().map(|layer| (layer.name.as_str(), layer.calls)).collect();
     assert_eq!(layers, [("tokenize", 1), ("model", 1), ("model.block", 2)]);
+    let (file, line) = large.layer("tokenize").unwrap().source.as_ref().unwrap().rsplit_once(':').unwrap();
+    let code = std::fs::read_to_string(root().join(file)).unwrap();
+    assert_contains(code.lines().nth(line.parse::<usize>().unwrap() - 1).unwrap(), "layer(\"tokenize\")");
     assert!(large.layer("model.block").unwrap().share > Some(0.9));
     assert_eq!((large.format.as_deref(), large.total.macs, large.total.memory_bytes), (Some("routine"), None, None));
 }

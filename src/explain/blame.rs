@@ -1,0 +1,143 @@
+//! The lines of a failure's message that say where to look.
+
+use std::collections::HashSet;
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+
+use super::changes::Figure;
+use super::figures::Wording;
+use super::tail::SlowRuns;
+use super::{Message, comparison};
+use crate::display::{self, abridged, layer_name, layers_name, plural, printable};
+use crate::model::{SourceLine, is_within, parent_of, pattern_of, skeleton};
+use crate::profile::{Metric, Subject};
+use crate::quantity::{Nanos, Quantity};
+
+const LAYERS_NAMED: usize = 3;
+const CULPRITS_NAMED: usize = 4;
+/// A layer that added less than this part of what the worst one did is noise beside it.
+const WORTH_NAMING: f64 = 0.05;
+
+fn at(source: Option<&SourceLine>) -> String {
+    source.map(|source| format!(", at {source}")).unwrap_or_default()
+}
+
+/// With repeated blocks folded.
+fn folded(names: &[&str]) -> String {
+    let mut groups: IndexMap<String, Vec<&str>> = IndexMap::new();
+    names.iter().for_each(|name| groups.entry(skeleton(name)).or_default().push(name));
+    printable(&abridged(groups.into_values().map(|names| layers_name(&pattern_of(names.iter().copied()), &names))))
+}
+
+impl Wording<'_> {
+    /// A line for each culprit within the budget's subject. Returns whether there is any.
+    fn culprits(&self, message: &mut Message, metric: Metric) -> bool {
+        let Some(comparison) = self.comparison else { return false };
+        let (figure, show): (_, fn(f64) -> String) = match metric {
+            Metric::Params => (Figure::Params, |added| format!("+{}", display::count(added))),
+            Metric::Macs => (Figure::Macs, |added| format!("+{} MACs", display::count(added))),
+            Metric::Flops => (Figure::Macs, |added| format!("+{} FLOPs", display::count(2.0 * added))),
+            _ => (Figure::Time, display::signed_duration),
+        };
+        let subject = self.budget.subject;
+        let culprits = comparison.changes.culprits(subject, figure);
+        let most = culprits.iter().map(|culprit| culprit.added).fold(0.0, f64::max);
+        let is_worth_it =
+            |index: usize| culprits[index].added > 0.0 && (index == 0 || culprits[index].added >= most * WORTH_NAMING);
+        let named = (0..culprits.len()).filter(|index| is_worth_it(*index)).take(CULPRITS_NAMED).collect_vec();
+        for culprit in named.iter().map(|index| &culprits[*index]) {
+            let text = printable(&format!("{}: {}", culprit.label(), culprit.cause()));
+            message.line(&show(culprit.added), text + &at(culprit.source()));
+        }
+        message.blamed = named.first().map(|first| (culprits[*first].cause(), culprits[*first].source().cloned()));
+
+        let whole = comparison.of(subject).filter(|_| figure == Figure::Time && !matches!(subject, Subject::Op(_)));
+        let rest =
+            whole.map_or(0.0, |whole| whole.added.0 - named.iter().map(|index| culprits[*index].added).sum::<f64>());
+        if !named.is_empty() && rest.abs() >= most * WORTH_NAMING {
+            message.line(&show(rest), "all the other layers together");
+        } else if named.is_empty() && rest > 0.0 && metric == Metric::Slowdown && comparison.changes.has_layers() {
+            message.line(&show(rest), "no layer stands out: the same work runs a little slower throughout");
+        }
+        !named.is_empty()
+    }
+
+    pub(super) fn blame_slowdown(&self, message: &mut Message) {
+        self.culprits(message, Metric::Slowdown);
+        let Some(comparison) = self.comparison else { return self.differences(message) };
+        let (subject, changes) = (self.budget.subject, &comparison.changes);
+        if *subject == Subject::Total {
+            message.line("new layers", folded(&changes.added_blocks));
+            message.line("layers gone", folded(&changes.removed_blocks));
+            if let Some((old, new)) = changes.renamed_layers.first() {
+                let others = Some(changes.renamed_layers.len() - 1).filter(|others| *others > 0);
+                let others = others.map(|others| format!(", and {others} more")).unwrap_or_default();
+                message.line("renamed", printable(&format!("{old} → {new}{others}")));
+            }
+        } else if let Some(old) = comparison.old_name(subject.name()).filter(|_| matches!(subject, Subject::Layer(_))) {
+            message.line("was", printable(if old.is_empty() { "the whole model" } else { old }));
+        }
+        self.differences(message);
+        let time = comparison.of(subject).map(|whole| format!("{}, {}", self.baseline.label, whole.baseline));
+        message.line("baseline", time.unwrap_or_default());
+    }
+
+    /// For a limit of its own: by what the layers added to the baseline, or else by their size.
+    pub(super) fn blame_size(&self, message: &mut Message) {
+        let metric = self.budget.metric;
+        if self.culprits(message, metric) {
+            self.differences(message);
+            return message.line("baseline", &self.baseline.label);
+        }
+        let count = |metric| {
+            self.largest(|layer| Some(Quantity::Count(self.measured.counts.value(layer, metric).ok()? as f64)))
+        };
+        match metric {
+            Metric::Params => message.line("largest", count(Metric::Params)),
+            Metric::Macs | Metric::Flops => message.line("most MACs", count(Metric::Macs)),
+            _ => message.line("slowest", self.largest(|layer| self.measured.times(layer).median().map(Quantity::Time))),
+        }
+        if self.comparison.is_some_and(|it| it.changes.has_layers()) {
+            message.line("baseline", format!("{}, against which no layer clearly added to this", self.baseline.label));
+        }
+    }
+
+    pub(super) fn blame_tail(&self, message: &mut Message, tail: Nanos) {
+        let Some(runs) = SlowRuns::of(self.measured, self.budget.subject, tail) else { return };
+        let among = format!("of the {} that timed the layers", plural(runs.all, "run"));
+        let Some((_, most)) = runs.layers.first() else {
+            return message.line("slow runs", format!("none {among}"));
+        };
+        message.line("slow runs", format!("{} {among}. In those, beyond their medians:", runs.slow));
+        let sources = self.measured.inspection.layer_sources();
+        for (layer, excess) in runs.layers.iter().take(LAYERS_NAMED).filter(|(_, it)| it.0 >= most.0 * WORTH_NAMING) {
+            let text = printable(layer_name(layer)) + &at(sources.get(layer).copied());
+            message.line(&display::signed_duration(excess.0), text);
+        }
+        let first = runs.layers[0].0;
+        let cause = format!("{} is slow in some runs", layer_name(first));
+        message.blamed = Some((cause, sources.get(first).copied().cloned()));
+    }
+
+    pub(super) fn differences(&self, message: &mut Message) {
+        let measured = self.comparison.map_or(self.measured, |comparison| comparison.measured);
+        comparison::differences(measured, self.baseline).iter().for_each(|it| message.line("differs", it));
+        self.baseline.notes.iter().for_each(|note| message.line("at the base", note));
+    }
+
+    /// The childless layers within the budget's subject that have the most of a figure.
+    fn largest(&self, figure: impl Fn(&Subject) -> Option<Quantity>) -> String {
+        let (subject, layers) = (self.budget.subject, &self.measured.inspection.layers);
+        if let Subject::Op(_) = subject {
+            return String::new();
+        }
+        let within = || layers.keys().filter(|name| *name != subject.name() && is_within(name, subject.name()));
+        let parents: HashSet<&str> = within().filter_map(|name| parent_of(name)).collect();
+        let leaves = within().filter(|name| !parents.contains(name.as_str()));
+        let figures = leaves.filter_map(|name| Some((name, figure(&Subject::Layer(name.clone()))?)));
+        let ranked =
+            figures.filter(|(_, it)| it.number() > 0.0).sorted_by(|a, b| b.1.number().total_cmp(&a.1.number()));
+        ranked.take(LAYERS_NAMED).map(|(name, figure)| format!("{name} {figure}")).join(", ")
+    }
+}

@@ -1,0 +1,204 @@
+//! Joins the layers that changed alike, and ranks them.
+
+use std::collections::HashMap;
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+
+use super::side::{Own, Step, work_of};
+use super::{Changes, LayerChange};
+use crate::display::{count, layer_name, layers_name};
+use crate::model::{SourceLine, is_within, pattern_of, skeleton};
+use crate::profile::Subject;
+use crate::quantity::Nanos;
+use crate::report::{self, OpChange, Work};
+
+/// A layer leads those that it slowed down, if it adds this part of what the worst of them does.
+const WORTH_LEADING: f64 = 0.05;
+
+/// What a ranking is by.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Figure {
+    Time,
+    Macs,
+    Params,
+}
+
+/// One layer, or the same one in several blocks.
+pub struct Culprit<'a> {
+    /// The one that added most comes first.
+    members: Vec<&'a LayerChange<'a>>,
+    /// For each of them, the name that it goes by.
+    units: Vec<&'a str>,
+    /// Of the figure that it was ranked by.
+    pub added: f64,
+}
+
+fn macs(own: &Option<Own>) -> Option<u64> {
+    own.iter().flat_map(|own| &own.steps).map(|step| step.macs).sum()
+}
+
+impl LayerChange<'_> {
+    fn adds(&self, figure: Figure) -> Option<f64> {
+        let params = |own: &Option<Own>| own.as_ref().map_or(0.0, |own| own.params as f64);
+        match figure {
+            Figure::Time => self.added.map(|time| time.0),
+            Figure::Macs => Some(macs(&self.now)? as f64 - macs(&self.then)? as f64),
+            Figure::Params => Some(params(&self.now) - params(&self.then)),
+        }
+    }
+
+    fn is_part_of(&self, subject: &Subject) -> bool {
+        match subject {
+            Subject::Layer(container) => is_within(self.name, container),
+            Subject::Op(kind) => self.now.iter().flat_map(|own| &own.steps).any(|step| step.operator.kind == *kind),
+            _ => true,
+        }
+    }
+}
+
+impl<'a> Changes<'a> {
+    /// Each layer by itself, clear or not, if it takes longer. The worst is first.
+    pub fn ranking(&'a self) -> impl Iterator<Item = Culprit<'a>> {
+        let slower =
+            self.layers.iter().filter_map(|layer| Some((layer, layer.added.filter(|it| *it >= Nanos(1.0))?.0)));
+        let culprit =
+            |(layer, added): (&'a LayerChange, f64)| Culprit { members: vec![layer], units: vec![layer.name], added };
+        slower.sorted_by(|a, b| b.1.total_cmp(&a.1)).map(culprit)
+    }
+
+    /// Those that add to `figure` come first, each before the ones that it caused, and those that save most last.
+    pub fn culprits(&'a self, subject: &Subject, figure: Figure) -> Vec<Culprit<'a>> {
+        let changed =
+            self.layers.iter().filter(|layer| (layer.is_clear || figure != Figure::Time) && layer.is_part_of(subject));
+        let changed = changed.filter_map(|layer| Some((layer, layer.adds(figure)?)));
+        let classes: HashMap<(&str, bool), &str> =
+            changed.clone().map(|(it, _)| ((it.name, it.now.is_some()), it.class)).collect();
+        let mut groups: IndexMap<_, Culprit> = IndexMap::new();
+        for (layer, added) in changed.sorted_by(|a, b| b.1.abs().total_cmp(&a.1.abs())) {
+            let origin = layer.cause.origin.map(|(kind, layer)| (kind, skeleton(layer)));
+            // A subject that is new has no use for the name of what lies around it.
+            let unit = if matches!(subject, Subject::Layer(name) if is_within(name, layer.unit)) {
+                layer.name
+            } else {
+                layer.unit
+            };
+            let key = (skeleton(unit), classes.get(&(unit, layer.now.is_some())), &layer.cause.gist, origin);
+            let group = groups.entry(key).or_insert(Culprit { members: Vec::new(), units: Vec::new(), added: 0.0 });
+            group.members.push(layer);
+            group.units.push(unit);
+            group.added += added;
+        }
+        let groups = groups.into_values().filter(|group| group.added.abs() >= 1.0);
+        with_origins_first(groups.sorted_by(|a, b| b.added.total_cmp(&a.added)).collect())
+    }
+}
+
+/// `culprits` are in order of what each adds itself.
+fn with_origins_first(culprits: Vec<Culprit>) -> Vec<Culprit> {
+    let edited = culprits.iter().enumerate().filter(|(_, it)| it.members[0].cause.is_other_work);
+    let holders: HashMap<&str, usize> =
+        edited.flat_map(|(index, it)| it.members.iter().map(move |it| (it.name, index))).collect();
+    let leader_of = |(index, culprit): (usize, &Culprit)| {
+        let origin = culprit.members[0].cause.origin.and_then(|(_, layer)| holders.get(layer).copied());
+        origin
+            .filter(|origin| culprit.added > 0.0 && culprits[*origin].added >= WORTH_LEADING * culprit.added)
+            .unwrap_or(index)
+    };
+    let leaders = culprits.iter().enumerate().map(leader_of).collect_vec();
+    let families = leaders.iter().copied().zip(culprits.iter().map(|it| it.added)).into_grouping_map().sum();
+    let ordered = culprits.into_iter().zip(leaders).enumerate().sorted_by(|(one, (_, a)), (other, (_, b))| {
+        families[b].total_cmp(&families[a]).then((a, one != a).cmp(&(b, other != b)))
+    });
+    ordered.map(|(_, (culprit, _))| culprit).collect()
+}
+
+impl<'a> Culprit<'a> {
+    fn layers(&self) -> Vec<&'a str> {
+        self.units.iter().copied().unique().sorted_by_key(|name| (name.len(), *name)).collect()
+    }
+
+    pub fn name(&self) -> String {
+        pattern_of(self.layers())
+    }
+
+    pub fn label(&self) -> String {
+        layers_name(&self.name(), &self.layers())
+    }
+
+    /// The member that speaks for all: for a block that is new, the block itself.
+    fn spokesman(&self) -> &'a LayerChange<'a> {
+        self.members.iter().find(|layer| layer.name == self.units[0]).unwrap_or(&self.members[0])
+    }
+
+    pub fn source(&self) -> Option<&'a SourceLine> {
+        self.members[0].cause.source
+    }
+
+    pub fn cause(&self) -> String {
+        let (spokesman, members) = (self.spokesman(), || self.members.iter());
+        let mut text = spokesman.cause.text.clone();
+        if !members().map(|it| &it.cause.particulars).all_equal() {
+            text += &format!(" in {}, and likewise in the others", spokesman.name);
+        }
+        if let Some((kind, _)) = spokesman.cause.origin {
+            let layers = pattern_of(members().filter_map(|it| Some(it.cause.origin?.1)));
+            text += &format!(", because of {kind} in {}", layer_name(&layers));
+        }
+        let sum = |side: fn(&LayerChange) -> Option<u64>| {
+            members().map(|it| side(it)).sum::<Option<u64>>().map(|it| count(it as f64))
+        };
+        match sum(|it| macs(&it.then)).zip(sum(|it| macs(&it.now))).filter(|(then, now)| then != now) {
+            Some((_, now)) if spokesman.then.is_none() => format!("{text}, with {now} MACs"),
+            Some((then, _)) if spokesman.now.is_none() => format!("{text}, with {then} MACs"),
+            Some((then, now)) => format!("{text} ({then} → {now} MACs)"),
+            None => text,
+        }
+    }
+
+    /// For a ranking by time.
+    pub fn for_the_report(&self) -> report::Culprit {
+        let sides = [|it: &'a LayerChange| it.then.as_ref(), |it: &'a LayerChange| it.now.as_ref()].map(
+            |side: fn(&'a LayerChange) -> Option<&'a Own<'a>>| {
+                self.members.iter().filter_map(|it| side(it)).collect_vec()
+            },
+        );
+        let time_then: f64 = sides[0].iter().filter_map(|own| own.time).sum::<Nanos>().0;
+        // The two times differ by just what was added, which the medians of two sides need not.
+        let time_then = if sides[1].is_empty() { -self.added } else { time_then.max(-self.added) };
+        let times = [time_then, time_then + self.added];
+        let steps = [0, 1].map(|side| {
+            let factor =
+                Nanos(times[side]) / sides[side].iter().filter_map(|own| own.time).sum::<Nanos>().max(Nanos(1.0));
+            let steps = sides[side].iter().flat_map(|own| &own.steps);
+            steps.map(|step| Step { time: step.time.map(|time| time * factor), ..*step }).collect_vec()
+        });
+        let [before, after] = [0, 1].map(|side| {
+            let calls = self.members.iter().zip(&self.units).filter(|(it, unit)| it.name == **unit);
+            let calls = calls.filter_map(|(it, _)| [&it.then, &it.now][side].as_ref()).map(|own| own.calls).sum();
+            let work = work_of(&steps[side].iter().collect_vec());
+            (!sides[side].is_empty()).then(|| Work { time_ns: Some(times[side].round()), calls, ..work })
+        });
+        let op = |kind: &String| {
+            let [before, after] = steps.each_ref().map(|steps| {
+                let of_kind = steps.iter().filter(|step| step.operator.kind == *kind).collect_vec();
+                (!of_kind.is_empty()).then(|| work_of(&of_kind))
+            });
+            OpChange { kind: kind.clone(), before, after }
+        };
+        let time = |work: &Option<Work>| work.as_ref().and_then(|work| work.time_ns).unwrap_or(0.0);
+        let added = |op: &OpChange| time(&op.after) - time(&op.before);
+        let ops = steps.iter().flatten().map(|step| &step.operator.kind).unique().map(op);
+        let layers = self.layers().into_iter().map(str::to_owned).collect_vec();
+        report::Culprit {
+            name: self.name(),
+            layers: if layers.len() > 1 { layers } else { Vec::new() },
+            added_ns: self.added.round(),
+            cause: self.cause(),
+            source: self.source().map(ToString::to_string),
+            ops: ops.sorted_by(|a, b| added(b).total_cmp(&added(a))).collect(),
+            before,
+            after,
+        }
+    }
+}

@@ -1,0 +1,213 @@
+//! What each layer does otherwise than in the baseline, and what that adds. "Causes" in docs/method.md has the rules.
+
+mod cause;
+mod culprits;
+mod edits;
+mod side;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashSet;
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+use statrs::statistics::{Data, OrderStatistics};
+
+pub use culprits::Figure;
+
+use crate::count::Counts;
+use crate::display::plural;
+use crate::measure::Measured;
+use crate::model::{Inspection, Pairing, lineage};
+use crate::profile::Subject;
+use crate::quantity::{Fraction, Nanos, Ratio};
+use cause::Cause;
+use side::{Own, Side};
+
+/// The same work must differ by this part of its time, in three quarters of the pairs, to count as changed.
+const CLEAR_CHANGE: Fraction = Fraction(0.1);
+/// The most by which a layer's figure is moved to meet the total's.
+const MOST_LEVELLING: f64 = 0.5;
+/// Of the differences between two sides, those that say nothing of how the same work runs.
+const NOT_SETTINGS: [&str; 7] = ["sources:", "build:", "code:", "other files:", "files that", "model:", "sweep:"];
+
+struct LayerChange<'a> {
+    name: &'a str,
+    /// The outermost layer around it that is new or gone as a whole, and otherwise itself.
+    unit: &'a str,
+    class: &'a str,
+    then: Option<Own<'a>>,
+    now: Option<Own<'a>>,
+    /// `None` if no pair of runs timed the layers.
+    added: Option<Nanos>,
+    /// Whether it is more than noise.
+    is_clear: bool,
+    cause: Cause<'a>,
+}
+
+/// Empty unless both sides have layers.
+#[derive(Default)]
+pub struct Changes<'a> {
+    layers: Vec<LayerChange<'a>>,
+    pub added_layers: Vec<&'a str>,
+    pub removed_layers: Vec<&'a str>,
+    /// The outermost of those, leaving out wrappers around layers that both sides have.
+    pub added_blocks: Vec<&'a str>,
+    pub removed_blocks: Vec<&'a str>,
+    /// The old name and the new.
+    pub renamed_layers: Vec<(&'a str, &'a str)>,
+}
+
+/// The median of the paired differences, and whether three quarters of them have its sign.
+fn difference([then, now]: [Option<&Vec<Nanos>>; 2]) -> Option<(Nanos, bool)> {
+    let at = |times: Option<&Vec<Nanos>>, run: usize| times.and_then(|it| it.get(run)).map_or(0.0, |time| time.0);
+    let runs = then.or(now).map(Vec::len).filter(|runs| *runs > 0)?;
+    let mut differences = Data::new((0..runs).map(|run| at(now, run) - at(then, run)).collect_vec());
+    Some((Nanos(differences.quantile(0.5)), differences.quantile(0.25) * differences.quantile(0.75) > 0.0))
+}
+
+/// Maps each layer that neither is paired nor holds one that is to the outermost such layer around it.
+fn blocks<'a>(side: &'a Inspection, is_paired: impl Fn(&'a str) -> bool) -> IndexMap<&'a str, &'a str> {
+    let (paired, unpaired): (Vec<&str>, Vec<&str>) = side.layer_names().into_iter().partition(|name| is_paired(name));
+    let in_use: HashSet<&str> = paired.into_iter().flat_map(lineage).chain([""]).collect();
+    let block = |name| Some((name, lineage(name).take_while(|it| !in_use.contains(it)).last()?));
+    unpaired.into_iter().filter_map(block).collect()
+}
+
+/// For a layer in which no operator changed.
+fn same_work<'a>([then, now]: [&Own; 2], added: Nanos, is_rust_code: bool, settings: &[String]) -> Cause<'a> {
+    let [in_then, in_now] = [then, now].map(|own| side::time_of(&own.steps));
+    let is_outside = now.steps.is_empty() || (is_rust_code && (in_now - in_then).0.abs() < added.0.abs() / 2.0);
+    let pace = if added < Nanos::ZERO { "faster" } else { "slower" };
+    let weights = |own: &Own| own.fingerprints.iter().copied().sorted().collect_vec();
+    let with = match settings {
+        [] if weights(then) != weights(now) && !is_outside => ", on other weights".to_owned(),
+        [] => String::new(),
+        _ => format!(", with {}", settings.join(" and ")),
+    };
+    match (then.calls, now.calls) {
+        (then, now) if then != now && then > 0 && now > 0 && is_outside => Cause {
+            is_other_work: true,
+            ..Cause::plain(&format!("it is called {}, not {then}", plural(now as usize, "time")))
+        },
+        _ if is_outside && now.steps.is_empty() => Cause::plain(&format!("its own code is {pace}{with}")),
+        _ if is_outside => Cause::plain(&format!("its code between the operators is {pace}{with}")),
+        _ => Cause::plain(&format!("the same work runs {pace}{with}")),
+    }
+}
+
+impl<'a> Changes<'a> {
+    /// `old_counts` are the baseline's, and `differences` are those of the two sides' settings and files.
+    pub fn of(measured: &'a Measured, old_counts: &Counts, differences: &[String]) -> Self {
+        let (model, samples) = (&measured.inspection, &measured.samples);
+        let has_layers = |side: &Inspection| side.structure.without_layers.is_none();
+        let Some(baseline) = measured.baseline().filter(|it| has_layers(it) && has_layers(model)) else {
+            return Self::default();
+        };
+        let ([times, old_times], as_whole) = (samples.paired_self_times(), samples.whole_over_paired());
+        let now = Side::new(model, &measured.counts, &measured.details[0], &times, as_whole);
+        let then = Side::new(baseline, old_counts, &measured.details[1], &old_times, as_whole);
+        let formats = [baseline, model].map(|side| &side.structure.format);
+        let format = (formats[0] != formats[1]).then(|| format!("format: {} → {}", formats[0], formats[1]));
+        let is_setting = |text: &&String| !NOT_SETTINGS.iter().any(|label| text.starts_with(label));
+        let settings = differences.iter().filter(is_setting).cloned().chain(format).collect_vec();
+        let added = |old: Option<&str>, name: Option<&str>| {
+            let both = difference([old.and_then(|it| old_times.get(it)), name.and_then(|it| times.get(it))]);
+            both.map(|(added, is_steady)| (added * as_whole, is_steady))
+        };
+        let mut changes = Self::between([then, now], &samples.pairing, &added, &settings);
+        samples.compare(&Subject::Total).into_iter().for_each(|(.., total)| changes.level_to(total));
+        changes
+    }
+
+    pub fn has_layers(&self) -> bool {
+        self.layers.len() > 1
+    }
+
+    /// `added` takes the old name and the new.
+    fn between(
+        [mut then, mut now]: [Side<'a>; 2],
+        pairing: &'a Pairing,
+        added: &dyn Fn(Option<&str>, Option<&str>) -> Option<(Nanos, bool)>,
+        settings: &[String],
+    ) -> Self {
+        let in_order = |side: &Side<'a>| {
+            let place = |name: &&'a str| (side.inspection.layers.get_index_of(*name).unwrap_or(usize::MAX), *name);
+            side.layers.keys().copied().sorted_by_key(place).collect_vec()
+        };
+        let (old_names, mut pairs) = (in_order(&then), Vec::new());
+        for name in in_order(&now) {
+            let old = pairing.partner(name).and_then(|old| then.layers.remove_entry(old));
+            let own = now.layers.remove(name).unwrap_or_default();
+            let edits = old.as_ref().map(|(_, old)| edits::edits(&old.steps, &own.steps, &now)).unwrap_or_default();
+            pairs.push((name, old, own, edits));
+        }
+        let origins = edits::origins(pairs.iter().flat_map(|(.., edits)| edits), &now);
+        let new = blocks(now.inspection, |name| pairing.partner(name).is_some());
+        let gone = blocks(then.inspection, |name| pairing.successor(name).is_some());
+
+        let [added_blocks, removed_blocks] = [&new, &gone].map(|blocks| blocks.values().copied().unique().collect());
+        let mut changes = Self { added_blocks, removed_blocks, ..Self::default() };
+        for (name, old, own, edits) in pairs {
+            let (old_name, old) = old.unzip();
+            let timed = added(old_name, Some(name));
+            let (added, class) = (timed.map(|(added, _)| added), now.inspection.type_of(name));
+            let cause = match &old {
+                Some(old) => cause::of_edits([old, &own], &edits, added, &now, &origins).unwrap_or_else(|| {
+                    same_work([old, &own], added.unwrap_or_default(), now.inspection.structure.is_rust_code, settings)
+                }),
+                None => whole_layer("new layer", name, class),
+            };
+            let least = old.as_ref().and_then(|old| old.time).unwrap_or_default() * CLEAR_CHANGE;
+            let is_clear =
+                cause.is_other_work || timed.is_some_and(|(added, is_steady)| is_steady && added.0.abs() > least.0);
+            let cause = Cause { source: cause.source.or_else(|| now.sources.get(name).copied()), ..cause };
+            changes.added_layers.extend((old.is_none() && !name.is_empty()).then_some(name));
+            changes.renamed_layers.extend(
+                old_name.filter(|old| *old != name && !old.is_empty() && !name.is_empty()).map(|old| (old, name)),
+            );
+            let unit = new.get(name).copied().unwrap_or(name);
+            changes.layers.push(LayerChange { name, unit, class, then: old, now: Some(own), added, is_clear, cause });
+        }
+        for (name, old) in old_names.into_iter().filter_map(|name| then.layers.remove_entry(name)) {
+            let (unit, class) = (gone.get(name).copied().unwrap_or(name), then.inspection.type_of(name));
+            let (added, cause) =
+                (added(Some(name), None).map(|(added, _)| added), whole_layer("removed layer", name, class));
+            changes.removed_layers.extend((!name.is_empty()).then_some(name));
+            changes.layers.push(LayerChange {
+                name,
+                unit,
+                class,
+                then: Some(old),
+                now: None,
+                added,
+                is_clear: true,
+                cause,
+            });
+        }
+        changes
+    }
+
+    /// The total rests on more pairs than the layers, and on unprobed ones. What the unchanged layers
+    /// do not account for of the gap goes to the changed ones, in proportion.
+    fn level_to(&mut self, total: Nanos) {
+        let times =
+            |is_clear: bool| self.layers.iter().filter(move |it| it.is_clear == is_clear).filter_map(|it| it.added);
+        let (gap, in_the_rest) = ((total - times(true).sum()).0, times(false).sum::<Nanos>().0);
+        let to_share = gap - in_the_rest.clamp(gap.min(0.0), gap.max(0.0));
+        let part = to_share / times(true).map(|time| time.0.abs()).sum::<f64>().max(1.0);
+        for added in self.layers.iter_mut().filter(|it| it.is_clear).flat_map(|it| &mut it.added) {
+            *added += Nanos(added.0.abs()) * Ratio(part.clamp(-MOST_LEVELLING, MOST_LEVELLING));
+        }
+    }
+}
+
+/// For a layer that only one side has.
+fn whole_layer<'a>(gist: &str, name: &str, class: &str) -> Cause<'a> {
+    let text = match class {
+        _ if name.is_empty() => "a wrapper's code".to_owned(),
+        "" => gist.to_owned(),
+        _ => format!("{gist} ({class})"),
+    };
+    Cause { gist: gist.to_owned(), text, is_other_work: true, ..Cause::default() }
+}

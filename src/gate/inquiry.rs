@@ -1,0 +1,78 @@
+//! The further runs that say why a case failed. No verdict rests on them.
+
+use std::time::Duration;
+
+use super::Gate;
+use crate::baseline::{About, Found};
+use crate::explain::SlowRuns;
+use crate::judge::{self, Outcome};
+use crate::measure::{FirstRun, Measured, Measurement, Side};
+use crate::plan::{Budget, PlannedCase};
+use crate::profile::{Metric, ProfileSpec};
+use crate::report::Verdict;
+
+const SLOW_RUNS_WANTED: usize = 3;
+/// The search for them takes as long as the verdicts did, up to this.
+const LONGEST_SEARCH: Duration = Duration::from_secs(10);
+const ROUNDS_OF_A_SEARCH: u32 = 4;
+
+pub fn failed<'a>(cases: &'a [PlannedCase], outcomes: &'a [Outcome]) -> Vec<(Budget<'a>, &'a Outcome)> {
+    let failed = cases.iter().zip(outcomes).filter(|(_, outcome)| outcome.verdict() == Verdict::Fail);
+    failed.filter_map(|(case, outcome)| Some((case.budget()?, outcome))).collect()
+}
+
+/// Few runs time the layers for a budget on the total, and they may all have missed its tail.
+pub fn look_for_slow_runs(measurement: &mut Measurement, failed: &[(Budget, &Outcome)], spent: Duration) {
+    let tail = failed.iter().find_map(|(budget, outcome)| match outcome {
+        Outcome::Timed { judgement, .. } => Some((budget.subject, judgement.tail(*budget, &measurement.measured)?)),
+        _ => None,
+    });
+    let Some((subject, tail)) = tail else { return };
+    let (runs, deadline) =
+        (measurement.measured.samples.plain_runs().count(), spent.min(LONGEST_SEARCH) / ROUNDS_OF_A_SEARCH);
+    for _ in 0..ROUNDS_OF_A_SEARCH {
+        let lacks_some =
+            SlowRuns::of(&measurement.measured, subject, tail).is_some_and(|it| it.slow < SLOW_RUNS_WANTED);
+        // The message says how few there were.
+        if !lacks_some || measurement.probe_layers(runs, deadline).is_err() {
+            return;
+        }
+    }
+}
+
+/// Whether a baseline could say which layers added to a failed budget, and if so whether that takes timing.
+pub fn needs_a_baseline(failed: &[(Budget, &Outcome)], measured: &Measured) -> Option<bool> {
+    let is_ranked = |(budget, outcome): &&(Budget, &Outcome)| match outcome {
+        Outcome::Timed { judgement, .. } => {
+            budget.metric != Metric::FirstRun && judgement.tail(*budget, measured).is_none()
+        }
+        _ => matches!(budget.metric, Metric::Macs | Metric::Flops | Metric::Params),
+    };
+    let lacks_it = measured.baseline.is_none() && measured.inspection.structure.without_layers.is_none();
+    failed.iter().filter(|_| lacks_it).filter(is_ranked).map(|(budget, _)| budget.metric.is_timed()).max()
+}
+
+impl Gate<'_> {
+    /// The baseline that no selected case needed, if it can be had without building anything under the machine's lock.
+    pub(super) fn spare_baseline(&self, spec: &ProfileSpec, model: &Side) -> Option<(Box<[Side; 2]>, About)> {
+        let is_a_plain_file = spec.model().file().is_some() && self.finder.recipes(spec).is_ok_and(|it| it.is_empty());
+        match self.finder.baseline(spec, model, self.baseline_of(spec).filter(|_| is_a_plain_file)?) {
+            Ok(Found::Pair(pair, about)) => Some((pair, about)),
+            _ => None,
+        }
+    }
+
+    /// Without it, a failure ranks the layers by their size.
+    pub(super) fn compare_briefly(
+        &self,
+        spec: &ProfileSpec,
+        pair: &[Side; 2],
+        timed: bool,
+        progress: &dyn Fn(&str),
+    ) -> Option<Measured> {
+        let mut measurement = self.open(spec, pair, FirstRun::Untimed, progress).ok()?;
+        measurement.measured.baseline()?;
+        timed.then(|| judge::survey_pairs(&mut measurement, spec)).transpose().ok()?;
+        Some(measurement.end())
+    }
+}

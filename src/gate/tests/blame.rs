@@ -1,0 +1,56 @@
+//! Which layers a failure names.
+
+use super::*;
+
+fn stem_doubled() -> ScriptedMachine {
+    ScriptedMachine::new(|when| [if when.baseline { 1.0 } else { 3.0 }, 3.99, 0.01])
+}
+
+#[test]
+fn a_limit_of_its_own_ranks_layers_by_what_they_added_if_there_is_a_baseline() {
+    for (budget, by_size, added) in [
+        ("total.latency = '2ms'", "slowest       block.big", "+2 ms         stem: "),
+        ("total.params = 5000", "largest       block.big", "+2 k          stem: "),
+    ] {
+        let message = |rest: &str| stem_doubled().check(&format!("{budget}\n{rest}")).cases.remove(0).message;
+        assert!(message("").contains(by_size), "{}", message(""));
+        for rest in ["", "total.slowdown = '90%'", "total.output_error = '900%'"] {
+            let message = message(&format!("{BASELINE}\n{rest}"));
+            assert!(message.contains(added) && !message.contains("block.big"), "{message}");
+        }
+    }
+}
+
+#[test]
+fn a_baseline_that_no_case_needs_is_not_run_for_a_pass() {
+    let script = stem_doubled();
+    assert_eq!(verdicts(&script.check(&format!("{BASELINE}\ntotal = '1s'"))), [Pass]);
+    assert_eq!(script.started.take(), [false]);
+}
+
+#[test]
+fn a_tail_names_the_layer_that_stalls_and_not_the_one_that_is_usually_slowest() {
+    for (statistic, every) in [("p99", 40), ("mean", 7)] {
+        let script = noisy(move |when| [1.0, 3.99, if when.call % every == 5 { 300.0 } else { 0.01 }]);
+        let case = script.check(&format!("total.latency.{statistic} = '10ms'")).cases.remove(0);
+        let after_the_runs = case.message.split_once("beyond their medians:\n").expect(&case.message).1;
+        assert!(after_the_runs.lines().next().unwrap().ends_with("ms       block.tiny"), "{}", case.message);
+        assert!(!case.message.contains("block.big"), "{}", case.message);
+    }
+}
+
+#[test]
+fn a_tail_that_is_high_only_because_every_run_is_names_the_slowest_layer() {
+    let message = noisy(|_| STEADY).check("total.latency.p90 = '1ms'").cases.remove(0).message;
+    assert!(message.contains("slowest       block.big"), "{message}");
+}
+
+#[test]
+fn the_changes_and_the_rest_sum_to_the_totals() {
+    let script = noisy(|when| if when.baseline { [1.0, 3.99, 1.0] } else { [3.0, 3.99, 0.5] });
+    let comparison = script.check(&format!("{BASELINE}\ntotal.slowdown = '3%'")).profile.unwrap().baseline.unwrap();
+    assert_eq!(comparison.changes.iter().map(|it| &*it.name).collect::<Vec<_>>(), ["stem", "block.tiny"]);
+    let (named, rest) =
+        (comparison.changes.iter().map(|it| it.added_ns).sum::<f64>(), comparison.unassigned_ns.unwrap());
+    assert!(named + rest == comparison.total.added_ns && rest.abs() < 0.1 * named, "{named} and {rest}");
+}
