@@ -2,57 +2,15 @@
 
 import csv
 import json
-import os
 import re
-import shutil
-import subprocess
-from pathlib import Path
 
 import jsonschema
 import pytest
 import tomllib
+from conftest import AWKWARD, PROFILES, ROOT
 from junitparser import JUnitXml
 from markdown_it import MarkdownIt
-from playwright.sync_api import sync_playwright
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-
-ROOT = Path(__file__).resolve().parents[2]
-EXPORTS = "csv,junit,markdown,trace,tensorboard,bencher,github-benchmark"
-AWKWARD = '=1+1 <img src=x onerror=alert(1)>&"|`@all`,%0A'
-PROFILES = f"""
-[profile.sweep]
-model = '{ROOT}/models/narrow_alexnet.scripted.pt'
-sweep.batch = [1, 2]
-input_shape = ["batch", 3, 224, 224]
-layers.fc1 = "1s"
-
-[profile.paired]
-model = '{ROOT}/tests/end-to-end/fixtures/stack_heavy.scripted.pt'
-baseline = '{ROOT}/tests/end-to-end/fixtures/stack.scripted.pt'
-input_shape = [128, 128]
-total.slowdown = "100%"
-
-[profile."@a|<b>"]
-model.rust = "awkward"
-input_shape = [4]
-layers."*" = "1ns"
-
-[profile.absent]
-model = "none.pt"
-device = "cuda:99"
-if_unavailable = "skip"
-"""
-
-
-@pytest.fixture(scope="module")
-def out(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("run")
-    (folder / "profiles.toml").write_text(PROFILES)
-    command = ["cargo", "run", "--quiet", "--bin", "harness", "--", "--export", EXPORTS]
-    command += ["--profiles", folder / "profiles.toml", "--out", folder]
-    for flags, status in ((["--step", "1", "batch_1"], 0), (["--step", "2"], 101)):
-        assert subprocess.run([*command, *flags], cwd=ROOT).returncode == status
-    return folder
 
 
 def load(path):
@@ -102,7 +60,7 @@ def test_junit(out, report):
     cases = [case for suite in JUnitXml.fromfile(str(out / "junit.xml")) for case in suite]
     assert [case.name for case in cases] == [case["name"] for case in report["cases"]]
     results = [[type(result).__name__ for result in case.result] for case in cases]
-    assert results == [[], [], ["Failure"], ["Failure"], ["Skipped"]]
+    assert results == [[], [], *[["Failure"]] * 3, ["Skipped"], *[["Error"]] * 6]
 
 
 def test_markdown(out):
@@ -154,35 +112,3 @@ def test_github_benchmark(out, fc1):
     entries = {entry["name"]: entry for entry in load(out / "github-benchmark.json")}
     entry = entries["sweep::batch_1::layer::fc1"]
     assert (entry["value"], entry["unit"]) == (fc1["latency_ns"]["p50"], "ns")
-
-
-def test_html_in_chromium(out):
-    chromium = os.environ.get("CHROMIUM") or shutil.which("chromium")
-    assert chromium, "install chromium, or set CHROMIUM"
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page()
-        requests, errors = [], []
-        page.on("request", lambda request: requests.append(request.url))
-        page.on("pageerror", lambda error: errors.append(error))
-        page.on("console", lambda message: errors.append(message.text))
-        page.goto((out / "report.html").as_uri())
-
-        assert page.locator("section").first.get_attribute("id") == "failures"
-        assert AWKWARD in page.locator("#failures").inner_text()
-        assert page.locator("img").count() == 0
-        assert page.locator(".sweep polyline").count() == 2
-        assert page.locator(".changes span").first.inner_text() == "middle"
-        assert page.locator("#profile-0 circle.warmup").count() > 0
-
-        layers = page.locator("#profile-0 details", has=page.locator("table.layers"))
-        names = layers.locator("tbody tr:visible td:first-child")
-        layers.get_by_role("button", name="Params").click()
-        assert names.all_inner_texts()[:2] == ["fc1", "features"]
-        layers.locator("input").fill("linear")
-        assert names.all_inner_texts() == ["fc1", "fc2", "fc3"]
-
-        backgrounds = set()
-        for scheme in ("light", "dark"):
-            page.emulate_media(color_scheme=scheme)
-            backgrounds.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
-        assert (len(backgrounds), len(requests), errors) == (2, 1, [])

@@ -56,7 +56,10 @@ class SpelledOutNorm(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         centred = x - x.median(-1, keepdim=True).values
-        return centred / (centred.pow(2).mean(-1, keepdim=True) + 1e-6).sqrt() * self.weight + self.bias
+        return (
+            centred / (centred.pow(2).mean(-1, keepdim=True) + 1e-6).sqrt() * self.weight
+            + self.bias
+        )
 
 
 class Adapter(nn.Module):

@@ -54,7 +54,9 @@ REGRESSIONS = {
         plain("kernel", r"layer3\.0\.conv2", lambda _: nn.Conv2d(256, 256, 5, padding=2), "5×5"),
         plain("stride", "conv1", plants.stride_of_one, "stride"),
         plain("double", r"layer1\.0\.conv1", plants.in_double, "float32 → float64"),
-        with_disguise("mish", r"layer\d\.\d\.relu", lambda _: plants.SpelledOutMish(), "relu became"),
+        with_disguise(
+            "mish", r"layer\d\.\d\.relu", lambda _: plants.SpelledOutMish(), "relu became"
+        ),
         inserted("layer2", 1, r"layer2\.[12](\..*)?"),
         Regression(
             "thrice",

@@ -1,5 +1,7 @@
 //! What a layer is, in hashes that are quick to compare.
 
+use itertools::Itertools;
+
 use crate::hash::hash;
 use crate::model::{Inspection, parent_of};
 
@@ -11,6 +13,10 @@ pub struct Features<'a> {
     pub label: u64,
     /// Whether that is only its place in a list, which an insertion changes.
     pub is_numbered: bool,
+    /// The numbered parts of its name, each with the classes in its list. It stays until something is renumbered.
+    pub place: u64,
+    /// The work of all its parent's children, in any order.
+    pub siblings_work: u64,
     pub class: Option<u64>,
     /// Of its operators, in order.
     pub kinds: Option<u64>,
@@ -54,7 +60,25 @@ pub fn of(inspection: &Inspection) -> Vec<Features<'_>> {
             layer.weights = parameter.fingerprint.into_iter().chain(layer.weights).reduce(u64::wrapping_add);
         }
     }
+    (0..layers.len()).for_each(|parent| place_children(&mut layers, parent));
+    // Weights that several layers have, tied or made by one formula, single out none of them.
+    let holders = layers.iter().map(|layer| layer.weights).counts();
+    layers.iter_mut().for_each(|layer| layer.weights = layer.weights.filter(|_| holders[&layer.weights] == 1));
     layers
+}
+
+fn place_children(layers: &mut [Features], parent: usize) {
+    let children = layers[parent].children.clone();
+    let work = children.iter().map(|child| hash(layers[*child].work)).fold(layers[parent].place, u64::wrapping_add);
+    let lists = children.into_iter().into_group_map_by(|child| layers[*child].name.trim_end_matches(char::is_numeric));
+    for (stem, list) in lists {
+        let classes = hash(list.iter().map(|child| layers[*child].class).collect_vec());
+        for child in list {
+            let (around, layer) = (layers[parent].place, &mut layers[child]);
+            layer.place = if layer.name == stem { around } else { hash((around, layer.label, classes)) };
+            layer.siblings_work = work;
+        }
+    }
 }
 
 impl Features<'_> {
@@ -67,6 +91,10 @@ impl Features<'_> {
         let extends = |long: &str, short: &str| long.strip_suffix(short).is_some_and(|it| it.ends_with('.'));
         self.label == other.label
             && (self.name == other.name || extends(self.name, other.name) || extends(other.name, self.name))
+    }
+
+    pub fn is_in_place_of(&self, other: &Self) -> bool {
+        self.label == other.label && self.place == other.place && self.class == other.class
     }
 
     /// Whether both do the same work, which may be none.

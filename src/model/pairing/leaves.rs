@@ -8,8 +8,10 @@ use super::Matcher;
 use super::alignment::align;
 use super::features::{Features, agree};
 
-/// What each piece of evidence counts for. One twin outweighs a name and a class together.
-const SAME_WEIGHTS: u32 = 16;
+/// What each piece of evidence counts for. Larger inputs can give a layer the work that another had,
+/// so its place comes before that.
+const SAME_WEIGHTS: u32 = 32;
+const SAME_PLACE: u32 = 12;
 const SAME_WORK: u32 = 10;
 const SAME_CLASS: u32 = 2;
 const SAME_LABEL: u32 = 2;
@@ -60,6 +62,7 @@ impl Leaf<'_> {
         }
         let hints = u32::from(kinds) + u32::from(name) + u32::from(one.parameters == two.parameters);
         SAME_WEIGHTS * u32::from(weights)
+            + SAME_PLACE * u32::from(one.is_in_place_of(two))
             + SAME_WORK * u32::from(work)
             + SAME_CLASS * u32::from(class)
             + SAME_LABEL * u32::from(label)
@@ -90,7 +93,9 @@ impl Matcher<'_> {
         };
         join_aligned(self, |one, other| agree(one.weights, other.weights));
         self.join_equal(model, baseline, |it| Some((it.weights?, it.class, 0)));
-        join_aligned(self, |one, other| one.is_twin_of(other));
+        join_aligned(self, |one, other| one.is_in_place_of(other) && one.is_twin_of(other));
+        self.join_equal(model, baseline, |it| Some((it.work.filter(|_| it.is_numbered)?, it.class, it.siblings_work)));
+        join_aligned(self, |one, other| one.is_in_place_of(other) || one.is_twin_of(other));
         self.join_equal(model, baseline, |it| Some((it.work?, it.class, if it.is_numbered { 0 } else { it.label })));
         join_aligned(self, |_, _| true);
     }

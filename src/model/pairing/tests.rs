@@ -64,6 +64,8 @@ fn a_layer_that_changed_in_place_keeps_its_partner() {
         ("a:Conv:3 b:Conv:5", "a:Conv:5 b:Conv:3"),
         ("b.fc:Linear:1 b.act:ReLU:1", "b.fc:Linear:1 b.act:GELU:1"),
         ("q:Linear:1 k:Linear:1 v:Linear:1", "v:Linear:1 k:Linear:1 q:Linear:1"),
+        ("bn:Norm:4 s.0.bn:Norm:2 s.1.bn:Norm:1", "bn:Norm:8 s.0.bn:Norm:4 s.1.bn:Norm:2"),
+        ("0:Conv:3 1:Conv:5 2:Conv:7", "0:Conv:5 1:Conv:7 2:Conv:9"),
         ("load parse score", "parse load score"),
     ] {
         assert_eq!(changes(old, new), "", "{new}");
@@ -75,6 +77,8 @@ fn a_layer_that_changed_in_place_keeps_its_partner() {
 fn a_layer_that_grew_does_not_lose_its_partner_to_a_new_twin() {
     let grown = "first:Work:1 middle:Work:100 last.0:Work:1 last.1:Work:1";
     assert_eq!(changes("first:Work:1 middle:Work:1 last:Work:1", grown), "+last last>last.0 +last.1");
+    let with_equal_weights = "first:Work:1:7 middle:Work:100:7 last.0:Work:1:7 last.1:Work:1:7";
+    assert_eq!(changes("first:Work:1:7 middle:Work:1:7 last.0:Work:1:7", with_equal_weights), "+last.1");
 }
 
 #[test]

@@ -1,0 +1,138 @@
+"""Uses the HTML report in Chromium. Run by scripts/check-outputs."""
+
+import os
+import re
+import shutil
+
+import pytest
+from conftest import AWKWARD
+from playwright.sync_api import sync_playwright
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = os.environ.get("CHROMIUM") or shutil.which("chromium")
+    assert chromium, "install chromium, or set CHROMIUM"
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def page(browser, out):
+    page, others, errors = browser.new_page(), [], []
+    page.on("request", lambda request: request.url.startswith("file:") or others.append(request))
+    page.on("pageerror", lambda error: errors.append(error))
+    page.on("console", lambda message: errors.append(message.text))
+    page.goto((out / "report.html").as_uri())
+    yield page
+    assert (others, errors) == ([], [])
+    page.close()
+
+
+def layers_of(page):
+    table = page.locator("#profile-0 details", has=page.locator("table.layers"))
+    return table, table.locator("tbody tr:visible td:first-child")
+
+
+def test_names_stay_text_in_both_themes(page):
+    assert page.locator("section").first.get_attribute("id") == "failures"
+    assert AWKWARD in page.locator("#failures").inner_text()
+    assert page.locator("img").count() == 0
+    backgrounds = set()
+    for scheme in ("light", "dark"):
+        page.emulate_media(color_scheme=scheme)
+        backgrounds.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
+    assert len(backgrounds) == 2
+
+
+@pytest.mark.parametrize(
+    ("profile", "culprit"), [("paired", "middle"), ("copied", "the model's own code")]
+)
+def test_the_charts_first_row_is_the_messages_first_culprit(page, profile, culprit):
+    card = page.locator("article", has=page.get_by_role("link", name=f"{profile}::total"))
+    in_message = re.search(r"^  (\+\S+ \S+) +(.+?): (.+)$", card.locator("pre").inner_text(), re.M)
+    row = page.locator(card.get_by_role("link").get_attribute("href")).locator(".change").first
+    in_chart = tuple(row.locator(part).inner_text() for part in (".added", ".name", ".cause"))
+    assert in_chart == in_message.groups()
+    assert in_chart[1] == culprit
+
+
+def test_a_culprit_opens_into_its_work_before_and_after(page):
+    conv = page.locator("details.change", has=page.get_by_text("conv", exact=True))
+    conv.locator("summary").click()
+    cells = conv.locator("tr", has_text="conv2d").locator("td").all_inner_texts()
+    assert cells[2:6] == ["1", "65.5 k", "float32", "channels-last → contiguous"]
+
+
+def test_errors_share_a_card_below_the_slowdowns_and_show_in_the_navigation(page):
+    cards = page.locator("#failures article")
+    assert cards.last.locator("h3").inner_text().startswith("3 errors: ")
+    assert "lost" not in "".join(cards.all_inner_texts()[:-1])
+    cards.last.get_by_role("link", name="lost_1").click()
+    assert page.locator(":target h2").inner_text() == "lost_1: not measured"
+    links = page.locator("nav a").all_inner_texts()
+    assert {"sweep::batch_1", "✗ paired", "absent (skipped)", "✗ lost_0 (not loaded)"} <= set(links)
+
+
+def test_the_icicle_zooms_by_mouse_and_by_keyboard(page):
+    icicle, status = page.locator("#profile-0 .icicle"), page.locator("#profile-0 .status")
+    features = icicle.get_by_role("button", name="features")
+
+    def fills_it():
+        return features.bounding_box()["width"] > icicle.bounding_box()["width"] - 1
+
+    assert not fills_it()
+    features.click()
+    assert fills_it()
+    assert not icicle.get_by_text("fc1").is_visible()
+    page.keyboard.press("ArrowDown")
+    assert re.match(r"features\.0 Conv2d: .*, self ", status.inner_text())
+    page.keyboard.press("Escape")
+    assert not fills_it()
+    page.keyboard.press("ArrowUp")
+    page.keyboard.press("Enter")
+    assert fills_it()
+
+
+def test_filters_take_patterns_match_names_only_and_survive_back(page):
+    table, names = layers_of(page)
+    for text, expected in (
+        ("linear", []),
+        ("FC", ["fc1", "fc2", "fc3"]),
+        ("**.0", ["features.0"]),
+        ("f*", ["features", "fc1", "fc2", "fc3"]),
+        ("(*", []),
+        ("fc?", ["fc1", "fc2", "fc3"]),
+    ):
+        table.locator("input").fill(text)
+        assert names.all_inner_texts() == expected, text
+    page.goto("about:blank")
+    page.go_back()
+    assert names.all_inner_texts() == ["fc1", "fc2", "fc3"]
+    assert table.locator("output").inner_text() == f"3 of {table.locator('tbody tr').count()}"
+
+
+def test_sorting_scrolls_to_the_top(page):
+    page.set_viewport_size({"width": 1200, "height": 200})
+    table, names = layers_of(page)
+    assert table.locator(".scroll").evaluate("it => (it.scrollTop = 99, it.scrollTop)") > 0
+    table.get_by_role("button", name="Params").dispatch_event("click")
+    assert names.all_inner_texts()[:2] == ["fc1", "features"]
+    assert table.locator(".scroll").evaluate("it => it.scrollTop") == 0
+
+
+def test_a_phone_keeps_the_bars_and_the_first_column(page):
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.locator(".change .name").first.evaluate("it => it.textContent = 'long.name.'.repeat(12)")
+    assert page.locator(".bar").first.bounding_box()["width"] > 200
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    table, names = layers_of(page)
+    assert table.locator(".scroll").evaluate("it => (it.scrollLeft = 300, it.scrollLeft)") == 300
+    assert 0 <= names.first.bounding_box()["x"] < 20
+
+
+def test_charts_have_names(page):
+    assert page.locator(".sweep polyline").count() == 2
+    assert page.locator("#profile-0 circle.warmup").count() > 0
+    assert page.get_by_role("img", name="Median latency by batch").count() == 1
+    assert page.locator("[role=img]:not([aria-label])").count() == 0
