@@ -50,12 +50,14 @@ impl Wording<'_> {
             let text = printable(&format!("{}: {}", culprit.label(), culprit.cause()));
             message.line(&show(culprit.added), text + &at(culprit.source()));
         }
-        message.blamed = named.first().map(|first| (culprits[*first].cause(), culprits[*first].source().cloned()));
+        message.blamed = named.first().map(|first| (culprits[*first].root_cause(), culprits[*first].source().cloned()));
 
         let whole = comparison.of(subject).filter(|_| figure == Figure::Time && !matches!(subject, Subject::Op(_)));
         let rest =
             whole.map_or(0.0, |whole| whole.added.0 - named.iter().map(|index| culprits[*index].added).sum::<f64>());
-        if !named.is_empty() && rest.abs() >= most * WORTH_NAMING {
+        let has_others =
+            || self.measured.inspection.layers.keys().filter(|it| is_within(it, subject.name())).nth(1).is_some();
+        if !named.is_empty() && has_others() && rest.abs() >= most * WORTH_NAMING {
             message.line(&show(rest), "all the other layers together");
         } else if named.is_empty() && rest > 0.0 && metric == Metric::Slowdown && comparison.changes.has_layers() {
             message.line(&show(rest), "no layer stands out: the same work runs a little slower throughout");

@@ -73,7 +73,7 @@ fn the_overview_of_any_model_fits_one_screen_with_its_blocks_folded() {
     let first = text.lines().skip_while(|line| !line.starts_with("Heaviest")).nth(1).unwrap();
     assert_eq!(
         first.split_whitespace().collect::<Vec<_>>().join(" "),
-        "layers.*.self_attn ×4 4 ms 98.0% Attention net/model.py:42"
+        "layers.*.self_attn ×4 4 ms 98.0% net/model.py:42"
     );
     assert!(text.lines().count() <= 24, "{text}");
 }

@@ -13,6 +13,7 @@ use crate::quantity::{Fraction, Nanos};
 
 /// Calls that take less than this part of what their layer added cannot be the reason.
 const BIG_ENOUGH: Fraction = Fraction(0.25);
+const TRIFLE: Fraction = Fraction(0.02);
 const REASONS_GIVEN: usize = 2;
 const KINDS_NAMED: usize = 2;
 
@@ -72,11 +73,12 @@ fn describe(difference: &Difference, edit: &Edit) -> (String, String) {
     }
 }
 
-/// The slowest first.
+/// In the order in which they run, so that noise does not reword a cause, but with the trifling ones last.
 fn kinds<'a>(steps: impl Iterator<Item = Step<'a>>) -> Vec<&'a str> {
     let mut times: IndexMap<&str, Nanos> = IndexMap::new();
     steps.for_each(|step| *times.entry(kind(&step)).or_default() += time_of([&step]));
-    times.into_iter().sorted_by(|a, b| b.1.0.total_cmp(&a.1.0)).map(|(kind, _)| kind).collect()
+    let trifle = times.values().copied().sum::<Nanos>() * TRIFLE;
+    times.into_iter().sorted_by_key(|(_, time)| *time < trifle).map(|(kind, _)| kind).collect()
 }
 
 fn listed(kinds: &[&str]) -> String {

@@ -135,6 +135,14 @@ impl<'a> Culprit<'a> {
         self.members[0].cause.source
     }
 
+    /// Without the figures, and the same for all the layers that one change slowed.
+    pub fn root_cause(&self) -> String {
+        let cause = &self.spokesman().cause;
+        cause
+            .origin
+            .map_or(cause.text.clone(), |(kind, layer)| format!("the output of {kind} in {}", layer_name(layer)))
+    }
+
     pub fn cause(&self) -> String {
         let (spokesman, members) = (self.spokesman(), || self.members.iter());
         let mut text = spokesman.cause.text.clone();

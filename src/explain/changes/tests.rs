@@ -97,7 +97,7 @@ fn equal_culprits_of_repeated_blocks_are_one_line() {
     let blocks = |act: &str| {
         (0..3).map(|it| format!("b.{it}.fc:linear:4:5 ") + &act.replace('#', &format!("b.{it}.act"))).join(" ")
     };
-    let spelled_out = "#:mul:4:0.2 #:pow:4:1.5 #:add:4:0.1 #:tanh:4:1.2";
+    let spelled_out = "#:view:4:0 #:pow:4:1.5 #:tanh:4:1.2 #:mul:4:0.3";
     assert_eq!(
         culprits(&blocks("#:gelu:4:1"), &blocks(spelled_out)),
         ["+6.0 b.*.act (3 layers): gelu became pow, tanh and 2 more @3"]

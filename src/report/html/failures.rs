@@ -17,8 +17,8 @@ const OTHERS_ON_A_CARD: usize = 50;
 
 #[derive(PartialEq, Eq, Hash)]
 enum Cause<'a> {
-    /// A profile, and what its culprit did.
-    Measured(&'a Option<String>, &'a str),
+    /// A profile, and what its culprit did, without the numbers of blocks and sizes.
+    Measured(&'a Option<String>, String),
     /// The first line of an error, without the names of files and layers.
     Error(String),
 }
@@ -30,7 +30,10 @@ fn cards(report: &Report) -> Vec<(Cause<'_>, Vec<Failure<'_>>)> {
         let case = failure.first;
         let cause = match case.verdict {
             Verdict::Error => Cause::Error(names.replace_all(without_profile(case), "…").into_owned()),
-            _ => Cause::Measured(&case.profile, case.cause.as_deref().unwrap_or(&case.name)),
+            _ => Cause::Measured(
+                &case.profile,
+                case.cause.as_ref().map_or(case.name.clone(), |it| it.replace(char::is_numeric, "")),
+            ),
         };
         cards.entry(cause).or_default().push(failure);
     }

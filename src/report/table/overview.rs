@@ -50,7 +50,9 @@ fn layers(profile: &Profile, style: Style) -> String {
     let fold = |layers: &Vec<&Layer>| {
         let times = cell((layers.len() > 1).then_some(layers.len()), |times| format!(" ×{times}"));
         let name = pattern_of(layers.iter().map(|layer| layer.name.as_str())) + &times;
-        let cells = [name, layers[0].r#type.clone(), layers[0].source.clone().unwrap_or_default()];
+        // A line says more than a type, and few terminals have room for both.
+        let class = if layers[0].source.is_some() { "" } else { &layers[0].r#type };
+        let cells = [name, class.to_owned(), layers[0].source.clone().unwrap_or_default()];
         (layers.iter().filter_map(|layer| layer.self_ns).sum(), cells)
     };
     let own_code = profile.total.self_ns.map(|time| (time, [layer_name("").to_owned(), String::new(), String::new()]));

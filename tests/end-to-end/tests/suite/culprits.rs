@@ -24,7 +24,11 @@ fn line_of(code: &str) -> Option<String> {
 fn table(format: &str, [old, new]: [&str; 2], shape: &str, rest: &str) -> String {
     let baseline = fixture(&format!("culprits/{old}.{format}"));
     let inputs = if format == "pt2" { String::new() } else { format!("input_shape = {shape}") };
-    profile("m", &format!("culprits/{new}.{format}"), &format!("baseline = '{}'\n{inputs}\n{rest}", baseline.display()))
+    profile(
+        "m",
+        &format!("culprits/{new}.{format}"),
+        &format!("baseline = '{}'\n{inputs}\nconfidence = 0.9\n{rest}", baseline.display()),
+    )
 }
 
 fn in_each_format(models: [&str; 2], shape: &str, budgets: &str, check: impl Fn(&Finished, &Comparison)) {
