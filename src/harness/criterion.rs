@@ -9,12 +9,12 @@ use regex_lite::Regex;
 use super::arguments::{self, Arguments};
 use crate::backend::Backends;
 use crate::baseline::Finder;
+use crate::explain;
 use crate::gate::{Gate, is_skipped};
 use crate::measure::{Processes, lock};
 use crate::plan::{Plan, PlannedCase};
 use crate::profile::{self, ParseOptions, Source, Subject};
 use crate::stats::Sampler;
-use crate::{explain, judge};
 
 /// criterion's options that take a value. It has no way to ask for its filter.
 const TAKE_A_VALUE: &str = "-c --color -s --save-baseline -b --baseline --baseline-lenient --format --profile-time --load-baseline \
@@ -85,7 +85,7 @@ fn bench(criterion: &mut Criterion, gate: &Gate, plan: &Plan) -> Result<()> {
     // Linear sampling would take five thousand runs, however slow the model.
     group.sampling_mode(SamplingMode::Flat).throughput(Throughput::Elements(inspection.items_per_run.unwrap_or(1)));
     for subject in subjects(&plan.expand(&inspection.layer_names())) {
-        anyhow::ensure!(judge::has(&inspection, &subject), explain::absent(&subject, &measurement.measured));
+        anyhow::ensure!(inspection.has(&subject), explain::absent(&subject, &measurement.measured));
         group.bench_function(subject.to_string(), |bencher| {
             bencher.iter_custom(|runs| match measurement.time(&subject, runs as usize) {
                 Ok(time) => time.duration(),

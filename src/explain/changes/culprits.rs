@@ -5,13 +5,12 @@ use std::collections::HashMap;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::side::{Own, Step, work_of};
+use super::side::Own;
 use super::{Changes, LayerChange};
 use crate::display::{count, layer_name, layers_name};
 use crate::model::{SourceLine, is_within, pattern_of, skeleton};
 use crate::profile::Subject;
 use crate::quantity::Nanos;
-use crate::report::{self, OpChange, Work};
 
 /// A layer leads those that it slowed down, if it adds this part of what the worst of them does.
 const WORTH_LEADING: f64 = 0.05;
@@ -27,9 +26,9 @@ pub enum Figure {
 /// One layer, or the same one in several blocks.
 pub struct Culprit<'a> {
     /// The one that added most comes first.
-    members: Vec<&'a LayerChange<'a>>,
+    pub(super) members: Vec<&'a LayerChange<'a>>,
     /// For each of them, the name that it goes by.
-    units: Vec<&'a str>,
+    pub(super) units: Vec<&'a str>,
     /// Of the figure that it was ranked by.
     pub added: f64,
 }
@@ -114,7 +113,7 @@ fn with_origins_first(culprits: Vec<Culprit>) -> Vec<Culprit> {
 }
 
 impl<'a> Culprit<'a> {
-    fn layers(&self) -> Vec<&'a str> {
+    pub(super) fn layers(&self) -> Vec<&'a str> {
         self.units.iter().copied().unique().sorted_by_key(|name| (name.len(), *name)).collect()
     }
 
@@ -161,52 +160,6 @@ impl<'a> Culprit<'a> {
             Some((then, _)) if spokesman.now.is_none() => format!("{text}, with {then} MACs"),
             Some((then, now)) => format!("{text} ({then} → {now} MACs)"),
             None => text,
-        }
-    }
-
-    /// For a ranking by time.
-    pub fn for_the_report(&self) -> report::Culprit {
-        let sides = [|it: &'a LayerChange| it.then.as_ref(), |it: &'a LayerChange| it.now.as_ref()].map(
-            |side: fn(&'a LayerChange) -> Option<&'a Own<'a>>| {
-                self.members.iter().filter_map(|it| side(it)).collect_vec()
-            },
-        );
-        let time_then: f64 = sides[0].iter().filter_map(|own| own.time).sum::<Nanos>().0;
-        // The two times differ by just what was added, which the medians of two sides need not.
-        let time_then = if sides[1].is_empty() { -self.added } else { time_then.max(-self.added) };
-        let times = [time_then, time_then + self.added];
-        let steps = [0, 1].map(|side| {
-            let factor =
-                Nanos(times[side]) / sides[side].iter().filter_map(|own| own.time).sum::<Nanos>().max(Nanos(1.0));
-            let steps = sides[side].iter().flat_map(|own| &own.steps);
-            steps.map(|step| Step { time: step.time.map(|time| time * factor), ..*step }).collect_vec()
-        });
-        let [before, after] = [0, 1].map(|side| {
-            let calls = self.members.iter().zip(&self.units).filter(|(it, unit)| it.name == **unit);
-            let calls = calls.filter_map(|(it, _)| [&it.then, &it.now][side].as_ref()).map(|own| own.calls).sum();
-            let work = work_of(&steps[side].iter().collect_vec());
-            (!sides[side].is_empty()).then(|| Work { time_ns: Some(times[side].round()), calls, ..work })
-        });
-        let op = |kind: &String| {
-            let [before, after] = steps.each_ref().map(|steps| {
-                let of_kind = steps.iter().filter(|step| step.operator.kind == *kind).collect_vec();
-                (!of_kind.is_empty()).then(|| work_of(&of_kind))
-            });
-            OpChange { kind: kind.clone(), before, after }
-        };
-        let time = |work: &Option<Work>| work.as_ref().and_then(|work| work.time_ns).unwrap_or(0.0);
-        let added = |op: &OpChange| time(&op.after) - time(&op.before);
-        let ops = steps.iter().flatten().map(|step| &step.operator.kind).unique().map(op);
-        let layers = self.layers().into_iter().map(str::to_owned).collect_vec();
-        report::Culprit {
-            name: self.name(),
-            layers: if layers.len() > 1 { layers } else { Vec::new() },
-            added_ns: self.added.round(),
-            cause: self.cause(),
-            source: self.source().map(ToString::to_string),
-            ops: ops.sorted_by(|a, b| added(b).total_cmp(&added(a))).collect(),
-            before,
-            after,
         }
     }
 }

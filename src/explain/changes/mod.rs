@@ -1,11 +1,13 @@
 //! What each layer does otherwise than in the baseline, and what that adds. "Causes" in docs/method.md has the rules.
 
+mod before_and_after;
 mod cause;
 mod culprits;
 mod edits;
 mod side;
 #[cfg(test)]
 mod tests;
+mod unedited;
 
 use std::collections::HashSet;
 
@@ -16,13 +18,13 @@ use statrs::statistics::{Data, OrderStatistics};
 pub use culprits::Figure;
 
 use crate::count::Counts;
-use crate::display::plural;
 use crate::measure::Measured;
 use crate::model::{Inspection, Pairing, lineage};
 use crate::profile::Subject;
 use crate::quantity::{Fraction, Nanos, Ratio};
 use cause::Cause;
 use side::{Own, Side};
+use unedited::{same_work, whole_layer};
 
 /// The same work must differ by this part of its time, in three quarters of the pairs, to count as changed.
 const CLEAR_CHANGE: Fraction = Fraction(0.1);
@@ -74,28 +76,6 @@ fn blocks<'a>(side: &'a Inspection, is_paired: impl Fn(&'a str) -> bool) -> Inde
     unpaired.into_iter().filter_map(block).collect()
 }
 
-/// For a layer in which no operator changed.
-fn same_work<'a>([then, now]: [&Own; 2], added: Nanos, is_rust_code: bool, settings: &[String]) -> Cause<'a> {
-    let [in_then, in_now] = [then, now].map(|own| side::time_of(&own.steps));
-    let is_outside = now.steps.is_empty() || (is_rust_code && (in_now - in_then).0.abs() < added.0.abs() / 2.0);
-    let pace = if added < Nanos::ZERO { "faster" } else { "slower" };
-    let weights = |own: &Own| own.fingerprints.iter().copied().sorted().collect_vec();
-    let with = match settings {
-        [] if weights(then) != weights(now) && !is_outside => ", on other weights".to_owned(),
-        [] => String::new(),
-        _ => format!(", with {}", settings.join(" and ")),
-    };
-    match (then.calls, now.calls) {
-        (then, now) if then != now && then > 0 && now > 0 && is_outside => Cause {
-            is_other_work: true,
-            ..Cause::plain(&format!("it is called {}, not {then}", plural(now as usize, "time")))
-        },
-        _ if is_outside && now.steps.is_empty() => Cause::plain(&format!("its own code is {pace}{with}")),
-        _ if is_outside => Cause::plain(&format!("its code between the operators is {pace}{with}")),
-        _ => Cause::plain(&format!("the same work runs {pace}{with}")),
-    }
-}
-
 impl<'a> Changes<'a> {
     /// `old_counts` are the baseline's, and `differences` are those of the two sides' settings and files.
     pub fn of(measured: &'a Measured, old_counts: &Counts, differences: &[String]) -> Self {
@@ -115,7 +95,7 @@ impl<'a> Changes<'a> {
             let both = difference([old.and_then(|it| old_times.get(it)), name.and_then(|it| times.get(it))]);
             both.map(|(added, is_steady)| (added * as_whole, is_steady))
         };
-        let mut changes = Self::between([then, now], &samples.pairing, &added, &settings);
+        let mut changes = Self::between([then, now], &samples.pairing, added, &settings);
         samples.compare(&Subject::Total).into_iter().for_each(|(.., total)| changes.level_to(total));
         changes
     }
@@ -128,7 +108,7 @@ impl<'a> Changes<'a> {
     fn between(
         [mut then, mut now]: [Side<'a>; 2],
         pairing: &'a Pairing,
-        added: &dyn Fn(Option<&str>, Option<&str>) -> Option<(Nanos, bool)>,
+        added: impl Fn(Option<&str>, Option<&str>) -> Option<(Nanos, bool)>,
         settings: &[String],
     ) -> Self {
         let in_order = |side: &Side<'a>| {
@@ -200,14 +180,4 @@ impl<'a> Changes<'a> {
             *added += Nanos(added.0.abs()) * Ratio(part.clamp(-MOST_LEVELLING, MOST_LEVELLING));
         }
     }
-}
-
-/// For a layer that only one side has.
-fn whole_layer<'a>(gist: &str, name: &str, class: &str) -> Cause<'a> {
-    let text = match class {
-        _ if name.is_empty() => "a wrapper's code".to_owned(),
-        "" => gist.to_owned(),
-        _ => format!("{gist} ({class})"),
-    };
-    Cause { gist: gist.to_owned(), text, is_other_work: true, ..Cause::default() }
 }

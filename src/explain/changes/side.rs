@@ -10,7 +10,6 @@ use crate::hash::hash;
 use crate::measure::{Details, OperatorTimes, Series};
 use crate::model::{Inspection, Operator, SourceLine, TensorType, lineage};
 use crate::quantity::{Nanos, Ratio};
-use crate::report::Work;
 
 /// An outermost call.
 #[derive(Clone, Copy)]
@@ -105,21 +104,4 @@ impl<'a> Side<'a> {
 
 pub fn time_of<'a, 'b: 'a>(steps: impl IntoIterator<Item = &'a Step<'b>>) -> Nanos {
     steps.into_iter().filter_map(|step| step.time).sum()
-}
-
-/// The calls of one kind, or all those of a layer.
-pub fn work_of(steps: &[&Step]) -> Work {
-    let heaviest = steps
-        .iter()
-        .rev()
-        .max_by(|a, b| (a.time, a.macs).partial_cmp(&(b.time, b.macs)).unwrap_or(std::cmp::Ordering::Equal));
-    let inputs = heaviest.map(|step| step.operator.input_tensors()).unwrap_or_default();
-    Work {
-        time_ns: steps.iter().map(|step| step.time).sum::<Option<Nanos>>().map(|time| time.0.round()),
-        calls: steps.len() as u64,
-        macs: steps.iter().map(|step| step.macs).sum::<Option<u64>>().filter(|_| !steps.is_empty()),
-        input_shapes: inputs.iter().map(|input| input.shape.to_vec()).collect(),
-        dtype: inputs.first().map(|input| input.dtype.to_owned()),
-        layout: inputs.first().map(|input| input.layout.to_string()),
-    }
 }

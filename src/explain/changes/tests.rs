@@ -77,7 +77,7 @@ fn with_changes<T>(old: &str, new: &str, read: impl FnOnce(Changes) -> T) -> T {
     let (old, new) = (Chain::new(old), Chain::new(new));
     let pairing = Pairing::of(&new.inspection, &old.inspection);
     let added = |then: Option<&str>, now: Option<&str>| Some((new.time_of(now) - old.time_of(then), true));
-    read(Changes::between([old.side(), new.side()], &pairing, &added, &["threads: 2 → 1".to_owned()]))
+    read(Changes::between([old.side(), new.side()], &pairing, added, &["threads: 2 → 1".to_owned()]))
 }
 
 fn lines(changes: &Changes) -> Vec<String> {

@@ -1,6 +1,7 @@
 //! Pairs the layers that contain no others.
 
 use std::collections::{HashMap, HashSet, VecDeque};
+use std::hash::Hash;
 
 use itertools::Itertools;
 
@@ -92,16 +93,16 @@ impl Matcher<'_> {
                 .for_each(|(one, other)| this.join(one.index, other.index));
         };
         join_aligned(self, |one, other| agree(one.weights, other.weights));
-        self.join_equal(model, baseline, |it| Some((it.weights?, it.class, 0)));
+        self.join_equal(model, baseline, |it| Some((it.weights?, it.class)));
         join_aligned(self, |one, other| one.is_in_place_of(other) && one.is_twin_of(other));
         self.join_equal(model, baseline, |it| Some((it.work.filter(|_| it.is_numbered)?, it.class, it.siblings_work)));
         join_aligned(self, |one, other| one.is_in_place_of(other) || one.is_twin_of(other));
-        self.join_equal(model, baseline, |it| Some((it.work?, it.class, if it.is_numbered { 0 } else { it.label })));
+        self.join_equal(model, baseline, |it| Some((it.work?, it.class, (!it.is_numbered).then_some(it.label))));
         join_aligned(self, |_, _| true);
     }
 
     /// Pairs the free leaves that have one key, wherever they are.
-    fn join_equal(&mut self, model: &[Leaf], baseline: &[Leaf], key: fn(&Features) -> Option<(u64, Option<u64>, u64)>) {
+    fn join_equal<Key: Eq + Hash>(&mut self, model: &[Leaf], baseline: &[Leaf], key: fn(&Features) -> Option<Key>) {
         let mut free: HashMap<_, VecDeque<usize>> = HashMap::new();
         for leaf in baseline.iter().filter(|leaf| !self.is_taken[leaf.index]) {
             key(leaf.is).into_iter().for_each(|key| free.entry(key).or_default().push_back(leaf.index));
