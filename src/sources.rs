@@ -58,8 +58,17 @@ fn find(file: &str, anchors: &[Anchor]) -> Option<String> {
 /// `starts` are the folders of the profile file and of the model.
 pub fn locate(inspection: &mut Inspection, starts: &[&Path]) {
     let (anchors, mut known) = (anchors(starts), HashMap::new());
+    let is_here =
+        |file: &str| anchors.iter().any(|anchor| files::normalised(Path::new(file)).starts_with(&anchor.root));
+    // Then a path that leads elsewhere is another project's, whatever its file is called.
+    let was_exported_here =
+        inspection.source_lines_mut().any(|it| within_package(&it.file).is_none() && is_here(&it.file));
+    let is_foreign =
+        |file: &str| was_exported_here && file.starts_with('/') && within_package(file).is_none() && !is_here(file);
     for source in inspection.source_lines_mut() {
-        let found = known.entry(source.file.clone()).or_insert_with(|| find(&source.file, &anchors));
+        let found = known
+            .entry(source.file.clone())
+            .or_insert_with(|| find(&source.file, &anchors).filter(|_| !is_foreign(&source.file)));
         source.in_repository = found.is_some();
         source.file = found.as_deref().or_else(|| within_package(&source.file)).unwrap_or(&source.file).to_owned();
     }
@@ -95,5 +104,18 @@ mod tests {
             locate(&mut inspection, &[&root.join("ml")]);
             assert_eq!(inspection.marked_at[0], SourceLine { in_repository, ..SourceLine::new(expected, 1) }, "{file}");
         }
+    }
+
+    #[test]
+    fn a_model_that_was_exported_here_is_taken_at_its_word() {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path().canonicalize().unwrap();
+        ["net.py", "layers.py"].iter().for_each(|file| std::fs::write(root.join(file), "").unwrap());
+        let mut inspection = Inspection::default();
+        for file in [&root.join("net.py").display().to_string(), "/vendor/layers.py"] {
+            inspection.marked_at.insert(file.to_owned(), SourceLine::new(file, 1));
+        }
+        locate(&mut inspection, &[&root]);
+        assert_eq!(inspection.marked_at.values().map(|it| &it.file).collect_vec(), ["net.py", "/vendor/layers.py"]);
     }
 }

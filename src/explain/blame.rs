@@ -23,6 +23,10 @@ fn at(source: Option<&SourceLine>) -> String {
     source.map(|source| format!(", at {source}")).unwrap_or_default()
 }
 
+fn signed_count(added: f64) -> String {
+    format!("{}{}", if added < 0.0 { "-" } else { "+" }, display::count(added.abs()))
+}
+
 /// With repeated blocks folded.
 fn folded(names: &[&str]) -> String {
     let mut groups: IndexMap<String, Vec<&str>> = IndexMap::new();
@@ -35,17 +39,20 @@ impl Wording<'_> {
     fn culprits(&self, message: &mut Message, metric: Metric) -> bool {
         let Some(comparison) = self.comparison else { return false };
         let (figure, show): (_, fn(f64) -> String) = match metric {
-            Metric::Params => (Figure::Params, |added| format!("+{}", display::count(added))),
-            Metric::Macs => (Figure::Macs, |added| format!("+{} MACs", display::count(added))),
-            Metric::Flops => (Figure::Macs, |added| format!("+{} FLOPs", display::count(2.0 * added))),
+            Metric::Params => (Figure::Params, signed_count),
+            Metric::Macs => (Figure::Macs, |added| signed_count(added) + " MACs"),
+            Metric::Flops => (Figure::Macs, |added| signed_count(2.0 * added) + " FLOPs"),
             _ => (Figure::Time, display::signed_duration),
         };
         let subject = self.budget.subject;
         let culprits = comparison.changes.culprits(subject, figure);
         let most = culprits.iter().map(|culprit| culprit.added).fold(0.0, f64::max);
-        let is_worth_it =
-            |index: usize| culprits[index].added > 0.0 && (index == 0 || culprits[index].added >= most * WORTH_NAMING);
-        let named = (0..culprits.len()).filter(|index| is_worth_it(*index)).take(CULPRITS_NAMED).collect_vec();
+        // What the first one did to others is part of its story, however little that costs.
+        let is_worth_it = |index: usize| {
+            index == 0 || culprits[index].added >= most * WORTH_NAMING || culprits[index].follows(&culprits[0])
+        };
+        let named =
+            (0..culprits.len()).filter(|index| most > 0.0 && is_worth_it(*index)).take(CULPRITS_NAMED).collect_vec();
         for culprit in named.iter().map(|index| &culprits[*index]) {
             let text = printable(&format!("{}: {}", culprit.label(), culprit.cause()));
             message.line(&show(culprit.added), text + &at(culprit.source()));
@@ -85,23 +92,50 @@ impl Wording<'_> {
         message.line("baseline", time.unwrap_or_default());
     }
 
-    /// For a limit of its own: by what the layers added to the baseline, or else by their size.
-    pub(super) fn blame_size(&self, message: &mut Message) {
-        let metric = self.budget.metric;
-        if self.culprits(message, metric) {
-            self.differences(message);
-            return message.line("baseline", &self.baseline.label);
+    /// The baseline's figure for the budget, if that is a time or a count.
+    fn in_the_baseline(&self) -> Option<Quantity> {
+        let (comparison, subject) = (self.comparison?, self.budget.subject);
+        match self.budget.metric {
+            Metric::Latency(_) => comparison.of(subject).map(|whole| Quantity::Time(whole.baseline)),
+            metric if metric.is_timed() => None,
+            metric => {
+                let count = comparison.baseline_counts.value(&comparison.measured.counterpart(subject)?, metric);
+                count.ok().map(|count| Quantity::Count(count as f64))
+            }
         }
+    }
+
+    /// For a limit of its own: by what the layers added to the baseline, and by their size where that is not the reason.
+    pub(super) fn blame_size(&self, message: &mut Message, limit: Quantity) {
+        let (metric, before) = (self.budget.metric, self.in_the_baseline());
+        let (has_culprits, was_over) =
+            (self.culprits(message, metric), before.is_some_and(|it| it.number() > limit.number()));
+        if was_over || !has_culprits {
+            message.blamed = None;
+            self.rank_by_size(message);
+        }
+        if self.comparison.is_some() {
+            self.differences(message);
+            let before = before.map(|figure| format!(", {figure}")).unwrap_or_default();
+            message.line(
+                "baseline",
+                format!(
+                    "{}{before}{}",
+                    self.baseline.label,
+                    if was_over { ", which is over the budget too" } else { "" }
+                ),
+            );
+        }
+    }
+
+    fn rank_by_size(&self, message: &mut Message) {
         let count = |metric| {
             self.largest(|layer| Some(Quantity::Count(self.measured.counts.value(layer, metric).ok()? as f64)))
         };
-        match metric {
+        match self.budget.metric {
             Metric::Params => message.line("largest", count(Metric::Params)),
             Metric::Macs | Metric::Flops => message.line("most MACs", count(Metric::Macs)),
             _ => message.line("slowest", self.largest(|layer| self.measured.times(layer).median().map(Quantity::Time))),
-        }
-        if self.comparison.is_some_and(|it| it.changes.has_layers()) {
-            message.line("baseline", format!("{}, against which no layer clearly added to this", self.baseline.label));
         }
     }
 

@@ -54,7 +54,7 @@ impl Wording<'_> {
         let (subject, value, limit) = (self.subject(), display::exact(value), display::exact(limit as u64));
         let mut message = Message::new(format!("{subject} {verb} {value} {noun}, {standing} its budget of {limit}"));
         if self.verdict != Verdict::Pass && metric != Metric::Memory {
-            self.blame_size(&mut message);
+            self.blame_size(&mut message, self.budget.limit.value);
         }
         message
     }
@@ -104,7 +104,7 @@ impl Wording<'_> {
             Metric::FirstRun => {}
             _ => match judgement.tail(self.budget, self.measured) {
                 Some(tail) => self.blame_tail(&mut message, tail),
-                None => self.blame_size(&mut message),
+                None => self.blame_size(&mut message, judgement.limit),
             },
         }
         message

@@ -69,7 +69,7 @@ impl Explainer<'_> {
             }
             (Outcome::Skipped(reason), _) => Message::new(reason.clone()),
             (Outcome::NotInBaseline, _) => Message::new(format!(
-                "`{}` did not run in the baseline; the total shows what it costs",
+                "`{}` is new since the baseline; the total shows what it costs",
                 budget.map_or("", |budget| budget.subject.name())
             )),
             (Outcome::Unchanged, _) => Message::new(format!(

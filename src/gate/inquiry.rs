@@ -14,6 +14,8 @@ use crate::report::Verdict;
 const SLOW_RUNS_WANTED: usize = 3;
 /// The search for them takes as long as the verdicts did, up to this.
 const LONGEST_SEARCH: Duration = Duration::from_secs(10);
+/// One stall fails every container around it, and each takes a pass over all the runs.
+const TAILS_FOLLOWED: usize = 8;
 const ROUNDS_OF_A_SEARCH: u32 = 4;
 
 pub fn failed<'a>(cases: &'a [PlannedCase], outcomes: &'a [Outcome]) -> Vec<(Budget<'a>, &'a Outcome)> {
@@ -23,16 +25,18 @@ pub fn failed<'a>(cases: &'a [PlannedCase], outcomes: &'a [Outcome]) -> Vec<(Bud
 
 /// Few runs time the layers for a budget on the total, and they may all have missed its tail.
 pub fn look_for_slow_runs(measurement: &mut Measurement, failed: &[(Budget, &Outcome)], spent: Duration) {
-    let tail = failed.iter().find_map(|(budget, outcome)| match outcome {
+    let tails = failed.iter().filter_map(|(budget, outcome)| match outcome {
         Outcome::Timed { judgement, .. } => Some((budget.subject, judgement.tail(*budget, &measurement.measured)?)),
         _ => None,
     });
-    let Some((subject, tail)) = tail else { return };
+    let tails: Vec<_> = tails.take(TAILS_FOLLOWED).collect();
     let (runs, deadline) =
         (measurement.measured.samples.plain_runs().count(), spent.min(LONGEST_SEARCH) / ROUNDS_OF_A_SEARCH);
     for _ in 0..ROUNDS_OF_A_SEARCH {
-        let lacks_some =
-            SlowRuns::of(&measurement.measured, subject, tail).is_some_and(|it| it.slow < SLOW_RUNS_WANTED);
+        let lacks_some = tails
+            .iter()
+            .filter_map(|(subject, tail)| SlowRuns::of(&measurement.measured, subject, *tail))
+            .any(|it| it.slow < SLOW_RUNS_WANTED);
         // The message says how few there were.
         if !lacks_some || measurement.probe_layers(runs, deadline).is_err() {
             return;

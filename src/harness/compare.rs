@@ -43,7 +43,8 @@ pub fn compare(invocation: &Invocation) -> Result<bool> {
     let of = |metric: Metric| checked.cases.iter().find(|case| case.metric.as_deref() == Some(metric.label()));
     let (time, values) = of(Metric::Slowdown).zip(of(Metric::OutputError)).context("--compare needs both budgets")?;
     let Some(mut profile) = checked.profile.clone().filter(|_| time.verdict != Verdict::Error) else {
-        bail!("{}", cause(time).trim_start_matches("the baseline: "))
+        let (side, cause) = cause(time).strip_prefix("the baseline: ").map_or((new, cause(time)), |cause| (old, cause));
+        bail!("{}: {cause}", side.spec.name)
     };
     if profile.same_as.is_some() {
         output::say(

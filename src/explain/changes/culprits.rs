@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::side::Own;
+use super::side::{Own, Step};
 use super::{Changes, LayerChange};
 use crate::display::{count, layer_name, layers_name};
 use crate::model::{SourceLine, is_within, pattern_of, skeleton};
@@ -38,21 +38,29 @@ fn macs(own: &Option<Own>) -> Option<u64> {
 }
 
 impl LayerChange<'_> {
-    fn adds(&self, figure: Figure) -> Option<f64> {
+    /// `None` unless it changed that figure of `subject`.
+    fn adds(&self, subject: &Subject, figure: Figure) -> Option<f64> {
         let params = |own: &Option<Own>| own.as_ref().map_or(0.0, |own| own.params as f64);
-        match figure {
-            Figure::Time => self.added.map(|time| time.0),
-            Figure::Macs => Some(macs(&self.now)? as f64 - macs(&self.then)? as f64),
-            Figure::Params => Some(params(&self.now) - params(&self.then)),
+        match (subject, figure) {
+            (_, Figure::Time) if !self.is_clear => None,
+            (Subject::Op(kind), _) => self.adds_to_kind(kind, figure),
+            _ if !is_within(self.home, subject.name()) => None,
+            (_, Figure::Time) => self.added.map(|time| time.0),
+            (_, Figure::Macs) => Some(macs(&self.now)? as f64 - macs(&self.then)? as f64),
+            (_, Figure::Params) => Some(params(&self.now) - params(&self.then)),
         }
     }
 
-    fn is_part_of(&self, subject: &Subject) -> bool {
-        match subject {
-            Subject::Layer(container) => is_within(self.name, container),
-            Subject::Op(kind) => self.now.iter().flat_map(|own| &own.steps).any(|step| step.operator.kind == *kind),
-            _ => true,
-        }
+    fn adds_to_kind(&self, kind: &str, figure: Figure) -> Option<f64> {
+        let [then, now] = [&self.then, &self.now]
+            .map(|own| own.iter().flat_map(|own| &own.steps).filter(|step| step.operator.kind == kind).collect_vec());
+        let are_as_before = then.iter().map(|step| step.signature).eq(now.iter().map(|step| step.signature));
+        let sum = |steps: Vec<&Step>| match figure {
+            Figure::Time => steps.iter().map(|step| Some(step.time?.0)).sum::<Option<f64>>(),
+            _ => steps.iter().map(|step| Some(step.macs? as f64)).sum(),
+        };
+        // Then its cause is about other operators.
+        if are_as_before && self.cause.is_other_work { None } else { Some(sum(now)? - sum(then)?) }
     }
 }
 
@@ -68,9 +76,7 @@ impl<'a> Changes<'a> {
 
     /// Those that add to `figure` come first, each before the ones that it caused, and those that save most last.
     pub fn culprits(&'a self, subject: &Subject, figure: Figure) -> Vec<Culprit<'a>> {
-        let changed =
-            self.layers.iter().filter(|layer| (layer.is_clear || figure != Figure::Time) && layer.is_part_of(subject));
-        let changed = changed.filter_map(|layer| Some((layer, layer.adds(figure)?)));
+        let changed = self.layers.iter().filter_map(|layer| Some((layer, layer.adds(subject, figure)?)));
         let classes: HashMap<(&str, bool), &str> =
             changed.clone().map(|(it, _)| ((it.name, it.now.is_some()), it.class)).collect();
         let mut groups: IndexMap<_, Culprit> = IndexMap::new();
@@ -132,6 +138,11 @@ impl<'a> Culprit<'a> {
 
     pub fn source(&self) -> Option<&'a SourceLine> {
         self.members[0].cause.source
+    }
+
+    /// Whether what changed for it began in `other`.
+    pub fn follows(&self, other: &Self) -> bool {
+        self.members[0].cause.origin.is_some_and(|(_, origin)| other.members.iter().any(|it| it.name == origin))
     }
 
     /// Without the figures, and the same for all the layers that one change slowed.

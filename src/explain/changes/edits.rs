@@ -49,8 +49,8 @@ fn between_tensors<'a>(role: &'a str, then: TensorType<'a>, now: TensorType<'a>)
     Some((aspect, Difference::Tensor { aspect, role, then, now }))
 }
 
-/// Formats spell one call in several ways, so only arguments of one name are compared.
-fn between<'a>(then: &'a Operator, now: &'a Operator) -> Option<Difference<'a>> {
+/// Formats spell one call in several ways, so only arguments of one name are compared, and settings only within a format.
+fn between<'a>(then: &'a Operator, now: &'a Operator, one_format: bool) -> Option<Difference<'a>> {
     let namespace = |operator: &'a Operator| operator.name.split_once("::").map(|(namespace, _)| namespace);
     if namespace(then) != namespace(now) {
         return Some(Difference::Kernel);
@@ -66,8 +66,9 @@ fn between<'a>(then: &'a Operator, now: &'a Operator) -> Option<Difference<'a>> 
     let of_inputs = arguments.iter().flat_map(|(name, then, now)| of_tensors(name, then, now));
     let of_settings = || {
         let is_setting = |operand: &Operand| operand.tensors().is_empty();
-        let mut settings =
-            arguments.iter().filter(|(_, one, other)| then.name == now.name && is_setting(one) && is_setting(other));
+        let mut settings = arguments
+            .iter()
+            .filter(|(_, one, other)| one_format && then.name == now.name && is_setting(one) && is_setting(other));
         settings.find(|(_, then, now)| then != now).map(|&(name, then, now)| Difference::Argument { name, then, now })
     };
     let of_outputs = || of_tensors("output", then.outputs.first()?, now.outputs.first()?).next().map(|(_, it)| it);
@@ -91,14 +92,14 @@ fn of_new_call<'a>(step: &Step<'a>, then: &[Step<'a>], side: &Side) -> Option<Di
 }
 
 /// `side` is the model. Those that it makes come first, in order.
-pub fn edits<'a>(then: &[Step<'a>], now: &[Step<'a>], side: &Side) -> Vec<Edit<'a>> {
+pub fn edits<'a>(then: &[Step<'a>], now: &[Step<'a>], side: &Side, one_format: bool) -> Vec<Edit<'a>> {
     let (mut gone, mut new) = (without_equals(then, now), without_equals(now, then));
     let kinds: HashSet<&str> = gone.keys().chain(new.keys()).copied().collect();
     let mut edits = Vec::new();
     for kind in kinds {
         let (gone, new) = (gone.remove(kind).unwrap_or_default(), new.remove(kind).unwrap_or_default());
         edits.extend(gone.into_iter().zip_longest(new).filter_map(|pair| match pair {
-            EitherOrBoth::Both(old, step) => between(old.operator, step.operator).map(|difference| Edit {
+            EitherOrBoth::Both(old, step) => between(old.operator, step.operator, one_format).map(|difference| Edit {
                 then: Some(old),
                 now: Some(step),
                 difference: Some(difference),

@@ -28,6 +28,7 @@ use unedited::{same_work, whole_layer};
 
 /// The same work must differ by this part of its time, in three quarters of the pairs, to count as changed.
 const CLEAR_CHANGE: Fraction = Fraction(0.1);
+const PAIRS_FOR_A_SIGN: usize = 3;
 /// The most by which a layer's figure is moved to meet the total's.
 const MOST_LEVELLING: f64 = 0.5;
 /// Of the differences between two sides, those that say nothing of how the same work runs.
@@ -37,6 +38,8 @@ struct LayerChange<'a> {
     name: &'a str,
     /// The outermost layer around it that is new or gone as a whole, and otherwise itself.
     unit: &'a str,
+    /// Its name, or if it is gone, that of the nearest container that is not.
+    home: &'a str,
     class: &'a str,
     then: Option<Own<'a>>,
     now: Option<Own<'a>>,
@@ -65,7 +68,10 @@ fn difference([then, now]: [Option<&Vec<Nanos>>; 2]) -> Option<(Nanos, bool)> {
     let at = |times: Option<&Vec<Nanos>>, run: usize| times.and_then(|it| it.get(run)).map_or(0.0, |time| time.0);
     let runs = then.or(now).map(Vec::len).filter(|runs| *runs > 0)?;
     let mut differences = Data::new((0..runs).map(|run| at(now, run) - at(then, run)).collect_vec());
-    Some((Nanos(differences.quantile(0.5)), differences.quantile(0.25) * differences.quantile(0.75) > 0.0))
+    Some((
+        Nanos(differences.quantile(0.5)),
+        runs >= PAIRS_FOR_A_SIGN && differences.quantile(0.25) * differences.quantile(0.75) > 0.0,
+    ))
 }
 
 /// Maps each layer that neither is paired nor holds one that is to the outermost such layer around it.
@@ -115,11 +121,13 @@ impl<'a> Changes<'a> {
             let place = |name: &&'a str| (side.inspection.layers.get_index_of(*name).unwrap_or(usize::MAX), *name);
             side.layers.keys().copied().sorted_by_key(place).collect_vec()
         };
+        let one_format = then.inspection.structure.format == now.inspection.structure.format;
         let (old_names, mut pairs) = (in_order(&then), Vec::new());
         for name in in_order(&now) {
             let old = pairing.partner(name).and_then(|old| then.layers.remove_entry(old));
             let own = now.layers.remove(name).unwrap_or_default();
-            let edits = old.as_ref().map(|(_, old)| edits::edits(&old.steps, &own.steps, &now)).unwrap_or_default();
+            let edits =
+                old.as_ref().map(|(_, old)| edits::edits(&old.steps, &own.steps, &now, one_format)).unwrap_or_default();
             pairs.push((name, old, own, edits));
         }
         let origins = edits::origins(pairs.iter().flat_map(|(.., edits)| edits), &now);
@@ -147,7 +155,17 @@ impl<'a> Changes<'a> {
                 old_name.filter(|old| *old != name && !old.is_empty() && !name.is_empty()).map(|old| (old, name)),
             );
             let unit = new.get(name).copied().unwrap_or(name);
-            changes.layers.push(LayerChange { name, unit, class, then: old, now: Some(own), added, is_clear, cause });
+            changes.layers.push(LayerChange {
+                name,
+                unit,
+                home: name,
+                class,
+                then: old,
+                now: Some(own),
+                added,
+                is_clear,
+                cause,
+            });
         }
         for (name, old) in old_names.into_iter().filter_map(|name| then.layers.remove_entry(name)) {
             let (unit, class) = (gone.get(name).copied().unwrap_or(name), then.inspection.type_of(name));
@@ -157,6 +175,7 @@ impl<'a> Changes<'a> {
             changes.layers.push(LayerChange {
                 name,
                 unit,
+                home: lineage(name).find_map(|it| pairing.successor(it)).unwrap_or_default(),
                 class,
                 then: Some(old),
                 now: None,

@@ -149,6 +149,23 @@ fn what_was_added_less_what_was_removed_is_the_totals_change() {
 }
 
 #[test]
+fn a_budget_on_a_part_ranks_only_what_that_part_gained_or_lost() {
+    let within = |subject: Subject, old: &str, new: &str| {
+        with_changes(old, new, |changes| {
+            changes.culprits(&subject, Figure::Time).iter().map(|it| (it.name(), it.added / MILLISECOND)).collect_vec()
+        })
+    };
+    let kind = within(
+        Subject::Op("linear".into()),
+        "a:linear:4:2 b:linear:8:1",
+        "a:linear:4:2.5 a:sort:4:9 b:linear:8:1 b:linear:8:1",
+    );
+    assert_eq!(kind, [("b".to_owned(), 1.0)]);
+    let renamed = within(Subject::Layer("new".into()), "old.fc:linear:4:2 old.extra:sort:4:3", "new.fc:linear:4:2");
+    assert_eq!(renamed, [("old.extra".to_owned(), -3.0)]);
+}
+
+#[test]
 fn a_culprit_has_its_operators_before_and_after() {
     let culprit = with_changes("a:linear:4:2 a:relu:4:1", "a:linear:4:2 a:gelu:4:4", |changes| {
         changes.culprits(&Subject::Total, Figure::Time)[0].for_the_report()

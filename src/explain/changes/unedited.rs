@@ -13,8 +13,10 @@ pub fn same_work<'a>([then, now]: [&Own; 2], added: Nanos, is_rust_code: bool, s
     let is_outside = now.steps.is_empty() || (is_rust_code && (in_now - in_then).0.abs() < added.0.abs() / 2.0);
     let pace = if added < Nanos::ZERO { "faster" } else { "slower" };
     let weights = |own: &Own| own.fingerprints.iter().copied().sorted().collect_vec();
+    let is_drastic = then.time.is_some_and(|time| added.0.abs() > time.0 / 2.0);
     let with = match settings {
-        [] if weights(then) != weights(now) && !is_outside => ", on other weights".to_owned(),
+        // Weights change in most pull requests, and noise is not their doing.
+        [] if weights(then) != weights(now) && !is_outside && is_drastic => ", on other weights".to_owned(),
         [] => String::new(),
         _ => format!(", with {}", settings.join(" and ")),
     };

@@ -9,7 +9,7 @@ fn stem_doubled() -> ScriptedMachine {
 #[test]
 fn a_limit_of_its_own_ranks_layers_by_what_they_added_if_there_is_a_baseline() {
     for (budget, by_size, added) in [
-        ("total.latency = '2ms'", "slowest       block.big", "+2 ms         stem: "),
+        ("total.latency = '5.5ms'", "slowest       block.big", "+2 ms         stem: "),
         ("total.params = 5000", "largest       block.big", "+2 k          stem: "),
     ] {
         let message = |rest: &str| stem_doubled().check(&format!("{budget}\n{rest}")).cases.remove(0).message;
@@ -19,6 +19,17 @@ fn a_limit_of_its_own_ranks_layers_by_what_they_added_if_there_is_a_baseline() {
             assert!(message.contains(added) && !message.contains("block.big"), "{message}");
         }
     }
+}
+
+#[test]
+fn a_baseline_that_is_over_the_limit_too_says_so_and_puts_no_line_to_blame() {
+    let case = stem_doubled().check(&format!("{BASELINE}\ntotal.latency = '1ms'")).cases.remove(0);
+    assert!(
+        case.message.contains("5 ms, which is over the budget too") && case.message.contains("slowest       block.big"),
+        "{}",
+        case.message
+    );
+    assert_eq!(case.cause, None);
 }
 
 #[test]

@@ -35,6 +35,7 @@ impl Pairing {
         let (model, baseline) = (&features::of(model), &features::of(baseline));
         let (partners, is_taken) = (vec![None; model.len()], vec![false; baseline.len()]);
         let mut matcher = Matcher { model, baseline, partners, is_taken };
+        matcher.pair_kept_names();
         matcher.pair_leaves();
         matcher.pair_containers();
         matcher.pair_by_place();
@@ -86,6 +87,17 @@ impl Matcher<'_> {
 
     fn pairs(&self) -> impl Iterator<Item = (usize, usize)> {
         self.partners.iter().enumerate().filter_map(|(layer, partner)| Some((layer, (*partner)?)))
+    }
+
+    /// A name stands for as long as its class does and nothing around it is renumbered, whatever the layer does now.
+    fn pair_kept_names(&mut self) {
+        let old: HashMap<&str, usize> = self.baseline.iter().enumerate().map(|(index, it)| (it.name, index)).collect();
+        // The root may be a new wrapper, and the leaves of a list may have changed places.
+        for (index, layer) in self.model.iter().enumerate().skip(1).filter(|(_, it)| !(it.is_leaf() && it.is_numbered))
+        {
+            let kept = old.get(layer.name).copied().filter(|old| layer.is_in_place_of(&self.baseline[*old]));
+            kept.into_iter().for_each(|old| self.join(index, old));
+        }
     }
 
     /// By the Dice coefficient of their paired leaves, as in GumTree (Falleri and others, 2014).

@@ -66,6 +66,12 @@ fn a_layer_that_changed_in_place_keeps_its_partner() {
         ("q:Linear:1 k:Linear:1 v:Linear:1", "v:Linear:1 k:Linear:1 q:Linear:1"),
         ("bn:Norm:4 s.0.bn:Norm:2 s.1.bn:Norm:1", "bn:Norm:8 s.0.bn:Norm:4 s.1.bn:Norm:2"),
         ("0:Conv:3 1:Conv:5 2:Conv:7", "0:Conv:5 1:Conv:7 2:Conv:9"),
+        // A seed deals the same weights out in another order.
+        ("tokens:Linear:256:1 pooled:Linear:1:2", "tokens:Linear:256:2 pooled:Linear:1:1"),
+        (
+            "enc.0:Linear:8 enc.1:ReLU:8 dec.0:Linear:9 dec.1:ReLU:9",
+            "enc.0:Linear:9 enc.1:ReLU:9 dec.0:Linear:8 dec.1:ReLU:8",
+        ),
         ("load parse score", "parse load score"),
     ] {
         assert_eq!(changes(old, new), "", "{new}");
@@ -79,6 +85,15 @@ fn a_layer_that_grew_does_not_lose_its_partner_to_a_new_twin() {
     assert_eq!(changes("first:Work:1 middle:Work:1 last:Work:1", grown), "+last last>last.0 +last.1");
     let with_equal_weights = "first:Work:1:7 middle:Work:100:7 last.0:Work:1:7 last.1:Work:1:7";
     assert_eq!(changes("first:Work:1:7 middle:Work:1:7 last.0:Work:1:7", with_equal_weights), "+last.1");
+}
+
+#[test]
+fn neither_seeded_weights_nor_twins_take_a_layer_from_a_name_that_is_kept() {
+    assert_eq!(
+        changes("enc.0:L:1:1 dec.0:L:1:2 dec.1:L:1:3", "enc.0:L:1:1 enc.1:L:1:2 dec.0:L:1:3"),
+        "+enc.1 dec.1>dec.0 -dec.0"
+    );
+    assert_eq!(changes("0:L:256:1 1:L:2:2", "0:L:1:1 1:L:256:2 2:L:2:3"), "+0 0>1 1>2");
 }
 
 #[test]

@@ -63,6 +63,7 @@ fn changes(comparison: &Comparison, style: Style) -> String {
     match comparison.unassigned_ns {
         None => style.prose("Layers cannot be compared, since one side shows none."),
         Some(_) if shown.is_empty() => style.prose("No layer clearly changed."),
+        Some(_) if rest.abs() < least => shown.iter().map(culprit).collect(),
         Some(_) => shown.iter().map(culprit).collect::<String>() + &line(rest, "all the other layers together"),
     }
 }
