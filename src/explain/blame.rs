@@ -47,10 +47,10 @@ impl Wording<'_> {
         let subject = self.budget.subject;
         let culprits = comparison.changes.culprits(subject, figure);
         let most = culprits.iter().map(|culprit| culprit.added).fold(0.0, f64::max);
-        // What the first one did to others is part of its story, however little that costs.
-        let is_worth_it = |index: usize| {
-            index == 0 || culprits[index].added >= most * WORTH_NAMING || culprits[index].follows(&culprits[0])
-        };
+        // What the first one did to the next is part of its story, however little that costs.
+        let follower = culprits.iter().position(|culprit| culprit.follows(&culprits[0]));
+        let is_worth_it =
+            |index: usize| index == 0 || Some(index) == follower || culprits[index].added >= most * WORTH_NAMING;
         let named =
             (0..culprits.len()).filter(|index| most > 0.0 && is_worth_it(*index)).take(CULPRITS_NAMED).collect_vec();
         for culprit in named.iter().map(|index| &culprits[*index]) {
