@@ -47,19 +47,21 @@ impl Wording<'_> {
         let subject = self.budget.subject;
         let culprits = comparison.changes.culprits(subject, figure);
         let most = culprits.iter().map(|culprit| culprit.added).fold(0.0, f64::max);
+        let whole = comparison.of(subject).filter(|_| figure == Figure::Time && !matches!(subject, Subject::Op(_)));
+        let in_culprits: f64 = culprits.iter().map(|culprit| culprit.added.max(0.0)).sum();
+        let explain_some = in_culprits > whole.as_ref().map_or(0.0, |whole| whole.added.0.max(0.0) * WORTH_NAMING);
         // What the first one did to the next is part of its story, however little that costs.
         let follower = culprits.iter().position(|culprit| culprit.follows(&culprits[0]));
         let is_worth_it =
             |index: usize| index == 0 || Some(index) == follower || culprits[index].added >= most * WORTH_NAMING;
         let named =
-            (0..culprits.len()).filter(|index| most > 0.0 && is_worth_it(*index)).take(CULPRITS_NAMED).collect_vec();
+            (0..culprits.len()).filter(|index| explain_some && is_worth_it(*index)).take(CULPRITS_NAMED).collect_vec();
         for culprit in named.iter().map(|index| &culprits[*index]) {
             let text = printable(&format!("{}: {}", culprit.label(), culprit.cause()));
             message.line(&show(culprit.added), text + &at(culprit.source()));
         }
         message.blamed = named.first().map(|first| (culprits[*first].root_cause(), culprits[*first].source().cloned()));
 
-        let whole = comparison.of(subject).filter(|_| figure == Figure::Time && !matches!(subject, Subject::Op(_)));
         let rest =
             whole.map_or(0.0, |whole| whole.added.0 - named.iter().map(|index| culprits[*index].added).sum::<f64>());
         let has_others =
@@ -67,7 +69,7 @@ impl Wording<'_> {
         if !named.is_empty() && has_others() && rest.abs() >= most * WORTH_NAMING {
             message.line(&show(rest), "all the other layers together");
         } else if named.is_empty() && rest > 0.0 && metric == Metric::Slowdown && comparison.changes.has_layers() {
-            message.line(&show(rest), "no layer stands out: the same work runs a little slower throughout");
+            message.line(&show(rest), "no layer stands out in the runs that timed them");
         }
         !named.is_empty()
     }

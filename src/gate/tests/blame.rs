@@ -57,6 +57,13 @@ fn a_tail_that_is_high_only_because_every_run_is_names_the_slowest_layer() {
 }
 
 #[test]
+fn a_layer_that_explains_next_to_nothing_is_not_blamed() {
+    let script = ScriptedMachine::new(|when| if when.baseline { STEADY } else { [1.08, 4.3, 0.02] });
+    let case = script.check(&format!("{BASELINE}\ntotal.slowdown = '1%'")).cases.remove(0);
+    assert!(case.message.contains("no layer stands out") && case.cause.is_none(), "{}", case.message);
+}
+
+#[test]
 fn the_changes_and_the_rest_sum_to_the_totals() {
     let script = noisy(|when| if when.baseline { [1.0, 3.99, 1.0] } else { [3.0, 3.99, 0.5] });
     let comparison = script.check(&format!("{BASELINE}\ntotal.slowdown = '3%'")).profile.unwrap().baseline.unwrap();
