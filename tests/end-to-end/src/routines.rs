@@ -73,7 +73,7 @@ pub fn register(harness: Harness) -> Harness {
         .routine("long", |_| long_and(|_| ()))
         .routine("long_and_longer", |_| long_and(|_| work(4_000)))
         .routine("long_and_sleeps", |_| long_and(|_| sleep_millis(150)))
-        .routine("long_and_sleeps_once_warm", |_| long_and(|call| sleep_millis(if call > 6 { 150 } else { 0 })))
+        .routine("long_and_sleeps_once_warm", |_| long_and(|call| sleep_millis(if call > 4 { 150 } else { 0 })))
         .routine("long_and_aborts", |_| {
             long_and(|call| {
                 if call > 12 {

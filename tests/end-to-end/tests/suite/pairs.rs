@@ -24,7 +24,10 @@ fn sleep_counts_in_a_comparison_whenever_it_begins() {
     for name in ["long_and_sleeps", "long_and_sleeps_once_warm"] {
         let run = against_long(name);
         assert_eq!(run.case("m::total::slowdown").verdict, Verdict::Fail, "{}", run.stdout);
-        assert!(run.profile("m").baseline.as_ref().unwrap().total.added_ns > 15e6, "{}", run.stdout);
+        let comparison = run.profile("m").baseline.as_ref().unwrap();
+        assert!(comparison.total.added_ns > 15e6, "{}", run.stdout);
+        // Only a sleep that the warm-up has not seen reaches a sliced run.
+        assert_eq!(comparison.sliced, cfg!(target_os = "linux") && name.ends_with("once_warm"), "{}", run.stdout);
     }
 }
 
