@@ -1,4 +1,4 @@
-//! A test harness that holds PyTorch models and Rust code to latency and FLOPs budgets, layer by layer.
+//! A test harness that holds PyTorch and ONNX models and Rust code to latency and FLOPs budgets, layer by layer.
 //!
 //! Write budgets in `profiles.toml`, and give a test target with `harness = false` this `main`:
 //!
@@ -61,7 +61,7 @@ pub fn main() -> std::process::ExitCode {
 ///     latency_budget::bench()
 /// }
 /// ```
-#[cfg(feature = "criterion")]
+#[cfg(feature = "bench")]
 pub fn bench() -> std::process::ExitCode {
     Harness::new().bench()
 }

@@ -22,6 +22,14 @@ pub fn assert_is_current(file: &str, generated: &str) {
     );
 }
 
+/// For a generated page with a heading and a block of names for each group.
+#[cfg(any(feature = "libtorch", feature = "onnx"))]
+pub fn assert_lists_operators(file: &str, introduction: &str, groups: &[(&str, &str)]) {
+    let section =
+        |(heading, names): &(&str, &str)| format!("\n## {heading}\n\n```text\n{}\n```\n", textwrap::fill(names, 116));
+    assert_is_current(file, &groups.iter().map(section).fold(introduction.to_owned(), |page, section| page + &section));
+}
+
 pub fn tensor(shape: &[i64]) -> crate::model::Operand {
     crate::model::Operand::Tensor { shape: shape.to_vec(), dtype: "float32".into(), layout: Default::default() }
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use latency_budget::unstable::check_profile;
+use latency_budget::unstable::{check_profile, is_onnx};
 use toml_edit::Value;
 
 use crate::runner::Runner;
@@ -55,13 +55,16 @@ impl Comparer {
         let profiles = scratch.path().join("profiles.toml");
         check_profile(&profiles, &text, &name_of(&self.new))?;
         // Without any inputs, a side may take the other's examples.
-        let may_lend = |model: &Path| !self.conditions.has_inputs() && model.extension().is_some_and(|it| it == "pt2");
+        let may_lend = |from: &Path, to: &Path| {
+            !self.conditions.has_inputs()
+                && (from.extension().is_some_and(|it| it == "pt2") || is_onnx(from) && !is_onnx(to))
+        };
         for (model, other) in [(&self.old, &self.new), (&self.new, &self.old)] {
-            if !may_lend(other) {
+            if !may_lend(other, model) {
                 self.conditions.check_inputs(model)?;
             }
         }
         std::fs::write(&profiles, text)?;
-        self.runner.run(&profiles, "--compare")
+        self.runner.run(&profiles, &[&self.old, &self.new], "--compare")
     }
 }

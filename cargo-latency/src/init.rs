@@ -4,9 +4,10 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use latency_budget::Report;
-use latency_budget::unstable::Git;
+use latency_budget::unstable::{Git, files_of};
 use toml_edit::Item;
 
+use crate::dependency::Backends;
 use crate::export::Export;
 use crate::origin::Origin;
 use crate::profile_file::ProfileFile;
@@ -48,10 +49,11 @@ impl Init {
             file.add(&name, &self.table(&project.package, branch.as_deref())?, &self.keys_given())?;
         }
 
-        let (is_tracked, is_ignored) = (git.tracks(Path::new(&model)), git.ignores(Path::new(&model)));
-        let to_ignore = (self.export.is_given() && !is_recorded && !is_tracked && !is_ignored)
-            .then(|| project.package.join(&model));
-        for changed in scaffold::plan(&project, &self.origin, to_ignore.as_deref())?.apply()? {
+        let is_tracked = git.tracks(Path::new(&model));
+        let is_ignored = files_of(&project.package.join(&model)).iter().any(|path| git.ignores(path));
+        let mut to_ignore = files_of(&project.package.join(&model));
+        to_ignore.retain(|path| self.export.is_given() && !is_recorded && !is_tracked && !git.ignores(path));
+        for changed in scaffold::plan(&project, &self.origin, self.backends(), &to_ignore)?.apply()? {
             println!("wrote {}", changed.strip_prefix(&project.workspace).unwrap_or(&changed).display());
         }
         if is_recorded {
@@ -67,6 +69,8 @@ impl Init {
         if self.starter.conditions.has_inputs() || !has_written_inputs {
             self.starter.check_inputs().map_err(|error| anyhow!("{error}\n{unfinished}"))?;
         }
+        let first = if self.backends().onnx { "takes a minute" } else { "fetches libtorch and takes a few minutes" };
+        println!("recording budgets for `{name}`; the first build {first}");
         let report = record(&project, &file, &name).map_err(|error| anyhow!("{error:#}\n{unfinished}"))?;
         let mut file = ProfileFile::read(file.path)?;
         if report.profiles.iter().all(|profile| profile.layers.is_empty()) && branch.is_some() {
@@ -78,6 +82,10 @@ impl Init {
             file.profile(&name).is_some_and(|it| it.get("build").is_some()),
             is_ignored,
         )
+    }
+
+    fn backends(&self) -> Backends {
+        Backends::for_models(&[&self.starter.model])
     }
 
     fn table(&self, folder: &Path, branch: Option<&str>) -> Result<String> {
@@ -92,10 +100,12 @@ impl Init {
     }
 
     fn say_what_is_next(&self, branch: Option<&str>, is_built: bool, is_ignored: bool) -> Result<()> {
-        println!(
-            "\nCommit these files{}. The gate is `cargo test --test latency`.",
-            if is_built || is_ignored { "" } else { " and the model" }
-        );
+        let model = match files_of(&self.starter.model).len() {
+            _ if is_built || is_ignored => "",
+            1 => " and the model",
+            _ => " and the model, with its external data",
+        };
+        println!("\nCommit these files{model}. The gate is `cargo test --test latency`.");
         match branch {
             Some(branch) if is_ignored && !is_built => println!(
                 "Git ignores the model, so it cannot be compared with {branch} until its profile says how it is made:\n  \
@@ -115,7 +125,6 @@ impl Init {
 }
 
 fn record(project: &Project, file: &ProfileFile, name: &str) -> Result<Report> {
-    println!("recording budgets for `{name}`; the first build fetches libtorch and takes a few minutes");
     let (mut record, out) = (project.harness(), tempfile::tempdir()?);
     record
         .args(["--record", "--force", "--profiles"])

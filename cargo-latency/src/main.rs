@@ -1,6 +1,7 @@
 //! `cargo latency`. It does not link libtorch, so that it installs anywhere.
 
 mod compare;
+mod dependency;
 mod doctor;
 mod export;
 mod gate;
@@ -23,7 +24,7 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(name = "cargo", bin_name = "cargo")]
 enum Cargo {
-    /// Latency and FLOPs budgets for PyTorch models
+    /// Latency and FLOPs budgets for PyTorch and ONNX models
     #[command(subcommand, version)]
     Latency(Command),
 }
@@ -36,7 +37,7 @@ enum Command {
     Profile(profile::Profiler),
     /// Say whether one model file is faster than another, why, and whether their outputs agree
     Compare(compare::Comparer),
-    /// Show which libtorch, devices and CPU quota a run would find
+    /// Show which libtorch, ONNX Runtime, devices and CPU quota a run would find
     Doctor,
     /// Join the reports of a run's shards
     Merge(merge::Merge),

@@ -22,6 +22,6 @@ impl Profiler {
         check_profile(&profiles, &table, &self.starter.name())?;
         self.starter.check_inputs()?;
         std::fs::write(&profiles, table)?;
-        self.runner.run(&profiles, "--overview")
+        self.runner.run(&profiles, &[&self.starter.model], "--overview")
     }
 }

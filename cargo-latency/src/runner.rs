@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use etcetera::{BaseStrategy, choose_base_strategy};
 
+use crate::dependency::Backends;
 use crate::origin::Origin;
 use crate::project::Project;
 use crate::scaffold;
@@ -27,13 +28,15 @@ pub struct Runner {
 
 impl Runner {
     /// `mode` is the harness's flag for what to print. Returns whether it succeeded.
-    pub fn run(&self, profiles: &Path, mode: &str) -> Result<bool> {
+    pub fn run(&self, profiles: &Path, models: &[&Path], mode: &str) -> Result<bool> {
         let cache = choose_base_strategy().context("cannot find the cache folder")?.cache_dir();
         let origin = BuildHasherDefault::<DefaultHasher>::default().hash_one(self.origin.dependency()?.to_string());
-        let folder = cache.join(format!("latency-budget/profiler-{origin:016x}"));
+        let needed = Backends::for_models(models);
+        let (flavour, wait) = if needed.libtorch { ("", "a few minutes") } else { ("onnx-", "a minute") };
+        let folder = cache.join(format!("latency-budget/profiler-{flavour}{origin:016x}"));
         let runner = Project { package: folder.clone(), workspace: folder };
-        if !scaffold::plan(&runner, &self.origin, None)?.apply()?.is_empty() {
-            eprintln!("building the profiler in {}, which takes a few minutes, once", runner.package.display());
+        if !scaffold::plan(&runner, &self.origin, needed, &[])?.apply()?.is_empty() {
+            eprintln!("building the profiler in {}, which takes {wait}, once", runner.package.display());
         }
         let mut harness = runner.harness();
         harness.arg(mode).args(self.table.then_some("--table")).arg("--profiles").arg(profiles);

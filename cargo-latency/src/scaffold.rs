@@ -1,11 +1,12 @@
 //! Works out what a project lacks for `cargo test --test latency` to run.
 
-use std::path::Path;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use latency_budget::unstable::{CARGO_CONFIG, LIBTORCH_SCRIPTS, NEXTEST_CONFIG};
 use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, value};
 
+use crate::dependency::{self, Backends};
 use crate::origin::Origin;
 use crate::project::{Edits, Project, read, read_toml};
 
@@ -24,8 +25,8 @@ edition = \"2024\"
 publish = false
 ";
 
-/// `built_model` is for git to ignore.
-pub fn plan(project: &Project, origin: &Origin, built_model: Option<&Path>) -> Result<Edits> {
+/// `built_files` are for git to ignore.
+pub fn plan(project: &Project, origin: &Origin, needed: Backends, built_files: &[PathBuf]) -> Result<Edits> {
     let mut edits = Edits::default();
     let manifest_path = project.package.join("Cargo.toml");
     let is_new = !manifest_path.exists();
@@ -46,21 +47,24 @@ pub fn plan(project: &Project, origin: &Origin, built_model: Option<&Path>) -> R
         test.display()
     );
 
-    add_dependency(&mut manifest, origin)?;
+    let backends =
+        dependency::require(&mut manifest, &read_toml(&project.workspace.join("Cargo.toml"))?, origin, needed)?;
     add_test_target(&mut manifest)?;
     edits.update(manifest_path, &manifest.to_string())?;
     edits.create(test, TEST_MAIN);
     edits.create(project.workspace.join(".config/nextest.toml"), NEXTEST_CONFIG);
 
     let mut ignored = Vec::from_iter(is_new.then_some("/target"));
-    if !has_libtorch(project)? {
+    if backends.libtorch && !has_libtorch(project)? {
         add_libtorch(project, &mut edits)?;
         ignored.push("/.cargo/libtorch");
     }
-    let built_model =
-        built_model.and_then(|path| path.strip_prefix(&project.workspace).ok()).filter(|it| !it.starts_with(".."));
-    let built_model = built_model.map(|path| format!("/{}", path.display()).replace('[', "\\["));
-    ignored.extend(built_model.as_deref());
+    let within = built_files
+        .iter()
+        .filter_map(|path| path.strip_prefix(&project.workspace).ok())
+        .filter(|it| !it.starts_with(".."));
+    let built_files: Vec<String> = within.map(|path| format!("/{}", path.display()).replace('[', "\\[")).collect();
+    ignored.extend(built_files.iter().map(String::as_str));
     let gitignore = project.workspace.join(".gitignore");
     let mut lines = read(&gitignore)?;
     for line in ignored {
@@ -70,18 +74,6 @@ pub fn plan(project: &Project, origin: &Origin, built_model: Option<&Path>) -> R
     }
     edits.update(gitignore, &lines)?;
     Ok(edits)
-}
-
-fn add_dependency(manifest: &mut DocumentMut, origin: &Origin) -> Result<()> {
-    let has = |section: &str| manifest.get(section).and_then(|section| section.get("latency-budget")).is_some();
-    if !has("dependencies") && !has("dev-dependencies") {
-        let section = manifest.entry("dev-dependencies").or_insert_with(toml_edit::table);
-        section
-            .as_table_like_mut()
-            .context("`dev-dependencies` is not a table")?
-            .insert("latency-budget", value(origin.dependency()?));
-    }
-    Ok(())
 }
 
 fn add_test_target(manifest: &mut DocumentMut) -> Result<()> {

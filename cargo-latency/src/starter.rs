@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use latency_budget::unstable::{is_onnx, onnx};
 use toml_edit::{Key, Value};
 
 use crate::input::Input;
@@ -10,7 +11,7 @@ use crate::signature;
 
 #[derive(clap::Args)]
 pub struct Starter {
-    /// A torch.export archive (.pt2) or a TorchScript file
+    /// A torch.export archive (.pt2), a TorchScript file or an ONNX model
     pub model: PathBuf,
     /// The profile's name [default: the file's]
     #[arg(long)]
@@ -22,7 +23,7 @@ pub struct Starter {
 /// What a model is given, and where it runs.
 #[derive(clap::Args)]
 pub struct Conditions {
-    /// One of its inputs, like input_ids=1x64:int64. Repeat it for each [default: the archive's own inputs]
+    /// One of its inputs, like input_ids=1x64:int64. Repeat it for each [default: the model's own inputs]
     #[arg(long, value_name = "NAME=SHAPE[:DTYPE]", value_parser = Input::parse, conflicts_with = "input_shape")]
     input: Vec<Input>,
     /// The shape of its one input, like 1x3x224x224
@@ -79,20 +80,31 @@ impl Conditions {
     }
 
     pub fn check_inputs(&self, model: &Path) -> Result<()> {
+        if is_onnx(model) {
+            let model = Value::from(&*std::path::absolute(model)?.to_string_lossy());
+            return onnx::check_inputs(Path::new(""), &format!("model = {model}\n{}", self.inputs()));
+        }
         signature::check(model, &self.input.iter().chain(&self.input_shape).cloned().collect::<Vec<_>>())
     }
 
-    pub fn table(&self, name: &str, model: &str) -> String {
-        let inputs = match &self.input_shape {
+    /// As lines of a profile.
+    fn inputs(&self) -> String {
+        match &self.input_shape {
             Some(input) => format!("input_shape = {}\n", input.shape()),
-            None if self.input.is_empty() && !model.ends_with(".pt2") => String::new(),
-            None if self.input.is_empty() => {
-                "# With no `input_shape` or `inputs`, the archive's own example inputs are used.\n".to_owned()
-            }
+            None if self.input.is_empty() => String::new(),
             None => format!(
                 "inputs = [\n{}]\n",
                 self.input.iter().map(|input| format!("  {},\n", input.entry())).collect::<String>()
             ),
+        }
+    }
+
+    pub fn table(&self, name: &str, model: &str) -> String {
+        let inputs = match self.inputs() {
+            none if none.is_empty() && model.ends_with(".pt2") => {
+                "# With no `input_shape` or `inputs`, the archive's own example inputs are used.\n".to_owned()
+            }
+            inputs => inputs,
         };
         let threads = self.threads.as_deref().unwrap_or("1");
         let threads = threads.parse::<i64>().map_or_else(|_| Value::from(threads), Value::from);

@@ -8,6 +8,7 @@ from pathlib import Path
 import count_models as counts
 import culprit_models
 import numpy as np
+import onnx_fixtures
 import structure_models as structures
 import torch
 from reference import write_reference
@@ -123,6 +124,7 @@ def main() -> None:
     other_device()
     wrong_files()
     culprit_models.main()
+    onnx_fixtures.main()
     np.save(FIXTURES / "ones.npy", np.ones((1, 4), np.float32))
     np.savez(FIXTURES / "signs.npz", plus=np.ones((1, 4), "f"), minus=-np.ones((1, 4), "f"))
 

@@ -87,8 +87,10 @@ def input_as_toml(value: Any, file: str, tensors: dict[str, Tensor], name: str =
     return f'{{ name = "{name}", {body} }}' if name else f"{{ {body} }}"
 
 
-def write_reference(example: Example, stem: Path, files: list[Path]) -> None:
-    """Write STEM.json, and the inputs and outputs to STEM.safetensors."""
+def write_reference(
+    example: Example, stem: Path, files: list[Path], more: dict[str, Tensor] | None = None
+) -> None:
+    """Write STEM.json, and the inputs, the outputs and any `more` to STEM.safetensors."""
     data = stem.with_suffix(".safetensors")
     tensors: dict[str, Tensor] = {}
     inputs = [input_as_toml(value, data.name, tensors) for value in example.args]
@@ -99,7 +101,7 @@ def write_reference(example: Example, stem: Path, files: list[Path]) -> None:
     outputs = [leaf for leaf in leaves if isinstance(leaf, Tensor)]
     for index, output in enumerate(outputs):
         tensors[f"output{index}"] = output.clone().contiguous()
-    save_file(tensors, data)
+    save_file(tensors | (more or {}), data)
     reference = {
         "files": [file.name for file in files],
         "inputs": f"[{', '.join(inputs)}]",

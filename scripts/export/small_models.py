@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import onnx_saving
 import torch
 from saving import ROOT, Example, save, shrink
 from torch import Tensor, nn
@@ -102,6 +103,7 @@ def main() -> None:
         ("encoder", "exported", encoder()),
     ]:
         shrink(save(example, form, ROOT / "models" / name))
+    onnx_saving.tidy(onnx_saving.export(encoder(), ROOT / "models" / "encoder.onnx", apart=False))
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import gate_models
+import onnx_zoo
 import regressions
 import torch
 import torchvision
@@ -152,6 +153,7 @@ def main(names: list[str]) -> None:
         name: partial(with_reference, name, *recipe) for name, recipe in MODELS.items()
     }
     jobs |= {"detector": detector, "compiled": compiled, "deep": deep_models}
+    jobs["onnx"] = partial(onnx_zoo.write, ZOO / "onnx", vision, minilm)
     usual = list(jobs)
     jobs |= {"gate": for_the_gate_benchmark, "regressions": for_the_culprits_benchmark}
     if unknown := [name for name in names if name not in jobs]:

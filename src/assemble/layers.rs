@@ -26,6 +26,7 @@ pub fn layers(measured: &Measured, self_times: &HashMap<&str, Nanos>, comparison
             r#type: inspection.type_of(name).to_owned(),
             source: sources.get(name).map(ToString::to_string),
             baseline_name: comparison.and_then(|it| it.old_name(name)).map(str::to_owned),
+            fused_with: inspection.fused_layers.get(name).into_iter().flatten().cloned().collect(),
             calls: inspection.layers.get(name).copied().unwrap_or(0),
             self_ns: self_times.get(name).copied().map(whole),
             deciles_ns: (1..10)

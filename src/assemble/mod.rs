@@ -43,6 +43,7 @@ pub fn profile(
         name: spec.name.clone(),
         sweep: spec.sweep.clone(),
         format: Some(inspection.structure.format.clone()),
+        runtime: inspection.structure.runtime.clone(),
         cargo_profile: spec.settings.cargo_profile.clone(),
         machine: None,
         device: loaded.device.clone(),

@@ -10,6 +10,7 @@ use std::sync::atomic::{Ordering, compiler_fence};
 use std::time::Instant;
 
 use super::Slices;
+use super::alarm::Alarm;
 use super::process::{Absence, switches, thread_cpu_time};
 use crate::quantity::{Fraction, Nanos};
 
@@ -27,7 +28,7 @@ const FINISHED: u8 = b'.';
 #[derive(Clone, Copy)]
 struct Turn {
     socket: libc::c_int,
-    timer: libc::timer_t,
+    timer: Alarm,
     slice: Nanos,
     /// The thread's CPU time at which the turn ends, and its voluntary switches when the turn began.
     ends_at: Nanos,
@@ -41,10 +42,7 @@ thread_local!(static TURN: Cell<Option<Turn>> = const { Cell::new(None) });
 
 impl Turn {
     fn ring_in(&self, time: Nanos) {
-        let after = |time: Nanos| libc::timespec { tv_sec: 0, tv_nsec: time.0 as _ };
-        let setting = libc::itimerspec { it_interval: after(Nanos::ZERO), it_value: after(time) };
-        // SAFETY: the timer lives as long as the baton, and the old setting is not asked for.
-        unsafe { libc::timer_settime(self.timer, 0, &setting, std::ptr::null_mut()) };
+        self.timer.ring(time, Nanos::ZERO);
     }
 
     /// Whether the other side is still there.
@@ -71,6 +69,8 @@ impl Turn {
         }
         let left = Instant::now();
         let is_there = self.hand_over();
+        #[cfg(feature = "onnx")]
+        super::pulse::look();
         let (cpu_now, after) = (thread_cpu_time(), switches());
         self.absence.wall += left.elapsed().into();
         self.absence.cpu += cpu_now - cpu;
@@ -96,28 +96,14 @@ extern "C" fn handle(_: libc::c_int) {
 /// This thread's end of the turns. Dropping it lets the other side run on alone.
 pub struct Baton {
     socket: UnixStream,
-    timer: libc::timer_t,
+    timer: Alarm,
     ballast: Vec<u8>,
     other_has_finished: bool,
 }
 
 impl Baton {
     pub fn new(socket: OwnedFd) -> io::Result<Self> {
-        // From the top of the range, since programs take theirs from the bottom.
-        let signal = libc::SIGRTMAX() - 3;
-        let mut timer = std::ptr::null_mut();
-        // SAFETY: all zeros is valid for both structures, and the handler only makes system calls.
-        let is_ready = unsafe {
-            let (mut action, mut event): (libc::sigaction, libc::sigevent) = std::mem::zeroed();
-            (action.sa_sigaction, action.sa_flags) = (handle as extern "C" fn(libc::c_int) as usize, libc::SA_RESTART);
-            (event.sigev_notify, event.sigev_signo) = (libc::SIGEV_THREAD_ID, signal);
-            event.sigev_notify_thread_id = rustix::thread::gettid().as_raw_nonzero().get();
-            libc::sigaction(signal, &action, std::ptr::null_mut()) == 0
-                && libc::timer_create(libc::CLOCK_MONOTONIC, &mut event, &mut timer) == 0
-        };
-        if !is_ready {
-            return Err(io::Error::last_os_error());
-        }
+        let timer = Alarm::new(0, handle)?;
         let ballast = vec![1; BALLAST_BYTES];
         Ok(Self { socket: socket.into(), timer, ballast, other_has_finished: false })
     }
@@ -186,7 +172,6 @@ impl Baton {
 
 impl Drop for Baton {
     fn drop(&mut self) {
-        // SAFETY: nothing else deletes it.
-        unsafe { libc::timer_delete(self.timer) };
+        self.timer.delete();
     }
 }

@@ -1,19 +1,37 @@
 //! What runs models. Only this module calls a runtime or holds `unsafe`.
 
+#[cfg(target_os = "linux")]
+mod alarm;
+#[cfg(any(feature = "libtorch", feature = "onnx"))]
+mod array_files;
 #[cfg_attr(not(target_os = "linux"), path = "no_baton.rs")]
 mod baton;
+#[cfg(any(feature = "libtorch", feature = "onnx"))]
+mod draws;
+#[cfg(any(feature = "libtorch", feature = "onnx"))]
+mod frames;
 mod marks;
 mod model;
+#[cfg(feature = "onnx")]
+pub mod onnx;
 pub mod process;
+#[cfg(feature = "onnx")]
+#[cfg_attr(not(target_os = "linux"), path = "no_pulse.rs")]
+mod pulse;
 pub mod routine;
+#[cfg(any(feature = "libtorch", feature = "onnx"))]
+mod run_warnings;
 mod scopes;
 #[cfg(feature = "tracing")]
 mod spans;
 #[cfg(feature = "libtorch")]
 pub mod torch;
 mod user_code;
+#[cfg(any(feature = "libtorch", feature = "onnx"))]
+mod zip_file;
 
 use std::fmt;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
 
@@ -22,6 +40,7 @@ pub use model::{Activity, Model, Probe, Segment};
 pub use scopes::{LayerGuard, layer};
 
 use crate::display::did_you_mean;
+use crate::model::onnx_file::is_onnx;
 use crate::profile::{DeviceChoice, ModelSource, RoutineCall, RustKind, Setup, Workload};
 use crate::quantity::Nanos;
 
@@ -31,6 +50,11 @@ pub trait Backend {
     fn registered(&self) -> Vec<(&str, RustKind)>;
 
     fn runs(&self, source: &ModelSource) -> bool;
+
+    /// Gets its library if that is missing. `say` takes a line for the user.
+    fn fetch(&self, _say: fn(&str)) -> Result<()> {
+        Ok(())
+    }
 
     /// Sets this process up as a profile asks, which may be possible only once. Fails with
     /// `Unavailable` if the machine lacks the device.
@@ -109,6 +133,8 @@ impl Backends {
             &self.routines,
             #[cfg(feature = "libtorch")]
             &self.libtorch,
+            #[cfg(feature = "onnx")]
+            &onnx::OnnxRuntime,
         ]
     }
 
@@ -124,10 +150,20 @@ impl Backends {
             .map(|(_, version)| version)
     }
 
+    pub fn runs(&self, source: &ModelSource) -> bool {
+        self.that_runs(source).is_ok()
+    }
+
+    /// Not for under the machine's lock.
+    pub fn fetch(&self, source: &ModelSource, say: fn(&str)) -> Result<()> {
+        self.that_runs(source).map_or(Ok(()), |backend| backend.fetch(say))
+    }
+
     /// Why the machine lacks the device that a profile asks for, if it does.
     pub fn missing_device(&self, source: &ModelSource, choice: DeviceChoice) -> Option<String> {
-        let candidates = self.that_runs(source).map_or_else(|_| self.all(), |backend| vec![backend]);
-        candidates.into_iter().find_map(|backend| backend.missing_device(choice))
+        // A Rust model that is not registered would be libtorch's.
+        let with_a_library = || self.all().into_iter().find(|it| it.library().is_some() && source.file().is_none());
+        self.that_runs(source).ok().or_else(with_a_library)?.missing_device(choice)
     }
 
     /// A missing device comes before an unknown name, since a test may register a model only where it can run.
@@ -139,8 +175,15 @@ impl Backends {
 
     fn that_runs(&self, source: &ModelSource) -> Result<&dyn Backend> {
         self.all().into_iter().find(|backend| backend.runs(source)).ok_or_else(|| match source {
+            ModelSource::File(path) if is_onnx(path) => {
+                anyhow!(
+                    "cannot load {source}: an ONNX model needs latency-budget's feature `onnx`; add it in Cargo.toml"
+                )
+            }
             ModelSource::File(_) => {
-                anyhow!("cannot load {source}: a model file needs latency-budget's feature `libtorch`")
+                anyhow!(
+                    "cannot load {source}: a model file needs latency-budget's feature `libtorch`, unless it is ONNX"
+                )
             }
             ModelSource::Rust(name) | ModelSource::Routine(RoutineCall { name, .. }) => anyhow!(
                 "cannot load {source}: nothing is registered under that name in the test's `main`{}",
@@ -148,6 +191,26 @@ impl Backends {
             ),
         })
     }
+}
+
+/// The other files that a model is made of, each from its folder.
+pub fn data_files(model: &Path) -> Vec<PathBuf> {
+    match is_onnx(model) {
+        #[cfg(feature = "onnx")]
+        true => onnx::data_files(model),
+        _ => Vec::new(),
+    }
+}
+
+/// A model's file, and then its `data_files`.
+pub fn files_of(model: &Path) -> Vec<PathBuf> {
+    [model.to_owned()].into_iter().chain(data_files(model).iter().map(|name| model.with_file_name(name))).collect()
+}
+
+/// Whether two models have the same bytes in all their files.
+pub fn are_same_files(one: &Path, other: &Path) -> bool {
+    let are_same = |(one, other): (&PathBuf, &PathBuf)| crate::files::have_same_bytes(one, other);
+    files_of(one).iter().zip(&files_of(other)).all(are_same)
 }
 
 /// An error with its causes, and without any backtrace that a runtime left in it.

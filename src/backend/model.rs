@@ -22,13 +22,16 @@ impl Probe {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[cfg_attr(not(feature = "libtorch"), expect(dead_code, reason = "routines alone have no operators"))]
+#[cfg_attr(
+    not(any(feature = "libtorch", feature = "onnx")),
+    expect(dead_code, reason = "routines alone have no operators")
+)]
 pub enum Activity {
     /// An index into `Model::operators`.
     Operator(usize),
     /// Anything, in a run that does not watch operators; what lies between them, in one that does.
     Other,
-    /// Watching operators.
+    /// Watching operators, or in any probed run all that a runtime's own profiler adds.
     Overhead,
 }
 
@@ -89,7 +92,7 @@ pub trait Model {
         match probe {
             Probe::Plain => true,
             Probe::Layers => self.structure().without_layers.is_none(),
-            Probe::Operators => self.structure().without_operators.is_none(),
+            Probe::Operators => self.structure().why_operators_are_untimed().is_none(),
         }
     }
 

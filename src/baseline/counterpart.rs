@@ -126,6 +126,7 @@ fn at_point(points: &[ProfileSpec], now: &ProfileSpec) -> Option<(ProfileSpec, O
             (call.point, call.must_read) = (now.sweep.clone(), Vec::new());
         }
         old.settings.setup.inputs.clone_from(&now.settings.setup.inputs);
+        old.settings.setup.dimensions.clone_from(&now.settings.setup.dimensions);
         old
     };
     let points: Vec<ProfileSpec> = points.iter().map(at_this_point).collect();

@@ -10,12 +10,13 @@ fn listed<Item: ToString>(items: impl IntoIterator<Item = Item>, if_none: &str) 
 }
 
 /// Everything that a worker's time can depend on, but for the model itself.
-fn settings(spec: &ProfileSpec) -> [(&'static str, String); 12] {
+fn settings(spec: &ProfileSpec) -> [(&'static str, String); 13] {
     let Setup {
         method,
         device,
         inputs,
         inputs_from: _,
+        dimensions,
         dtype,
         threads: _,
         allocator,
@@ -23,17 +24,14 @@ fn settings(spec: &ProfileSpec) -> [(&'static str, String); 12] {
         cudnn_benchmark,
         custom_ops,
         seed,
+        onnx,
     } = &spec.settings.setup;
     let inputs = inputs
         .iter()
         .flatten()
         .map(|(name, input)| name.iter().map(|it| format!("{it}=")).chain([input.to_string()]).join(""));
-    let point = match spec.model() {
-        ModelSource::Routine(call) => {
-            call.point.iter().sorted().map(|(name, value)| format!("{name} {value}")).collect()
-        }
-        _ => Vec::new(),
-    };
+    let point = if let ModelSource::Routine(call) = spec.model() { &call.point } else { dimensions };
+    let point = point.iter().sorted().map(|(name, value)| format!("{name} {value}"));
     [
         ("dtype", listed(dtype, "as saved")),
         ("inputs", listed(inputs, "its own")),
@@ -49,6 +47,7 @@ fn settings(spec: &ProfileSpec) -> [(&'static str, String); 12] {
             "custom_ops",
             listed(custom_ops.iter().map(|path| crate::files::shortened(path).display().to_string()), "none"),
         ),
+        ("onnx", onnx.to_string()),
         ("seed", seed.to_string()),
     ]
 }

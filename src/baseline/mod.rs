@@ -13,7 +13,7 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::backend::{Backends, Unavailable};
+use crate::backend::{self, Backends, Unavailable};
 use crate::build::{Builder, Recipe};
 use crate::cache::Cache;
 use crate::display::abridged;
@@ -52,7 +52,7 @@ impl Found {
     fn of(mut model: Side, mut baseline: Side, about: About) -> Self {
         let same_program = model.executable == baseline.executable;
         let same_model = match (&model.model, &baseline.model) {
-            (ModelSource::File(one), ModelSource::File(other)) => files::have_same_bytes(one, other),
+            (ModelSource::File(one), ModelSource::File(other)) => backend::are_same_files(one, other),
             // Any other difference between them has been listed.
             (one, other) => one.rust_name() == other.rust_name(),
         };
@@ -75,6 +75,7 @@ pub struct Finder<'a> {
     executables: Executables,
     builder: Builder<'a>,
     cache: &'a Cache,
+    say: fn(&str),
     revisions: Once<String, Option<Rc<Revision>>>,
 }
 
@@ -90,7 +91,18 @@ impl<'a> Finder<'a> {
         say: fn(&str),
     ) -> Self {
         let (executables, builder) = (Executables::new(say), Builder::new(cache, say));
-        Self { source, profiles, machine, launcher, backends, executables, builder, cache, revisions: Once::default() }
+        Self {
+            source,
+            profiles,
+            machine,
+            launcher,
+            backends,
+            executables,
+            builder,
+            cache,
+            say,
+            revisions: Once::default(),
+        }
     }
 
     /// Those that make what `spec` may read in the work tree.
@@ -132,6 +144,7 @@ impl<'a> Finder<'a> {
         if missing().is_some_and(|path| Git(self.source.folder()).ignores(path)) {
             bail!("{} does not exist, and git ignores it. If a script makes it, say so: {BUILD_EXAMPLE}", spec.model());
         }
+        self.backends.fetch(spec.model(), self.say)?;
         let executable = self.executables.get(spec.settings.cargo_profile.as_deref())?;
         let (model, setup) = (spec.model().clone(), spec.settings.setup.clone());
         Ok((Side { executable, model, setup, fixed_addresses: false }, warnings))
@@ -139,6 +152,14 @@ impl<'a> Finder<'a> {
 
     /// `model` is the side of `spec`.
     pub fn baseline(&self, spec: &ProfileSpec, model: &Side, baseline: &Baseline) -> Result<Found> {
+        let found = self.find(spec, model, baseline)?;
+        if let Found::Pair(sides, _) = &found {
+            self.backends.fetch(&sides[1].model, self.say)?;
+        }
+        Ok(found)
+    }
+
+    fn find(&self, spec: &ProfileSpec, model: &Side, baseline: &Baseline) -> Result<Found> {
         match baseline {
             Baseline::File(path) => in_file(model, path),
             Baseline::Dir(folder) => in_file(model, &self.under(folder, spec)?),
@@ -227,5 +248,7 @@ fn in_file(model: &Side, path: &Path) -> Result<Found> {
     });
     let itself = model.model.file().is_some_and(|own| is_same_file(own, path)).then(|| ITSELF.to_owned());
     let about = About { label, warnings: itself.into_iter().chain(cast).collect(), ..About::default() };
-    Ok(Found::of(model.clone(), Side { model: ModelSource::File(path.to_owned()), ..model.clone() }, about))
+    let mut baseline = Side { model: ModelSource::File(path.to_owned()), ..model.clone() };
+    baseline.setup.inputs_from = model.model.file().map(Path::to_owned);
+    Ok(Found::of(model.clone(), baseline, about))
 }

@@ -16,8 +16,8 @@ pub use recipe::Recipe;
 
 use crate::cache::{Cache, Entry};
 use crate::executable::Environment;
-use crate::files;
 use crate::once::Once;
+use crate::{backend, files};
 
 pub struct Builder<'a> {
     cache: &'a Cache,
@@ -37,7 +37,10 @@ struct Stamp {
 impl Stamp {
     fn now(recipe: &Recipe, key: &str) -> Self {
         let state = |path: &Path| path.metadata().ok().map(|it| [it.len() as i64, it.mtime(), it.mtime_nsec()]);
-        Self { key: key.to_owned(), files: recipe.outputs.iter().map(|path| (path.clone(), state(path))).collect() }
+        Self {
+            key: key.to_owned(),
+            files: recipe.made_files().iter().map(|path| (path.clone(), state(path))).collect(),
+        }
     }
 
     fn paths(&self) -> impl Iterator<Item = &PathBuf> {
@@ -71,18 +74,30 @@ impl Kept<'_> {
         self.entry.0.join(blake3::hash(self.recipe.name_of(output).as_os_str().as_bytes()).to_string())
     }
 
+    /// The outputs, with the external data that their kept copies name.
+    fn files(&self) -> Vec<PathBuf> {
+        let data = |output: &PathBuf| {
+            backend::data_files(&self.copy_of(output))
+                .iter()
+                .map(|name| output.with_file_name(name))
+                .collect::<Vec<_>>()
+        };
+        self.recipe.outputs.iter().flat_map(data).chain(self.recipe.outputs.iter().cloned()).collect()
+    }
+
     fn is_whole(&self) -> bool {
-        self.recipe.outputs.iter().all(|output| self.copy_of(output).exists())
+        self.files().iter().all(|file| self.copy_of(file).exists())
     }
 
     fn store(&self) -> Result<()> {
+        let made = self.recipe.made_files();
         // Or a killed run could leave files of two builds.
-        self.recipe.outputs.iter().for_each(|output| _ = fs::remove_file(self.copy_of(output)));
-        self.recipe.outputs.iter().try_for_each(|output| copy(output, &self.copy_of(output), &self.entry.0))
+        made.iter().for_each(|file| _ = fs::remove_file(self.copy_of(file)));
+        made.iter().try_for_each(|file| copy(file, &self.copy_of(file), &self.entry.0))
     }
 
     fn restore(&self) -> Result<()> {
-        self.recipe.outputs.iter().try_for_each(|output| copy(&self.copy_of(output), output, &self.entry.0))
+        self.files().iter().try_for_each(|file| copy(&self.copy_of(file), file, &self.entry.0))
     }
 }
 
@@ -118,7 +133,7 @@ impl<'a> Builder<'a> {
             fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
         }
         let printed = command::run(recipe, environment, timeout).with_context(|| format!("cannot make {names}"))?;
-        for output in &recipe.outputs {
+        for output in &recipe.made_files() {
             let name = recipe.name_of(output);
             ensure!(output.is_file(), "`{}` did not make the file {}. {printed}", recipe.command, name.display());
         }
@@ -133,7 +148,7 @@ impl<'a> Builder<'a> {
             let sources = recipe.source_files()?;
             let key = recipe.key(&sources)?;
             let (kept, before) = (self.kept(recipe, &key)?, Stamp::now(recipe, &key));
-            let all_exist = recipe.outputs.iter().all(|output| output.is_file());
+            let all_exist = before.paths().all(|output| output.is_file());
             let stamp =
                 files::read_cached::<Stamp>(&stamp_path).filter(|it| it.key == key && it.paths().eq(before.paths()));
             let warning = |path: &Path, what: &str| {

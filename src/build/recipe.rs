@@ -93,6 +93,11 @@ impl Recipe {
         }
     }
 
+    /// Its `outputs` as they are now, each with any external data.
+    pub fn made_files(&self) -> Vec<PathBuf> {
+        self.outputs.iter().flat_map(|output| crate::backend::files_of(output)).unique().collect()
+    }
+
     /// The files that `sources` match now.
     pub fn source_files(&self) -> Result<BTreeSet<PathBuf>> {
         self.sources.iter().map(|pattern| self.matches(pattern)).flatten_ok().collect()
@@ -115,7 +120,8 @@ impl Recipe {
                 }
             }
         }
-        found.retain(|path| path.is_file() && !self.outputs.contains(path));
+        let made = self.made_files();
+        found.retain(|path| path.is_file() && !made.contains(path));
         ensure!(!found.is_empty(), "`{pattern}`, in the `sources` of its `build`, matches no file");
         Ok(found)
     }

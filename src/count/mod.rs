@@ -36,7 +36,7 @@ pub struct Counts {
     layer_macs: HashMap<String, Macs>,
     kind_macs: IndexMap<String, Macs>,
     params: HashMap<String, u64>,
-    peak_bytes: Option<u64>,
+    peak_bytes: Result<u64, Uncounted>,
     operators_hidden: Option<Uncounted>,
     parameters_hidden: Option<Uncounted>,
     turned_off: bool,
@@ -58,7 +58,9 @@ impl Counts {
             layer_macs,
             kind_macs,
             params,
-            peak_bytes: inspection.peak_bytes,
+            peak_bytes: inspection
+                .peak_bytes
+                .ok_or(structure.without_memory.clone().map_or(Uncounted::DidNotRun, Uncounted::Hidden)),
             operators_hidden: structure.without_operators.clone().map(Uncounted::Hidden),
             parameters_hidden: structure.without_parameters.clone().map(Uncounted::Hidden),
             turned_off: !settings.count,
@@ -79,7 +81,7 @@ impl Counts {
     pub fn value(&self, subject: &Subject, metric: Metric) -> Result<u64, Uncounted> {
         match metric {
             Metric::Params => self.params(subject.name()),
-            Metric::Memory => self.sees_all_of(subject).and(self.peak_bytes.ok_or(Uncounted::DidNotRun)),
+            Metric::Memory => self.sees_all_of(subject).and(self.peak_bytes.clone()),
             Metric::Flops => self.macs(subject).map(|macs| macs.saturating_mul(2)),
             _ => self.macs(subject),
         }

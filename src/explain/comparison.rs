@@ -4,6 +4,7 @@ use super::changes::Changes;
 use crate::baseline::About;
 use crate::count::Counts;
 use crate::measure::Measured;
+use crate::model::onnx_file;
 use crate::profile::{Settings, Subject};
 use crate::quantity::{Fraction, Nanos};
 
@@ -47,7 +48,18 @@ pub fn differences(measured: &Measured, about: &About) -> Vec<String> {
     let inputs =
         measured.baseline().and_then(|baseline| baseline.inputs.as_ref()).zip(measured.inspection.inputs.as_ref());
     let is_explained = about.differences.iter().any(|it| it.starts_with("inputs:") || it.starts_with("dtype:"));
-    let inputs =
-        inputs.filter(|(then, now)| then != now && !is_explained).map(|(then, now)| format!("inputs: {then} → {now}"));
+    // ONNX names every input, and PyTorch only those that are passed by keyword.
+    let has_onnx = measured
+        .baseline()
+        .into_iter()
+        .chain([&measured.inspection])
+        .any(|it| it.structure.format == onnx_file::FORMAT);
+    let without_names = |text: &str| {
+        text.split(", ").map(|it| it.split_once(": ").map_or(it, |it| it.1).to_owned()).collect::<Vec<_>>()
+    };
+    let differ = |then: &str, now: &str| if has_onnx { without_names(then) != without_names(now) } else { then != now };
+    let inputs = inputs
+        .filter(|(then, now)| differ(then, now) && !is_explained)
+        .map(|(then, now)| format!("inputs: {then} → {now}"));
     inputs.into_iter().chain(about.differences.iter().cloned()).collect()
 }

@@ -10,7 +10,7 @@ mod warnings;
 
 pub use changes::Figure;
 pub use comparison::Comparison;
-#[cfg(feature = "criterion")]
+#[cfg(feature = "bench")]
 pub use obstacles::absent;
 pub use tail::SlowRuns;
 pub use warnings::{NOTICEABLE_WAIT, cut_short, warnings};

@@ -6,7 +6,7 @@ use crate::count::Uncounted;
 use crate::display::{abridged, did_you_mean};
 use crate::judge::Obstacle;
 use crate::measure::Measured;
-use crate::model::{Inspection, lineage};
+use crate::model::{Inspection, lineage, onnx_file};
 use crate::plan::Budget;
 use crate::profile::{Pattern, Subject};
 
@@ -64,6 +64,10 @@ pub fn absent(subject: &Subject, measured: &Measured) -> String {
         (Subject::Op(_), Some(reason), _) | (Subject::Layer(_) | Subject::Pattern(_), _, Some(reason)) => {
             format!("`{name}` cannot be budgeted: {reason}")
         }
+        (Subject::Op(_), ..) if measured.inspection.fused_kinds.values().any(|guests| guests.contains(name)) => {
+            let hosts = measured.inspection.fused_kinds.iter().filter(|(_, guests)| guests.contains(name));
+            fused_away(name, hosts.map(|(host, _)| format!("`{host}`")))
+        }
         (Subject::Op(_), ..) => match measured.counts.kinds() {
             kinds if kinds.clone().next().is_none() => format!("no `{name}` operator ran, nor any other"),
             kinds => {
@@ -79,12 +83,19 @@ pub fn absent(subject: &Subject, measured: &Measured) -> String {
             .filter(|it| it.has(subject))
             .and_then(|_| measured.samples.pairing.successor(name))
         {
-            Some(new) if !new.is_empty() => {
+            Some(new) if !new.is_empty() && measured.inspection.hosts_of(name).is_empty() => {
                 format!("the baseline's layer `{name}` is now `{new}`; budget it by that name")
             }
             _ => absent_layer(subject, &measured.inspection),
         },
     }
+}
+
+fn fused_away(name: &str, hosts: impl Iterator<Item = String>) -> String {
+    format!(
+        "`{name}` has no kernel of its own: it was fused into {}, where its time went; budget that instead",
+        abridged(hosts)
+    )
 }
 
 fn absent_layer(subject: &Subject, inspection: &Inspection) -> String {
@@ -98,8 +109,17 @@ fn absent_layer(subject: &Subject, inspection: &Inspection) -> String {
             true => "; it marks none with `layer`, and spans count only with the feature `tracing`".to_owned(),
             false => did_you_mean(name, ran),
         };
-        return format!("{problem} `{name}`{hint}");
+        let folded = match inspection.structure.format == onnx_file::FORMAT {
+            true => {
+                "\n  an export leaves no trace of a dropout, and may fold a batch norm into the convolution before it"
+            }
+            false => "",
+        };
+        return format!("{problem} `{name}`{hint}{folded}");
     };
+    if let hosts @ [_, ..] = &inspection.hosts_of(idle)[..] {
+        return fused_away(idle, hosts.iter().map(|host| layer_or_model(host)));
+    }
     let container = lineage(idle).find(|ancestor| inspection.layers.contains_key(*ancestor)).unwrap_or_default();
     let mut in_container = inspection.calls.iter().filter(|call| inspection.layer_of(call) == container);
     let parent = layer_or_model(container);

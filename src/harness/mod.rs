@@ -2,7 +2,7 @@
 
 mod arguments;
 mod compare;
-#[cfg(feature = "criterion")]
+#[cfg(feature = "bench")]
 mod criterion;
 mod filter;
 mod invocation;
@@ -95,7 +95,7 @@ impl Harness {
 
     /// Runs each profile, and each layer that has a budget, as a criterion benchmark. Return this
     /// from the `main` of a bench target with `harness = false`.
-    #[cfg(feature = "criterion")]
+    #[cfg(feature = "bench")]
     pub fn bench(self) -> ExitCode {
         self.serve_if_worker();
         exit_code(criterion::run(&self.backends).map(|()| true))

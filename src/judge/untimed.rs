@@ -1,6 +1,7 @@
 //! The budgets that loading and one traced run settle.
 
 use super::{Obstacle, Outcome};
+use crate::count::Uncounted;
 use crate::measure::Measured;
 use crate::model::{Deviation, Inspection};
 use crate::plan::Budget;
@@ -19,6 +20,10 @@ pub fn without_sampling(budget: Budget, measured: &Measured, standing: &Standing
     if !measured.inspection.has(budget.subject) {
         return Some(Outcome::Error(Obstacle::Absent));
     }
+    let is_operators_time = matches!(budget.subject, Subject::Op(_)) && budget.metric.is_timed();
+    if let Some(reason) = measured.inspection.structure.without_operator_times.clone().filter(|_| is_operators_time) {
+        return Some(Outcome::Error(Obstacle::Uncounted(Uncounted::Hidden(reason))));
+    }
     match budget.metric {
         Metric::OutputError => match standing.deviation.clone() {
             None => standing.settled.clone(),
@@ -28,7 +33,11 @@ pub fn without_sampling(budget: Budget, measured: &Measured, standing: &Standing
         Metric::Slowdown => match &measured.baseline {
             None => standing.settled.clone(),
             Some(Err(cause)) => Some(Outcome::Error(Obstacle::BaselineFailed(cause.clone()))),
-            Some(Ok(_)) if measured.counterpart(budget.subject).is_some() => None,
+            Some(Ok(it))
+                if measured.counterpart(budget.subject).is_some() && why_hidden(budget.subject, it).is_none() =>
+            {
+                None
+            }
             Some(Ok(baseline)) => Some(without_counterpart(budget.subject, baseline)),
         },
         Metric::Throughput if measured.inspection.items_per_run.is_none() => Some(Outcome::Error(Obstacle::NoItems)),
@@ -40,10 +49,15 @@ pub fn without_sampling(budget: Budget, measured: &Measured, standing: &Standing
     }
 }
 
+fn why_hidden<'a>(subject: &Subject, baseline: &'a Inspection) -> Option<&'a String> {
+    match subject {
+        Subject::Total => None,
+        Subject::Op(_) => baseline.structure.why_operators_are_untimed(),
+        _ => baseline.structure.without_layers.as_ref(),
+    }
+}
+
 fn without_counterpart(subject: &Subject, baseline: &Inspection) -> Outcome {
-    let hidden = match subject {
-        Subject::Op(_) => &baseline.structure.without_operators,
-        _ => &baseline.structure.without_layers,
-    };
-    hidden.clone().map_or(Outcome::NotInBaseline, |reason| Outcome::Error(Obstacle::HiddenInBaseline(reason)))
+    let hidden = why_hidden(subject, baseline).cloned();
+    hidden.map_or(Outcome::NotInBaseline, |reason| Outcome::Error(Obstacle::HiddenInBaseline(reason)))
 }

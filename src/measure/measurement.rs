@@ -95,7 +95,10 @@ impl<'a> Measurement<'a> {
                 as_before.map_or(Length::UntilSettled(longest), |_| Length::AsBefore(enough.saturating_sub(made)));
             let length = settings.warmup.map_or(automatic, Length::Runs);
             let workload = self.demands.workload && index == 0;
-            of_side(index, side.worker.start_warm_up(WarmUp { probes: probes.clone(), workload, length }))
+            // Only the first process has inspected the model, and knows all that cannot be probed.
+            let is_possible = |probe: &Probe| first_sides.get(index).is_none_or(|first| first.probes.contains(probe));
+            let probes = probes.iter().copied().filter(is_possible).collect();
+            of_side(index, side.worker.start_warm_up(WarmUp { probes, workload, length }))
         };
         let together = self.sides.iter().all(Side::keeps_to_one_cpu);
         if together {
@@ -223,7 +226,7 @@ impl<'a> Measurement<'a> {
     }
 
     /// The summed time of `subject` over `runs` more runs, which are not kept.
-    #[cfg(feature = "criterion")]
+    #[cfg(feature = "bench")]
     pub fn time(&mut self, subject: &crate::profile::Subject, runs: usize) -> Result<Nanos> {
         let (mut process, mut quota) = (ProcessSamples::default(), Quota::default());
         quota.0[super::demand::probe_for(subject) as usize] = runs;

@@ -8,7 +8,7 @@ use super::accounts::{Accounts, PeakResident};
 use super::contention::{Meter, Threading};
 use super::readings::Timing;
 use crate::backend::process::Absence;
-use crate::backend::{Baton, Model, Probe, Segment, Slices};
+use crate::backend::{Activity, Baton, Model, Probe, Segment, Slices};
 use crate::quantity::{Fraction, Nanos};
 
 pub struct Timer {
@@ -50,7 +50,7 @@ impl Timer {
         model.prepare(probe)?;
         model.synchronize()?;
         let timing = self.time(|| model.launch().and_then(|()| model.synchronize()))?;
-        finish(model, timing, Nanos::ZERO)
+        finish(model, probe, timing, Nanos::ZERO)
     }
 
     /// The same, in turns with another process's run.
@@ -65,7 +65,7 @@ impl Timer {
         baton.await_turn(slices.leads);
         let (timing, absent) = self.time_with_absence(|| baton.share(slices, || model.launch()))?;
         baton.finish();
-        finish(model, timing, absent)
+        finish(model, probe, timing, absent)
     }
 
     /// What a loop that forgets to synchronise would measure.
@@ -77,13 +77,17 @@ impl Timer {
     }
 }
 
-fn finish(model: &mut dyn Model, timing: Timing, absent: Nanos) -> Result<(Timing, Vec<Segment>)> {
+fn finish(model: &mut dyn Model, probe: Probe, mut timing: Timing, absent: Nanos) -> Result<(Timing, Vec<Segment>)> {
     let mut segments = model.finish()?;
     // Time off the CPU is waiting or sleeping, and only the whole run knows how much is which.
     let off_cpu: Nanos = segments.iter().map(|segment| segment.off_cpu).sum();
     if off_cpu > Nanos::ZERO {
         let waiting = Fraction(((absent + timing.wall - timing.time) / off_cpu).0.min(1.0));
         segments.iter_mut().for_each(|segment| segment.time = segment.time - segment.off_cpu * waiting);
+    }
+    // A runtime's own profiler can cost as much as the model, and its back end has set that apart.
+    if probe == Probe::Layers && segments.pop_if(|last| last.activity == Activity::Overhead).is_some() {
+        timing.time = segments.iter().map(|segment| segment.time).sum();
     }
     Ok((timing, segments))
 }

@@ -1,13 +1,16 @@
 //! What is known of a model, in terms that no back end owns.
 
+#[cfg(any(feature = "libtorch", feature = "onnx"))]
+pub mod fingerprint;
 mod fold;
 mod layers;
+pub mod onnx_file;
 mod operand;
 mod pairing;
 mod source;
 mod values;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 
 pub use fold::{pattern_of, skeleton};
@@ -35,6 +38,8 @@ pub struct Parameter {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Structure {
     pub format: String,
+    /// Its name and version, where it is chosen when the model runs.
+    pub runtime: Option<String>,
     /// Every layer with its type, which is empty where the format does not keep it.
     pub declared: IndexMap<String, String>,
     /// Whether it is the user's own code, which may start threads and do work that no runtime sees.
@@ -48,8 +53,21 @@ pub struct Structure {
     pub without_layers: Option<String>,
     /// Why its operators cannot be seen.
     pub without_operators: Option<String>,
+    /// Why they cannot be timed, though they can be counted.
+    pub without_operator_times: Option<String>,
+    /// Why the memory that a run allocates cannot be seen.
+    pub without_memory: Option<String>,
     pub warnings: Vec<String>,
 }
+
+impl Structure {
+    pub fn why_operators_are_untimed(&self) -> Option<&String> {
+        self.without_operators.as_ref().or(self.without_operator_times.as_ref())
+    }
+}
+
+/// For each layer or kind of operator, the others whose work its kernels do.
+pub type Fusions = IndexMap<String, IndexSet<String>>;
 
 /// One call of an operator.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -89,6 +107,9 @@ pub struct Inspection {
     pub operators: Vec<Operator>,
     /// In the order in which they began.
     pub calls: Vec<Call>,
+    /// One that is only ever fused is not among `layers`, or the kinds of `calls`.
+    pub fused_layers: Fusions,
+    pub fused_kinds: Fusions,
     /// Where Rust code marks each of its layers.
     pub marked_at: IndexMap<String, SourceLine>,
     /// For people. `None` for code that makes its own.
@@ -124,6 +145,12 @@ impl Inspection {
             Subject::Pattern(_) => false,
             Subject::Op(kind) => self.outermost_calls().any(|(_, operator)| operator.kind == *kind),
         }
+    }
+
+    /// The layers whose kernels do the work of `layer`, or of any within it.
+    pub fn hosts_of(&self, layer: &str) -> Vec<&str> {
+        let hosts = self.fused_layers.iter().filter(|(_, guests)| guests.iter().any(|guest| is_within(guest, layer)));
+        hosts.map(|(host, _)| host.as_str()).collect()
     }
 
     /// Empty where the format does not keep it.

@@ -18,9 +18,10 @@ pub struct WorkloadKind {
 }
 
 /// Users' files hold these numbers, so a workload never changes: a different one gets a new number.
-pub const WORKLOADS: [WorkloadKind; 2] = [
+pub const WORKLOADS: [WorkloadKind; 3] = [
     WorkloadKind { number: 1, key: "torch", noun: "libtorch", default_build: None, has_threads: true },
     WorkloadKind { number: 2, key: "opt_level", noun: "opt-level", default_build: Some("3"), has_threads: false },
+    WorkloadKind { number: 3, key: "onnxruntime", noun: "ONNX Runtime", default_build: None, has_threads: false },
 ];
 
 /// Two times can be compared only if their workloads are equal.

@@ -77,11 +77,12 @@ impl DType {
             "short" | "i16" => Self::Int16,
             "i8" => Self::Int8,
             "u8" => Self::Uint8,
-            name => match Self::NAMES.iter().find(|(known, _)| *known == name) {
-                Some((_, dtype)) => *dtype,
-                None => return node.choice(Self::NAMES),
-            },
+            name => return Self::named(name).map_or_else(|| node.choice(Self::NAMES), Ok),
         })
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::NAMES.iter().find(|(known, _)| *known == name).map(|(_, dtype)| *dtype)
     }
 
     pub fn is_float(self) -> bool {

@@ -6,6 +6,7 @@ mod calibration;
 mod inputs;
 mod metric;
 mod node;
+mod onnx;
 mod overrides;
 mod pattern;
 mod routine;
@@ -23,9 +24,11 @@ use anyhow::{Result, bail};
 pub use budgets::{Budgets, Limit};
 pub use build::Build;
 pub use calibration::{Calibration, Workload};
-#[cfg(feature = "libtorch")]
-pub use inputs::{Contents, DType, Input, MAX_INPUT_BYTES};
+#[cfg(any(feature = "libtorch", feature = "onnx"))]
+pub use inputs::{Contents, DType, Input, MAX_INPUT_BYTES, NamedInput};
 pub use metric::{Metric, Subject};
+#[cfg(feature = "onnx")]
+pub use onnx::{OnnxSettings, Optimization};
 pub use pattern::Pattern;
 pub use routine::RustKind;
 pub use settings::{

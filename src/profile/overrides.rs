@@ -121,9 +121,14 @@ impl<'a> Resolver<'a> {
         for point in &mut profiles {
             if let Some(ModelSource::Routine(call)) = &mut point.settings.model {
                 call.must_read.clone_from(&unused);
+            } else if is_onnx_model(&point.settings) {
+                let variables = point.sweep.iter().filter(|(variable, _)| unused.contains(variable));
+                point.settings.setup.dimensions = variables.map(|(variable, size)| (variable.clone(), *size)).collect();
             }
         }
-        let may_read_them = profiles.iter().any(|point| self.may_be_routine(point.settings.model.as_ref()));
+        let may_read_them = profiles
+            .iter()
+            .any(|point| self.may_be_routine(point.settings.model.as_ref()) || is_onnx_model(&point.settings));
         if let Some(sweep) = sweep.filter(|_| self.problems.is_empty() && !may_read_them) {
             for idle in unused.iter().filter(|variable| !budgeted.contains(variable)) {
                 let message =
@@ -209,6 +214,10 @@ impl<'a> Resolver<'a> {
             budgets,
         }
     }
+}
+
+fn is_onnx_model(settings: &Settings) -> bool {
+    settings.model.as_ref().and_then(ModelSource::file).is_some_and(crate::model::onnx_file::is_onnx)
 }
 
 fn is_budgets(key: &str) -> bool {

@@ -6,8 +6,8 @@ use super::source::Problem;
 use super::sweep::SweepPoint;
 
 const CARGO_PROFILE: &str = "release";
-const FOR_MODELS_ONLY: [&str; 8] =
-    ["inputs", "input_shape", "dtype", "method", "seed", "custom_ops", "tf32", "cudnn_benchmark"];
+const FOR_MODELS_ONLY: [&str; 9] =
+    ["inputs", "input_shape", "dtype", "method", "seed", "custom_ops", "tf32", "cudnn_benchmark", "onnx"];
 
 /// What a name in the test's `main` stands for.
 #[derive(Clone, Copy, Debug, PartialEq)]

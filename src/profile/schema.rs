@@ -84,6 +84,10 @@ fn setting(key: &str) -> Value {
             build["required"] = json!(["command", "sources"]);
             removable(build)
         }
+        "onnx" => {
+            let config = table_of(json!({ "type": ["string", "object"] }));
+            removable(table([("optimization", words(super::onnx::OPTIMIZATIONS)), ("config", config)]))
+        }
         "min_effect" => reference("percentage"),
         "calibration" => {
             let form = |kind: &WorkloadKind| {

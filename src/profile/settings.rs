@@ -10,6 +10,7 @@ use super::build::Build;
 use super::calibration::Calibration;
 use super::inputs::{DType, NamedInput};
 use super::node::{Node, Read, Value};
+use super::onnx::OnnxSettings;
 use super::sweep::SweepPoint;
 use super::units;
 use crate::display::did_you_mean;
@@ -72,8 +73,10 @@ pub struct Setup {
     pub method: String,
     pub device: DeviceChoice,
     pub inputs: Option<Vec<NamedInput>>,
-    /// An archive whose example inputs serve a model that has none. No key sets this.
+    /// The model that it is compared with, whose inputs serve if it has none. No key sets this.
     pub inputs_from: Option<PathBuf>,
+    /// The variables of the sweep that no input names, which an ONNX graph must have as symbolic dimensions.
+    pub dimensions: SweepPoint,
     pub dtype: Option<DType>,
     /// `None` is all of them.
     pub threads: Option<usize>,
@@ -82,6 +85,7 @@ pub struct Setup {
     pub cudnn_benchmark: Option<bool>,
     pub custom_ops: Vec<PathBuf>,
     pub seed: u64,
+    pub onnx: OnnxSettings,
 }
 
 /// Where a field is an `Option` of a number, `None` is "auto".
@@ -117,6 +121,7 @@ impl Default for Settings {
                 device: DeviceChoice::Cpu,
                 inputs: None,
                 inputs_from: None,
+                dimensions: SweepPoint::new(),
                 dtype: None,
                 threads: Some(1),
                 allocator: Allocator::Steady,
@@ -124,6 +129,7 @@ impl Default for Settings {
                 cudnn_benchmark: None,
                 custom_ops: Vec::new(),
                 seed: 0,
+                onnx: OnnxSettings::default(),
             },
             cargo_profile: None,
             machines: None,
@@ -236,6 +242,7 @@ pub const SETTINGS: &[(&str, Reader)] = &[
     setting!("cudnn_benchmark", setup.cudnn_benchmark, |node, _| Some(node.flag()?)),
     setting!("ignore_ops", ignore_ops, |node, _| strings(node)?),
     setting!("custom_ops", setup.custom_ops, |node, folder| node.each(|item| item.path(folder))?),
+    setting!("onnx", setup.onnx, |node, _| OnnxSettings::read(node)?),
     setting!("cargo_profile", cargo_profile, |node, _| Some(cargo_profile(node)?)),
     setting!("seed", setup.seed, |node, _| node.whole(0, i64::MAX as u64)?),
 ];

@@ -80,8 +80,10 @@ records! {
         pub name: String,
         /// The value of each sweep variable.
         pub sweep: IndexMap<String, i64>,
-        /// `torchscript`, `export`, `aotinductor`, `rust` or `routine`.
+        /// `torchscript`, `export`, `aotinductor`, `onnx`, `rust` or `routine`.
         pub format: Option<String>,
+        /// For an ONNX model, what ran it: `ONNX Runtime 1.32.0`.
+        pub runtime: Option<String>,
         /// The Cargo profile of its workers, unless they were the test as it was built.
         pub cargo_profile: Option<String>,
         /// In a merged report, where it was measured if not on the report's `machine`.
@@ -189,6 +191,9 @@ records! {
         pub source: Option<String>,
         /// What the baseline calls it, if not by the same name.
         pub baseline_name: Option<String>,
+        /// The other layers whose work its own kernels do, in whole or in part.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub fused_with: Vec<String>,
         /// Zero for a container that is never called itself.
         pub calls: u64,
         /// Its time.
@@ -227,7 +232,7 @@ records! {
 
     /// The calls of one operator on the same shapes.
     pub struct OpCalls {
-        /// PyTorch's name for it: `aten::conv2d`.
+        /// Its runtime's name for it: `aten::conv2d`, `ConvInteger`.
         pub name: String,
         /// The shape of each tensor argument.
         pub input_shapes: Vec<Vec<i64>>,

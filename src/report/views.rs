@@ -89,6 +89,13 @@ impl Case {
 }
 
 impl Layer {
+    /// `fused_with`, without the part of each name that is its own parent's.
+    pub(crate) fn fusions(&self) -> String {
+        let parent = self.name.rfind('.').map_or("", |dot| &self.name[..=dot]);
+        let names: Vec<&str> = self.fused_with.iter().map(|name| name.strip_prefix(parent).unwrap_or(name)).collect();
+        names.join(", ")
+    }
+
     pub(crate) fn subject(&self) -> Subject {
         Subject::Layer(self.name.clone())
     }
@@ -122,8 +129,9 @@ impl Profile {
             .map(|processes| format!(", {} in {}", plural(self.samples, "run"), plural(processes, "process")));
         let build = self.cargo_profile.as_ref().map(|profile| format!(", {profile} build"));
         format!(
-            "{}, {}, {} allocator{}{}",
+            "{}{}, {}, {} allocator{}{}",
             self.device,
+            self.runtime.as_ref().map(|runtime| format!(" with {runtime}")).unwrap_or_default(),
             plural(self.threads, "thread"),
             self.allocator,
             build.unwrap_or_default(),

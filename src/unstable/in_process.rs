@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use tch::Tensor;
 
@@ -11,7 +11,6 @@ use crate::backend::torch::{Libtorch, TorchModel, TorchRuntime, inference_mode};
 use crate::backend::{Model, Probe};
 use crate::measure::{Accounts, Threading, Timer};
 use crate::model::Pairing;
-use crate::profile::{self, ParseOptions, Source};
 
 /// A model in this process, run and timed as a worker would.
 pub struct InProcess {
@@ -22,8 +21,7 @@ pub struct InProcess {
 impl InProcess {
     /// `settings` are the lines of one profile's table, with paths relative to `folder`.
     pub fn load(folder: &Path, settings: &str) -> Result<Self> {
-        let source = Source::decode(&folder.join("profiles.toml"), format!("[profile.only]\n{settings}").as_bytes())?;
-        let profile = profile::parse(&source, ParseOptions::default())?.pop().context("no profile")?;
+        let profile = super::only_profile(folder, settings)?;
         let setup = &profile.settings.setup;
         let model = TorchRuntime::start(&Libtorch::default(), setup)?.load_model(profile.model())?;
         Ok(Self { timer: Timer::new(Threading::of(&model, setup.thread_count()), Accounts::of_this_system()), model })

@@ -2,6 +2,8 @@
 
 #[cfg(feature = "libtorch")]
 mod in_process;
+#[cfg(feature = "onnx")]
+pub mod onnx;
 
 use std::path::Path;
 
@@ -10,9 +12,10 @@ use anyhow::Result;
 #[cfg(feature = "libtorch")]
 pub use in_process::InProcess;
 
-pub use crate::backend::Probe;
+pub use crate::backend::{Probe, files_of};
 pub use crate::files::write_atomically;
 pub use crate::git::Git;
+pub use crate::model::onnx_file::is_onnx;
 pub use crate::profile::Source;
 use crate::profile::{self, ParseOptions};
 use crate::report::Report;
@@ -33,6 +36,13 @@ pub fn check_profile(path: &Path, text: &str, name: &str) -> Result<()> {
         ParseOptions { only: Some(name), ..ParseOptions::default() },
     )
     .map(drop)
+}
+
+/// `settings` are the lines of one profile's table, with paths relative to `folder`.
+#[cfg(any(feature = "libtorch", feature = "onnx"))]
+fn only_profile(folder: &Path, settings: &str) -> Result<profile::ProfileSpec> {
+    let source = Source::decode(&folder.join("profiles.toml"), format!("[profile.only]\n{settings}").as_bytes())?;
+    anyhow::Context::context(profile::parse(&source, ParseOptions::default())?.pop(), "no profile")
 }
 
 /// Writes the merged report, and returns it with its failures and a line that sums it up.

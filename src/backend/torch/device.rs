@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::ffi::{Owned, Pointer, checked};
 use super::libraries::load_library;
 use super::value::Value;
-use crate::backend::Unavailable;
+use crate::backend::{Unavailable, run_warnings};
 use crate::profile::{DeviceChoice, Setup};
 
 unsafe extern "C" {
@@ -53,10 +53,7 @@ impl Device {
     /// Applies the CUDA settings, or returns a warning that they do not apply.
     pub fn configure(&self, setup: &Setup) -> Result<Option<String>> {
         if !self.placement.is_cuda() {
-            let idle = setup.tf32.or(setup.cudnn_benchmark);
-            return Ok(
-                idle.map(|_| format!("`tf32` and `cudnn_benchmark` are for CUDA, and have no effect on {}", self.name))
-            );
+            return Ok(run_warnings::idle_cuda_settings(setup, &self.name));
         }
         if let Some(benchmark) = setup.cudnn_benchmark {
             tch::Cuda::cudnn_set_benchmark(benchmark);

@@ -1,16 +1,11 @@
-//! Other values for a generated input in every run, at no cost to the run: the input is a window on a
-//! longer series of them, and the window moves.
+//! A tensor as the moving window of `backend::draws`. It costs no copy.
 
 use anyhow::Result;
 use tch::Tensor;
 
 use super::inputs::generate;
+use crate::backend::draws::{PLACES, place};
 use crate::profile::Contents;
-
-/// The places of the window. It is prime, so that any step visits them all.
-const PLACES: u64 = 65_521;
-/// Successive windows of a small input then share no value.
-const STEP: u64 = 4_099;
 
 pub struct RandomInput {
     /// The model's arguments hold this very tensor, so they follow it.
@@ -35,7 +30,6 @@ impl RandomInput {
     }
 
     pub fn draw(&mut self, draw: u64) -> Result<()> {
-        let place = draw % PLACES * STEP % PLACES;
-        Ok(self.tensor.f_as_strided_(self.tensor.size(), self.tensor.stride(), place as i64).map(drop)?)
+        Ok(self.tensor.f_as_strided_(self.tensor.size(), self.tensor.stride(), place(draw) as i64).map(drop)?)
     }
 }

@@ -32,6 +32,16 @@ pub fn values_of(value: &Value) -> Result<Values> {
     Ok(Values { layout: value.describe()?, tensors: value.tensors()?.iter().map(elements).collect::<Result<_>>()? })
 }
 
+pub fn values_of_arguments(arguments: &ModelInputs) -> Result<Arguments> {
+    arguments.iter().map(|(name, datum)| Ok((name.clone(), values_of(&datum.to_value()?)?))).collect()
+}
+
+/// `None` unless the file is an archive that has example inputs.
+#[cfg(feature = "onnx")]
+pub fn example_arguments(path: &std::path::Path) -> Option<Arguments> {
+    values_of_arguments(&super::export::example_inputs_of(path)?).ok()
+}
+
 /// `None` unless a routine's result is made of tensors.
 pub fn values_of_result(result: &dyn Any, detail: Detail) -> Option<Result<Values>> {
     let several = || Some(Value::tuple(result.downcast_ref::<Vec<Tensor>>()?.iter().map(Value::tensor)));

@@ -1,15 +1,13 @@
 //! Turns a profile's inputs into tensors and values.
 
-use std::path::Path;
-
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use itertools::Itertools;
 use tch::{Device, Kind, Tensor};
 
 use super::draws::RandomInput;
 use super::value::Value;
 use super::weights::is_float;
-use crate::display::{abridged, did_you_mean};
+use crate::backend::array_files::{self, Readers};
 use crate::model::Operand;
 use crate::profile::{Contents, DType, Input};
 
@@ -130,8 +128,9 @@ impl InputMaker {
                 Datum::Tensor(tensor)
             }
             Input::File { path, key, dtype } => {
-                let tensor =
-                    read(path, key.as_deref()).with_context(|| format!("cannot read the input {}", path.display()))?;
+                let readers =
+                    Readers { npy: super::npy::read, safetensors: |path| Ok(Tensor::read_safetensors(path)?) };
+                let tensor = array_files::read(path, key.as_deref(), readers)?;
                 Datum::Tensor(self.place(&tensor.f_to_kind(dtype.map_or(tensor.f_kind()?, kind_of))?)?)
             }
             Input::Bool(flag) => Datum::Bool(*flag),
@@ -168,26 +167,4 @@ pub fn generate(shape: &[i64], kind: Kind, contents: Contents) -> Result<Tensor>
         (Contents::Uniform { low, high }, false) => Tensor::f_randint_low(low as i64, high as i64, shape, exact)?,
     };
     Ok(tensor.f_to_kind(kind)?)
-}
-
-fn read(path: &Path, key: Option<&str>) -> Result<Tensor> {
-    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-    let mut named = match extension.as_str() {
-        "npy" => {
-            ensure!(key.is_none(), "a .npy file holds one array, so `key` does not apply");
-            return super::npy::read(std::fs::read(path)?.as_slice());
-        }
-        "npz" => super::npy::read_archive(path)?,
-        "safetensors" => Tensor::read_safetensors(path)?,
-        _ => bail!("it must be a .npy, .npz or .safetensors file"),
-    };
-    let names = || named.iter().map(|(name, _)| name.as_str());
-    let index = match key {
-        Some(key) => names()
-            .position(|name| name == key)
-            .with_context(|| format!("it has no `{key}`{}", did_you_mean(key, names())))?,
-        None if named.len() == 1 => 0,
-        None => bail!("add a `key` to choose among {}", abridged(names())),
-    };
-    Ok(named.swap_remove(index).1)
 }

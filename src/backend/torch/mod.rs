@@ -10,7 +10,6 @@ mod exchange;
 mod export;
 mod ffi;
 mod format;
-mod frames;
 mod inputs;
 mod libraries;
 mod npy;
@@ -27,7 +26,6 @@ mod warnings;
 mod watcher;
 mod weights;
 mod workload;
-mod zip_file;
 
 use std::rc::Rc;
 
@@ -35,12 +33,15 @@ use anyhow::{Context, Result, bail, ensure};
 use indexmap::IndexMap;
 
 pub use device::inference_mode;
+#[cfg(feature = "onnx")]
+pub use exchange::example_arguments;
 pub use exchange::values_of_result;
 pub use ffi::{cause_of, without_backtrace};
 pub use torch_model::TorchModel;
 
 use super::routine::Observer;
 use super::{Backend, Model, Runtime, Unavailable, Work};
+use crate::model::onnx_file::is_onnx;
 use crate::profile::{DeviceChoice, ModelSource, RustKind, Setup, Workload};
 use device::Device;
 use format::Format;
@@ -59,7 +60,7 @@ impl Backend for Libtorch {
 
     fn runs(&self, source: &ModelSource) -> bool {
         match source {
-            ModelSource::File(_) => true,
+            ModelSource::File(path) => !is_onnx(path),
             ModelSource::Rust(name) => self.rust_models.contains_key(name),
             ModelSource::Routine(_) => false,
         }
@@ -142,7 +143,9 @@ impl Runtime for TorchRuntime<'_> {
     }
 
     fn warnings(&self) -> Vec<String> {
-        Vec::from_iter(self.warning.clone())
+        let idle = (self.setup.onnx != Default::default())
+            .then(|| "`onnx` has no effect, since this is not an ONNX model".to_owned());
+        self.warning.iter().cloned().chain(idle).collect()
     }
 
     fn load(&self, source: &ModelSource) -> Result<Box<dyn Model>> {

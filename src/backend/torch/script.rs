@@ -12,7 +12,7 @@ use super::ffi::{Owned, Pointer, c_path, c_text, checked, lent};
 use super::format::Format;
 use super::inputs::{ModelInputs, kind_of};
 use super::value::Value;
-use super::{frames, weights};
+use super::weights;
 use crate::backend::Probe;
 use crate::backend::marks::Mark;
 use crate::display::abridged;
@@ -121,6 +121,6 @@ impl Format for Script {
     }
 
     fn source(&self, call: usize, _: Option<usize>) -> Result<Option<SourceLine>> {
-        Ok(frames::of_torchscript(&unsafe { lent(lb_script_frames(self.script.get(), call)) }?))
+        Ok(crate::backend::frames::of_torchscript(&unsafe { lent(lb_script_frames(self.script.get(), call)) }?))
     }
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 
-use super::zip_file::{entry_names, open_zip};
+use crate::backend::zip_file::{entry_names, open_zip};
 
 const HOW_TO_SAVE: &str =
     "Load it in Python and save it with torch.export.save(torch.export.export(model.eval(), inputs), \"model.pt2\")";
@@ -36,12 +36,7 @@ pub fn identify(path: &Path) -> Result<FileKind> {
             bail!("it is a safetensors file, which holds weights but no graph. {HOW_TO_SAVE}")
         }
         [0x80, 2..=5, ..] => bail!("it is a pickle from torch.save, which only Python can run. {HOW_TO_SAVE}"),
-        [0x08, 1..=32, 0x12 | 0x1a | 0x22 | 0x28 | 0x32 | 0x3a, ..] => {
-            bail!(
-                "it is an ONNX model, which libtorch cannot run; use the PyTorch model that it came from. {HOW_TO_SAVE}"
-            )
-        }
-        _ => bail!("it is neither a torch.export archive nor TorchScript"),
+        _ => bail!("it is neither a torch.export archive nor TorchScript, nor ONNX"),
     }
 }
 

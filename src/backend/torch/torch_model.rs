@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail};
 use tch::{Kind, Tensor};
 
 use super::device::{Device, inference_mode};
@@ -17,8 +17,9 @@ use super::{exchange, observer, tape, warnings};
 use crate::backend::marks::{Attribution, layers_on, sources_on};
 use crate::backend::routine::Observer;
 use crate::backend::{Model, Probe, Segment, scopes};
+use crate::model::onnx_file::is_onnx;
 use crate::model::{Arguments, Evaluation, Inspection, LayerTree, Operator, Structure, WeightRead};
-use crate::profile::{Input, Setup};
+use crate::profile::{Input, NamedInput, Setup};
 
 /// The run between `prepare` and `finish`.
 struct Pending {
@@ -57,19 +58,7 @@ impl TorchModel {
             random: Vec::new(),
         };
         tch::manual_seed(setup.seed as i64);
-        let arguments = match &setup.inputs {
-            Some(inputs) => {
-                inputs.iter().map(|(name, input)| Ok((name.clone(), maker.make(input)?))).collect::<Result<_>>()?
-            }
-            None => {
-                let mut own = format.own_inputs()?;
-                if let Some(lent) = setup.inputs_from.as_deref().filter(|_| own.is_empty()).and_then(example_inputs_of)
-                {
-                    (own, maker.cast) = (lent, maker.cast.or(format.float_kind()));
-                }
-                maker.adopt(&mut own).map(|()| own)?
-            }
-        };
+        let arguments = arguments_for(&mut *format, setup, &mut maker)?;
         maker.random.iter_mut().try_for_each(RandomInput::lengthen)?;
         let comparison = format!("\n  expects  {}\n  got      {}", format.expects(), describe_arguments(&arguments));
         let inputs =
@@ -116,6 +105,35 @@ impl TorchModel {
         };
         Ok(observer::weights_read()?.into_iter().map(read).collect())
     }
+}
+
+/// Those that the ONNX model which this is compared with runs on.
+fn inputs_of_onnx(setup: &Setup) -> Option<Vec<NamedInput>> {
+    match setup.inputs_from.as_deref().filter(|other| is_onnx(other)) {
+        #[cfg(feature = "onnx")]
+        Some(model) => {
+            Some(crate::backend::onnx::inputs_for(model, setup).ok()?.into_iter().map(|it| (None, it)).collect())
+        }
+        _ => None,
+    }
+}
+
+/// The profile's inputs, or else the model's own, or else those of the model that it is compared with.
+fn arguments_for(format: &mut dyn Format, setup: &Setup, maker: &mut InputMaker) -> Result<ModelInputs> {
+    let mut own = if setup.inputs.is_none() && setup.dimensions.is_empty() { format.own_inputs()? } else { Vec::new() };
+    let lent = (own.is_empty() && (setup.inputs.is_none() || !setup.dimensions.is_empty()))
+        .then(|| inputs_of_onnx(setup))
+        .flatten();
+    if let Some(variable) = setup.dimensions.keys().next().filter(|_| lent.is_none()) {
+        bail!("`{variable}`, of the `sweep`, changes nothing, since this is not an ONNX model; name it in a shape");
+    }
+    if let Some(inputs) = lent.as_ref().or(setup.inputs.as_ref()) {
+        return inputs.iter().map(|(name, input)| Ok((name.clone(), maker.make(input)?))).collect();
+    }
+    if let Some(examples) = setup.inputs_from.as_deref().filter(|_| own.is_empty()).and_then(example_inputs_of) {
+        (own, maker.cast) = (examples, maker.cast.or(format.float_kind()));
+    }
+    maker.adopt(&mut own).map(|()| own)
 }
 
 fn run(format: &mut dyn Format, inputs: &Value, probe: Probe, comparison: &str) -> Result<Value> {
@@ -166,8 +184,7 @@ impl Model for TorchModel {
         let _inference_mode = inference_mode()?;
         let adopted = inputs.map(|inputs| exchange::adopt(&self.arguments, inputs)).transpose()?;
         let arguments = adopted.as_ref().unwrap_or(&self.arguments);
-        let inputs = arguments.iter().map(|(name, datum)| Ok((name.clone(), exchange::values_of(&datum.to_value()?)?)));
-        let inputs = Some(inputs.collect::<Result<_>>()?);
+        let inputs = Some(exchange::values_of_arguments(arguments)?);
         let bound = self.format.bind(arguments)?.deep_copy()?;
         // For a model that draws random numbers.
         tch::manual_seed(0);

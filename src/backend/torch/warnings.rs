@@ -3,6 +3,7 @@
 use tch::Tensor;
 
 use super::weights::is_float;
+use crate::backend::run_warnings;
 use crate::model::{Inspection, Operand, Operator};
 
 pub fn about_run(inspection: &Inspection, reads_random_input: &[bool], outputs: &[Tensor]) -> Vec<String> {
@@ -12,17 +13,14 @@ pub fn about_run(inspection: &Inspection, reads_random_input: &[bool], outputs: 
     };
     let mut warnings = Vec::new();
     if let Some((operator, _)) = outermost().find(|(operator, random)| *random && steers_by_value(operator)) {
-        warnings.push(format!(
-            "the model's work depends on its input's values (through {}), and those are random; give it a real input with `file`",
-            operator.name
-        ));
+        warnings.push(run_warnings::steered_by_random_values(&operator.name));
     }
     if let Some((operator, _)) = outermost().find(|(operator, _)| is_training(operator)) {
         warnings
             .push(format!("{} runs in training mode; call model.eval() before tracing or exporting", operator.name));
     }
     if outputs.iter().any(has_non_finite) {
-        warnings.push("the output holds NaN or infinity; check the inputs' `range` and the `dtype`".to_owned());
+        warnings.push(run_warnings::NOT_FINITE.to_owned());
     }
     warnings
 }

@@ -6,13 +6,10 @@ use anyhow::{Context, Result};
 use tch::{Device, Kind, Tensor};
 
 use crate::display::abridged;
-use crate::hash::hash;
-use crate::model::{Parameter, Structure};
+use crate::model::{Parameter, Structure, fingerprint};
 
-/// How many elements of each weight are checked for denormals, and the part that earns a warning.
-const DENORMAL_SAMPLE: i64 = 4096;
+/// The part of a sample of a weight that earns a warning.
 const DENORMAL_PART: f64 = 0.01;
-const FINGERPRINT_SAMPLE: usize = 16;
 const READ_BYTES: i64 = 1 << 20;
 
 pub fn is_float(kind: Kind) -> bool {
@@ -80,7 +77,7 @@ pub fn describe(structure: &mut Structure, parameters: &[(String, Tensor)]) -> R
         let address = if strided { tensor.data_ptr() as usize } else { described.len() };
         let (identity, _) = identities.insert_full((address, tensor.numel()));
         let sample = if strided { sample_of(tensor)? } else { Vec::new() };
-        let (elements, fingerprint) = (tensor.numel() as u64, fingerprint(&sample));
+        let (elements, fingerprint) = (tensor.numel() as u64, fingerprint::of(&sample));
         described.push(Parameter { owner: owner.clone(), identity, elements, fingerprint });
         if tensor.f_kind().ok() == Some(Kind::Float) && is_full_of_denormals(&sample) {
             denormal.insert(if owner.is_empty() { "the model" } else { owner });
@@ -102,19 +99,13 @@ fn sample_of(tensor: &Tensor) -> Result<Vec<f32>> {
     if !tensor.f_kind().is_ok_and(is_float) || tensor.numel() == 0 {
         return Ok(Vec::new());
     }
-    let step = (tensor.numel() as i64 / DENORMAL_SAMPLE) | 1;
+    let step = fingerprint::step(tensor.numel() as u64) as i64;
     let sample = tensor.f_detach()?.f_flatten(0, -1)?.f_slice(0, None, None, step)?;
     Ok(Vec::try_from(sample.f_to_kind(Kind::Float)?.f_contiguous()?)?)
 }
 
 fn is_full_of_denormals(sample: &[f32]) -> bool {
     sample.iter().filter(|value| value.is_subnormal()).count() as f64 > DENORMAL_PART * sample.len() as f64
-}
-
-/// `None` for a constant weight, such as a fresh bias, which many layers have in common.
-fn fingerprint(sample: &[f32]) -> Option<u64> {
-    let bits: Vec<u32> = sample.iter().take(FINGERPRINT_SAMPLE).map(|value| value.to_bits()).collect();
-    bits.iter().any(|value| *value != bits[0]).then(|| hash(&bits))
 }
 
 #[cfg(test)]

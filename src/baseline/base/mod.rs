@@ -7,15 +7,16 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::counterpart::Counterpart;
 use super::revision::Revision;
 use super::runtime::Runtimes;
 use super::{About, BUILD_EXAMPLE, Finder, Found, differences};
-use crate::files;
+use crate::hash::hash;
 use crate::measure::Side;
 use crate::profile::{ModelSource, ProfileSpec};
+use crate::{backend, build, files};
 
 pub(super) struct Base<'a> {
     finder: &'a Finder<'a>,
@@ -63,7 +64,30 @@ impl<'a> Base<'a> {
 
     /// Whether the base has the bytes that the work tree has at `path`.
     fn has_same_file(&self, path: &Path) -> bool {
-        self.copy_of(path).is_ok_and(|copy| copy.is_some_and(|copy| files::have_same_bytes(&copy, path)))
+        self.copy_of(path).is_ok_and(|copy| copy.is_some_and(|copy| backend::are_same_files(&copy, path)))
+    }
+
+    /// With its external data beside it.
+    fn copy_of_model(&self, path: &Path) -> Result<PathBuf> {
+        let required = |path: &Path| {
+            let name = self.revision.name_of(path);
+            self.copy_of(path)?.with_context(|| {
+                format!("git does not have {name}. Commit it, or have it made for both sides: {BUILD_EXAMPLE}")
+            })
+        };
+        let copy = required(path)?;
+        let data = backend::data_files(&copy);
+        if data.is_empty() || self.made.contains(&files::normalised(path)) {
+            return Ok(copy);
+        }
+        let own_name = PathBuf::from(path.file_name().unwrap_or_default());
+        let together = self.revision.entry.folder(format!("model-{:016x}", hash(path)), {
+            let copies =
+                [&own_name].into_iter().chain(&data).map(|name| Ok((name, required(&path.with_file_name(name))?)));
+            let copies: Vec<_> = copies.collect::<Result<_>>()?;
+            move |folder| copies.iter().try_for_each(|(name, copy)| build::copy(copy, &folder.join(name), folder))
+        });
+        Ok(together?.join(&own_name))
     }
 
     /// Points `baseline` at the base's files, or at the work tree's where they hold the same.
@@ -73,13 +97,7 @@ impl<'a> Base<'a> {
                 self.revision.relative(path).is_some(),
                 "its `model` is outside the repository, so git has no earlier one"
             );
-            let Some(copy) = self.copy_of(path)? else {
-                bail!(
-                    "git does not have {}. Commit it, or have it made for both sides: {BUILD_EXAMPLE}",
-                    self.revision.name_of(path)
-                )
-            };
-            *path = copy;
+            *path = self.copy_of_model(path)?;
         }
         let (mut present, mut declared) =
             (self.now.settings.setup.files().into_iter(), self.old.spec.settings.setup.clone());

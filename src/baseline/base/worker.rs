@@ -18,6 +18,9 @@ impl Base<'_> {
         let reason = match self.runtimes.differences().into_iter().next() {
             _ if is_rust => "its code".to_owned(),
             Some(difference) => difference,
+            None if !self.finder.backends.runs(self.old.spec.model()) && self.finder.backends.runs(&model.model) => {
+                "its model's format".to_owned()
+            }
             None => return Ok((model.executable.clone(), self.finder.executables.get(then.as_deref())?)),
         };
         let own = self.finder.executables.own_build(now.as_deref());

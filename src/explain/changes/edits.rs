@@ -52,7 +52,11 @@ fn between_tensors<'a>(role: &'a str, then: TensorType<'a>, now: TensorType<'a>)
 /// Formats spell one call in several ways, so only arguments of one name are compared, and settings only within a format.
 fn between<'a>(then: &'a Operator, now: &'a Operator, one_format: bool) -> Option<Difference<'a>> {
     let namespace = |operator: &'a Operator| operator.name.split_once("::").map(|(namespace, _)| namespace);
-    if namespace(then) != namespace(now) {
+    // ONNX Runtime has another name for each kernel of a kind, and may choose one because of a shape.
+    let operands =
+        |operator: &Operator| operator.input_shapes().into_iter().filter(|it| it.len() > 1).take(2).collect_vec();
+    let is_other_kernel = || namespace(now).is_none() && then.name != now.name && operands(then) == operands(now);
+    if namespace(then) != namespace(now) || is_other_kernel() {
         return Some(Difference::Kernel);
     }
     let arguments = now.inputs.iter().enumerate().filter_map(|(index, input)| {

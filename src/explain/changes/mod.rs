@@ -24,7 +24,7 @@ use crate::profile::Subject;
 use crate::quantity::{Fraction, Nanos, Ratio};
 use cause::Cause;
 use side::{Own, Side};
-use unedited::{same_work, whole_layer};
+use unedited::{fusion, same_work, whole_layer};
 
 /// The same work must differ by this part of its time, in three quarters of the pairs, to count as changed.
 const CLEAR_CHANGE: Fraction = Fraction(0.1);
@@ -144,7 +144,8 @@ impl<'a> Changes<'a> {
                 Some(old) => cause::of_edits([old, &own], &edits, added, &now, &origins).unwrap_or_else(|| {
                     same_work([old, &own], added.unwrap_or_default(), now.inspection.structure.is_rust_code, settings)
                 }),
-                None => whole_layer("new layer", name, class),
+                None => fusion("no longer fused into", then.inspection, name)
+                    .unwrap_or_else(|| whole_layer("new layer", name, class)),
             };
             let least = old.as_ref().and_then(|old| old.time).unwrap_or_default() * CLEAR_CHANGE;
             let is_clear =
@@ -169,8 +170,9 @@ impl<'a> Changes<'a> {
         }
         for (name, old) in old_names.into_iter().filter_map(|name| then.layers.remove_entry(name)) {
             let (unit, class) = (gone.get(name).copied().unwrap_or(name), then.inspection.type_of(name));
-            let (added, cause) =
-                (added(Some(name), None).map(|(added, _)| added), whole_layer("removed layer", name, class));
+            let added = added(Some(name), None).map(|(added, _)| added);
+            let cause =
+                fusion("fused into", now.inspection, name).unwrap_or_else(|| whole_layer("removed layer", name, class));
             changes.removed_layers.extend((!name.is_empty()).then_some(name));
             changes.layers.push(LayerChange {
                 name,

@@ -4,7 +4,8 @@ use itertools::Itertools;
 
 use super::cause::Cause;
 use super::side::{self, Own};
-use crate::display::plural;
+use crate::display::{layer_name, plural};
+use crate::model::Inspection;
 use crate::quantity::Nanos;
 
 /// For a layer in which no operator changed.
@@ -29,6 +30,15 @@ pub fn same_work<'a>([then, now]: [&Own; 2], added: Nanos, is_rust_code: bool, s
         _ if is_outside => Cause::plain(&format!("its code between the operators is {pace}{with}")),
         _ => Cause::plain(&format!("the same work runs {pace}{with}")),
     }
+}
+
+/// For a layer that has no kernel of its own on one `side`.
+pub fn fusion<'a>(gist: &str, side: &Inspection, name: &str) -> Option<Cause<'a>> {
+    let hosts = side.hosts_of(name);
+    let text = format!("{gist} {}", hosts.iter().map(|host| layer_name(host)).join(" and "));
+    let cause =
+        Cause { gist: gist.to_owned(), particulars: text.clone(), text, is_other_work: true, ..Cause::default() };
+    (!name.is_empty() && !hosts.is_empty()).then_some(cause)
 }
 
 /// For a layer that only one side has.

@@ -15,6 +15,7 @@ fn amount(value: Option<u64>) -> Markup {
 pub fn table(report: &Report, profile: &Profile) -> Markup {
     let budget_use = report.budget_use(profile);
     let compared = profile.baseline.is_some();
+    let any_fused = profile.layers.iter().any(|layer| !layer.fused_with.is_empty());
     let rows = html! {
         @for layer in &profile.layers {
             @let used = budget_use.get(&layer.subject());
@@ -30,14 +31,27 @@ pub fn table(report: &Report, profile: &Profile) -> Markup {
                 (amount(layer.params))
                 (sortable(layer.gigaflops(), number))
                 td { (layer.output_shape.as_deref().map(shape).unwrap_or_default()) }
+                @if any_fused { td { (layer.fusions()) } }
                 td { (layer.source.as_deref().unwrap_or_default()) }
             }
         }
     };
     let mut headings = vec![
-        "Layer", "Type", "Calls", "Total", "Self", "Share", "Change", "MACs", "Params", "GFLOP/s", "Output", "Line",
+        "Layer",
+        "Type",
+        "Calls",
+        "Total",
+        "Self",
+        "Share",
+        "Change",
+        "MACs",
+        "Params",
+        "GFLOP/s",
+        "Output",
+        "Fused with",
+        "Line",
     ];
-    headings.retain(|heading| compared || *heading != "Change");
+    headings.retain(|heading| (compared || *heading != "Change") && (any_fused || *heading != "Fused with"));
     data_table("Layers", &headings, profile.layers.len(), rows)
 }
 

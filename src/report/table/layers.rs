@@ -5,7 +5,7 @@ use super::{cell, counted, sum_and_total};
 use crate::display::{duration, number, percent, shape, share, signed_percent};
 use crate::report::{Layer, Profile, Report};
 
-const COLUMNS: [Column; 13] = [
+const COLUMNS: [Column; 14] = [
     text("Layer", 0),
     text("Type", 4),
     figure("Calls", 6),
@@ -18,6 +18,7 @@ const COLUMNS: [Column; 13] = [
     figure("GFLOP/s", 7),
     text("Output", 8),
     figure("Budget", 0),
+    text("Fused with", 3),
     text("Line", 9),
 ];
 
@@ -41,6 +42,7 @@ pub fn layers(report: &Report, profile: &Profile, style: Style) -> String {
             cell(layer.gigaflops(), number),
             cell(layer.output_shape.as_deref(), shape),
             cell(used, |used| used.describe()),
+            layer.fusions(),
             layer.source.clone().unwrap_or_default(),
         ];
         Row { alarming: used.is_some_and(|used| used.failed), ..cells.into() }

@@ -58,7 +58,8 @@ fn sum_and_total(sum: Option<f64>, profile: &Profile, column: usize) -> Vec<Row>
 fn start_up(profile: &Profile, style: Style) -> String {
     let times = [("Load", profile.load_ns), ("first run", profile.total.first_run_ns), ("warm-up", profile.warmup_ns)];
     let times = times.into_iter().filter_map(|(label, time)| Some(format!("{label} {}", duration(time?)))).join(", ");
-    if times.is_empty() { times } else { style.prose(&format!("{times}.")) + "\n" }
+    let runtime = cell(profile.runtime.as_ref(), |runtime| format!(", on {runtime}"));
+    if times.is_empty() { times } else { style.prose(&format!("{times}{runtime}.")) + "\n" }
 }
 
 fn synchronisation(profile: &Profile, style: Style) -> String {

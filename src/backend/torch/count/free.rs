@@ -93,10 +93,5 @@ These count as zero by definition, as do every operator that PyTorch tags as poi
 reorder a weight. Names leave out `aten::` and leading and trailing underscores, and `*` stands for any ending. Their
 quantized and `_copy` forms count as zero too. [Counts](counts.md) has the formulas for the rest.
 ";
-    let sections =
-        GROUPS.map(|(heading, names)| format!("\n## {heading}\n\n```text\n{}\n```\n", textwrap::fill(names, 116)));
-    crate::testing::assert_is_current(
-        "docs/operators-without-macs.md",
-        &(INTRODUCTION.to_owned() + &sections.concat()),
-    );
+    crate::testing::assert_lists_operators("docs/operators-without-macs.md", INTRODUCTION, &GROUPS);
 }

@@ -10,7 +10,7 @@ use tch::Tensor;
 
 use super::schema::{Payload, Payloads, Program, Size};
 use crate::backend::torch::weights::tensor_from_reader;
-use crate::backend::torch::zip_file::{Zip, entry_names, open_zip};
+use crate::backend::zip_file::{Zip, entry_names, open_zip};
 use crate::display;
 
 /// For each file that is read whole: the graph, the indexes and the sample inputs.

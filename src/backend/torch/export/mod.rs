@@ -23,11 +23,11 @@ pub use call_spec::CallSpec;
 
 use super::device::Device;
 use super::format::Format;
-use super::frames;
 use super::inputs::{Datum, ModelInputs, kind_of};
 use super::value::Value;
 use super::weights::{self, scalar_type};
 use crate::backend::Probe;
+use crate::backend::frames;
 use crate::backend::marks::Mark;
 use crate::model::{SourceLine, Structure, parent_of};
 use crate::profile::Setup;

@@ -20,6 +20,8 @@ mod inputs;
 mod model_files;
 #[cfg(feature = "libtorch")]
 mod nextest;
+#[cfg(feature = "onnx")]
+mod onnx;
 #[cfg(feature = "libtorch")]
 mod outputs;
 mod pairs;
@@ -29,6 +31,8 @@ mod parity;
 mod readme;
 #[cfg(feature = "libtorch")]
 mod recording;
+#[cfg(any(feature = "libtorch", feature = "onnx"))]
+mod references;
 mod routines;
 #[cfg(feature = "libtorch")]
 mod rust_counts;

@@ -12,7 +12,7 @@ fn the_wrong_file_is_answered_with_the_fix_and_the_rest_still_run() {
         ("empty", b"", "it is empty"),
         ("truncated", &model[..model.len() / 2], "truncated or damaged"),
         ("pointer", b"version https://git-lfs.github.com/spec/v1\noid sha256:0\n", "git lfs pull"),
-        ("onnx", b"\x08\x09\x12\x07pytorch", "an ONNX model"),
+        ("onnx", b"\x08\x09\x12\x07pytorch", "truncated or damaged"),
         ("text", b"hello", "neither a torch.export archive nor TorchScript"),
     ];
     let committed = [

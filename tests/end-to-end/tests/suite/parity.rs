@@ -7,32 +7,8 @@ use latency_budget::tch::{Kind, Tensor};
 use latency_budget::unstable::{InProcess, Probe};
 use serde_json::Value;
 
+use crate::references::*;
 use crate::support::*;
-
-fn references(folder: &Path) -> Vec<(String, Value)> {
-    let paths =
-        std::fs::read_dir(folder).unwrap_or_else(|_| panic!("{} is missing; run scripts/zoo", folder.display()));
-    let paths = paths.map(|entry| entry.unwrap().path()).filter(|path| path.extension().is_some_and(|it| it == "json"));
-    let found: Vec<_> = paths
-        .map(|path| {
-            (
-                path.file_stem().unwrap().to_str().unwrap().to_owned(),
-                serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap(),
-            )
-        })
-        .collect();
-    assert!(!found.is_empty());
-    found
-}
-
-/// The lines of a profile for each format of a model.
-fn formats(folder: &Path, reference: &Value) -> Vec<(String, String)> {
-    let inputs = reference["inputs"].as_str().unwrap().replace("file = \"", &format!("file = \"{}/", folder.display()));
-    let files = reference["files"].as_array().unwrap().iter().map(|file| file.as_str().unwrap());
-    files
-        .map(|file| (file.to_owned(), format!("model = '{}'\ninputs = {inputs}\n", folder.join(file).display())))
-        .collect()
-}
 
 fn check_outputs(folder: &Path, name: &str, file: &str, settings: &str) {
     let recorded: HashMap<String, Tensor> =
@@ -95,9 +71,6 @@ fn check(folder: &Path, with_layers: bool) {
         }
     }
 }
-
-/// The shim's tape serves one thread at a time.
-static IN_PROCESS: std::sync::Mutex<()> = std::sync::Mutex::new(());
 
 #[test]
 fn every_format_of_the_fixtures_agrees_with_pytorch() {

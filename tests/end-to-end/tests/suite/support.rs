@@ -87,7 +87,14 @@ impl Project {
 
     pub fn command(&self, flags: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_harness"));
-        let inherited = std::env::vars().filter(|(name, _)| name == "PATH" || name.ends_with("LIBRARY_PATH"));
+        // These find libtorch, and find or fetch ONNX Runtime.
+        let is_kept = |name: &str| {
+            ["PATH", "HOME", "XDG_CACHE_HOME", "ORT_DYLIB_PATH", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"].contains(&name)
+                || name.ends_with("LIBRARY_PATH")
+                || name.starts_with("PIP_")
+                || name.to_lowercase().ends_with("_proxy")
+        };
+        let inherited = std::env::vars().filter(|(name, _)| is_kept(name));
         command.env_clear().envs(inherited).env("LATENCY_LOCK", self.path("lock")).env("LATENCY_OUT", "out");
         command.env("LATENCY_CACHE", self.path("cache"));
         command.current_dir(self.0.path()).args(flags);

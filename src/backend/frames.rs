@@ -14,6 +14,7 @@ pub fn of_export(stack: &str) -> Option<SourceLine> {
 }
 
 /// From lines of `PATH(N): NAME`, innermost first.
+#[cfg(any(feature = "libtorch", test))]
 pub fn of_torchscript(frames: &str) -> Option<SourceLine> {
     first_outside_pytorch(frames.lines().filter_map(|line| {
         let (file, number) = line.rsplit_once("): ")?.0.rsplit_once('(')?;

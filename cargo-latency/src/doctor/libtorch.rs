@@ -1,51 +1,20 @@
-//! `cargo latency doctor`.
+//! Which libtorch a build would find, and what it needs.
 
 use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::project::{Project, cargo, read, read_toml};
+use super::{Diagnosis, gpus, output, pip, tool, variable};
+use crate::project::{Project, cargo, read};
 
-enum Diagnosis {
-    Good(String),
-    /// What is so, and what to do if that is not wanted.
-    Note(String, String),
-    Bad(String, String),
-}
-
-struct Installation {
+pub struct Installation {
     folder: PathBuf,
     chosen_by: String,
     /// Whether the project's own scripts fetch it.
     is_fetched: bool,
 }
 
-fn output(command: &mut Command) -> Option<String> {
-    let finished = command.output().ok().filter(|finished| finished.status.success())?;
-    Some(String::from_utf8_lossy(&finished.stdout).trim().to_owned())
-}
-
-fn tool(program: &str, arguments: &[&str], fix: &str) -> Diagnosis {
-    match output(Command::new(program).args(arguments)) {
-        Some(version) => Diagnosis::Good(version.lines().next().unwrap_or(program).to_owned()),
-        None => Diagnosis::Bad(format!("`{program} {}` does not work", arguments.join(" ")), fix.to_owned()),
-    }
-}
-
-/// A variable as the build will see it: from the shell, or else from Cargo's configuration.
-fn variable(project: Option<&Project>, name: &str) -> Option<(PathBuf, String)> {
-    if let Some(value) = env::var_os(name) {
-        return Some((value.into(), format!("the {name} variable")));
-    }
-    project?.configurations().find_map(|path| {
-        let configuration = read_toml(&path).ok()?;
-        let setting = configuration.get("env")?.get(name)?;
-        let value = setting.as_str().or_else(|| setting.get("value")?.as_str())?;
-        Some((path.parent()?.parent()?.join(value), path.display().to_string()))
-    })
-}
-
-fn find_libtorch(project: Option<&Project>) -> Option<Installation> {
+pub fn find(project: Option<&Project>) -> Option<Installation> {
     if let Some((_, chosen_by)) = variable(project, "LIBTORCH_USE_PYTORCH") {
         let script = "import importlib.util as u; print(u.find_spec('torch').submodule_search_locations[0])";
         let folder = output(Command::new("python3").args(["-c", script]))
@@ -98,8 +67,7 @@ fn libtorch(found: Option<&Installation>, project: Option<&Project>) -> Diagnosi
 
 fn devices(libtorch: Option<&Installation>) -> Diagnosis {
     let has_cuda = libtorch.is_some_and(|libtorch| libtorch.folder.join("lib/libtorch_cuda.so").exists());
-    let gpus = output(Command::new("nvidia-smi").args(["--query-gpu=name,driver_version", "--format=csv,noheader"]));
-    match (gpus.map(|gpus| gpus.replace('\n', "; ")), has_cuda) {
+    match (gpus(), has_cuda) {
         (Some(gpus), true) => Diagnosis::Good(format!("cpu, and cuda ({gpus})")),
         (Some(gpus), false) => Diagnosis::Note(
             format!("cpu; this libtorch cannot use {gpus}"),
@@ -116,46 +84,11 @@ fn devices(libtorch: Option<&Installation>) -> Diagnosis {
     }
 }
 
-fn cpus() -> Diagnosis {
-    let allowed = std::thread::available_parallelism().map_or(1, usize::from);
-    let online = output(Command::new("getconf").arg("_NPROCESSORS_ONLN"))
-        .and_then(|count| count.parse().ok())
-        .unwrap_or(allowed);
-    match allowed < online {
-        true => Diagnosis::Note(
-            format!("{allowed} of {online} CPUs, by quota or affinity"),
-            format!("keep `threads` at {allowed} or less, or use \"all\""),
-        ),
-        false => Diagnosis::Good(format!("all {online} CPUs")),
-    }
-}
-
-/// Returns whether a run could work.
-pub fn run() -> bool {
-    let project = env::current_dir().ok().and_then(|folder| Project::around(&folder).ok());
-    let found = find_libtorch(project.as_ref());
+pub fn diagnose(found: Option<&Installation>, project: Option<&Project>) -> Vec<(&'static str, Diagnosis)> {
     let compiler = env::var("CXX").unwrap_or_default();
-    let mut diagnoses = vec![(
-        "compiler",
-        tool(compiler.split_whitespace().last().unwrap_or("c++"), &["--version"], "install g++ or clang, with C++20"),
-    )];
-    if found.as_ref().is_none_or(|libtorch| libtorch.is_fetched) {
-        diagnoses.push((
-            "pip",
-            tool("python3", &["-m", "pip", "--version"], "install Python 3 with pip, which fetches libtorch"),
-        ));
-    }
-    diagnoses.extend([
-        ("libtorch", libtorch(found.as_ref(), project.as_ref())),
-        ("devices", devices(found.as_ref())),
-        ("quota", cpus()),
-    ]);
-    for (subject, diagnosis) in &diagnoses {
-        match diagnosis {
-            Diagnosis::Good(fact) => println!("ok       {subject:<9} {fact}"),
-            Diagnosis::Note(fact, fix) => println!("note     {subject:<9} {fact}\n{:19}{fix}", ""),
-            Diagnosis::Bad(fact, fix) => println!("problem  {subject:<9} {fact}\n{:19}{fix}", ""),
-        }
-    }
-    !diagnoses.iter().any(|(_, diagnosis)| matches!(diagnosis, Diagnosis::Bad(..)))
+    let compiler = compiler.split_whitespace().last().unwrap_or("c++");
+    let mut diagnoses = vec![("compiler", tool(compiler, &["--version"], "install g++ or clang, with C++20"))];
+    diagnoses.extend(found.is_none_or(|libtorch| libtorch.is_fetched).then(|| pip("libtorch")));
+    diagnoses.extend([("libtorch", libtorch(found, project)), ("devices", devices(found))]);
+    diagnoses
 }

@@ -48,6 +48,7 @@ fn check_entries(entries: u64) -> Result<()> {
     Ok(())
 }
 
+#[cfg(feature = "libtorch")]
 pub fn entry_names(archive: &Zip) -> Vec<String> {
     archive.file_names().filter_map(|name| Some(name.ok()?.into_owned())).collect()
 }

@@ -1,0 +1,246 @@
+//! Finds which nodes of the file each kernel of the optimised graph stands for. "Fused kernels" in docs/onnx.md has the rule.
+//!
+//! The optimiser keeps no record, but leaves clues: it names a kernel after a node or a tensor, and keeps the
+//! names of the weights and of most tensors that still exist.
+
+use std::collections::{HashMap, VecDeque};
+
+use super::{Flow, Graph};
+use crate::backend::onnx::ops;
+
+/// What the optimiser appends to a name, besides `_token_N` and `/…Fusion/`.
+const SUFFIXES: [&str; 7] = ["/", "/duplicated", "_bn_nchwc", "_mul_nchwc", "_nchwc", "_new_reshape", "_sliced"];
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Origin {
+    /// All the nodes that it does the work of.
+    pub nodes: Vec<usize>,
+    /// Those that get its time. Empty if nothing leads back.
+    pub leads: Vec<usize>,
+    /// Whether the runtime added it for another kernel, whose leads these are.
+    pub is_inserted: bool,
+}
+
+fn shortened(name: &str) -> Option<&str> {
+    let numbered = || name.rsplit_once("_token_").filter(|(_, number)| number.parse::<u64>().is_ok()).map(|it| it.0);
+    let fused = || name.rsplit_once('/').filter(|(_, pass)| pass.ends_with("Fusion")).map(|it| it.0);
+    numbered().or_else(fused).or_else(|| SUFFIXES.iter().find_map(|suffix| name.strip_suffix(suffix)))
+}
+
+struct Matcher<'a> {
+    file: &'a Graph,
+    optimized: &'a Graph,
+    by_name: HashMap<&'a str, Vec<usize>>,
+    /// For each node, the kernel that has it.
+    owners: Vec<Option<usize>>,
+    origins: Vec<Origin>,
+}
+
+/// For each node of `optimized`.
+pub fn origins(file: &Graph, optimized: &Graph) -> Vec<Origin> {
+    let mut by_name: HashMap<&str, Vec<usize>> = HashMap::new();
+    for (index, node) in file.nodes.iter().enumerate().filter(|(_, node)| !node.proto.name.is_empty()) {
+        by_name.entry(&node.proto.name).or_default().push(index);
+    }
+    let (owners, origins) = (vec![None; file.nodes.len()], vec![Origin::default(); optimized.nodes.len()]);
+    let mut matcher = Matcher { file, optimized, by_name, owners, origins };
+    let steps = [
+        Matcher::claim_namesake,
+        Matcher::claim_by_outputs,
+        Matcher::claim_back_to_inputs,
+        Matcher::claim_product,
+        Matcher::choose_leads,
+    ];
+    steps.into_iter().for_each(|step| optimized.order.iter().for_each(|kernel| step(&mut matcher, *kernel)));
+    matcher.absorb_the_rest();
+    matcher.attach_inserted();
+    matcher.origins
+}
+
+impl Matcher<'_> {
+    /// Whether it was free.
+    fn claim(&mut self, kernel: usize, node: usize) -> bool {
+        let is_free = self.owners[node].is_none();
+        if is_free {
+            self.owners[node] = Some(kernel);
+            self.origins[kernel].nodes.push(node);
+        }
+        is_free
+    }
+
+    fn producer_in_file(&self, tensor: usize) -> Option<usize> {
+        self.file.tensors[self.file.same_as(&self.optimized.tensors[tensor])?].producer
+    }
+
+    fn claim_namesake(&mut self, kernel: usize) {
+        let own = &self.optimized.nodes[kernel];
+        let scope = own.writes().next().map_or("", |tensor| &self.optimized.tensors[tensor].scope);
+        let is_in_scope =
+            |node: &&usize| self.file.nodes[**node].writes().all(|it| self.file.tensors[it].scope == scope);
+        let node_called =
+            |name: &str| self.by_name.get(name).and_then(|all| all.iter().find(is_in_scope).or(all.first())).copied();
+        let maker_of = |name: &str| self.file.tensors[self.file.find(name, scope)?].producer;
+        let mut names = std::iter::successors(Some(&*own.proto.name), |name| shortened(name));
+        let namesake = match own.proto.name.contains("_nchwc") {
+            true => names.find_map(maker_of),
+            // A name like `Transpose_token_3` is only the kernel's type.
+            false => names
+                .find_map(node_called)
+                .filter(|node| !ops::only_moves(own) || self.file.nodes[*node].op() == own.op()),
+        };
+        namesake.into_iter().for_each(|node| _ = self.claim(kernel, node));
+    }
+
+    /// A reorder hands over a result that another kernel computed.
+    fn claim_by_outputs(&mut self, kernel: usize) {
+        let own = &self.optimized.nodes[kernel];
+        for tensor in own.writes() {
+            let is_its_work = |node: &usize| !ops::only_moves(own) || ops::only_moves(&self.file.nodes[*node]);
+            let producer = self.producer_in_file(tensor).filter(is_its_work);
+            producer.into_iter().for_each(|node| _ = self.claim(kernel, node));
+        }
+    }
+
+    /// The nodes that make those inputs of `node` which no longer exist.
+    fn vanished_before(&self, node: usize) -> Vec<usize> {
+        let inputs = self.file.nodes[node].reads().map(|tensor| &self.file.tensors[tensor]);
+        let vanished = inputs.filter(|tensor| tensor.flow == Flow::Data && self.optimized.same_as(tensor).is_none());
+        vanished.filter_map(|tensor| tensor.producer).collect()
+    }
+
+    /// A kernel whose inputs the file has too replaced all that lies between those and its outputs.
+    fn claim_back_to_inputs(&mut self, kernel: usize) {
+        let own = &self.optimized.nodes[kernel];
+        let mut data = own.reads().map(|tensor| &self.optimized.tensors[tensor]).filter(|it| it.flow == Flow::Data);
+        if ops::only_moves(own) || !data.all(|tensor| self.file.same_as(tensor).is_some()) {
+            return;
+        }
+        let mut pending = self.origins[kernel].nodes.clone();
+        while let Some(node) = pending.pop() {
+            pending.extend(self.vanished_before(node).into_iter().filter(|earlier| self.claim(kernel, *earlier)));
+        }
+    }
+
+    /// A convolution is named after its activation, and may have no name at all.
+    fn claim_product(&mut self, kernel: usize) {
+        let (own, file) = (&self.optimized.nodes[kernel], self.file);
+        let is_product = |node: usize| ops::family(&file.nodes[node]).is_some();
+        if ops::family(own).is_none() || self.origins[kernel].nodes.iter().any(|node| is_product(*node)) {
+            return;
+        }
+        let weights = own.reads().filter_map(|tensor| file.same_as(&self.optimized.tensors[tensor]));
+        let weights = weights.filter(|it| file.tensors[*it].stored.as_ref().is_some_and(|it| !it.shape.is_empty()));
+        let mut nearest_first = VecDeque::from(self.origins[kernel].nodes.clone());
+        let readers: Vec<usize> = weights.flat_map(|weight| file.tensors[weight].consumers.iter().copied()).collect();
+        let mut is_met: std::collections::HashSet<usize> = nearest_first.iter().copied().collect();
+        while let Some(node) = nearest_first.pop_front() {
+            if is_product(node) {
+                self.claim(kernel, node);
+                return;
+            }
+            let earlier = self.vanished_before(node).into_iter();
+            nearest_first.extend(earlier.filter(|it| self.owners[*it].is_none() && is_met.insert(*it)));
+        }
+        let through_dequantising = readers.into_iter().flat_map(|node| match file.nodes[node].flow {
+            Flow::Constant => file.consumers(node).collect(),
+            _ => vec![node],
+        });
+        through_dequantising.filter(|node| is_product(*node)).any(|node| self.claim(kernel, node));
+    }
+
+    fn choose_leads(&mut self, kernel: usize) {
+        let (own, origin) = (&self.optimized.nodes[kernel], &mut self.origins[kernel]);
+        let node = |index: &usize| &self.file.nodes[*index];
+        origin.leads = origin.nodes.iter().filter(|it| !ops::is_free(node(it))).copied().collect();
+        origin.leads.sort();
+        let likeness = |it: &&usize| (node(it).op() == own.op(), !ops::only_moves(node(it)), **it);
+        if origin.leads.is_empty() {
+            origin.leads.extend(origin.nodes.iter().max_by_key(likeness));
+        }
+    }
+
+    /// What is left was done within the last kernel that it needed, or not at all.
+    fn absorb_the_rest(&mut self) {
+        let mut turn = vec![0; self.origins.len()];
+        self.optimized.order.iter().enumerate().for_each(|(place, kernel)| turn[*kernel] = place);
+        for node in self.file.order.iter().copied() {
+            let last = self.file.producers(node).filter_map(|it| self.owners[it]).max_by_key(|kernel| turn[*kernel]);
+            let may_be_absorbed = self.file.nodes[node].flow == Flow::Data && ops::is_free(&self.file.nodes[node]);
+            last.filter(|_| may_be_absorbed).into_iter().for_each(|kernel| _ = self.claim(kernel, node));
+        }
+    }
+
+    /// A kernel that restores a tensor of the file goes with the one that computed it, and any other with the one that it feeds.
+    fn attach_inserted(&mut self) {
+        let graph = self.optimized;
+        let restores = |kernel: usize| {
+            let own = &graph.nodes[kernel];
+            let is_in_file = |tensor: usize| self.file.same_as(&graph.tensors[tensor]).is_some();
+            own.op() == "ReorderOutput" || (own.writes().any(is_in_file) && !own.input(0).is_some_and(is_in_file))
+        };
+        let backwards = graph.order.iter().filter(|it| restores(**it)).map(|it| (*it, graph.producers(*it).collect()));
+        let forwards = graph.order.iter().rev().map(|it| (*it, graph.consumers(*it).collect()));
+        let last_resort =
+            graph.order.iter().map(|it| (*it, graph.producers(*it).chain(graph.nodes[*it].parent).collect()));
+        let candidates: Vec<(usize, Vec<usize>)> = backwards.chain(forwards).chain(last_resort).collect();
+        for (kernel, neighbours) in candidates {
+            let served = neighbours.into_iter().map(|it| &self.origins[it].leads).find(|leads| !leads.is_empty());
+            if let Some(leads) = served.filter(|_| self.origins[kernel].leads.is_empty()).cloned() {
+                self.origins[kernel] = Origin { nodes: Vec::new(), leads, is_inserted: true };
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use itertools::Itertools;
+
+    use super::*;
+    use crate::backend::onnx::{proto, synthetic};
+
+    /// Each line is a name, a type, an output and the inputs.
+    fn graph(lines: &[&str]) -> Graph {
+        let node = |line: &&str| {
+            let (name, op, output, inputs) = line.splitn(4, ' ').collect_tuple().unwrap();
+            proto::Node { name: name.replace('-', ""), ..synthetic::node(op, inputs, output) }
+        };
+        Graph::new(synthetic::model(lines.iter().map(node).collect(), &[("x", &[1])], &[("u", &[1]), ("w", &[1])]))
+            .unwrap()
+    }
+
+    /// For each kernel, the outputs of its leads, and then of all its nodes.
+    fn traced(file: &[&str], optimized: &[&str]) -> Vec<String> {
+        let file = graph(file);
+        let names = |nodes: &[usize]| nodes.iter().sorted().map(|node| &file.nodes[*node].proto.outputs[0]).join("");
+        origins(&file, &graph(optimized))
+            .iter()
+            .map(|it| format!("{}/{}", names(&it.leads), names(&it.nodes)))
+            .collect()
+    }
+
+    #[test]
+    fn blocked_convolutions_keep_what_follows_them_and_their_reorders() {
+        let file = ["- Conv a x u", "- Relu b a", "- Conv c b w", "- Add d c b", "- Relu e d"];
+        let optimized = [
+            "ReorderInput ReorderInput t0 x",
+            "b_nchwc Conv t1 t0 k",
+            "c_nchwc Conv t2 t1 l t1",
+            "R ReorderOutput e t2",
+        ];
+        assert_eq!(traced(&file, &optimized), ["a/", "a/ab", "c/cde", "c/"]);
+    }
+
+    #[test]
+    fn a_kernel_with_several_products_has_them_all_as_leads() {
+        let file = ["- MatMul q x u", "- MatMul k x w", "- MatMul s q k", "- Softmax p s", "- Add b p w", "- Erf g b"];
+        assert_eq!(traced(&file, &["Attention Attention p x packed", "BiasGelu BiasGelu g p w"]), ["qks/qksp", "g/bg"]);
+    }
+
+    #[test]
+    fn a_product_without_a_name_is_found_by_its_weight_and_a_stranger_by_nothing() {
+        let file = ["- DequantizeLinear d w", "- Conv a x d", "- Conv b a u"];
+        let optimized = ["_token_1 QLinearConv t0 x s z w", "_token_2 Conv t1 t0 u", "other Mystery t2 x"];
+        assert_eq!(traced(&file, &optimized), ["a/a", "b/b", "/"]);
+    }
+}

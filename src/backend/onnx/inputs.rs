@@ -1,0 +1,231 @@
+//! Matches a profile's inputs to the graph's, and makes those that the graph describes in full.
+
+use std::collections::HashMap;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use itertools::Itertools;
+
+use super::array::{Array, Element, elements_in};
+use super::graph::Graph;
+use super::{input_files, proto};
+use crate::backend::draws;
+use crate::display::{self, abridged, did_you_mean, printable};
+use crate::model::{Arguments, Operand};
+use crate::profile::{Contents, Input, MAX_INPUT_BYTES, NamedInput, SweepPoint};
+
+/// One input as the graph declares it.
+pub struct Slot<'a> {
+    pub name: &'a str,
+    element: &'static Element,
+    /// `None` if even its rank is open.
+    dimensions: Option<&'a [proto::Dimension]>,
+}
+
+/// The size of each symbolic dimension that is known so far.
+type Symbols<'a> = HashMap<&'a str, i64>;
+
+fn fixed(dimension: &proto::Dimension) -> Option<i64> {
+    dimension.size.filter(|size| *size >= 0)
+}
+
+pub fn slots(graph: &Graph) -> Result<Vec<Slot<'_>>> {
+    let slots = graph.inputs.iter().map(|input| {
+        let tensor = input.r#type.as_ref().and_then(|it| it.tensor.as_ref());
+        let Some((tensor, element)) = tensor.and_then(|it| Some((it, Element::with_code(it.element)?))) else {
+            bail!("its input `{}` is not a tensor of numbers; run the model in a routine", printable(&input.name))
+        };
+        Ok(Slot { name: &input.name, element, dimensions: tensor.shape.as_ref().map(|shape| &shape.dimensions[..]) })
+    });
+    slots.collect()
+}
+
+impl<'a> Slot<'a> {
+    /// Its sizes and symbols, with `?` for one that has neither.
+    fn pattern(&self) -> Vec<String> {
+        let symbol = |it: &proto::Dimension| if it.symbol.is_empty() { "?".to_owned() } else { printable(&it.symbol) };
+        let sizes = self
+            .dimensions
+            .map(|all| all.iter().map(|it| fixed(it).map_or_else(|| symbol(it), |size| size.to_string())));
+        sizes.map_or(vec!["?".to_owned()], Iterator::collect)
+    }
+
+    fn describe(&self) -> String {
+        let pattern = self.pattern();
+        format!(
+            "{}: {} {}",
+            printable(self.name),
+            self.element.name,
+            if pattern.is_empty() { "scalar".into() } else { pattern.join("×") }
+        )
+    }
+
+    /// Checks the fixed sizes. ONNX Runtime lets one symbol have two, so the first stands.
+    fn bind(&self, shape: &[i64], symbols: &mut Symbols<'a>) -> Result<()> {
+        let Some(dimensions) = self.dimensions else { return Ok(()) };
+        let fits = dimensions.len() == shape.len()
+            && dimensions.iter().zip(shape).all(|(it, size)| fixed(it).is_none_or(|it| it == *size));
+        ensure!(fits, "`{}` cannot be {}", printable(self.name), display::shape(shape));
+        let named = dimensions.iter().zip(shape).filter(|(it, _)| !it.symbol.is_empty());
+        named.for_each(|(it, size)| _ = symbols.entry(&it.symbol).or_insert(*size));
+        Ok(())
+    }
+
+    fn shape(&self, symbols: &Symbols) -> Result<Vec<i64>> {
+        let size = |it: &proto::Dimension| fixed(it).or_else(|| symbols.get(&*it.symbol).copied());
+        if let Some(shape) = self.dimensions.and_then(|all| all.iter().map(size).collect()) {
+            return Ok(shape);
+        }
+        let open = self.dimensions.unwrap_or_default().iter().zip(self.pattern()).filter(|(it, _)| size(it).is_none());
+        let (name, open) = (printable(self.name), open.map(|(_, symbol)| symbol).unique().collect_vec());
+        let sweep = match open.iter().all(|it| it.chars().all(|it| it.is_alphanumeric() || it == '_'))
+            && !open.is_empty()
+        {
+            true => {
+                format!(", or set sweep = {{ {} }}", open.iter().map(|symbol| format!("{symbol} = [SIZE]")).join(", "))
+            }
+            false => String::new(),
+        };
+        bail!(
+            "nothing gives the size of {} in `{name}`; give it a shape in `inputs` or with --input {name}={}{sweep}",
+            if open.is_empty() {
+                "any dimension".to_owned()
+            } else {
+                open.iter().map(|it| format!("`{it}`")).join(" and ")
+            },
+            self.pattern().join("x")
+        )
+    }
+}
+
+/// For each slot, the item with its name, or else the next that has none.
+fn assign<'a, Item>(slots: &[Slot], given: &'a [(Option<String>, Item)]) -> Result<Vec<Option<&'a Item>>> {
+    let mut assigned = vec![None; slots.len()];
+    for (name, item) in given.iter().filter_map(|(name, item)| Some((name.as_ref()?, item))) {
+        let nearest = || did_you_mean(name, slots.iter().map(|slot| slot.name));
+        let slot = slots.iter().position(|slot| slot.name == name);
+        assigned[slot.with_context(|| format!("it has no input `{name}`{}", nearest()))?] = Some(item);
+    }
+    for (_, item) in given.iter().filter(|(name, _)| name.is_none()) {
+        *assigned.iter_mut().find(|slot| slot.is_none()).context("there are too many")? = Some(item);
+    }
+    Ok(assigned)
+}
+
+fn explained(slots: &[Slot], error: anyhow::Error) -> anyhow::Error {
+    anyhow!("the inputs do not fit: {error:#}\n  expects  {}", abridged(slots.iter().map(Slot::describe)))
+}
+
+/// An input for every slot, each with the slot's type. `sweep` has variables that must be symbols.
+pub fn complete(slots: &[Slot], given: &[NamedInput], sweep: &SweepPoint) -> Result<Vec<Input>> {
+    let complete = || {
+        let (assigned, mut symbols) = (assign(slots, given)?, Symbols::new());
+        for (slot, input) in slots.iter().zip(&assigned) {
+            let (shape, dtype) = match input {
+                Some(Input::Generated { shape, dtype, .. }) => (shape.clone(), *dtype),
+                Some(Input::File { path, key, dtype }) => (input_files::read(path, key.as_deref())?.shape, *dtype),
+                Some(Input::Bool(_) | Input::Int(_) | Input::Float(_)) | None => continue,
+                Some(_) => bail!("`{}` is a tensor, so it takes a `shape`, a `file` or a number", slot.name),
+            };
+            if let Some(dtype) = dtype.filter(|dtype| dtype.to_string() != slot.element.name) {
+                bail!("`{}` cannot be {dtype}; leave its `dtype` out", slot.name);
+            }
+            slot.bind(&shape, &mut symbols)?;
+        }
+        let open =
+            slots.iter().zip(&assigned).filter(|(_, input)| input.is_none()).flat_map(|(slot, _)| slot.dimensions);
+        let open =
+            open.flatten().map(|it| &*it.symbol).filter(|it| !it.is_empty() && !symbols.contains_key(it)).collect_vec();
+        for (variable, size) in sweep {
+            let Some(symbol) = open.iter().find(|symbol| *symbol == variable) else {
+                bail!("`{variable}`, of the `sweep`, changes nothing{}", did_you_mean(variable, open.iter().copied()))
+            };
+            ensure!(*size >= 0, "`{variable}` is a size, and cannot be {size}");
+            symbols.insert(symbol, *size);
+        }
+        let input = |(slot, input): (&Slot, Option<&Input>)| match input {
+            Some(input) => Ok(input.clone()),
+            None => Ok(Input::Generated { shape: slot.shape(&symbols)?, dtype: None, contents: Contents::Random }),
+        };
+        slots.iter().zip(assigned).map(input).collect()
+    };
+    complete().map_err(|error| explained(slots, error))
+}
+
+fn generate(element: &'static Element, shape: &[i64], contents: Contents, random: &mut fastrand::Rng) -> Result<Array> {
+    let is_float = element.is_float();
+    let next = || match contents {
+        Contents::Fill(value) => value,
+        // Box and Muller's transform.
+        Contents::Random if is_float => {
+            (-2.0 * (1.0 - random.f64()).ln()).sqrt() * (std::f64::consts::TAU * random.f64()).cos()
+        }
+        Contents::Random => f64::from(random.u8(..2)),
+        Contents::Uniform { low, high } if is_float => low + (high - low) * random.f64(),
+        Contents::Uniform { low, high } => low + ((high - low) * random.f64()).floor(),
+    };
+    let spare = if matches!(contents, Contents::Fill(_)) { 0 } else { draws::PLACES };
+    Array::of(element, shape, std::iter::repeat_with(next).take((elements_in(shape) + spare) as usize))
+}
+
+/// `inputs` come from `complete`. A random one is longer than its shape, for `draws` to move a window along.
+pub fn make(slots: &[Slot], inputs: &[Input], seed: u64) -> Result<Vec<(String, Array)>> {
+    let size = |(slot, input): (&Slot, &Input)| match input {
+        Input::Generated { shape, .. } => slot.element.bytes_for(shape) as f64,
+        _ => 0.0,
+    };
+    let (bytes, limit) = (slots.iter().zip(inputs).map(size).sum(), MAX_INPUT_BYTES as f64);
+    ensure!(
+        bytes <= limit,
+        "its inputs take {}, more than the limit of {}",
+        display::bytes(bytes),
+        display::bytes(limit)
+    );
+    let mut random = fastrand::Rng::with_seed(seed);
+    let mut make = |slot: &Slot, input: &Input| {
+        let number = |number: f64| {
+            Array::of(slot.element, &vec![1; slot.dimensions.map_or(0, <[_]>::len)], [number].into_iter())
+        };
+        match input {
+            Input::Generated { shape, contents, .. } => generate(slot.element, shape, *contents, &mut random),
+            Input::File { path, key, .. } => {
+                let stored = input_files::read(path, key.as_deref())?;
+                let is_right = stored.element.code == slot.element.code;
+                if is_right { Ok(stored) } else { Array::of(slot.element, &stored.shape, stored.numbers()) }
+            }
+            Input::Bool(flag) => number(f64::from(*flag)),
+            Input::Int(whole) => number(*whole as f64),
+            Input::Float(float) => number(*float),
+            _ => bail!("it is not a tensor"),
+        }
+    };
+    let named = |(slot, input): (&Slot, _)| {
+        Ok((slot.name.to_owned(), make(slot, input).with_context(|| format!("cannot make the input `{}`", slot.name))?))
+    };
+    slots.iter().zip(inputs).map(named).collect()
+}
+
+/// Another side's arguments, by name if they have the graph's names, and otherwise in order.
+pub fn adopt(slots: &[Slot], mut theirs: Arguments) -> Result<Vec<(String, Array)>> {
+    ensure!(slots.len() == theirs.len(), "one side takes {} inputs, and the other {}", slots.len(), theirs.len());
+    if !theirs.iter().flat_map(|(name, _)| name).all(|name| slots.iter().any(|slot| slot.name == name)) {
+        theirs.iter_mut().for_each(|(name, _)| *name = None);
+    }
+    let adopted = slots.iter().zip(assign(slots, &theirs)?).map(|(slot, values)| {
+        let tensor = values.and_then(|values| Some((&values.layout, values.tensors.first()?)));
+        let Some((Operand::Tensor { shape, .. }, bytes)) = tensor else { bail!("only one side's input is a tensor") };
+        slot.bind(shape, &mut Symbols::new())?;
+        let numbers = bytes.as_chunks().0.iter().map(|number| f64::from_ne_bytes(*number));
+        Ok((slot.name.to_owned(), Array::of(slot.element, shape, numbers)?))
+    });
+    adopted.collect()
+}
+
+/// With the slot's type, for a model that takes them by position.
+pub fn typed(slot: &Slot, input: Input) -> Input {
+    match input {
+        Input::Generated { shape, contents, .. } => {
+            Input::Generated { shape, contents, dtype: crate::profile::DType::named(slot.element.name) }
+        }
+        other => other,
+    }
+}

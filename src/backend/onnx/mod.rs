@@ -1,0 +1,109 @@
+//! The back end for ONNX models, on ONNX Runtime.
+#![allow(unsafe_code)]
+
+mod array;
+mod calls;
+mod file;
+mod graph;
+mod input_files;
+mod inputs;
+mod kernels;
+mod onnx_model;
+mod ops;
+mod probes;
+mod proto;
+mod runtime;
+mod survey;
+mod synthetic;
+mod timing;
+mod warnings;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+pub use runtime::{Api, Library, VARIABLE};
+
+use super::{Backend, Model, Runtime, Unavailable, Work, run_warnings};
+use crate::model::onnx_file::{FORMAT, is_onnx};
+use crate::profile::{DeviceChoice, Input, ModelSource, RustKind, Setup, Workload};
+use onnx_model::OnnxModel;
+use runtime::{Cuda, Options};
+
+pub struct OnnxRuntime;
+
+impl Backend for OnnxRuntime {
+    fn registered(&self) -> Vec<(&str, RustKind)> {
+        Vec::new()
+    }
+
+    fn runs(&self, source: &ModelSource) -> bool {
+        source.file().is_some_and(is_onnx)
+    }
+
+    fn fetch(&self, say: fn(&str)) -> Result<()> {
+        Library::chosen()?.fetch(say)
+    }
+
+    fn start(&self, setup: &Setup) -> Result<Box<dyn Runtime + '_>> {
+        let cuda = Cuda::chosen(setup.device)?.map(|cuda| cuda.with(setup));
+        let device = cuda.map_or("cpu".to_owned(), |cuda| format!("cuda:{}", cuda.index));
+        let mut warnings = warnings::about_settings(&setup.onnx)?;
+        warnings.extend(run_warnings::idle_cuda_settings(setup, &device).filter(|_| cuda.is_none()));
+        let (threads, settings, custom_ops) = (setup.thread_count(), setup.onnx.clone(), setup.custom_ops.clone());
+        let options = Options { threads, settings, custom_ops, cuda, ..Options::default() };
+        Ok(Box::new(Started { setup: setup.clone(), options, device, warnings }))
+    }
+
+    fn missing_device(&self, choice: DeviceChoice) -> Option<String> {
+        Some(Cuda::chosen(choice).err()?.downcast::<Unavailable>().ok()?.0)
+    }
+}
+
+struct Started {
+    setup: Setup,
+    options: Options,
+    device: String,
+    warnings: Vec<String>,
+}
+
+impl Runtime for Started {
+    fn device(&self) -> &str {
+        &self.device
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        self.warnings.clone()
+    }
+
+    fn load(&self, source: &ModelSource) -> Result<Box<dyn Model>> {
+        ensure!(
+            self.setup.method == "forward",
+            "`method` applies to TorchScript only, and an ONNX model has one entry point"
+        );
+        ensure!(
+            self.setup.dtype.is_none(),
+            "`dtype` cannot cast an ONNX model; convert the file, and leave `dtype` out"
+        );
+        let path = source.file().context("ONNX Runtime runs only files")?;
+        Ok(Box::new(OnnxModel::load(path, &self.setup, self.options.clone(), &self.device)?))
+    }
+
+    fn workload(&self) -> Result<(Workload, Work)> {
+        synthetic::workload()
+    }
+}
+
+/// The files that hold a model's weights, each from its folder. Loading says why a model cannot be read.
+pub fn data_files(model: &Path) -> Vec<PathBuf> {
+    file::read(model).map(|graph| file::data_files(&graph)).unwrap_or_default()
+}
+
+/// What the model would be run on, in order. Loading it is not needed.
+pub fn inputs_for(model: &Path, setup: &Setup) -> Result<Vec<Input>> {
+    let graph = file::read(model).and_then(|graph| file::check_data_files(&graph, model).map(|()| graph));
+    let graph = graph.with_context(|| format!("cannot load {}", crate::files::shortened(model).display()))?;
+    let slots = inputs::slots(&graph)?;
+    let inputs = inputs::complete(&slots, setup.inputs.as_deref().unwrap_or_default(), &setup.dimensions)?;
+    Ok(slots.iter().zip(inputs).map(|(slot, input)| inputs::typed(slot, input)).collect())
+}

@@ -1,0 +1,218 @@
+//! An ONNX model in its session, with its inputs.
+
+use std::ops::Range;
+use std::path::Path;
+use std::time::Instant;
+
+use anyhow::{Context, Result, anyhow};
+use itertools::Itertools;
+
+use super::array::Array;
+use super::graph::{Layers, parameters};
+use super::probes::{Probes, Source};
+use super::runtime::{Api, Feeds, Options, Outputs, Session};
+use super::timing::{COLD_RUNS, TooManyEvents};
+use super::{file, inputs, warnings};
+use crate::backend::pulse::Pulse;
+use crate::backend::{Model, Probe, Segment, draws, run_warnings};
+use crate::display::printable;
+use crate::model::{Arguments, Detail, Evaluation, Inspection, LayerTree, Operand, Operator, Structure, Values};
+use crate::profile::Setup;
+use crate::quantity::Nanos;
+
+const NO_MEMORY: &str = "ONNX Runtime plans its own buffers, and does not tell what one run allocates";
+const NO_NAMES: &str = "its nodes have no names";
+const ONLY_LAUNCHES: &str = "on a GPU, ONNX Runtime's profiler times the launch of each kernel, and not its work";
+/// A shorter run would feel the caches that reading a profile leaves.
+const FEELS_A_PROFILE: Nanos = Nanos(2e6);
+
+/// The run between `prepare` and `finish`.
+struct Pending {
+    probe: Probe,
+    /// Kept until `finish`, so that freeing them is not timed.
+    outputs: Outputs,
+    /// Of a probed run.
+    wall: Nanos,
+    absences: Vec<Range<Nanos>>,
+}
+
+pub struct OnnxModel {
+    source: Source,
+    device: String,
+    session: Session,
+    inputs: Vec<(String, Array)>,
+    feeds: Feeds,
+    probes: Probes,
+    pulse: Pulse,
+    pending: Option<Pending>,
+    structure: Structure,
+}
+
+fn is_random(array: &Array) -> bool {
+    array.bytes.len() > array.element.bytes_for(&array.shape)
+}
+
+/// Those of the profile and the graph, or else the examples in the archive that it is compared with.
+fn make_inputs(source: &Source, setup: &Setup) -> Result<Vec<(String, Array)>> {
+    let slots = inputs::slots(&source.graph)?;
+    let own = inputs::complete(&slots, setup.inputs.as_deref().unwrap_or_default(), &setup.dimensions);
+    #[cfg(feature = "libtorch")]
+    if own.is_err()
+        && setup.inputs.is_none()
+        && let Some(lent) = setup.inputs_from.as_deref().and_then(crate::backend::torch::example_arguments)
+    {
+        return inputs::adopt(&slots, lent).context("it cannot take the archive's example inputs");
+    }
+    inputs::make(&slots, &own?, setup.seed)
+}
+
+impl OnnxModel {
+    pub fn load(path: &Path, setup: &Setup, options: Options, device: &str) -> Result<Self> {
+        let cannot_load = || format!("cannot load {}", crate::files::shortened(path).display());
+        let graph =
+            file::read(path).and_then(|it| file::check_data_files(&it, path).map(|()| it)).with_context(cannot_load)?;
+        let source = Source { path: path.to_owned(), options, layers: Layers::of(&graph), graph };
+        let (probes, session) = Probes::open(&source).with_context(cannot_load)?;
+        let inputs = make_inputs(&source, setup)?;
+        let on_a_gpu = source.options.cuda.map(|_| ONLY_LAUNCHES.to_owned());
+        let structure = Structure {
+            format: super::FORMAT.to_owned(),
+            runtime: Some(format!("ONNX Runtime {}", Api::get()?.version)),
+            declared: source.layers.declared.clone(),
+            without_layers: on_a_gpu.clone().or((source.layers.declared.len() == 1).then(|| NO_NAMES.to_owned())),
+            without_operator_times: on_a_gpu,
+            without_memory: Some(NO_MEMORY.to_owned()),
+            ..Structure::default()
+        };
+        let (feeds, pulse) = (Feeds::new(&inputs, &source.graph.outputs)?, Pulse::new()?);
+        Ok(Self { source, device: device.to_owned(), session, inputs, feeds, probes, pulse, pending: None, structure })
+    }
+
+    fn describe_inputs(&self) -> String {
+        self.inputs.iter().map(|(name, array)| format!("{}: {}", printable(name), array.describe())).join(", ")
+    }
+
+    fn failure(&self, error: anyhow::Error) -> anyhow::Error {
+        anyhow!("the model failed: {error:#}\n  inputs   {}", self.describe_inputs())
+    }
+
+    /// Several have their names.
+    fn outputs(&self, feeds: &Feeds) -> Result<Values> {
+        let mut outputs =
+            self.session.run_plainly(feeds).map_err(|error| self.failure(error))?.read(Detail::Contents)?;
+        if outputs.len() == 1 {
+            return Ok(outputs.remove(0));
+        }
+        let named =
+            self.source.graph.outputs.iter().zip(&outputs).map(|(name, it)| (printable(name), it.layout.clone()));
+        Ok(Values { layout: Operand::Dict(named.collect()), ..Values::list(outputs) })
+    }
+}
+
+impl Model for OnnxModel {
+    fn inspect(&mut self) -> Result<Inspection> {
+        self.draw_inputs(0)?;
+        let (outputs, source) = (self.outputs(&self.feeds)?, &self.source);
+        let mut inspection = Inspection {
+            inputs: Some(self.describe_inputs()),
+            items_per_run: self.inputs.first().map(|(_, first)| first.shape.first().map_or(1, |size| *size as u64)),
+            layers: [(String::new(), 1)].into(),
+            ..Inspection::default()
+        };
+        match self.probes.inspect(source, &self.session, &self.feeds, &self.device, &mut inspection) {
+            Err(error) if error.is::<TooManyEvents>() => {
+                self.structure.without_layers = Some(TooManyEvents.to_string());
+                self.structure.without_operators = Some(TooManyEvents.to_string());
+            }
+            result => result?,
+        }
+        if self.structure.without_layers.is_some() {
+            inspection.layers.truncate(1);
+            inspection.calls.iter_mut().for_each(|call| call.layer = 0);
+        }
+        let mut warnings = inspection.structure.warnings;
+        warnings.extend(
+            warnings::about_steering(&source.graph).filter(|_| self.inputs.iter().any(|(_, it)| is_random(it))),
+        );
+        let mut numbers =
+            outputs.tensors.iter().flat_map(|bytes| bytes.as_chunks().0).map(|it| f64::from_ne_bytes(*it));
+        warnings.extend((!numbers.all(f64::is_finite)).then(|| run_warnings::NOT_FINITE.to_owned()));
+        let parameters = parameters(&source.graph, &source.layers, &source.path);
+        let structure = Structure { parameters, warnings, ..self.structure.clone() };
+        Ok(Inspection { structure, outputs: Some(outputs.layout), ..inspection })
+    }
+
+    fn evaluate(&mut self, theirs: Option<Arguments>) -> Result<Evaluation> {
+        let adopted = theirs.map(|theirs| inputs::adopt(&inputs::slots(&self.source.graph)?, theirs)).transpose()?;
+        let inputs = adopted.as_ref().unwrap_or(&self.inputs);
+        Ok(Evaluation {
+            inputs: Some(inputs.iter().map(|(name, array)| (Some(name.clone()), array.values())).collect()),
+            outputs: self.outputs(&Feeds::new(inputs, &self.source.graph.outputs)?)?,
+        })
+    }
+
+    fn draw_inputs(&mut self, draw: u64) -> Result<()> {
+        for (index, (_, array)) in self.inputs.iter().enumerate().filter(|(_, (_, array))| is_random(array)) {
+            self.feeds.fill(index, &array.bytes[draws::place(draw) as usize * array.element.size..]);
+        }
+        Ok(())
+    }
+
+    fn prepare(&mut self, probe: Probe) -> Result<()> {
+        self.pending = None;
+        if probe != Probe::Plain {
+            self.probes.prepare(&self.source, &self.feeds)?;
+        }
+        self.pending =
+            Some(Pending { probe, outputs: self.feeds.empty_outputs(), wall: Nanos::ZERO, absences: Vec::new() });
+        Ok(())
+    }
+
+    fn launch(&mut self) -> Result<()> {
+        let pending = self.pending.as_mut().context("no run was prepared")?;
+        let result = if pending.probe == Probe::Plain {
+            self.session.run(&self.feeds, None, &mut pending.outputs)
+        } else {
+            let (start, result) = (
+                Instant::now(),
+                self.pulse.during(|| self.probes.run(&self.session, &self.feeds, &mut pending.outputs)),
+            );
+            (pending.wall, pending.absences) = (start.elapsed().into(), result.1);
+            result.0
+        };
+        result.map_err(|error| self.failure(error))
+    }
+
+    fn finish(&mut self) -> Result<Vec<Segment>> {
+        let Some(Pending { probe, wall, absences, .. }) = self.pending.take().filter(|it| it.probe != Probe::Plain)
+        else {
+            return Ok(Vec::new());
+        };
+        let segments = self.probes.segments(&self.source, probe, &absences, wall)?;
+        if segments.iter().rev().skip(1).map(|kernel| kernel.time - kernel.off_cpu).sum::<Nanos>() < FEELS_A_PROFILE {
+            self.session.run_plainly(&self.feeds)?;
+        }
+        Ok(segments)
+    }
+
+    fn compiling_runs(&self) -> usize {
+        COLD_RUNS
+    }
+
+    /// A run waits for the device, but the thread's own clock says nothing of it.
+    fn is_asynchronous(&self) -> bool {
+        self.source.options.cuda.is_some()
+    }
+
+    fn structure(&self) -> &Structure {
+        &self.structure
+    }
+
+    fn layers(&self) -> &LayerTree {
+        &self.probes.met.layers
+    }
+
+    fn operators(&self) -> &[Operator] {
+        &self.probes.met.operators
+    }
+}

@@ -1,0 +1,67 @@
+//! The CUDA provider of the user's own library.
+
+use std::ffi::CString;
+
+use anyhow::Result;
+
+use super::api::{Api, Handle, Release, text};
+use super::library::{Library, VARIABLE};
+use super::session::{Options, Session};
+use crate::backend::Unavailable;
+use crate::backend::onnx::synthetic;
+use crate::profile::{DeviceChoice, Setup};
+
+#[derive(Clone, Copy)]
+pub struct Cuda {
+    pub index: usize,
+    tf32: Option<bool>,
+    search_algorithms: Option<bool>,
+}
+
+impl Cuda {
+    /// `None` for the CPU.
+    pub fn chosen(choice: DeviceChoice) -> Result<Option<Self>> {
+        let at = |index| Self { index, tf32: None, search_algorithms: None }.checked();
+        match choice {
+            DeviceChoice::Cpu => Ok(None),
+            DeviceChoice::Cuda(index) => at(index).map(Some),
+            DeviceChoice::Auto => Ok(at(0).ok()),
+            DeviceChoice::Mps => Err(Unavailable("mps is not available: ONNX models run on cpu or cuda".into()).into()),
+        }
+    }
+
+    pub fn with(self, setup: &Setup) -> Self {
+        Self { tf32: setup.tf32, search_algorithms: setup.cudnn_benchmark, ..self }
+    }
+
+    fn checked(self) -> Result<Self> {
+        let unavailable = |reason: String| Unavailable(format!("cuda:{} is not available: {reason}", self.index));
+        if Library::chosen()?.is_fetched || !Api::get()?.has_cuda()? {
+            let fix = format!("set {VARIABLE} to the libonnxruntime of a CUDA build");
+            return Err(unavailable(format!("this ONNX Runtime is a CPU-only build; {fix}")).into());
+        }
+        // Only a session finds out whether there is a driver and a device.
+        let tried = Session::open(synthetic::chain()?.path(), &Options { cuda: Some(self), ..Options::default() });
+        tried.map_err(|error| unavailable(format!("ONNX Runtime's CUDA provider did not start: {error:#}")))?;
+        Ok(self)
+    }
+
+    pub(super) fn add_to(self, api: &'static Api, options: Handle) -> Result<()> {
+        let search = |wanted| if wanted { "EXHAUSTIVE" } else { "HEURISTIC" };
+        let settings = [
+            (c"device_id", Some(self.index.to_string())),
+            (c"use_tf32", self.tf32.map(|allowed| u8::from(allowed).to_string())),
+            (c"cudnn_conv_algo_search", self.search_algorithms.map(|wanted| search(wanted).to_owned())),
+        ];
+        let given =
+            settings.into_iter().filter_map(|(key, value)| Some(text(value?).map(|value| (key.as_ptr(), value))));
+        let (keys, values): (Vec<_>, Vec<CString>) = given.collect::<Result<_>>()?;
+        let pointers: Vec<_> = values.iter().map(|value| value.as_ptr()).collect();
+        // SAFETY: both lists have one length and outlive the calls, which copy what they are given.
+        unsafe {
+            let cuda = api.own(Release::CudaOptions, |out| api.create_cuda_options(out))?;
+            api.update_cuda_options(cuda.handle, keys.as_ptr(), pointers.as_ptr(), keys.len())?;
+            api.add_cuda(options, cuda.handle)
+        }
+    }
+}

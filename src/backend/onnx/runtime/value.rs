@@ -1,0 +1,73 @@
+//! The runtime's tensors, which are all in the host's memory.
+
+use std::ptr::null_mut;
+
+use anyhow::Result;
+
+use super::api::{Api, Handle, Owned, Release};
+use crate::backend::onnx::array::{Array, Element};
+use crate::model::{Detail, Operand, Values};
+
+const TENSOR: i32 = 1;
+const SEQUENCE: i32 = 2;
+
+/// An input. The runtime allocates it, and so aligns it as it does its own.
+pub(super) struct Tensor {
+    pub value: Owned,
+    data: *mut u8,
+    bytes: usize,
+}
+
+impl Tensor {
+    pub fn new(api: &'static Api, array: &Array) -> Result<Self> {
+        let (shape, allocator, mut data) = (&array.shape, api.allocator()?, null_mut());
+        // SAFETY: the shape outlives the call, and the value owns its data.
+        let value = unsafe {
+            let create = |out| api.create_tensor(allocator, shape.as_ptr(), shape.len(), array.element.code, out);
+            let value = api.own(Release::Value, create)?;
+            api.tensor_data(value.handle, &mut data).map(|()| value)?
+        };
+        let mut tensor = Self { value, data, bytes: array.element.bytes_for(shape) };
+        tensor.fill(&array.bytes);
+        Ok(tensor)
+    }
+
+    /// From the start of `bytes`.
+    pub fn fill(&mut self, bytes: &[u8]) {
+        if self.bytes > 0 {
+            // SAFETY: the data has that length, and no run is reading it.
+            unsafe { std::slice::from_raw_parts_mut(self.data, self.bytes) }.copy_from_slice(&bytes[..self.bytes]);
+        }
+    }
+}
+
+/// What is neither numbers nor a sequence of them is opaque.
+///
+/// # Safety
+/// `value` is a live value of the runtime's.
+pub(super) unsafe fn read(api: &'static Api, value: Handle, detail: Detail) -> Result<Values> {
+    let opaque = Values { layout: Operand::Opaque, tensors: Vec::new() };
+    let (mut kind, mut count, mut code, mut data) = (0, 0, 0, null_mut());
+    unsafe {
+        api.value_type(value, &mut kind)?;
+        if kind == SEQUENCE {
+            api.item_count(value, &mut count)?;
+            let allocator = api.allocator()?;
+            let item = |index| api.own(Release::Value, |out| api.item(value, index as i32, allocator, out));
+            let items = (0..count).map(|index| read(api, item(index)?.handle, detail));
+            return items.collect::<Result<Vec<_>>>().map(Values::list);
+        } else if kind != TENSOR {
+            return Ok(opaque);
+        }
+        let description = api.own(Release::TensorDescription, |out| api.describe_tensor(value, out))?;
+        api.element_type(description.handle, &mut code)?;
+        api.rank(description.handle, &mut count)?;
+        let mut shape = vec![0; count];
+        api.dimensions(description.handle, shape.as_mut_ptr(), count)?;
+        let Some(element) = Element::with_code(code) else { return Ok(opaque) };
+        api.tensor_data(value, &mut data)?;
+        let length = if detail == Detail::Contents { element.bytes_for(&shape) } else { 0 };
+        let bytes = if length == 0 { &[][..] } else { std::slice::from_raw_parts(data, length) };
+        Ok(Values::tensor(shape, element.name, element.numbers(bytes)))
+    }
+}

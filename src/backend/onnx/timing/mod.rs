@@ -1,0 +1,13 @@
+//! From ONNX Runtime's profiler to the time of each kernel.
+
+mod cost;
+mod events;
+mod profiler;
+mod stretches;
+
+pub use cost::Cost;
+#[cfg(test)]
+pub use events::Event;
+pub use events::{Profile, TooManyEvents};
+pub use profiler::{COLD_RUNS, Profiler};
+pub use stretches::kernel_times;

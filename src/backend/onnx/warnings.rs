@@ -1,0 +1,84 @@
+//! Reasons to doubt the figures of an ONNX model.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+
+use super::calls::Known;
+use super::graph::{Flow, Graph};
+use super::runtime::Api;
+use super::timing::Profile;
+use crate::backend::run_warnings;
+use crate::display::{abridged, plural, printable, share};
+use crate::profile::OnnxSettings;
+use crate::quantity::{Fraction, Nanos};
+
+const TOLERATED_LOSS: Fraction = Fraction(0.02);
+
+/// The runtime takes any key, and ignores one that it does not know. Those of providers are put together as it runs.
+pub fn about_settings(settings: &OnnxSettings) -> Result<Vec<String>> {
+    let api = Api::get()?;
+    let keys: Vec<&String> = settings.config.keys().filter(|key| !key.starts_with("ep.")).collect();
+    let Some(library) = (!keys.is_empty()).then(|| super::file::map(&api.path).ok()).flatten() else {
+        return Ok(Vec::new());
+    };
+    let is_known = |key: &&String| {
+        let key = format!("{key}\0");
+        // SAFETY: both lengths are right. The standard library's search is slow in a debug build.
+        !unsafe { libc::memmem(library.as_ptr().cast(), library.len(), key.as_ptr().cast(), key.len()) }.is_null()
+    };
+    let warn = |key| {
+        format!("ONNX Runtime {} does not seem to know `{key}`, of `onnx.config`, and would ignore it", api.version)
+    };
+    Ok(keys.into_iter().filter(|key| !is_known(key)).map(warn).collect())
+}
+
+pub fn about_placement(profile: &Profile, device: &str) -> Option<String> {
+    let on_cpu = profile.events.iter().filter(|event| event.provider == "CPUExecutionProvider");
+    let names: BTreeSet<String> = on_cpu.map(|event| printable(&event.name)).collect();
+    (device != "cpu" && !names.is_empty()).then(|| {
+        format!("ONNX Runtime placed {} on the CPU, not on {device}: {}", plural(names.len(), "node"), abridged(&names))
+    })
+}
+
+/// `kernels` are those of the profile's events.
+pub fn about_origins(known: Known, profile: &Profile, kernels: &[Option<usize>]) -> Option<String> {
+    let lost =
+        || profile.events.iter().zip(kernels).filter(|(_, kernel)| known.is_lost(**kernel)).map(|(event, _)| event);
+    let whole: Nanos = profile.events.iter().filter(|event| event.parent.is_none()).map(|event| event.length).sum();
+    let part = (lost().map(|event| event.length).sum::<Nanos>() / whole).0;
+    (part > TOLERATED_LOSS.0).then(|| {
+        let names = abridged(lost().map(|event| printable(&event.name)).collect::<BTreeSet<_>>());
+        format!(
+            "kernels with {} of the time lead back to no node, and count as the model's own code: {names}",
+            share(part.min(1.0))
+        )
+    })
+}
+
+/// For a model with random inputs.
+pub fn about_steering(graph: &Graph) -> Option<String> {
+    let is_data = |tensor: usize| graph.tensors[tensor].flow == Flow::Data;
+    let steering = graph.nodes.iter().find(|node| match node.op() {
+        "If" | "NonZero" | "NonMaxSuppression" | "Unique" => node.input(0).is_some_and(is_data),
+        "Compress" => node.input(1).is_some_and(is_data),
+        _ => false,
+    });
+    steering.map(|node| run_warnings::steered_by_random_values(node.op()))
+}
+
+#[test]
+fn nodes_that_a_gpu_leaves_to_the_cpu_are_named() {
+    let event = |name: &str, provider: &str| super::timing::Event {
+        name: name.into(),
+        provider: provider.into(),
+        ..Default::default()
+    };
+    let events = vec![event("conv", "CUDAExecutionProvider"), event("nms", "CPUExecutionProvider")];
+    let profile = Profile { events, ..Profile::default() };
+    assert_eq!(
+        about_placement(&profile, "cuda:0").unwrap(),
+        "ONNX Runtime placed 1 node on the CPU, not on cuda:0: nms"
+    );
+    assert_eq!(about_placement(&profile, "cpu"), None);
+}

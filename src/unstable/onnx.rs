@@ -1,0 +1,45 @@
+//! ONNX Runtime and its models, in the calling process.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+pub use crate::backend::onnx::{Api, Library, VARIABLE};
+
+use crate::backend::onnx::{OnnxRuntime, inputs_for};
+use crate::backend::{Backend, Model, Probe};
+use crate::measure::{Accounts, Threading, Timer};
+
+/// Without ONNX Runtime: whether the model of a profile's `settings` can be read, and takes its inputs.
+pub fn check_inputs(folder: &Path, settings: &str) -> Result<()> {
+    let profile = super::only_profile(folder, settings)?;
+    inputs_for(profile.model().file().context("it has no file")?, &profile.settings.setup).map(drop)
+}
+
+/// A model that is run and timed as a worker would.
+pub struct InProcess {
+    model: Box<dyn Model>,
+    timer: Timer,
+}
+
+impl InProcess {
+    /// `settings` are the lines of one profile's table, with paths relative to `folder`.
+    pub fn load(folder: &Path, settings: &str) -> Result<Self> {
+        let profile = super::only_profile(folder, settings)?;
+        let setup = &profile.settings.setup;
+        OnnxRuntime.fetch(|line| eprintln!("{line}"))?;
+        let model = OnnxRuntime.start(setup)?.load(profile.model())?;
+        Ok(Self { timer: Timer::new(Threading::of(&*model, setup.thread_count()), Accounts::of_this_system()), model })
+    }
+
+    /// The nanoseconds that the harness would record for one run: its total, or the sum of its layers.
+    pub fn time(&mut self, probe: Probe) -> Result<f64> {
+        Ok(self.timer.run(&mut *self.model, probe)?.0.time.0)
+    }
+
+    /// The elements of every tensor that one run returns.
+    pub fn outputs(&mut self) -> Result<Vec<Vec<f64>>> {
+        let numbers = |bytes: &[u8]| bytes.as_chunks().0.iter().map(|number| f64::from_ne_bytes(*number)).collect();
+        Ok(self.model.evaluate(None)?.outputs.tensors.iter().map(|bytes| numbers(bytes)).collect())
+    }
+}

@@ -1,0 +1,65 @@
+//! Inputs from the graph, from the profile and from files.
+
+use latency_budget::unstable::onnx::InProcess;
+
+use super::*;
+
+fn encoder(name: &str, rest: &str) -> String {
+    profile(name, "../../../models/encoder.onnx", &format!("total.macs = '1G'\n{rest}"))
+}
+
+#[test]
+fn a_symbolic_dimension_is_set_by_a_sweep_or_by_one_input() {
+    let tables = [
+        encoder("swept", "sweep.length = [8, 24]"),
+        encoder("named", "inputs = [{ name = 'attention_mask', shape = [1, 12], fill = 1 }]"),
+        encoder("by_position", "input_shape = [1, 10]"),
+    ];
+    let run = run(&tables.concat()).assert_green();
+    let length = |profile: &latency_budget::report::Profile| profile.layers[0].output_shape.as_ref().unwrap()[1];
+    assert_eq!(run.report.profiles.iter().map(length).collect::<Vec<_>>(), [8, 24, 12, 10]);
+}
+
+#[test]
+fn inputs_that_do_not_fit_are_answered_with_what_the_graph_takes() {
+    let mistakes = [
+        ("", "nothing gives the size of `length` in `input_ids`"),
+        ("sweep.lenght = [8]", "`lenght`, of the `sweep`, changes nothing; did you mean `length`?"),
+        ("input_shape = [1, 8]\nsweep.length = [9]", "`length`, of the `sweep`, changes nothing"),
+        ("inputs = [{ name = 'input_id', shape = [1, 8] }]", "did you mean `input_ids`?"),
+        ("input_shape = [2, 8]", "`input_ids` cannot be 2×8\n  expects  input_ids: int64 1×length, attention_mask"),
+        ("inputs = [{ shape = [1, 8], dtype = 'int32' }]", "cannot be int32"),
+        ("inputs = [{ shape = [1, 8], fill = 0.5 }]", "int64 cannot hold 0.5"),
+        ("inputs = [{ shape = [1, 8] }, { shape = [1, 8] }, { shape = [1] }]", "too many"),
+        ("inputs = [{ list = [] }]", "is a tensor"),
+        ("inputs = [{ shape = [1, 8], fill = 999 }]", "the model failed"),
+        ("sweep.length = [2000000000]", "more than the limit of 16 GiB"),
+        ("input_shape = [1, 8]\ndtype = 'float16'", "`dtype` cannot cast an ONNX model"),
+        ("input_shape = [1, 8]\nmethod = 'encode'", "`method` applies to TorchScript only"),
+    ];
+    let tables = mistakes.iter().enumerate().map(|(index, (rest, _))| encoder(&format!("m{index}"), rest));
+    let run = run(&tables.collect::<String>());
+    assert_eq!(run.names().len(), mistakes.len());
+    run.names().iter().zip(mistakes).for_each(|(case, (_, cause))| run.assert_error(case, cause));
+}
+
+fn npy(description: &str, data: impl Iterator<Item = u8>) -> Vec<u8> {
+    let header = format!("{{{description}, 'shape': (2, 3)}}\n");
+    [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes(), &data.collect::<Vec<_>>()]
+        .concat()
+}
+
+#[test]
+fn a_file_is_read_in_either_order_and_given_the_graphs_type() {
+    let (_alone, project) = (crate::references::IN_PROCESS.lock(), Project::new(""));
+    project.copy("onnx/identity.onnx", "m.onnx");
+    let doubles = || (0..6).flat_map(|it| f64::from(it).to_le_bytes());
+    let outputs = |file: Vec<u8>| {
+        project.write("x.npy", file);
+        InProcess::load(&project.path(""), "model = 'm.onnx'\ninputs = [{ file = 'x.npy' }]")?.outputs()
+    };
+    assert_eq!(outputs(npy("'descr': '<f8', 'fortran_order': False", doubles())).unwrap(), [[0., 1., 2., 3., 4., 5.]]);
+    assert_eq!(outputs(npy("'descr': '|u1', 'fortran_order': True", 0..6)).unwrap(), [[0., 2., 4., 1., 3., 5.]]);
+    let error = outputs(npy("'descr': '<f8', 'fortran_order': False", doubles().skip(1))).unwrap_err();
+    assert_contains(&format!("{error:#}"), "it is truncated");
+}
