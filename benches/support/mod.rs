@@ -1,6 +1,8 @@
 //! What the benchmarks share.
 #![allow(dead_code, reason = "each benchmark uses a part of this")]
 
+pub mod ratio;
+
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};

@@ -43,7 +43,8 @@ pub struct OnnxModel {
     inputs: Vec<(String, Array)>,
     feeds: Feeds,
     probes: Probes,
-    pulse: Pulse,
+    /// `None` with a pool of threads, where no wait is ever taken off a run.
+    pulse: Option<Pulse>,
     pending: Option<Pending>,
     structure: Structure,
 }
@@ -84,7 +85,8 @@ impl OnnxModel {
             without_memory: Some(NO_MEMORY.to_owned()),
             ..Structure::default()
         };
-        let (feeds, pulse) = (Feeds::new(&inputs, &source.graph.outputs)?, Pulse::new()?);
+        let (feeds, pulse) =
+            (Feeds::new(&inputs, &source.graph.outputs)?, (source.options.threads == 1).then(Pulse::new).transpose()?);
         Ok(Self { source, device: device.to_owned(), session, inputs, feeds, probes, pulse, pending: None, structure })
     }
 
@@ -173,12 +175,14 @@ impl Model for OnnxModel {
         let result = if pending.probe == Probe::Plain {
             self.session.run(&self.feeds, None, &mut pending.outputs)
         } else {
-            let (start, result) = (
-                Instant::now(),
-                self.pulse.during(|| self.probes.run(&self.session, &self.feeds, &mut pending.outputs)),
-            );
-            (pending.wall, pending.absences) = (start.elapsed().into(), result.1);
-            result.0
+            let (start, mut run) =
+                (Instant::now(), || self.probes.run(&self.session, &self.feeds, &mut pending.outputs));
+            let (result, absences) = match &mut self.pulse {
+                Some(pulse) => pulse.during(run),
+                None => (run(), Vec::new()),
+            };
+            (pending.wall, pending.absences) = (start.elapsed().into(), absences);
+            result
         };
         result.map_err(|error| self.failure(error))
     }
