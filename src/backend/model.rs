@@ -31,8 +31,10 @@ pub enum Activity {
     Operator(usize),
     /// Anything, in a run that does not watch operators; what lies between them, in one that does.
     Other,
-    /// Watching operators, or in any probed run all that a runtime's own profiler adds.
+    /// Watching operators.
     Overhead,
+    /// All that a runtime's own profiler added to a run. It comes last, and the timer takes it off.
+    Profiler,
 }
 
 /// A stretch of a probed run.

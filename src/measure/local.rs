@@ -224,7 +224,7 @@ impl LocalSide {
                 let operator = match segment.activity {
                     Activity::Operator(operator) => Some(operator),
                     Activity::Other => None,
-                    Activity::Overhead => continue,
+                    Activity::Overhead | Activity::Profiler => continue,
                 };
                 let (index, _) = uses.insert_full((segment.layer, operator));
                 times.resize(uses.len(), Nanos::ZERO);

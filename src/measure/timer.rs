@@ -50,7 +50,7 @@ impl Timer {
         model.prepare(probe)?;
         model.synchronize()?;
         let timing = self.time(|| model.launch().and_then(|()| model.synchronize()))?;
-        finish(model, probe, timing, Nanos::ZERO)
+        finish(model, timing, Nanos::ZERO)
     }
 
     /// The same, in turns with another process's run.
@@ -65,7 +65,7 @@ impl Timer {
         baton.await_turn(slices.leads);
         let (timing, absent) = self.time_with_absence(|| baton.share(slices, || model.launch()))?;
         baton.finish();
-        finish(model, probe, timing, absent)
+        finish(model, timing, absent)
     }
 
     /// What a loop that forgets to synchronise would measure.
@@ -77,7 +77,7 @@ impl Timer {
     }
 }
 
-fn finish(model: &mut dyn Model, probe: Probe, mut timing: Timing, absent: Nanos) -> Result<(Timing, Vec<Segment>)> {
+fn finish(model: &mut dyn Model, mut timing: Timing, absent: Nanos) -> Result<(Timing, Vec<Segment>)> {
     let mut segments = model.finish()?;
     // Time off the CPU is waiting or sleeping, and only the whole run knows how much is which.
     let off_cpu: Nanos = segments.iter().map(|segment| segment.off_cpu).sum();
@@ -86,7 +86,7 @@ fn finish(model: &mut dyn Model, probe: Probe, mut timing: Timing, absent: Nanos
         segments.iter_mut().for_each(|segment| segment.time = segment.time - segment.off_cpu * waiting);
     }
     // A runtime's own profiler can cost as much as the model, and its back end has set that apart.
-    if probe == Probe::Layers && segments.pop_if(|last| last.activity == Activity::Overhead).is_some() {
+    if segments.pop_if(|last| last.activity == Activity::Profiler).is_some() {
         timing.time = segments.iter().map(|segment| segment.time).sum();
     }
     Ok((timing, segments))

@@ -46,7 +46,8 @@ impl Trends {
         // As its holes move, a heap can grow by about what one run allocates.
         let least = LEAST_BYTES + measured.inspection.peak_bytes.unwrap_or(0) as f64;
         let memory = Trend::of_peaks(&of_calls(samples, sliced, |run| run.peak_resident as f64))
-            .filter(|trend| trend.last - trend.first > least && trend.rise_in_a_run() > ours);
+            .filter(|trend| trend.last - trend.first > least && trend.rise_in_a_run() > ours)
+            .filter(|_| !measured.inspection.structure.probes_hold_memory);
 
         let growth = |trend: Option<Trend>, all: &[Vec<f64>]| trend.map_or(1.0, |it| it.last / median(&all.concat()));
         let (time_growth, slowdown_growth) = (growth(time, &times), growth(slowdown, ratios.by_process()));

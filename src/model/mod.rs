@@ -57,6 +57,8 @@ pub struct Structure {
     pub without_operator_times: Option<String>,
     /// Why the memory that a run allocates cannot be seen.
     pub without_memory: Option<String>,
+    /// Whether probed runs grow its process, which then says nothing of the model.
+    pub probes_hold_memory: bool,
     pub warnings: Vec<String>,
 }
 

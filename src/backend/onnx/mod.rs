@@ -49,6 +49,7 @@ impl Backend for OnnxRuntime {
         let cuda = Cuda::chosen(setup.device)?.map(|cuda| cuda.with(setup));
         let device = cuda.map_or("cpu".to_owned(), |cuda| format!("cuda:{}", cuda.index));
         let mut warnings = warnings::about_settings(&setup.onnx)?;
+        warnings.extend(warnings::about_version()?);
         warnings.extend(run_warnings::idle_cuda_settings(setup, &device).filter(|_| cuda.is_none()));
         let (threads, settings, custom_ops) = (setup.thread_count(), setup.onnx.clone(), setup.custom_ops.clone());
         let options = Options { threads, settings, custom_ops, cuda, ..Options::default() };

@@ -82,6 +82,7 @@ impl OnnxModel {
             declared: source.layers.declared.clone(),
             without_layers: on_a_gpu.clone().or((source.layers.declared.len() == 1).then(|| NO_NAMES.to_owned())),
             without_operator_times: on_a_gpu,
+            probes_hold_memory: !Api::get()?.can_profile_a_run(),
             without_memory: Some(NO_MEMORY.to_owned()),
             ..Structure::default()
         };
@@ -133,9 +134,8 @@ impl Model for OnnxModel {
             inspection.calls.iter_mut().for_each(|call| call.layer = 0);
         }
         let mut warnings = inspection.structure.warnings;
-        warnings.extend(
-            warnings::about_steering(&source.graph).filter(|_| self.inputs.iter().any(|(_, it)| is_random(it))),
-        );
+        let random = self.inputs.iter().filter(|(_, array)| is_random(array)).map(|(name, _)| name.as_str());
+        warnings.extend(warnings::about_steering(&source.graph, random));
         let mut numbers =
             outputs.tensors.iter().flat_map(|bytes| bytes.as_chunks().0).map(|it| f64::from_ne_bytes(*it));
         warnings.extend((!numbers.all(f64::is_finite)).then(|| run_warnings::NOT_FINITE.to_owned()));

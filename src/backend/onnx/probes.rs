@@ -91,7 +91,7 @@ impl Probes {
         self.profiler.run(session, feeds, outputs)
     }
 
-    /// Of the last `run`, which took `wall`. All that is not a kernel's is overhead.
+    /// Of the last `run`, which took `wall`. All that is not a kernel's is the profiler's.
     pub fn segments(
         &mut self,
         source: &Source,
@@ -129,7 +129,7 @@ impl Probes {
         let time = wall.less(segments.iter().map(|segment| segment.time).sum());
         let absent: Nanos = absences.iter().map(|absence| absence.end - absence.start).sum();
         let off_cpu = absent.less(segments.iter().map(|segment| segment.off_cpu).sum()).min(time);
-        segments.push(Segment { layer: 0, activity: Activity::Overhead, time, off_cpu });
+        segments.push(Segment { layer: 0, activity: Activity::Profiler, time, off_cpu });
         Ok(segments)
     }
 

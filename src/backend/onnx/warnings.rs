@@ -1,6 +1,6 @@
 //! Reasons to doubt the figures of an ONNX model.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use anyhow::Result;
 
@@ -14,6 +14,17 @@ use crate::profile::OnnxSettings;
 use crate::quantity::{Fraction, Nanos};
 
 const TOLERATED_LOSS: Fraction = Fraction(0.02);
+
+pub fn about_version() -> Result<Option<String>> {
+    let api = Api::get()?;
+    Ok((!api.can_profile_a_run()).then(|| {
+        format!(
+            "ONNX Runtime {} cannot profile a single run, so each one that times the layers takes a new session and \
+             verdicts take longer; raise `max_time`, or use 1.25 or later",
+            api.version
+        )
+    }))
+}
 
 /// The runtime takes any key, and ignores one that it does not know. Those of providers are put together as it runs.
 pub fn about_settings(settings: &OnnxSettings) -> Result<Vec<String>> {
@@ -56,15 +67,24 @@ pub fn about_origins(known: Known, profile: &Profile, kernels: &[Option<usize>])
     })
 }
 
-/// For a model with random inputs.
-pub fn about_steering(graph: &Graph) -> Option<String> {
-    let is_data = |tensor: usize| graph.tensors[tensor].flow == Flow::Data;
-    let steering = graph.nodes.iter().find(|node| match node.op() {
-        "If" | "NonZero" | "NonMaxSuppression" | "Unique" => node.input(0).is_some_and(is_data),
-        "Compress" => node.input(1).is_some_and(is_data),
-        _ => false,
-    });
-    steering.map(|node| run_warnings::steered_by_random_values(node.op()))
+/// Whether the elements of the `random` inputs become a branch, a count or a shape.
+pub fn about_steering<'a>(graph: &Graph, random: impl Iterator<Item = &'a str>) -> Option<String> {
+    let mut reached: HashSet<usize> = random.filter_map(|name| graph.find(name, "")).collect();
+    for node in graph.order.iter().map(|node| &graph.nodes[*node]).filter(|node| node.flow == Flow::Data) {
+        let steering = match node.op() {
+            "If" | "NonZero" | "NonMaxSuppression" | "Unique" | "ConstantOfShape" => 0..1,
+            "Loop" => 0..2,
+            "Range" => 0..3,
+            "Compress" | "Expand" | "Tile" => 1..2,
+            _ => 0..0,
+        };
+        if steering.filter_map(|position| node.input(position)).any(|tensor| reached.contains(&tensor)) {
+            return Some(run_warnings::steered_by_random_values(node.op()));
+        } else if node.reads().any(|tensor| reached.contains(&tensor)) {
+            reached.extend(node.writes());
+        }
+    }
+    None
 }
 
 #[test]

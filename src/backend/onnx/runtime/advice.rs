@@ -9,14 +9,15 @@ use regex_lite::Regex;
 use super::library::VARIABLE;
 use crate::display::printable;
 
-/// A file and a line, and then a function's signature.
+/// A file and a line with any function's signature, or the prefix of a status within a status.
 static PLACE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"[\w/.-]+\.(cc|h|cpp):\d+ ([^()\n]*\([^\n]*\)( const)?( \[with [^\n]*?\])? ([A-Z]))?")
+    let signature = r"[\w:<>&*, ]*::[\w~]+\(.*?\)( const)?( \[with [^\]]*\])? ";
+    Regex::new(&format!(r"[\w/.-]+\.(cc|h|cpp):\d+ ({signature})?|\[ONNXRuntimeError\] : \d+ : \w+ : "))
         .expect("it is valid")
 });
 
 pub fn plain(message: &str) -> String {
-    printable(&PLACE.replace_all(message, "$5").split_whitespace().join(" "))
+    printable(&PLACE.replace_all(message, "").split_whitespace().join(" "))
 }
 
 fn first_match(pattern: &str, message: &str) -> Option<String> {
@@ -57,6 +58,8 @@ pub fn on_loading(error: anyhow::Error, version: &str) -> anyhow::Error {
 fn a_message_loses_its_place_in_the_runtimes_code_and_keeps_the_rest() {
     let thrown = "failed:/src/core/graph/model.cc:202 onnxruntime::Model::Model(onnx::ModelProto&&, const Logger&) \
                   Unsupported model IR version: 99, max (13)\n";
+    let nested = "a.h:7 T ort::Parse(view) [with T = long] [ONNXRuntimeError] : 1 : FAIL : axis == 1 (of 2) was false";
+    assert_eq!(plain(nested), "axis == 1 (of 2) was false");
     assert_eq!(plain(thrown), "failed:Unsupported model IR version: 99, max (13)");
     assert_eq!(
         plain("Status Message: gather.cc:12 indices\x1b out of bounds"),

@@ -46,6 +46,8 @@ fn a_subgraph_counts_once_for_each_time_that_it_runs() {
         profile.layers.iter().map(|layer| (layer.name.as_str(), layer.macs.unwrap() / product)).collect();
     assert_eq!(layers, [("rnn", 50), ("rnn.cell", 50), ("else", 1)]);
     assert_eq!(profile.total.params, Some(64 * 64));
+    assert!(!profile.warnings.concat().contains("random"));
+    crate::support::run(&table("m", "control_flow", "")).assert_warning("m", "(through Loop), and those are random");
 }
 
 #[test]
