@@ -6,7 +6,9 @@ use ort::value::Tensor;
 fn main() -> std::process::ExitCode {
     // Every worker then has this crate's ONNX Runtime in use, beside the harness's.
     ort::init().with_telemetry(false).commit().expect("the crate's own library starts");
-    assert!(ort::info().contains("rel-1.22"), "{}", ort::info());
+    // SAFETY: the library returns a string literal.
+    let version = unsafe { std::ffi::CStr::from_ptr(((*ort::sys::OrtGetApiBase()).GetVersionString)()) };
+    assert_eq!(version, c"1.22.0");
     latency_budget::Harness::new()
         .routine("serve", |_| {
             let builder = Session::builder().and_then(|builder| builder.with_intra_threads(1));

@@ -44,6 +44,9 @@ use crate::model::onnx_file::is_onnx;
 use crate::profile::{DeviceChoice, ModelSource, RoutineCall, RustKind, Setup, Workload};
 use crate::quantity::Nanos;
 
+/// ONNX Runtime's uploader would run on a thread beside the model, and report on the user's machine.
+pub const NO_TELEMETRY: (&str, &str) = ("ORT_DISABLE_TELEMETRY", "1");
+
 /// One way of running models.
 pub trait Backend {
     /// The names that the test's `main` has registered with it.

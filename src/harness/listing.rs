@@ -62,6 +62,8 @@ fn fingerprint(spec: &ProfileSpec, made: impl Iterator<Item = PathBuf>) -> u64 {
         |path: &Path| path.metadata().ok().map(|file| (file.len(), file.ino(), file.ctime(), file.ctime_nsec()));
     hash(&(
         format!("{:?}", (spec.model(), setup, &spec.settings.cargo_profile)),
+        // It decides which layers are fused away.
+        std::env::var_os("ORT_DYLIB_PATH"),
         paths.iter().map(|path| stamp(path)).collect::<Vec<_>>(),
     ))
 }

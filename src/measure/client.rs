@@ -20,7 +20,7 @@ use super::protocol::{self, Job, Reply, Request, receive, send};
 use super::readings::{Batch, Details, Loaded, PartNames, Timing, WarmedUp};
 use super::warmup::WarmUp;
 use super::{Side, Worker, worker};
-use crate::backend::{Probe, Unavailable, process, routine};
+use crate::backend::{NO_TELEMETRY, Probe, Unavailable, process, routine};
 use crate::model::{Arguments, Evaluation, Inspection};
 use crate::quantity::Nanos;
 use crate::stats::Round;
@@ -82,6 +82,7 @@ impl WorkerProcess {
             // A program that measures may need its arguments to get as far as the harness.
             .args(std::env::args_os().skip(1))
             .env(worker::VARIABLE, std::process::id().to_string())
+            .envs([NO_TELEMETRY])
             .envs(scratch.as_ref().map(|folder| ("TMPDIR", folder.path())))
             .envs(routine::environment(&side.model, &side.setup))
             .stdin(OwnedFd::from(theirs))

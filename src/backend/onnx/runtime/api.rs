@@ -9,6 +9,7 @@ use std::sync::OnceLock;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::library::{Library, VARIABLE};
+use crate::backend::NO_TELEMETRY;
 
 pub(super) type Handle = *mut c_void;
 pub(super) type Text = *const c_char;
@@ -134,10 +135,12 @@ impl Api {
 
     /// Of the library at `path`, whichever is chosen.
     pub fn open(path: PathBuf) -> Result<Self> {
-        // SAFETY: a worker has no other thread yet. The library is trusted as the model is, and has these signatures.
+        if std::env::var_os(NO_TELEMETRY.0).is_none() {
+            // SAFETY: a worker is started with it set, and the harness's own threads run no C that reads the environment.
+            unsafe { std::env::set_var(NO_TELEMETRY.0, NO_TELEMETRY.1) };
+        }
+        // SAFETY: the library is trusted as the model is, and has these signatures.
         unsafe {
-            // Its uploader would run on a thread beside the model, and report on the user's machine.
-            std::env::set_var("ORT_DISABLE_TELEMETRY", "1");
             let library = Box::leak(Box::new(libloading::Library::new(&path)?));
             let base = &*library.get::<unsafe extern "C" fn() -> *const Base>(b"OrtGetApiBase\0")?();
             let version = CStr::from_ptr((base.version)()).to_string_lossy().into_owned();

@@ -23,7 +23,7 @@ fn the_readmes_profile_passes() {
 
 #[test]
 fn every_profile_in_the_manual_is_valid() {
-    for page in ["docs/profiles.md", "docs/models.md", "docs/pull-requests.md", "docs/routines.md"] {
+    for page in ["docs/profiles.md", "docs/models.md", "docs/onnx.md", "docs/pull-requests.md", "docs/routines.md"] {
         for block in blocks(page, "toml") {
             assert!(!Project::new(&block).run(&["--list"]).assert_green().stdout.is_empty());
         }
@@ -33,9 +33,12 @@ fn every_profile_in_the_manual_is_valid() {
 #[test]
 #[ignore = "needs the packages of scripts/zoo"]
 fn zoo_python_in_the_manual_saves_models_that_its_profiles_run() {
-    let project = Project::new(&blocks("docs/models.md", "toml")[0]);
-    project.write("save.py", blocks("docs/models.md", "python").concat());
-    let mut python = std::process::Command::new(root().join("scripts/python"));
-    project.finish(python.arg("save.py").current_dir(project.path("")).env_remove("LD_LIBRARY_PATH")).assert_green();
-    assert_eq!(project.run(&[]).assert_green().report.profiles.len(), 3);
+    for (page, profiles) in [("docs/models.md", 3), ("docs/onnx.md", 2)] {
+        let project = Project::new(&blocks(page, "toml")[0]);
+        project.write("save.py", blocks(page, "python").concat());
+        let mut python = std::process::Command::new(root().join("scripts/python"));
+        python.arg("save.py").current_dir(project.path("")).env("ORT_DISABLE_TELEMETRY", "1");
+        project.finish(python.env_remove("LD_LIBRARY_PATH")).assert_green();
+        assert_eq!(project.run(&[]).assert_green().report.profiles.len(), profiles);
+    }
 }
