@@ -55,12 +55,13 @@ impl Comparer {
         let profiles = scratch.path().join("profiles.toml");
         check_profile(&profiles, &text, &name_of(&self.new))?;
         // Without any inputs, a side may take the other's examples.
-        let may_lend = |from: &Path, to: &Path| {
+        let may_lend = |from: &Path| {
             !self.conditions.has_inputs()
-                && (from.extension().is_some_and(|it| it == "pt2") || is_onnx(from) && !is_onnx(to))
+                && (from.extension().is_some_and(|it| it == "pt2")
+                    || is_onnx(from) && self.conditions.check_inputs(from).is_ok())
         };
         for (model, other) in [(&self.old, &self.new), (&self.new, &self.old)] {
-            if !may_lend(other, model) {
+            if !may_lend(other) {
                 self.conditions.check_inputs(model)?;
             }
         }

@@ -33,13 +33,14 @@ class Net(nn.Module):
         self.stem = nn.Sequential(nn.Conv2d(3, 16, 3, padding=1), nn.ReLU())
         self.blocks = nn.ModuleList([Block(), Block()])
         self.mixer = nn.Linear(16, 16)
+        self.gate = nn.Linear(16, 16, bias=False)
         self.heads = nn.ModuleDict({"label": nn.Linear(16, 4)})
 
     def forward(self, x: Tensor) -> Tensor:
         x = self.stem(x)
         for block in self.blocks:
             x = block(x)
-        tokens = self.mixer(x.flatten(2).transpose(1, 2))
+        tokens = self.gate(self.mixer(x.flatten(2).transpose(1, 2)).tanh())
         return self.heads["label"](tokens.mean(1))
 
 
@@ -65,6 +66,7 @@ def main() -> None:
     net.model.train()(torch.randn(8, 3, 8, 8))
     files = both_exporters(net, FOLDER / "net")
     files += [quantise(it, net, form) for it in files for form in ("dynamic", "qdq", "qoperator")]
+    files.append(quantise(files[0], net, "half"))
     write_references(net, FOLDER / "net", files)
     for form in ("exported", "traced"):
         shrink(save(net, form, FOLDER / "net"))

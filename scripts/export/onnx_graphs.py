@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import onnx
+import onnx.inliner
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
 FLOAT, INT64, BOOL = TensorProto.FLOAT, TensorProto.INT64, TensorProto.BOOL
@@ -121,6 +122,16 @@ def unnamed() -> ModelProto:
     return model(graph(nodes, {"x": ["batch", 4]}, outputs=["c"]))
 
 
+def with_function() -> ModelProto:
+    """Its weight is in a `Constant` node of the function."""
+    weight = helper.make_node("Constant", [], ["w"], value=numpy_helper.from_array(small(4, 6)))
+    body = [weight, node("MatMul", "a,w", "b", "product")]
+    proto = model(graph([node("acme:Dense", "x", "y", "dense")], {"x": [1, 4]}))
+    opsets = [helper.make_opsetid("", 17)]
+    proto.functions.append(helper.make_function("acme", "Dense", ["a"], ["b"], body, opsets))
+    return proto
+
+
 def with_data_at(location: str) -> ModelProto:
     main = graph([node("MatMul", "x,w", "y", "product")], {"x": [1, 4]}, {"w": small(4, 4)})
     onnx.external_data_helper.set_external_data(main.initializer[0], location, 0, 64)
@@ -135,6 +146,8 @@ def write(folder: Path) -> None:
         "operators": operators(),
         "control_flow": control_flow(),
         "unnamed": unnamed(),
+        "function": with_function(),
+        "function_inlined": onnx.inliner.inline_local_functions(with_function()),
         "inverts": model(graph(inverts, square)),
         "identity": model(graph([node("Identity", "x", "y")], {"x": [2, 3]})),
         "newer_opset": model(graph([node("Relu", "x", "y")], square), opset=99),

@@ -56,8 +56,9 @@ def feeds(path: Path, example: Example) -> dict[str, np.ndarray]:
 
 
 def quantise(path: Path, example: Example, form: str) -> Path:
-    """`form` is dynamic, qdq or qoperator."""
+    """`form` is dynamic, qdq, qoperator or half."""
     from onnxruntime import quantization
+    from onnxruntime.transformers import float16
 
     class OneBatch(quantization.CalibrationDataReader):
         batches = iter([feeds(path, example)])
@@ -66,7 +67,9 @@ def quantise(path: Path, example: Example, form: str) -> Path:
             return next(self.batches, None)
 
     quantised, unsigned = path.with_suffix(f".{form}.onnx"), quantization.QuantType.QUInt8
-    if form == "dynamic":
+    if form == "half":
+        onnx.save(float16.convert_float_to_float16(onnx.load(path), keep_io_types=True), quantised)
+    elif form == "dynamic":
         quantization.quantize_dynamic(path, quantised, weight_type=unsigned)
     else:
         layout = quantization.QuantFormat["QDQ" if form == "qdq" else "QOperator"]

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 pub use recipe::Recipe;
@@ -35,12 +36,9 @@ struct Stamp {
 }
 
 impl Stamp {
-    fn now(recipe: &Recipe, key: &str) -> Self {
+    fn now<'a>(made: impl Iterator<Item = &'a PathBuf>, key: &str) -> Self {
         let state = |path: &Path| path.metadata().ok().map(|it| [it.len() as i64, it.mtime(), it.mtime_nsec()]);
-        Self {
-            key: key.to_owned(),
-            files: recipe.made_files().iter().map(|path| (path.clone(), state(path))).collect(),
-        }
+        Self { key: key.to_owned(), files: made.map(|path| (path.clone(), state(path))).collect() }
     }
 
     fn paths(&self) -> impl Iterator<Item = &PathBuf> {
@@ -74,31 +72,34 @@ impl Kept<'_> {
         self.entry.0.join(blake3::hash(self.recipe.name_of(output).as_os_str().as_bytes()).to_string())
     }
 
-    /// The outputs, with the external data that their kept copies name.
-    fn files(&self) -> Vec<PathBuf> {
-        let data = |output: &PathBuf| {
-            backend::data_files(&self.copy_of(output))
-                .iter()
-                .map(|name| output.with_file_name(name))
-                .collect::<Vec<_>>()
-        };
-        self.recipe.outputs.iter().flat_map(data).chain(self.recipe.outputs.iter().cloned()).collect()
-    }
-
     fn is_whole(&self) -> bool {
-        self.files().iter().all(|file| self.copy_of(file).exists())
+        self.recipe.outputs.iter().all(|output| self.copy_of(output).exists())
     }
 
-    fn store(&self) -> Result<()> {
-        let made = self.recipe.made_files();
-        // Or a killed run could leave files of two builds.
-        made.iter().for_each(|file| _ = fs::remove_file(self.copy_of(file)));
+    /// `made` ends with the outputs, so that a killed run leaves nothing that looks whole.
+    fn store(&self, made: &[PathBuf]) -> Result<()> {
+        // Or there could be files of two builds.
+        self.recipe
+            .outputs
+            .iter()
+            .chain(&self.recipe.data_files())
+            .for_each(|file| _ = fs::remove_file(self.copy_of(file)));
         made.iter().try_for_each(|file| copy(file, &self.copy_of(file), &self.entry.0))
     }
 
-    fn restore(&self) -> Result<()> {
-        self.files().iter().try_for_each(|file| copy(&self.copy_of(file), file, &self.entry.0))
+    /// Returns the files. Of the external data, only what the command wrote was kept.
+    fn restore(&self) -> Result<Vec<PathBuf>> {
+        let data = self.recipe.outputs.iter().flat_map(|output| {
+            backend::data_files(&self.copy_of(output)).into_iter().map(|name| output.with_file_name(name))
+        });
+        let made: Vec<PathBuf> =
+            data.filter(|file| self.copy_of(file).exists()).chain(self.recipe.outputs.clone()).collect();
+        made.iter().try_for_each(|file| copy(&self.copy_of(file), file, &self.entry.0)).map(|()| made)
     }
+}
+
+fn changed_at(file: std::io::Result<fs::Metadata>) -> Option<(i64, i64)> {
+    file.ok().map(|it| (it.ctime(), it.ctime_nsec()))
 }
 
 /// The folder that Python imports a source's package from. One that `pip install -e` made known is the work tree's.
@@ -125,19 +126,26 @@ impl<'a> Builder<'a> {
         Ok(Kept { recipe, _lock: entry.lock()?, entry })
     }
 
-    fn run(&self, recipe: &Recipe, place: &str, environment: &Environment, timeout: Duration) -> Result<()> {
+    /// Returns any external data that the command wrote, and then the outputs. A model can also refer to weights that
+    /// were there before, and those are the user's.
+    fn run(&self, recipe: &Recipe, place: &str, environment: &Environment, timeout: Duration) -> Result<Vec<PathBuf>> {
         let names =
             crate::display::abridged(recipe.outputs.iter().map(|path| recipe.name_of(path).display().to_string()));
         (self.say)(&format!("making {names}{place} with `{}`", crate::display::printable(&recipe.command)));
         for folder in recipe.outputs.iter().filter_map(|output| output.parent()) {
             fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
         }
+        // By the clock that the files' own times come from.
+        let began = tempfile::tempfile_in(recipe.outputs.first().and_then(|it| it.parent()).unwrap_or(&recipe.folder));
+        let began = changed_at(began.and_then(|file| file.metadata()));
         let printed = command::run(recipe, environment, timeout).with_context(|| format!("cannot make {names}"))?;
-        for output in &recipe.made_files() {
+        for output in &recipe.outputs {
             let name = recipe.name_of(output);
             ensure!(output.is_file(), "`{}` did not make the file {}. {printed}", recipe.command, name.display());
         }
-        Ok(())
+        let written =
+            recipe.data_files().into_iter().filter(|file| began.is_some() && changed_at(file.metadata()) >= began);
+        Ok(written.chain(recipe.outputs.clone()).collect())
     }
 
     /// Returns warnings.
@@ -147,10 +155,11 @@ impl<'a> Builder<'a> {
             let (_alone, stamp_path) = (place.lock()?, place.0.join("stamp.json"));
             let sources = recipe.source_files()?;
             let key = recipe.key(&sources)?;
-            let (kept, before) = (self.kept(recipe, &key)?, Stamp::now(recipe, &key));
-            let all_exist = before.paths().all(|output| output.is_file());
-            let stamp =
-                files::read_cached::<Stamp>(&stamp_path).filter(|it| it.key == key && it.paths().eq(before.paths()));
+            let kept = self.kept(recipe, &key)?;
+            let is_for_these =
+                |stamp: &Stamp| stamp.key == key && recipe.outputs.iter().all(|it| stamp.paths().contains(it));
+            let stamp = files::read_cached::<Stamp>(&stamp_path).filter(is_for_these);
+            let all_exist = recipe.outputs.iter().chain(stamp.iter().flat_map(Stamp::paths)).all(|file| file.is_file());
             let warning = |path: &Path, what: &str| {
                 vec![format!(
                     "{} {what}, and is measured as it is; delete it to have it made again",
@@ -158,20 +167,21 @@ impl<'a> Builder<'a> {
                 )]
             };
             if let Some(stamp) = stamp.filter(|_| all_exist) {
+                let before = Stamp::now(stamp.paths(), &key);
                 return match before.files.iter().find(|file| !stamp.files.contains(file)) {
                     Some((path, _)) if files::have_same_bytes(path, &kept.copy_of(path)) => Ok(Vec::new()),
                     Some((path, _)) => Ok(warning(path, "has changed since `build` made it")),
                     None if kept.is_whole() => Ok(Vec::new()),
-                    None => kept.store().map(|()| Vec::new()),
+                    None => kept.store(&stamp.paths().cloned().collect_vec()).map(|()| Vec::new()),
                 };
             }
             let _ = fs::remove_file(&stamp_path);
-            if all_exist && kept.is_whole() {
-                kept.restore()?;
+            let made = if all_exist && kept.is_whole() {
+                kept.restore()?
             } else {
                 let changed = |path: &PathBuf| path.metadata().ok().map(|it| (it.ino(), it.ctime(), it.ctime_nsec()));
                 let earlier: Vec<_> = recipe.outputs.iter().map(changed).collect();
-                self.run(recipe, "", &Environment::of_the_shell(), timeout)?;
+                let made = self.run(recipe, "", &Environment::of_the_shell(), timeout)?;
                 // `make` may rightly leave it. It is not kept, so that a command which writes elsewhere fails at the base.
                 if let Some((path, _)) =
                     recipe.outputs.iter().zip(earlier).find(|(path, earlier)| changed(path) == *earlier)
@@ -185,9 +195,9 @@ impl<'a> Builder<'a> {
                         recipe.command
                     )]);
                 }
-                kept.store()?;
-            }
-            files::write_atomically(&stamp_path, &serde_json::to_vec(&Stamp::now(recipe, &key))?)?;
+                kept.store(&made).map(|()| made)?
+            };
+            files::write_atomically(&stamp_path, &serde_json::to_vec(&Stamp::now(made.iter(), &key))?)?;
             Ok(Vec::new())
         })
     }
@@ -204,12 +214,11 @@ impl<'a> Builder<'a> {
             let sources = recipe.source_files()?;
             let kept = self.kept(recipe, &recipe.key(&sources)?)?;
             if kept.is_whole() {
-                return kept.restore();
+                return kept.restore().map(drop);
             }
             environment.prepend("PYTHONPATH", sources.iter().filter_map(|source| import_root(recipe, source)));
             recipe.outputs.iter().for_each(|output| _ = fs::remove_file(output));
-            self.run(recipe, &format!(" at {revision}"), &environment, timeout)?;
-            kept.store()
+            kept.store(&self.run(recipe, &format!(" at {revision}"), &environment, timeout)?)
         };
         self.done.get(recipe.clone(), || make().map(|()| Vec::new())).map(drop)
     }

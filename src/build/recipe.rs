@@ -9,6 +9,7 @@ use walkdir::WalkDir;
 
 use crate::cache::CACHE_TAG;
 use crate::files;
+use crate::git::Git;
 use crate::profile::{Build, ProfileSpec};
 
 /// One `build`, with the files of every profile that shares it.
@@ -93,9 +94,9 @@ impl Recipe {
         }
     }
 
-    /// Its `outputs` as they are now, each with any external data.
-    pub fn made_files(&self) -> Vec<PathBuf> {
-        self.outputs.iter().flat_map(|output| crate::backend::files_of(output)).unique().collect()
+    /// The external data that its `outputs` now refer to.
+    pub fn data_files(&self) -> Vec<PathBuf> {
+        self.outputs.iter().flat_map(|output| crate::backend::files_of(output).split_off(1)).unique().collect()
     }
 
     /// The files that `sources` match now.
@@ -120,8 +121,13 @@ impl Recipe {
                 }
             }
         }
-        let made = self.made_files();
-        found.retain(|path| path.is_file() && !made.contains(path));
+        found.retain(|path| path.is_file() && !self.outputs.contains(path));
+        // External data is taken for the command's own, unless it is committed or has the pattern to itself.
+        let data = self.data_files();
+        let is_made = |path: &PathBuf| data.contains(path) && !Git(self.folder.clone()).tracks(path);
+        if !found.iter().all(is_made) {
+            found.retain(|path| !is_made(path));
+        }
         ensure!(!found.is_empty(), "`{pattern}`, in the `sources` of its `build`, matches no file");
         Ok(found)
     }

@@ -6,7 +6,7 @@ use crate::count::Uncounted;
 use crate::display::{abridged, did_you_mean};
 use crate::judge::Obstacle;
 use crate::measure::Measured;
-use crate::model::{Inspection, lineage, onnx_file};
+use crate::model::{Inspection, is_within, lineage, onnx_file};
 use crate::plan::Budget;
 use crate::profile::{Pattern, Subject};
 
@@ -118,13 +118,20 @@ fn absent_layer(subject: &Subject, inspection: &Inspection) -> String {
         return format!("{problem} `{name}`{hint}{folded}");
     };
     if let hosts @ [_, ..] = &inspection.hosts_of(idle)[..] {
-        return fused_away(idle, hosts.iter().map(|host| layer_or_model(host)));
+        let has_parameters = inspection.structure.parameters.iter().any(|it| is_within(&it.owner, idle));
+        let parameters = if has_parameters { ". Its parameters count in the layers around it" } else { "" };
+        return fused_away(idle, hosts.iter().map(|host| layer_or_model(host))) + parameters;
     }
     let container = lineage(idle).find(|ancestor| inspection.layers.contains_key(*ancestor)).unwrap_or_default();
     let mut in_container = inspection.calls.iter().filter(|call| inspection.layer_of(call) == container);
     let parent = layer_or_model(container);
     if in_container.any(|call| inspection.operators[call.operator].fuses_layers) {
         format!("`{idle}` exists, but was fused into {parent}, which runs as one operator; budget that instead")
+    } else if inspection.structure.format == onnx_file::FORMAT {
+        format!(
+            "`{idle}` exists, but was never called with these inputs, or the optimiser did its work in advance or found it \
+             elsewhere; its counts are then those of {parent}"
+        )
     } else {
         format!(
             "`{idle}` exists, but was never called with these inputs, or left no operator in the graph, or {parent} used its weights directly"

@@ -92,7 +92,7 @@ impl<'a> Slot<'a> {
             } else {
                 open.iter().map(|it| format!("`{it}`")).join(" and ")
             },
-            self.pattern().join("x")
+            self.pattern().iter().map(|size| if size.parse::<i64>().is_ok() { size } else { "N" }).join("x")
         )
     }
 }

@@ -22,6 +22,8 @@ use crate::quantity::Nanos;
 
 const NO_MEMORY: &str = "ONNX Runtime plans its own buffers, and does not tell what one run allocates";
 const NO_NAMES: &str = "its nodes have no names";
+const OWN_FUNCTIONS: &str =
+    "it calls functions of its own, whose nodes cannot be followed; save it after onnx.inliner.inline_local_functions";
 const ONLY_LAUNCHES: &str = "on a GPU, ONNX Runtime's profiler times the launch of each kernel, and not its work";
 /// A shorter run would feel the caches that reading a profile leaves.
 const FEELS_A_PROFILE: Nanos = Nanos(2e6);
@@ -53,16 +55,22 @@ fn is_random(array: &Array) -> bool {
     array.bytes.len() > array.element.bytes_for(&array.shape)
 }
 
-/// Those of the profile and the graph, or else the examples in the archive that it is compared with.
+/// Those of the profile and the graph, or else those of the model that it is compared with.
 fn make_inputs(source: &Source, setup: &Setup) -> Result<Vec<(String, Array)>> {
     let slots = inputs::slots(&source.graph)?;
-    let own = inputs::complete(&slots, setup.inputs.as_deref().unwrap_or_default(), &setup.dimensions);
-    #[cfg(feature = "libtorch")]
-    if own.is_err()
-        && setup.inputs.is_none()
-        && let Some(lent) = setup.inputs_from.as_deref().and_then(crate::backend::torch::example_arguments)
-    {
-        return inputs::adopt(&slots, lent).context("it cannot take the archive's example inputs");
+    let mut own = inputs::complete(&slots, setup.inputs.as_deref().unwrap_or_default(), &setup.dimensions);
+    if let Some(other) = setup.inputs_from.as_deref().filter(|_| own.is_err() && setup.inputs.is_none()) {
+        #[cfg(feature = "libtorch")]
+        if let Some(lent) = crate::backend::torch::example_arguments(other) {
+            return inputs::adopt(&slots, lent).context("it cannot take the archive's example inputs");
+        }
+        if let Ok(lent) = super::inputs_for(other, setup) {
+            own = inputs::complete(
+                &slots,
+                &lent.into_iter().map(|input| (None, input)).collect_vec(),
+                &Default::default(),
+            );
+        }
     }
     inputs::make(&slots, &own?, setup.seed)
 }
@@ -76,11 +84,17 @@ impl OnnxModel {
         let (probes, session) = Probes::open(&source).with_context(cannot_load)?;
         let inputs = make_inputs(&source, setup)?;
         let on_a_gpu = source.options.cuda.map(|_| ONLY_LAUNCHES.to_owned());
+        let hidden = source.graph.calls_functions.then(|| OWN_FUNCTIONS.to_owned());
         let structure = Structure {
             format: super::FORMAT.to_owned(),
             runtime: Some(format!("ONNX Runtime {}", Api::get()?.version)),
             declared: source.layers.declared.clone(),
-            without_layers: on_a_gpu.clone().or((source.layers.declared.len() == 1).then(|| NO_NAMES.to_owned())),
+            without_layers: on_a_gpu
+                .clone()
+                .or(hidden.clone())
+                .or((source.layers.declared.len() == 1).then(|| NO_NAMES.to_owned())),
+            without_operators: hidden.clone(),
+            without_parameters: hidden,
             without_operator_times: on_a_gpu,
             probes_hold_memory: !Api::get()?.can_profile_a_run(),
             without_memory: Some(NO_MEMORY.to_owned()),
@@ -122,18 +136,22 @@ impl Model for OnnxModel {
             layers: [(String::new(), 1)].into(),
             ..Inspection::default()
         };
-        match self.probes.inspect(source, &self.session, &self.feeds, &self.device, &mut inspection) {
-            Err(error) if error.is::<TooManyEvents>() => {
-                self.structure.without_layers = Some(TooManyEvents.to_string());
-                self.structure.without_operators = Some(TooManyEvents.to_string());
+        if self.structure.without_operators.is_none() {
+            match self.probes.inspect(source, &self.session, &self.feeds, &self.device, &mut inspection) {
+                Err(error) if error.is::<TooManyEvents>() => {
+                    self.structure.without_operators = Some(error.root_cause().to_string())
+                }
+                result => result?,
             }
-            result => result?,
         }
+        let found = inspection.structure.without_layers.or(self.structure.without_operators.clone());
+        self.structure.without_layers = self.structure.without_layers.take().or(found);
         if self.structure.without_layers.is_some() {
             inspection.layers.truncate(1);
             inspection.calls.iter_mut().for_each(|call| call.layer = 0);
         }
         let mut warnings = inspection.structure.warnings;
+        warnings.extend(warnings::about_file(&source.graph, &source.layers));
         let random = self.inputs.iter().filter(|(_, array)| is_random(array)).map(|(name, _)| name.as_str());
         warnings.extend(warnings::about_steering(&source.graph, random));
         let mut numbers =

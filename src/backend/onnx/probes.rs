@@ -153,6 +153,7 @@ impl Probes {
             self.met.operator(known, part, || inspection.operators[operator].clone());
         }
         let found = [warnings::about_placement(&profile, device), warnings::about_origins(known, &profile, &of_events)];
+        inspection.structure.without_layers = warnings::about_lost_products(known, &of_events);
         inspection.structure.warnings.extend(found.into_iter().flatten());
         Ok(())
     }

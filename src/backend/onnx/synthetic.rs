@@ -49,6 +49,7 @@ pub fn model(nodes: Vec<proto::Node>, inputs: Shaped, weights: Shaped) -> proto:
         inputs: inputs.iter().map(|(name, shape)| declare(name, Some(shape))).collect(),
         initializers: weights.iter().map(store).collect(),
         nodes,
+        ..proto::Graph::default()
     };
     proto::Model { ir_version: 8, opsets: vec![proto::Opset { version: 13 }], graph: Some(graph), ..Default::default() }
 }

@@ -5,7 +5,8 @@ use std::collections::{BTreeSet, HashSet};
 use anyhow::Result;
 
 use super::calls::Known;
-use super::graph::{Flow, Graph};
+use super::graph::{Flow, Graph, Layers};
+use super::ops;
 use super::runtime::Api;
 use super::timing::Profile;
 use crate::backend::run_warnings;
@@ -65,6 +66,39 @@ pub fn about_origins(known: Known, profile: &Profile, kernels: &[Option<usize>])
             share(part.min(1.0))
         )
     })
+}
+
+/// Why no layer's figures can be trusted, if a kernel that may have MACs leads back to no node.
+pub fn about_lost_products(known: Known, kernels: &[Option<usize>]) -> Option<String> {
+    let lost = kernels
+        .iter()
+        .filter(|kernel| known.is_lost(**kernel))
+        .flatten()
+        .map(|kernel| &known.kernels.graph.nodes[*kernel]);
+    let names: BTreeSet<String> =
+        lost.filter(|node| !ops::is_free(node)).map(|node| printable(&node.proto.name)).collect();
+    (!names.is_empty()).then(|| {
+        format!(
+            "some of its optimised kernels lead back to no node ({}); set a lower `onnx.optimization`",
+            abridged(&names)
+        )
+    })
+}
+
+pub fn about_file(graph: &Graph, layers: &Layers) -> impl Iterator<Item = String> {
+    let is_blocked = graph.nodes.iter().any(|node| node.proto.domain == "com.microsoft.nchwc");
+    let optimised = is_blocked.then(|| {
+        "ONNX Runtime has already optimised this file for one CPU, so convolutions are under the names of their activations, \
+         and counts include padding; gate the file that it was made from"
+            .to_owned()
+    });
+    let unplaced = (!layers.unplaced.is_empty()).then(|| {
+        format!(
+            "the file does not say which layers these products belong to, so each is listed as one, and its real layer lacks it: {}",
+            abridged(&layers.unplaced)
+        )
+    });
+    optimised.into_iter().chain(unplaced)
 }
 
 /// Whether the elements of the `random` inputs become a branch, a count or a shape.

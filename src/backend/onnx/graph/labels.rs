@@ -1,14 +1,13 @@
 //! What a node itself says of the layer that it belongs to. Each exporter has its own way.
 
-use std::collections::{HashMap, HashSet};
-
-use indexmap::IndexMap;
 use itertools::Itertools;
 
+use super::exported::items;
+use super::paths::{self, Paths};
 use super::{Graph, Node};
 use crate::backend::onnx::ops;
 use crate::backend::onnx::proto::look_up;
-use crate::model::lineage;
+use crate::model::{is_within, lineage};
 
 #[derive(Clone, Debug, Default)]
 pub struct Label {
@@ -33,7 +32,7 @@ impl Label {
 }
 
 /// Fit for a case's name, and without empty parts.
-fn layer_name(text: &str) -> String {
+pub fn layer_name(text: &str) -> String {
     text.replace("::", "_").replace(char::is_control, "_").split('.').filter(|part| !part.is_empty()).join(".")
 }
 
@@ -44,23 +43,23 @@ fn holder_in(name: &str) -> Option<&str> {
 }
 
 /// The modules that the names of a node's weights speak of.
-fn holders<'a>(graph: &'a Graph, node: &'a Node) -> impl Iterator<Item = &'a str> {
-    node.reads().flat_map(|tensor| graph.ancestry(tensor)).filter_map(|tensor| holder_in(&tensor.name))
+pub fn holders<'a>(graph: &'a Graph, node: &'a Node) -> impl Iterator<Item = &'a str> {
+    let constants = node.reads().flat_map(|tensor| graph.ancestry(tensor)).map(|tensor| &*tensor.name);
+    constants.filter_map(|name| holder_in(graph.exported.parameter_behind(name).unwrap_or(name)))
 }
 
-pub fn by_name_of_constant(graph: &Graph, node: &Node) -> Option<String> {
-    holders(graph, node).next().map(layer_name)
+/// The innermost layer around all of these.
+pub fn around<'a>(layers: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    layers.reduce(|one, other| lineage(one).find(|around| is_within(other, around)).unwrap_or_default())
+}
+
+pub fn by_names_of_constants(graph: &Graph, node: &Node) -> Option<String> {
+    around(holders(graph, node)).map(layer_name)
 }
 
 /// For a convolution or a product.
 pub fn by_weight(graph: &Graph, node: &Node) -> Option<String> {
-    ops::family(node).and_then(|_| by_name_of_constant(graph, node))
-}
-
-/// The items of a Python list of strings.
-fn items(list: &str) -> Vec<&str> {
-    let inner = list.strip_prefix('[').and_then(|it| it.strip_suffix(']')).unwrap_or_default();
-    inner.split(", ").map(|item| item.trim_matches(['\'', '"'])).collect()
+    holders(graph, node).next().filter(|_| ops::family(node).is_some()).map(layer_name)
 }
 
 /// `torch.onnx.export` lists the modules around a node, and last the node itself.
@@ -84,82 +83,22 @@ fn by_metadata(graph: &Graph, node: &Node) -> Option<Label> {
     Some(label)
 }
 
-/// The parts of a name like `/features/features.1/conv/Conv`, without the node's own.
-fn path(node: &Node) -> Option<Vec<&str>> {
-    Some(node.proto.name.rsplit_once('/')?.0.split('/').filter(|part| !part.is_empty()).collect())
-}
-
-/// With `dynamo=False`, a path has the last part of the name of each module that was called, with that of its list.
-#[derive(Default)]
-struct Paths<'a> {
-    /// Those whose whole names their weights have told.
-    told: HashMap<Vec<&'a str>, &'a str>,
-    /// Each, with the weights of the convolutions and products within it.
-    all: IndexMap<Vec<&'a str>, HashSet<&'a str>>,
-}
-
-impl<'a> Paths<'a> {
-    fn of(graph: &'a Graph) -> Self {
-        let mut paths = Self::default();
-        for (node, path) in graph.nodes.iter().filter_map(|node| Some((node, path(node)?))) {
-            if let Some(names) = holders(graph, node).find_map(|holder| Self::align(&path, holder)) {
-                names
-                    .into_iter()
-                    .zip(1..)
-                    .for_each(|(name, depth)| _ = paths.told.entry(path[..depth].to_vec()).or_insert(name));
-            }
-            let weight = ops::family(node).and_then(|family| graph.weight(node, family.weight)).map(|it| &*it.name);
-            (1..=path.len()).for_each(|depth| paths.all.entry(path[..depth].to_vec()).or_default().extend(weight));
-        }
-        paths
-    }
-
-    /// The whole name of each part of `path`, if it leads to `holder`.
-    fn align(path: &[&str], holder: &'a str) -> Option<Vec<&'a str>> {
-        let is_called =
-            |name: &str, part: &str| name.strip_suffix(part).is_some_and(|it| it.is_empty() || it.ends_with('.'));
-        let mut around = lineage(holder);
-        let mut names: Vec<&str> =
-            path.iter().rev().map(|part| around.find(|name| is_called(name, part))).collect::<Option<_>>()?;
-        names.reverse();
-        (names.last() == Some(&holder)).then_some(names)
-    }
-
-    /// A module that only has such a name comes first, or has weights of its own.
-    fn may_repeat(&self, path: &[&'a str], earlier: &[&'a str]) -> bool {
-        let both = self.all.get_full(earlier).zip(self.all.get_full(path)).filter(|_| !self.told.contains_key(path));
-        both.is_some_and(|((first, _, theirs), (later, _, own))| first < later && own.is_subset(theirs))
-    }
-
-    fn label(&self, node: &'a Node) -> Option<Label> {
-        let (mut path, mut label) = (path(node)?, Label::default());
-        let is_pytorchs = node.proto.name.starts_with('/');
-        // Its second call of `relu` is `relu_1`.
-        if let Some((first, call)) = path.last().and_then(|last| last.rsplit_once('_')).filter(|_| is_pytorchs) {
-            let earlier = [&path[..path.len() - 1], &[first]].concat();
-            if call.parse::<u32>().is_ok() && self.may_repeat(&path, &earlier) {
-                (path, label.call) = (earlier, call.to_owned());
-            }
-        }
-        for depth in 1..=path.len() {
-            let previous = path[..depth - 1].last().filter(|_| is_pytorchs);
-            let in_list = previous.and_then(|list| path[depth - 1].strip_prefix(*list)?.strip_prefix('.'));
-            let joined = || format!("{}.{}", label.layer(), in_list.unwrap_or(path[depth - 1]));
-            let name = self.told.get(&path[..depth]).map_or_else(joined, |name| (*name).to_owned());
-            label.scopes.push((layer_name(&name), String::new()));
-        }
-        Some(label)
-    }
-}
-
-/// For each node, or `None` where it does not say. In a file with neither metadata nor paths, each named node is a layer.
+/// For each node, or `None` where it does not say.
 pub fn labels(graph: &Graph) -> Vec<Option<Label>> {
     let paths = Paths::of(graph);
     let labels = graph.nodes.iter().map(|node| by_metadata(graph, node).or_else(|| paths.label(node))).collect_vec();
-    if labels.iter().any(Option::is_some) {
+    let is_pytorchs = |node: &Node| paths::is_from_pytorch(node) || by_metadata(graph, node).is_some();
+    let named = graph.nodes.iter().filter(|node| !node.proto.name.is_empty()).count();
+    if graph.nodes.iter().any(is_pytorchs) || 2 * labels.iter().flatten().count() > named {
         return labels;
     }
-    let by_name =
-        |node: &Node| by_weight(graph, node).or_else(|| Some(layer_name(&node.proto.name)).filter(|it| !it.is_empty()));
-    graph.nodes.iter().map(|node| by_name(node).map(|name| Label::of_layer(&name))).collect()
+    // Few names are paths, so each node is a layer.
+    let by_name = |node: &Node| by_weight(graph, node).or_else(|| Some(own_name(node)).filter(|it| !it.is_empty()));
+    let or_by_name = |(label, node): (Option<Label>, _)| label.or_else(|| Some(Label::of_layer(&by_name(node)?)));
+    labels.into_iter().zip(&graph.nodes).map(or_by_name).collect()
+}
+
+/// As a layer's.
+pub fn own_name(node: &Node) -> String {
+    layer_name(node.proto.name.split('/').next().unwrap_or_default())
 }

@@ -9,7 +9,7 @@ use super::{Flow, Graph};
 use crate::backend::frames;
 use crate::backend::onnx::ops;
 use crate::backend::onnx::proto::look_up;
-use crate::model::{SourceLine, is_within, lineage};
+use crate::model::{SourceLine, lineage};
 
 /// A quantised product is followed by a cast and a scaling before its bias.
 const STEPS_TO_A_BIAS: usize = 3;
@@ -18,6 +18,8 @@ pub struct Layers {
     labels: Vec<Label>,
     /// Every layer with its class, in the order of the graph.
     pub declared: IndexMap<String, String>,
+    /// The layers that were made up for products whose own the file does not tell.
+    pub unplaced: Vec<String>,
     calls: HashMap<String, u64>,
 }
 
@@ -33,17 +35,23 @@ impl Layers {
             label.take_if(|_| serves_its_consumer(node.op()) || node.op() == "QuantizeLinear");
         }
         let calls = count_calls(graph, &labels);
-        for node in (0..labels.len()).filter(|node| ops::family(&graph.nodes[*node]).is_some()) {
-            if labels[node].is_none() {
-                let by_weight = labels::by_weight(graph, &graph.nodes[node]).map(|name| Label::of_layer(&name));
-                labels[node] = by_weight.or_else(|| of_bias(graph, &labels, node));
+        let (has_labels, mut unplaced) = (labels.iter().any(Option::is_some), Vec::new());
+        for (index, node) in graph.order.iter().map(|index| (*index, &graph.nodes[*index])) {
+            if labels[index].is_some() || node.flow != Flow::Data || serves_its_consumer(node.op()) {
+                continue;
             }
-        }
-        for node in graph.order.iter().copied() {
-            let is_data = graph.nodes[node].flow == Flow::Data && !serves_its_consumer(graph.nodes[node].op());
-            if labels[node].is_none() && is_data {
-                labels[node] = of_producers(graph, &labels, node);
-            }
+            let by_constants = match ops::family(node) {
+                Some(_) => labels::by_weight(graph, node),
+                None => labels::by_names_of_constants(graph, node).filter(|_| reads_only_inputs(graph, &labels, index)),
+            };
+            labels[index] = by_constants.map(|name| Label::of_layer(&name)).or_else(|| match ops::family(node) {
+                Some(_) if node.parent.is_some() => None,
+                Some(_) => of_bias(graph, &labels, index).or_else(|| {
+                    let label = has_labels.then(|| between_neighbours(graph, &labels, index));
+                    label.inspect(|label| unplaced.push(label.layer().to_owned()))
+                }),
+                None => labels::around(layers_before(graph, &labels, index)).map(Label::of_layer),
+            });
         }
         for node in graph.order.iter().rev().copied() {
             if labels[node].is_none() {
@@ -51,7 +59,7 @@ impl Layers {
                 labels[node] = neighbour.map(|label| Label::of_layer(label.layer()));
             }
         }
-        let mut layers = Self { labels: Vec::new(), declared: IndexMap::from([Default::default()]), calls };
+        let mut layers = Self { labels: Vec::new(), declared: IndexMap::from([Default::default()]), unplaced, calls };
         for (label, node) in labels.into_iter().zip(&graph.nodes) {
             let of_parent = || node.parent.map(|parent| Label::of_layer(layers.of_node(parent)));
             let label = label.or_else(of_parent).unwrap_or_default();
@@ -98,20 +106,36 @@ fn of_bias(graph: &Graph, labels: &[Option<Label>], product: usize) -> Option<La
     let mut before_another = following.take_while(|node| ops::is_free(&graph.nodes[*node]));
     let sum = before_another.find(|node| matches!(graph.nodes[*node].op(), "Add" | "QLinearAdd"))?;
     graph.nodes[sum].reads().find(|tensor| graph.tensors[*tensor].flow == Flow::Constant)?;
-    let by_name = || labels::by_name_of_constant(graph, &graph.nodes[sum]).map(|name| Label::of_layer(&name));
+    let by_name = || labels::by_names_of_constants(graph, &graph.nodes[sum]).map(|name| Label::of_layer(&name));
     labels[sum].clone().or_else(by_name)
 }
 
-/// The innermost layer around all those that its data comes from.
-fn of_producers(graph: &Graph, labels: &[Option<Label>], node: usize) -> Option<Label> {
+/// Those that a node's data comes from, through any dequantising.
+fn layers_before<'a>(graph: &'a Graph, labels: &'a [Option<Label>], node: usize) -> impl Iterator<Item = &'a str> {
     let sources = |node: usize| {
         let data = graph.nodes[node].reads().map(|tensor| &graph.tensors[tensor]).filter(|it| it.flow == Flow::Data);
         data.filter_map(|tensor| tensor.producer)
     };
-    let label_of = |producer: usize| labels[producer].as_ref().or_else(|| labels[sources(producer).next()?].as_ref());
-    let layers = sources(node).filter_map(label_of).map(Label::layer);
-    let common = layers.reduce(|one, other| lineage(one).find(|around| is_within(other, around)).unwrap_or_default());
-    common.map(Label::of_layer)
+    let label_of =
+        move |producer: usize| labels[producer].as_ref().or_else(|| labels[sources(producer).next()?].as_ref());
+    sources(node).filter_map(label_of).map(Label::layer)
+}
+
+/// As a fused embedding does.
+fn reads_only_inputs(graph: &Graph, labels: &[Option<Label>], node: usize) -> bool {
+    layers_before(graph, labels, node).next().is_none()
+}
+
+/// A product is too much work to give to a neighbour, so it becomes a layer within what holds them all.
+fn between_neighbours(graph: &Graph, labels: &[Option<Label>], product: usize) -> Label {
+    let downstream =
+        std::iter::successors(Some(product), |node| graph.consumers(*node).next()).take(2 * STEPS_TO_A_BIAS);
+    let after = downstream.filter_map(|node| labels[node].as_ref()).map(Label::layer).take(1);
+    let container = labels::around(layers_before(graph, labels, product).chain(after)).unwrap_or_default();
+    let node = &graph.nodes[product];
+    let own = Some(labels::own_name(node)).filter(|name| !name.is_empty());
+    let own = own.unwrap_or_else(|| format!("{}_{}", node.op(), node.position));
+    Label::of_layer(&labels::layer_name(&format!("{container}.{own}")))
 }
 
 /// PyTorch writes the nodes in the order in which they ran, so each stretch within a layer is a call. Other tools reorder them.
@@ -132,4 +156,44 @@ fn count_calls(graph: &Graph, labels: &[Option<Label>]) -> HashMap<String, u64> 
     }
     calls.insert(String::new(), 1);
     calls
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::backend::onnx::graph::sketch::graph;
+
+    fn layers(lines: &[&str]) -> (Vec<String>, Vec<String>) {
+        let layers = Layers::of(&graph(lines));
+        ((0..lines.len()).map(|node| layers.of_node(node).to_owned()).collect(), layers.unplaced)
+    }
+
+    #[test]
+    fn names_give_layers_however_few_of_them_are_paths() {
+        assert_eq!(
+            layers(&["net/dense/MatMul MatMul a x u", "net/dense_1/MatMul MatMul b a w", "Transpose__1 Transpose c b"])
+                .0,
+            ["net.dense", "net.dense_1", "net.dense_1"]
+        );
+        assert_eq!(
+            layers(&["fc::1 MatMul a x u", "Gemm_0 Gemm b a table.a.weight", "out/Relu Relu c b"]).0,
+            ["fc_1", "table.a", "out"]
+        );
+    }
+
+    #[test]
+    fn a_node_that_a_tool_fused_is_placed_by_its_result_or_its_weights() {
+        let nodes = [
+            "Embed_0 EmbedLayerNormalization a x table.a.weight table.b.weight",
+            "Attention_0 Attention /block.0/self/Reshape_output_0 a u",
+        ];
+        assert_eq!(layers(&nodes), (vec!["table".to_owned(), "block.0.self".to_owned()], Vec::new()));
+    }
+
+    #[test]
+    fn a_product_that_nothing_places_is_never_given_to_a_neighbour() {
+        let (layers, unplaced) =
+            layers(&["/block/norm/Mul Mul a x x", "quantised MatMulNBits b a u", "/block/mix/Relu Relu c b"]);
+        assert_eq!((&*layers[1], unplaced), ("block.quantised", vec!["block.quantised".to_owned()]));
+    }
 }

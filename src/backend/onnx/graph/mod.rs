@@ -1,13 +1,17 @@
 //! A model's nodes and tensors, those of its subgraphs too, linked by number.
 
+mod exported;
 #[cfg(test)]
 mod fuzz;
 mod labels;
 mod layers;
 mod origins;
 mod parameters;
+mod paths;
+#[cfg(test)]
+mod sketch;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::{Result, ensure};
 
@@ -64,6 +68,10 @@ pub struct Graph {
     /// Those that a run must be given.
     pub inputs: Vec<proto::ValueInfo>,
     pub outputs: Vec<String>,
+    pub exported: exported::Exported,
+    /// The bodies of the functions that the file defines, and whether its graph calls one.
+    functions: Vec<Graph>,
+    pub calls_functions: bool,
     by_name: HashMap<String, Vec<usize>>,
 }
 
@@ -90,7 +98,15 @@ impl Graph {
         let main = model.graph.unwrap_or_default();
         let mut graph = Self { producer: model.producer, inputs: main.inputs.clone(), ..Self::default() };
         graph.outputs = main.outputs.iter().map(|output| output.name.clone()).collect();
+        graph.exported = exported::Exported::of(&main);
         graph.add(main, None, "", &mut Vec::new())?;
+        let defined: HashSet<_> = model.functions.iter().map(|function| (&function.domain, &function.name)).collect();
+        graph.calls_functions =
+            graph.nodes.iter().any(|node| defined.contains(&(&node.proto.domain, &node.proto.op_type)));
+        for proto::Function { nodes, .. } in model.functions {
+            let body = Some(proto::Graph { nodes, ..Default::default() });
+            graph.functions.push(Self::new(proto::Model { graph: body, ..Default::default() })?);
+        }
         let is_stored = |name: &str| graph.find(name, "").is_some_and(|tensor| graph.tensors[tensor].stored.is_some());
         graph.inputs = graph.inputs.iter().filter(|input| !is_stored(&input.name)).cloned().collect();
         graph.sort();
@@ -204,14 +220,12 @@ impl Graph {
         named.iter().find(|tensor| self.tensors[**tensor].scope == scope).or(named.first()).copied()
     }
 
-    /// This graph's tensor for one of another's.
-    pub fn same_as(&self, other: &Tensor) -> Option<usize> {
-        self.find(&other.name, &other.scope)
-    }
-
+    /// With those of its functions.
     pub fn stored(&self) -> impl Iterator<Item = &proto::Tensor> {
-        let in_attributes = self.nodes.iter().flat_map(|node| &node.proto.attributes).flat_map(|it| &it.tensor);
-        self.tensors.iter().flat_map(|tensor| &tensor.stored).chain(in_attributes)
+        [self].into_iter().chain(&self.functions).flat_map(|graph| {
+            let in_attributes = graph.nodes.iter().flat_map(|node| &node.proto.attributes).flat_map(|it| &it.tensor);
+            graph.tensors.iter().flat_map(|tensor| &tensor.stored).chain(in_attributes)
+        })
     }
 
     pub fn producers(&self, node: usize) -> impl Iterator<Item = usize> + '_ {

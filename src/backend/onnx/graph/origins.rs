@@ -3,13 +3,16 @@
 //! The optimiser keeps no record, but leaves clues: it names a kernel after a node or a tensor, and keeps the
 //! names of the weights and of most tensors that still exist.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 
-use super::{Flow, Graph};
+use super::{Flow, Graph, Tensor};
 use crate::backend::onnx::ops;
 
 /// What the optimiser appends to a name, besides `_token_N` and `/…Fusion/`.
 const SUFFIXES: [&str; 7] = ["/", "/duplicated", "_bn_nchwc", "_mul_nchwc", "_nchwc", "_new_reshape", "_sliced"];
+
+/// What it puts before one, for a half-precision tensor that it computes in single precision or a branch that it chose in advance.
+const PREFIXES: [&str; 4] = ["InsertedPrecisionFreeCast_", "FusedBack_", "_if_then_branch_", "_if_else_branch_"];
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Origin {
@@ -24,13 +27,21 @@ pub struct Origin {
 fn shortened(name: &str) -> Option<&str> {
     let numbered = || name.rsplit_once("_token_").filter(|(_, number)| number.parse::<u64>().is_ok()).map(|it| it.0);
     let fused = || name.rsplit_once('/').filter(|(_, pass)| pass.ends_with("Fusion")).map(|it| it.0);
-    numbered().or_else(fused).or_else(|| SUFFIXES.iter().find_map(|suffix| name.strip_suffix(suffix)))
+    let suffixed = || SUFFIXES.iter().find_map(|suffix| name.strip_suffix(suffix));
+    without_prefix(name).or_else(numbered).or_else(fused).or_else(suffixed)
+}
+
+fn without_prefix(name: &str) -> Option<&str> {
+    PREFIXES.iter().find_map(|prefix| name.strip_prefix(prefix))
 }
 
 struct Matcher<'a> {
     file: &'a Graph,
     optimized: &'a Graph,
     by_name: HashMap<&'a str, Vec<usize>>,
+    /// For each tensor of `optimized`, the same one in `file`.
+    in_file: Vec<Option<usize>>,
+    surviving: HashSet<usize>,
     /// For each node, the kernel that has it.
     owners: Vec<Option<usize>>,
     origins: Vec<Origin>,
@@ -43,7 +54,13 @@ pub fn origins(file: &Graph, optimized: &Graph) -> Vec<Origin> {
         by_name.entry(&node.proto.name).or_default().push(index);
     }
     let (owners, origins) = (vec![None; file.nodes.len()], vec![Origin::default(); optimized.nodes.len()]);
-    let mut matcher = Matcher { file, optimized, by_name, owners, origins };
+    let find = |tensor: &Tensor| {
+        std::iter::successors(Some(&*tensor.name), |name| without_prefix(name))
+            .find_map(|name| file.find(name, &tensor.scope))
+    };
+    let in_file: Vec<Option<usize>> = optimized.tensors.iter().map(find).collect();
+    let surviving = in_file.iter().flatten().copied().collect();
+    let mut matcher = Matcher { file, optimized, by_name, in_file, surviving, owners, origins };
     let steps = [
         Matcher::claim_namesake,
         Matcher::claim_by_outputs,
@@ -58,9 +75,10 @@ pub fn origins(file: &Graph, optimized: &Graph) -> Vec<Origin> {
 }
 
 impl Matcher<'_> {
-    /// Whether it was free.
+    /// Whether it was free. A kernel without MACs takes no node that has some, as one that reads a duplicate's result would.
     fn claim(&mut self, kernel: usize, node: usize) -> bool {
-        let is_free = self.owners[node].is_none();
+        let is_able = !ops::is_free(&self.optimized.nodes[kernel]) || ops::family(&self.file.nodes[node]).is_none();
+        let is_free = self.owners[node].is_none() && is_able;
         if is_free {
             self.owners[node] = Some(kernel);
             self.origins[kernel].nodes.push(node);
@@ -69,7 +87,7 @@ impl Matcher<'_> {
     }
 
     fn producer_in_file(&self, tensor: usize) -> Option<usize> {
-        self.file.tensors[self.file.same_as(&self.optimized.tensors[tensor])?].producer
+        self.file.tensors[self.in_file[tensor]?].producer
     }
 
     fn claim_namesake(&mut self, kernel: usize) {
@@ -103,16 +121,16 @@ impl Matcher<'_> {
 
     /// The nodes that make those inputs of `node` which no longer exist.
     fn vanished_before(&self, node: usize) -> Vec<usize> {
-        let inputs = self.file.nodes[node].reads().map(|tensor| &self.file.tensors[tensor]);
-        let vanished = inputs.filter(|tensor| tensor.flow == Flow::Data && self.optimized.same_as(tensor).is_none());
-        vanished.filter_map(|tensor| tensor.producer).collect()
+        let vanished =
+            self.file.nodes[node].reads().filter(|it| !self.surviving.contains(it)).map(|it| &self.file.tensors[it]);
+        vanished.filter(|tensor| tensor.flow == Flow::Data).filter_map(|tensor| tensor.producer).collect()
     }
 
     /// A kernel whose inputs the file has too replaced all that lies between those and its outputs.
     fn claim_back_to_inputs(&mut self, kernel: usize) {
         let own = &self.optimized.nodes[kernel];
-        let mut data = own.reads().map(|tensor| &self.optimized.tensors[tensor]).filter(|it| it.flow == Flow::Data);
-        if ops::only_moves(own) || !data.all(|tensor| self.file.same_as(tensor).is_some()) {
+        let mut data = own.reads().filter(|tensor| self.optimized.tensors[*tensor].flow == Flow::Data);
+        if ops::only_moves(own) || !data.all(|tensor| self.in_file[tensor].is_some()) {
             return;
         }
         let mut pending = self.origins[kernel].nodes.clone();
@@ -128,11 +146,11 @@ impl Matcher<'_> {
         if ops::family(own).is_none() || self.origins[kernel].nodes.iter().any(|node| is_product(*node)) {
             return;
         }
-        let weights = own.reads().filter_map(|tensor| file.same_as(&self.optimized.tensors[tensor]));
+        let weights = own.reads().filter_map(|tensor| self.in_file[tensor]);
         let weights = weights.filter(|it| file.tensors[*it].stored.as_ref().is_some_and(|it| !it.shape.is_empty()));
         let mut nearest_first = VecDeque::from(self.origins[kernel].nodes.clone());
         let readers: Vec<usize> = weights.flat_map(|weight| file.tensors[weight].consumers.iter().copied()).collect();
-        let mut is_met: std::collections::HashSet<usize> = nearest_first.iter().copied().collect();
+        let mut is_met: HashSet<usize> = nearest_first.iter().copied().collect();
         while let Some(node) = nearest_first.pop_front() {
             if is_product(node) {
                 self.claim(kernel, node);
@@ -159,8 +177,12 @@ impl Matcher<'_> {
         }
     }
 
-    /// What is left was done within the last kernel that it needed, or not at all.
+    /// What is left was done within the last kernel that it needed, or not at all. Only a padding joins the next one.
     fn absorb_the_rest(&mut self) {
+        for padding in (0..self.owners.len()).filter(|node| self.file.nodes[*node].op() == "Pad") {
+            let next = self.file.consumers(padding).find_map(|node| self.owners[node]);
+            next.into_iter().for_each(|kernel| _ = self.claim(kernel, padding));
+        }
         let mut turn = vec![0; self.origins.len()];
         self.optimized.order.iter().enumerate().for_each(|(place, kernel)| turn[*kernel] = place);
         for node in self.file.order.iter().copied() {
@@ -175,7 +197,7 @@ impl Matcher<'_> {
         let graph = self.optimized;
         let restores = |kernel: usize| {
             let own = &graph.nodes[kernel];
-            let is_in_file = |tensor: usize| self.file.same_as(&graph.tensors[tensor]).is_some();
+            let is_in_file = |tensor: usize| self.in_file[tensor].is_some();
             own.op() == "ReorderOutput" || (own.writes().any(is_in_file) && !own.input(0).is_some_and(is_in_file))
         };
         let backwards = graph.order.iter().filter(|it| restores(**it)).map(|it| (*it, graph.producers(*it).collect()));
@@ -183,7 +205,8 @@ impl Matcher<'_> {
         let last_resort =
             graph.order.iter().map(|it| (*it, graph.producers(*it).chain(graph.nodes[*it].parent).collect()));
         let candidates: Vec<(usize, Vec<usize>)> = backwards.chain(forwards).chain(last_resort).collect();
-        for (kernel, neighbours) in candidates {
+        // The runtime never adds a product, so one that leads nowhere must not pass for another kernel's helper.
+        for (kernel, neighbours) in candidates.into_iter().filter(|(kernel, _)| ops::is_free(&graph.nodes[*kernel])) {
             let served = neighbours.into_iter().map(|it| &self.origins[it].leads).find(|leads| !leads.is_empty());
             if let Some(leads) = served.filter(|_| self.origins[kernel].leads.is_empty()).cloned() {
                 self.origins[kernel] = Origin { nodes: Vec::new(), leads, is_inserted: true };
@@ -197,17 +220,7 @@ mod tests {
     use itertools::Itertools;
 
     use super::*;
-    use crate::backend::onnx::{proto, synthetic};
-
-    /// Each line is a name, a type, an output and the inputs.
-    fn graph(lines: &[&str]) -> Graph {
-        let node = |line: &&str| {
-            let (name, op, output, inputs) = line.splitn(4, ' ').collect_tuple().unwrap();
-            proto::Node { name: name.replace('-', ""), ..synthetic::node(op, inputs, output) }
-        };
-        Graph::new(synthetic::model(lines.iter().map(node).collect(), &[("x", &[1])], &[("u", &[1]), ("w", &[1])]))
-            .unwrap()
-    }
+    use crate::backend::onnx::graph::sketch::graph;
 
     /// For each kernel, the outputs of its leads, and then of all its nodes.
     fn traced(file: &[&str], optimized: &[&str]) -> Vec<String> {
@@ -242,5 +255,26 @@ mod tests {
         let file = ["- DequantizeLinear d w", "- Conv a x d", "- Conv b a u"];
         let optimized = ["_token_1 QLinearConv t0 x s z w", "_token_2 Conv t1 t0 u", "other Mystery t2 x"];
         assert_eq!(traced(&file, &optimized), ["a/a", "b/b", "/"]);
+        assert_eq!(traced(&file, &["odd Conv t0 x k", "- Conv b t0 u"])[0], "/");
+    }
+
+    #[test]
+    fn half_precision_is_traced_through_the_casts_that_a_cpu_adds() {
+        let cast = |name: &str| format!("InsertedPrecisionFreeCast_{name}");
+        let optimized = [
+            format!("- Cast {} x", cast("x")),
+            format!("{} Conv t0 {} k", cast("b_nchwc"), cast("x")),
+            "R ReorderOutput b t0".into(),
+        ];
+        assert_eq!(
+            traced(&["- Conv a x u", "- Relu b a"], &optimized.each_ref().map(String::as_str)),
+            ["a/", "a/ab", "a/"]
+        );
+    }
+
+    #[test]
+    fn a_duplicate_product_goes_to_no_kernel_and_a_padding_to_the_next() {
+        let file = ["- MatMul a x u", "- MatMul b x u", "- Mul c a a", "- Pad p b", "- Conv d p w"];
+        assert_eq!(traced(&file, &["- MatMul b x u", "- Mul c b b", "- Conv d b w"]), ["b/b", "c/c", "d/pd"]);
     }
 }

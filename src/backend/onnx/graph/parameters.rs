@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use indexmap::IndexSet;
 use itertools::Itertools;
 
 use super::{Flow, Graph, Layers, Node};
@@ -43,24 +44,32 @@ fn is_a_scale(graph: &Graph, name: &str) -> bool {
 
 /// One for each layer that uses each. `model` is the graph's file.
 pub fn parameters(graph: &Graph, layers: &Layers, model: &Path) -> Vec<Parameter> {
-    let mut parameters = Vec::new();
+    // Some exporters keep their weights in `Constant` nodes, where the others keep masks.
+    let has_initializers = graph.tensors.iter().any(|tensor| tensor.is_initializer);
+    let (mut identities, mut parameters) = (IndexSet::new(), Vec::new());
     for (index, node) in graph.nodes.iter().enumerate().filter(|(_, node)| node.flow != Flow::Constant) {
-        for (position, input) in node.inputs.iter().enumerate().filter_map(|(position, it)| Some((position, (*it)?))) {
-            for (identity, stored) in stored_behind(graph, input) {
-                // Some exporters keep weights in `Constant` nodes, where others keep masks.
-                let is_weight = graph.tensors[identity].is_initializer || ops::family(node).is_some();
-                let is_candidate = is_weight && !stored.shape.is_empty() && !NEVER_LEARNT.contains(&stored.element);
-                let elements = learnt_elements(node, position, stored)
-                    .filter(|_| is_candidate && !is_a_scale(graph, &stored.name));
-                let owner = layers.of_node(index).to_owned();
-                parameters.extend(
-                    elements.map(|elements| (Parameter { owner, identity, elements, fingerprint: None }, stored)),
-                );
+        let inputs = node.inputs.iter().enumerate().filter_map(|(position, input)| Some((position, (*input)?)));
+        for (position, input) in inputs {
+            for (tensor, stored) in stored_behind(graph, input) {
+                let is_a_weight =
+                    graph.tensors[tensor].is_initializer || !has_initializers || ops::family(node).is_some();
+                let elements =
+                    learnt_elements(node, position, stored).filter(|_| is_a_weight && may_be_learnt(graph, stored));
+                let Some(elements) = elements else { continue };
+                // The exporter transposes a weight anew for each call.
+                let fingerprint = fingerprint_of(stored, model);
+                let copied = graph.exported.parameter_behind(&stored.name).zip(fingerprint);
+                let (identity, _) = identities.insert_full(copied.ok_or(tensor));
+                parameters.push(Parameter { owner: layers.of_node(index).to_owned(), identity, elements, fingerprint });
             }
         }
     }
-    let distinct = parameters.into_iter().unique_by(|(parameter, _)| (parameter.identity, parameter.owner.clone()));
-    distinct.map(|(parameter, stored)| Parameter { fingerprint: fingerprint_of(stored, model), ..parameter }).collect()
+    parameters.into_iter().unique_by(|parameter| (parameter.identity, parameter.owner.clone())).collect()
+}
+
+fn may_be_learnt(graph: &Graph, stored: &proto::Tensor) -> bool {
+    let is_something_else = is_a_scale(graph, &stored.name) || graph.exported.is_no_parameter(&stored.name);
+    !(stored.shape.is_empty() || NEVER_LEARNT.contains(&stored.element) || is_something_else)
 }
 
 /// The stored tensors that a constant is computed from.

@@ -49,6 +49,8 @@ pub fn on_loading(error: anyhow::Error, version: &str) -> anyhow::Error {
         )
     } else if message.contains("Could not find an implementation") {
         anyhow!("{message}: this device has no kernel for that operator on those types; export the model with others")
+    } else if message.starts_with("Exception during initialization") {
+        anyhow!("{message}; if that is the optimiser's doing, a lower `onnx.optimization` avoids it")
     } else {
         anyhow!("{}", message.trim())
     }

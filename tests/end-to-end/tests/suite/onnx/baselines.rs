@@ -65,6 +65,27 @@ fn a_build_keeps_and_restores_external_data_without_being_told_of_it() {
 }
 
 #[test]
+fn weights_that_a_build_only_refers_to_stay_the_users() {
+    let build = "build = { command = 'cp net/convs.onnx net/edited.onnx', sources = ['net/convs.onnx'] }";
+    let project =
+        Project::on_a_branch(&format!("[profile.m]\nmodel = 'net/edited.onnx'\n{build}\n{IN_GIT}"), |project| {
+            project.write(".git/info/exclude", "edited.onnx");
+            copy_convolutions(project, "light", "net");
+        });
+    project.run(&["output_error"]).assert_green();
+    retrain(&project, "net/convs.onnx.data");
+    let retrained = project.read("net/convs.onnx.data");
+    for sources in ["'net/convs.onnx', 'net/*.data'", "'net/convs.onnx'"] {
+        let profiles = format!("[profile.m]\nmodel = 'net/edited.onnx'\n{build}\n{IN_GIT}");
+        project.write("profiles.toml", profiles.replace("'net/convs.onnx'", sources));
+        assert_eq!(project.run(&["output_error"]).case(OUTPUTS).verdict, Verdict::Fail);
+        assert!(project.read("net/convs.onnx.data") == retrained);
+    }
+    project.commit();
+    assert!(project.run(&["--baseline-rev", "HEAD", "output_error"]).assert_green().profile("m").same_as.is_some());
+}
+
+#[test]
 fn a_lost_fusion_is_a_cause() {
     let unfused = "onnx.optimization = 'none'\nbaseline.profile = 'fused'\ntotal.slowdown = '10000%'";
     let run = Project::new(&(table("fused", "light/convs", "") + &table("m", "light/convs", unfused)))

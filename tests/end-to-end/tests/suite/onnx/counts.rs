@@ -37,7 +37,7 @@ fn quantising_changes_neither_the_kinds_that_have_macs_nor_the_parameters() {
         let kinds: Vec<_> = profile.ops.iter().filter(|op| op.macs > Some(0)).map(|op| op.kind.as_str()).collect();
         assert_eq!(kinds, ["conv2d", "depthwise_conv2d", "linear"], "{}", profile.name);
         // Each folded batch norm leaves a bias in place of its two vectors.
-        assert_eq!(profile.total.params, Some(448 + 2 * (144 + 16 + 272) + 272 + 68), "{}", profile.name);
+        assert_eq!(profile.total.params, Some(448 + 2 * (144 + 16 + 272) + 272 + 256 + 68), "{}", profile.name);
     }
 }
 
@@ -49,4 +49,13 @@ fn an_operator_with_no_formula_fails_the_count_by_name() {
             + &table("ignored", "inverts", &format!("{budgets}ignore_ops = ['Inverse']"))));
     assert_eq!(run.failures(), ["m::total::macs"]);
     run.assert_error("m::total::macs", "no FLOP formula for Inverse");
+}
+
+#[test]
+fn a_function_is_never_counted_as_nothing_and_the_advice_works() {
+    let budgets = "total = { macs = 24, params = 24 }\nignore_ops = ['Dense']";
+    let run = run(&(table("m", "function", budgets) + &table("inlined", "function_inlined", budgets)));
+    assert_eq!(run.failures(), ["m::total::macs", "m::total::params"]);
+    run.assert_error("m::total::macs", "onnx.inliner.inline_local_functions");
+    assert_eq!((run.profile("inlined").total.macs, run.profile("inlined").total.params), (Some(24), Some(24)));
 }
