@@ -23,6 +23,10 @@ const NEW_MANIFEST: &str = "\
 name = \"latency-gate\"
 edition = \"2024\"
 publish = false
+
+# The gate builds sooner without debug information.
+[profile.dev]
+debug = false
 ";
 
 /// `built_files` are for git to ignore.
