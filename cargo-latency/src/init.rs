@@ -50,9 +50,10 @@ impl Init {
         }
 
         let is_tracked = git.tracks(Path::new(&model));
-        let is_ignored = files_of(&project.package.join(&model)).iter().any(|path| git.ignores(path));
-        let mut to_ignore = files_of(&project.package.join(&model));
-        to_ignore.retain(|path| self.export.is_given() && !is_recorded && !is_tracked && !git.ignores(path));
+        let (ignored, others): (Vec<_>, Vec<_>) =
+            files_of(&project.package.join(&model)).into_iter().partition(|path| git.ignores(path));
+        let is_ignored = !ignored.is_empty();
+        let to_ignore = if self.export.is_given() && !is_recorded && !is_tracked { others } else { Vec::new() };
         for changed in scaffold::plan(&project, &self.origin, self.backends(), &to_ignore)?.apply()? {
             println!("wrote {}", changed.strip_prefix(&project.workspace).unwrap_or(&changed).display());
         }

@@ -58,6 +58,11 @@ impl Values {
         }
     }
 
+    /// The elements of one of `tensors`.
+    pub fn numbers(tensor: &ByteBuf) -> impl Iterator<Item = f64> {
+        tensor.as_chunks().0.iter().map(|number| f64::from_ne_bytes(*number))
+    }
+
     pub fn list(items: impl IntoIterator<Item = Self>) -> Self {
         let (layouts, tensors): (Vec<_>, Vec<_>) = items.into_iter().map(|item| (item.layout, item.tensors)).unzip();
         Self { layout: Operand::List(layouts), tensors: tensors.concat() }
@@ -78,10 +83,7 @@ impl Values {
                     continue;
                 }
                 Operand::None => continue,
-                Operand::Tensor { .. } => {
-                    let bytes = tensors.next().ok_or("a tensor is missing")?;
-                    bytes.as_chunks().0.iter().map(|number| f64::from_ne_bytes(*number)).collect()
-                }
+                Operand::Tensor { .. } => Self::numbers(tensors.next().ok_or("a tensor is missing")?).collect(),
                 Operand::Bool(flag) => vec![f64::from(*flag)],
                 Operand::Int(number) => vec![*number as f64],
                 Operand::Float(number) => vec![*number],

@@ -9,6 +9,7 @@ pub use crate::backend::onnx::{Api, Library, VARIABLE};
 use crate::backend::onnx::{OnnxRuntime, inputs_for};
 use crate::backend::{Backend, Model, Probe};
 use crate::measure::{Accounts, Threading, Timer};
+use crate::model::Values;
 
 /// Without ONNX Runtime: whether the model of a profile's `settings` can be read, and takes its inputs.
 pub fn check_inputs(folder: &Path, settings: &str) -> Result<()> {
@@ -39,7 +40,6 @@ impl InProcess {
 
     /// The elements of every tensor that one run returns.
     pub fn outputs(&mut self) -> Result<Vec<Vec<f64>>> {
-        let numbers = |bytes: &[u8]| bytes.as_chunks().0.iter().map(|number| f64::from_ne_bytes(*number)).collect();
-        Ok(self.model.evaluate(None)?.outputs.tensors.iter().map(|bytes| numbers(bytes)).collect())
+        Ok(self.model.evaluate(None)?.outputs.tensors.iter().map(|bytes| Values::numbers(bytes).collect()).collect())
     }
 }

@@ -38,6 +38,15 @@ pub fn read(path: &Path) -> Result<Graph> {
     decode(map(path)?)
 }
 
+/// Also makes sure that its external data is all there.
+pub fn read_checked(path: &Path) -> Result<Graph> {
+    read(path).and_then(|graph| check_data_files(&graph, path).map(|()| graph)).with_context(|| cannot_load(path))
+}
+
+pub fn cannot_load(path: &Path) -> String {
+    format!("cannot load {}", crate::files::shortened(path).display())
+}
+
 pub fn decode(bytes: Bytes) -> Result<Graph> {
     ensure!(!bytes.starts_with(LFS_POINTER), "it is a Git LFS pointer, not the model; run `git lfs pull`");
     ensure!(
@@ -77,7 +86,7 @@ pub fn data_files(graph: &Graph) -> Vec<PathBuf> {
     locations.into_iter().filter(|it| stays_in_folder(it)).map(|it| crate::files::normalised(Path::new(it))).collect()
 }
 
-pub fn check_data_files(graph: &Graph, model: &Path) -> Result<()> {
+fn check_data_files(graph: &Graph, model: &Path) -> Result<()> {
     let ends = graph.stored().filter_map(external).map(|it| (it.location, it.offset.saturating_add(it.length)));
     // A model hub's cache links both files into one folder elsewhere.
     let folders = [model.with_file_name(".").canonicalize()?, model.canonicalize()?.with_file_name("")];

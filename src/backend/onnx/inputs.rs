@@ -10,7 +10,7 @@ use super::graph::Graph;
 use super::{input_files, proto};
 use crate::backend::draws;
 use crate::display::{self, abridged, did_you_mean, printable};
-use crate::model::{Arguments, Operand};
+use crate::model::{Arguments, Operand, Values};
 use crate::profile::{Contents, Input, MAX_INPUT_BYTES, NamedInput, SweepPoint};
 
 /// One input as the graph declares it.
@@ -214,8 +214,7 @@ pub fn adopt(slots: &[Slot], mut theirs: Arguments) -> Result<Vec<(String, Array
         let tensor = values.and_then(|values| Some((&values.layout, values.tensors.first()?)));
         let Some((Operand::Tensor { shape, .. }, bytes)) = tensor else { bail!("only one side's input is a tensor") };
         slot.bind(shape, &mut Symbols::new())?;
-        let numbers = bytes.as_chunks().0.iter().map(|number| f64::from_ne_bytes(*number));
-        Ok((slot.name.to_owned(), Array::of(slot.element, shape, numbers)?))
+        Ok((slot.name.to_owned(), Array::of(slot.element, shape, Values::numbers(bytes))?))
     });
     adopted.collect()
 }

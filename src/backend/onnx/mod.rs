@@ -102,8 +102,7 @@ pub fn data_files(model: &Path) -> Vec<PathBuf> {
 
 /// What the model would be run on, in order. Loading it is not needed.
 pub fn inputs_for(model: &Path, setup: &Setup) -> Result<Vec<Input>> {
-    let graph = file::read(model).and_then(|graph| file::check_data_files(&graph, model).map(|()| graph));
-    let graph = graph.with_context(|| format!("cannot load {}", crate::files::shortened(model).display()))?;
+    let graph = file::read_checked(model)?;
     let slots = inputs::slots(&graph)?;
     let inputs = inputs::complete(&slots, setup.inputs.as_deref().unwrap_or_default(), &setup.dimensions)?;
     Ok(slots.iter().zip(inputs).map(|(slot, input)| inputs::typed(slot, input)).collect())

@@ -77,11 +77,9 @@ fn make_inputs(source: &Source, setup: &Setup) -> Result<Vec<(String, Array)>> {
 
 impl OnnxModel {
     pub fn load(path: &Path, setup: &Setup, options: Options, device: &str) -> Result<Self> {
-        let cannot_load = || format!("cannot load {}", crate::files::shortened(path).display());
-        let graph =
-            file::read(path).and_then(|it| file::check_data_files(&it, path).map(|()| it)).with_context(cannot_load)?;
+        let graph = file::read_checked(path)?;
         let source = Source { path: path.to_owned(), options, layers: Layers::of(&graph), graph };
-        let (probes, session) = Probes::open(&source).with_context(cannot_load)?;
+        let (probes, session) = Probes::open(&source).with_context(|| file::cannot_load(path))?;
         let inputs = make_inputs(&source, setup)?;
         let on_a_gpu = source.options.cuda.map(|_| ONLY_LAUNCHES.to_owned());
         let hidden = source.graph.calls_functions.then(|| OWN_FUNCTIONS.to_owned());
@@ -154,8 +152,7 @@ impl Model for OnnxModel {
         warnings.extend(warnings::about_file(&source.graph, &source.layers));
         let random = self.inputs.iter().filter(|(_, array)| is_random(array)).map(|(name, _)| name.as_str());
         warnings.extend(warnings::about_steering(&source.graph, random));
-        let mut numbers =
-            outputs.tensors.iter().flat_map(|bytes| bytes.as_chunks().0).map(|it| f64::from_ne_bytes(*it));
+        let mut numbers = outputs.tensors.iter().flat_map(Values::numbers);
         warnings.extend((!numbers.all(f64::is_finite)).then(|| run_warnings::NOT_FINITE.to_owned()));
         let parameters = parameters(&source.graph, &source.layers, &source.path);
         let structure = Structure { parameters, warnings, ..self.structure.clone() };
