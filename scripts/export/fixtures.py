@@ -7,6 +7,7 @@ from pathlib import Path
 
 import count_models as counts
 import culprit_models
+import decoders
 import numpy as np
 import onnx_fixtures
 import structure_models as structures
@@ -125,6 +126,7 @@ def main() -> None:
     wrong_files()
     culprit_models.main()
     onnx_fixtures.main()
+    decoders.main()
     np.save(FIXTURES / "ones.npy", np.ones((1, 4), np.float32))
     np.savez(FIXTURES / "signs.npz", plus=np.ones((1, 4), "f"), minus=-np.ones((1, 4), "f"))
 

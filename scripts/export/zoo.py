@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import gate_models
+import llm_zoo
 import onnx_zoo
 import regressions
 import torch
@@ -154,7 +155,9 @@ def main(names: list[str]) -> None:
     }
     jobs |= {"detector": detector, "compiled": compiled, "deep": deep_models}
     jobs["onnx"] = partial(onnx_zoo.write, ZOO / "onnx", vision, minilm)
+    jobs["tiny_llm"] = partial(llm_zoo.tiny, ZOO / "llm")
     usual = list(jobs)
+    jobs["llm"] = partial(llm_zoo.smol, ZOO / "llm")
     jobs |= {"gate": for_the_gate_benchmark, "regressions": for_the_culprits_benchmark}
     if unknown := [name for name in names if name not in jobs]:
         sys.exit(f"no such model: {', '.join(unknown)}. There are: {', '.join(jobs)}")

@@ -46,7 +46,7 @@ pub fn compare(comparison: &Comparison, about: &About, cases: &[Case], confidenc
             params: count(Metric::Params),
             memory_bytes: count(Metric::Memory),
         }),
-        pairs: Some(ratios.pooled().len()),
+        pairs: Some(ratios.pooled().len() * comparison.measured.samples.pairs_in_a_block()),
         processes: Some(ratios.by_process().len()),
         sliced: measured.samples.any_sliced(),
         added_layers: names(&changes.added_layers),

@@ -4,6 +4,7 @@ mod cases;
 mod comparison;
 mod layers;
 mod operators;
+mod scenarios;
 
 use statrs::statistics::{Data, OrderStatistics, Statistics};
 
@@ -14,7 +15,7 @@ use crate::baseline::About;
 use crate::explain::{self, Comparison, NOTICEABLE_WAIT};
 use crate::measure::{Measured, OperatorTimes, Samples, Series};
 use crate::profile::{Allocator, Metric, ModelSource, ProfileSpec, Subject};
-use crate::quantity::{Nanos, Rate};
+use crate::quantity::Nanos;
 use crate::report::{Case, Contention, Latency, Profile, Run, Total};
 
 const RUNS_KEPT: usize = 1000;
@@ -42,6 +43,7 @@ pub fn profile(
     Profile {
         name: spec.name.clone(),
         sweep: spec.sweep.clone(),
+        phase: spec.scenario().phase().map(|phase| phase.name().to_owned()),
         format: Some(inspection.structure.format.clone()),
         runtime: inspection.structure.runtime.clone(),
         cargo_profile: spec.settings.cargo_profile.clone(),
@@ -54,7 +56,7 @@ pub fn profile(
         scale: measured.scale(spec).and_then(Result::ok).map_or(1.0, |scale| scale.0),
         calibration_ns: samples.workload_time().map(whole),
         total: Total {
-            throughput: inspection.items_per_run.zip(times.median()).map(|(items, time)| Rate::of(items, time).0),
+            throughput: inspection.items_per_run.and_then(|_| measured.throughput()).map(|rate| rate.0),
             latency_ns: latency(&times),
             self_ns: self_times.get("").copied().filter(|_| inspection.structure.without_layers.is_none()).map(whole),
             wall_ns: latency(&Series::of_one_process(samples.plain_runs().map(|run| run.wall))),
@@ -63,7 +65,13 @@ pub fn profile(
             flops: count(Metric::Flops),
             params: count(Metric::Params),
             memory_bytes: count(Metric::Memory),
+            resident_bytes: measured.footprint.resident.iter().flatten().map(|resident| resident.peak).next(),
+            growth_bytes: measured.footprint.growth.iter().flatten().map(|growth| growth.bytes).next(),
+            load_time_ns: Series::of_one_process(measured.load_times.iter().copied()).median().map(whole),
         },
+        by_input: scenarios::by_input(measured),
+        by_position: scenarios::by_position(measured, spec),
+        load: scenarios::load(measured),
         layer_sum_ns: measured.times(&Subject::Layer(String::new())).median().map(whole),
         probe_cost: Series::of_one_process(probed).median().map(|cost| cost.0),
         layers: layers::layers(measured, &self_times, comparison),

@@ -14,6 +14,7 @@ mod marks;
 mod model;
 #[cfg(feature = "onnx")]
 pub mod onnx;
+mod ports;
 pub mod process;
 #[cfg(feature = "onnx")]
 #[cfg_attr(not(target_os = "linux"), path = "no_pulse.rs")]
@@ -36,7 +37,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow};
 
 pub use baton::Baton;
-pub use model::{Activity, Model, Probe, Segment};
+pub use model::{Activity, Caller, Model, Probe, Segment};
+pub use ports::{Integers, OwnState, Port, Ports};
 pub use scopes::{LayerGuard, layer};
 
 use crate::display::did_you_mean;
@@ -82,11 +84,19 @@ pub trait Runtime {
         Vec::new()
     }
 
-    fn load(&self, source: &ModelSource) -> Result<Box<dyn Model>>;
+    fn load(&self, source: &ModelSource) -> Result<Box<dyn Model>> {
+        self.load_as_served(source)?()
+    }
+
+    /// Does only what a program that serves the model would. The result does the rest, such as making
+    /// inputs, and gives a model that need be good for plain runs only.
+    fn load_as_served(&self, source: &ModelSource) -> Result<RestOfLoading<'_>>;
 
     /// The calibration workload, and one run of it.
     fn workload(&self) -> Result<(Workload, Work)>;
 }
+
+pub type RestOfLoading<'a> = Box<dyn FnOnce() -> Result<Box<dyn Model>> + 'a>;
 
 pub type Work = Box<dyn FnMut() -> Result<()>>;
 

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::Ports;
 use crate::model::{Arguments, Evaluation, Inspection, LayerTree, Operator, Structure};
 use crate::quantity::Nanos;
 
@@ -48,7 +49,33 @@ pub struct Segment {
     pub off_cpu: Nanos,
 }
 
+/// One of several threads that run one loaded model. It has its own inputs and buffers.
+pub trait Caller {
+    /// `variant` and `draw` are as for a `Model`.
+    fn prepare(&mut self, variant: usize, draw: u64) -> Result<()>;
+
+    /// Returns once the result is there.
+    fn launch(&mut self) -> Result<()>;
+
+    /// Frees the result, outside the timer.
+    fn finish(&mut self) -> Result<()>;
+}
+
 pub trait Model {
+    /// Gives the runs from now on the inputs of one of `Setup::variants`. At first they have the first.
+    fn choose(&mut self, variant: usize) -> Result<()>;
+
+    /// For each variant, the shapes of its inputs, or anything else that is equal where those are.
+    fn shapes(&self) -> Vec<String>;
+
+    /// `None` for code that makes its own inputs.
+    fn ports(&mut self) -> Option<&mut dyn Ports> {
+        None
+    }
+
+    /// They all share this model's weights. The error says why they cannot.
+    fn callers(&mut self, count: usize) -> Result<Vec<Box<dyn Caller + Send>>>;
+
     /// Runs once and reports all that is not a time.
     fn inspect(&mut self) -> Result<Inspection>;
 

@@ -108,3 +108,31 @@ pub fn fork(scratch: Option<&Path>) -> io::Result<Option<i32>> {
         child => Ok(Some(child)),
     }
 }
+
+/// malloc's accounts in bytes, each modulo 2³². The exact `mallinfo2` is too new for some glibc.
+#[derive(Clone, Copy)]
+pub struct Heap {
+    pub in_use: u32,
+    pub free: u32,
+}
+
+/// `None` without glibc.
+pub fn heap() -> Option<Heap> {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    {
+        // SAFETY: it only reads malloc's own accounts.
+        let accounts = unsafe { libc::mallinfo() };
+        Some(Heap { in_use: accounts.uordblks.wrapping_add(accounts.hblkhd) as u32, free: accounts.fordblks as u32 })
+    }
+    #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
+    None
+}
+
+/// Has malloc give its free pages back to the system.
+pub fn trim_heap() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it touches only memory that is free.
+    unsafe {
+        libc::malloc_trim(0)
+    };
+}

@@ -117,7 +117,8 @@ fn has_same_model(revision: &Revision, old: &Counterpart, now: &ProfileSpec, fol
 
 /// A point that the base lacks takes what all of the base's points agree on, and the rest from `now`.
 fn at_point(points: &[ProfileSpec], now: &ProfileSpec) -> Option<(ProfileSpec, Option<String>)> {
-    if let Some(same) = points.iter().find(|old| old.sweep == now.sweep) {
+    let points = points.iter().filter(|old| old.scenario().phase() == now.scenario().phase()).collect_vec();
+    if let Some(same) = points.iter().copied().find(|old| old.sweep == now.sweep) {
         return Some((same.clone(), None));
     }
     let at_this_point = |old: &ProfileSpec| {
@@ -127,9 +128,10 @@ fn at_point(points: &[ProfileSpec], now: &ProfileSpec) -> Option<(ProfileSpec, O
         }
         old.settings.setup.inputs.clone_from(&now.settings.setup.inputs);
         old.settings.setup.dimensions.clone_from(&now.settings.setup.dimensions);
+        old.settings.setup.scenario.clone_from(now.scenario());
         old
     };
-    let points: Vec<ProfileSpec> = points.iter().map(at_this_point).collect();
+    let points: Vec<ProfileSpec> = points.into_iter().map(at_this_point).collect();
     let mut old = points.first().filter(|first| points.iter().all(|other| other.model() == first.model()))?.clone();
     let agreed: Option<&Setup> = points.iter().map(|old| &old.settings.setup).all_equal_value().ok();
     old.settings.setup = agreed.unwrap_or(&now.settings.setup).clone();

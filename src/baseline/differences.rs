@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::profile::{ModelSource, ProfileSpec, Setup};
+use crate::profile::{Mixed, ModelSource, Phase, ProfileSpec, Scenario, Setup};
 
 fn listed<Item: ToString>(items: impl IntoIterator<Item = Item>, if_none: &str) -> String {
     let text = items.into_iter().map(|item| item.to_string()).join(", ");
@@ -10,7 +10,7 @@ fn listed<Item: ToString>(items: impl IntoIterator<Item = Item>, if_none: &str) 
 }
 
 /// Everything that a worker's time can depend on, but for the model itself.
-fn settings(spec: &ProfileSpec) -> [(&'static str, String); 13] {
+fn settings(spec: &ProfileSpec) -> [(&'static str, String); 17] {
     let Setup {
         method,
         device,
@@ -25,7 +25,17 @@ fn settings(spec: &ProfileSpec) -> [(&'static str, String); 13] {
         custom_ops,
         seed,
         onnx,
+        scenario: Scenario { mix, files: _, generate, carry, load },
     } = &spec.settings.setup;
+    let drawn = |mixed: &Mixed| {
+        let values = mixed.values.iter().sorted().map(|(name, value)| format!("{name} {value}")).join(" ");
+        if mixed.weight == 1 { values } else { format!("{values} ×{}", mixed.weight) }
+    };
+    // The prefill is the same however many steps follow it.
+    let lengths = generate.map(|it| match it.phase {
+        Phase::Prefill => format!("prompt {}", it.prompt),
+        Phase::Decode => format!("prompt {}, tokens {}", it.prompt, it.tokens),
+    });
     let inputs = inputs
         .iter()
         .flatten()
@@ -49,15 +59,24 @@ fn settings(spec: &ProfileSpec) -> [(&'static str, String); 13] {
         ),
         ("onnx", onnx.to_string()),
         ("seed", seed.to_string()),
+        ("mix", listed(mix.iter().map(drawn), "none")),
+        ("generate", listed(lengths, "none")),
+        ("carry", listed(carry.iter().map(|(input, output)| format!("{input} = {output}")), "none")),
+        ("load", listed(load, "none")),
     ]
 }
 
 pub fn of_settings(baseline: &ProfileSpec, model: &ProfileSpec) -> Vec<String> {
     let pairs = settings(baseline).into_iter().zip(settings(model)).filter(|(then, now)| then != now);
     let mut differences: Vec<String> = pairs.map(|((key, then), (_, now))| format!("{key}: {then} → {now}")).collect();
-    let inputs = |spec: &ProfileSpec| spec.settings.setup.inputs.clone();
-    if inputs(baseline) != inputs(model) && !differences.iter().any(|it| it.starts_with("inputs:")) {
-        differences.push("inputs: some of those within a long list".to_owned());
+    let inputs = |spec: &ProfileSpec| {
+        let of_mix = spec.scenario().mix.iter().map(|mixed| mixed.inputs.clone());
+        [spec.settings.setup.inputs.clone()].into_iter().chain(of_mix).dedup().collect_vec()
+    };
+    if inputs(baseline) != inputs(model)
+        && !differences.iter().any(|it| it.starts_with("inputs:") || it.starts_with("mix:"))
+    {
+        differences.push("inputs: some of those within a long list or a mix".to_owned());
     }
     if baseline.model().rust_name() != model.model().rust_name() {
         differences.insert(0, format!("model: {} → {}", baseline.model(), model.model()));

@@ -22,7 +22,7 @@ use crate::files;
 use crate::git::Git;
 use crate::measure::{Launcher, Side};
 use crate::once::Once;
-use crate::profile::{Baseline, Fallback, ModelSource, ProfileSpec, Source};
+use crate::profile::{Baseline, Fallback, Load, ModelSource, ProfileSpec, Source};
 use base::Base;
 use revision::Revision;
 
@@ -49,7 +49,16 @@ pub enum Found {
 }
 
 impl Found {
-    fn of(mut model: Side, mut baseline: Side, about: About) -> Self {
+    fn of(mut model: Side, mut baseline: Side, mut about: About) -> Self {
+        let (own, theirs) = (model.setup.scenario.load, &mut baseline.setup.scenario.load);
+        let paired = own.and(*theirs).map(|load| Load { rate: own.and_then(|own| own.rate), ..load });
+        if theirs.is_some_and(|load| paired.is_none_or(|paired| paired.rate.is_none() && load.rate.is_some())) {
+            about.warnings.push(
+                "a pair's requests arrive as the model's do, so the baseline runs without its own `load` or `rate`"
+                    .to_owned(),
+            );
+        }
+        *theirs = paired;
         let same_program = model.executable == baseline.executable;
         let same_model = match (&model.model, &baseline.model) {
             (ModelSource::File(one), ModelSource::File(other)) => backend::are_same_files(one, other),
@@ -146,7 +155,8 @@ impl<'a> Finder<'a> {
         }
         self.backends.fetch(spec.model(), self.say)?;
         let executable = self.executables.get(spec.settings.cargo_profile.as_deref())?;
-        let (model, setup) = (spec.model().clone(), spec.settings.setup.clone());
+        let (model, mut setup) = (spec.model().clone(), spec.settings.setup.clone());
+        setup.find_files()?;
         Ok((Side { executable, model, setup, fixed_addresses: false }, warnings))
     }
 
@@ -214,9 +224,12 @@ impl<'a> Finder<'a> {
     fn other_profile(&self, spec: &ProfileSpec, model: &Side, name: &str) -> Result<Found> {
         let table = name.split("::").next().unwrap_or_default();
         let points = || self.profiles.iter().filter(|other| other.table == table);
+        let phase = spec.scenario().phase();
         let agrees =
             |other: &&ProfileSpec| other.sweep.iter().all(|(variable, value)| spec.sweep.get(variable) == Some(value));
-        let named = points().find(|other| other.name == name);
+        let in_phase = phase.map(|phase| format!("{name}::{}", phase.name()));
+        let named = points().find(|other| other.name == name || Some(&other.name) == in_phase.as_ref());
+        let agrees = |other: &&ProfileSpec| agrees(other) && other.scenario().phase() == phase;
         let Some(other) = named.or_else(|| points().filter(|_| name == table).find(agrees)) else {
             ensure!(points().next().is_some(), "the baseline `{table}` does not exist on this machine");
             bail!(
@@ -225,6 +238,10 @@ impl<'a> Finder<'a> {
             )
         };
         let label = format!("the profile `{}`", other.name);
+        ensure!(
+            other.scenario().phase() == phase,
+            "{label} is in another phase of `generate`, so its runs are not like these"
+        );
         let (baseline, mut warnings) = self.model(other).with_context(|| format!("cannot compare with {label}"))?;
         warnings.extend((other.name == spec.name).then(|| ITSELF.to_owned()));
         let about = About { label, differences: differences::of_settings(other, spec), warnings, ..About::default() };

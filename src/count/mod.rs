@@ -48,9 +48,10 @@ impl Counts {
     pub fn new(inspection: &Inspection, settings: &Settings) -> Self {
         let structure = &inspection.structure;
         let call_macs = macs::by_call(inspection, &settings.ignore_ops);
-        let (layer_macs, kind_macs) = macs::by_layer_and_kind(inspection, &call_macs);
+        let (mut layer_macs, kind_macs) = macs::by_layer_and_kind(inspection, &call_macs);
         let params = count_parameters(&structure.parameters);
         let work_unseen = unseen::work(inspection, &layer_macs);
+        layer_macs.retain(|layer, _| !inspection.in_other_runs_only.contains(layer));
         Self {
             parameters_unseen: unseen::parameters(inspection, &params, &work_unseen),
             work_unseen,

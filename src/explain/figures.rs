@@ -82,8 +82,21 @@ impl Wording<'_> {
         let (assessment, loaded) = (judgement.assessment, &self.measured.loaded);
         let mut message = Message::new(self.headline(judgement));
         let interval = display::range(judgement.lower.map(measured), judgement.upper.map(measured));
-        let unit = if self.budget.metric == Metric::Slowdown { "pair" } else { "run" };
-        let evidence = format!("{} in {}", plural(assessment.runs, unit), plural(assessment.processes, "process"));
+        let samples = &self.measured.samples;
+        let unit = match self.budget.metric {
+            Metric::Slowdown => "pair",
+            Metric::LoadTime => "load",
+            Metric::Latency(_) | Metric::Throughput if samples.load.is_some() => "request",
+            _ => "run",
+        };
+        let generations = (samples.deck.steps > 1 && !self.budget.metric.is_of_a_start())
+            .then(|| format!(" of {}", plural(assessment.runs.div_ceil(samples.deck.steps), "generation")));
+        let evidence = format!(
+            "{}{} in {}",
+            plural(assessment.runs, unit),
+            generations.unwrap_or_default(),
+            plural(assessment.processes, "process")
+        );
         message.line(
             &format!("{} interval", self.spec.settings.confidence),
             format!("{interval}, from {evidence} on {}, {}", loaded.device, plural(loaded.threads, "thread")),
@@ -97,12 +110,15 @@ impl Wording<'_> {
         if judgement.limit != written {
             message.line("calibration", format!("scaled the budget from {written} for this machine's speed"));
         }
+        // Nothing is to blame for a figure that is within its limit.
+        if self.verdict == Verdict::Inconclusive && !assessment.is_beyond {
+            return message;
+        }
+        self.blame_scenario(&mut message, judgement.limit);
         match self.budget.metric {
-            // Nothing is to blame for a figure that is within its limit.
-            _ if self.verdict == Verdict::Inconclusive && !assessment.is_beyond => {}
             Metric::Slowdown => self.blame_slowdown(&mut message),
-            Metric::FirstRun => {}
-            _ => match judgement.tail(self.budget, self.measured) {
+            Metric::FirstRun | Metric::LoadTime => {}
+            _ => match judgement.tail(self.budget, self.measured).filter(|_| samples.load.is_none()) {
                 Some(tail) => self.blame_tail(&mut message, tail),
                 None => self.blame_size(&mut message, judgement.limit),
             },
@@ -125,6 +141,7 @@ impl Wording<'_> {
             Metric::Latency(Statistic::Mean) => format!("takes {estimate} on average"),
             Metric::Latency(statistic) => format!("takes {estimate} at {}", statistic.name()),
             Metric::FirstRun => format!("takes {estimate} on its first run"),
+            Metric::LoadTime => format!("takes {estimate} to load"),
             Metric::Share => format!("takes {} of the model's time", measured(estimate)),
             Metric::Slowdown => format!(
                 "is {} {} than the baseline",
@@ -164,7 +181,7 @@ impl Wording<'_> {
                 }
                 Decision::NeedsQuiet => {
                     "it is within the budget only if all the time that its threads waited for a CPU is \
-                    taken off; use fewer `threads`, or a quieter machine"
+                    taken off; use fewer `threads` or callers, or a quieter machine"
                         .to_owned()
                 }
                 _ if self.is_left_open(judgement) => {

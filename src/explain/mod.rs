@@ -5,6 +5,7 @@ mod changes;
 pub mod comparison;
 mod figures;
 mod obstacles;
+mod scenarios;
 mod tail;
 mod warnings;
 
@@ -20,7 +21,7 @@ use crate::judge::{Obstacle, Outcome};
 use crate::measure::Measured;
 use crate::model::SourceLine;
 use crate::plan::PlannedCase;
-use crate::profile::ProfileSpec;
+use crate::profile::{Metric, ProfileSpec};
 use crate::report::Verdict;
 
 pub struct Explainer<'a> {
@@ -78,6 +79,12 @@ impl Explainer<'_> {
             )),
             (Outcome::Deviates { deviation, .. }, Some(figures)) => figures.deviates(deviation),
             (Outcome::NoSamples, _) => Message::new("undecided: none of the runs could time it".to_owned()),
+            (Outcome::Overloaded(overloaded), _) => Message::new(format!("{} {overloaded}", self.spec.name)),
+            (Outcome::Counted { value, .. }, Some(figures))
+                if matches!(figures.budget.metric, Metric::Resident | Metric::Growth) =>
+            {
+                figures.weighed(*value)
+            }
             (Outcome::Counted { value, .. }, Some(figures)) => figures.counted(*value),
             (Outcome::Timed { judgement, max_time }, Some(figures)) => figures.timed(judgement, *max_time),
             _ => Message::new("the model runs; the profile has no budgets".to_owned()),

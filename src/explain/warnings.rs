@@ -97,6 +97,7 @@ fn unscaled(why: Unscaled) -> String {
         Unscaled::OnAccelerator(device) => {
             format!("the calibration workload runs on the CPU, and says nothing of {device}")
         }
+        Unscaled::UnderLoad => "under `load`, latency does not follow the machine's speed in proportion".to_owned(),
         Unscaled::OtherWorkload { then, now } if then.number != now.number => {
             format!(
                 "they were calibrated with workload {}, and this model runs {}; record them again",
@@ -142,6 +143,9 @@ fn busy(measured: &Measured) -> Option<String> {
     let consequence = match disturbed {
         _ if all == 0 => return None,
         _ if disturbed == all => "every run waited for a CPU, and these figures include the wait".to_owned(),
+        _ if disturbed * 10 > all && measured.samples.load.is_some() => {
+            format!("{disturbed} of {all} requests were held up by waits for a CPU, and these figures include them")
+        }
         _ if disturbed * 10 > all => {
             format!(
                 "{disturbed} of {all} runs waited for a CPU ({preemptions}). These figures leave them out, and a pass counts them in full"

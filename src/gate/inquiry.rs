@@ -29,7 +29,8 @@ pub fn look_for_slow_runs(measurement: &mut Measurement, failed: &[(Budget, &Out
         Outcome::Timed { judgement, .. } => Some((budget.subject, judgement.tail(*budget, &measurement.measured)?)),
         _ => None,
     });
-    let tails: Vec<_> = tails.take(TAILS_FOLLOWED).collect();
+    // Under load, no run that times the layers is like the slow ones.
+    let tails: Vec<_> = tails.filter(|_| measurement.measured.samples.load.is_none()).take(TAILS_FOLLOWED).collect();
     let (runs, deadline) =
         (measurement.measured.samples.plain_runs().count(), spent.min(LONGEST_SEARCH) / ROUNDS_OF_A_SEARCH);
     for _ in 0..ROUNDS_OF_A_SEARCH {
@@ -48,7 +49,9 @@ pub fn look_for_slow_runs(measurement: &mut Measurement, failed: &[(Budget, &Out
 pub fn needs_a_baseline(failed: &[(Budget, &Outcome)], measured: &Measured) -> Option<bool> {
     let is_ranked = |(budget, outcome): &&(Budget, &Outcome)| match outcome {
         Outcome::Timed { judgement, .. } => {
-            budget.metric != Metric::FirstRun && judgement.tail(*budget, measured).is_none()
+            !budget.metric.is_of_a_start()
+                && measured.samples.load.is_none()
+                && judgement.tail(*budget, measured).is_none()
         }
         _ => matches!(budget.metric, Metric::Macs | Metric::Flops | Metric::Params),
     };

@@ -3,6 +3,7 @@
 mod inquiry;
 #[cfg(test)]
 mod tests;
+mod weighing;
 
 use anyhow::{Context, Result};
 use itertools::Itertools;
@@ -123,10 +124,13 @@ impl<'a> Gate<'a> {
         selection: &dyn Selection,
         progress: &dyn Fn(&str),
     ) -> Result<Checked> {
-        let (spec, began) = (&plan.spec, self.finder.launcher.now());
+        let spec = &plan.spec;
         let wanted = || plan.declared.iter().filter(|case| selection.may_include(&case.id));
         let wants = |metric| wanted().any(|case| case.limits(metric));
         let (mut sides, mut standing, mut about) = (vec![prepared.model], Standing::default(), About::default());
+        let budgets = wanted().filter_map(PlannedCase::budget).collect_vec();
+        let (footprint, load_times) = self.weigh(spec, &sides[0], &budgets, &mut standing, progress);
+        let began = self.finder.launcher.now();
         let (mut spare, was_sought) = (None, prepared.baseline.is_some());
         match prepared.baseline {
             Some(Ok(Found::Pair(pair, of_baseline))) => {
@@ -135,7 +139,7 @@ impl<'a> Gate<'a> {
                 standing.deviation =
                     wants(Metric::OutputError).then(|| deviation().map_err(|error| format!("{error:#}")));
                 about = of_baseline;
-                if wants(Metric::Slowdown) {
+                if wants(Metric::Slowdown) && spec.scenario().rate().is_none() {
                     sides = pair.to_vec();
                 }
                 spare = Some(pair);
@@ -151,7 +155,8 @@ impl<'a> Gate<'a> {
         let for_the_report = if timed { FirstRun::Timed } else { FirstRun::Untimed };
         let first_run = if wants(Metric::FirstRun) { FirstRun::Judged } else { for_the_report };
         let mut measurement = self.open(spec, &sides, first_run, progress)?;
-        measurement.began = began;
+        (measurement.began, measurement.measured.footprint, measurement.measured.load_times) =
+            (began, footprint, load_times);
         let cases = plan.expand(&measurement.measured.inspection.layer_names());
         let (selected, others): (Vec<_>, Vec<_>) = cases.into_iter().partition(|case| selection.includes(&case.id));
         let outcomes = outcomes(&mut measurement, spec, &selected, &standing);

@@ -80,6 +80,22 @@ impl Harness {
         self
     }
 
+    /// Like [`routine`](Self::routine), for code that several callers run at once under a profile's `load`.
+    ///
+    /// `set_up` is called once, and all the callers share what it returns, as a server's threads do.
+    ///
+    /// # Panics
+    /// If the name is taken.
+    pub fn shared_routine<Body, Output>(mut self, name: &str, set_up: impl Fn(Point) -> Body + 'static) -> Self
+    where
+        Body: Fn() -> Output + Send + Sync + 'static,
+        Output: Send + 'static,
+    {
+        self.assert_is_free(name);
+        self.backends.routines.insert_shared(name, set_up);
+        self
+    }
+
     fn assert_is_free(&self, name: &str) {
         assert!(
             self.backends.registered().iter().all(|(taken, _)| *taken != name),

@@ -7,8 +7,9 @@ use super::progress::Progress;
 use crate::baseline::About;
 use crate::display::plural;
 use crate::gate::is_skipped;
-use crate::measure::FirstRun;
-use crate::profile::ParseOptions;
+use crate::measure::{FirstRun, LoadTimes};
+use crate::plan::PlannedCase;
+use crate::profile::{Metric, ParseOptions};
 use crate::{assemble, record};
 
 /// Nothing is written unless every wanted profile could be measured.
@@ -27,7 +28,15 @@ pub fn record(invocation: &Invocation, options: ParseOptions) -> Result<()> {
         let spec = &plan.spec;
         let recorded = progress.step(&spec.name, |stage| {
             let (model, warnings) = model?;
+            let budgets = plan.declared.iter().filter_map(PlannedCase::budget).filter(|it| it.metric != Metric::Growth);
+            let budgets: Vec<_> = budgets.collect();
+            let footprint = gate.footprint(spec, &model, &budgets, stage)?;
+            let load_times = record::survey_loads(
+                LoadTimes::new(gate.finder.launcher, &model, spec.settings.timeout, stage),
+                &budgets,
+            )?;
             let mut measurement = gate.open(spec, &[model], FirstRun::Timed, stage)?;
+            (measurement.measured.footprint, measurement.measured.load_times) = (footprint, load_times);
             record::survey(&mut measurement, plan)?;
             let mut proposal = record::propose(spec, &measurement.measured, &arguments.libtest, arguments.headroom)?;
             proposal.warnings.extend(warnings);

@@ -6,11 +6,12 @@ mod untimed;
 
 use std::time::Duration;
 
-pub use sampling::{decide, question, survey_pairs};
+pub use sampling::{decide, decide_load_time, question, survey_pairs};
 pub use timed::Judgement;
 pub use untimed::{Standing, without_sampling};
 
 use crate::count::Uncounted;
+use crate::measure::Overloaded;
 use crate::model::Deviation;
 use crate::plan::PlannedCase;
 use crate::profile::{Fallback, Settings};
@@ -34,6 +35,7 @@ pub enum Outcome {
         deviation: Deviation,
         limit: Quantity,
     },
+    Overloaded(Overloaded),
     /// The baseline has the model's bytes, settings and code.
     Unchanged,
     /// No run that was taken could be read for it.
@@ -60,7 +62,10 @@ pub enum Obstacle {
 
 impl Outcome {
     pub fn failed(error: &anyhow::Error) -> Self {
-        Self::Error(Obstacle::Failed(format!("{error:#}")))
+        error
+            .downcast_ref()
+            .copied()
+            .map_or_else(|| Self::Error(Obstacle::Failed(format!("{error:#}"))), Self::Overloaded)
     }
 
     pub fn verdict(&self) -> Verdict {
@@ -70,7 +75,7 @@ impl Outcome {
                 Verdict::Pass
             }
             Self::Counted { value, limit } if *value as f64 <= limit.number() => Verdict::Pass,
-            Self::Counted { .. } | Self::Deviates { .. } => Verdict::Fail,
+            Self::Counted { .. } | Self::Deviates { .. } | Self::Overloaded(_) => Verdict::Fail,
             Self::Timed { judgement, .. } => match judgement.assessment.decision {
                 Decision::Pass => Verdict::Pass,
                 Decision::Fail => Verdict::Fail,

@@ -6,7 +6,7 @@ use statrs::statistics::Data;
 
 use crate::measure::{Iteration, Measured, Role, Samples, Series, Trends, View};
 use crate::plan::Budget;
-use crate::profile::{Metric, ProfileSpec, Subject};
+use crate::profile::{Load, Metric, ProfileSpec, Subject};
 use crate::quantity::{Fraction, Nanos, Quantity, Rate, Ratio, Unit};
 use crate::stats::{Assessment, Check, Decision, Interval, Noise, Statistic, Terms, assumed_spell, spread};
 
@@ -42,6 +42,19 @@ impl Judgement {
         (estimate > limit && estimate - median > median.less(limit)).then_some(estimate)
     }
 
+    /// Of a time that each process gives once.
+    pub fn of_starts(times: &Series<Nanos>, limit: Nanos, terms: Terms) -> Option<Self> {
+        let check = Check {
+            statistic: Statistic::P50,
+            ceiling: limit.0,
+            terms,
+            noise: Noise::FIRST_RUN,
+            spell: 1.0,
+            growth: None,
+        };
+        Some(Self::new(check.judge(times.by_process())?, Quantity::Time(limit), Quantity::Time))
+    }
+
     /// `convert` takes what was sampled to what was budgeted.
     fn new<Sampled: Unit>(assessment: Assessment, limit: Quantity, convert: impl Fn(Sampled) -> Quantity) -> Self {
         let Interval { estimate, lower, upper } = assessment.interval;
@@ -56,10 +69,12 @@ impl Judgement {
 struct Look<'a> {
     subject: &'a Subject,
     metric: Metric,
+    statistic: Statistic,
     terms: Terms,
 }
 
 pub struct Judge<'a> {
+    measured: &'a Measured,
     samples: &'a Samples,
     any_disturbed: bool,
     /// Of times, as opposed to shares and ratios.
@@ -73,7 +88,7 @@ pub struct Judge<'a> {
     trends: Trends,
     /// `None` unless calibration applies.
     scale: Option<Ratio>,
-    items_per_run: u64,
+
     min_effect: Fraction,
 }
 
@@ -81,48 +96,58 @@ impl<'a> Judge<'a> {
     pub fn new(measured: &'a Measured, spec: &ProfileSpec) -> Self {
         let (samples, scale) = (&measured.samples, measured.scale(spec).and_then(Result::ok));
         // A machine's drift shows in the whole model. What a small layer scatters beyond that is its own.
-        let calls = Series::of_one_process(samples.calls().map(|run| run.time));
+        let calls = Series::of_one_process(samples.calls().map(samples.evened()));
         let wandering_spread = spread(&mut Data::new(calls.pooled()));
         let calls_in = |is_among: fn(&Iteration) -> bool| {
             samples.iterations().filter(|it| is_among(it)).map(|it| it.sides[0].iter().count()).sum()
         };
         Self {
+            measured,
             samples,
             any_disturbed: samples.any_disturbed(),
             noise: Noise { wandering_spread, ..if scale.is_some() { Noise::CALIBRATED } else { Noise::ABSOLUTE } },
             calls: [calls_in(|it| !it.sliced), calls_in(|it| it.sides.len() > 1)],
-            call: calls.median().unwrap_or_default().duration(),
+            call: match samples.load {
+                Some(Load { rate: Some(rate), .. }) => Duration::from_secs_f64(1.0 / rate),
+                load => calls.median().unwrap_or_default().duration() / load.map_or(1, |load| load.concurrency as u32),
+            },
             moves_tensors: measured.padding().is_some() && samples.any_sliced() && samples.suits_slices(),
             trends: Trends::of(measured),
             scale,
-            items_per_run: measured.inspection.items_per_run.unwrap_or(1),
+
             min_effect: spec.settings.min_effect,
         }
     }
 
     /// `None` while there are no samples to go on.
     pub fn judge(&self, budget: Budget, terms: Terms) -> Option<Judgement> {
-        let look = Look { subject: budget.subject, metric: budget.metric, terms };
+        let look = Look { subject: budget.subject, metric: budget.metric, statistic: budget.metric.statistic(), terms };
         let scale = self.scale.unwrap_or(Ratio::SAME);
         Some(match (budget.metric, budget.limit.value) {
             (Metric::Latency(_), Quantity::Time(limit)) => {
                 Judgement::new(self.latency(look, limit * scale)?, Quantity::Time(limit * scale), Quantity::Time)
             }
             (Metric::FirstRun, Quantity::Time(limit)) => {
-                let (statistic, ceiling) = (look.metric.statistic(), (limit * scale).number());
-                let check = Check { statistic, ceiling, terms, noise: Noise::FIRST_RUN, spell: 1.0, growth: None };
-                let assessment = check.judge(self.samples.first_runs().by_process())?;
-                Judgement::new(assessment, Quantity::Time(limit * scale), Quantity::Time)
+                Judgement::of_starts(&self.samples.first_runs(), limit * scale, terms)?
             }
             (Metric::Share, limit @ Quantity::Fraction(share)) => {
-                let assessment =
-                    self.assess(look, |view| self.samples.shares(look.subject, view), share, Noise::SHARE)?;
+                let assessment = self.assess(
+                    look,
+                    |view| self.samples.shares(look.subject, view),
+                    share,
+                    Noise { cluster: self.samples.deck.steps as f64, ..Noise::SHARE },
+                )?;
                 Judgement::new(assessment, limit, Quantity::Fraction)
             }
             (Metric::Slowdown, Quantity::Fraction(limit)) => self.slowdown(look, limit)?,
             (Metric::Throughput, Quantity::Rate(floor)) => {
-                let assessment = self.latency(look, floor.time_for(self.items_per_run) * scale)?;
-                let rate = |time| Quantity::Rate(Rate::of(self.items_per_run, time));
+                let look = Look { statistic: self.measured.throughput_statistic(), ..look };
+                let (times, noise) = (
+                    |view| self.measured.times_for_an_item(view),
+                    Noise { cluster: self.samples.deck.steps as f64, ..self.noise },
+                );
+                let assessment = self.assess(look, times, floor.time_for(1) * scale, noise)?;
+                let rate = |time| Quantity::Rate(self.measured.throughput_at(time));
                 let judgement = Judgement::new(assessment, Quantity::Rate(Rate(floor.0 / scale.0)), rate);
                 // The longest time is the lowest rate.
                 Judgement { lower: judgement.upper, upper: judgement.lower, ..judgement }
@@ -139,11 +164,11 @@ impl<'a> Judge<'a> {
         noise: Noise,
     ) -> Option<Assessment> {
         let assess = |view| {
-            let (series, statistic, growth) = (read(view), look.metric.statistic(), self.trends.growth_of(look.metric));
+            let (series, statistic, growth) = (read(view), look.statistic, self.trends.growth_of(look.metric));
             // A spell lasts so many calls, of which this series has only some.
             let calls = self.calls[usize::from(look.metric == Metric::Slowdown)];
             let part_of_calls = series.by_process().iter().map(Vec::len).sum::<usize>() as f64 / calls as f64;
-            let spell = (assumed_spell(statistic, self.call) * part_of_calls).max(1.0);
+            let spell = (assumed_spell(statistic, self.call) * part_of_calls).max(noise.cluster);
             Check { statistic, ceiling: ceiling.number(), terms: look.terms, noise, spell, growth }
                 .judge(series.by_process())
         };
@@ -155,7 +180,9 @@ impl<'a> Judge<'a> {
             Some(_) => self.samples.levelled_times(look.subject, view),
             None => self.samples.times(Role::Model, look.subject, view),
         };
-        self.assess(look, times, limit, self.noise)
+        let amplification = self.samples.congestion().map_or(1.0, |congestion| congestion.amplification());
+        let process_spread = self.noise.process_spread * amplification;
+        self.assess(look, times, limit, Noise { cluster: self.samples.cluster(), process_spread, ..self.noise })
     }
 
     fn slowdown(&self, look: Look, limit: Fraction) -> Option<Judgement> {
@@ -180,6 +207,7 @@ impl<'a> Judge<'a> {
             assessment.is_beyond &= effect.is_beyond;
             assessment.is_always_beyond &= effect.is_always_beyond;
         }
+        let assessment = assessment.in_runs(self.samples.pairs_in_a_block());
         let increase = |ratio: Ratio| Quantity::Fraction(ratio.increase());
         Some(Judgement { negligible, ..Judgement::new(assessment, Quantity::Fraction(limit), increase) })
     }

@@ -2,17 +2,23 @@
 
 use super::{Obstacle, Outcome};
 use crate::count::Uncounted;
-use crate::measure::Measured;
+use crate::measure::{LAYERS_UNDER_LOAD, Measured};
 use crate::model::{Deviation, Inspection};
 use crate::plan::Budget;
 use crate::profile::{Metric, Subject};
+use crate::quantity::Quantity;
 
-/// What is known of the comparisons before any run is timed.
+const PAIRS_UNDER_A_RATE: &str = "under a `rate`, a queue takes longer to settle than a machine keeps its speed, so two sides cannot be paired; compare them with `concurrency` alone";
+
+/// What is known before any run is timed.
 #[derive(Default)]
 pub struct Standing {
-    /// What becomes of them all, when no baseline is to run.
+    /// What becomes of all the comparisons, when no baseline is to run.
     pub settled: Option<Outcome>,
     pub deviation: Option<Result<Deviation, String>>,
+
+    pub load_time: Option<Outcome>,
+    pub failure_to_weigh: Option<Outcome>,
 }
 
 /// `None` if the budget takes sampling.
@@ -20,11 +26,30 @@ pub fn without_sampling(budget: Budget, measured: &Measured, standing: &Standing
     if !measured.inspection.has(budget.subject) {
         return Some(Outcome::Error(Obstacle::Absent));
     }
+    let hidden = |reason: &str| Outcome::Error(Obstacle::Uncounted(Uncounted::Hidden(reason.to_owned())));
     let is_operators_time = matches!(budget.subject, Subject::Op(_)) && budget.metric.is_timed();
     if let Some(reason) = measured.inspection.structure.without_operator_times.clone().filter(|_| is_operators_time) {
-        return Some(Outcome::Error(Obstacle::Uncounted(Uncounted::Hidden(reason))));
+        return Some(hidden(&reason));
     }
+    let of_bytes = |figure: Option<Result<u64, String>>| match figure {
+        Some(Ok(value)) => Some(Outcome::Counted { value, limit: budget.limit.value }),
+        Some(Err(reason)) => Some(hidden(&reason)),
+        None => standing.failure_to_weigh.clone(),
+    };
+    let (load, offered) = (measured.samples.load, measured.offered());
     match budget.metric {
+        metric if load.is_some() && metric.is_timed() && *budget.subject != Subject::Total => {
+            Some(hidden(LAYERS_UNDER_LOAD))
+        }
+        Metric::Slowdown if offered.is_some() => Some(hidden(PAIRS_UNDER_A_RATE)),
+        Metric::Throughput if offered.is_some_and(|offered| offered.0 < budget.limit.value.number()) => {
+            offered.map(|offered| {
+                hidden(&format!("the `rate` brings only {}, so no model could meet it", Quantity::Rate(offered)))
+            })
+        }
+        Metric::Resident => of_bytes(measured.footprint.resident.clone().map(|it| it.map(|resident| resident.peak))),
+        Metric::Growth => of_bytes(measured.footprint.growth.clone().map(|it| it.map(|growth| growth.bytes))),
+        Metric::LoadTime => standing.load_time.clone(),
         Metric::OutputError => match standing.deviation.clone() {
             None => standing.settled.clone(),
             Some(Err(cause)) => Some(Outcome::Error(Obstacle::Failed(format!("cannot compare the outputs: {cause}")))),

@@ -12,7 +12,7 @@ use rustix::process::Pid;
 use serde::{Deserialize, Serialize};
 
 use super::neighbours;
-use crate::backend::process::{switches, thread_cpu_time};
+use crate::backend::process::{heap, switches, thread_cpu_time};
 use crate::quantity::Nanos;
 
 pub const THIS_THREAD: &str = "/proc/thread-self";
@@ -75,22 +75,31 @@ pub fn scheduled<'a>(schedstats: impl IntoIterator<Item = &'a File>) -> (Nanos, 
     schedstats.into_iter().filter_map(read).fold(Default::default(), |sum, one| (sum.0 + one.0, sum.1 + one.1))
 }
 
-/// The most bytes that this process has been seen to hold. The kernel's own peak would be that of loading.
+/// The most bytes that this process has been seen to hold, without mapped files and the holes in its heap.
+/// The kernel's own peak would be that of loading.
 pub struct PeakResident {
     statm: Option<File>,
     pages: Cell<u64>,
+    bytes: Cell<u64>,
 }
 
 impl PeakResident {
     pub fn from_now() -> Self {
-        Self { statm: File::open("/proc/self/statm").ok(), pages: Cell::new(0) }
+        Self { statm: File::open("/proc/self/statm").ok(), pages: Cell::new(0), bytes: Cell::new(0) }
     }
 
     pub fn read(&self) -> Option<u64> {
         let mut line = [0; 80];
         let length = self.statm.as_ref()?.read_at(&mut line, 0).ok()?;
-        let pages = std::str::from_utf8(&line[..length]).ok()?.split(' ').nth(1)?.parse().ok()?;
-        self.pages.set(self.pages.get().max(pages));
-        Some(self.pages.get() * rustix::param::page_size() as u64)
+        let figures = std::str::from_utf8(&line[..length]).ok()?.split(' ').skip(1).flat_map(str::parse::<u64>);
+        let pages = figures.take(2).collect_tuple().map(|(resident, of_files)| resident.saturating_sub(of_files))?;
+        // Asking malloc takes its locks, so that waits for a new peak.
+        if pages > self.pages.get() {
+            let in_use =
+                (pages * rustix::param::page_size() as u64).saturating_sub(heap().map_or(0, |heap| heap.free.into()));
+            self.pages.set(pages);
+            self.bytes.set(self.bytes.get().max(in_use));
+        }
+        Some(self.bytes.get())
     }
 }

@@ -7,6 +7,7 @@ use crate::quantity::{Nanos, Ratio};
 /// Why time limits apply as they are written.
 pub enum Unscaled {
     OnAccelerator(String),
+    UnderLoad,
     OtherWorkload {
         then: Workload,
         now: Workload,

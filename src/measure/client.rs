@@ -15,7 +15,9 @@ use anyhow::{Context, Result, anyhow, ensure};
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde::de::DeserializeOwned;
 
+use super::footprint::{Footprint, Weighing};
 use super::interleave::{Handover, Rota, Runner};
+use super::load::{Shift, Traffic};
 use super::protocol::{self, Job, Reply, Request, receive, send};
 use super::readings::{Batch, Details, Loaded, PartNames, Timing, WarmedUp};
 use super::warmup::WarmUp;
@@ -123,6 +125,10 @@ impl WorkerProcess {
         worker.channel.set_read_timeout(Some(timeout + worker::HEARTBEAT)).map(|()| worker)
     }
 
+    fn job(&self, time_first_run: bool) -> Box<Job> {
+        Box::new(Job { model: self.side.model.clone(), setup: self.side.setup.clone(), time_first_run })
+    }
+
     fn ask<T: DeserializeOwned>(&mut self, request: &Request) -> Result<T> {
         self.ask_with(request, &[])
     }
@@ -155,7 +161,7 @@ impl WorkerProcess {
         let is_sliced = matches!(request, Request::Run(_, Handover { slices: Some(_), .. }));
         self.activity = match request {
             Request::Fork { .. } | Request::Reap(_) => "starting",
-            Request::Load(_) => "loading or first running the model",
+            Request::Load(_) | Request::Weigh(..) => "loading or first running the model",
             _ if is_sliced => "running the model in turns with the other side",
             _ => "running the model",
         };
@@ -241,20 +247,27 @@ impl Worker for WorkerProcess {
     }
 
     fn start_load(&mut self, time_first_run: bool) -> Result<()> {
-        let job = Job { model: self.side.model.clone(), setup: self.side.setup.clone(), time_first_run };
-        self.tell(&Request::Load(Box::new(job)), &[])
+        self.tell(&Request::Load(self.job(time_first_run)), &[])
     }
 
     fn finish_load(&mut self) -> Result<Loaded> {
         self.answer()
     }
 
-    fn inspect(&mut self) -> Result<Inspection> {
-        self.ask(&Request::Inspect)
+    fn weigh(&mut self, wanted: Weighing) -> Result<Footprint> {
+        self.ask(&Request::Weigh(self.job(false), wanted))
     }
 
-    fn evaluate(&mut self, inputs: Option<Arguments>) -> Result<Evaluation> {
-        self.ask(&Request::Evaluate(inputs))
+    fn serve(&mut self, traffic: Traffic) -> Result<Shift> {
+        self.ask(&Request::Serve(traffic))
+    }
+
+    fn inspect(&mut self, variant: usize) -> Result<Inspection> {
+        self.ask(&Request::Inspect(variant))
+    }
+
+    fn evaluate(&mut self, variant: usize, inputs: Option<Arguments>) -> Result<Evaluation> {
+        self.ask(&Request::Evaluate(variant, inputs))
     }
 
     fn start_warm_up(&mut self, wanted: WarmUp) -> Result<()> {

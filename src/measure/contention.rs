@@ -17,6 +17,10 @@ use crate::quantity::{Fraction, Nanos, Ratio};
 const TOLERATED_PART: Fraction = Fraction(0.05);
 const TOLERATED_TIME: Nanos = Nanos::micros(100.0);
 
+pub fn is_tolerated(wait: Nanos, run: Nanos) -> bool {
+    wait <= TOLERATED_TIME.max(run * TOLERATED_PART)
+}
+
 /// Which threads do a model's work.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Threading {

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::readings::{Batch, Iteration, LaneTimings, PartNames, Timing};
+use super::scenario::{Card, Deck};
 use crate::backend::{Probe, Slices};
 use crate::quantity::Nanos;
 use crate::stats::Round;
@@ -34,6 +35,8 @@ pub struct Handover {
     pub rewarm: bool,
     /// The inputs that the other side has too.
     pub draw: Option<u64>,
+    /// `None` for a run that is not kept.
+    pub card: Option<Card>,
     /// For a sliced run: moves the tensors of one that allocates this many bytes.
     pub padding: Option<u64>,
     /// `None` for a whole run.
@@ -78,25 +81,28 @@ pub struct Rota {
     pub slice: Option<Nanos>,
     /// Counts a profile's rounds. It seeds the order of the lanes, and picks the side that begins.
     pub ordinal: usize,
+    pub deck: Deck,
+    /// The number of the first iteration, by which the deck deals.
+    pub first: u64,
 }
 
-/// Picks each iteration's lanes by chance, since a model that stalls on every nth call could
+/// Picks the lanes of each block of iterations by chance, since a model that stalls on every nth call could
 /// otherwise always do so in one of them.
 struct Dealer<'a> {
     lanes: &'a [Lane],
-    /// For each lane, what it has yet to get of the round's first `runs`.
+    /// For each lane, what it has yet to get of the round's first `blocks`.
     owed: Vec<usize>,
-    runs: usize,
+    blocks: usize,
     random: fastrand::Rng,
 }
 
 impl Dealer<'_> {
     /// The first has every lane, since a deadline may allow no other.
-    fn deal(&mut self, iteration: usize) -> Vec<Lane> {
+    fn deal(&mut self, block: usize) -> Vec<Lane> {
         let mut dealt = Vec::new();
         for (lane, owed) in self.lanes.iter().zip(&mut self.owed) {
-            let chance = if iteration < self.runs { *owed as f64 / (self.runs - iteration) as f64 } else { lane.share };
-            if iteration == 0 || self.random.f64() < chance {
+            let chance = if block < self.blocks { *owed as f64 / (self.blocks - block) as f64 } else { lane.share };
+            if block == 0 || self.random.f64() < chance {
                 *owed = owed.saturating_sub(1);
                 dealt.push(*lane);
             }
@@ -125,16 +131,45 @@ fn run_sliced(
     sides.iter_mut().enumerate().map(|(side, runner)| of_side(side, runner.finish_run())).collect()
 }
 
-/// `sides` are the model, and then its baseline if that is to run.
+/// One lane's runs of a block. For each run, the timing of each side that made it.
+fn run_block(
+    sides: &mut [&mut dyn Runner],
+    order: &[usize],
+    lane: Lane,
+    slice: Option<Nanos>,
+    handovers: &[Handover],
+) -> Result<Vec<Vec<Timing>>> {
+    if let Some(length) = slice {
+        let run =
+            |(run, handover): (usize, &Handover)| run_sliced(sides, order[run % 2], lane.probe, *handover, length);
+        return handovers.iter().enumerate().map(run).collect();
+    }
+    let mut timings = vec![vec![Timing::default(); if lane.paired { sides.len() } else { 1 }]; handovers.len()];
+    // Runs that feel the other side's are made in a row, after warming again.
+    let turn = if handovers[0].rewarm { handovers.len() } else { 1 };
+    for (handovers, timings) in handovers.chunks(turn).zip(timings.chunks_mut(turn)) {
+        for side in order.iter().copied().filter(|side| lane.paired || *side == 0) {
+            for (run, handover) in handovers.iter().enumerate() {
+                let handover = Handover { rewarm: handover.rewarm && run == 0, ..*handover };
+                timings[run][side] = of_side(side, sides[side].run(lane.probe, handover))?;
+            }
+        }
+    }
+    Ok(timings)
+}
+
+/// `sides` are the model, and then its baseline if that is to run. Every lane makes whole blocks of the deck.
 pub fn interleave(
     sides: &mut [&mut dyn Runner],
     rota: &Rota,
     round: Round,
     now: &dyn Fn() -> Duration,
 ) -> Result<Batch> {
-    let owed = rota.lanes.iter().map(|lane| (lane.share * round.runs as f64).round() as usize).collect();
+    let (mut deck, block) = (rota.deck.clone(), rota.deck.block());
+    let blocks = round.runs.div_ceil(block);
+    let owed = rota.lanes.iter().map(|lane| (lane.share * blocks as f64).round() as usize).collect();
     let random = fastrand::Rng::with_seed(rota.ordinal as u64);
-    let mut dealer = Dealer { lanes: &rota.lanes, owed, runs: round.runs, random };
+    let mut dealer = Dealer { lanes: &rota.lanes, owed, blocks, random };
     let mut draws = (1..).map(|run: u64| u64::MAX - ((rota.ordinal as u64) << 32) - run);
     let mut order: Vec<usize> = (0..sides.len()).collect();
     order.rotate_left(rota.ordinal % sides.len());
@@ -145,32 +180,39 @@ pub fn interleave(
     }
     let mut iterations: Vec<Iteration> = Vec::new();
     while !round.is_complete(iterations.len(), now() - start) {
-        let mut timings = vec![LaneTimings::default(); sides.len()];
-        for Lane { probe, paired, .. } in dealer.deal(iterations.len()) {
-            let handover = Handover { draw: draws.next().filter(|_| sides.len() > 1), ..rota.handover };
-            if let Some(length) = rota.slice {
-                let pair = run_sliced(sides, order[0], probe, handover, length)?;
-                timings.iter_mut().zip(pair).for_each(|(lanes, timing)| lanes.set(probe, timing));
-            } else {
-                for side in order.iter().filter(|side| paired || **side == 0) {
-                    timings[*side].set(probe, of_side(*side, sides[*side].run(probe, handover))?);
-                }
+        let cards: Vec<Card> = (0..block).map(|run| deck.deal(rota.first + (iterations.len() + run) as u64)).collect();
+        let mut timings = vec![vec![LaneTimings::default(); sides.len()]; block];
+        for lane in dealer.deal(iterations.len() / block) {
+            let handover = |card: &Card| Handover {
+                card: Some(*card),
+                draw: draws.next().filter(|_| sides.len() > 1),
+                ..rota.handover
+            };
+            let handovers: Vec<Handover> = cards.iter().map(handover).collect();
+            for (iteration, runs) in timings.iter_mut().zip(run_block(sides, &order, lane, rota.slice, &handovers)?) {
+                iteration.iter_mut().zip(runs).for_each(|(lanes, timing)| lanes.set(lane.probe, timing));
             }
         }
         let (mut workload, mut needs_a_spare_run) = (None, false);
         if rota.workload && last_workload.is_none_or(|last| now() - last >= BETWEEN_WORKLOADS) {
             (workload, last_workload) = (sides[0].time_workload()?, Some(now()));
-            needs_a_spare_run = timings[0].iter().any(|run| run.time < CACHE_SENSITIVE);
+            needs_a_spare_run = timings[0][0].iter().any(|run| run.time < CACHE_SENSITIVE);
         }
-        iterations.push(Iteration { sides: timings, sliced: rota.slice.is_some(), workload });
+        let iteration = |(run, sides)| Iteration {
+            sides,
+            sliced: rota.slice.is_some(),
+            workload: workload.filter(|_| run + 1 == block),
+        };
+        iterations.extend(timings.into_iter().enumerate().map(iteration));
         if rota.slice.is_some() {
             order.reverse();
-        } else if sides.len() > 1 && iterations.len().is_multiple_of(ITERATIONS_IN_ONE_ORDER) {
+        } else if sides.len() > 1 && iterations.len() % ITERATIONS_IN_ONE_ORDER < block {
             // Each side must always follow the other, or it would find its own weights in the cache.
             order.reverse();
             needs_a_spare_run = !round.is_complete(iterations.len(), now() - start);
         }
-        if needs_a_spare_run {
+        // A generation begins with its prefill, which serves as one.
+        if needs_a_spare_run && deck.steps == 1 {
             let last = order[order.len() - 1];
             of_side(last, sides[last].run(Probe::Plain, rota.handover))?;
         }

@@ -5,10 +5,15 @@ mod calibration;
 mod client;
 mod contention;
 mod demand;
+mod footprint;
 mod forks;
+mod groups;
+mod inspections;
 mod interleave;
 mod launch;
 mod layout;
+mod load;
+mod load_times;
 mod local;
 pub mod lock;
 mod measured;
@@ -21,9 +26,11 @@ mod processes;
 mod protocol;
 mod readings;
 mod samples;
+mod scenario;
 #[cfg(test)]
 pub mod scripted;
 mod series;
+mod served;
 mod timer;
 mod trends;
 mod untimed;
@@ -39,20 +46,25 @@ pub use accounts::Accounts;
 pub use calibration::Unscaled;
 pub use contention::Threading;
 pub use demand::{Demand, Demands};
+pub use footprint::{Footprint, Weighing};
+pub use groups::Group;
 pub use launch::FirstRun;
+pub use load_times::LoadTimes;
 #[cfg(all(test, feature = "libtorch"))]
 pub use local::LocalSide;
 pub use measured::Measured;
-pub use measurement::Measurement;
+pub use measurement::{Measurement, Overloaded};
 pub use operator_times::OperatorTimes;
 pub use processes::Processes;
 pub use protocol::GREETING;
 pub use readings::{Details, Iteration};
 pub use samples::{Role, Samples};
+#[cfg(any(feature = "libtorch", feature = "onnx"))]
+pub use scenario::{Driver, Stage};
 pub use series::Series;
 pub use timer::Timer;
 pub use trends::Trends;
-pub use untimed::{deviation, runs_once};
+pub use untimed::{deviation, runs_once, weigh};
 #[cfg(all(test, feature = "libtorch"))]
 pub use warmup::{Length, WarmUp};
 
@@ -65,8 +77,11 @@ use crate::profile::{DeviceChoice, ModelSource, Setup};
 use crate::quantity::Nanos;
 use crate::stats::Round;
 use interleave::{Rota, Runner};
+use load::{Shift, Traffic};
 use neighbours::CpuAccounts;
 use readings::{Batch, Loaded, WarmedUp};
+
+pub const LAYERS_UNDER_LOAD: &str = "under `load`, callers are in different layers at once, and a request's wait belongs to none; time layers and operators in a profile without it";
 
 /// A model or its baseline. Each has a worker process to itself.
 #[derive(Clone, Debug)]
@@ -102,10 +117,13 @@ pub trait Worker: Runner {
 
     fn finish_load(&mut self) -> Result<Loaded>;
 
-    fn inspect(&mut self) -> Result<Inspection>;
+    /// In place of a load. The worker then ends.
+    fn weigh(&mut self, wanted: Weighing) -> Result<Footprint>;
+
+    fn inspect(&mut self, variant: usize) -> Result<Inspection>;
 
     /// Runs once, on another side's inputs if they are given.
-    fn evaluate(&mut self, inputs: Option<Arguments>) -> Result<Evaluation>;
+    fn evaluate(&mut self, variant: usize, inputs: Option<Arguments>) -> Result<Evaluation>;
 
     /// Does not wait.
     fn start_warm_up(&mut self, wanted: warmup::WarmUp) -> Result<()>;
@@ -117,6 +135,9 @@ pub trait Worker: Runner {
 
     /// A whole round, for a side that takes turns with no other.
     fn sample(&mut self, rota: &Rota, round: Round) -> Result<Batch>;
+
+    /// The same under load.
+    fn serve(&mut self, traffic: Traffic) -> Result<Shift>;
 
     /// For figures that no verdict rests on. Does not wait.
     fn start_details(&mut self) -> Result<()>;

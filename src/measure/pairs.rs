@@ -2,6 +2,7 @@
 
 use indexmap::IndexMap;
 
+use super::demand::probe_for;
 use super::interleave::CACHE_SENSITIVE;
 use super::readings::{Iteration, WarmedUp};
 use super::samples::{LEAST_TIME, Part, ProcessSamples};
@@ -23,19 +24,32 @@ impl Samples {
         }
     }
 
-    fn paired<Figure: Unit>(&self, subject: &Subject, view: View, combine: fn(Part, Part) -> Figure) -> Series<Figure> {
-        let Some(old) = &self.counterpart(subject) else { return Series::of_one_process([]) };
-        self.series(|process| {
-            // A comparison is highest where the baseline is lowest.
-            let opposite = match view {
-                View::Clean | View::AsTimed => view,
-                View::AtMost => View::AtLeast,
-                View::AtLeast => View::AtMost,
-            };
+    /// For each process, the model's and the baseline's mean in each block. A median of single pairs would
+    /// miss a change to less than half of the inputs, or of the steps.
+    fn blocks(&self, subject: &Subject, view: View) -> Vec<Vec<[Part; 2]>> {
+        let Some(old) = &self.counterpart(subject) else { return Vec::new() };
+        // A comparison is highest where the baseline is lowest.
+        let opposite = match view {
+            View::Clean | View::AsTimed => view,
+            View::AtMost => View::AtLeast,
+            View::AtLeast => View::AtMost,
+        };
+        let is_paired = |it: &&Iteration| it.sides.get(1).is_some_and(|lanes| lanes.get(probe_for(subject)).is_some());
+        let of_process = |process: &ProcessSamples| {
             let [model, baseline] = [(Role::Model, subject, view), (Role::Baseline, old, opposite)]
                 .map(|(role, subject, view)| process.reader(role, subject, view));
-            move |iteration: &Iteration| Some(combine(model(iteration)?, baseline(iteration)?))
-        })
+            let paired: Vec<&Iteration> = process.iterations.iter().filter(is_paired).collect();
+            let means = |block: &[&Iteration]| {
+                Some([Part::mean(block.iter().map(|it| model(it)))?, Part::mean(block.iter().map(|it| baseline(it)))?])
+            };
+            paired.chunks(self.pairs_in_a_block()).filter_map(means).collect()
+        };
+        self.processes.iter().map(of_process).collect()
+    }
+
+    fn paired<Figure: Unit>(&self, subject: &Subject, view: View, combine: fn(Part, Part) -> Figure) -> Series<Figure> {
+        let of_process = |blocks: Vec<[Part; 2]>| blocks.into_iter().map(|[model, baseline]| combine(model, baseline));
+        Series::new(self.blocks(subject, view).into_iter().map(of_process))
     }
 
     /// The model's time over the baseline's.
@@ -68,18 +82,8 @@ impl Samples {
 
     /// The undisturbed pairs, or all of them where none is undisturbed.
     fn as_measured(&self, subject: &Subject) -> Vec<[Nanos; 2]> {
-        let Some(old) = &self.counterpart(subject) else { return Vec::new() };
         let pairs = |view| -> Vec<[Nanos; 2]> {
-            let of_process = |process: &ProcessSamples| {
-                let [model, baseline] = [(Role::Model, subject), (Role::Baseline, old)]
-                    .map(|(role, subject)| process.reader(role, subject, view));
-                process
-                    .iterations
-                    .iter()
-                    .filter_map(|it| Some([model(it)?.time, baseline(it)?.time]))
-                    .collect::<Vec<_>>()
-            };
-            self.processes.iter().flat_map(of_process).collect()
+            self.blocks(subject, view).concat().into_iter().map(|pair| pair.map(|it| it.time)).collect()
         };
         Some(pairs(View::Clean)).filter(|clean| !clean.is_empty()).unwrap_or_else(|| pairs(View::AsTimed))
     }
@@ -87,8 +91,12 @@ impl Samples {
     /// What takes a sliced time to the scale of the model's whole runs.
     pub fn whole_over_paired(&self) -> Ratio {
         let paired = self.iterations().filter(|it| it.sides.len() > 1).filter_map(|it| it.sides[0].get(Probe::Plain));
-        let paired = Series::of_one_process(paired.map(|run| run.time)).median().filter(|_| self.any_sliced());
-        let whole = || Series::of_one_process(self.plain_runs().map(|run| run.time)).median();
+        let paired = Series::of_one_process(self.in_blocks(&paired.map(|run| run.time).collect::<Vec<_>>()))
+            .median()
+            .filter(|_| self.any_sliced());
+        let whole = || {
+            Series::of_one_process(self.in_blocks(&self.plain_runs().map(|run| run.time).collect::<Vec<_>>())).median()
+        };
         // Beyond twofold, it is the model that differed between the two.
         paired.and_then(|paired| Some(Ratio((whole()? / paired).0.clamp(0.5, 2.0)))).unwrap_or(Ratio::SAME)
     }
@@ -97,7 +105,15 @@ impl Samples {
     pub fn paired_self_times(&self) -> [IndexMap<&str, Vec<Nanos>>; 2] {
         let is_paired =
             |iteration: &Iteration| iteration.sides.get(1).is_some_and(|it| it.get(Probe::Layers).is_some());
-        [Role::Model, Role::Baseline].map(|role| self.self_times_in(role, is_paired))
+        let in_blocks = |(name, times): (_, Vec<Nanos>)| (name, self.in_blocks(&times));
+        [Role::Model, Role::Baseline]
+            .map(|role| self.self_times_in(role, is_paired).into_iter().map(in_blocks).collect())
+    }
+
+    /// The mean of each block.
+    fn in_blocks(&self, times: &[Nanos]) -> Vec<Nanos> {
+        let mean = |block: &[Nanos]| block.iter().copied().sum::<Nanos>() / Ratio(block.len() as f64);
+        times.chunks(self.pairs_in_a_block()).map(mean).collect()
     }
 
     pub fn any_sliced(&self) -> bool {

@@ -13,7 +13,9 @@ use rustix::net::{self, RecvAncillaryBuffer, RecvAncillaryMessage, SendAncillary
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::footprint::Weighing;
 use super::interleave::{Handover, Rota};
+use super::load::Traffic;
 use super::warmup::WarmUp;
 use crate::backend::Probe;
 use crate::display::printable;
@@ -23,7 +25,7 @@ use crate::stats::Round;
 
 /// Raise the number with any change to a message or to what it holds. Protocol 1 had no greeting,
 /// and its workers end at once on this, which they read as an oversized frame.
-pub const GREETING: &str = "latency-budget protocol 6";
+pub const GREETING: &str = "latency-budget protocol 7";
 const MAX_GREETING_BYTES: usize = 100;
 const MAX_FRAME_BYTES: u32 = 1 << 30;
 
@@ -44,12 +46,16 @@ pub enum Request {
     /// Waits for a worker that `Fork` made.
     Reap(i32),
     Load(Box<Job>),
-    Inspect,
-    Evaluate(Option<Arguments>),
+    /// In place of a job, for a worker that does nothing else.
+    Weigh(Box<Job>, Weighing),
+    /// Each with a variant.
+    Inspect(usize),
+    Evaluate(usize, Option<Arguments>),
     WarmUp(WarmUp),
     /// Followed by its socket.
     TakeBaton,
     Sample(Rota, Round),
+    Serve(Traffic),
     Run(Probe, Handover),
     TimeWorkload,
     PartNames,

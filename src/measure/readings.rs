@@ -5,6 +5,8 @@ use std::time::Duration;
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
+use super::load::Request;
+use super::scenario::Cue;
 use super::{Accounts, Threading};
 use crate::backend::Probe;
 use crate::model::Operator;
@@ -22,6 +24,8 @@ pub struct Loaded {
     pub load: Nanos,
     pub first_run: Option<Nanos>,
     pub accounts: Accounts,
+    /// For each variant, the first that has the same shapes.
+    pub alike: Vec<usize>,
     pub warnings: Vec<String>,
 }
 
@@ -38,6 +42,8 @@ pub struct WarmedUp {
     pub enough: usize,
     /// Whether those last runs were all `solitary`.
     pub solitary: bool,
+    /// Where runs differ or overlap: the time from one to the next, on average, if none waits to arrive.
+    pub pace: Option<Duration>,
 }
 
 /// One run.
@@ -57,6 +63,9 @@ pub struct Timing {
     pub peak_resident: u64,
     /// For each of `PartNames::layers`, with its children, or for each of `PartNames::kinds`.
     pub parts: PartTimes,
+    pub cue: Cue,
+    /// Under load, where the times above run from its arrival.
+    pub request: Option<Box<Request>>,
 }
 
 /// In single precision, since a process keeps one for every layer of every run.

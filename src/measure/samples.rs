@@ -4,10 +4,11 @@ use indexmap::IndexMap;
 
 use super::demand::probe_for;
 use super::readings::{Batch, Iteration, PartNames, Timing, WarmedUp};
+use super::scenario::Deck;
 use super::series::Series;
 use crate::backend::Probe;
 use crate::model::{Pairing, parent_of};
-use crate::profile::Subject;
+use crate::profile::{Load, Subject};
 use crate::quantity::{Fraction, Nanos, Ratio, Unit};
 use crate::stats::{View, median};
 
@@ -31,6 +32,10 @@ pub struct ProcessSamples {
     pub names: Vec<PartNames>,
     pub iterations: Vec<Iteration>,
     pub throttled: Nanos,
+    /// For how long the model was under load.
+    pub serving: Nanos,
+    /// The requests that ended in that time.
+    pub completed: usize,
 }
 
 #[derive(Default)]
@@ -38,6 +43,9 @@ pub struct Samples {
     pub processes: Vec<ProcessSamples>,
     /// Of the layers of the two sides.
     pub pairing: Pairing,
+    /// The model's, by which both sides are dealt.
+    pub deck: Deck,
+    pub load: Option<Load>,
 }
 
 /// One subject's time in one run, and the whole of that run. Where that was disturbed, the view
@@ -49,6 +57,15 @@ pub(super) struct Part {
 }
 
 impl Part {
+    /// `None` if any of them is.
+    pub fn mean(parts: impl ExactSizeIterator<Item = Option<Self>>) -> Option<Self> {
+        let each = Fraction(1.0 / parts.len() as f64);
+        let add = |sum: Self, part: Option<Self>| {
+            part.map(|it| Self { time: sum.time + it.time * each, whole: sum.whole + it.whole * each })
+        };
+        { parts }.try_fold(Self { time: Nanos::ZERO, whole: Nanos::ZERO }, add)
+    }
+
     pub fn share(self) -> Fraction {
         Fraction((self.time / self.whole).0)
     }
@@ -167,6 +184,7 @@ impl Samples {
             let read = process.reader(Role::Model, subject, view);
             move |iteration: &Iteration| {
                 let factor = overall.zip(nearby.next()).map_or(Ratio::SAME, |(overall, nearby)| overall / nearby);
+
                 Some(read(iteration).filter(|_| !iteration.sliced)?.time * factor)
             }
         })

@@ -6,7 +6,9 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use super::interleave::{Handover, interleave};
+use super::load::Desk;
 use super::readings::{PartNames, Timing};
+use super::scenario::{Cue, Deck};
 use super::*;
 use crate::backend::Probe;
 use crate::model::{LayerTree, Parameter, Structure, Values};
@@ -24,6 +26,7 @@ pub struct When {
     /// Counts this worker's runs in every lane.
     pub call: usize,
     pub baseline: bool,
+    pub cue: Cue,
 }
 
 /// One run, in milliseconds.
@@ -129,8 +132,19 @@ impl Launcher for ScriptedMachine {
 }
 
 impl ScriptedWorker<'_> {
-    fn timing(&self, run: usize, factor: f64) -> Timing {
-        let when = When { process: self.process, run, call: self.calls, baseline: self.baseline };
+    fn untimed(&self, variant: usize) -> [f64; 3] {
+        (self.machine.timing)(When {
+            process: 0,
+            run: 0,
+            call: 0,
+            baseline: self.baseline,
+            cue: Cue { variant, step: 0 },
+        })
+        .layers
+    }
+
+    fn timing(&self, run: usize, cue: Cue, factor: f64) -> Timing {
+        let when = When { process: self.process, run, call: self.calls, baseline: self.baseline, cue };
         let scripted = (self.machine.timing)(when);
         let mut tree = tree();
         let mut parts = vec![Nanos::ZERO; tree.names().len()];
@@ -150,6 +164,8 @@ impl ScriptedWorker<'_> {
             preemptions: 0,
             peak_resident,
             parts: parts.into(),
+            cue,
+            request: None,
         }
     }
 }
@@ -158,7 +174,9 @@ impl Runner for ScriptedWorker<'_> {
     fn start_run(&mut self, probe: Probe, handover: Handover) -> Result<()> {
         let plain_runs = &self.machine.plain_runs[usize::from(self.baseline)];
         let factor = handover.slices.and(self.machine.cost_of_slices).unwrap_or(1.0);
-        self.last_run = self.timing(plain_runs.replace(plain_runs.get() + usize::from(probe == Probe::Plain)), factor);
+        let cue = handover.card.map(|card| Deck::of(&self.side.setup).read(card)).unwrap_or_default();
+        self.last_run =
+            self.timing(plain_runs.replace(plain_runs.get() + usize::from(probe == Probe::Plain)), cue, factor);
         self.calls += 1;
         self.machine.runs.borrow_mut().push((self.baseline, probe));
         self.machine.pass(self.last_run.wall);
@@ -204,10 +222,31 @@ impl Worker for ScriptedWorker<'_> {
         })
     }
 
-    fn inspect(&mut self) -> Result<Inspection> {
+    /// A load takes the time of a run.
+    fn weigh(&mut self, _: Weighing) -> Result<Footprint> {
+        Ok(Footprint { load: self.timing(0, Cue::default(), 1.0).wall, ..Footprint::default() })
+    }
+
+    /// The caller that is free first takes each request.
+    fn serve(&mut self, traffic: Traffic) -> Result<Shift> {
+        let (callers, deck) = (self.side.setup.scenario.callers(), Deck::of(&self.side.setup));
+        let (mut desk, mut free) = (Desk::new(traffic, callers, false), vec![Duration::ZERO; callers]);
+        while let Some((ticket, free)) = free.iter_mut().min().and_then(|free| Some((desk.take(*free)?, free))) {
+            let plain_runs = &self.machine.plain_runs[usize::from(self.baseline)];
+            let call = self.timing(plain_runs.replace(plain_runs.get() + 1), deck.read(ticket.card), 1.0);
+            let start = ticket.arrival.unwrap_or_default().max(*free);
+            desk.record(&ticket, [std::mem::replace(free, start + call.wall.duration()), start], call);
+            self.calls += 1;
+        }
+        let shift = desk.shift(false);
+        self.machine.pass(shift.length());
+        Ok(shift)
+    }
+
+    fn inspect(&mut self, variant: usize) -> Result<Inspection> {
         let declared = LAYERS.iter().chain(&["spare"]).map(|name| (name.to_string(), "Conv2d".to_owned())).collect();
         // Its parameters are the microseconds of each layer.
-        let layers = (self.machine.timing)(When { process: 0, run: 0, call: 0, baseline: self.baseline }).layers;
+        let layers = self.untimed(variant);
         let parameter = |(identity, (owner, millis)): (usize, (&str, f64))| Parameter {
             owner: owner.to_owned(),
             identity,
@@ -224,8 +263,8 @@ impl Worker for ScriptedWorker<'_> {
     }
 
     /// Its output is the time of its first layer.
-    fn evaluate(&mut self, inputs: Option<Arguments>) -> Result<Evaluation> {
-        let first = (self.machine.timing)(When { process: 0, run: 0, call: 0, baseline: self.baseline }).layers[0];
+    fn evaluate(&mut self, variant: usize, inputs: Option<Arguments>) -> Result<Evaluation> {
+        let first = self.untimed(variant)[0];
         Ok(Evaluation { inputs, outputs: Values::tensor(vec![1], "float32", [first].into_iter()) })
     }
 
@@ -235,10 +274,11 @@ impl Worker for ScriptedWorker<'_> {
 
     /// It takes the time of two runs.
     fn finish_warm_up(&mut self) -> Result<WarmedUp> {
-        let (probes, run) = (vec![Probe::Plain, Probe::Layers], self.timing(0, 1.0).wall);
+        let (probes, run) = (vec![Probe::Plain, Probe::Layers], self.timing(0, Cue::default(), 1.0).wall);
         self.machine.pass(run + run);
         let solitary = self.machine.cost_of_slices.is_some();
-        Ok(WarmedUp { settled: true, probes, typical: Some(run), solitary, ..WarmedUp::default() })
+        let pace = self.side.setup.scenario.load.map(|load| run.duration() / load.concurrency as u32);
+        Ok(WarmedUp { settled: true, probes, typical: Some(run), solitary, pace, ..WarmedUp::default() })
     }
 
     fn take_baton(&mut self, _: OwnedFd) -> Result<bool> {

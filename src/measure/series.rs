@@ -26,6 +26,11 @@ impl<Figure: Unit> Series<Figure> {
         Some(read(View::Clean)).filter(|clean| !clean.is_empty()).unwrap_or_else(|| read(View::AtMost))
     }
 
+    pub fn over(mut self, divisor: f64) -> Self {
+        self.by_process.iter_mut().flatten().for_each(|sample| *sample /= divisor);
+        self
+    }
+
     pub fn is_empty(&self) -> bool {
         self.by_process.is_empty()
     }

@@ -40,7 +40,7 @@ impl Timer {
             disturbed: wait.disturbed,
             solitary: wait.solitary,
             peak_resident: self.peak.read().unwrap_or(0),
-            parts: Default::default(),
+            ..Timing::default()
         };
         result.map(|()| (timing, absence.wall))
     }

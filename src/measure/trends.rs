@@ -27,10 +27,10 @@ pub struct Trends {
 }
 
 /// For each process. Slices cost time, so one figure never mixes them with whole runs.
-fn of_calls(samples: &Samples, sliced: bool, figure: fn(&Timing) -> f64) -> Vec<Vec<f64>> {
+fn of_calls(samples: &Samples, sliced: bool, figure: impl Fn(&Timing) -> f64) -> Vec<Vec<f64>> {
     let of_process = |iterations: &[Iteration]| {
         let calls = iterations.iter().filter(|it| it.sliced == sliced).flat_map(|it| it.sides[0].iter());
-        calls.map(figure).collect()
+        calls.map(&figure).collect()
     };
     samples.processes.iter().map(|process| of_process(&process.iterations)).collect()
 }
@@ -39,7 +39,8 @@ impl Trends {
     pub fn of(measured: &Measured) -> Self {
         let samples = &measured.samples;
         let sliced = 2 * samples.iterations().filter(|it| it.sliced).count() > samples.iterations().count();
-        let times = of_calls(samples, sliced, |run| run.time.0);
+        let evened = samples.evened();
+        let times = of_calls(samples, sliced, |run| evened(run).0);
         let ratios: Series<Ratio> = samples.ratios(&Subject::Total, View::Clean);
         let (time, slowdown) = (Trend::of_times(&times), Trend::of_times(ratios.by_process()));
         let ours = SLACK_IN_SAMPLES * measured.bytes_for_a_run() as f64;

@@ -27,6 +27,8 @@ pub struct WarmUp {
     pub probes: Vec<Probe>,
     pub workload: bool,
     pub length: Length,
+    /// The variant that settles the timings, and is watched in detail.
+    pub usual: usize,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

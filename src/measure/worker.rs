@@ -7,12 +7,13 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail, ensure};
 use serde::Serialize;
 
+use super::footprint::{self, Weighing};
 use super::forks::{self, Forked};
 use super::interleave::{Handover, Runner, interleave};
 use super::local::LocalSide;
 use super::protocol::{self, Job, Reply, Request, receive, send};
 use super::readings::Loaded;
-use crate::backend::{Backends, Probe, Unavailable, describe_error, process};
+use crate::backend::{Backends, Probe, Unavailable, Work, describe_error, process};
 use crate::profile::allowed_cpus;
 
 /// Set, to the harness's process id, in a worker.
@@ -41,11 +42,12 @@ pub(super) fn end_with_parent(parent: i32) -> Result<()> {
 }
 
 /// Makes copies of this process for as long as it is asked to. Whichever gets a job returns with it.
-fn await_job(mut channel: UnixStream) -> Result<(UnixStream, Box<Job>)> {
+fn await_job(mut channel: UnixStream) -> Result<(UnixStream, Box<Job>, Option<Weighing>)> {
     protocol::check_greeting("harness", &protocol::exchange_greetings(&mut channel)?)?;
     loop {
         match receive(&mut channel)? {
-            Request::Load(job) => return Ok((channel, job)),
+            Request::Load(job) => return Ok((channel, job, None)),
+            Request::Weigh(job, wanted) => return Ok((channel, job, Some(wanted))),
             Request::Fork { layout, scratch } => match forks::fork(&channel, layout, scratch.as_deref())? {
                 Forked::Original(copy) => reply(&channel, copy)?,
                 Forked::Copy(own) => {
@@ -64,7 +66,10 @@ fn serve(backends: &Backends) -> Result<()> {
     let channel = UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned()?);
     // A process that the model starts would otherwise hold it open, and a crash would look like a hang.
     rustix::stdio::dup2_stdin(std::fs::File::open("/dev/null")?)?;
-    let (ref channel, job) = await_job(channel)?;
+    let (ref channel, job, weighing) = await_job(channel)?;
+    if let Some(wanted) = weighing {
+        return reply(channel, footprint::weigh(backends, &job.model, &job.setup, wanted, heartbeat(channel)?));
+    }
     let (mut side, loaded) = match load(&job, backends, channel) {
         Ok(started) => started,
         Err(error) => return reply::<()>(channel, Err(error)),
@@ -73,14 +78,17 @@ fn serve(backends: &Backends) -> Result<()> {
     let epoch = Instant::now();
     while let Ok(request) = receive(&mut &*channel) {
         match request {
-            Request::Load(_) | Request::Fork { .. } | Request::Reap(_) => bail!("a worker takes one job"),
-            Request::Inspect => reply(channel, side.inspect()),
-            Request::Evaluate(inputs) => reply(channel, side.model.evaluate(inputs)),
+            Request::Load(_) | Request::Weigh(..) | Request::Fork { .. } | Request::Reap(_) => {
+                bail!("a worker takes one job")
+            }
+            Request::Inspect(variant) => reply(channel, side.inspect(variant)),
+            Request::Evaluate(variant, inputs) => reply(channel, side.driver.evaluate(variant, inputs)),
             Request::WarmUp(wanted) => reply(channel, side.warm_up(&wanted)),
             Request::TakeBaton => reply(channel, Ok(side.take_baton(protocol::receive_file(channel)?))),
             Request::Sample(rota, round) => {
                 reply(channel, interleave(&mut [&mut side], &rota, round, &|| epoch.elapsed()))
             }
+            Request::Serve(traffic) => reply(channel, side.serve(traffic)),
             Request::Run(probe, handover) => reply(channel, side.run(probe, handover)),
             Request::TimeWorkload => reply(channel, side.time_workload()),
             Request::PartNames => reply(channel, side.part_names()),
@@ -105,6 +113,14 @@ fn say_alive(mut channel: &UnixStream) -> Result<()> {
     Ok(send(&mut channel, &Reply::<()>::Alive)?)
 }
 
+fn heartbeat(channel: &UnixStream) -> Result<Work> {
+    let (channel, mut last_beat) = (channel.try_clone()?, Instant::now());
+    Ok(Box::new(move || match last_beat.elapsed() >= HEARTBEAT {
+        true => say_alive(&channel).inspect(|()| last_beat = Instant::now()),
+        false => Ok(()),
+    }))
+}
+
 fn load(job: &Job, backends: &Backends, channel: &UnixStream) -> Result<(LocalSide, Loaded)> {
     let allocator = process::use_allocator(job.setup.allocator);
     let runtime = backends.start(&job.model, &job.setup)?;
@@ -117,13 +133,10 @@ fn load(job: &Job, backends: &Backends, channel: &UnixStream) -> Result<(LocalSi
     let too_many = (threads > cpus).then(|| {
         format!("`threads` is {threads}, but the CPU quota allows {cpus}: they will wait for each other. Use threads = \"all\"")
     });
-    let (channel, mut last_beat) = (channel.try_clone()?, Instant::now());
-    let heartbeat = move || match last_beat.elapsed() >= HEARTBEAT {
-        true => say_alive(&channel).inspect(|()| last_beat = Instant::now()),
-        false => Ok(()),
-    };
+
     let (workload, run_workload) = runtime.workload()?;
-    let mut side = LocalSide::new(model, threads, (run_workload, workload.threads.unwrap_or(1)), Box::new(heartbeat));
+    let mut side =
+        LocalSide::new(model, &job.setup, (run_workload, workload.threads.unwrap_or(1)), heartbeat(channel)?)?;
     let first_run = job.time_first_run.then(|| side.run(Probe::Plain, Handover::default())).transpose()?;
     let loaded = Loaded {
         device: runtime.device().to_owned(),
@@ -134,6 +147,7 @@ fn load(job: &Job, backends: &Backends, channel: &UnixStream) -> Result<(LocalSi
         load,
         first_run: first_run.map(|timing| timing.time),
         accounts: side.accounts,
+        alike: side.driver.alike.clone(),
         warnings: too_many.into_iter().chain(runtime.warnings()).collect(),
     };
     Ok((side, loaded))

@@ -106,6 +106,8 @@ pub struct Inspection {
     pub structure: Structure,
     /// The layers that ran and their containers, each with the number of times it was called.
     pub layers: IndexMap<String, u64>,
+    /// Those of them that ran only on other inputs of a mix, so that `calls` has none of theirs.
+    pub in_other_runs_only: Vec<String>,
     pub operators: Vec<Operator>,
     /// In the order in which they began.
     pub calls: Vec<Call>,
@@ -121,6 +123,8 @@ pub struct Inspection {
     pub peak_bytes: Option<u64>,
     /// The first dimension of the first input.
     pub items_per_run: Option<u64>,
+    /// Whether other values of the same shapes might do other work.
+    pub may_branch: bool,
     /// For Rust code.
     pub weights_read: Vec<WeightRead>,
     /// For each layer of Rust code whose operators can be seen.

@@ -2,7 +2,6 @@
 
 use std::fmt;
 
-use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use crate::display;
@@ -143,7 +142,11 @@ impl fmt::Display for Operand {
             Self::Ragged(shapes) => write!(formatter, "nested tensor of {}", shapes.len()),
             Self::List(items) => write!(formatter, "[{}]", display::abridged(items)),
             Self::Dict(entries) => {
-                write!(formatter, "{{{}}}", entries.iter().map(|(key, value)| format!("{key}: {value}")).join(", "))
+                write!(
+                    formatter,
+                    "{{{}}}",
+                    display::abridged(entries.iter().map(|(key, value)| format!("{key}: {value}")))
+                )
             }
             Self::Opaque => write!(formatter, "object"),
         }

@@ -42,6 +42,16 @@ pub enum Deviation {
     Beyond(String),
 }
 
+impl Deviation {
+    pub fn worst(deviations: impl IntoIterator<Item = Self>) -> Option<Self> {
+        let badness = |deviation: &Self| match deviation {
+            Self::Relative { error, .. } => error.0,
+            Self::Beyond(_) => f64::INFINITY,
+        };
+        deviations.into_iter().max_by(|a, b| badness(a).total_cmp(&badness(b)))
+    }
+}
+
 /// One tensor, number or text.
 struct Output<'a> {
     name: String,
@@ -107,14 +117,9 @@ impl Values {
         if own.len() != theirs.len() {
             return Ok(Deviation::Beyond(format!("it returns {}, and the baseline {}", self.layout, baseline.layout)));
         }
-        let badness = |deviation: &Deviation| match deviation {
-            Deviation::Relative { error, .. } => error.0,
-            Deviation::Beyond(_) => f64::INFINITY,
-        };
+
         let deviations = own.iter().zip(&theirs).map(|(own, theirs)| own.deviation_from(theirs));
-        deviations
-            .max_by(|a, b| badness(a).total_cmp(&badness(b)))
-            .ok_or_else(|| "neither side returns anything".to_owned())
+        Deviation::worst(deviations).ok_or_else(|| "neither side returns anything".to_owned())
     }
 }
 

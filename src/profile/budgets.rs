@@ -170,7 +170,7 @@ fn statistic(entry: &Entry) -> Read<(Statistic, &Entry)> {
 fn limit_value(metric: Metric, node: &Node) -> Read<Quantity> {
     let count = |counted| node.positive(|text| units::count(text, counted)).map(Quantity::Count);
     match metric {
-        Metric::Latency(_) | Metric::FirstRun => node.time().map(Quantity::Time),
+        Metric::Latency(_) | Metric::FirstRun | Metric::LoadTime => node.time().map(Quantity::Time),
         Metric::Share => match node.positive(units::percentage)? {
             share if share > 1.0 => Err(node.problem("a share cannot be more than 100%")),
             share => Ok(Quantity::Fraction(Fraction(share))),
@@ -183,7 +183,7 @@ fn limit_value(metric: Metric, node: &Node) -> Read<Quantity> {
         Metric::Macs => count(Counted::Macs),
         Metric::Flops => count(Counted::Flops),
         Metric::Params => count(Counted::Params),
-        Metric::Memory => node.positive(units::size).map(Quantity::Bytes),
+        Metric::Memory | Metric::Resident | Metric::Growth => node.positive(units::size).map(Quantity::Bytes),
         Metric::Throughput => node.positive(units::rate).map(Rate).map(Quantity::Rate),
     }
 }

@@ -37,8 +37,22 @@ pub enum Contents {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Input {
-    Generated { shape: Vec<i64>, dtype: Option<DType>, contents: Contents },
-    File { path: PathBuf, key: Option<String>, dtype: Option<DType> },
+    Generated {
+        shape: Vec<i64>,
+        dtype: Option<DType>,
+        contents: Contents,
+    },
+    File {
+        path: PathBuf,
+        key: Option<String>,
+        dtype: Option<DType>,
+    },
+    /// In a `Variant`, one `File` has its place.
+    Files {
+        pattern: String,
+        key: Option<String>,
+        dtype: Option<DType>,
+    },
     Bool(bool),
     Int(i64),
     Float(f64),
@@ -132,6 +146,9 @@ impl fmt::Display for Input {
                 let key = key.as_ref().map(|key| format!("[{key}]")).unwrap_or_default();
                 format!("{}{}{key}", typed(dtype), crate::files::shortened(path).display())
             }
+            Self::Files { pattern, key, dtype } => {
+                Self::File { path: pattern.into(), key: key.clone(), dtype: *dtype }.to_string()
+            }
             Self::Bool(flag) => flag.to_string(),
             Self::Int(number) => number.to_string(),
             Self::Float(number) => format!("{number:?}"),
@@ -145,12 +162,12 @@ impl fmt::Display for Input {
 }
 
 impl Input {
-    pub(super) fn files_mut(&mut self) -> Vec<&mut PathBuf> {
+    /// Itself, or all that is within it and is no container.
+    pub(super) fn leaves_mut(&mut self) -> Vec<&mut Self> {
         match self {
-            Self::File { path, .. } => vec![path],
-            Self::List(items) | Self::Tuple(items) => items.iter_mut().flat_map(Self::files_mut).collect(),
-            Self::Dict(entries) => entries.iter_mut().flat_map(|(_, item)| item.files_mut()).collect(),
-            _ => Vec::new(),
+            Self::List(items) | Self::Tuple(items) => items.iter_mut().flat_map(Self::leaves_mut).collect(),
+            Self::Dict(entries) => entries.iter_mut().flat_map(|(_, item)| item.leaves_mut()).collect(),
+            leaf => vec![leaf],
         }
     }
 
@@ -174,14 +191,19 @@ impl Input {
 pub struct InputReader<'a> {
     pub folder: &'a Path,
     pub point: &'a SweepPoint,
-    /// The sweep variables that the inputs have named so far.
-    pub used: Vec<String>,
+    /// The variables that have been named so far.
+    pub used: &'a mut Vec<String>,
+    /// A state that grows can begin empty.
+    pub least_size: i64,
+    /// What the inputs read so far take, since a worker holds all those of a mix.
+    pub bytes: &'a mut f64,
 }
 
 /// The forms of an input: the key that selects each, and the other keys that it allows.
 pub(super) const FORMS: &[(&str, &[&str])] = &[
     ("shape", &["dtype", "range", "fill"]),
     ("file", &["key", "dtype"]),
+    ("files", &["key", "dtype"]),
     ("value", &[]),
     ("list", &["repeat"]),
     ("tuple", &["repeat"]),
@@ -204,9 +226,9 @@ impl InputReader<'_> {
                 arguments.push((name, self.input(node, true)?));
             }
         }
-        let bytes: f64 = arguments.iter().map(|(_, input)| input.size().0).sum();
-        if bytes > MAX_INPUT_BYTES as f64 {
-            let (bytes, limit) = (display::bytes(bytes), display::bytes(MAX_INPUT_BYTES as f64));
+        *self.bytes += arguments.iter().map(|(_, input)| input.size().0).sum::<f64>();
+        if *self.bytes > MAX_INPUT_BYTES as f64 {
+            let (bytes, limit) = (display::bytes(*self.bytes), display::bytes(MAX_INPUT_BYTES as f64));
             return Err(entry.problem(format!("these inputs take {bytes}, more than the limit of {limit}")));
         }
         Ok(arguments)
@@ -220,19 +242,18 @@ impl InputReader<'_> {
         let (form, extra, main) = FORMS
             .iter()
             .find_map(|(form, extra)| Some((*form, *extra, &find(table, form)?.node)))
-            .ok_or_else(|| node.problem("an input needs one of shape, file, value, list, tuple and dict"))?;
+            .ok_or_else(|| node.problem("an input needs one of shape, file, files, value, list, tuple and dict"))?;
         let allowed = |key: &str| key == form || extra.contains(&key) || (outermost && key == "name");
         if let Some(entry) = table.iter().find(|entry| !allowed(&entry.key)) {
             return Err(entry.problem(format!("`{}` does not apply to this `{form}` input", entry.key)));
         }
         let optional = |key| find(table, key).map(|entry| &entry.node);
         let dtype = optional("dtype").map(DType::read).transpose()?;
+        let key = optional("key").map(|key| key.text().map(str::to_owned)).transpose()?;
         Ok(match form {
             "shape" => Input::Generated { shape: self.shape(main)?, dtype, contents: contents(table, dtype)? },
-            "file" => {
-                let key = optional("key").map(|key| key.text().map(str::to_owned)).transpose()?;
-                Input::File { path: main.path(self.folder)?, key, dtype }
-            }
+            "file" => Input::File { path: main.path(self.folder)?, key, dtype },
+            "files" => Input::Files { pattern: self.pattern(main)?, key, dtype },
             "value" => match &main.value {
                 Value::Bool(flag) => Input::Bool(*flag),
                 Value::Integer(number) => Input::Int(*number),
@@ -257,6 +278,13 @@ impl InputReader<'_> {
         })
     }
 
+    fn pattern(&self, node: &Node) -> Read<String> {
+        let folder = self.folder.to_str().ok_or_else(|| node.problem("the name of this file's folder is not UTF-8"))?;
+        let pattern = node.path(glob::Pattern::escape(folder).as_ref())?.to_string_lossy().into_owned();
+        glob::Pattern::new(&pattern).map_err(|error| node.problem(format!("this is no pattern: {}", error.msg)))?;
+        Ok(pattern)
+    }
+
     fn shape(&mut self, node: &Node) -> Read<Vec<i64>> {
         let Value::Text(text) = &node.value else {
             return node.each(|size| self.size(size));
@@ -269,17 +297,24 @@ impl InputReader<'_> {
     fn size(&mut self, node: &Node) -> Read<i64> {
         match &node.value {
             Value::Text(name) => self.named_size(name, node),
-            _ => Ok(node.whole(1, i32::MAX as u64)? as i64),
+            _ => Ok(node.whole(self.least_size as u64, i32::MAX as u64)? as i64),
         }
     }
 
     fn named_size(&mut self, name: &str, node: &Node) -> Read<i64> {
         let size = name.parse().ok().or_else(|| self.point.get(name).copied()).ok_or_else(|| {
             let nearest = did_you_mean(name, self.point.keys().map(String::as_str));
-            node.problem(format!("`{name}` is neither a number nor a variable of the profile's `sweep`{nearest}"))
+            node.problem(format!(
+                "`{name}` is neither a number nor a variable of the profile's `sweep` or `mix`{nearest}"
+            ))
         })?;
         self.used.push(name.to_owned());
-        if size > 0 { Ok(size) } else { Err(node.problem(format!("a size must be at least 1, and this is {size}"))) }
+        let least = self.least_size;
+        if size >= least {
+            Ok(size)
+        } else {
+            Err(node.problem(format!("a size must be at least {least}, and this is {size}")))
+        }
     }
 }
 

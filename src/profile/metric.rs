@@ -33,6 +33,9 @@ pub enum Metric {
     Throughput,
     FirstRun,
     OutputError,
+    Resident,
+    Growth,
+    LoadTime,
 }
 
 impl Subject {
@@ -65,7 +68,7 @@ impl fmt::Display for Subject {
 
 impl Metric {
     pub const MEDIAN: Self = Self::Latency(Statistic::P50);
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 13] = [
         Self::MEDIAN,
         Self::Share,
         Self::Slowdown,
@@ -76,6 +79,9 @@ impl Metric {
         Self::Throughput,
         Self::FirstRun,
         Self::OutputError,
+        Self::Resident,
+        Self::Growth,
+        Self::LoadTime,
     ];
 
     /// Its key in a table of budgets.
@@ -91,6 +97,9 @@ impl Metric {
             Self::Throughput => "throughput",
             Self::FirstRun => "first_run",
             Self::OutputError => "output_error",
+            Self::Resident => "resident",
+            Self::Growth => "growth",
+            Self::LoadTime => "load_time",
         }
     }
 
@@ -107,7 +116,13 @@ impl Metric {
             Self::Latency(_) | Self::Slowdown | Self::Macs | Self::Flops => true,
             Self::Share => *subject != Subject::Total,
             Self::Params => !matches!(subject, Subject::Op(_)),
-            Self::Memory | Self::Throughput | Self::FirstRun | Self::OutputError => *subject == Subject::Total,
+            Self::Memory
+            | Self::Throughput
+            | Self::FirstRun
+            | Self::OutputError
+            | Self::Resident
+            | Self::Growth
+            | Self::LoadTime => *subject == Subject::Total,
         }
     }
 
@@ -117,7 +132,15 @@ impl Metric {
     }
 
     pub fn is_timed(self) -> bool {
-        !matches!(self, Self::Macs | Self::Flops | Self::Params | Self::Memory | Self::OutputError)
+        !matches!(
+            self,
+            Self::Macs | Self::Flops | Self::Params | Self::Memory | Self::OutputError | Self::Resident | Self::Growth
+        )
+    }
+
+    /// Whether a process gives one sample of it.
+    pub fn is_of_a_start(self) -> bool {
+        matches!(self, Self::FirstRun | Self::LoadTime)
     }
 
     pub fn needs_baseline(self) -> bool {

@@ -10,6 +10,8 @@ mod onnx;
 mod overrides;
 mod pattern;
 mod routine;
+mod runs;
+mod scenario;
 #[cfg(test)]
 mod schema;
 mod settings;
@@ -18,6 +20,7 @@ mod sweep;
 #[cfg(test)]
 mod tests;
 pub mod units;
+mod variants;
 
 use anyhow::{Result, bail};
 
@@ -31,11 +34,13 @@ pub use metric::{Metric, Subject};
 pub use onnx::{OnnxSettings, Optimization};
 pub use pattern::Pattern;
 pub use routine::RustKind;
+pub use scenario::{Generate, Load, Mixed, Phase, PortName, Scenario};
 pub use settings::{
     Allocator, Baseline, DeviceChoice, Fallback, ModelSource, RoutineCall, Settings, Setup, allowed_cpus,
 };
 pub use source::Source;
-pub use sweep::{SweepPoint, label as sweep_label};
+pub use sweep::SweepPoint;
+pub use variants::Variant;
 
 use crate::display::{did_you_mean, plural};
 
@@ -44,7 +49,7 @@ const SECTIONS: [&str; 2] = ["profile", "defaults"];
 /// One point of a profile's sweep, with every override applied.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ProfileSpec {
-    /// With the sweep point: `alexnet::batch_8`.
+    /// With the sweep point and the phase: `alexnet::batch_8`.
     pub name: String,
     /// Its name in the file: `alexnet`.
     pub table: String,
@@ -55,6 +60,15 @@ pub struct ProfileSpec {
 }
 
 impl ProfileSpec {
+    pub fn scenario(&self) -> &Scenario {
+        &self.settings.setup.scenario
+    }
+
+    /// Its name after the table's, which is also the key under `at` that is for it alone.
+    pub fn label(&self) -> String {
+        sweep::label(&self.sweep, self.scenario().phase())
+    }
+
     pub fn model(&self) -> &ModelSource {
         self.settings.model.as_ref().expect("a file that leaves a profile without a model is refused")
     }

@@ -2,9 +2,11 @@
 
 use super::ProfileSpec;
 use super::budgets::{BudgetReader, Budgets};
-use super::inputs::InputReader;
+
 use super::node::{Entry, find};
 use super::routine::{self, RustKind};
+use super::runs::RunsReader;
+use super::scenario::Phase;
 use super::settings::{Baseline, ModelSource, SETTINGS, Settings};
 use super::source::{Problem, Source};
 use super::sweep::{self, SweepPoint};
@@ -21,17 +23,39 @@ pub enum Level {
 impl Level {
     /// The keys that it allows besides those of `SETTINGS`.
     pub fn keys(self) -> &'static [&'static str] {
-        const KEYS: &[&str] = &["inputs", "input_shape", "total", "layers", "ops", "sweep", "at", "machine"];
+        const KEYS: &[&str] = &[
+            "inputs",
+            "input_shape",
+            "mix",
+            "generate",
+            "carry",
+            "load",
+            "total",
+            "layers",
+            "ops",
+            "sweep",
+            "at",
+            "machine",
+        ];
         match self {
-            Self::At => &KEYS[..5],
-            Self::Defaults => &KEYS[..6],
-            Self::Machine => &KEYS[..7],
+            Self::At => &KEYS[..9],
+            Self::Defaults => &KEYS[..10],
+            Self::Machine => &KEYS[..11],
             Self::Profile => KEYS,
         }
     }
 }
 
 type Table<'a> = (Level, &'a [Entry]);
+
+/// What has become of a profile's variables.
+#[derive(Default)]
+struct Uses {
+    /// Those that change how the model runs.
+    used: Vec<String>,
+    /// Those that have budgets of their own.
+    budgeted: Vec<String>,
+}
 
 pub struct Resolver<'a> {
     pub source: &'a Source,
@@ -66,7 +90,7 @@ impl<'a> Resolver<'a> {
         let mut labels = Vec::new();
         for overrides in machines.iter().map(Some).chain([None]) {
             let variant = self.variant(profile, own, overrides);
-            labels.extend(variant.iter().flat_map(|profile| point_labels(&profile.sweep)));
+            labels.extend(variant.iter().flat_map(point_labels));
             if overrides.map(|entry| &entry.key) == chosen.map(|entry| &entry.key) {
                 points = variant;
             }
@@ -87,56 +111,71 @@ impl<'a> Resolver<'a> {
     fn variant(&mut self, profile: &'a Entry, own: &'a [Entry], machine: Option<&'a Entry>) -> Vec<ProfileSpec> {
         let machine = self.table(machine);
         let sweep = [machine, own, self.defaults].into_iter().find_map(|table| find(table, "sweep"));
-        let points = sweep::points(sweep).unwrap_or_else(|problem| {
+        let points = sweep::product(sweep, sweep::Repeats::Refused).unwrap_or_else(|problem| {
             self.problems.push(problem);
             Vec::new()
         });
-        // The variables that change how the model runs, and those that have budgets of their own.
-        let (mut used, mut budgeted) = (Vec::new(), Vec::new());
-        let mut profiles = Vec::new();
+        let (mut uses, mut profiles) = (Uses::default(), Vec::new());
         for point in &points {
-            let mut tables = vec![(Level::Defaults, self.defaults)];
-            for (level, table) in [(Level::Profile, own), (Level::Machine, machine)] {
-                tables.push((level, table));
-                let at = self.table(find(table, "at"));
-                for (label, variables) in sweep::at_keys(point) {
-                    if let Some(overrides) = find(at, &label) {
-                        let overrides = self.table(Some(overrides));
-                        let only_budgets = overrides.iter().all(|entry| is_budgets(&entry.key));
-                        if only_budgets { &mut budgeted } else { &mut used }.extend(variables);
-                        tables.push((Level::At, overrides));
-                    }
-                }
-            }
-            profiles.push(self.point(profile, point, &tables, &mut used));
-        }
-        self.check_at_tables(machine, &points.iter().flat_map(point_labels).collect::<Vec<_>>());
-        let unused: Vec<String> = points
-            .iter()
-            .take(1)
-            .flat_map(SweepPoint::keys)
-            .filter(|variable| !used.contains(variable))
-            .cloned()
-            .collect();
-        for point in &mut profiles {
-            if let Some(ModelSource::Routine(call)) = &mut point.settings.model {
-                call.must_read.clone_from(&unused);
-            } else if is_onnx_model(&point.settings) {
-                let variables = point.sweep.iter().filter(|(variable, _)| unused.contains(variable));
-                point.settings.setup.dimensions = variables.map(|(variable, size)| (variable.clone(), *size)).collect();
+            let mut in_phase = |phase| {
+                let tables = self.tables([own, machine], point, phase, &mut uses);
+                self.point(profile, point, phase, &tables, &mut uses.used)
+            };
+            match in_phase(None) {
+                whole if whole.scenario().generate.is_none() => profiles.push(whole),
+                _ => profiles.extend(Phase::ALL.map(|phase| in_phase(Some(phase)))),
             }
         }
+        // Each phase is a sweep of its own.
+        profiles.sort_by_key(|profile| profile.scenario().phase());
+        self.check_at_tables(machine, &profiles.iter().flat_map(point_labels).collect::<Vec<_>>());
+
         let may_read_them = profiles
             .iter()
             .any(|point| self.may_be_routine(point.settings.model.as_ref()) || is_onnx_model(&point.settings));
-        if let Some(sweep) = sweep.filter(|_| self.problems.is_empty() && !may_read_them) {
-            for idle in unused.iter().filter(|variable| !budgeted.contains(variable)) {
+        let is_sound = self.problems.is_empty();
+        for point in &mut profiles {
+            let drawn = point.scenario().mix.first().map(|mixed| mixed.values.clone()).unwrap_or_default();
+            let mut unused: SweepPoint = point.sweep.clone().into_iter().chain(drawn).collect();
+            unused.retain(|variable, _| !uses.used.contains(variable));
+            for idle in unused.keys().filter(|it| is_sound && !may_read_them && !uses.budgeted.contains(it)) {
                 let message =
                     format!("`{idle}` changes nothing in `{}`: name it in a shape, like [\"{idle}\", 3]", profile.key);
-                self.problems.push(sweep.problem(message));
+                let mix = [machine, own, self.defaults].into_iter().find_map(|table| find(table, "mix"));
+                let place = if point.sweep.contains_key(idle) { sweep } else { mix };
+                self.problems.push(place.unwrap_or(profile).problem(message));
+            }
+            if let Some(ModelSource::Routine(call)) = &mut point.settings.model {
+                call.must_read = unused.into_keys().collect();
+            } else if is_onnx_model(&point.settings) {
+                point.settings.setup.dimensions = unused;
             }
         }
         profiles
+    }
+
+    /// Those that apply to a point, in order.
+    fn tables(
+        &mut self,
+        [own, machine]: [&'a [Entry]; 2],
+        point: &SweepPoint,
+        phase: Option<Phase>,
+        uses: &mut Uses,
+    ) -> Vec<Table<'a>> {
+        let mut tables = vec![(Level::Defaults, self.defaults)];
+        for (level, table) in [(Level::Profile, own), (Level::Machine, machine)] {
+            tables.push((level, table));
+            let at = self.table(find(table, "at"));
+            for (label, variables) in sweep::at_keys(point, phase) {
+                if let Some(overrides) = find(at, &label) {
+                    let overrides = self.table(Some(overrides));
+                    let only_budgets = overrides.iter().all(|entry| is_budgets(&entry.key));
+                    if only_budgets { &mut uses.budgeted } else { &mut uses.used }.extend(variables);
+                    tables.push((Level::At, overrides));
+                }
+            }
+        }
+        tables
     }
 
     /// A name that is not registered at all gets a better error when its profile is loaded.
@@ -159,12 +198,21 @@ impl<'a> Resolver<'a> {
     fn check_at_tables(&mut self, table: &'a [Entry], labels: &[String]) {
         for entry in self.table(find(table, "at")).iter().filter(|entry| !labels.contains(&entry.key)) {
             let nearest = did_you_mean(&entry.key, labels.iter().map(String::as_str));
-            self.problems
-                .push(entry.problem(format!("`{}` is not a value of the profile's `sweep`{nearest}", entry.key)));
+            self.problems.push(entry.problem(format!(
+                "`{}` is not a value of the profile's `sweep`, or a phase of its `generate`{nearest}",
+                entry.key
+            )));
         }
     }
 
-    fn point(&mut self, profile: &Entry, point: &SweepPoint, tables: &[Table], used: &mut Vec<String>) -> ProfileSpec {
+    fn point(
+        &mut self,
+        profile: &Entry,
+        point: &SweepPoint,
+        phase: Option<Phase>,
+        tables: &[Table],
+        used: &mut Vec<String>,
+    ) -> ProfileSpec {
         let folder = self.source.folder();
         let mut settings = Settings::default();
         let mut budgets = Budgets::new();
@@ -184,29 +232,24 @@ impl<'a> Resolver<'a> {
             }
         }
 
+        let tables: Vec<&[Entry]> = tables.iter().map(|(_, table)| *table).collect();
         if let Some(ModelSource::Rust(name)) = settings.model.clone()
             && (self.only_routines || self.registered.contains(&(&name, RustKind::Routine)))
         {
-            self.problems
-                .extend(routine::misplaced_settings(&tables.iter().map(|(_, table)| *table).collect::<Vec<_>>()));
-            settings = routine::settings(name, point, settings);
-        } else {
-            let inputs =
-                tables.iter().rev().find_map(|(_, table)| find(table, "inputs").or_else(|| find(table, "input_shape")));
-            let mut reader = InputReader { folder: &folder, point, used: Vec::new() };
-            match inputs.map(|entry| reader.read(entry)).transpose() {
-                Ok(inputs) => settings.setup.inputs = inputs,
-                Err(problem) => self.problems.push(problem),
-            }
-            used.append(&mut reader.used);
+            let has_draws = tables.iter().copied().flatten().any(|entry| matches!(&*entry.key, "mix" | "load"));
+            self.problems.extend(routine::misplaced_settings(&tables, has_draws));
+            settings = routine::settings(name, point, settings, has_draws);
         }
-
+        let is_routine = matches!(settings.model, Some(ModelSource::Routine(_)));
+        let reader =
+            RunsReader { tables: &tables, folder: &folder, point, phase: phase.unwrap_or(Phase::Prefill), is_routine };
+        self.problems.extend(reader.read(&mut settings.setup, used).err());
+        if phase.is_some() && reader.in_force("generate").is_none() {
+            self.problems.push(profile.problem("a phase cannot turn `generate` off; leave its budgets out instead"));
+        }
+        let label = sweep::label(point, phase);
         ProfileSpec {
-            name: if point.is_empty() {
-                profile.key.clone()
-            } else {
-                format!("{}::{}", profile.key, sweep::label(point))
-            },
+            name: if label.is_empty() { profile.key.clone() } else { format!("{}::{label}", profile.key) },
             table: profile.key.clone(),
             sweep: point.clone(),
             line: self.source.line_of(profile.key_span.start),
@@ -224,8 +267,8 @@ fn is_budgets(key: &str) -> bool {
     matches!(key, "total" | "layers" | "ops")
 }
 
-fn point_labels(point: &SweepPoint) -> impl Iterator<Item = String> {
-    sweep::at_keys(point).into_iter().map(|(key, _)| key)
+fn point_labels(profile: &ProfileSpec) -> impl Iterator<Item = String> + use<> {
+    sweep::at_keys(&profile.sweep, profile.scenario().phase()).into_iter().map(|(key, _)| key)
 }
 
 fn misplaced(entry: &Entry, level: Level) -> Problem {

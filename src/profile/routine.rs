@@ -6,8 +6,19 @@ use super::source::Problem;
 use super::sweep::SweepPoint;
 
 const CARGO_PROFILE: &str = "release";
-const FOR_MODELS_ONLY: [&str; 9] =
-    ["inputs", "input_shape", "dtype", "method", "seed", "custom_ops", "tf32", "cudnn_benchmark", "onnx"];
+const FOR_MODELS_ONLY: [&str; 11] = [
+    "inputs",
+    "input_shape",
+    "dtype",
+    "method",
+    "seed",
+    "custom_ops",
+    "tf32",
+    "cudnn_benchmark",
+    "onnx",
+    "generate",
+    "carry",
+];
 
 /// What a name in the test's `main` stands for.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -18,18 +29,23 @@ pub enum RustKind {
 }
 
 /// `read` without what `[defaults]` says for the file's models.
-pub fn settings(name: String, point: &SweepPoint, read: Settings) -> Settings {
+pub fn settings(name: String, point: &SweepPoint, read: Settings, has_draws: bool) -> Settings {
     Settings {
         model: Some(ModelSource::Routine(RoutineCall { name, point: point.clone(), must_read: Vec::new() })),
-        setup: Setup { threads: read.setup.threads, allocator: read.setup.allocator, ..Settings::default().setup },
+        setup: Setup {
+            threads: read.setup.threads,
+            allocator: read.setup.allocator,
+            seed: if has_draws { read.setup.seed } else { 0 },
+            ..Settings::default().setup
+        },
         cargo_profile: read.cargo_profile.or_else(|| Some(CARGO_PROFILE.to_owned())),
         ..read
     }
 }
 
-/// `tables` are in the order in which they apply, and the first is `[defaults]`.
-pub fn misplaced_settings(tables: &[&[Entry]]) -> Vec<Problem> {
-    let own = tables.iter().skip(1).copied().flatten();
+/// `tables` are in the order in which they apply, and the first is `[defaults]`. A `mix` or a `load` has draws, which take a `seed`.
+pub fn misplaced_settings(tables: &[&[Entry]], has_draws: bool) -> Vec<Problem> {
+    let own = tables.iter().skip(1).copied().flatten().filter(|entry| !(has_draws && entry.key == "seed"));
     let for_models = own.filter(|entry| FOR_MODELS_ONLY.contains(&entry.key.as_str())).map(|entry| {
         entry.problem(format!("`{}` does not apply to a routine, which makes its own model and inputs", entry.key))
     });

@@ -59,6 +59,7 @@ fn setting(key: &str) -> Value {
     let number_or =
         |word: &str, least: u8| any_of([json!({ "type": "integer", "minimum": least }), json!({ "const": word })]);
     let text = || of_type("string");
+    let or_variable = |number: &str| json!({ "type": [number, "string"], "exclusiveMinimum": 0 });
     let schema = match key {
         "model" => any_of([text(), table([("rust", text())])]),
         "method" | "cargo_profile" => text(),
@@ -107,7 +108,14 @@ fn setting(key: &str) -> Value {
         "seed" => json!({ "type": "integer", "minimum": 0 }),
         "input_shape" => reference("shape"),
         "inputs" => array(reference("input")),
-        "sweep" => removable(table_of(array(of_type("integer")))),
+        "generate" => {
+            let mut generate = table(["prompt", "tokens"].map(|key| (key, or_variable("integer"))));
+            generate["required"] = json!(["prompt", "tokens"]);
+            removable(generate)
+        }
+        "carry" => removable(table_of(json!({ "type": ["string", "integer"] }))),
+        "load" => removable(table([("concurrency", or_variable("integer")), ("rate", or_variable("number"))])),
+        "sweep" | "mix" => removable(table_of(array(of_type("integer")))),
         "total" => return reference("total"),
         "layers" => return removable(table_of(reference("layer"))),
         "ops" => return removable(table_of(reference("op"))),
@@ -127,9 +135,9 @@ fn budgets(subject: &Subject) -> Value {
             reference("duration"),
             table(Statistic::ALL.map(|it| (it.name(), removable(reference("duration"))))),
         ]),
-        Metric::FirstRun => reference("duration"),
+        Metric::FirstRun | Metric::LoadTime => reference("duration"),
         Metric::Share | Metric::Slowdown | Metric::OutputError => reference("percentage"),
-        Metric::Memory => of_type("string"),
+        Metric::Memory | Metric::Resident | Metric::Growth => of_type("string"),
         Metric::Macs | Metric::Flops | Metric::Params | Metric::Throughput => {
             json!({ "type": ["number", "string"], "exclusiveMinimum": 0 })
         }
@@ -144,7 +152,7 @@ fn budgets(subject: &Subject) -> Value {
 fn input() -> Value {
     let field = |key: &str| match key {
         "shape" | "dtype" => reference(key),
-        "name" | "file" | "key" => of_type("string"),
+        "name" | "file" | "files" | "key" => of_type("string"),
         "range" => array(of_type("number")),
         "fill" => json!({ "type": ["number", "boolean"] }),
         "value" => json!({ "type": ["number", "boolean", "string"] }),
@@ -171,7 +179,7 @@ fn the_published_schema_is_that_of_the_parser() {
         "duration": { "type": "string", "pattern": "^[0-9.eE_+-]+ ?(ns|us|µs|μs|ms|s|m|min|h)$", "examples": ["4ms"] },
         "percentage": { "type": "string", "pattern": "^[0-9.]+ ?%$", "examples": ["40%"] },
         "dtype": words(DType::NAMES),
-        "shape": any_of([array(json!({ "type": ["integer", "string"], "minimum": 1 })), of_type("string")]),
+        "shape": any_of([array(json!({ "type": ["integer", "string"], "minimum": 0 })), of_type("string")]),
         "input": input(),
         "total": budgets(&Subject::Total),
         "layer": budgets(&Subject::Layer(String::new())),

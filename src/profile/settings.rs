@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use super::build::Build;
 use super::calibration::Calibration;
-use super::inputs::{DType, NamedInput};
+use super::inputs::{DType, Input, NamedInput};
 use super::node::{Node, Read, Value};
 use super::onnx::OnnxSettings;
+use super::scenario::Scenario;
 use super::sweep::SweepPoint;
 use super::units;
 use crate::display::did_you_mean;
@@ -75,7 +76,7 @@ pub struct Setup {
     pub inputs: Option<Vec<NamedInput>>,
     /// The model that it is compared with, whose inputs serve if it has none. No key sets this.
     pub inputs_from: Option<PathBuf>,
-    /// The variables of the sweep that no input names, which an ONNX graph must have as symbolic dimensions.
+    /// The variables of the sweep or mix that no input names, which an ONNX graph must have as symbolic dimensions.
     pub dimensions: SweepPoint,
     pub dtype: Option<DType>,
     /// `None` is all of them.
@@ -86,6 +87,7 @@ pub struct Setup {
     pub custom_ops: Vec<PathBuf>,
     pub seed: u64,
     pub onnx: OnnxSettings,
+    pub scenario: Scenario,
 }
 
 /// Where a field is an `Option` of a number, `None` is "auto".
@@ -130,6 +132,7 @@ impl Default for Settings {
                 custom_ops: Vec::new(),
                 seed: 0,
                 onnx: OnnxSettings::default(),
+                scenario: Scenario::default(),
             },
             cargo_profile: None,
             machines: None,
@@ -189,8 +192,10 @@ impl Setup {
     }
 
     pub fn files_mut(&mut self) -> Vec<&mut PathBuf> {
-        let inputs = self.inputs.iter_mut().flatten().flat_map(|(_, input)| input.files_mut());
-        inputs.chain(&mut self.custom_ops).collect()
+        let of_mix = self.scenario.mix.iter_mut().flat_map(|mixed| &mut mixed.inputs);
+        let inputs = self.inputs.iter_mut().chain(of_mix).flatten().flat_map(|(_, input)| input.leaves_mut());
+        let paths = inputs.filter_map(|input| if let Input::File { path, .. } = input { Some(path) } else { None });
+        paths.chain(&mut self.custom_ops).chain(self.scenario.files.values_mut().flatten()).collect()
     }
 
     pub fn thread_count(&self) -> usize {
@@ -217,7 +222,7 @@ macro_rules! setting {
 pub const FALLBACKS: &[(&str, Fallback)] = &[("fail", Fallback::Fail), ("skip", Fallback::Skip)];
 pub const ALLOCATORS: &[(&str, Allocator)] = &[("steady", Allocator::Steady), ("system", Allocator::System)];
 
-/// Every setting but `inputs`, `input_shape` and `sweep`, which are read together.
+/// Every setting but the inputs, the `sweep` and the scenario, which are read together.
 pub const SETTINGS: &[(&str, Reader)] = &[
     setting!("model", model, |node, folder| Some(model(node, folder)?)),
     setting!("build", build, |node, folder| (!node.is_false()).then(|| Build::read(node, folder)).transpose()?),

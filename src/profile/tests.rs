@@ -286,3 +286,69 @@ fn a_build_and_a_baseline_profile_are_checked_when_they_are_read() {
         assert!(error.contains(cause), "{error}");
     }
 }
+
+#[test]
+fn generate_splits_each_point_into_phases_with_their_own_tables() {
+    let body = "sweep.prompt = [8, 128]\ngenerate = { prompt = 'prompt', tokens = 4 }\ntotal = '1ms'\n\
+        at = { prompt_128.total = '2ms', decode.total = '3ms', 'prompt_128::decode'.total = '4ms' }";
+    let specs = parse_body(body, None).unwrap();
+    let points = specs.iter().map(|it| (&*it.name, it.scenario().generate.unwrap().prompt, limits(it)[0].1 / 1e6));
+    let expected = [
+        ("m::prompt_8::prefill", 8, 1.0),
+        ("m::prompt_128::prefill", 128, 2.0),
+        ("m::prompt_8::decode", 8, 3.0),
+        ("m::prompt_128::decode", 128, 4.0),
+    ];
+    assert_eq!(points.collect::<Vec<_>>(), expected);
+}
+
+#[test]
+fn a_mix_has_each_combination_once_with_its_weight() {
+    let spec = profile("mix = { seq = [64, 16, 16], batch = [1, 2] }\ninput_shape = ['batch', 'seq']");
+    let inputs = |mixed: &Mixed| (mixed.inputs.as_ref().unwrap()[0].1.to_string(), mixed.weight);
+    let expected =
+        [("1×16", 2), ("2×16", 2), ("1×64", 1), ("2×64", 1)].map(|(shape, weight)| (shape.to_owned(), weight));
+    assert_eq!(spec.scenario().mix.iter().map(inputs).collect::<Vec<_>>(), expected);
+}
+
+#[test]
+fn a_load_can_follow_a_sweep_and_be_removed() {
+    let specs =
+        parse_body("sweep.n = [2, 4, 8]\nload = { rate = 'n', concurrency = 'n' }\nat.n_8.load = false", None).unwrap();
+    let load = |number: usize| Some(Load { concurrency: number, rate: Some(number as f64) });
+    assert_eq!(specs.iter().map(|it| it.scenario().load).collect::<Vec<_>>(), [load(2), load(4), None]);
+}
+
+#[test]
+fn a_routine_ignores_the_generate_of_the_defaults_and_keeps_their_load() {
+    let text = "[defaults]\ngenerate = { prompt = 1, tokens = 1 }\nload.rate = 5\n[profile.m]\nmodel.rust = 'r'";
+    let specs = parse_bytes(text.as_bytes(), None).unwrap();
+    assert_eq!(specs.iter().map(|it| (&*it.name, it.scenario().rate())).collect::<Vec<_>>(), [("m", Some(5.0))]);
+}
+
+#[test]
+fn a_scenario_that_cannot_be_measured_is_one_error() {
+    let cases = [
+        ("generate = { prompt = 1, tokens = 1 }\nload.rate = 1", "would share one cache"),
+        ("carry.a = 'b'\nload.concurrency = 2", "cannot share"),
+        ("generate.prompt = 4\nat.decode.total = '1s'", "needs both lengths"),
+        ("generate = { prompt = 0, tokens = 1 }", "from 1 to"),
+        ("generate = { prompt = 1, tokens = 'n' }\nmix.n = [1, 2]", "neither a number nor a variable"),
+        ("at.decode.total = '1s'", "or a phase of its `generate`"),
+        ("mix.seq = [1, 2]", "`seq` changes nothing"),
+        ("mix.seq = []", "at least one value"),
+        ("mix.n = [1]\nsweep.n = [1]", "of the `sweep` already"),
+        ("load = {}", "needs a `concurrency`"),
+        ("load.rate = 0", "a rate is from"),
+        ("load.callers = 2", "unknown key `callers`"),
+        ("sweep.n = [0]\nload.concurrency = 'n'", "this is 0"),
+        ("carry.past.0 = 'present'", "in quotes"),
+        ("input_shape = [0, 3]", "from 1 to"),
+        ("inputs = [{ files = 'a/***' }]", "no pattern"),
+        ("layers.a.growth = '1KiB'", "cannot be budgeted on a layer"),
+    ];
+    for (body, cause) in cases {
+        let error = parse_body(body, None).unwrap_err().to_string();
+        assert!(error.contains(cause) && error.contains("has 1 error"), "{body}\n{error}");
+    }
+}

@@ -4,14 +4,14 @@ use anyhow::{Context, Result};
 use toml_edit::{DocumentMut, InlineTable, Item, Table, Value};
 
 use super::proposal::{NewBudget, Proposal, literal};
-use crate::profile::{Metric, Subject, sweep_label};
+use crate::profile::{Metric, Subject};
 use crate::quantity::Quantity;
 use crate::stats::Statistic;
 
 pub fn apply(text: &str, machine: Option<&str>, proposals: &[Proposal]) -> Result<String> {
     let mut document: DocumentMut = text.replace("\r\n", "\n").parse()?;
     for proposal in proposals {
-        let point = sweep_label(&proposal.spec.sweep);
+        let point = proposal.spec.label();
         let mut path = vec!["profile", &proposal.spec.table];
         path.extend(machine.into_iter().flat_map(|label| ["machine", label]));
         path.extend((!point.is_empty()).then_some(["at", point.as_str()]).into_iter().flatten());

@@ -1,22 +1,36 @@
 //! Chooses limits from measurements.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
+use statrs::statistics::{Data, OrderStatistics};
 
 use super::proposal::{NewBudget, Proposal};
 use super::targets::{patterns, targets};
 use crate::explain;
-use crate::measure::{Measured, Series, View};
+use crate::measure::{LoadTimes, Measured, Series, View};
 use crate::plan::{CaseId, Selection};
 use crate::profile::{Calibration, Metric, ProfileSpec, Subject};
 use crate::quantity::{Fraction, Nanos, Quantity, Rate, Ratio};
-use crate::stats::Statistic;
 
 /// The least headroom.
 const TOTAL_FLOOR: Fraction = Fraction(0.4);
 const PART_FLOOR: Fraction = Fraction(0.6);
-const FIRST_RUN_FLOOR: Fraction = Fraction(2.0);
+const LOAD_FLOOR: Fraction = Fraction(1.0);
+const START_FLOOR: Fraction = Fraction(2.0);
+/// A percentile of a mix can lie just below a much slower input, so its limit is taken this much of the way to the top.
+const TOWARDS_THE_TOP: f64 = 0.25;
 const TOO_BUSY: &str =
     "other work on the machine disturbed nearly every run; record on a quieter one, or with fewer `threads`";
+
+pub fn can_be_calibrated(measured: &Measured) -> bool {
+    measured.loaded.device == "cpu" && measured.samples.load.is_none()
+}
+
+fn counted(measured: &Measured, subject: &Subject, metric: Metric) -> Option<u64> {
+    match metric {
+        Metric::Resident => measured.footprint.resident.clone()?.ok().map(|resident| resident.peak),
+        _ => measured.counts.value(subject, metric).ok(),
+    }
+}
 
 /// `headroom` is `None` to follow the noise.
 pub fn propose<'a>(
@@ -38,10 +52,10 @@ pub fn propose<'a>(
     for (subject, metric) in wanted {
         if metric.is_timed() {
             budgets.push(timed_budget(measured, subject, metric, headroom, scale)?);
-        } else if let Ok(value @ 1..) = measured.counts.value(&subject, metric) {
+        } else if let Some(value @ 1..) = counted(measured, &subject, metric) {
             let limit = match metric {
                 // Scratch memory differs between CPUs and versions of a runtime.
-                Metric::Memory => {
+                Metric::Memory | Metric::Resident => {
                     Quantity::Bytes((value as f64 * headroom.unwrap_or(TOTAL_FLOOR).as_increase().0).ceil())
                 }
                 _ => Quantity::Count(value as f64),
@@ -49,8 +63,9 @@ pub fn propose<'a>(
             budgets.push(NewBudget { subject, metric, limit, headroom: None });
         }
     }
-    let recalibrates = !keeps_times && budgets.iter().any(|budget| budget.metric.is_timed());
-    ensure!(!recalibrates || measured.loaded.device != "cpu" || measured.samples.workload_time().is_some(), TOO_BUSY);
+    let recalibrates =
+        !keeps_times && budgets.iter().any(|budget| budget.metric.is_timed() && budget.metric != Metric::LoadTime);
+    ensure!(!recalibrates || !can_be_calibrated(measured) || measured.samples.workload_time().is_some(), TOO_BUSY);
     let calibration = measured.samples.workload_time().filter(|_| recalibrates).map(|time| Calibration {
         time: Nanos(rounded(time.0, f64::round)),
         workload: measured.loaded.workload.clone(),
@@ -65,17 +80,27 @@ fn timed_budget(
     headroom: Option<Fraction>,
     scale: Ratio,
 ) -> Result<NewBudget> {
+    let samples = &measured.samples;
+    let of_total = if samples.load.is_some() { LOAD_FLOOR } else { TOTAL_FLOOR };
     let (times, floor) = match (metric, &subject) {
-        (Metric::FirstRun, _) => (measured.samples.first_runs(), FIRST_RUN_FLOOR),
-        (_, Subject::Total) => (measured.samples.levelled_times(&subject, View::Clean), TOTAL_FLOOR),
-        _ => (measured.samples.levelled_times(&subject, View::Clean), PART_FLOOR),
+        (Metric::FirstRun, _) => (samples.first_runs(), START_FLOOR),
+        (Metric::LoadTime, _) => (LoadTimes::series(&measured.load_times), START_FLOOR),
+        (Metric::Throughput, _) => (measured.times_for_an_item(View::Clean), of_total),
+        (_, Subject::Total) => (samples.levelled_times(&subject, View::Clean), of_total),
+        _ => (samples.levelled_times(&subject, View::Clean), PART_FLOOR),
     };
-    let now = times.statistic(metric.statistic()).filter(|_| times.by_process().len() >= 2).context(TOO_BUSY)?;
-    let headroom = headroom.unwrap_or(Fraction(headroom_for_noise(&times, metric.statistic()).0.max(floor.0)));
-    let time = now * headroom.as_increase() / scale;
-    let items = measured.inspection.items_per_run.unwrap_or(1);
+    let statistic = if metric == Metric::Throughput { measured.throughput_statistic() } else { metric.statistic() };
+    let figure = |times: &[f64]| match statistic.probability().filter(|_| measured.items.len() > 1) {
+        Some(part) => Data::new(times.to_vec()).quantile(part + (1.0 - part) * TOWARDS_THE_TOP),
+        None => statistic.of(times),
+    };
+    ensure!(times.by_process().len() >= 2, TOO_BUSY);
+    let headroom = headroom.unwrap_or(Fraction(headroom_for_noise(&times, figure).0.max(floor.0)));
+    // Calibration does not apply to loading.
+    let time = Nanos(figure(&times.pooled())) * headroom.as_increase()
+        / if metric == Metric::LoadTime { Ratio::SAME } else { scale };
     let limit = match metric {
-        Metric::Throughput => Quantity::Rate(Rate(rounded(Rate::of(items, time).0, f64::floor))),
+        Metric::Throughput => Quantity::Rate(Rate(rounded(measured.throughput_at(time).0, f64::floor))),
         _ => Quantity::Time(Nanos(rounded(time.0, f64::ceil))),
     };
     Ok(NewBudget { subject, metric, limit, headroom: Some(headroom) })
@@ -83,9 +108,9 @@ fn timed_budget(
 
 /// Puts the limit as far above the slowest process as that is above them all. A fast process
 /// cannot fail a gate, and room made for it would only hide a slowdown.
-fn headroom_for_noise(times: &Series<Nanos>, statistic: Statistic) -> Fraction {
-    let slowest = times.by_process().iter().map(|process| statistic.of(process)).fold(0.0, f64::max);
-    Ratio((slowest / statistic.of(&times.pooled())).powi(2)).increase()
+fn headroom_for_noise(times: &Series<Nanos>, figure: impl Fn(&[f64]) -> f64) -> Fraction {
+    let slowest = times.by_process().iter().map(|process| figure(process)).fold(0.0, f64::max);
+    Ratio((slowest / figure(&times.pooled())).powi(2)).increase()
 }
 
 /// To three digits, which is all that the file shows.
@@ -101,7 +126,7 @@ mod tests {
     #[test]
     fn headroom_follows_a_slow_process_and_not_a_fast_one() {
         let times = |odd_one: f64| Series::new([10.0, 10.0, odd_one].map(|time| [Nanos(time); 9]));
-        let with = |odd_one| headroom_for_noise(&times(odd_one), Statistic::P50);
+        let with = |odd_one| headroom_for_noise(&times(odd_one), crate::stats::median);
         assert_eq!([with(15.0), with(5.0)], [Fraction(1.25), Fraction(0.0)]);
     }
 }

@@ -11,18 +11,30 @@ pub use limits::propose;
 pub use proposal::Proposal;
 
 use crate::backend::Probe;
-use crate::measure::{Demand, Demands, Measurement};
-use crate::plan::{Plan, PlannedCase};
-use crate::profile::{self, ParseOptions, Source, Subject};
-use crate::stats::{Assessment, Design, Question, Stopping, sample_sequentially};
+use crate::measure::{Demand, Demands, LoadTimes, Measurement};
+use crate::plan::{Budget, Plan, PlannedCase};
+use crate::profile::{self, Metric, ParseOptions, Source, Subject};
+use crate::quantity::Nanos;
+use crate::stats::{Assessment, Design, Question, Sampler, Stopping, sample_sequentially};
 use crate::{files, judge};
+
+const LOADS: usize = 6;
+
+/// None unless one of `budgets` is a `load_time`.
+pub fn survey_loads(mut loads: LoadTimes, budgets: &[Budget]) -> Result<Vec<Nanos>> {
+    if budgets.iter().any(|budget| budget.metric == Metric::LoadTime) {
+        loads.begin()?;
+        (0..LOADS).try_for_each(|_| loads.take_one())?;
+    }
+    Ok(loads.times)
+}
 
 /// Takes the samples that limits are chosen from.
 pub fn survey(measurement: &mut Measurement, plan: &Plan) -> Result<()> {
     let timed = || plan.declared.iter().filter_map(PlannedCase::budget).filter(|budget| budget.metric.is_timed());
     let on_operators = timed().any(|budget| matches!(budget.subject, Subject::Op(_)));
     let probes = Probe::ALL.into_iter().filter(|probe| *probe != Probe::Operators || on_operators);
-    let (always, workload) = (probes.map(Demand::Times).collect(), measurement.measured.loaded.device == "cpu");
+    let (always, workload) = (probes.map(Demand::Times).collect(), limits::can_be_calibrated(&measurement.measured));
     measurement.demands = Demands { of_cases: Vec::new(), always, workload };
     let settings = &plan.spec.settings;
     let design =

@@ -29,10 +29,15 @@ pub fn targets(spec: &ProfileSpec, measured: &Measured) -> IndexSet<(Subject, Me
         let metrics = [Metric::MEDIAN, Metric::Macs].into_iter().filter(|metric| !spoken_for(&layer, *metric));
         targets.extend(metrics.map(|metric| (Subject::Layer(layer.clone()), metric)));
     }
-    // Patterns, shares and comparisons state a policy, which no measurement replaces.
+    // Patterns, shares, growth and comparisons state a policy, which no measurement replaces.
     targets.extend(
-        spec.budgets.keys().filter(|(_, metric)| *metric != Metric::Share && !metric.needs_baseline()).cloned(),
+        spec.budgets
+            .keys()
+            .filter(|(_, metric)| !matches!(metric, Metric::Share | Metric::Growth) && !metric.needs_baseline())
+            .cloned(),
     );
+    let is_under_load = measured.samples.load.is_some();
+    targets.retain(|(subject, metric)| !(is_under_load && metric.is_timed() && *subject != Subject::Total));
     targets.retain(|target| measured.inspection.has(&target.0) && spec.budgets.get(target) != Some(&None));
     targets
 }

@@ -21,6 +21,7 @@ mod provenance;
 mod query;
 #[cfg(test)]
 mod samples;
+mod scenarios;
 pub(crate) mod summary;
 pub(crate) mod table;
 #[cfg(test)]
@@ -37,6 +38,7 @@ use std::path::Path;
 use anyhow::{Context, ensure};
 
 pub use query::Sum;
+pub use scenarios::*;
 pub use types::*;
 
 use crate::files::write_atomically;

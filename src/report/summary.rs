@@ -2,8 +2,11 @@
 
 use itertools::Itertools;
 
-use super::{Profile, Report};
-use crate::display::{bytes, count, duration, number, plural, rate};
+use super::{Latency, Profile, Report};
+use crate::display::{bytes, count, duration, number, plural, printable, rate};
+
+/// The slowest. The tables have them all.
+const INPUTS_SHOWN: usize = 4;
 
 pub fn summary(report: &Report, profile: &Profile) -> String {
     let total = &profile.total;
@@ -20,16 +23,47 @@ pub fn summary(report: &Report, profile: &Profile) -> String {
             ("min", latency.min),
             ("max", latency.max),
             ("p95", latency.p95),
+            ("p99", latency.p99.filter(|_| profile.load.is_some())),
         ];
         let times = figures.map(|(name, nanos)| Some(format!("{name} {}", duration(nanos?))));
         line("time", times.into_iter().chain([total.throughput.map(rate)]).collect());
     }
+    if let Some(load) = &profile.load {
+        line("load", vec![Some(load.completed())]);
+        for (label, time) in [("queueing", load.queueing_ns.as_ref()), ("service", load.rate.map(|_| &load.service_ns))]
+        {
+            line(label, vec![time.map(Latency::median_and_tail)]);
+        }
+        line(
+            "lateness",
+            vec![load.lateness_ns.as_ref().map(|it| format!("{}, of the generator itself", it.median_and_tail()))],
+        );
+    }
+    for input in
+        profile.by_input.iter().sorted_by(|a, b| b.latency_ns.p50.total_cmp(&a.latency_ns.p50)).take(INPUTS_SHOWN)
+    {
+        line(
+            "input",
+            vec![Some(printable(&format!(
+                "{} {}: {}",
+                input.variable,
+                input.value,
+                input.latency_ns.median_and_tail()
+            )))],
+        );
+    }
+    let ends = profile.by_position.first().into_iter().chain(profile.by_position.iter().skip(1).last());
+    line(
+        "steps",
+        ends.map(|it| Some(format!("{} at position {}", duration(it.latency_ns.p50), it.position))).collect(),
+    );
+    let alone = if profile.load.is_some() { ", with no load" } else { "" };
     line(
         "layers",
         vec![
             profile
                 .layer_sum_ns
-                .map(|sum| format!("{} summed over {}", duration(sum), plural(profile.layers.len(), "layer"))),
+                .map(|sum| format!("{} summed over {}{alone}", duration(sum), plural(profile.layers.len(), "layer"))),
         ],
     );
     line("own code", vec![profile.own_code_ns.map(|time| format!("{} outside its operators", duration(time)))]);
@@ -39,6 +73,14 @@ pub fn summary(report: &Report, profile: &Profile) -> String {
             total.flops.map(|flops| format!("{} FLOPs", count(flops as f64))),
             total.params.map(|params| format!("{} parameters", count(params as f64))),
             total.memory_bytes.map(|peak| format!("{} peak memory", bytes(peak as f64))),
+        ],
+    );
+    line(
+        "process",
+        vec![
+            total.resident_bytes.map(|peak| format!("{} resident", bytes(peak as f64))),
+            total.growth_bytes.map(|kept| format!("{} kept in each run", bytes(kept as f64))),
+            total.load_time_ns.map(|time| format!("{} to load", duration(time))),
         ],
     );
     line("output", vec![profile.outputs.clone()]);

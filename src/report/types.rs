@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
+use super::scenarios::{ByInput, ByPosition, Load};
 use crate::profile::Subject;
 
 macro_rules! records {
@@ -15,6 +16,8 @@ macro_rules! records {
         $item
     )*};
 }
+
+pub(super) use records;
 
 records! {
     /// Everything that one run of the harness found.
@@ -80,6 +83,8 @@ records! {
         pub name: String,
         /// The value of each sweep variable.
         pub sweep: IndexMap<String, i64>,
+        /// Under `generate`, `prefill` or `decode`.
+        pub phase: Option<String>,
         /// `torchscript`, `export`, `aotinductor`, `onnx`, `rust` or `routine`.
         pub format: Option<String>,
         /// For an ONNX model, what ran it: `ONNX Runtime 1.32.0`.
@@ -104,6 +109,14 @@ records! {
         pub calibration_ns: Option<f64>,
         /// The whole model.
         pub total: Total,
+        /// The total for each value of the `mix`, and for each of the `files`.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub by_input: Vec<ByInput>,
+        /// The total for each step of a generation, or for each few of a long one.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub by_position: Vec<ByPosition>,
+        /// The callers and their queue.
+        pub load: Option<Load>,
         /// The median, over the probed runs, of the summed self times.
         pub layer_sum_ns: Option<f64>,
         /// What probing adds to a run: the median of the paired ratios, less one.
@@ -147,7 +160,7 @@ records! {
         pub self_ns: Option<f64>,
         /// Raw wall time.
         pub wall_ns: Option<Latency>,
-        /// Items a second, at the median.
+        /// Items a second: at the median, or those completed under load.
         pub throughput: Option<f64>,
         /// The first call after loading.
         pub first_run_ns: Option<f64>,
@@ -159,6 +172,12 @@ records! {
         pub params: Option<u64>,
         /// The peak of the tensor memory that one run allocates.
         pub memory_bytes: Option<u64>,
+        /// The peak resident memory of a worker that holds the model alone, if a budget asked for it.
+        pub resident_bytes: Option<u64>,
+        /// The memory that one run keeps for good, if a budget asked for it.
+        pub growth_bytes: Option<u64>,
+        /// The median time from the file to a model that is ready, if a budget asked for it.
+        pub load_time_ns: Option<f64>,
     }
 
     /// Statistics of a time. A percentile beyond p95 is absent unless there are runs beyond it.

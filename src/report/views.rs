@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 
-use super::{Case, Layer, Profile, Report, Verdict};
+use super::{Case, Latency, Layer, Load, Profile, Report, Verdict};
 use crate::display::{self, plural};
 use crate::profile::Subject;
 
@@ -104,8 +104,28 @@ impl Layer {
         self.latency_ns.as_ref().map(|latency| latency.p50)
     }
 
-    pub(crate) fn gigaflops(&self) -> Option<f64> {
-        Some(2.0 * self.macs.filter(|macs| *macs > 0)? as f64 / self.median()?)
+    /// `None` under a mix, whose counts are those of its largest input and whose times are not.
+    pub(crate) fn gigaflops(&self, profile: &Profile) -> Option<f64> {
+        Some(2.0 * self.macs.filter(|macs| *macs > 0 && profile.by_input.is_empty())? as f64 / self.median()?)
+    }
+}
+
+impl Load {
+    pub(crate) fn completed(&self) -> String {
+        let most = self.capacity.map(|capacity| format!(", of at most {}", display::count(capacity)));
+        format!("{} requests a second completed{}", display::count(self.achieved_rate), most.unwrap_or_default())
+    }
+}
+
+impl Latency {
+    /// The furthest percentile that it has, up to p99, with its name.
+    pub(crate) fn tail(&self) -> (&'static str, f64) {
+        self.p99.map(|p99| ("p99", p99)).or(self.p95.map(|p95| ("p95", p95))).unwrap_or(("p50", self.p50))
+    }
+
+    pub(crate) fn median_and_tail(&self) -> String {
+        let (name, tail) = self.tail();
+        format!("median {}, {name} {}", display::duration(self.p50), display::duration(tail))
     }
 }
 
@@ -119,6 +139,11 @@ impl Profile {
         self.name.split("::").next().unwrap_or_default()
     }
 
+    /// What the points of its sweep have in common.
+    pub(crate) fn sweep_name(&self) -> String {
+        [self.table()].into_iter().chain(self.phase.as_deref()).join("::")
+    }
+
     pub(crate) fn point(&self) -> String {
         self.sweep.iter().map(|(variable, value)| format!("{variable} {value}")).join(", ")
     }
@@ -128,11 +153,16 @@ impl Profile {
             .processes
             .map(|processes| format!(", {} in {}", plural(self.samples, "run"), plural(processes, "process")));
         let build = self.cargo_profile.as_ref().map(|profile| format!(", {profile} build"));
+        let load = self
+            .load
+            .as_ref()
+            .map(|it| format!(", {}", crate::profile::Load { concurrency: it.concurrency, rate: it.rate }));
         format!(
-            "{}{}, {}, {} allocator{}{}",
+            "{}{}, {}{}, {} allocator{}{}",
             self.device,
             self.runtime.as_ref().map(|runtime| format!(" with {runtime}")).unwrap_or_default(),
             plural(self.threads, "thread"),
+            load.unwrap_or_default(),
             self.allocator,
             build.unwrap_or_default(),
             runs.unwrap_or_default()
@@ -166,7 +196,7 @@ impl Report {
 
     /// The points of each sweep that has several.
     pub(crate) fn sweeps(&self) -> impl Iterator<Item = &[Profile]> {
-        self.profiles.chunk_by(|one, next| one.table() == next.table()).filter(|points| points.len() > 1)
+        self.profiles.chunk_by(|one, next| one.sweep_name() == next.sweep_name()).filter(|points| points.len() > 1)
     }
 
     pub(crate) fn budget_use<'a>(&'a self, profile: &'a Profile) -> HashMap<&'a Subject, BudgetUse> {

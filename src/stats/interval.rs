@@ -36,7 +36,7 @@ impl Interval {
         // Step 2: the width of each side if runs were independent.
         let independent_widths = match noise.once_per_process {
             true => [0.0; 2],
-            false => independent::widths(&mut pooled, statistic, estimate, risk),
+            false => independent::widths(&mut pooled, statistic, estimate, risk, noise.cluster),
         };
         // Step 3: the error that correlation adds.
         let drift = drift_error(&mut pooled, statistic, noise);

@@ -18,6 +18,8 @@ pub struct Noise {
     pub has_moods: bool,
     /// How much of the samples' spread can be correlated. Any more is independent scatter.
     pub wandering_spread: f64,
+    /// The successive runs that say no more than one, as those of a generation may.
+    pub cluster: f64,
 }
 
 impl Noise {
@@ -31,7 +33,14 @@ impl Noise {
     pub const PAIRED_AND_MOVED: Self = Self::new(0.0, 0.008);
 
     pub(super) const fn new(correlation: f64, process_spread: f64) -> Self {
-        Self { correlation, process_spread, once_per_process: false, has_moods: false, wandering_spread: f64::INFINITY }
+        Self {
+            correlation,
+            process_spread,
+            once_per_process: false,
+            has_moods: false,
+            wandering_spread: f64::INFINITY,
+            cluster: 1.0,
+        }
     }
 
     /// v(n): the variance of the mean of `runs` successive runs, over the variance of one. It is

@@ -102,14 +102,28 @@ pub struct Schedule {
 
 impl Schedule {
     /// `spent` is what the first process took to get ready.
-    pub fn new(design: Design, questions: &[Question], terms: &[Terms], costs: Costs, spent: Spent) -> Self {
-        let most = |runs: &dyn Fn(Statistic, &Terms) -> usize| {
-            questions.iter().zip(terms).filter_map(|(question, terms)| Some(runs(question.statistic?, terms))).max()
+    pub fn new(
+        design: Design,
+        questions: &[Question],
+        terms: &[Terms],
+        clusters: &[f64],
+        costs: Costs,
+        spent: Spent,
+    ) -> Self {
+        let most = |runs: &dyn Fn(Statistic, &Terms, f64) -> usize| {
+            let each = questions.iter().zip(terms).zip(clusters);
+            each.filter_map(|((question, terms), cluster)| Some(runs(question.statistic?, terms, *cluster))).max()
         };
-        let runs_for_a_bound = most(&|statistic, terms| statistic.runs_needed(terms.risk)).unwrap_or(0);
-        let for_spells = most(&|statistic, terms| {
+        let runs_for_a_bound =
+            most(&|statistic, terms, cluster| (statistic.runs_needed(terms.risk) as f64 * cluster).ceil() as usize)
+                .unwrap_or(0);
+        let for_spells = most(&|statistic, terms, cluster| {
             let at_half_the_limit = spells::hidden_part(statistic, 1.0, 2.0);
-            spells::runs_to_meet(at_half_the_limit, spells::assumed_spell(statistic, costs.call), terms.spell_risks[1])
+            spells::runs_to_meet(
+                at_half_the_limit,
+                spells::assumed_spell(statistic, costs.call).max(cluster),
+                terms.spell_risks[1],
+            )
         });
         // Twice the runs: with just those needed, the slowest of them is the upper bound.
         let time_for = |runs: usize| {

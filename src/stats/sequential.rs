@@ -20,6 +20,11 @@ pub trait Sampler {
 
     fn spent(&self) -> Spent;
 
+    /// About how many runs make one independent sample for a question, once it has begun.
+    fn cluster(&self, _question: usize) -> f64 {
+        1.0
+    }
+
     /// Whether more runs would do harm.
     fn must_stop(&self) -> bool {
         false
@@ -53,7 +58,8 @@ pub fn sample_sequentially<S: Sampler, Answer: AsRef<Assessment>>(
 ) -> Result<Conclusion<Answer>, S::Error> {
     let mut terms = design.terms(questions, 1, false);
     sampler.begin()?;
-    let mut schedule = Schedule::new(design, questions, &terms, sampler.costs(), sampler.spent());
+    let clusters: Vec<f64> = (0..questions.len()).map(|index| sampler.cluster(index)).collect();
+    let mut schedule = Schedule::new(design, questions, &terms, &clusters, sampler.costs(), sampler.spent());
     let mut answers: Vec<Option<Answer>> = questions.iter().map(|_| None).collect();
     let is_settled = |answer: &Option<Answer>| answer.as_ref().is_some_and(|it| it.as_ref().decision.is_final());
     let mut looks = 0;
@@ -61,7 +67,9 @@ pub fn sample_sequentially<S: Sampler, Answer: AsRef<Assessment>>(
         let open = |index: usize| OpenCase {
             index,
             question: questions[index],
-            runs_for_a_bound: questions[index].statistic.map_or(0, |it| it.runs_needed(terms[index].risk)),
+            runs_for_a_bound: questions[index]
+                .statistic
+                .map_or(0, |it| (it.runs_needed(terms[index].risk) as f64 * clusters[index]).ceil() as usize),
             assessment: answers[index].as_ref().map(|answer| *answer.as_ref()),
         };
         if design.stopping == Stopping::WhenDecided && sampler.must_stop() {

@@ -56,6 +56,16 @@ impl Decision {
 }
 
 impl Assessment {
+    /// For samples that each add up so many runs.
+    pub fn in_runs(self, block: usize) -> Self {
+        Self {
+            runs: self.runs * block,
+            longest_process: self.longest_process * block,
+            runs_needed: self.runs_needed * block,
+            ..self
+        }
+    }
+
     pub fn runs_lacking(&self) -> usize {
         self.runs_needed.saturating_sub(self.runs)
     }
@@ -89,7 +99,11 @@ impl Check {
         let for_spells = spells::runs_to_meet(hidden, self.spell, spell_risk);
         let shorter_spell =
             (terms.is_last && runs < for_spells).then(|| spells::spell_met_within(runs, hidden, spell_risk));
-        let for_a_bound = if noise.once_per_process { 1 } else { statistic.runs_needed(terms.risk) };
+        let for_a_bound = if noise.once_per_process {
+            1
+        } else {
+            (statistic.runs_needed(terms.risk) as f64 * noise.cluster).ceil() as usize
+        };
         let lacks_runs = runs < for_spells && !terms.is_last;
         // Step 10: spells that were seen widen both sides.
         let spell = shorter_spell.unwrap_or(self.spell);

@@ -4,6 +4,8 @@
 mod in_process;
 #[cfg(feature = "onnx")]
 pub mod onnx;
+#[cfg(any(feature = "libtorch", feature = "onnx"))]
+mod scenario;
 
 use std::path::Path;
 
@@ -11,6 +13,9 @@ use anyhow::Result;
 
 #[cfg(feature = "libtorch")]
 pub use in_process::InProcess;
+
+#[cfg(any(feature = "libtorch", feature = "onnx"))]
+pub use scenario::Driven;
 
 pub use crate::backend::{Probe, files_of};
 pub use crate::files::write_atomically;
@@ -42,7 +47,8 @@ pub fn check_profile(path: &Path, text: &str, name: &str) -> Result<()> {
 #[cfg(any(feature = "libtorch", feature = "onnx"))]
 fn only_profile(folder: &Path, settings: &str) -> Result<profile::ProfileSpec> {
     let source = Source::decode(&folder.join("profiles.toml"), format!("[profile.only]\n{settings}").as_bytes())?;
-    anyhow::Context::context(profile::parse(&source, ParseOptions::default())?.pop(), "no profile")
+    let mut profile = anyhow::Context::context(profile::parse(&source, ParseOptions::default())?.pop(), "no profile")?;
+    profile.settings.setup.find_files().map(|()| profile)
 }
 
 /// Writes the merged report, and returns it with its failures and a line that sums it up.

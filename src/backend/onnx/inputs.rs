@@ -8,10 +8,10 @@ use itertools::Itertools;
 use super::array::{Array, Element, elements_in};
 use super::graph::Graph;
 use super::{input_files, proto};
-use crate::backend::draws;
+use crate::backend::{Port, draws};
 use crate::display::{self, abridged, did_you_mean, printable};
 use crate::model::{Arguments, Operand, Values};
-use crate::profile::{Contents, Input, MAX_INPUT_BYTES, NamedInput, SweepPoint};
+use crate::profile::{Contents, Input, MAX_INPUT_BYTES, NamedInput, Setup, SweepPoint};
 
 /// One input as the graph declares it.
 pub struct Slot<'a> {
@@ -112,7 +112,34 @@ fn assign<'a, Item>(slots: &[Slot], given: &'a [(Option<String>, Item)]) -> Resu
 }
 
 fn explained(slots: &[Slot], error: anyhow::Error) -> anyhow::Error {
-    anyhow!("the inputs do not fit: {error:#}\n  expects  {}", abridged(slots.iter().map(Slot::describe)))
+    let is_decoder = slots.iter().any(|slot| slot.name.starts_with("past_key_values."));
+    let hint = if is_decoder {
+        "\n  it has a cache, and needs no `inputs` under generate = { prompt = 32, tokens = 16 }"
+    } else {
+        ""
+    };
+    anyhow!("the inputs do not fit: {error:#}\n  expects  {}{hint}", abridged(slots.iter().map(Slot::describe)))
+}
+
+/// `complete` says why, if the inputs of `setup` do not fit.
+pub fn ports(slots: &[Slot], setup: &Setup) -> Vec<Port> {
+    let given = assign(slots, setup.inputs.as_deref().unwrap_or_default()).unwrap_or(vec![None; slots.len()]);
+    let port = |(slot, given): (&Slot, Option<_>)| Port {
+        name: slot.name.to_owned(),
+        sizes: slot.dimensions.unwrap_or_default().iter().map(fixed).collect(),
+        is_given: given.is_some(),
+    };
+    slots.iter().zip(given).map(port).collect()
+}
+
+/// Under `generate`, what the profile leaves out gets a placeholder.
+pub fn for_setup(slots: &[Slot], setup: &Setup) -> Result<Vec<Input>> {
+    let mut given = setup.inputs.clone().unwrap_or_default();
+    for port in ports(slots, setup).into_iter().filter(|port| setup.scenario.generate.is_some() && !port.is_given) {
+        let shape = port.sizes.iter().map(|size| size.unwrap_or(1)).collect();
+        given.push((Some(port.name), Input::Generated { shape, dtype: None, contents: Contents::Fill(0.0) }));
+    }
+    complete(slots, &given, &setup.dimensions)
 }
 
 /// An input for every slot, each with the slot's type. `sweep` has variables that must be symbols.
@@ -137,7 +164,10 @@ pub fn complete(slots: &[Slot], given: &[NamedInput], sweep: &SweepPoint) -> Res
             open.flatten().map(|it| &*it.symbol).filter(|it| !it.is_empty() && !symbols.contains_key(it)).collect_vec();
         for (variable, size) in sweep {
             let Some(symbol) = open.iter().find(|symbol| *symbol == variable) else {
-                bail!("`{variable}`, of the `sweep`, changes nothing{}", did_you_mean(variable, open.iter().copied()))
+                bail!(
+                    "`{variable}`, of the `sweep` or `mix`, changes nothing{}",
+                    did_you_mean(variable, open.iter().copied())
+                )
             };
             ensure!(*size >= 0, "`{variable}` is a size, and cannot be {size}");
             symbols.insert(symbol, *size);

@@ -3,6 +3,7 @@
 
 mod array;
 mod calls;
+mod feeding;
 mod file;
 mod graph;
 mod input_files;
@@ -24,11 +25,12 @@ use anyhow::{Context, Result, ensure};
 
 pub use runtime::{Api, Library, VARIABLE};
 
-use super::{Backend, Model, Runtime, Unavailable, Work, run_warnings};
+use super::{Backend, Model, RestOfLoading, Runtime, Unavailable, Work, run_warnings};
 use crate::model::onnx_file::{FORMAT, is_onnx};
 use crate::profile::{DeviceChoice, Input, ModelSource, RustKind, Setup, Workload};
 use onnx_model::OnnxModel;
-use runtime::{Cuda, Options};
+use probes::{Probes, Source};
+use runtime::{Cuda, Options, Session};
 
 pub struct OnnxRuntime;
 
@@ -68,6 +70,20 @@ struct Started {
     warnings: Vec<String>,
 }
 
+impl Started {
+    fn file<'a>(&self, source: &'a ModelSource) -> Result<&'a Path> {
+        ensure!(
+            self.setup.method == "forward",
+            "`method` applies to TorchScript only, and an ONNX model has one entry point"
+        );
+        ensure!(
+            self.setup.dtype.is_none(),
+            "`dtype` cannot cast an ONNX model; convert the file, and leave `dtype` out"
+        );
+        source.file().context("ONNX Runtime runs only files")
+    }
+}
+
 impl Runtime for Started {
     fn device(&self) -> &str {
         &self.device
@@ -78,16 +94,17 @@ impl Runtime for Started {
     }
 
     fn load(&self, source: &ModelSource) -> Result<Box<dyn Model>> {
-        ensure!(
-            self.setup.method == "forward",
-            "`method` applies to TorchScript only, and an ONNX model has one entry point"
-        );
-        ensure!(
-            self.setup.dtype.is_none(),
-            "`dtype` cannot cast an ONNX model; convert the file, and leave `dtype` out"
-        );
-        let path = source.file().context("ONNX Runtime runs only files")?;
-        Ok(Box::new(OnnxModel::load(path, &self.setup, self.options.clone(), &self.device)?))
+        Ok(Box::new(OnnxModel::load(self.file(source)?, &self.setup, self.options.clone(), &self.device)?))
+    }
+
+    /// Without saving the optimised graph, which only probed runs need.
+    fn load_as_served(&self, source: &ModelSource) -> Result<RestOfLoading<'_>> {
+        let path = self.file(source)?.to_owned();
+        let session = Session::open(&path, &self.options).with_context(|| file::cannot_load(&path))?;
+        Ok(Box::new(move || {
+            let (source, opened) = (Source::read(&path, self.options.clone())?, (Probes::without_a_graph()?, session));
+            Ok(Box::new(OnnxModel::new(source, opened, &self.setup, &self.device)?))
+        }))
     }
 
     fn workload(&self) -> Result<(Workload, Work)> {
@@ -104,6 +121,6 @@ pub fn data_files(model: &Path) -> Vec<PathBuf> {
 pub fn inputs_for(model: &Path, setup: &Setup) -> Result<Vec<Input>> {
     let graph = file::read_checked(model)?;
     let slots = inputs::slots(&graph)?;
-    let inputs = inputs::complete(&slots, setup.inputs.as_deref().unwrap_or_default(), &setup.dimensions)?;
+    let inputs = inputs::for_setup(&slots, &setup.variants()[0].setup)?;
     Ok(slots.iter().zip(inputs).map(|(slot, input)| inputs::typed(slot, input)).collect())
 }

@@ -2,19 +2,19 @@
 
 use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Instant;
 
-use anyhow::{Context, Result, anyhow};
-use itertools::Itertools;
+use anyhow::{Context, Result};
 
-use super::array::Array;
-use super::graph::{Layers, parameters};
+use super::feeding::{Feeding, is_random};
+use super::graph::parameters;
 use super::probes::{Probes, Source};
 use super::runtime::{Api, Feeds, Options, Outputs, Session};
 use super::timing::{COLD_RUNS, TooManyEvents};
 use super::{file, inputs, warnings};
 use crate::backend::pulse::Pulse;
-use crate::backend::{Model, Probe, Segment, draws, run_warnings};
+use crate::backend::{Caller, Model, Ports, Probe, Segment, run_warnings};
 use crate::display::printable;
 use crate::model::{Arguments, Detail, Evaluation, Inspection, LayerTree, Operand, Operator, Structure, Values};
 use crate::profile::Setup;
@@ -41,9 +41,9 @@ struct Pending {
 pub struct OnnxModel {
     source: Source,
     device: String,
-    session: Session,
-    inputs: Vec<(String, Array)>,
-    feeds: Feeds,
+    session: Arc<Session>,
+    feeding: Feeding,
+    keeps_outputs: bool,
     probes: Probes,
     /// `None` with a pool of threads, where no wait is ever taken off a run.
     pulse: Option<Pulse>,
@@ -51,36 +51,15 @@ pub struct OnnxModel {
     structure: Structure,
 }
 
-fn is_random(array: &Array) -> bool {
-    array.bytes.len() > array.element.bytes_for(&array.shape)
-}
-
-/// Those of the profile and the graph, or else those of the model that it is compared with.
-fn make_inputs(source: &Source, setup: &Setup) -> Result<Vec<(String, Array)>> {
-    let slots = inputs::slots(&source.graph)?;
-    let mut own = inputs::complete(&slots, setup.inputs.as_deref().unwrap_or_default(), &setup.dimensions);
-    if let Some(other) = setup.inputs_from.as_deref().filter(|_| own.is_err() && setup.inputs.is_none()) {
-        #[cfg(feature = "libtorch")]
-        if let Some(lent) = crate::backend::torch::example_arguments(other) {
-            return inputs::adopt(&slots, lent).context("it cannot take the archive's example inputs");
-        }
-        if let Ok(lent) = super::inputs_for(other, setup) {
-            own = inputs::complete(
-                &slots,
-                &lent.into_iter().map(|input| (None, input)).collect_vec(),
-                &Default::default(),
-            );
-        }
-    }
-    inputs::make(&slots, &own?, setup.seed)
-}
-
 impl OnnxModel {
     pub fn load(path: &Path, setup: &Setup, options: Options, device: &str) -> Result<Self> {
-        let graph = file::read_checked(path)?;
-        let source = Source { path: path.to_owned(), options, layers: Layers::of(&graph), graph };
-        let (probes, session) = Probes::open(&source).with_context(|| file::cannot_load(path))?;
-        let inputs = make_inputs(&source, setup)?;
+        let source = Source::read(path, options)?;
+        let opened = Probes::open(&source).with_context(|| file::cannot_load(path))?;
+        Self::new(source, opened, setup, device)
+    }
+
+    pub fn new(source: Source, (probes, session): (Probes, Session), setup: &Setup, device: &str) -> Result<Self> {
+        let feeding = Feeding::new(&source.graph, setup)?;
         let on_a_gpu = source.options.cuda.map(|_| ONLY_LAUNCHES.to_owned());
         let hidden = source.graph.calls_functions.then(|| OWN_FUNCTIONS.to_owned());
         let structure = Structure {
@@ -98,23 +77,15 @@ impl OnnxModel {
             without_memory: Some(NO_MEMORY.to_owned()),
             ..Structure::default()
         };
-        let (feeds, pulse) =
-            (Feeds::new(&inputs, &source.graph.outputs)?, (source.options.threads == 1).then(Pulse::new).transpose()?);
-        Ok(Self { source, device: device.to_owned(), session, inputs, feeds, probes, pulse, pending: None, structure })
-    }
-
-    fn describe_inputs(&self) -> String {
-        self.inputs.iter().map(|(name, array)| format!("{}: {}", printable(name), array.describe())).join(", ")
-    }
-
-    fn failure(&self, error: anyhow::Error) -> anyhow::Error {
-        anyhow!("the model failed: {error:#}\n  inputs   {}", self.describe_inputs())
+        let pulse = (source.options.threads == 1).then(Pulse::new).transpose()?;
+        let (device, session, keeps_outputs) = (device.to_owned(), Arc::new(session), setup.scenario.has_state());
+        Ok(Self { source, device, session, feeding, keeps_outputs, probes, pulse, pending: None, structure })
     }
 
     /// Several have their names.
     fn outputs(&self, feeds: &Feeds) -> Result<Values> {
         let mut outputs =
-            self.session.run_plainly(feeds).map_err(|error| self.failure(error))?.read(Detail::Contents)?;
+            self.session.run_plainly(feeds).map_err(|error| self.feeding.failure(error))?.read(Detail::Contents)?;
         if outputs.len() == 1 {
             return Ok(outputs.remove(0));
         }
@@ -125,17 +96,39 @@ impl OnnxModel {
 }
 
 impl Model for OnnxModel {
+    fn choose(&mut self, variant: usize) -> Result<()> {
+        self.feeding.choose(variant)
+    }
+
+    fn shapes(&self) -> Vec<String> {
+        self.feeding.shapes()
+    }
+
+    fn ports(&mut self) -> Option<&mut dyn Ports> {
+        Some(&mut self.feeding)
+    }
+
+    fn callers(&mut self, count: usize) -> Result<Vec<Box<dyn Caller + Send>>> {
+        (0..count).map(|_| Ok(Box::new(self.feeding.for_another_caller(&self.session)?) as _)).collect()
+    }
+
     fn inspect(&mut self) -> Result<Inspection> {
         self.draw_inputs(0)?;
-        let (outputs, source) = (self.outputs(&self.feeds)?, &self.source);
+        let (outputs, source) = (self.outputs(&self.feeding.feeds)?, &self.source);
         let mut inspection = Inspection {
-            inputs: Some(self.describe_inputs()),
-            items_per_run: self.inputs.first().map(|(_, first)| first.shape.first().map_or(1, |size| *size as u64)),
+            inputs: Some(self.feeding.describe()),
+            items_per_run: self
+                .feeding
+                .arrays()
+                .first()
+                .map(|(_, first)| first.shape.first().map_or(1, |size| *size as u64)),
             layers: [(String::new(), 1)].into(),
+            may_branch: warnings::about_steering(&source.graph, self.feeding.arrays().iter().map(|(name, _)| &**name))
+                .is_some(),
             ..Inspection::default()
         };
         if self.structure.without_operators.is_none() {
-            match self.probes.inspect(source, &self.session, &self.feeds, &self.device, &mut inspection) {
+            match self.probes.inspect(source, &self.session, &self.feeding.feeds, &self.device, &mut inspection) {
                 Err(error) if error.is::<TooManyEvents>() => {
                     self.structure.without_operators = Some(error.root_cause().to_string())
                 }
@@ -150,7 +143,7 @@ impl Model for OnnxModel {
         }
         let mut warnings = inspection.structure.warnings;
         warnings.extend(warnings::about_file(&source.graph, &source.layers));
-        let random = self.inputs.iter().filter(|(_, array)| is_random(array)).map(|(name, _)| name.as_str());
+        let random = self.feeding.arrays().iter().filter(|(_, array)| is_random(array)).map(|(name, _)| name.as_str());
         warnings.extend(warnings::about_steering(&source.graph, random));
         let mut numbers = outputs.tensors.iter().flat_map(Values::numbers);
         warnings.extend((!numbers.all(f64::is_finite)).then(|| run_warnings::NOT_FINITE.to_owned()));
@@ -161,7 +154,7 @@ impl Model for OnnxModel {
 
     fn evaluate(&mut self, theirs: Option<Arguments>) -> Result<Evaluation> {
         let adopted = theirs.map(|theirs| inputs::adopt(&inputs::slots(&self.source.graph)?, theirs)).transpose()?;
-        let inputs = adopted.as_ref().unwrap_or(&self.inputs);
+        let inputs = adopted.as_ref().unwrap_or(self.feeding.arrays());
         Ok(Evaluation {
             inputs: Some(inputs.iter().map(|(name, array)| (Some(name.clone()), array.values())).collect()),
             outputs: self.outputs(&Feeds::new(inputs, &self.source.graph.outputs)?)?,
@@ -169,29 +162,31 @@ impl Model for OnnxModel {
     }
 
     fn draw_inputs(&mut self, draw: u64) -> Result<()> {
-        for (index, (_, array)) in self.inputs.iter().enumerate().filter(|(_, (_, array))| is_random(array)) {
-            self.feeds.fill(index, &array.bytes[draws::place(draw) as usize * array.element.size..]);
-        }
+        self.feeding.draw(draw);
         Ok(())
     }
 
     fn prepare(&mut self, probe: Probe) -> Result<()> {
         self.pending = None;
         if probe != Probe::Plain {
-            self.probes.prepare(&self.source, &self.feeds)?;
+            self.probes.prepare(&self.source, &self.feeding.feeds)?;
         }
-        self.pending =
-            Some(Pending { probe, outputs: self.feeds.empty_outputs(), wall: Nanos::ZERO, absences: Vec::new() });
+        self.pending = Some(Pending {
+            probe,
+            outputs: self.feeding.feeds.empty_outputs(),
+            wall: Nanos::ZERO,
+            absences: Vec::new(),
+        });
         Ok(())
     }
 
     fn launch(&mut self) -> Result<()> {
         let pending = self.pending.as_mut().context("no run was prepared")?;
         let result = if pending.probe == Probe::Plain {
-            self.session.run(&self.feeds, None, &mut pending.outputs)
+            self.session.run(&self.feeding.feeds, None, &mut pending.outputs)
         } else {
             let (start, mut run) =
-                (Instant::now(), || self.probes.run(&self.session, &self.feeds, &mut pending.outputs));
+                (Instant::now(), || self.probes.run(&self.session, &self.feeding.feeds, &mut pending.outputs));
             let (result, absences) = match &mut self.pulse {
                 Some(pulse) => pulse.during(run),
                 None => (run(), Vec::new()),
@@ -199,17 +194,18 @@ impl Model for OnnxModel {
             (pending.wall, pending.absences) = (start.elapsed().into(), absences);
             result
         };
-        result.map_err(|error| self.failure(error))
+        result.map_err(|error| self.feeding.failure(error))
     }
 
     fn finish(&mut self) -> Result<Vec<Segment>> {
-        let Some(Pending { probe, wall, absences, .. }) = self.pending.take().filter(|it| it.probe != Probe::Plain)
-        else {
+        let Pending { probe, wall, absences, outputs } = self.pending.take().context("no run was prepared")?;
+        self.feeding.outputs = Some(outputs).filter(|_| self.keeps_outputs);
+        if probe == Probe::Plain {
             return Ok(Vec::new());
-        };
+        }
         let segments = self.probes.segments(&self.source, probe, &absences, wall)?;
         if segments.iter().rev().skip(1).map(|kernel| kernel.time - kernel.off_cpu).sum::<Nanos>() < FEELS_A_PROFILE {
-            self.session.run_plainly(&self.feeds)?;
+            self.session.run_plainly(&self.feeding.feeds)?;
         }
         Ok(segments)
     }

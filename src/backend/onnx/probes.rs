@@ -1,7 +1,7 @@
 //! Profiled runs of one model, as segments and as an inspection.
 
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use indexmap::IndexSet;
@@ -12,7 +12,7 @@ use super::kernels::Kernels;
 use super::runtime::{Feeds, Options, Outputs, Session};
 use super::survey::Survey;
 use super::timing::{Cost, Profiler, kernel_times};
-use super::warnings;
+use super::{file, warnings};
 use crate::backend::{Activity, Probe, Segment};
 use crate::model::{Detail, Inspection, LayerTree, Operator};
 use crate::quantity::{Fraction, Nanos};
@@ -23,6 +23,13 @@ pub struct Source {
     pub options: Options,
     pub graph: Graph,
     pub layers: Layers,
+}
+
+impl Source {
+    pub fn read(path: &Path, options: Options) -> Result<Self> {
+        let graph = file::read_checked(path)?;
+        Ok(Self { path: path.to_owned(), options, layers: Layers::of(&graph), graph })
+    }
 }
 
 /// The layers and operators that runs have met so far.
@@ -60,10 +67,15 @@ pub struct Probes {
 impl Probes {
     /// Also returns the session for plain runs.
     pub fn open(source: &Source) -> Result<(Self, Session)> {
-        let profiler = Profiler::new()?;
-        let (session, optimized) = profiler.open(&source.path, &source.options)?;
-        let (destinations, met) = Default::default();
-        Ok((Self { profiler, optimized, kernels: None, destinations, survey: None, cost: None, met }, session))
+        let probes = Self::without_a_graph()?;
+        let (session, optimized) = probes.profiler.open(&source.path, &source.options)?;
+        Ok((Self { optimized, ..probes }, session))
+    }
+
+    /// For a session that will only have plain runs.
+    pub fn without_a_graph() -> Result<Self> {
+        let (profiler, (destinations, met)) = (Profiler::new()?, Default::default());
+        Ok(Self { profiler, optimized: None, kernels: None, destinations, survey: None, cost: None, met })
     }
 
     fn survey(&mut self, source: &Source, feeds: &Feeds) -> Result<()> {
@@ -142,6 +154,8 @@ impl Probes {
         device: &str,
         inspection: &mut Inspection,
     ) -> Result<()> {
+        // An earlier one may be of other shapes.
+        self.survey = None;
         self.survey(source, feeds)?;
         self.prepare(source, feeds)?;
         self.run(session, feeds, &mut feeds.empty_outputs())?;
@@ -149,8 +163,10 @@ impl Probes {
         let (kernels, survey) = self.kernels.as_mut().zip(self.survey.as_ref()).context("no run was prepared")?;
         let of_events = kernels.of_events(&profile);
         let known = Known { file: &source.graph, layers: &source.layers, kernels, survey };
-        for (part, operator) in known.record(inspection, &profile, &of_events) {
-            self.met.operator(known, part, || inspection.operators[operator].clone());
+        // Each takes the shapes of its first call in the latest inspection.
+        for (part, operator) in known.record(inspection, &profile, &of_events).into_iter().rev() {
+            let met = self.met.operator(known, part, Operator::default);
+            self.met.operators[met] = inspection.operators[operator].clone();
         }
         let found = [warnings::about_placement(&profile, device), warnings::about_origins(known, &profile, &of_events)];
         inspection.structure.without_layers = warnings::about_lost_products(known, &of_events);

@@ -3,17 +3,22 @@
 use anyhow::{Context, Result, bail};
 use itertools::Itertools;
 
-use super::{Observer, Point, Runnable, Trace, result, tape};
+use super::runnable::RoutineCaller;
+use super::{Observer, Point, Runnable, Trace, point, result, tape};
 use crate::backend::marks::{Attribution, PassMark, layers_on, sources_on};
 use crate::backend::scopes::{self, describe_mark};
-use crate::backend::{Model, Probe, Segment, user_code};
+use crate::backend::{Caller, Model, Probe, Segment, user_code};
 use crate::model::{Arguments, Detail, Evaluation, Inspection, LayerTree, Operator, Structure, Values};
 
 const NO_OBSERVER: &str = "a routine's operators and memory are seen only in libtorch, with the feature `libtorch`";
+const NOT_SHARED: &str =
+    "several callers cannot share a `routine`, whose run may change what it holds; register it with `shared_routine`";
 const NO_PARAMETERS: &str = "a routine keeps its weights to itself";
 
 pub struct Routine {
-    runnable: Box<dyn Runnable>,
+    /// One for each variant, or one for them all.
+    runnables: Vec<Box<dyn Runnable>>,
+    current: usize,
     observer: Option<Box<dyn Observer>>,
     structure: Structure,
     point: Point,
@@ -36,7 +41,7 @@ fn run_on_own_tape(runnable: &mut dyn Runnable) -> Result<()> {
 
 impl Routine {
     pub(super) fn new(
-        runnable: Box<dyn Runnable>,
+        runnables: Vec<Box<dyn Runnable>>,
         observer: Option<Box<dyn Observer>>,
         point: Point,
         must_read: Vec<String>,
@@ -49,20 +54,29 @@ impl Routine {
             without_parameters: Some(NO_PARAMETERS.to_owned()),
             ..Structure::default()
         };
-        Self { runnable, observer, structure, point, must_read, probe: Probe::Plain, attribution: Default::default() }
+        Self {
+            runnables,
+            current: 0,
+            observer,
+            structure,
+            point,
+            must_read,
+            probe: Probe::Plain,
+            attribution: Default::default(),
+        }
     }
 
     fn trace(&mut self) -> Result<Trace> {
         if let Some(observer) = &mut self.observer {
-            return observer.trace(&mut |pass| run(&mut *self.runnable, Some(pass)));
+            return observer.trace(&mut |pass| run(&mut *self.runnables[self.current], Some(pass)));
         }
         tape::rewind();
-        run_on_own_tape(&mut *self.runnable)?;
+        run_on_own_tape(&mut *self.runnables[self.current])?;
         Ok(Trace { tape: tape::read(), calls: Vec::new(), peak_bytes: 0, incomplete: Some(NO_OBSERVER.to_owned()) })
     }
 
     fn result(&self, detail: Detail) -> Result<Values> {
-        result::values_of(self.runnable.result().context("the routine has not run")?, detail)
+        result::values_of(self.runnables[self.current].result().context("the routine has not run")?, detail)
     }
 
     /// Otherwise every point of the sweep would measure the same thing.
@@ -71,15 +85,33 @@ impl Routine {
         let Some(idle) = self.must_read.iter().find(|name| !asked_for.contains(*name)) else { return Ok(()) };
         let instead = asked_for.iter().sorted().map(|name| format!("`{name}`")).join(", ");
         let instead = if instead.is_empty() { instead } else { format!(", only for {instead}") };
-        bail!("the sweep's `{idle}` changes nothing: the routine never asks `point.get` for it{instead}")
+        bail!("the variable `{idle}` changes nothing: the routine never asks `point.get` for it{instead}")
     }
 }
 
 impl Model for Routine {
+    fn choose(&mut self, variant: usize) -> Result<()> {
+        point::draw_on_this_thread(variant);
+        self.current = variant % self.runnables.len();
+        Ok(())
+    }
+
+    fn shapes(&self) -> Vec<String> {
+        (0..self.point.variants()).map(|variant| variant.to_string()).collect()
+    }
+
+    fn callers(&mut self, count: usize) -> Result<Vec<Box<dyn Caller + Send>>> {
+        let caller = |_| {
+            let runnables = self.runnables.iter().map(|it| it.share()).collect::<Option<_>>().context(NOT_SHARED)?;
+            Ok(Box::new(RoutineCaller { runnables, current: 0 }) as _)
+        };
+        (0..count).map(caller).collect()
+    }
+
     fn inspect(&mut self) -> Result<Inspection> {
         let (trace, warnings) = scopes::with_warnings(|| self.trace());
         let outputs = self.result(Detail::Shapes).ok().map(|values| values.layout);
-        self.runnable.drop_result();
+        self.runnables[self.current].drop_result();
         let trace = trace?;
         self.check_variables_were_read()?;
         self.structure.without_operators = trace.incomplete;
@@ -100,7 +132,7 @@ impl Model for Routine {
     }
 
     fn evaluate(&mut self, _: Option<Arguments>) -> Result<Evaluation> {
-        run(&mut *self.runnable, None)?;
+        run(&mut *self.runnables[self.current], None)?;
         Ok(Evaluation { inputs: None, outputs: self.result(Detail::Contents)? })
     }
 
@@ -116,14 +148,16 @@ impl Model for Routine {
 
     fn launch(&mut self) -> Result<()> {
         match (self.probe, &mut self.observer) {
-            (Probe::Plain, _) => run(&mut *self.runnable, None),
-            (Probe::Operators, Some(observer)) => observer.time(&mut |pass| run(&mut *self.runnable, Some(pass))),
-            _ => run_on_own_tape(&mut *self.runnable),
+            (Probe::Plain, _) => run(&mut *self.runnables[self.current], None),
+            (Probe::Operators, Some(observer)) => {
+                observer.time(&mut |pass| run(&mut *self.runnables[self.current], Some(pass)))
+            }
+            _ => run_on_own_tape(&mut *self.runnables[self.current]),
         }
     }
 
     fn finish(&mut self) -> Result<Vec<Segment>> {
-        self.runnable.drop_result();
+        self.runnables[self.current].drop_result();
         let tape = match (self.probe, &mut self.observer) {
             (Probe::Plain, _) => Vec::new(),
             (Probe::Operators, Some(observer)) => observer.read()?,

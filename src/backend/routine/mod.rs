@@ -3,11 +3,11 @@
 mod loaded;
 mod point;
 mod result;
+mod runnable;
 mod tape;
 mod workload;
 
-use std::any::Any;
-use std::hint::black_box;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use indexmap::IndexMap;
@@ -15,9 +15,10 @@ use indexmap::IndexMap;
 pub use point::Point;
 
 use super::marks::{PassMark, TapeEntry, TracedCall};
-use super::{Backend, Model, Runtime, Work, user_code};
+use super::{Backend, RestOfLoading, Runtime, Work, user_code};
 use crate::model::Operator;
 use crate::profile::{ModelSource, RustKind, Setup, Workload};
+use runnable::Runnable;
 
 /// Sees the operators of a runtime that Rust code calls. Each `run` is given the way to pass marks.
 pub trait Observer {
@@ -47,35 +48,6 @@ pub struct Trace {
 
 type StartObserver = fn(&Setup) -> Result<Box<dyn Observer>>;
 
-/// A routine that has been set up.
-trait Runnable {
-    fn run(&mut self);
-
-    /// That of the last run, until it is dropped.
-    fn result(&self) -> Option<&dyn Any>;
-
-    fn drop_result(&mut self);
-}
-
-struct WithResult<Body, Output> {
-    body: Body,
-    result: Option<Output>,
-}
-
-impl<Body: FnMut() -> Output, Output: 'static> Runnable for WithResult<Body, Output> {
-    fn run(&mut self) {
-        self.result = Some(black_box((self.body)()));
-    }
-
-    fn result(&self) -> Option<&dyn Any> {
-        self.result.as_ref().map(|result| result as &dyn Any)
-    }
-
-    fn drop_result(&mut self) {
-        self.result = None;
-    }
-}
-
 type SetUp = Box<dyn Fn(Point) -> Box<dyn Runnable>>;
 
 pub struct Routines {
@@ -93,8 +65,15 @@ impl Routines {
         Body: FnMut() -> Output + 'static,
         Output: 'static,
     {
-        let set_up = move |point| Box::new(WithResult { body: set_up(point), result: None }) as Box<dyn Runnable>;
-        self.set_ups.insert(name.to_owned(), Box::new(set_up));
+        self.set_ups.insert(name.to_owned(), Box::new(move |point| runnable::exclusive(set_up(point))));
+    }
+
+    pub fn insert_shared<Body, Output>(&mut self, name: &str, set_up: impl Fn(Point) -> Body + 'static)
+    where
+        Body: Fn() -> Output + Send + Sync + 'static,
+        Output: Send + 'static,
+    {
+        self.set_ups.insert(name.to_owned(), Box::new(move |point| runnable::shared(Arc::new(set_up(point)))));
     }
 }
 
@@ -128,13 +107,19 @@ impl Runtime for RoutineRuntime<'_> {
         "cpu"
     }
 
-    fn load(&self, source: &ModelSource) -> Result<Box<dyn Model>> {
-        let ModelSource::Routine(call) = source else { bail!("{source} is not a routine") };
+    fn load_as_served(&self, source: &ModelSource) -> Result<RestOfLoading<'_>> {
+        let ModelSource::Routine(call) = source.clone() else { bail!("{source} is not a routine") };
         let observer = self.routines.start_observer.map(|start| start(&self.setup)).transpose()?;
-        let point = Point::new(call.point.clone());
-        let runnable = user_code::set_up(|| self.routines.set_ups[&call.name](point.clone()))
-            .with_context(|| format!("cannot set up {source}"))?;
-        Ok(Box::new(loaded::Routine::new(runnable, observer, point, call.must_read.clone())))
+        let point = Point::new(call.point, self.setup.variants().into_iter().map(|variant| variant.values).collect());
+        let set_up = |variant| {
+            point::draw_on_this_thread(variant);
+            user_code::set_up(|| self.routines.set_ups[&call.name](point.clone()))
+                .with_context(|| format!("cannot set up {source}"))
+        };
+        let variants = (0..point.variants()).filter(|variant| *variant == 0 || point.was_asked_for_the_mix());
+        let runnables = variants.map(set_up).collect::<Result<_>>()?;
+        point::draw_on_this_thread(0);
+        Ok(Box::new(|| Ok(Box::new(loaded::Routine::new(runnables, observer, point, call.must_read)))))
     }
 
     fn workload(&self) -> Result<(Workload, Work)> {

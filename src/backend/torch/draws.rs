@@ -20,6 +20,10 @@ impl RandomInput {
         Self { tensor: tensor.shallow_clone(), contents, kind }
     }
 
+    pub fn shallow_clone(&self) -> Self {
+        Self::new(&self.tensor, self.contents, self.kind)
+    }
+
     /// Call this once every input is made, so that the first values of each are what the seed alone gives.
     pub fn lengthen(&mut self) -> Result<()> {
         let more = generate(&[PLACES as i64], self.kind, self.contents)?;

@@ -3,6 +3,7 @@
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
 
@@ -83,6 +84,24 @@ impl Owned {
 
     pub fn get(&self) -> Pointer {
         self.pointer
+    }
+}
+
+/// One that callers on several threads run at once.
+#[derive(Clone)]
+pub struct Shared(Arc<Owned>);
+
+// SAFETY: only TorchScript modules and packages with a runner for each caller are shared, and libtorch allows both.
+unsafe impl Send for Shared {}
+
+impl Shared {
+    #[expect(clippy::arc_with_non_send_sync, reason = "see above")]
+    pub fn new(owned: Owned) -> Self {
+        Self(Arc::new(owned))
+    }
+
+    pub fn get(&self) -> Pointer {
+        self.0.get()
     }
 }
 

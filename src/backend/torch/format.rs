@@ -1,13 +1,29 @@
 //! What differs between the formats that run on libtorch.
 
-use anyhow::Result;
-use tch::Kind;
+use anyhow::{Result, bail};
+use tch::{Kind, Tensor};
 
-use super::inputs::ModelInputs;
+use super::inputs::{Datum, ModelInputs};
 use super::value::Value;
 use crate::backend::Probe;
 use crate::backend::marks::Mark;
 use crate::model::{SourceLine, Structure};
+
+/// An argument that the model's file names.
+pub struct Declared {
+    pub name: String,
+    /// For a tensor that must be given: its type, and the sizes that are fixed, as far as the file says.
+    pub tensor: Option<(Kind, Vec<Option<i64>>)>,
+}
+
+/// One of the things that the model returned, with its name or "", and the tensors within it.
+pub type Returned = (String, Vec<Tensor>);
+
+/// For each attribute or buffer, its name and a text that changes when it does.
+pub type State = Vec<(String, String)>;
+
+/// Makes plain runs, on any one thread.
+pub type Runner = Box<dyn FnMut(&Value) -> Result<Value> + Send>;
 
 pub trait Format {
     fn structure(&self) -> &Structure;
@@ -27,6 +43,42 @@ pub trait Format {
     fn bind(&self, arguments: &ModelInputs) -> Result<Value>;
 
     fn call(&mut self, bound: &Value, probe: Probe) -> Result<Value>;
+
+    /// In order.
+    fn declared(&self) -> Vec<Declared> {
+        Vec::new()
+    }
+
+    /// The items of a tuple, list or dictionary that `call` gave, or else the whole.
+    fn returned(&self, result: &Value) -> Result<Vec<Returned>> {
+        let parts = match Datum::from_value(result)? {
+            Datum::Dict(entries) => entries,
+            Datum::List(items) => items.into_iter().map(|item| (String::new(), item)).collect(),
+            whole => vec![(String::new(), whole)],
+        };
+        parts.into_iter().map(|(name, part)| Ok((name, part.to_value()?.tensors()?))).collect()
+    }
+
+    /// `None` where it cannot be seen.
+    fn state(&self) -> Result<Option<State>> {
+        Ok(None)
+    }
+
+    /// Puts these parts of the `state` back as they were loaded.
+    fn restore(&mut self, changed: &[String]) -> Result<()> {
+        let Some(name) = changed.first() else { return Ok(()) };
+        bail!(
+            "the model changes its own `{name}`, which cannot be reset in this format; pass the state in and out, and `carry` it"
+        )
+    }
+
+    /// The positions that its buffers for attention's keys have room for.
+    fn cache_length(&self) -> Option<i64> {
+        None
+    }
+
+    /// Each shares the weights.
+    fn runner(&self) -> Result<Runner>;
 
     /// As in `Model`.
     fn compiling_runs(&self) -> usize {

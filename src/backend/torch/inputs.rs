@@ -83,7 +83,23 @@ impl Datum {
         self.to_value().and_then(|value| value.describe()).unwrap_or(Operand::Opaque)
     }
 
-    fn for_each_tensor(&mut self, change: &mut impl FnMut(&mut Tensor) -> Result<()>) -> Result<()> {
+    /// With the same tensors, and no copy of their data.
+    pub fn shallow_clone(&self) -> Self {
+        match self {
+            Self::None => Self::None,
+            Self::Bool(flag) => Self::Bool(*flag),
+            Self::Int(number) => Self::Int(*number),
+            Self::Float(number) => Self::Float(*number),
+            Self::Text(text) => Self::Text(text.clone()),
+            Self::Tensor(tensor) => Self::Tensor(tensor.shallow_clone()),
+            Self::List(items) => Self::List(items.iter().map(Self::shallow_clone).collect()),
+            Self::Dict(entries) => {
+                Self::Dict(entries.iter().map(|(key, it)| (key.clone(), it.shallow_clone())).collect())
+            }
+        }
+    }
+
+    pub fn for_each_tensor(&mut self, change: &mut impl FnMut(&mut Tensor) -> Result<()>) -> Result<()> {
         match self {
             Self::Tensor(tensor) => change(tensor),
             Self::List(items) => items.iter_mut().try_for_each(|item| item.for_each_tensor(change)),
@@ -133,6 +149,7 @@ impl InputMaker {
                 let tensor = array_files::read(path, key.as_deref(), readers)?;
                 Datum::Tensor(self.place(&tensor.f_to_kind(dtype.map_or(tensor.f_kind()?, kind_of))?)?)
             }
+            Input::Files { .. } => bail!("a variant has one file for each of `files`"),
             Input::Bool(flag) => Datum::Bool(*flag),
             Input::Int(number) => Datum::Int(*number),
             Input::Float(number) => Datum::Float(*number),

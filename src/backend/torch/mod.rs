@@ -2,12 +2,15 @@
 #![allow(unsafe_code)]
 #![allow(clippy::unit_arg, reason = "`checked` wraps every shim call, those that return nothing too")]
 
+mod callers;
 mod compiled;
 mod count;
 mod device;
 mod draws;
 mod exchange;
 mod export;
+mod feed;
+mod feeding;
 mod ffi;
 mod format;
 mod inputs;
@@ -40,7 +43,7 @@ pub use ffi::{cause_of, without_backtrace};
 pub use torch_model::TorchModel;
 
 use super::routine::Observer;
-use super::{Backend, Model, Runtime, Unavailable, Work};
+use super::{Backend, RestOfLoading, Runtime, Unavailable, Work};
 use crate::model::onnx_file::is_onnx;
 use crate::profile::{DeviceChoice, ModelSource, RustKind, Setup, Workload};
 use device::Device;
@@ -148,8 +151,10 @@ impl Runtime for TorchRuntime<'_> {
         self.warning.iter().cloned().chain(idle).collect()
     }
 
-    fn load(&self, source: &ModelSource) -> Result<Box<dyn Model>> {
-        Ok(Box::new(self.load_model(source)?))
+    fn load_as_served(&self, source: &ModelSource) -> Result<RestOfLoading<'_>> {
+        let format = self.open(source).with_context(|| format!("cannot load {source}"))?;
+        self.device.synchronize()?;
+        Ok(Box::new(|| Ok(Box::new(TorchModel::new(format, &self.setup, Rc::clone(&self.device))?))))
     }
 
     fn workload(&self) -> Result<(Workload, Work)> {

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use tch::{Kind, Tensor, nn};
 
 use super::device::Device;
-use super::format::Format;
+use super::format::{Format, Runner};
 use super::inputs::{Datum, ModelInputs, kind_of};
 use super::value::Value;
 use super::{tape, weights};
@@ -77,6 +77,12 @@ impl Format for RustModel {
         let inputs = bound.tensors()?;
         let pass = (probe != Probe::Plain).then_some(tape::mark as PassMark);
         Value::tuple(user_code::run(pass, || (self.forward)(&inputs))?.iter().map(Value::tensor))
+    }
+
+    fn runner(&self) -> Result<Runner> {
+        bail!(
+            "several callers cannot share a tch model, whose tensors are not `Sync`; serve it from a `shared_routine`"
+        )
     }
 
     fn mark(&self, id: usize) -> Mark {

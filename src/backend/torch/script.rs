@@ -8,8 +8,8 @@ use serde::Deserialize;
 use tch::Kind;
 
 use super::device::Device;
-use super::ffi::{Owned, Pointer, c_path, c_text, checked, lent};
-use super::format::Format;
+use super::ffi::{Owned, Pointer, Shared, c_path, c_text, checked, lent};
+use super::format::{Declared, Format, Runner, State};
 use super::inputs::{ModelInputs, kind_of};
 use super::value::Value;
 use super::weights;
@@ -24,6 +24,7 @@ unsafe extern "C" {
     fn lb_script_load(path: *const c_char, method: *const c_char, device: Pointer) -> Pointer;
     fn lb_script_structure(script: Pointer) -> *const c_char;
     fn lb_script_frames(script: Pointer, call: usize) -> *const c_char;
+    fn lb_script_state(script: Pointer) -> *const c_char;
     fn lb_script_take_parameters(script: Pointer) -> Pointer;
     fn lb_script_cast(script: Pointer, dtype: i32);
     fn lb_script_bind(script: Pointer, positional: Pointer, keywords: Pointer) -> Pointer;
@@ -42,11 +43,12 @@ struct Outline {
 }
 
 pub struct Script {
-    script: Owned,
+    script: Shared,
     structure: Structure,
     float_kind: Option<Kind>,
     marks: Vec<Mark>,
-    signature: String,
+    /// Each as `name: type = default`.
+    arguments: Vec<String>,
 }
 
 // SAFETY, for each call below: `script` is loaded, and the other arguments outlive the call.
@@ -82,7 +84,7 @@ impl Script {
         if let Some(dtype) = setup.dtype {
             checked(unsafe { lb_script_cast(script.get(), weights::scalar_type(kind_of(dtype))) })?;
         }
-        Ok(Self { script, structure, float_kind, marks: found.marks, signature: found.arguments.join(", ") })
+        Ok(Self { script: Shared::new(script), structure, float_kind, marks: found.marks, arguments: found.arguments })
     }
 }
 
@@ -96,7 +98,7 @@ impl Format for Script {
     }
 
     fn expects(&self) -> String {
-        self.signature.clone()
+        self.arguments.join(", ")
     }
 
     fn bind(&self, arguments: &ModelInputs) -> Result<Value> {
@@ -109,6 +111,26 @@ impl Format for Script {
 
     fn call(&mut self, bound: &Value, probe: Probe) -> Result<Value> {
         unsafe { Value::adopt(lb_script_run(self.script.get(), bound.get(), probe as i32)) }
+    }
+
+    fn declared(&self) -> Vec<Declared> {
+        // It does not say which type a tensor has, and only tokens and positions are ever made for it.
+        let declare = |(name, r#type): (&str, &str)| Declared {
+            name: name.to_owned(),
+            tensor: (r#type == "Tensor").then_some((Kind::Int64, Vec::new())),
+        };
+        self.arguments.iter().filter_map(|argument| argument.split_once(": ")).map(declare).collect()
+    }
+
+    fn state(&self) -> Result<Option<State>> {
+        Ok(Some(serde_json::from_str(&unsafe { lent(lb_script_state(self.script.get())) }?)?))
+    }
+
+    fn runner(&self) -> Result<Runner> {
+        let script = self.script.clone();
+        Ok(Box::new(move |bound| unsafe {
+            Value::adopt(lb_script_run(script.get(), bound.get(), Probe::Plain as i32))
+        }))
     }
 
     /// It profiles on the first run and optimises on the second.

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::device::Device;
 use super::value::Value;
 use super::*;
-use crate::backend::{Probe, layer};
+use crate::backend::{Model, Probe, layer};
 use crate::measure::{Accounts, Length, LocalSide, Threading, Timer, WarmUp};
 use crate::profile::Settings;
 use crate::quantity::Nanos;
@@ -74,7 +74,9 @@ fn an_asynchronous_device_is_synchronised_around_runs_and_timed_by_events() {
     assert!(time_of("long") >= LONG && time_of("long").0 < 2.0 * LONG.0);
     assert!(time_of("short") >= SHORT && time_of("short").0 < 10.0 * SHORT.0);
 
-    let mut side = LocalSide::new(Box::new(model), 1, (Box::new(|| Ok(())), 1), Box::new(|| Ok(())));
-    side.warm_up(&WarmUp { probes: Vec::new(), workload: false, length: Length::Runs(1) }).unwrap();
+    let mut side =
+        LocalSide::new(Box::new(model), &Settings::default().setup, (Box::new(|| Ok(())), 1), Box::new(|| Ok(())))
+            .unwrap();
+    side.warm_up(&WarmUp { probes: Vec::new(), workload: false, length: Length::Runs(1), usual: 0 }).unwrap();
     assert!(history().starts_with("CS"), "the cache is emptied before warm-up");
 }

@@ -25,6 +25,10 @@ pub fn about_run(inspection: &Inspection, reads_random_input: &[bool], outputs: 
     warnings
 }
 
+pub fn may_branch(inspection: &Inspection) -> bool {
+    inspection.outermost_calls().any(|(_, operator)| steers_by_value(operator))
+}
+
 /// Whether a tensor's values become a branch, a count or a shape.
 fn steers_by_value(operator: &Operator) -> bool {
     let is_mask = |index: &Operand| matches!(index, Operand::Tensor { dtype, .. } if dtype == "bool");

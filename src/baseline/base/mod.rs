@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
 
 use super::counterpart::Counterpart;
 use super::revision::Revision;
@@ -15,7 +16,7 @@ use super::runtime::Runtimes;
 use super::{About, BUILD_EXAMPLE, Finder, Found, differences};
 use crate::hash::hash;
 use crate::measure::Side;
-use crate::profile::{ModelSource, ProfileSpec};
+use crate::profile::{ModelSource, ProfileSpec, Setup};
 use crate::{backend, build, files};
 
 pub(super) struct Base<'a> {
@@ -46,7 +47,8 @@ impl<'a> Base<'a> {
         }
         let mut baseline =
             Side { model: self.old.spec.model().clone(), setup: self.old.spec.settings.setup.clone(), ..model.clone() };
-        self.locate_files(&mut baseline)?;
+        take_same_samples(&mut baseline.setup, &model.setup, self.revision)?;
+        self.locate_files(&mut baseline, model)?;
         self.about.differences.splice(0..0, differences::of_settings(&self.old.spec, self.now));
         self.about.differences.extend(self.runtimes.differences());
 
@@ -91,7 +93,7 @@ impl<'a> Base<'a> {
     }
 
     /// Points `baseline` at the base's files, or at the work tree's where they hold the same.
-    fn locate_files(&mut self, baseline: &mut Side) -> Result<()> {
+    fn locate_files(&mut self, baseline: &mut Side, model: &Side) -> Result<()> {
         if let ModelSource::File(path) = &mut baseline.model {
             ensure!(
                 self.revision.relative(path).is_some(),
@@ -99,8 +101,7 @@ impl<'a> Base<'a> {
             );
             *path = self.copy_of_model(path)?;
         }
-        let (mut present, mut declared) =
-            (self.now.settings.setup.files().into_iter(), self.old.spec.settings.setup.clone());
+        let (mut present, mut declared) = (model.setup.files().into_iter(), baseline.setup.clone());
         for (path, as_declared) in baseline.setup.files_mut().into_iter().zip(declared.files_mut()) {
             let has_changed =
                 self.revision.changes.iter().any(|(changed, _)| files::normalised(path).starts_with(changed));
@@ -121,7 +122,20 @@ impl<'a> Base<'a> {
                 }
             }
         }
+        declared.scenario.files.clear();
         self.old.spec.settings.setup = declared;
+        self.about.differences = std::mem::take(&mut self.about.differences).into_iter().unique().collect();
         Ok(())
     }
+}
+
+/// A pair means something only on one sample, so the base takes the `files` that the model does, as far as it has as many patterns.
+fn take_same_samples(baseline: &mut Setup, model: &Setup, revision: &Revision) -> Result<()> {
+    let (patterns, lists) = (baseline.file_patterns(), model.scenario.files.values().cloned());
+    if patterns.len() != lists.len() {
+        let deleted = revision.changes.iter().map(|(path, _)| path.clone()).filter(|path| !path.exists());
+        return baseline.find_files_with(&deleted.collect_vec());
+    }
+    baseline.scenario.files = patterns.into_iter().zip(lists).collect();
+    Ok(())
 }

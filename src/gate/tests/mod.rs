@@ -1,5 +1,7 @@
 mod blame;
 mod evidence;
+mod load;
+mod scenarios;
 mod spending;
 
 use std::path::Path;
@@ -20,13 +22,13 @@ const STEADY: [f64; 3] = [1.0, 3.99, 0.01];
 const BASELINE: &str = "baseline = 'Cargo.toml'";
 
 impl ScriptedMachine {
-    /// For a profile named `m` with these lines in its table. Its first is line 3.
+    /// For a profile named `m` with these lines in its table. Its first is line 3. Of `generate`, it takes the decoding.
     fn with_gate<T>(&self, body: &str, act: impl FnOnce(&Gate, &Plan) -> T) -> T {
         let text = format!("[profile.m]\nmodel = 'm.pt'\n{body}");
         let source = Source::decode(Path::new("profiles.toml"), text.as_bytes()).unwrap();
         let (specs, cache) =
             (profile::parse(&source, ParseOptions::default()).unwrap(), Cache::new(Path::new("unused")));
-        let plan = Plan::new(specs[0].clone());
+        let plan = Plan::new(specs.last().unwrap().clone());
         let backends = Backends::default();
         let gate = Gate::new(Finder::new(self, &backends, &cache, &source, &specs, None, |_| ()));
         act(&Gate { html: Some("target/latency/report.html".to_owned()), ..gate }, &plan)

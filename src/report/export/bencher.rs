@@ -34,7 +34,7 @@ pub fn version_1(report: &Report) -> Value {
     let mut variants: indexmap::IndexMap<String, Vec<Value>> = indexmap::IndexMap::new();
     for (profile, label, measures) in benchmarks(report) {
         let variant = json!({ "parameters": profile.sweep, "measures": measures });
-        variants.entry(format!("{}::{label}", profile.table())).or_default().push(variant);
+        variants.entry(format!("{}::{label}", profile.sweep_name())).or_default().push(variant);
     }
     json!(variants)
 }

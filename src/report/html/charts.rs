@@ -18,17 +18,17 @@ const MOST_TICKS: f64 = 5.0;
 
 /// Maps a range of values onto a range of pixels. A value beyond it stays at the edge.
 #[derive(Clone, Copy)]
-struct Axis {
+pub(super) struct Axis {
     values: (f64, f64),
     pixels: (f64, f64),
 }
 
 impl Axis {
-    fn across(low: f64, high: f64) -> Self {
+    pub fn across(low: f64, high: f64) -> Self {
         Self { values: (low, high), pixels: (LEFT, RIGHT) }
     }
 
-    fn up(low: f64, high: f64) -> Self {
+    pub fn up(low: f64, high: f64) -> Self {
         Self { values: (low, high), pixels: (BOTTOM, TOP) }
     }
 
@@ -37,12 +37,12 @@ impl Axis {
         if span > 0.0 { ((value - self.values.0) / span).clamp(0.0, 1.0) } else { 0.5 }
     }
 
-    fn at(self, value: f64) -> f32 {
+    pub fn at(self, value: f64) -> f32 {
         ((self.pixels.0 + self.part(value) * (self.pixels.1 - self.pixels.0)) * 10.0).round() as f32 / 10.0
     }
 
     /// At whole multiples of 1, 2 or 5 times a power of ten, and no closer than `finest`.
-    fn ticks(self, finest: f64) -> Vec<f64> {
+    pub fn ticks(self, finest: f64) -> Vec<f64> {
         let (low, high) = self.values;
         let least = ((high - low) / MOST_TICKS).max(finest);
         let power = 10_f64.powf(least.log10().floor());
@@ -54,7 +54,7 @@ impl Axis {
 /// An axis, where to label it, and how.
 type Labels<'a> = (Axis, Vec<f64>, &'a dyn Fn(f64) -> String);
 
-fn chart(
+pub(super) fn chart(
     (name, key): (&str, Markup),
     (x, x_ticks, x_label): Labels,
     (y, y_ticks, y_label): Labels,

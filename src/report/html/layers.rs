@@ -29,7 +29,7 @@ pub fn table(report: &Report, profile: &Profile) -> Markup {
                 @if compared { (sortable(layer.change.as_ref().map(|change| change.slowdown), signed_percent)) }
                 (amount(layer.macs))
                 (amount(layer.params))
-                (sortable(layer.gigaflops(), number))
+                (sortable(layer.gigaflops(profile), number))
                 td { (layer.output_shape.as_deref().map(shape).unwrap_or_default()) }
                 @if any_fused { td { (layer.fusions()) } }
                 td { (layer.source.as_deref().unwrap_or_default()) }

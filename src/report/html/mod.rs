@@ -7,6 +7,7 @@ mod charts;
 mod failures;
 mod icicle;
 mod layers;
+mod scenarios;
 
 use itertools::Itertools;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
@@ -35,7 +36,7 @@ pub fn render(report: &Report) -> String {
                 }
                 (failures::failures(report, &anchors))
                 @for points in report.sweeps() {
-                    section.sweep { h2 { (points[0].table()) " sweep" } (charts::sweep(points)) }
+                    section.sweep { h2 { (points[0].sweep_name()) " sweep" } (charts::sweep(points)) (scenarios::load_sweep(points)) }
                 }
                 @for profile in &report.profiles {
                     @let section = anchors.section(&profile.name);
@@ -71,6 +72,9 @@ fn profile(report: &Report, profile: &Profile, cases: &[&Case]) -> Markup {
         ("FLOPs", total.flops.map(|flops| count(flops as f64))),
         ("parameters", total.params.map(|params| count(params as f64))),
         ("peak memory", total.memory_bytes.map(|peak| bytes(peak as f64))),
+        ("resident", total.resident_bytes.map(|peak| bytes(peak as f64))),
+        ("kept in each run", total.growth_bytes.map(|kept| bytes(kept as f64))),
+        ("load time", total.load_time_ns.map(duration)),
         ("first run", total.first_run_ns.map(duration)),
         ("calibration scale", (profile.scale != 1.0).then(|| format!("× {:.2}", profile.scale))),
     ];
@@ -83,6 +87,9 @@ fn profile(report: &Report, profile: &Profile, cases: &[&Case]) -> Markup {
         (changes::changes(profile))
         (icicle::icicle(report, profile))
         (charts::runs(profile))
+        (scenarios::positions(profile))
+        (scenarios::load(profile))
+        (scenarios::inputs(profile))
         (cases::table(cases))
         (layers::table(report, profile))
         (layers::operators(profile))

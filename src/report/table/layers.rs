@@ -39,7 +39,7 @@ pub fn layers(report: &Report, profile: &Profile, style: Style) -> String {
             cell(layer.change.as_ref(), |change| signed_percent(change.slowdown)),
             counted(layer.macs),
             counted(layer.params),
-            cell(layer.gigaflops(), number),
+            cell(layer.gigaflops(profile), number),
             cell(layer.output_shape.as_deref(), shape),
             cell(used, |used| used.describe()),
             layer.fusions(),

@@ -11,8 +11,8 @@ pub use grid::Style;
 
 use itertools::Itertools;
 
-use super::{Latency, Profile, Report};
-use crate::display::{count, duration, printable};
+use super::{ByInput, Latency, Profile, Report};
+use crate::display::{count, duration, printable, signed_percent};
 use grid::{Row, figure, grid, text};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -31,6 +31,7 @@ pub fn render(report: &Report, extent: Extent, style: Style) -> String {
             output += &layers::layers(report, profile, style);
             output += &operators::operators(report, profile, style);
         }
+        output += &inputs(profile, style);
         output += &synchronisation(profile, style);
         output += &start_up(profile, style);
     }
@@ -85,6 +86,34 @@ fn synchronisation(profile: &Profile, style: Style) -> String {
     ) + "\n"
 }
 
+fn inputs(profile: &Profile, style: Style) -> String {
+    let row = |it: &ByInput| {
+        let (latency, name) = (&it.latency_ns, format!("{} {}", it.variable, it.value));
+        [
+            name,
+            it.runs.to_string(),
+            duration(latency.p50),
+            cell(latency.p95, duration),
+            cell(latency.p99, duration),
+            cell(it.slowdown, signed_percent),
+        ]
+        .into()
+    };
+    let columns = [
+        text("Input", 0),
+        figure("Runs", 2),
+        figure("Median", 0),
+        figure("p95", 1),
+        figure("p99", 1),
+        figure("Change", 1),
+    ];
+    if profile.by_input.is_empty() {
+        String::new()
+    } else {
+        grid(&columns, profile.by_input.iter().map(row).collect(), Vec::new(), style) + "\n"
+    }
+}
+
 fn sweep(points: &[Profile], style: Style) -> String {
     let row = |point: &Profile| {
         let p95 = point.total.latency_ns.as_ref().and_then(|latency| latency.p95);
@@ -98,6 +127,6 @@ fn sweep(points: &[Profile], style: Style) -> String {
         .into()
     };
     let columns = [text("Point", 0), figure("Median", 0), figure("p95", 1), figure("Items/s", 0), figure("FLOPs", 2)];
-    let title = style.paint("1;4", &printable(&format!("{} sweep", points[0].table())));
+    let title = style.paint("1;4", &printable(&format!("{} sweep", points[0].sweep_name())));
     format!("{title}\n\n{}\n", grid(&columns, points.iter().map(row).collect(), Vec::new(), style))
 }

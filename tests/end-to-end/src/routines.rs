@@ -1,6 +1,7 @@
 //! Routines that need no runtime.
 
 use std::hint::black_box;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use latency_budget::{Harness, layer};
@@ -80,6 +81,35 @@ pub fn register(harness: Harness) -> Harness {
                     std::process::abort()
                 }
             })
+        })
+        .routine("asks_in_each_run", |point| {
+            println!("set up");
+            move || work(point.get("units").unwrap_or(1))
+        })
+        .shared_routine("naps", |_| || sleep_millis(20))
+        .shared_routine("naps_in_turn", |_| {
+            let lock = std::sync::Mutex::new(());
+            move || lock.lock().map(|_turn| sleep_millis(20)).is_ok()
+        })
+        .shared_routine("fails_later", |point| {
+            let (calls, hangs) = (AtomicUsize::new(0), point.get("hangs") == Some(1));
+            move || match calls.fetch_add(1, Ordering::Relaxed) {
+                200 if hangs => sleep_millis(600_000),
+                200 => panic!("the 200th call"),
+                _ => work(1),
+            }
+        })
+        .shared_routine("keeps", |point| {
+            let kibibytes = point.get("kibibytes").unwrap_or(0) as usize;
+            move || black_box(vec![1_u8; kibibytes << 10].leak()).len()
+        })
+        .shared_routine("naps_and_keeps", |point| {
+            let kibibytes = point.get("kibibytes").unwrap_or(0) as usize;
+            move || (sleep_millis(1), black_box(vec![1_u8; kibibytes << 10].leak()).len())
+        })
+        .routine("holds", |point| {
+            let weights = vec![1_u8; (point.get("mebibytes").unwrap_or(0) as usize) << 20];
+            move || black_box(&weights).len()
         })
         .routine("returns_3_4", |_| || vec![3.0_f32, 4.0])
         .routine("returns_3_5", |_| || vec![3_u32, 5])

@@ -62,13 +62,16 @@ pub fn by_weight(graph: &Graph, node: &Node) -> Option<String> {
     holders(graph, node).next().filter(|_| ops::family(node).is_some()).map(layer_name)
 }
 
+/// What the exporter gives as the module of a node that it added itself, such as a query of a dynamic size.
+const NO_MODULE: &str = "_empty_nn_module_stack_from_metadata_hook";
+
 /// `torch.onnx.export` lists the modules around a node, and last the node itself.
 fn by_metadata(graph: &Graph, node: &Node) -> Option<Label> {
     let list = |key| look_up(&node.proto.metadata, key).map(items);
     let (names, classes) =
         (list("pkg.torch.onnx.name_scopes")?, list("pkg.torch.onnx.class_hierarchy").unwrap_or_default());
     let class = |index: usize| classes.get(index).and_then(|class| class.rsplit('.').next()).unwrap_or_default();
-    let modules = names[..names.len() - 1].iter().enumerate();
+    let modules = names[..names.len() - 1].iter().enumerate().filter(|(_, name)| **name != NO_MODULE);
     let mut label = Label {
         scopes: modules.map(|(index, name)| (layer_name(name), class(index).to_owned())).collect(),
         torch_op: classes.last().and_then(|op| op.split('.').nth(1)).unwrap_or_default().to_owned(),

@@ -107,6 +107,10 @@ pub(super) struct Owned {
     pub release: Release,
 }
 
+// SAFETY: the runtime's objects belong to no thread. A shared one is only ever a session, which may run on several at once.
+unsafe impl Send for Owned {}
+unsafe impl Sync for Owned {}
+
 impl Drop for Owned {
     fn drop(&mut self) {
         // SAFETY: nothing else owns it, and each of these functions accepts null.

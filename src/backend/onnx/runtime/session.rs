@@ -8,7 +8,7 @@ use std::ptr::null_mut;
 use anyhow::{Context, Result};
 
 use super::api::{Api, Handle, Owned, Release, Text, text};
-use super::value::{self, Tensor};
+use super::value::{self, Tensor, View};
 use super::{Cuda, advice};
 use crate::backend::onnx::array::Array;
 use crate::model::{Detail, Values};
@@ -120,6 +120,27 @@ impl Feeds {
         self.tensors[input].fill(bytes);
     }
 
+    /// Gives an input another tensor, which `fill` then leaves alone.
+    pub fn set(&mut self, input: usize, array: &Array) -> Result<()> {
+        Tensor::new(self.api, array).map(|tensor| self.replace(input, tensor.value))
+    }
+
+    /// The same with an output, which is moved and not copied.
+    pub fn carry(&mut self, input: usize, outputs: &mut Outputs, output: usize) {
+        let handle = std::mem::replace(&mut outputs.handles[output], null_mut());
+        self.replace(input, Owned { api: self.api, handle, release: Release::Value });
+    }
+
+    fn replace(&mut self, input: usize, value: Owned) {
+        self.handles[input] = value.handle;
+        self.tensors[input] = Tensor::fixed(value);
+    }
+
+    pub fn view(&self, input: usize) -> Result<Option<View<'_>>> {
+        // SAFETY: it lives as long as this is borrowed.
+        unsafe { value::view(self.api, self.handles[input]) }
+    }
+
     /// For one run.
     pub fn empty_outputs(&self) -> Outputs {
         Outputs { api: self.api, handles: vec![null_mut(); self.output_names.pointers.len()] }
@@ -131,7 +152,17 @@ pub struct Outputs {
     handles: Vec<Handle>,
 }
 
+// SAFETY: each points only to what it owns, and the runtime's values belong to no thread.
+unsafe impl Send for Feeds {}
+unsafe impl Send for Outputs {}
+
 impl Outputs {
+    pub fn view(&self, output: usize) -> Result<Option<View<'_>>> {
+        let handle = self.handles[output];
+        // SAFETY: a run made it, and it lives as long as this is borrowed.
+        if handle.is_null() { Ok(None) } else { unsafe { value::view(self.api, handle) } }
+    }
+
     pub fn read(&self, detail: Detail) -> Result<Vec<Values>> {
         let made = self.handles.iter().filter(|handle| !handle.is_null());
         // SAFETY: a run made each of them.

@@ -32,6 +32,11 @@ impl Tensor {
         Ok(tensor)
     }
 
+    /// One that `fill` leaves as it is.
+    pub fn fixed(value: Owned) -> Self {
+        Self { value, data: null_mut(), bytes: 0 }
+    }
+
     /// From the start of `bytes`.
     pub fn fill(&mut self, bytes: &[u8]) {
         if self.bytes > 0 {
@@ -47,7 +52,7 @@ impl Tensor {
 /// `value` is a live value of the runtime's.
 pub(super) unsafe fn read(api: &'static Api, value: Handle, detail: Detail) -> Result<Values> {
     let opaque = Values { layout: Operand::Opaque, tensors: Vec::new() };
-    let (mut kind, mut count, mut code, mut data) = (0, 0, 0, null_mut());
+    let (mut kind, mut count) = (0, 0);
     unsafe {
         api.value_type(value, &mut kind)?;
         if kind == SEQUENCE {
@@ -56,18 +61,43 @@ pub(super) unsafe fn read(api: &'static Api, value: Handle, detail: Detail) -> R
             let item = |index| api.own(Release::Value, |out| api.item(value, index as i32, allocator, out));
             let items = (0..count).map(|index| read(api, item(index)?.handle, detail));
             return items.collect::<Result<Vec<_>>>().map(Values::list);
-        } else if kind != TENSOR {
-            return Ok(opaque);
+        }
+        let Some(View { element, shape, bytes }) = view(api, value)? else { return Ok(opaque) };
+        let bytes = if detail == Detail::Contents { bytes } else { &[] };
+        Ok(Values::tensor(shape, element.name, element.numbers(bytes)))
+    }
+}
+
+/// A tensor's numbers, where they lie.
+pub struct View<'a> {
+    pub element: &'static Element,
+    pub shape: Vec<i64>,
+    pub bytes: &'a [u8],
+}
+
+/// `None` unless it is a tensor of numbers.
+///
+/// # Safety
+/// `value` is a value of the runtime's that outlives the result.
+pub(super) unsafe fn view<'a>(api: &'static Api, value: Handle) -> Result<Option<View<'a>>> {
+    let (mut kind, mut rank, mut code, mut data) = (0, 0, 0, null_mut());
+    unsafe {
+        api.value_type(value, &mut kind)?;
+        if kind != TENSOR {
+            return Ok(None);
         }
         let description = api.own(Release::TensorDescription, |out| api.describe_tensor(value, out))?;
         api.element_type(description.handle, &mut code)?;
-        api.rank(description.handle, &mut count)?;
-        let mut shape = vec![0; count];
-        api.dimensions(description.handle, shape.as_mut_ptr(), count)?;
-        let Some(element) = Element::with_code(code) else { return Ok(opaque) };
+        api.rank(description.handle, &mut rank)?;
+        let mut shape = vec![0; rank];
+        api.dimensions(description.handle, shape.as_mut_ptr(), rank)?;
+        let Some(element) = Element::with_code(code) else { return Ok(None) };
         api.tensor_data(value, &mut data)?;
-        let length = if detail == Detail::Contents { element.bytes_for(&shape) } else { 0 };
-        let bytes = if length == 0 { &[][..] } else { std::slice::from_raw_parts(data, length) };
-        Ok(Values::tensor(shape, element.name, element.numbers(bytes)))
+        let length = element.bytes_for(&shape);
+        Ok(Some(View {
+            element,
+            shape,
+            bytes: if length == 0 { &[] } else { std::slice::from_raw_parts(data, length) },
+        }))
     }
 }

@@ -75,14 +75,14 @@ impl Archive {
     }
 
     /// The parameters, buffers and constants, on the CPU. Tied ones share their memory.
-    pub fn tensors(&mut self) -> Result<IndexMap<String, Stored>> {
+    pub fn tensors(&mut self, is_wanted: impl Fn(&str) -> bool) -> Result<IndexMap<String, Stored>> {
         let mut stored = IndexMap::new();
         for folder in ["weights", "constants"] {
             let index = self.read(&format!("data/{folder}/{}_{folder}_config.json", self.model))?;
             let payloads: Payloads =
                 serde_json::from_slice(&index).with_context(|| format!("the index of its {folder} is damaged"))?;
             let mut storages = HashMap::new();
-            for (name, payload) in payloads.config {
+            for (name, payload) in payloads.config.into_iter().filter(|(name, _)| is_wanted(name)) {
                 let tensor =
                     self.tensor(folder, &payload, &mut storages).with_context(|| format!("cannot read `{name}`"))?;
                 stored.insert(name, Stored { tensor, is_parameter: payload.is_param });

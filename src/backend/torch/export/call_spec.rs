@@ -1,10 +1,12 @@
-//! How an exported program's arguments nest, and how they flatten into its graph's inputs.
+//! How an exported program's arguments and results nest, and how they flatten into its graph's inputs and outputs.
 
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 use serde::Deserialize;
 
+use crate::backend::torch::format::Returned;
 use crate::backend::torch::inputs::{Datum, ModelInputs};
+use crate::backend::torch::value::Value;
 use crate::display::did_you_mean;
 
 /// PyTorch's serialised `TreeSpec`.
@@ -35,6 +37,14 @@ impl CallSpec {
         ))
     }
 
+    /// Each name, with the graph input that it is, unless it is a container of several.
+    pub fn arguments(&self) -> impl Iterator<Item = (&str, Option<usize>)> {
+        self.0.iter().scan(0, |leaves, (name, tree)| {
+            let first = std::mem::replace(leaves, *leaves + tree.leaves());
+            Some((name.as_str(), tree.container.is_none().then_some(first)))
+        })
+    }
+
     /// Any argument may be given by position or by name, as in a Python call.
     pub fn flatten<'a>(&self, arguments: &'a ModelInputs) -> Result<Vec<Leaf<'a>>> {
         let mut given: Vec<Option<&Datum>> =
@@ -61,7 +71,33 @@ impl CallSpec {
     }
 }
 
+pub struct ResultSpec(Tree);
+
+impl ResultSpec {
+    pub fn parse(json: &str) -> Result<Self> {
+        let (_version, root): (u32, Tree) =
+            serde_json::from_str(json).context("its description of the outputs is damaged")?;
+        Ok(Self(root))
+    }
+
+    /// `result` has the graph's outputs in a row.
+    pub fn group(&self, result: &Value) -> Result<Vec<Returned>> {
+        let Datum::List(leaves) = Datum::from_value(result)? else { bail!("its outputs are not in a row") };
+        let parts = if self.0.container.is_none() { std::slice::from_ref(&self.0) } else { &self.0.children_spec };
+        let (mut leaves, mut keys) = (leaves.into_iter(), self.0.keys().into_iter().flatten());
+        let group = |part: &Tree| {
+            let tensors = Datum::List(leaves.by_ref().take(part.leaves()).collect()).to_value()?.tensors()?;
+            Ok((keys.next().unwrap_or_default(), tensors))
+        };
+        parts.iter().map(group).collect()
+    }
+}
+
 impl Tree {
+    fn leaves(&self) -> usize {
+        if self.container.is_none() { 1 } else { self.children_spec.iter().map(Self::leaves).sum() }
+    }
+
     /// The keys, if it is a dictionary or a class with named fields.
     fn keys(&self) -> Option<Vec<String>> {
         let keys: Vec<serde_json::Value> = serde_json::from_str(self.context.as_str()?).ok()?;

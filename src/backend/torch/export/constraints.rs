@@ -146,6 +146,12 @@ impl Requirement {
         })
     }
 
+    /// A tensor's type, and those of its sizes that are fixed.
+    pub fn tensor(&self) -> Option<(Kind, Vec<Option<i64>>)> {
+        let Self::Tensor { kind, dimensions } = self else { return None };
+        Some((*kind, dimensions.iter().map(|it| it.size.symbol.is_none().then_some(it.size.offset)).collect()))
+    }
+
     pub fn describe(&self) -> String {
         match self {
             Self::Tensor { kind, dimensions } if dimensions.is_empty() => format!("{} scalar", dtype_name(*kind)),

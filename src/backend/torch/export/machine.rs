@@ -20,6 +20,7 @@ struct RawOperand {
 
 unsafe extern "C" {
     fn lb_program_new() -> Pointer;
+    fn lb_program_clone(program: Pointer) -> Pointer;
     fn lb_program_free(program: Pointer);
     fn lb_program_register(program: Pointer, constant: Pointer) -> Register;
     fn lb_program_call(
@@ -63,12 +64,25 @@ pub struct Interpreter {
     pub outputs: Vec<Register>,
 }
 
+// SAFETY: a program belongs to no thread, and shares only tensors, whose counts are atomic.
+unsafe impl Send for Interpreter {}
+
 // SAFETY, for each call below: `program` is live, its registers came from `lb_program_register`,
 // and the other arguments outlive the call.
 impl Interpreter {
     pub fn new() -> Result<Self> {
         let program = unsafe { Owned::new(lb_program_new(), lb_program_free) }?;
         Ok(Self { program, constants: HashSet::new(), inputs: Vec::new(), outputs: Vec::new() })
+    }
+
+    pub fn with_own_registers(&self) -> Result<Self> {
+        let program = unsafe { Owned::new(lb_program_clone(self.program.get()), lb_program_free) }?;
+        Ok(Self {
+            program,
+            constants: self.constants.clone(),
+            inputs: self.inputs.clone(),
+            outputs: self.outputs.clone(),
+        })
     }
 
     pub fn variable(&mut self) -> Result<Register> {

@@ -2,6 +2,7 @@
 //! calls through its dispatcher.
 
 mod archive;
+mod buffers;
 mod call_spec;
 mod compiler;
 mod constraints;
@@ -19,10 +20,10 @@ use anyhow::{Context, Result, bail, ensure};
 use indexmap::{IndexMap, IndexSet};
 use tch::Kind;
 
-pub use call_spec::CallSpec;
+pub use call_spec::{CallSpec, ResultSpec};
 
 use super::device::Device;
-use super::format::Format;
+use super::format::{Declared, Format, Returned, Runner, State};
 use super::inputs::{Datum, ModelInputs, kind_of};
 use super::value::Value;
 use super::weights::{self, scalar_type};
@@ -32,6 +33,7 @@ use crate::backend::marks::Mark;
 use crate::model::{SourceLine, Structure, parent_of};
 use crate::profile::Setup;
 use archive::{Archive, Stored};
+use buffers::Buffers;
 use compiler::{Compiler, Retarget, Scope};
 use constraints::Requirement;
 use machine::Interpreter;
@@ -47,7 +49,9 @@ pub struct Exported {
     marks: Vec<Mark>,
     stack_traces: IndexSet<String>,
     spec: CallSpec,
+    results: String,
     requirements: Vec<Requirement>,
+    buffers: Buffers,
 }
 
 /// The graph's inputs, once each has a register.
@@ -55,6 +59,7 @@ pub struct Exported {
 struct Inputs {
     scope: Scope,
     stored: HashMap<String, Register>,
+    buffers: Buffers,
     requirements: Vec<Requirement>,
 }
 
@@ -74,7 +79,7 @@ impl Exported {
             .context("it does not describe its inputs")?;
         let spec = CallSpec::parse(&root.in_spec, root.forward_arg_names.as_deref().unwrap_or_default())?;
 
-        let stored = archive.tensors()?;
+        let stored = archive.tensors(|_| true)?;
         let parameters = stored.iter().filter(|(_, stored)| stored.is_parameter);
         let parameters: Vec<_> =
             parameters.map(|(name, stored)| (holder(name), stored.tensor.shallow_clone())).collect();
@@ -108,7 +113,9 @@ impl Exported {
             marks: ownership.marks,
             stack_traces,
             spec,
+            results: root.out_spec.clone(),
             requirements: inputs.requirements,
+            buffers: inputs.buffers,
         })
     }
 }
@@ -131,9 +138,10 @@ fn declare_inputs(
                 let tensor = &stored.get(name).with_context(|| format!("the archive lacks `{name}`"))?.tensor;
                 let identity = (tensor.data_ptr(), tensor.size(), tensor.stride());
                 if !placed.contains_key(&identity) {
-                    placed.insert(identity.clone(), Value::tensor(&weights::place(tensor, device, cast)?)?);
+                    placed.insert(identity.clone(), weights::place(tensor, device, cast)?);
                 }
-                let register = compiler.machine.constant(&placed[&identity])?;
+                let register = compiler.machine.constant(&Value::tensor(&placed[&identity])?)?;
+                inputs.buffers.live.insert(name.clone(), placed[&identity].shallow_clone());
                 compiler.holders.insert(register, holder(name));
                 inputs.stored.insert(name.clone(), register);
                 register
@@ -226,6 +234,36 @@ impl Format for Exported {
     fn call(&mut self, bound: &Value, probe: Probe) -> Result<Value> {
         // SAFETY: `bind` gave one value for each requirement that has an input register.
         unsafe { self.machine.run(bound, probe != Probe::Plain) }
+    }
+
+    fn declared(&self) -> Vec<Declared> {
+        let tensor = |leaf: usize| self.requirements.get(leaf)?.tensor();
+        self.spec
+            .arguments()
+            .map(|(name, leaf)| Declared { name: name.to_owned(), tensor: leaf.and_then(tensor) })
+            .collect()
+    }
+
+    fn returned(&self, result: &Value) -> Result<Vec<Returned>> {
+        ResultSpec::parse(&self.results)?.group(result)
+    }
+
+    fn state(&self) -> Result<Option<State>> {
+        self.buffers.state().map(Some)
+    }
+
+    fn restore(&mut self, changed: &[String]) -> Result<()> {
+        self.buffers.restore(changed, &mut self.archive)
+    }
+
+    fn cache_length(&self) -> Option<i64> {
+        self.buffers.cache_length()
+    }
+
+    fn runner(&self) -> Result<Runner> {
+        let mut machine = self.machine.with_own_registers()?;
+        // SAFETY: as in `call`.
+        Ok(Box::new(move |bound| unsafe { machine.run(bound, false) }))
     }
 
     fn mark(&self, id: usize) -> Mark {

@@ -48,6 +48,8 @@ pub struct Module {
 #[derive(Deserialize)]
 pub struct ModuleSignature {
     pub in_spec: String,
+    #[serde(default)]
+    pub out_spec: String,
     pub forward_arg_names: Option<Vec<String>>,
 }
 

@@ -7,7 +7,7 @@ extern "C" {
 
 void lb_package_free(Package* package) { delete package; }
 
-Package* lb_package_load(const char* path, const IValue* handle) {
+Package* lb_package_load(const char* path, const IValue* handle, size_t callers) {
   return guarded([&] {
     c10::Device device = handle->toDevice();
     std::string built_for = Package::load_metadata_from_package(path, "model")["AOTI_DEVICE_KEY"];
@@ -15,12 +15,13 @@ Package* lb_package_load(const char* path, const IValue* handle) {
                 " and cannot run on ", device);
     // Without this the compiled code trusts its inputs, and reads past the end of a smaller one.
     setenv("AOTI_RUNTIME_CHECK_INPUTS", "1", 1);
-    return new Package(path, "model", false, 1, device.index());
+    return new Package(path, "model", false, callers, device.index());
   });
 }
 
-const char* lb_package_input_spec(Package* package) {
-  return guarded([&] { return lend(package->get_call_spec().at(0)); });
+// Of the inputs at 0, and of the outputs at 1.
+const char* lb_package_spec(Package* package, size_t which) {
+  return guarded([&] { return lend(package->get_call_spec().at(which)); });
 }
 
 IValue* lb_package_run(Package* package, const IValue* arguments) {

@@ -171,6 +171,8 @@ void append(Program* program, Instruction instruction) {
 extern "C" {
 
 Program* lb_program_new() { return guarded([] { return new Program(); }); }
+// With registers of its own and the same weights, for another thread.
+Program* lb_program_clone(const Program* program) { return guarded([&] { return new Program(*program); }); }
 void lb_program_free(Program* program) { delete program; }
 
 // Null gives a register that runs write to.

@@ -198,6 +198,16 @@ std::string describe_structure(Script& script, const Prober& prober) {
                   ",\"parameter_owners\":", json_array(find_parameters(script, frozen), json_string), "}");
 }
 
+// Changes when the value does. A tensor counts the writes to it, unless a run in inference mode made it.
+std::string stamp(const IValue& value) {
+  if (value.isTensor()) {
+    const at::Tensor& tensor = value.toTensor();
+    return c10::str(tensor.unsafeGetTensorImpl(), "@", tensor.defined() && !tensor.is_inference() ? tensor._version() : 0);
+  }
+  if (value.isList() || value.isTuple() || value.isGenericDict()) return json_array(parts_of(value), stamp);
+  return value.isObject() ? "" : describe(value);
+}
+
 }  // namespace
 
 extern "C" {
@@ -235,6 +245,15 @@ const char* lb_script_frames(const Script* script, size_t call) {
     const auto& callers = script->marks.at(observer.calls.at(call).mark).callers;
     for (auto caller = callers.rbegin(); caller != callers.rend(); ++caller) frames += original_frames(*caller);
     return lend(frames);
+  });
+}
+
+// Each attribute's name and stamp.
+const char* lb_script_state(const Script* script) {
+  return guarded([&] {
+    return lend(json_array(script->module.named_attributes(true), [](const auto& attribute) {
+      return "[" + json_string(attribute.name) + "," + json_string(stamp(attribute.value)) + "]";
+    }));
   });
 }
 

@@ -36,6 +36,7 @@ mod references;
 mod routines;
 #[cfg(feature = "libtorch")]
 mod rust_counts;
+mod serving;
 #[cfg(feature = "libtorch")]
 mod setup;
 #[cfg_attr(not(feature = "libtorch"), expect(dead_code, reason = "the tests of routines use a part of this"))]

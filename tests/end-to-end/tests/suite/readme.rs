@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-fn blocks(page: &str, language: &str) -> Vec<String> {
+pub fn blocks(page: &str, language: &str) -> Vec<String> {
     let text = std::fs::read_to_string(root().join(page)).unwrap();
     let found: Vec<String> = text
         .split("```")
@@ -23,7 +23,14 @@ fn the_readmes_profile_passes() {
 
 #[test]
 fn every_profile_in_the_manual_is_valid() {
-    for page in ["docs/profiles.md", "docs/models.md", "docs/onnx.md", "docs/pull-requests.md", "docs/routines.md"] {
+    for page in [
+        "docs/profiles.md",
+        "docs/models.md",
+        "docs/onnx.md",
+        "docs/pull-requests.md",
+        "docs/routines.md",
+        "docs/serving.md",
+    ] {
         for block in blocks(page, "toml") {
             assert!(!Project::new(&block).run(&["--list"]).assert_green().stdout.is_empty());
         }

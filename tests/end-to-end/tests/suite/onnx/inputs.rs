@@ -24,8 +24,8 @@ fn a_symbolic_dimension_is_set_by_a_sweep_or_by_one_input() {
 fn inputs_that_do_not_fit_are_answered_with_what_the_graph_takes() {
     let mistakes = [
         ("", "nothing gives the size of `length` in `input_ids`"),
-        ("sweep.lenght = [8]", "`lenght`, of the `sweep`, changes nothing; did you mean `length`?"),
-        ("input_shape = [1, 8]\nsweep.length = [9]", "`length`, of the `sweep`, changes nothing"),
+        ("sweep.lenght = [8]", "`lenght`, of the `sweep` or `mix`, changes nothing; did you mean `length`?"),
+        ("input_shape = [1, 8]\nsweep.length = [9]", "`length`, of the `sweep` or `mix`, changes nothing"),
         ("inputs = [{ name = 'input_id', shape = [1, 8] }]", "did you mean `input_ids`?"),
         ("input_shape = [2, 8]", "`input_ids` cannot be 2×8\n  expects  input_ids: int64 1×length, attention_mask"),
         ("inputs = [{ shape = [1, 8], dtype = 'int32' }]", "cannot be int32"),

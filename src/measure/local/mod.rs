@@ -1,5 +1,7 @@
 //! The side that this process has loaded.
 
+mod warming;
+
 use std::ops::RangeInclusive;
 use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
@@ -9,11 +11,14 @@ use indexmap::{IndexMap, IndexSet};
 use rustix::process::Pid;
 
 use super::interleave::{Handover, Runner};
-use super::readings::{Details, PartNames, Timing, WarmedUp};
-use super::warmup::{self, Length, WarmUp};
-use super::{Accounts, Threading, Timer, accounts, layout, placement};
+use super::load::{Crew, Shift, Traffic};
+use super::readings::{Details, PartNames, Timing};
+use super::scenario::{Cue, Driver, Stage};
+
+use super::{Accounts, Threading, Timer, layout, placement};
 use crate::backend::{Activity, Baton, Model, Probe, Segment, Slices, Work};
 use crate::model::{Inspection, TimeSplit};
+use crate::profile::{Load, Setup};
 use crate::quantity::{Fraction, Nanos};
 
 const REWARM_TIME: Duration = Duration::from_micros(300);
@@ -30,7 +35,10 @@ struct Workload {
 }
 
 pub struct LocalSide {
-    pub(super) model: Box<dyn Model>,
+    pub(super) driver: Driver,
+    /// Under load, once it is warm.
+    crew: Option<Crew>,
+    load: Option<Load>,
     pub threading: Threading,
     pub accounts: Accounts,
     threads: usize,
@@ -44,8 +52,7 @@ pub struct LocalSide {
     /// For each of the model's operators, its index in `kinds`.
     kind_of: Vec<usize>,
     workload: Workload,
-    /// Called after each run.
-    heartbeat: Work,
+
     /// In any lane, and to inspect it.
     calls: usize,
     plain_runs: usize,
@@ -56,11 +63,14 @@ pub struct LocalSide {
 
 impl LocalSide {
     /// `workload` comes with the threads that it runs on.
-    pub fn new(model: Box<dyn Model>, threads: usize, workload: (Work, usize), heartbeat: Work) -> Self {
+    pub fn new(model: Box<dyn Model>, setup: &Setup, workload: (Work, usize), heartbeat: Work) -> Result<Self> {
+        let threads = setup.thread_count();
         let (threading, accounts) = (Threading::of(&*model, threads), Accounts::of_this_system());
         let timer = (workload.1 == 1).then(|| Timer::new(Threading::Single, accounts));
-        Self {
-            model,
+        Ok(Self {
+            driver: Driver::new(setup, Stage { model, heartbeat })?,
+            crew: None,
+            load: setup.scenario.load,
             threading,
             accounts,
             threads,
@@ -71,36 +81,39 @@ impl LocalSide {
             kinds: IndexSet::from([String::new()]),
             kind_of: Vec::new(),
             workload: Workload { run: workload.0, timer },
-            heartbeat,
             calls: 0,
             plain_runs: 0,
             draw: 0,
             last_run: None,
-        }
+        })
     }
 
     fn time(&mut self, probe: Probe) -> Result<(Timing, Vec<Segment>)> {
-        // Inspection has the first values, and only the very first run may have them too.
-        self.draw += u64::from(self.calls > 0);
-        self.time_draw(probe, self.draw)
+        self.time_cue(probe, self.driver.read(None))
     }
 
-    fn time_draw(&mut self, probe: Probe, draw: u64) -> Result<(Timing, Vec<Segment>)> {
-        self.model.draw_inputs(draw)?;
+    fn time_cue(&mut self, probe: Probe, cue: Cue) -> Result<(Timing, Vec<Segment>)> {
+        // Inspection has the first values, and only the very first run may have them too.
+        self.draw += u64::from(self.calls > 0);
+        self.time_draw(probe, cue, self.draw)
+    }
+
+    fn time_draw(&mut self, probe: Probe, cue: Cue, draw: u64) -> Result<(Timing, Vec<Segment>)> {
+        self.driver.cue(cue, draw)?;
         (self.calls, self.plain_runs) = (self.calls + 1, self.plain_runs + usize::from(probe == Probe::Plain));
-        let timed = self.timer.run(&mut *self.model, probe)?;
-        (self.heartbeat)().map(|()| timed)
+        let timed = self.timer.run(&mut *self.driver.stage.model, probe)?;
+        (self.driver.stage.heartbeat)().map(|()| timed)
     }
 
     fn by_layer<'a>(&self, segments: impl Iterator<Item = &'a Segment>) -> Vec<Nanos> {
-        let mut times = vec![Nanos::ZERO; self.model.layers().names().len()];
+        let mut times = vec![Nanos::ZERO; self.driver.stage.model.layers().names().len()];
         segments.for_each(|segment| times[segment.layer] += segment.time);
-        self.model.layers().roll_up(&mut times);
+        self.driver.stage.model.layers().roll_up(&mut times);
         times
     }
 
     fn by_kind(&mut self, segments: &[Segment]) -> Vec<Nanos> {
-        let unseen = &self.model.operators()[self.kind_of.len()..];
+        let unseen = &self.driver.stage.model.operators()[self.kind_of.len()..];
         self.kind_of.extend(unseen.iter().map(|operator| self.kinds.insert_full(operator.kind.clone()).0));
         let mut times = vec![Nanos::ZERO; self.kinds.len()];
         for segment in segments.iter().filter(|segment| segment.activity != Activity::Overhead) {
@@ -116,16 +129,16 @@ impl LocalSide {
     fn watched_runs(&mut self, count: RangeInclusive<usize>) -> Result<Vec<Vec<Segment>>> {
         let (start, mut runs) = (Instant::now(), Vec::new());
         let wants_more = |runs: usize| runs < *count.start() || (runs < *count.end() && start.elapsed() < DETAIL_TIME);
-        while self.model.supports(Probe::Operators) && wants_more(runs.len()) {
-            runs.push(self.time(Probe::Operators)?.1);
+        while self.driver.stage.model.supports(Probe::Operators) && wants_more(runs.len()) {
+            let cue = self.driver.rewind_to_inspected()?;
+            runs.push(self.time_cue(Probe::Operators, cue)?.1);
         }
         Ok(runs)
     }
 
-    pub fn inspect(&mut self) -> Result<Inspection> {
-        let mut inspection = self.model.inspect()?;
+    pub fn inspect(&mut self, variant: usize) -> Result<Inspection> {
+        let mut inspection = self.driver.inspect(variant)?;
         self.calls += 1;
-        (self.heartbeat)()?;
         if inspection.structure.is_rust_code && !inspection.calls.is_empty() {
             inspection.time_splits = self.time_splits()?;
         }
@@ -138,7 +151,7 @@ impl LocalSide {
         for run in self.watched_runs(SPLIT_RUNS)? {
             let in_operators = self.by_layer(run.iter().filter(|it| matches!(it.activity, Activity::Operator(_))));
             let own_code = self.by_layer(run.iter().filter(|it| it.activity == Activity::Other));
-            for (layer, name) in self.model.layers().names().iter().enumerate() {
+            for (layer, name) in self.driver.stage.model.layers().names().iter().enumerate() {
                 let split = TimeSplit { in_operators: in_operators[layer], own_code: own_code[layer] };
                 let quickest = splits.entry(name.clone()).or_insert(split);
                 if split.own_code < quickest.own_code {
@@ -149,55 +162,15 @@ impl LocalSide {
         Ok(splits)
     }
 
-    pub fn warm_up(&mut self, wanted: &WarmUp) -> Result<WarmedUp> {
-        let start = Instant::now();
-        let probes: Vec<Probe> = Probe::ALL.into_iter().filter(|probe| self.model.supports(*probe)).collect();
-        self.model.empty_cache()?;
-        let calls_before = self.calls;
-        let compiling = self.model.compiling_runs();
-        // A probed graph compiles like the plain one, but then has nothing else left to warm.
-        for probe in wanted.probes.iter().filter(|probe| probes[1..].contains(probe)) {
-            let needed = if *probe == Probe::Layers { compiling } else { 1 };
-            let runs = if let Length::Runs(runs) = wanted.length { runs.min(needed) } else { needed };
-            (0..runs).try_for_each(|_| self.time(*probe).map(drop))?;
+    /// Starts and warms the callers if there are none yet. Without `load`, there is one.
+    pub fn serve(&mut self, traffic: Traffic) -> Result<Shift> {
+        if self.crew.is_none() {
+            let count = self.load.map_or(1, |load| load.concurrency);
+            self.crew
+                .insert(Crew::new(&mut self.driver, count, self.threads, self.accounts)?)
+                .warm_up(&mut self.driver)?;
         }
-        // Any model's first run is cold.
-        let cold = compiling.saturating_sub(self.plain_runs).max(usize::from(self.calls == 0));
-        let (mut runs, mut plain_runs) = (Vec::new(), Vec::new());
-        let plain_start = Instant::now();
-        let settled = loop {
-            let outcome = match wanted.length {
-                Length::Runs(runs) | Length::AsBefore(runs) => (plain_runs.len() >= runs).then_some(true),
-                Length::UntilSettled(longest) => {
-                    warmup::outcome(plain_runs.get(cold..).unwrap_or_default(), plain_start.elapsed(), longest)
-                }
-            };
-            if let Some(settled) = outcome {
-                break settled;
-            }
-            let (timing, _) = self.time(Probe::Plain)?;
-            plain_runs.push(timing.time);
-            runs.push(timing);
-        };
-        if wanted.workload {
-            (0..3).try_for_each(|_| (self.workload.run)())?;
-        }
-        // The thread pool exists by now.
-        self.timer = Timer::new(self.threading, self.accounts);
-        if self.threading == Threading::Pool {
-            self.helpers = accounts::busiest_helpers(self.threads - 1);
-        }
-        let (steady, last) = (plain_runs.get(cold..).unwrap_or_default(), &runs[runs.len() / 2..]);
-        let typical = warmup::levels(&plain_runs).next();
-        Ok(WarmedUp {
-            typical,
-            enough: (calls_before + cold).max(1) + warmup::cold_runs(steady),
-            solitary: !last.is_empty() && last.iter().all(|run| run.solitary),
-            took: start.elapsed(),
-            plain_runs,
-            settled,
-            probes,
-        })
+        self.crew.as_ref().context("there are no callers")?.serve(&mut self.driver, traffic)
     }
 
     /// Whether this side can take turns with the one at the other end of `socket`.
@@ -210,7 +183,7 @@ impl LocalSide {
         // An error drops it, which frees the other side.
         let mut baton = self.baton.take().context("there is no other side to take turns with")?;
         let _pinned = placement::pin_to(cpu);
-        let timed = self.timer.run_sliced(&mut *self.model, probe, &mut baton, slices)?;
+        let timed = self.timer.run_sliced(&mut *self.driver.stage.model, probe, &mut baton, slices)?;
         self.baton = Some(baton);
         Ok(timed)
     }
@@ -233,15 +206,16 @@ impl LocalSide {
             }
             details.use_times.push(times.into());
         }
-        let layers = self.model.layers().names();
+        let layers = self.driver.stage.model.layers().names();
         details.uses = uses.into_iter().map(|(layer, operator)| (layers[layer].clone(), operator)).collect();
-        details.operators = self.model.operators().to_vec();
-        if self.model.is_asynchronous() {
+        details.operators = self.driver.stage.model.operators().to_vec();
+        if self.driver.stage.model.is_asynchronous() {
             for _ in DETAIL_RUNS {
-                details.unsynchronised.push(self.timer.unsynchronised(&mut *self.model)?);
-                (self.heartbeat)()?;
+                self.driver.cue(self.driver.read(None), self.draw)?;
+                details.unsynchronised.push(self.timer.unsynchronised(&mut *self.driver.stage.model)?);
+                (self.driver.stage.heartbeat)()?;
             }
-            self.model.synchronize()?;
+            self.driver.stage.model.synchronize()?;
         }
         Ok(details)
     }
@@ -249,9 +223,11 @@ impl LocalSide {
 
 impl Runner for LocalSide {
     fn start_run(&mut self, probe: Probe, handover: Handover) -> Result<()> {
+        let cue;
         let (timing, segments) = if let (Some(cpu), Some(slices)) = (handover.cpu, handover.slices) {
             let draw = handover.draw.unwrap_or_default();
-            self.model.draw_inputs(draw)?;
+            cue = self.driver.read(handover.card);
+            self.driver.cue(cue, draw)?;
             if !std::mem::replace(&mut self.has_room, true) {
                 handover.padding.into_iter().for_each(layout::make_room);
             }
@@ -266,9 +242,10 @@ impl Runner for LocalSide {
             while handover.rewarm && woken.elapsed() < REWARM_TIME {
                 self.time(probe)?;
             }
+            cue = self.driver.read(handover.card);
             match handover.draw {
-                Some(draw) => self.time_draw(probe, draw),
-                None => self.time(probe),
+                Some(draw) => self.time_draw(probe, cue, draw),
+                None => self.time_cue(probe, cue),
             }?
         };
         let parts = match probe {
@@ -276,7 +253,7 @@ impl Runner for LocalSide {
             Probe::Layers => self.by_layer(segments.iter()),
             Probe::Operators => self.by_kind(&segments),
         };
-        self.last_run = Some(Timing { parts: parts.into(), ..timing });
+        self.last_run = Some(Timing { parts: parts.into(), cue, ..timing });
         Ok(())
     }
 
@@ -295,6 +272,6 @@ impl Runner for LocalSide {
     }
 
     fn part_names(&mut self) -> Result<PartNames> {
-        Ok(PartNames { layers: self.model.layers().names().clone(), kinds: self.kinds.clone() })
+        Ok(PartNames { layers: self.driver.stage.model.layers().names().clone(), kinds: self.kinds.clone() })
     }
 }

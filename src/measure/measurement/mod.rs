@@ -1,30 +1,32 @@
 //! One profile's workers, from the first load to the last round.
 
+mod rounds;
+mod under_load;
+
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::demand::{Demand, Demands, Quota};
+pub use under_load::Overloaded;
+
+use super::demand::{Demands, Quota};
+use super::inspections::{Inspected, inspect};
 use super::interleave::{CACHE_SENSITIVE, Handover, LONG_RUN, Lane, Rota, Runner, interleave, of_side, slice_for};
 use super::launch::{FirstRun, Ready, in_turn, launch};
+use super::load::Queue;
 use super::readings::Batch;
 use super::samples::ProcessSamples;
+use super::scenario::Deck;
 use super::warmup::{self, Length, WarmUp};
-use super::{Launcher, Measured, Samples, Side, Threading, Trends, placement};
+use super::{Launcher, Measured, Samples, Side, Threading, placement};
 use crate::backend::Probe;
 use crate::count::Counts;
-use crate::display::plural;
-use crate::model::Pairing;
-use crate::profile::Settings;
-use crate::quantity::Nanos;
-use crate::stats::{Costs, OpenCase, Round, Sampler, Spent};
 
-/// What one process's samples may take in the harness.
-const BYTES_FOR_A_PROCESS: usize = 3 << 20;
-/// Where every case reads slices, the report's times come from this many plain and probed whole runs.
-const WHOLE_RUNS_FOR_THE_REPORT: Quota = Quota([3, 1, 0]);
-const PROCESSES_FOR_A_CULPRIT: usize = 8;
+use crate::model::Pairing;
+use crate::profile::{Settings, Variant};
+use crate::quantity::Nanos;
+use crate::stats::{Costs, Round};
 
 pub struct Measurement<'a> {
     launcher: &'a dyn Launcher,
@@ -33,6 +35,11 @@ pub struct Measurement<'a> {
     /// The model, and then its baseline if that runs.
     sides: Vec<Side>,
     workers: Vec<Ready<'a>>,
+    /// For each of the sides, the variant that does most.
+    costliest: Vec<usize>,
+    queue: Queue,
+    /// The iterations that have been dealt, for each kind of `Turns`.
+    dealt: [u64; 3],
     /// Whether these workers hold the two ends of a baton.
     can_slice: bool,
     /// Set this before sampling begins.
@@ -58,25 +65,54 @@ impl<'a> Measurement<'a> {
         let mut launched = launch(launcher, &sides, 0, settings.timeout, first_run).into_iter();
         let costs = Costs { process: launcher.now() - began, ..Costs::default() };
         let mut workers = vec![launched.next().context("there is no model")??];
-        let inspection = workers[0].worker.inspect()?;
+        let Inspected { costliest: inspection, variant, items } = inspect(&mut workers[0], &sides[0], settings)?;
+        let mut costliest = vec![variant];
         let baseline = launched.next().map(|baseline| {
-            let inspected = baseline.and_then(|mut ready| ready.worker.inspect().inspect(|_| workers.push(ready)));
-            inspected.map_err(|error| format!("{error:#}"))
+            let inspected = baseline
+                .and_then(|mut ready| inspect(&mut ready, &sides[1], settings).inspect(|_| workers.push(ready)));
+            inspected
+                .inspect(|it| costliest.push(it.variant))
+                .map(|it| it.costliest)
+                .map_err(|error| format!("{error:#}"))
         });
         sides.truncate(workers.len());
         let pairing = baseline.as_ref().and_then(|it| it.as_ref().ok()).map(|it| Pairing::of(&inspection, it));
-        let samples = Samples { pairing: pairing.unwrap_or_default(), ..Samples::default() };
+        let samples = Samples {
+            pairing: pairing.unwrap_or_default(),
+            deck: Deck::of(&sides[0].setup),
+            load: sides[0].setup.scenario.load,
+            ..Samples::default()
+        };
         let measured = Measured {
             loaded: workers[0].loaded.clone(),
             counts: Counts::new(&inspection, settings),
             inspection,
             baseline,
             samples,
+            items,
+            labels: sides[0].setup.variants().iter().map(Variant::labels).collect(),
+            footprint: Default::default(),
+            load_times: Vec::new(),
             details: Default::default(),
             printed: workers[0].worker.printed(),
         };
-        let (can_slice, demands, rounds) = (false, Demands::default(), 0);
-        Ok(Self { launcher, settings, progress, sides, workers, can_slice, demands, rounds, costs, began, measured })
+        let (can_slice, demands, rounds, queue, dealt) = Default::default();
+        Ok(Self {
+            launcher,
+            settings,
+            progress,
+            sides,
+            workers,
+            costliest,
+            queue,
+            dealt,
+            can_slice,
+            demands,
+            rounds,
+            costs,
+            began,
+            measured,
+        })
     }
 
     /// Where settling again would be most of its cost, a later process takes as many runs as the first one needed.
@@ -98,7 +134,7 @@ impl<'a> Measurement<'a> {
             // Only the first process has inspected the model, and knows all that cannot be probed.
             let is_possible = |probe: &Probe| first_sides.get(index).is_none_or(|first| first.probes.contains(probe));
             let probes = probes.iter().copied().filter(is_possible).collect();
-            of_side(index, side.worker.start_warm_up(WarmUp { probes, workload, length }))
+            of_side(index, side.worker.start_warm_up(WarmUp { probes, workload, length, usual: self.costliest[index] }))
         };
         let together = self.sides.iter().all(Side::keeps_to_one_cpu);
         if together {
@@ -112,7 +148,10 @@ impl<'a> Measurement<'a> {
         });
         let process = ProcessSamples::new(self.workers[0].loaded.first_run, warmed.into_iter().collect::<Result<_>>()?);
         self.measured.samples.processes.push(process);
-        self.can_slice = self.workers.len() > 1 && self.measured.samples.suits_slices() && self.hand_out_baton()?;
+        self.can_slice = self.workers.len() > 1
+            && self.measured.samples.load.is_none()
+            && self.measured.samples.suits_slices()
+            && self.hand_out_baton()?;
         Ok(())
     }
 
@@ -184,23 +223,33 @@ impl<'a> Measurement<'a> {
             },
             slice: warmed[0].typical.filter(|_| turns == Turns::Sliced).map(slice_for),
             ordinal: self.rounds,
+            deck: self.measured.samples.deck.clone(),
+            first: self.dealt[turns as usize],
         };
         let round = Round { runs, most_runs: if round.fill.is_zero() { runs } else { round.most_runs }, ..round };
-        if turns == Turns::Alone {
-            return self.workers[0].worker.sample(&rota, round);
-        }
-        let mut sides: Vec<_> = self.workers.iter_mut().map(|side| &mut *side.worker as &mut dyn Runner).collect();
-        interleave(&mut sides, &rota, round, &|| self.launcher.now())
+        let batch = if turns == Turns::Alone {
+            self.workers[0].worker.sample(&rota, round)
+        } else {
+            let mut sides: Vec<_> = self.workers.iter_mut().map(|side| &mut *side.worker as &mut dyn Runner).collect();
+            interleave(&mut sides, &rota, round, &|| self.launcher.now())
+        };
+        batch.inspect(|batch| self.dealt[turns as usize] += batch.iterations.len() as u64)
     }
 
-    /// Threads that waited for a CPU while no other process wanted one waited for each other.
-    fn take_with_own_threads(&mut self, round: Round, quota: Quota, turns: Turns) -> Result<Batch> {
+    /// Also returns whether other processes were seen to use the CPUs meanwhile.
+    fn watching_neighbours<T>(&mut self, act: impl FnOnce(&mut Self) -> Result<T>) -> Result<(T, bool)> {
         let accounts = |this: &mut Self| -> Result<_> {
             let workers = this.workers.iter_mut().map(|side| side.worker.cpu_time()).sum::<Result<Nanos>>()?;
             Ok(this.launcher.cpu_accounts().map(|accounts| accounts.with_workers(workers)))
         };
-        let (before, mut batch, after) = (accounts(self)?, self.take(round, quota, turns)?, accounts(self)?);
-        if before.zip(after).is_none_or(|(before, after)| !after.had_neighbours_since(&before)) {
+        let (before, result, after) = (accounts(self)?, act(self)?, accounts(self)?);
+        Ok((result, before.zip(after).is_some_and(|(before, after)| after.had_neighbours_since(&before))))
+    }
+
+    /// Threads that waited for a CPU while no other process wanted one waited for each other.
+    fn take_with_own_threads(&mut self, round: Round, quota: Quota, turns: Turns) -> Result<Batch> {
+        let (mut batch, had_neighbours) = self.watching_neighbours(|this| this.take(round, quota, turns))?;
+        if !had_neighbours {
             let sides = batch.iterations.iter_mut().flat_map(|iteration| iteration.sides.iter_mut().zip(&self.workers));
             let own = sides.filter(|(_, side)| side.loaded.threading == Threading::Own);
             for timing in own.flat_map(|(lanes, _)| lanes.iter_mut()).filter(|timing| timing.disturbed) {
@@ -228,15 +277,21 @@ impl<'a> Measurement<'a> {
     /// The summed time of `subject` over `runs` more runs, which are not kept.
     #[cfg(feature = "bench")]
     pub fn time(&mut self, subject: &crate::profile::Subject, runs: usize) -> Result<Nanos> {
-        let (mut process, mut quota) = (ProcessSamples::default(), Quota::default());
+        let (mut quota, round) = (Quota::default(), Round::in_same_process(runs, Duration::MAX));
         quota.0[super::demand::probe_for(subject) as usize] = runs;
-        process.add(self.take(Round::in_same_process(runs, Duration::MAX), quota, Turns::Alone)?);
-        let times = Samples { processes: vec![process], ..Samples::default() }.times(
-            super::Role::Model,
-            subject,
-            super::View::AtMost,
-        );
-        Ok(times.pooled().into_iter().map(Nanos).sum())
+        match self.measured.samples.load {
+            Some(_) if *subject == crate::profile::Subject::Total => self.keep_served(round)?,
+            Some(_) => anyhow::bail!(super::LAYERS_UNDER_LOAD),
+            None => self.keep(round, quota, Turns::Alone)?,
+        }
+        // A mix and a generation come in whole blocks, which may be more runs than were asked for.
+        let mean = self
+            .measured
+            .samples
+            .times(super::Role::Model, subject, super::View::AtMost)
+            .statistic(crate::stats::Statistic::Mean);
+        self.measured.samples.processes.iter_mut().for_each(|process| process.iterations.clear());
+        Ok(mean.unwrap_or_default() * crate::quantity::Ratio(runs as f64))
     }
 }
 
@@ -246,83 +301,4 @@ enum Turns {
     /// Whole runs.
     InTurn,
     Sliced,
-}
-
-impl Sampler for Measurement<'_> {
-    type Error = anyhow::Error;
-
-    fn begin(&mut self) -> Result<()> {
-        (self.progress)("warming up");
-        let start = self.launcher.now();
-        // The runs that give the details warm the lane of the operators.
-        self.warm_up(vec![Probe::Layers])?;
-        let warmed = &self.measured.samples.processes[0].warmed_up;
-        let call = warmed[0].typical.or(self.measured.loaded.first_run).unwrap_or_default().duration();
-        let is_probed =
-            self.demands.includes(Demand::Times(Probe::Layers)) || self.demands.includes(Demand::Pairs(Probe::Layers));
-        self.costs = Costs {
-            process: self.costs.process + (self.launcher.now() - start),
-            run: call * self.sides.len() as u32 * if is_probed { 2 } else { 1 },
-            call,
-            runs_scatter: self.sides.len() > 1 && !self.can_slice,
-            pairs_keep_a_layout: self.sides.len() > 1 && !(self.can_slice && self.measured.padding().is_some()),
-            room: (BYTES_FOR_A_PROCESS / (self.sides.len() * self.measured.bytes_for_a_run())).max(1),
-        };
-        self.watch_operators()?;
-        let printed: Vec<String> = self.workers.iter().rev().map(|side| side.worker.printed()).collect();
-        printed.join("\n").trim().clone_into(&mut self.measured.printed);
-        Ok(())
-    }
-
-    fn sample(&mut self, mut round: Round, open: &[OpenCase]) -> Result<()> {
-        (self.progress)(&format!("{} so far, {} open", plural(self.spent().runs, "run"), plural(open.len(), "case")));
-        let (is_first, [own, pairs]) = (self.rounds == 0, self.demands.quotas(round, open));
-        // Pairs that no case needs say which layers are to blame, so they are worth taking while there may be blame.
-        let lacks_a_culprit = self.spent().processes < PROCESSES_FOR_A_CULPRIT && open.iter().any(OpenCase::is_beyond);
-        let pairs = if is_first || lacks_a_culprit { pairs.with_report() } else { pairs };
-        let own = own.with_report();
-        if round.fresh_process {
-            let is_judged = open.iter().any(|case| self.demands.of_cases.get(case.index) == Some(&Demand::FirstRuns));
-            let for_the_report = if pairs.most() == 0 { FirstRun::Timed } else { FirstRun::Untimed };
-            let expected = self.costs.process;
-            self.replace_workers([own, pairs], if is_judged { FirstRun::Judged } else { for_the_report })?;
-            // Its stay was sized to the last start, and a first fork is far quicker than that.
-            if pairs.most() > 0 && self.costs.process < expected {
-                round.fill = round.fill.mul_f64(self.costs.process.div_duration_f64(expected));
-            }
-        }
-        let (start, runs_before) = (self.launcher.now(), self.spent().runs);
-        let at_least = if is_first { WHOLE_RUNS_FOR_THE_REPORT } else { Quota::default() };
-        let or_for_the_report = if own.most() > 0 { own } else { at_least };
-        if pairs.most() == 0 || self.workers.len() == 1 {
-            self.keep(round, or_for_the_report, Turns::Alone)?;
-        } else if self.can_slice {
-            let deadline = round.deadline.mul_f64(own.most() as f64 / (own.most() + 2 * pairs.most()) as f64);
-            let deadline = if own.most() > 0 { deadline } else { round.deadline / 4 };
-            self.keep(Round { deadline, ..round }, or_for_the_report, Turns::Alone)?;
-            let deadline = round.deadline.saturating_sub(self.launcher.now() - start);
-            self.keep(Round { deadline, ..round }, pairs, Turns::Sliced)?;
-        } else {
-            self.keep(round, own.or(pairs), Turns::InTurn)?;
-        }
-        if let runs @ 1.. = self.spent().runs - runs_before {
-            self.costs.run = (self.launcher.now() - start) / runs as u32;
-        }
-        Ok(())
-    }
-
-    fn must_stop(&self) -> bool {
-        Trends::of(&self.measured).has_kept_too_much()
-    }
-
-    fn costs(&self) -> Costs {
-        self.costs
-    }
-
-    fn spent(&self) -> Spent {
-        let samples = &self.measured.samples;
-        let sliced = samples.iterations().filter(|iteration| iteration.sliced).count();
-        let runs = sliced.max(samples.iterations().count() - sliced);
-        Spent { elapsed: self.launcher.now() - self.began, runs, processes: samples.processes.len() }
-    }
 }

@@ -1,0 +1,124 @@
+//! The arguments of one variant of a profile.
+
+use anyhow::{Result, anyhow, bail};
+use tch::{Kind, Tensor};
+
+use super::draws::RandomInput;
+use super::export::example_inputs_of;
+use super::format::Format;
+use super::inputs::{Datum, InputMaker, ModelInputs, describe_arguments, kind_of};
+use super::value::Value;
+use crate::backend::Port;
+use crate::model::onnx_file::is_onnx;
+use crate::profile::{Input, NamedInput, Setup};
+
+pub struct Feed {
+    pub arguments: ModelInputs,
+    /// How many of them are the profile's or the model's own. Placeholders for `generate` follow.
+    given: usize,
+    random: Vec<RandomInput>,
+    pub items_per_run: Option<u64>,
+}
+
+/// Arguments as their format takes them.
+pub struct Bound {
+    pub inputs: Value,
+    /// What the model expects beside what it got, for errors.
+    pub comparison: String,
+}
+
+impl Bound {
+    pub fn new(format: &dyn Format, arguments: &ModelInputs) -> Result<Self> {
+        let comparison = format!("\n  expects  {}\n  got      {}", format.expects(), describe_arguments(arguments));
+        let inputs = format.bind(arguments).map_err(|error| anyhow!("the inputs do not fit: {error:#}{comparison}"))?;
+        Ok(Self { inputs, comparison })
+    }
+}
+
+pub fn failure(error: anyhow::Error, comparison: &str) -> anyhow::Error {
+    anyhow!("the model failed: {error:#}{comparison}")
+}
+
+impl Feed {
+    pub fn new(format: &mut dyn Format, setup: &Setup, device: tch::Device) -> Result<Self> {
+        let (cast, default_kind) = (setup.dtype.map(kind_of), format.float_kind().unwrap_or(Kind::Float));
+        let mut maker = InputMaker { device, cast, default_kind, random: Vec::new() };
+        tch::manual_seed(setup.seed as i64);
+        let generates = setup.scenario.generate.is_some();
+        let arguments =
+            if generates && setup.inputs.is_none() { Vec::new() } else { arguments_for(format, setup, &mut maker)? };
+        maker.random.iter_mut().try_for_each(RandomInput::lengthen)?;
+        let first_size = |shape: &[i64]| shape.first().map_or(1, |size| *size as u64);
+        let items_per_run = match setup.inputs.as_deref() {
+            // A list is a batch, as of images for a detector.
+            Some([(_, Input::List(items)), ..]) => Some(items.len() as u64),
+            _ => arguments.first().and_then(|(_, first)| first.describe().shapes().first().copied().map(first_size)),
+        };
+        let mut feed = Self { given: arguments.len(), arguments, random: maker.random, items_per_run };
+        let named = feed.ports(format);
+        for declared in
+            format.declared().into_iter().filter(|it| generates && named.iter().all(|port| port.name != it.name))
+        {
+            if let Some((kind, _)) = declared.tensor {
+                feed.arguments.push((Some(declared.name), Datum::Tensor(Tensor::f_empty([0], (kind, device))?)));
+            }
+        }
+        Ok(feed)
+    }
+
+    pub fn shallow_clone(&self) -> Self {
+        let arguments = self.arguments.iter().map(|(name, datum)| (name.clone(), datum.shallow_clone())).collect();
+        Self { arguments, random: self.random.iter().map(RandomInput::shallow_clone).collect(), ..*self }
+    }
+
+    /// One for each argument.
+    pub fn ports(&self, format: &dyn Format) -> Vec<Port> {
+        let declared = format.declared();
+        let mut by_position = declared.iter().map(|it| it.name.clone());
+        let port = |(index, (name, _)): (usize, &(Option<String>, Datum))| {
+            let name = name.clone().or_else(|| by_position.next()).unwrap_or_default();
+            let tensor = declared.iter().find(|it| it.name == name).and_then(|it| it.tensor.clone());
+            Port { name, sizes: tensor.map(|(_, sizes)| sizes).unwrap_or_default(), is_given: index < self.given }
+        };
+        self.arguments.iter().enumerate().map(port).collect()
+    }
+
+    pub fn draw(&mut self, draw: u64) -> Result<()> {
+        self.random.iter_mut().try_for_each(|input| input.draw(draw))
+    }
+
+    pub fn is_random(&self, tensor: &Tensor) -> bool {
+        self.random.iter().any(|random| random.tensor.data_ptr() == tensor.data_ptr())
+    }
+}
+
+/// Those that the ONNX model which this is compared with runs on.
+fn inputs_of_onnx(setup: &Setup) -> Option<Vec<NamedInput>> {
+    match setup.inputs_from.as_deref().filter(|other| is_onnx(other)) {
+        #[cfg(feature = "onnx")]
+        Some(model) => {
+            Some(crate::backend::onnx::inputs_for(model, setup).ok()?.into_iter().map(|it| (None, it)).collect())
+        }
+        _ => None,
+    }
+}
+
+/// The profile's inputs, or else the model's own, or else those of the model that it is compared with.
+fn arguments_for(format: &mut dyn Format, setup: &Setup, maker: &mut InputMaker) -> Result<ModelInputs> {
+    let mut own = if setup.inputs.is_none() && setup.dimensions.is_empty() { format.own_inputs()? } else { Vec::new() };
+    let lent = (own.is_empty() && (setup.inputs.is_none() || !setup.dimensions.is_empty()))
+        .then(|| inputs_of_onnx(setup))
+        .flatten();
+    if let Some(variable) = setup.dimensions.keys().next().filter(|_| lent.is_none()) {
+        bail!(
+            "`{variable}`, of the `sweep` or `mix`, changes nothing, since this is not an ONNX model; name it in a shape"
+        );
+    }
+    if let Some(inputs) = lent.as_ref().or(setup.inputs.as_ref()) {
+        return inputs.iter().map(|(name, input)| Ok((name.clone(), maker.make(input)?))).collect();
+    }
+    if let Some(examples) = setup.inputs_from.as_deref().filter(|_| own.is_empty()).and_then(example_inputs_of) {
+        (own, maker.cast) = (examples, maker.cast.or(format.float_kind()));
+    }
+    maker.adopt(&mut own).map(|()| own)
+}

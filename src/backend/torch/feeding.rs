@@ -1,0 +1,185 @@
+//! A format with the arguments of every variant, and those that a scenario has put in their place.
+
+use anyhow::{Context, Result, bail, ensure};
+
+use tch::{Kind, Tensor};
+
+use super::feed::{Bound, Feed};
+use super::format::{Format, Returned, State};
+use super::inputs::{Datum, ModelInputs, describe_arguments};
+use super::value::Value;
+use super::weights::is_float;
+use crate::backend::{Integers, OwnState, Port, Ports};
+use crate::display::plural;
+use crate::profile::Setup;
+
+pub struct Feeding {
+    pub format: Box<dyn Format>,
+    /// For each variant. Under `generate` they are not bound, since they have placeholders.
+    variants: Vec<(Feed, Option<Bound>)>,
+    variant: usize,
+    /// What a scenario has set, by the argument's position.
+    replaced: Vec<(usize, Datum)>,
+    /// The arguments with those, once a run has needed them.
+    with_replaced: Option<Bound>,
+    /// Of the last run, for a scenario that reads it.
+    pub result: Option<Value>,
+    state_as_loaded: Option<State>,
+}
+
+fn variants(format: &mut dyn Format, setup: &Setup, device: tch::Device) -> Result<Vec<(Feed, Option<Bound>)>> {
+    let mut make = |setup: &Setup| {
+        let feed = Feed::new(format, setup, device)?;
+        let bound = setup.scenario.generate.is_none().then(|| Bound::new(format, &feed.arguments)).transpose()?;
+        Ok((feed, bound))
+    };
+    setup.variants().iter().map(|variant| make(&variant.setup).map_err(|error| variant.explain(error))).collect()
+}
+
+/// The names of what differs.
+pub fn changed(before: &State, after: &State) -> Vec<String> {
+    before.iter().zip(after).filter(|(before, after)| before != after).map(|((name, _), _)| name.clone()).collect()
+}
+
+impl Feeding {
+    pub fn new(mut format: Box<dyn Format>, setup: &Setup, device: tch::Device) -> Result<Self> {
+        let variants = variants(&mut *format, setup, device)?;
+        let state_as_loaded = if setup.scenario.generate.is_some() { format.state()? } else { None };
+        Ok(Self {
+            format,
+            variants,
+            variant: 0,
+            replaced: Vec::new(),
+            with_replaced: None,
+            result: None,
+            state_as_loaded,
+        })
+    }
+
+    pub fn feed(&self) -> &Feed {
+        &self.variants[self.variant].0
+    }
+
+    /// Each variant, on the very same tensors.
+    pub fn share(&self) -> Result<Vec<(Feed, Bound)>> {
+        self.variants
+            .iter()
+            .map(|(feed, _)| Ok((feed.shallow_clone(), Bound::new(&*self.format, &feed.arguments)?)))
+            .collect()
+    }
+
+    pub fn choose(&mut self, variant: usize) {
+        (self.variant, self.with_replaced) = (variant, None);
+    }
+
+    pub fn draw(&mut self, draw: u64) -> Result<()> {
+        self.variants[self.variant].0.draw(draw)
+    }
+
+    pub fn shapes(&self) -> Vec<String> {
+        self.variants.iter().map(|(feed, _)| describe_arguments(&feed.arguments)).collect()
+    }
+
+    /// What the next run will get.
+    pub fn arguments(&self) -> ModelInputs {
+        let mut arguments = self.feed().shallow_clone().arguments;
+        self.replaced.iter().for_each(|(input, datum)| arguments[*input].1 = datum.shallow_clone());
+        arguments
+    }
+
+    pub fn bound(&mut self) -> Result<&Bound> {
+        let is_as_made = self.replaced.is_empty() && self.variants[self.variant].1.is_some();
+        if !is_as_made && self.with_replaced.is_none() {
+            self.with_replaced = Some(Bound::new(&*self.format, &self.arguments())?);
+        }
+        let as_made = self.variants[self.variant].1.as_ref();
+        self.with_replaced.as_ref().or(as_made).context("the inputs are not bound")
+    }
+
+    fn replace(&mut self, input: usize, datum: Datum) {
+        self.replaced.retain(|(earlier, _)| *earlier != input);
+        self.replaced.push((input, datum));
+        self.with_replaced = None;
+    }
+
+    fn tensor(&self, input: usize) -> Result<&Tensor> {
+        if let Datum::Tensor(tensor) = &self.feed().arguments[input].1 {
+            Ok(tensor)
+        } else {
+            bail!("it is not a tensor")
+        }
+    }
+
+    fn returned(&self) -> Result<Vec<Returned>> {
+        self.format.returned(self.result.as_ref().context("there has been no run")?)
+    }
+
+    /// `None` where that cannot be seen.
+    fn changed_since_loading(&self) -> Result<Option<Vec<String>>> {
+        Ok(self.state_as_loaded.as_ref().zip(self.format.state()?).map(|(before, after)| changed(before, &after)))
+    }
+}
+
+impl Ports for Feeding {
+    fn inputs(&self) -> Vec<Port> {
+        self.feed().ports(&*self.format)
+    }
+
+    fn outputs(&self) -> Result<Option<Vec<String>>> {
+        self.result.as_ref().map(|_| Ok(self.returned()?.into_iter().map(|(name, _)| name).collect())).transpose()
+    }
+
+    fn read(&self, input: usize) -> Result<Integers> {
+        let tensor = self.tensor(input)?;
+        Ok(Integers { shape: tensor.size(), values: tensor.f_reshape([-1])?.f_to_kind(Kind::Int64)?.try_into()? })
+    }
+
+    fn set(&mut self, input: usize, Integers { shape, values }: &Integers) -> Result<()> {
+        let like = self.tensor(input)?;
+        let tensor =
+            Tensor::f_from_slice(values)?.f_reshape(shape)?.f_to_kind(like.f_kind()?)?.f_to_device(like.device())?;
+        self.replace(input, Datum::Tensor(tensor));
+        Ok(())
+    }
+
+    fn carry(&mut self, links: &[(usize, usize)]) -> Result<()> {
+        let returned = self.returned()?;
+        for (input, output) in links {
+            let (mut datum, tensors) = (self.feed().arguments[*input].1.shallow_clone(), &returned[*output].1);
+            let wanted = datum.to_value()?.tensors()?.len();
+            ensure!(
+                wanted == tensors.len() && wanted > 0,
+                "input {input} has {}, and output {output} has {}",
+                plural(wanted, "tensor"),
+                tensors.len()
+            );
+            let mut tensors = tensors.iter().map(Tensor::shallow_clone);
+            datum.for_each_tensor(&mut |tensor| tensors.next().map(|next| *tensor = next).context("it was counted"))?;
+            self.replace(*input, datum);
+        }
+        self.result = None;
+        Ok(())
+    }
+
+    fn last_position(&self, output: usize) -> Result<Vec<Vec<f32>>> {
+        let tensor = self.returned()?.swap_remove(output).1.into_iter().next().context("it is not a tensor")?;
+        let (shape, described) = (tensor.size(), Datum::Tensor(tensor.shallow_clone()).describe());
+        ensure!(shape.len() >= 2 && is_float(tensor.f_kind()?) && tensor.numel() > 0, "it is {described}");
+        let last = tensor.f_reshape([shape[0], -1, shape[shape.len() - 1]])?.f_select(1, -1)?.f_to_kind(Kind::Float)?;
+        (0..shape[0]).map(|sequence| Ok(last.f_get(sequence)?.f_contiguous()?.try_into()?)).collect()
+    }
+
+    fn reset(&mut self) -> Result<()> {
+        (self.replaced, self.with_replaced, self.result) = (Vec::new(), None, None);
+        let changed = self.changed_since_loading()?.unwrap_or_default();
+        self.format.restore(&changed)
+    }
+
+    fn own_state(&self) -> Result<OwnState> {
+        Ok(match (self.changed_since_loading()?, self.format.cache_length()) {
+            (None, _) => OwnState::Hidden,
+            (Some(changed), None) if changed.is_empty() => OwnState::None,
+            (Some(_), length) => OwnState::Buffers(length),
+        })
+    }
+}

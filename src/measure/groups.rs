@@ -1,0 +1,50 @@
+//! The model's unprobed runs, by the inputs that they had.
+
+use indexmap::IndexMap;
+
+use super::readings::Timing;
+use super::{Measured, Series};
+use crate::backend::Probe;
+use crate::quantity::{Nanos, Ratio};
+
+/// The runs that had one value of a variable.
+#[derive(Default)]
+pub struct Group {
+    pub times: Vec<Nanos>,
+    /// To the baseline's, in each pair.
+    pub ratios: Vec<Ratio>,
+}
+
+impl Group {
+    pub fn slowdown(&self) -> Option<Ratio> {
+        Series::of_one_process(self.ratios.iter().copied()).median()
+    }
+}
+
+impl Measured {
+    /// Those behind `times` of the total.
+    pub fn shown_runs(&self) -> impl Iterator<Item = &Timing> {
+        let any_clean = self.samples.load.is_none() && self.samples.plain_runs().any(|run| !run.disturbed);
+        self.samples.plain_runs().filter(move |run| !(run.disturbed && any_clean))
+    }
+
+    /// By variable and value, in the order of the variants.
+    pub fn by_input(&self) -> IndexMap<&(String, String), Group> {
+        let mut groups: IndexMap<_, Group> =
+            self.labels.iter().flatten().map(|label| (label, Group::default())).collect();
+        let variables: Vec<&String> = self.labels[0].iter().map(|(variable, _)| variable).collect();
+        groups.sort_by_cached_key(|(variable, _), _| variables.iter().position(|known| *known == variable));
+        for run in self.shown_runs() {
+            self.labels[run.cue.variant].iter().for_each(|label| groups[label].times.push(run.time));
+        }
+        for iteration in self.samples.iterations() {
+            let plain = |side: usize| iteration.sides.get(side)?.get(Probe::Plain);
+            if let Some((run, baseline)) = plain(0).zip(plain(1)) {
+                self.labels[run.cue.variant]
+                    .iter()
+                    .for_each(|label| groups[label].ratios.push(run.time / baseline.time));
+            }
+        }
+        groups
+    }
+}

@@ -1,0 +1,104 @@
+//! Warms the side: every shape, its lanes, its usual run until that settles, and its callers.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::LocalSide;
+use crate::backend::Probe;
+use crate::measure::load::Traffic;
+use crate::measure::readings::WarmedUp;
+use crate::measure::scenario::Cue;
+use crate::measure::warmup::{self, Length, WarmUp};
+use crate::measure::{Threading, Timer, accounts};
+use crate::quantity::Nanos;
+use crate::stats::Round;
+
+impl LocalSide {
+    /// Returns the time from one run to the next, if they differ. A generation has a shape for each step.
+    fn warm_every_shape(&mut self, wanted: &WarmUp) -> Result<Option<Duration>> {
+        let (shapes, steps) = (self.driver.shapes(), self.driver.deck.steps);
+        if shapes.len() * steps == 1 || matches!(wanted.length, Length::Runs(0)) {
+            return Ok(None);
+        }
+        let passes = if steps > 1 { 1 } else { self.driver.stage.model.compiling_runs() + 1 };
+        let probes = wanted
+            .probes
+            .iter()
+            .copied()
+            .filter(|probe| *probe != Probe::Plain && self.driver.stage.model.supports(*probe));
+        let lanes: Vec<Probe> = probes.filter(|_| steps == 1).chain(vec![Probe::Plain; passes]).collect();
+        let mut took = vec![Duration::ZERO; self.driver.alike.len()];
+        for (probe, variant) in itertools::iproduct!(lanes, shapes) {
+            let start = Instant::now();
+            (0..steps).try_for_each(|step| self.time_cue(probe, Cue { variant, step }).map(drop))?;
+            took[variant] = start.elapsed();
+        }
+        let deck = &self.driver.deck;
+        Ok(Some(deck.variants().map(|variant| took[self.driver.alike[variant]]).sum::<Duration>() / deck.len() as u32))
+    }
+
+    /// Returns the time from one request to the next, with every caller busy.
+    fn warm_callers(&mut self, callers: usize) -> Result<Duration> {
+        let deck = self.driver.deck.clone();
+        let round = Round::in_same_process(2 * callers * deck.block(), warmup::LONGEST);
+        let served = self.serve(Traffic { rate: None, deck, first: 0, round })?.served;
+        Ok(served.iter().map(|it| it.call.time).sum::<Nanos>().duration() / (served.len() * callers) as u32)
+    }
+
+    pub fn warm_up(&mut self, wanted: &WarmUp) -> Result<WarmedUp> {
+        let start = Instant::now();
+        let probes: Vec<Probe> =
+            Probe::ALL.into_iter().filter(|probe| self.driver.stage.model.supports(*probe)).collect();
+        self.driver.stage.model.empty_cache()?;
+        self.driver.usual = wanted.usual;
+        let calls_before = self.calls;
+        let of_shapes = self.warm_every_shape(wanted)?;
+        let compiling = self.driver.stage.model.compiling_runs();
+        // A probed graph compiles like the plain one, but then has nothing else left to warm.
+        for probe in wanted.probes.iter().filter(|probe| probes[1..].contains(probe)) {
+            let needed = if *probe == Probe::Layers { compiling } else { 1 };
+            let runs = if let Length::Runs(runs) = wanted.length { runs.min(needed) } else { needed };
+            (0..runs).try_for_each(|_| self.time(*probe).map(drop))?;
+        }
+        // Any model's first run is cold.
+        let cold = compiling.saturating_sub(self.plain_runs).max(usize::from(self.calls == 0));
+        let (mut runs, mut plain_runs) = (Vec::new(), Vec::new());
+        let plain_start = Instant::now();
+        let settled = loop {
+            let outcome = match wanted.length {
+                Length::Runs(runs) | Length::AsBefore(runs) => (plain_runs.len() >= runs).then_some(true),
+                Length::UntilSettled(longest) => {
+                    warmup::outcome(plain_runs.get(cold..).unwrap_or_default(), plain_start.elapsed(), longest)
+                }
+            };
+            if let Some(settled) = outcome {
+                break settled;
+            }
+            let (timing, _) = self.time(Probe::Plain)?;
+            plain_runs.push(timing.time);
+            runs.push(timing);
+        };
+        if wanted.workload {
+            (0..3).try_for_each(|_| (self.workload.run)())?;
+        }
+        // The thread pool exists by now.
+        self.timer = Timer::new(self.threading, self.accounts);
+        if self.threading == Threading::Pool {
+            self.helpers = accounts::busiest_helpers(self.threads - 1);
+        }
+        let under_load = self.load.map(|load| self.warm_callers(load.concurrency)).transpose()?;
+        let (steady, last) = (plain_runs.get(cold..).unwrap_or_default(), &runs[runs.len() / 2..]);
+        let typical = warmup::levels(&plain_runs).next();
+        Ok(WarmedUp {
+            typical,
+            pace: under_load.or(of_shapes),
+            enough: (calls_before + cold).max(1) + warmup::cold_runs(steady),
+            solitary: !last.is_empty() && last.iter().all(|run| run.solitary),
+            took: start.elapsed(),
+            plain_runs,
+            settled,
+            probes,
+        })
+    }
+}

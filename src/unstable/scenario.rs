@@ -1,0 +1,45 @@
+//! A model under its profile's scenario, in the calling process.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use crate::backend::{Backends, Probe, process};
+use crate::measure::{Accounts, Driver, Stage, Threading, Timer};
+use crate::model::Values;
+
+/// It is driven and timed as a worker would.
+pub struct Driven {
+    driver: Driver,
+    timer: Timer,
+}
+
+impl Driven {
+    /// `settings` are the lines of one profile's table, with paths relative to `folder`. Under `generate`, this is the decoding.
+    pub fn load(folder: &Path, settings: &str) -> Result<Self> {
+        let (profile, backends) = (super::only_profile(folder, settings)?, Backends::default());
+        let setup = &profile.settings.setup;
+        process::use_allocator(setup.allocator);
+        backends.fetch(profile.model(), |line| eprintln!("{line}"))?;
+        let model = backends.start(profile.model(), setup)?.load(profile.model())?;
+        let timer = Timer::new(Threading::of(&*model, setup.thread_count()), Accounts::of_this_system());
+        Ok(Self { driver: Driver::new(setup, Stage { model, heartbeat: Box::new(|| Ok(())) })?, timer })
+    }
+
+    /// The nanoseconds that the harness would record for the next run.
+    pub fn time(&mut self) -> Result<f64> {
+        self.driver.cue(self.driver.read(None), 0)?;
+        Ok(self.timer.run(&mut *self.driver.stage.model, Probe::Plain)?.0.time.0)
+    }
+
+    /// The prompt, and the tokens that a generation chooses after it.
+    pub fn text(&mut self) -> Result<Vec<i64>> {
+        let text = self.driver.evaluate(0, None)?.inputs.context("it has no text")?;
+        Ok(text
+            .iter()
+            .flat_map(|(_, tokens)| &tokens.tensors)
+            .flat_map(Values::numbers)
+            .map(|token| token as i64)
+            .collect())
+    }
+}
