@@ -5,7 +5,7 @@ if [ -z "${ADOPTION_FOLDER:-}" ]; then
     folder=$(mktemp -d)
     trap 'rm -rf "$folder"' EXIT
     # What stays is how this machine reaches its tools, caches and registries.
-    mapfile -t kept < <(env | grep -E '^(HOME|XDG_CACHE_HOME|CARGO_HOME|RUSTUP_[A-Z]+|PIP_[A-Z_]+|HF_[A-Z_]+|REQUESTS_CA_BUNDLE|SSL_CERT_[A-Z]+|[A-Za-z]+_(proxy|PROXY))=')
+    mapfile -t kept < <(env | grep -E '^(CHECKS_TARGET_DIR|HOME|XDG_CACHE_HOME|CARGO_HOME|RUSTUP_[A-Z]+|PIP_[A-Z_]+|HF_[A-Z_]+|REQUESTS_CA_BUNDLE|SSL_CERT_[A-Z]+|[A-Za-z]+_(proxy|PROXY))=')
     env -i "${kept[@]}" PATH="$folder/tools/bin:$PATH" ADOPTION_FOLDER="$folder" bash "$0" "$@"
     exit
 fi
