@@ -38,7 +38,7 @@ use anyhow::{Result, anyhow};
 
 pub use baton::Baton;
 pub use model::{Activity, Caller, Model, Probe, Segment};
-pub use ports::{Integers, OwnState, Port, Ports};
+pub use ports::{Integers, OwnState, PAST, Port, Ports};
 pub use scopes::{LayerGuard, layer};
 
 use crate::display::did_you_mean;

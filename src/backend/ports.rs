@@ -2,6 +2,9 @@
 
 use anyhow::Result;
 
+/// Starts the name of each input that is part of a decoder's cache.
+pub const PAST: &str = "past_key_values.";
+
 /// One input of a model.
 #[derive(Clone, Debug, Default)]
 pub struct Port {

@@ -2,7 +2,6 @@
 
 use super::ProfileSpec;
 use super::budgets::{BudgetReader, Budgets};
-
 use super::node::{Entry, find};
 use super::routine::{self, RustKind};
 use super::runs::RunsReader;

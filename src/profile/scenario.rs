@@ -11,7 +11,6 @@ use super::inputs::NamedInput;
 use super::node::{Entry, Node, Read, Value, find};
 use super::sweep::{self, SweepPoint};
 use crate::display::{self, did_you_mean, plural};
-
 use crate::quantity::Nanos;
 
 const MAX_CALLERS: u64 = 256;

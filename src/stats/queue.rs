@@ -61,7 +61,7 @@ impl Congestion {
     }
 
     /// The requests that say as much as one independent one. In heavy traffic a queue forgets its length in about
-    /// (1 + c²) / (1 − u)²  arrivals, and only the part P meets it.
+    /// (1 + c²) / (1 − u)² arrivals, and only the part P meets it.
     pub fn cluster(self) -> f64 {
         1.0 + self.waiting * (1.0 + self.variability) / self.slack().powi(2)
     }

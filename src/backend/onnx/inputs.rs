@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::array::{Array, Element, elements_in};
 use super::graph::Graph;
 use super::{input_files, proto};
-use crate::backend::{Port, draws};
+use crate::backend::{PAST, Port, draws};
 use crate::display::{self, abridged, did_you_mean, printable};
 use crate::model::{Arguments, Operand, Values};
 use crate::profile::{Contents, Input, MAX_INPUT_BYTES, NamedInput, Setup, SweepPoint};
@@ -112,7 +112,7 @@ fn assign<'a, Item>(slots: &[Slot], given: &'a [(Option<String>, Item)]) -> Resu
 }
 
 fn explained(slots: &[Slot], error: anyhow::Error) -> anyhow::Error {
-    let is_decoder = slots.iter().any(|slot| slot.name.starts_with("past_key_values."));
+    let is_decoder = slots.iter().any(|slot| slot.name.starts_with(PAST));
     let hint = if is_decoder {
         "\n  it has a cache, and needs no `inputs` under generate = { prompt = 32, tokens = 16 }"
     } else {

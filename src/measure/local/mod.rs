@@ -14,7 +14,6 @@ use super::interleave::{Handover, Runner};
 use super::load::{Crew, Shift, Traffic};
 use super::readings::{Details, PartNames, Timing};
 use super::scenario::{Cue, Driver, Stage};
-
 use super::{Accounts, Threading, Timer, layout, placement};
 use crate::backend::{Activity, Baton, Model, Probe, Segment, Slices, Work};
 use crate::model::{Inspection, TimeSplit};

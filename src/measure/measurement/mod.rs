@@ -22,7 +22,6 @@ use super::warmup::{self, Length, WarmUp};
 use super::{Launcher, Measured, Samples, Side, Threading, placement};
 use crate::backend::Probe;
 use crate::count::Counts;
-
 use crate::model::Pairing;
 use crate::profile::{Settings, Variant};
 use crate::quantity::Nanos;

@@ -3,12 +3,11 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use super::carry::Carry;
-use crate::backend::{Integers, OwnState, Port, Ports};
+use crate::backend::{Integers, OwnState, PAST, Port, Ports};
 use crate::display::{abridged, printable};
 use crate::profile::PortName;
 
-const PAST: &str = "past_key_values";
-const PRESENT: &str = "present";
+const PRESENT: &str = "present.";
 const NO_CACHE: &str = "it has no cache, so a step would see only its own token. Export it with one: as .pt2 with transformers' `TorchExportableModuleWithStaticCache`, or as ONNX with `past_key_values.*` inputs (`decoder_model_merged.onnx` has them). For another kind of state, use `carry`";
 const HIDDEN_CACHE: &str = "this format hides any cache that it has, which then cannot be reset; name the .pt2 archive from before compiling, or pass the state in and out and `carry` it";
 
@@ -42,7 +41,7 @@ fn role_of(port: &Port) -> Role {
         "cache_position" => Role::CachePositions,
         "use_cache_branch" => Role::UsesPast,
         "num_logits_to_keep" | "logits_to_keep" if !port.is_given => Role::LogitsToKeep,
-        name if name.strip_prefix(PAST).is_some_and(|rest| rest.starts_with('.')) => Role::Past,
+        name if name.starts_with(PAST) => Role::Past,
         _ => Role::Other,
     }
 }
