@@ -48,3 +48,8 @@ def smol(folder: Path) -> None:
     tokenizer = transformers.AutoTokenizer.from_pretrained(SMOL)
     prompt = tokenizer("A test that fails at random is worse than no test, because").input_ids
     write(SMOL, folder / "smol", torch.tensor([prompt]))
+
+
+def both(folder: Path) -> None:
+    tiny(folder)
+    smol(folder)

@@ -157,7 +157,7 @@ def main(names: list[str]) -> None:
     jobs["onnx"] = partial(onnx_zoo.write, ZOO / "onnx", vision, minilm)
     jobs["tiny_llm"] = partial(llm_zoo.tiny, ZOO / "llm")
     usual = list(jobs)
-    jobs["llm"] = partial(llm_zoo.smol, ZOO / "llm")
+    jobs["llm"] = partial(llm_zoo.both, ZOO / "llm")
     jobs |= {"gate": for_the_gate_benchmark, "regressions": for_the_culprits_benchmark}
     if unknown := [name for name in names if name not in jobs]:
         sys.exit(f"no such model: {', '.join(unknown)}. There are: {', '.join(jobs)}")
