@@ -29,16 +29,38 @@ fn measure(harness: &Harness, settings: &str) -> Report {
     harness.measure(Project::new(&format!("[profile.m]\n{settings}")).file(), "m").unwrap()
 }
 
+/// Or the next model would get the last one's pages from the steady allocator.
+#[expect(unsafe_code)]
+fn return_freed_pages() {
+    // SAFETY: it only gives up memory that is free.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    unsafe {
+        libc::malloc_trim(0)
+    };
+}
+
+/// Of two processes with a model this large, the one that loaded first can be the slower by several percent.
 fn step_against_python() {
     let mut criterion = Criterion::default();
     for format in ["pt2", "onnx"] {
-        let path = zoo(&format!("llm/smol.{format}"));
-        ratio(&mut criterion, &format!("a step of SmolLM2 over Python's, {format}"), || {
-            let mut ours =
-                Driven::load(root(), &format!("model = {path:?}\ngenerate = {{ prompt = 32, tokens = 16 }}")).unwrap();
-            let mut python = python_runner("run_decoder.py", &[path.as_ref(), "32".as_ref(), "16".as_ref()]);
-            move |is_ours| if is_ours { ours.time().unwrap() } else { python() }
+        let (path, name) = (zoo(&format!("llm/smol.{format}")), format!("a step of SmolLM2 over Python's, {format}"));
+        let settings = format!("model = {path:?}\ngenerate = {{ prompt = 32, tokens = 16 }}");
+        let ours = || Driven::load(root(), &settings).unwrap();
+        let python = || {
+            let mut step = python_runner("run_decoder.py", &[path.as_ref(), "32".as_ref(), "16".as_ref()]);
+            step();
+            step
+        };
+        let [one, other] = ["ours", "Python's"].map(|first| {
+            return_freed_pages();
+            ratio(&mut criterion, &format!("{name}, {first} loaded first"), || {
+                let early = (first == "ours").then(ours);
+                let (mut python, mut ours) = (python(), early.unwrap_or_else(ours));
+                move |is_ours| if is_ours { ours.time().unwrap() } else { python() }
+            })
+            .unwrap()
         });
+        println!("{name} = {:.4}, the geometric mean of both orders\n", (one * other).sqrt());
     }
 }
 

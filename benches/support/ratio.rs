@@ -11,8 +11,12 @@ use super::{median, root};
 
 const WARM_UP_RUNS: usize = 20;
 
-/// `time(true)` is the numerator. The two take turns to go first.
-pub fn ratio<Time: FnMut(bool) -> f64>(criterion: &mut Criterion, name: &str, set_up: impl Fn() -> Time) {
+/// `time(true)` is the numerator. The two take turns to go first. `None` if a filter left it out.
+pub fn ratio<Time: FnMut(bool) -> f64>(
+    criterion: &mut Criterion,
+    name: &str,
+    set_up: impl Fn() -> Time,
+) -> Option<f64> {
     let (mut time, mut ratios) = (None, Vec::new());
     let mut group = criterion.benchmark_group("ratio");
     group
@@ -36,9 +40,9 @@ pub fn ratio<Time: FnMut(bool) -> f64>(criterion: &mut Criterion, name: &str, se
             Duration::from_nanos((0..pairs).map(|_| pair()).sum::<f64>() as u64)
         });
     });
-    if !ratios.is_empty() {
-        println!("{name} = {:.4}, the median of {} pairs\n", median(ratios.iter().copied()), ratios.len());
-    }
+    let middle = (!ratios.is_empty()).then(|| median(ratios.iter().copied()))?;
+    println!("{name} = {middle:.4}, the median of {} pairs\n", ratios.len());
+    Some(middle)
 }
 
 /// Each call times one run in a script of `benches`, under the same allocator setting.
