@@ -7,7 +7,7 @@ mod support;
 use std::time::{Duration, Instant};
 
 use criterion::Criterion;
-use latency_budget::unstable::Driven;
+use latency_budget::unstable::{Driven, trim_heap};
 use latency_budget::{Harness, Report};
 use rustix::time::{ClockId, clock_gettime};
 use support::ratio::{python_runner, ratio};
@@ -29,16 +29,6 @@ fn measure(harness: &Harness, settings: &str) -> Report {
     harness.measure(Project::new(&format!("[profile.m]\n{settings}")).file(), "m").unwrap()
 }
 
-/// Or the next model would get the last one's pages from the steady allocator.
-#[expect(unsafe_code)]
-fn return_freed_pages() {
-    // SAFETY: it only gives up memory that is free.
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    unsafe {
-        libc::malloc_trim(0)
-    };
-}
-
 /// Of two processes with a model this large, the one that loaded first can be the slower by several percent.
 fn step_against_python() {
     let mut criterion = Criterion::default();
@@ -52,7 +42,8 @@ fn step_against_python() {
             step
         };
         let [one, other] = ["ours", "Python's"].map(|first| {
-            return_freed_pages();
+            // Or the next model would get the last one's pages from the steady allocator.
+            trim_heap();
             ratio(&mut criterion, &format!("{name}, {first} loaded first"), || {
                 let early = (first == "ours").then(ours);
                 let (mut python, mut ours) = (python(), early.unwrap_or_else(ours));

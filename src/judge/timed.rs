@@ -88,7 +88,6 @@ pub struct Judge<'a> {
     trends: Trends,
     /// `None` unless calibration applies.
     scale: Option<Ratio>,
-
     min_effect: Fraction,
 }
 
@@ -107,14 +106,12 @@ impl<'a> Judge<'a> {
             any_disturbed: samples.any_disturbed(),
             noise: Noise { wandering_spread, ..if scale.is_some() { Noise::CALIBRATED } else { Noise::ABSOLUTE } },
             calls: [calls_in(|it| !it.sliced), calls_in(|it| it.sides.len() > 1)],
-            call: match samples.load {
-                Some(Load { rate: Some(rate), .. }) => Duration::from_secs_f64(1.0 / rate),
-                load => calls.median().unwrap_or_default().duration() / load.map_or(1, |load| load.concurrency as u32),
-            },
+            call: samples.load.and_then(Load::between_arrivals).unwrap_or_else(|| {
+                calls.median().unwrap_or_default().duration() / samples.load.map_or(1, |load| load.concurrency as u32)
+            }),
             moves_tensors: measured.padding().is_some() && samples.any_sliced() && samples.suits_slices(),
             trends: Trends::of(measured),
             scale,
-
             min_effect: spec.settings.min_effect,
         }
     }

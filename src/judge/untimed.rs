@@ -16,7 +16,6 @@ pub struct Standing {
     /// What becomes of all the comparisons, when no baseline is to run.
     pub settled: Option<Outcome>,
     pub deviation: Option<Result<Deviation, String>>,
-
     pub load_time: Option<Outcome>,
     pub failure_to_weigh: Option<Outcome>,
 }

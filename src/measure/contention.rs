@@ -17,8 +17,9 @@ use crate::quantity::{Fraction, Nanos, Ratio};
 const TOLERATED_PART: Fraction = Fraction(0.05);
 const TOLERATED_TIME: Nanos = Nanos::micros(100.0);
 
-pub fn is_tolerated(wait: Nanos, run: Nanos) -> bool {
-    wait <= TOLERATED_TIME.max(run * TOLERATED_PART)
+/// The longest doubtful wait that leaves a run undisturbed.
+pub fn tolerated_in(run: Nanos) -> Nanos {
+    TOLERATED_TIME.max(run * TOLERATED_PART)
 }
 
 /// Which threads do a model's work.
@@ -127,7 +128,7 @@ impl Meter {
     }
 
     fn wait_in(&self, used: Usage, wall: Nanos) -> Wait {
-        let tolerated = TOLERATED_TIME.max(wall * TOLERATED_PART);
+        let tolerated = tolerated_in(wall);
         let preemptions = used.switches.preempted as u32;
         let all_queued = used.queued + used.others_queued;
         let helpers_cpu = used.process_cpu.less(used.cpu);

@@ -184,7 +184,6 @@ impl Samples {
             let read = process.reader(Role::Model, subject, view);
             move |iteration: &Iteration| {
                 let factor = overall.zip(nearby.next()).map_or(Ratio::SAME, |(overall, nearby)| overall / nearby);
-
                 Some(read(iteration).filter(|_| !iteration.sliced)?.time * factor)
             }
         })

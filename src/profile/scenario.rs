@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -99,6 +100,11 @@ impl Scenario {
 }
 
 impl Load {
+    /// On average, under a `rate`.
+    pub fn between_arrivals(self) -> Option<Duration> {
+        self.rate.map(|rate| Duration::from_secs_f64(1.0 / rate))
+    }
+
     /// The longest that a request can take on average, if the `rate` is to be kept up.
     pub fn allowance(self) -> Option<Nanos> {
         self.rate.map(|rate| Nanos(1e9 * self.concurrency as f64 / rate))

@@ -115,8 +115,7 @@ impl Schedule {
             each.filter_map(|((question, terms), cluster)| Some(runs(question.statistic?, terms, *cluster))).max()
         };
         let runs_for_a_bound =
-            most(&|statistic, terms, cluster| (statistic.runs_needed(terms.risk) as f64 * cluster).ceil() as usize)
-                .unwrap_or(0);
+            most(&|statistic, terms, cluster| statistic.clustered_runs_needed(terms.risk, cluster)).unwrap_or(0);
         let for_spells = most(&|statistic, terms, cluster| {
             let at_half_the_limit = spells::hidden_part(statistic, 1.0, 2.0);
             spells::runs_to_meet(

@@ -69,7 +69,7 @@ pub fn sample_sequentially<S: Sampler, Answer: AsRef<Assessment>>(
             question: questions[index],
             runs_for_a_bound: questions[index]
                 .statistic
-                .map_or(0, |it| (it.runs_needed(terms[index].risk) as f64 * clusters[index]).ceil() as usize),
+                .map_or(0, |it| it.clustered_runs_needed(terms[index].risk, clusters[index])),
             assessment: answers[index].as_ref().map(|answer| *answer.as_ref()),
         };
         if design.stopping == Stopping::WhenDecided && sampler.must_stop() {

@@ -38,6 +38,11 @@ impl Statistic {
     pub fn runs_needed(self, risk: f64) -> usize {
         self.probability().map_or(RUNS_FOR_A_MEAN, |probability| (risk.ln() / probability.ln()).ceil() as usize)
     }
+
+    /// The same where `cluster` successive runs count as one.
+    pub fn clustered_runs_needed(self, risk: f64, cluster: f64) -> usize {
+        (self.runs_needed(risk) as f64 * cluster).ceil() as usize
+    }
 }
 
 pub fn median(samples: &[f64]) -> f64 {

@@ -99,11 +99,8 @@ impl Check {
         let for_spells = spells::runs_to_meet(hidden, self.spell, spell_risk);
         let shorter_spell =
             (terms.is_last && runs < for_spells).then(|| spells::spell_met_within(runs, hidden, spell_risk));
-        let for_a_bound = if noise.once_per_process {
-            1
-        } else {
-            (statistic.runs_needed(terms.risk) as f64 * noise.cluster).ceil() as usize
-        };
+        let for_a_bound =
+            if noise.once_per_process { 1 } else { statistic.clustered_runs_needed(terms.risk, noise.cluster) };
         let lacks_runs = runs < for_spells && !terms.is_last;
         // Step 10: spells that were seen widen both sides.
         let spell = shorter_spell.unwrap_or(self.spell);

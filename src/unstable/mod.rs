@@ -17,6 +17,7 @@ pub use in_process::InProcess;
 #[cfg(any(feature = "libtorch", feature = "onnx"))]
 pub use scenario::Driven;
 
+pub use crate::backend::process::trim_heap;
 pub use crate::backend::{Probe, files_of};
 pub use crate::files::write_atomically;
 pub use crate::git::Git;

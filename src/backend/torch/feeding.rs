@@ -1,7 +1,6 @@
 //! A format with the arguments of every variant, and those that a scenario has put in their place.
 
 use anyhow::{Context, Result, bail, ensure};
-
 use tch::{Kind, Tensor};
 
 use super::feed::{Bound, Feed};

@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::desk::{Served, Shift};
-use crate::measure::contention::is_tolerated;
+use crate::measure::contention::tolerated_in;
 use crate::measure::readings::Timing;
 use crate::quantity::Nanos;
 
@@ -72,7 +72,7 @@ impl Queue {
                 });
             let (wall, time) = (served.delay + call.wall, queued + service);
             let doubt = time - (least_queued + least_service);
-            let disturbed = !is_tolerated(doubt, time);
+            let disturbed = doubt > tolerated_in(time);
             let request = Some(Box::new(Request {
                 service,
                 least_service,

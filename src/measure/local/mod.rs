@@ -51,7 +51,6 @@ pub struct LocalSide {
     /// For each of the model's operators, its index in `kinds`.
     kind_of: Vec<usize>,
     workload: Workload,
-
     /// In any lane, and to inspect it.
     calls: usize,
     plain_runs: usize,

@@ -1,7 +1,5 @@
 //! What a measurement does for each round that the sampling loop asks for.
 
-use std::time::Duration;
-
 use anyhow::Result;
 
 use super::{Measurement, Turns};
@@ -9,6 +7,7 @@ use crate::backend::Probe;
 use crate::display::plural;
 use crate::measure::demand::{Demand, Quota};
 use crate::measure::{FirstRun, Trends};
+use crate::profile::Load;
 use crate::stats::{Costs, OpenCase, Round, Sampler, Spent};
 
 /// What one process's samples may take in the harness.
@@ -27,9 +26,7 @@ impl Sampler for Measurement<'_> {
         self.warm_up(vec![Probe::Layers])?;
         let warmed = &self.measured.samples.processes[0].warmed_up;
         let typical = warmed[0].typical.or(self.measured.loaded.first_run).unwrap_or_default().duration();
-        let between_arrivals =
-            self.measured.samples.load.and_then(|load| load.rate).map(|rate| Duration::from_secs_f64(1.0 / rate));
-        let call = between_arrivals.or(warmed[0].pace).unwrap_or(typical);
+        let call = self.measured.samples.load.and_then(Load::between_arrivals).or(warmed[0].pace).unwrap_or(typical);
         let is_probed =
             self.demands.includes(Demand::Times(Probe::Layers)) || self.demands.includes(Demand::Pairs(Probe::Layers));
         self.costs = Costs {
