@@ -18,9 +18,13 @@ mod settings;
 mod source;
 mod sweep;
 #[cfg(test)]
+mod sweep_mistakes;
+#[cfg(test)]
 mod tests;
 pub mod units;
 mod variants;
+
+use std::collections::HashMap;
 
 use anyhow::{Result, bail};
 
@@ -43,6 +47,7 @@ pub use sweep::SweepPoint;
 pub use variants::Variant;
 
 use crate::display::{did_you_mean, plural};
+use overrides::{Points, Resolver};
 
 const SECTIONS: [&str; 2] = ["profile", "defaults"];
 
@@ -111,23 +116,36 @@ pub fn parse(source: &Source, options: ParseOptions) -> Result<Vec<ProfileSpec>>
         anyhow::anyhow!("{path} has {}\n\n{}", plural(problems.len(), "error"), source.render(problems))
     };
     let root = node::parse(&source.text).map_err(|problems| refuse(&problems))?;
-    let (problems, machines) = (Vec::new(), Vec::new());
-    let mut resolver =
-        overrides::Resolver { source, registered, only_routines, defaults: &[], profiles: &[], problems, machines };
+    let folder = &source.folder();
+    let mut resolver = Resolver {
+        source,
+        folder,
+        points: Points::Telling,
+        registered,
+        only_routines,
+        defaults: &[],
+        profiles: &[],
+        problems: Vec::new(),
+        first_wordings: HashMap::new(),
+        machines: Vec::new(),
+    };
     let unknown = root.iter().filter(|entry| !SECTIONS.contains(&entry.key.as_str()));
     resolver.problems.extend(unknown.map(|entry| entry.unknown(SECTIONS)));
     resolver.defaults = resolver.table(node::find(&root, "defaults"));
     let tables = resolver.table(node::find(&root, "profile"));
     resolver.profiles = tables;
-    let wanted = tables.iter().filter(|table| only.is_none_or(|only| table.key == only));
-    let profiles: Vec<ProfileSpec> = wanted.flat_map(|table| resolver.resolve(table, machine)).collect();
-
-    let mut problems = resolver.problems;
-    problems.sort_by(|a, b| (a.span.start, &a.message).cmp(&(b.span.start, &b.message)));
-    problems.dedup();
-    if !problems.is_empty() {
-        return Err(refuse(&problems));
-    }
+    let mut resolve = |points| {
+        resolver.points = points;
+        let wanted = tables.iter().filter(|table| only.is_none_or(|only| table.key == only));
+        let profiles: Vec<ProfileSpec> = wanted.flat_map(|table| resolver.resolve(table, machine)).collect();
+        let problems = &mut resolver.problems;
+        problems.sort_by(|a, b| (a.span.start, &a.message).cmp(&(b.span.start, &b.message)));
+        problems.dedup();
+        if problems.is_empty() { Ok(profiles) } else { Err(refuse(problems)) }
+    };
+    // Sweeps can have many thousands of points between them, which a file with a mistake need not wait for.
+    resolve(Points::Telling)?;
+    let profiles = resolve(Points::All)?;
     if tables.is_empty() {
         bail!("{path} has no profiles; add a [profile.NAME] table with a `model`");
     }

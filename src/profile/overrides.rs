@@ -1,5 +1,11 @@
 //! Lays `[defaults]`, a profile's table, and its `at` and `machine` tables over one another.
 
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+use std::path::Path;
+
+use indexmap::IndexSet;
+
 use super::ProfileSpec;
 use super::budgets::{BudgetReader, Budgets};
 use super::node::{Entry, find};
@@ -56,13 +62,25 @@ struct Uses {
     budgeted: Vec<String>,
 }
 
+/// Which points of each sweep to resolve.
+#[derive(Clone, Copy)]
+pub enum Points {
+    /// Enough to find the mistakes.
+    Telling,
+    All,
+}
+
 pub struct Resolver<'a> {
     pub source: &'a Source,
+    pub folder: &'a Path,
+    pub points: Points,
     pub registered: &'a [(&'a str, RustKind)],
     pub only_routines: bool,
     pub defaults: &'a [Entry],
     pub profiles: &'a [Entry],
     pub problems: Vec<Problem>,
+    /// The first wording of each mistake in what runs are given. Other points would repeat it with their own figures.
+    pub first_wordings: HashMap<Range<usize>, String>,
     /// Every `--machine` label that the file has mentioned so far.
     pub machines: Vec<String>,
 }
@@ -84,17 +102,11 @@ impl<'a> Resolver<'a> {
         let own = self.table(Some(profile));
         let machines = self.table(find(own, "machine"));
         self.machines.extend(machines.iter().map(|entry| entry.key.clone()));
-        let chosen = machines.iter().find(|entry| Some(entry.key.as_str()) == machine);
-        let mut points = Vec::new();
-        let mut labels = Vec::new();
-        for overrides in machines.iter().map(Some).chain([None]) {
-            let variant = self.variant(profile, own, overrides);
-            labels.extend(variant.iter().flat_map(point_labels));
-            if overrides.map(|entry| &entry.key) == chosen.map(|entry| &entry.key) {
-                points = variant;
-            }
-        }
-        self.check_at_tables(own, &labels);
+        let chosen = machines.iter().position(|entry| Some(entry.key.as_str()) == machine);
+        let mut variants: Vec<_> =
+            machines.iter().map(Some).chain([None]).map(|overrides| self.variant(profile, own, overrides)).collect();
+        self.check_at_tables(own, variants.iter().flatten());
+        let mut points = variants.swap_remove(chosen.unwrap_or(machines.len()));
 
         let exists = |labels: &Vec<String>| machine.is_some_and(|machine| labels.iter().any(|label| label == machine));
         points.retain(|point| point.settings.machines.as_ref().is_none_or(exists));
@@ -108,12 +120,10 @@ impl<'a> Resolver<'a> {
     }
 
     fn variant(&mut self, profile: &'a Entry, own: &'a [Entry], machine: Option<&'a Entry>) -> Vec<ProfileSpec> {
+        let earlier_problems = self.problems.len();
         let machine = self.table(machine);
         let sweep = [machine, own, self.defaults].into_iter().find_map(|table| find(table, "sweep"));
-        let points = sweep::product(sweep, sweep::Repeats::Refused).unwrap_or_else(|problem| {
-            self.problems.push(problem);
-            Vec::new()
-        });
+        let points = self.points_of(sweep, [own, machine]);
         let (mut uses, mut profiles) = (Uses::default(), Vec::new());
         for point in &points {
             let mut in_phase = |phase| {
@@ -127,17 +137,18 @@ impl<'a> Resolver<'a> {
         }
         // Each phase is a sweep of its own.
         profiles.sort_by_key(|profile| profile.scenario().phase());
-        self.check_at_tables(machine, &profiles.iter().flat_map(point_labels).collect::<Vec<_>>());
+        self.check_at_tables(machine, &profiles);
 
         let may_read_them = profiles
             .iter()
             .any(|point| self.may_be_routine(point.settings.model.as_ref()) || is_onnx_model(&point.settings));
-        let is_sound = self.problems.is_empty();
+        let is_sound = self.problems.len() == earlier_problems;
+        let [used, budgeted] = [uses.used, uses.budgeted].map(HashSet::<String>::from_iter);
         for point in &mut profiles {
             let drawn = point.scenario().mix.first().map(|mixed| mixed.values.clone()).unwrap_or_default();
             let mut unused: SweepPoint = point.sweep.clone().into_iter().chain(drawn).collect();
-            unused.retain(|variable, _| !uses.used.contains(variable));
-            for idle in unused.keys().filter(|it| is_sound && !may_read_them && !uses.budgeted.contains(it)) {
+            unused.retain(|variable, _| !used.contains(variable));
+            for idle in unused.keys().filter(|it| is_sound && !may_read_them && !budgeted.contains(*it)) {
                 let message =
                     format!("`{idle}` changes nothing in `{}`: name it in a shape, like [\"{idle}\", 3]", profile.key);
                 let mix = [machine, own, self.defaults].into_iter().find_map(|table| find(table, "mix"));
@@ -153,6 +164,20 @@ impl<'a> Resolver<'a> {
         profiles
     }
 
+    fn points_of(&mut self, sweep: Option<&Entry>, tables: [&'a [Entry]; 2]) -> Vec<SweepPoint> {
+        match (sweep::variables(sweep, sweep::Repeats::Refused), self.points) {
+            (Ok(variables), Points::All) => sweep::product(&variables),
+            (Ok(variables), Points::Telling) => {
+                let at_tables = tables.into_iter().flat_map(|table| self.table(find(table, "at")));
+                sweep::telling_points(&variables, &at_tables.map(|entry| entry.key.as_str()).collect::<Vec<_>>())
+            }
+            (Err(problem), _) => {
+                self.problems.push(problem);
+                Vec::new()
+            }
+        }
+    }
+
     /// Those that apply to a point, in order.
     fn tables(
         &mut self,
@@ -165,6 +190,9 @@ impl<'a> Resolver<'a> {
         for (level, table) in [(Level::Profile, own), (Level::Machine, machine)] {
             tables.push((level, table));
             let at = self.table(find(table, "at"));
+            if at.is_empty() {
+                continue;
+            }
             for (label, variables) in sweep::at_keys(point, phase) {
                 if let Some(overrides) = find(at, &label) {
                     let overrides = self.table(Some(overrides));
@@ -194,8 +222,13 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    fn check_at_tables(&mut self, table: &'a [Entry], labels: &[String]) {
-        for entry in self.table(find(table, "at")).iter().filter(|entry| !labels.contains(&entry.key)) {
+    fn check_at_tables<'p>(&mut self, table: &'a [Entry], points: impl IntoIterator<Item = &'p ProfileSpec>) {
+        let at = self.table(find(table, "at"));
+        if at.is_empty() {
+            return;
+        }
+        let labels: IndexSet<String> = points.into_iter().flat_map(point_labels).collect();
+        for entry in at.iter().filter(|entry| !labels.contains(&entry.key)) {
             let nearest = did_you_mean(&entry.key, labels.iter().map(String::as_str));
             self.problems.push(entry.problem(format!(
                 "`{}` is not a value of the profile's `sweep`, or a phase of its `generate`{nearest}",
@@ -212,13 +245,13 @@ impl<'a> Resolver<'a> {
         tables: &[Table],
         used: &mut Vec<String>,
     ) -> ProfileSpec {
-        let folder = self.source.folder();
+        let folder = self.folder;
         let mut settings = Settings::default();
         let mut budgets = Budgets::new();
         for (level, entry) in tables.iter().flat_map(|(level, table)| table.iter().map(|entry| (*level, entry))) {
             let key = entry.key.as_str();
             if let Some((_, read)) = SETTINGS.iter().find(|(known, _)| *known == key) {
-                self.problems.extend(read(&mut settings, &entry.node, &folder).err());
+                self.problems.extend(read(&mut settings, &entry.node, folder).err());
                 match (key, &settings.baseline) {
                     ("machines", _) => self.machines.extend(settings.machines.iter().flatten().cloned()),
                     ("baseline", Some(Baseline::Profile(name))) => self.check_is_a_profile(name, entry),
@@ -240,9 +273,11 @@ impl<'a> Resolver<'a> {
             settings = routine::settings(name, point, settings, has_draws);
         }
         let is_routine = matches!(settings.model, Some(ModelSource::Routine(_)));
-        let reader =
-            RunsReader { tables: &tables, folder: &folder, point, phase: phase.unwrap_or(Phase::Prefill), is_routine };
-        self.problems.extend(reader.read(&mut settings.setup, used).err());
+        let reader = RunsReader { tables: &tables, folder, point, phase: phase.unwrap_or(Phase::Prefill), is_routine };
+        if let Err(Problem { span, message }) = reader.read(&mut settings.setup, used) {
+            let message = self.first_wordings.entry(span.clone()).or_insert(message).clone();
+            self.problems.push(Problem { span, message });
+        }
         if phase.is_some() && reader.in_force("generate").is_none() {
             self.problems.push(profile.problem("a phase cannot turn `generate` off; leave its budgets out instead"));
         }

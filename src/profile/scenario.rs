@@ -142,7 +142,7 @@ pub(super) fn combinations(mix: Option<&Entry>, point: &SweepPoint) -> Read<Vec<
     {
         return Err(taken.problem(format!("`{}` is a variable of the `sweep` already", taken.key)));
     }
-    let draws = sweep::product(mix, sweep::Repeats::Allowed)?;
+    let draws = sweep::product(&sweep::variables(mix, sweep::Repeats::Allowed)?);
     let in_order = draws.into_iter().sorted_by_key(|draw| draw.values().copied().collect_vec());
     Ok(in_order.dedup_with_count().map(|(weight, values)| (values, weight)).collect())
 }

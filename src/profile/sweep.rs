@@ -1,5 +1,7 @@
 //! `sweep`: a profile repeated for each combination of its variables.
 
+use std::collections::HashSet;
+
 use indexmap::IndexMap;
 use itertools::Itertools;
 
@@ -34,11 +36,14 @@ pub enum Repeats {
     Allowed,
 }
 
-/// Every combination of the values of a `sweep` or a `mix`.
-pub fn product(sweep: Option<&Entry>, repeats: Repeats) -> Read<Vec<SweepPoint>> {
-    let mut points = vec![SweepPoint::new()];
+/// Each variable's name and values.
+pub type Variables<'a> = Vec<(&'a str, Vec<i64>)>;
+
+/// Those of a `sweep` or a `mix`.
+pub fn variables(sweep: Option<&Entry>, repeats: Repeats) -> Read<Variables<'_>> {
+    let (mut variables, mut points) = (Vec::new(), 1);
     let Some(sweep) = sweep.filter(|sweep| !sweep.node.is_false()) else {
-        return Ok(points);
+        return Ok(variables);
     };
     let key = &sweep.key;
     for variable in sweep.node.table()? {
@@ -46,7 +51,8 @@ pub fn product(sweep: Option<&Entry>, repeats: Repeats) -> Read<Vec<SweepPoint>>
             return Err(variable.problem(format!("a {key} variable's name starts with a letter and has no colon")));
         }
         let values = variable.node.each(|value| Ok(value.whole(0, i32::MAX as u64)? as i64))?;
-        if points.len() * values.len() > MAX_POINTS {
+        points *= values.len();
+        if points > MAX_POINTS {
             return Err(sweep.problem(format!("this {key} has more than the limit of {MAX_POINTS} points")));
         }
         if values.is_empty() && repeats == Repeats::Allowed {
@@ -55,9 +61,44 @@ pub fn product(sweep: Option<&Entry>, repeats: Repeats) -> Read<Vec<SweepPoint>>
         if values.is_empty() || (repeats == Repeats::Refused && !values.iter().all_unique()) {
             return Err(variable.node.problem("a sweep variable needs at least one value, and each value once"));
         }
-        let extended =
-            |point: &SweepPoint, value: i64| point.clone().into_iter().chain([(variable.key.clone(), value)]).collect();
-        points = points.iter().flat_map(|point| values.iter().map(|value| extended(point, *value))).collect();
+        variables.push((variable.key.as_str(), values));
     }
-    Ok(points)
+    Ok(variables)
+}
+
+/// Every combination of the values. The last variable changes fastest.
+pub fn product(variables: &Variables) -> Vec<SweepPoint> {
+    let names = || variables.iter().map(|(name, _)| (*name).to_owned());
+    let combinations = variables.iter().map(|(_, values)| values.iter().copied()).multi_cartesian_product();
+    combinations.map(|values| names().zip(values).collect()).collect()
+}
+
+/// A few points that show every mistake of the whole product. Points differ in the `at` tables that they take, and
+/// otherwise only in numbers that can be too small or too large.
+pub fn telling_points(variables: &Variables, at_keys: &[&str]) -> Vec<SweepPoint> {
+    let named = at_keys.iter().flat_map(|key| key.split("::")).unique().flat_map(|part| meant_by(part, variables));
+    let named: HashSet<(&str, i64)> = named.collect();
+    let with_the_others = |extreme: fn(i64, i64) -> i64| {
+        let kept = variables.iter().map(|(name, values)| {
+            let (kept, others): (Vec<i64>, Vec<i64>) = values.iter().partition(|it| named.contains(&(name, **it)));
+            (*name, kept.into_iter().chain(others.into_iter().reduce(extreme)).collect())
+        });
+        product(&kept.collect())
+    };
+    [i64::min, i64::max]
+        .into_iter()
+        .flat_map(with_the_others)
+        .unique_by(|it| it.values().copied().collect_vec())
+        .collect()
+}
+
+/// The value that a part of an `at` key names. For a wrong one, those that an error can suggest in its place.
+fn meant_by<'a>(part: &str, variables: &Variables<'a>) -> Vec<(&'a str, i64)> {
+    let start = part.trim_end_matches(|character: char| character.is_ascii_digit());
+    let Ok(number) = part[start.len()..].parse::<i64>() else { return Vec::new() };
+    let spelt = variables.iter().find(|(name, _)| start.strip_suffix('_') == Some(name));
+    let candidates = spelt.map_or(&variables[..], std::slice::from_ref).iter();
+    candidates
+        .filter_map(|(name, values)| Some((*name, *values.iter().min_by_key(|it| it.abs_diff(number))?)))
+        .collect()
 }
