@@ -1,39 +1,86 @@
 //! The files that an input can come from, whatever a runtime makes of their arrays.
 
 use std::fs::File;
-use std::io::{BufReader, Read};
+use std::io::{BufReader, Read, Take};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use npyz::{DType, NpyHeader, Order};
+use zip::CompressionMethod;
 
 use super::zip_file::open_zip;
-use crate::display::{abridged, did_you_mean};
+use crate::display::{abridged, did_you_mean, exact};
+
+/// The most that deflating can shrink data by.
+const MAX_COMPRESSION: u64 = 1032;
+
+/// A `.npy` file or entry, which knows how many bytes it has left.
+pub type NpyFile<'a> = Take<&'a mut dyn Read>;
 
 pub struct NpyLayout {
     /// Of its type, such as `f4`.
     pub code: String,
     pub shape: Vec<i64>,
     pub is_column_major: bool,
+    bytes_held: u64,
 }
 
 impl NpyLayout {
     /// Leaves `file` at the data.
-    pub fn read(file: &mut dyn Read) -> Result<Self> {
-        let header = NpyHeader::from_reader(file)?;
+    pub fn read(file: &mut NpyFile) -> Result<Self> {
+        let header = NpyHeader::from_reader(checked_header(file)?.as_slice())?;
         let DType::Plain(code) = header.dtype() else { bail!("it holds records, not numbers") };
         Ok(Self {
             code: code.to_string().trim_start_matches(['<', '|']).to_owned(),
             shape: header.shape().iter().map(|size| *size as i64).collect(),
             is_column_major: header.order() != Order::C,
+            bytes_held: file.limit(),
         })
     }
 
+    /// Of its data, once it is known that they are there and may be allocated.
     pub fn bytes(&self, element_size: usize) -> Result<u64> {
         let bytes = self.shape.iter().fold(element_size as u64, |bytes, size| bytes.saturating_mul(*size as u64));
-        ensure!(bytes <= crate::profile::MAX_INPUT_BYTES, "it is larger than the limit for inputs");
+        let is_allowed = bytes <= crate::profile::MAX_INPUT_BYTES;
+        ensure!(
+            bytes <= self.bytes_held,
+            "it is truncated: its header promises {} bytes of data{}, and it holds {}",
+            exact(bytes),
+            if is_allowed { "" } else { ", which is larger than the limit for inputs" },
+            exact(self.bytes_held)
+        );
+        ensure!(is_allowed, "it is larger than the limit for inputs");
         Ok(bytes)
     }
+}
+
+/// All before the data. npyz would allocate the header's length on trust, and panic if the shape overflows.
+fn checked_header(file: &mut NpyFile) -> Result<Vec<u8>> {
+    let (held, mut header) = (file.limit(), Vec::new());
+    file.take(12).read_to_end(&mut header)?;
+    let length = match header.strip_prefix(b"\x93NUMPY") {
+        Some(&[1, _, a, b, ..]) => 10 + u64::from(u16::from_le_bytes([a, b])),
+        Some(&[_, _, a, b, c, d]) => 12 + u64::from(u32::from_le_bytes([a, b, c, d])),
+        _ => bail!("it is not a NumPy array"),
+    };
+    ensure!(
+        length <= held,
+        "it is truncated: it promises {} bytes of header, and it holds {}",
+        exact(length),
+        exact(held)
+    );
+    file.take(length.saturating_sub(12)).read_to_end(&mut header)?;
+
+    let text = String::from_utf8_lossy(&header);
+    let shape = text.split_once("shape").and_then(|(_, rest)| rest.split([')', ']']).next()).unwrap_or_default();
+    let sizes = shape.split(|character: char| !character.is_ascii_digit()).filter_map(|size| size.parse::<u64>().ok());
+    let elements = sizes.filter(|size| *size > 0).try_fold(1, u64::checked_mul);
+    ensure!(
+        elements.is_some(),
+        "its header promises more than 2^64 elements, and it holds {} bytes",
+        exact(file.limit())
+    );
+    Ok(header)
 }
 
 pub fn unsupported(dtype: &str) -> String {
@@ -43,23 +90,28 @@ pub fn unsupported(dtype: &str) -> String {
 type Named<Array> = Vec<(String, Array)>;
 
 pub struct Readers<Array> {
-    pub npy: fn(&mut dyn Read) -> Result<Array>,
+    pub npy: fn(&mut NpyFile) -> Result<Array>,
     pub safetensors: fn(&Path) -> Result<Named<Array>>,
 }
 
 pub fn read<Array>(path: &Path, key: Option<&str>, readers: Readers<Array>) -> Result<Array> {
+    let read_npy = |file: &mut dyn Read, bytes| (readers.npy)(&mut file.take(bytes));
     let read = || match path.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
         "npy" => {
             ensure!(key.is_none(), "a .npy file holds one array, so `key` does not apply");
-            (readers.npy)(&mut BufReader::new(File::open(path)?))
+            read_npy(&mut BufReader::new(File::open(path)?), path.metadata()?.len())
         }
         "npz" => {
             let mut archive = open_zip(path)?;
-            let entries = (0..archive.len()).map(|index| {
-                let mut entry = archive.by_index(index)?;
-                Ok((entry.name()?.trim_end_matches(".npy").to_owned(), (readers.npy)(&mut entry)?))
-            });
-            choose(entries.collect::<Result<_>>()?, key)
+            let places = (0..archive.len())
+                .map(|index| Ok((archive.by_index_raw(index)?.name()?.trim_end_matches(".npy").to_owned(), index)));
+            let index = choose(places.collect::<Result<_>>()?, key)?;
+            let mut entry = archive.by_index(index)?;
+            // The archive's word for the size is a promise too.
+            let growth = if entry.compression() == CompressionMethod::Stored { 1 } else { MAX_COMPRESSION };
+            let bytes = entry.size().min(entry.compressed_size().min(path.metadata()?.len()).saturating_mul(growth));
+            let name = entry.name()?.into_owned();
+            read_npy(&mut entry, bytes).with_context(|| format!("in {name}"))
         }
         "safetensors" => choose((readers.safetensors)(path)?, key),
         _ => bail!("it must be a .npy, .npz or .safetensors file"),

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use safetensors::SafeTensors;
 
 use super::array::{Array, Element};
-use crate::backend::array_files::{self, NpyLayout, Readers};
+use crate::backend::array_files::{self, NpyFile, NpyLayout, Readers};
 
 pub fn read(path: &Path, key: Option<&str>) -> Result<Array> {
     array_files::read(path, key, Readers { npy, safetensors })
@@ -17,7 +17,7 @@ fn element(stored_as: &str) -> Result<&'static Element> {
     Element::named(stored_as).with_context(|| array_files::unsupported(stored_as))
 }
 
-fn npy(file: &mut dyn Read) -> Result<Array> {
+fn npy(file: &mut NpyFile) -> Result<Array> {
     let layout = NpyLayout::read(file)?;
     let (element, mut bytes) = (element(&layout.code)?, Vec::new());
     let length = layout.bytes(element.size)?;

@@ -1,14 +1,12 @@
 //! NumPy's array files. tch's reader trusts the header's shape, and reads past a truncated file.
 
-use std::io::Read;
-
 use anyhow::{Result, bail};
 use tch::{Kind, Tensor};
 
 use super::weights::tensor_from_reader;
-use crate::backend::array_files::{NpyLayout, unsupported};
+use crate::backend::array_files::{NpyFile, NpyLayout, unsupported};
 
-pub fn read(file: &mut dyn Read) -> Result<Tensor> {
+pub fn read(file: &mut NpyFile) -> Result<Tensor> {
     let layout = NpyLayout::read(file)?;
     let kind = match layout.code.as_str() {
         "f2" => Kind::Half,
