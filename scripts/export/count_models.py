@@ -149,6 +149,73 @@ def torchscript_only_kinds() -> nn.Module:
     return Kinds(children)
 
 
+def ends(*rows: int) -> Tensor:
+    return torch.tensor(rows, dtype=torch.int32)
+
+
+def grouped(left: Tensor, right: Tensor) -> Tensor:
+    """A plain matrix is shared out among four groups."""
+    shared = left.shape[0] if right.dim() == 3 else right.shape[0 if left.dim() == 2 else 1]
+    offsets = None if left.dim() == right.dim() == 3 else ends(8, 8, 16, shared)
+    return torch._grouped_mm(left.bfloat16(), right.bfloat16(), offsets)
+
+
+def scaled(left: Tensor, right: Tensor) -> Tensor:
+    eight_bits, one = torch.float8_e4m3fn, torch.ones(())
+    return torch._scaled_mm(
+        left.to(eight_bits), right.to(eight_bits).t(), one, one, out_dtype=torch.float32
+    )
+
+
+def scaled_by_recipe(left: Tensor, right: Tensor) -> Tensor:
+    eight_bits, recipe = torch.float8_e4m3fn, (torch.ones(1), F.ScalingType.TensorWise)
+    return F.scaled_mm(left.to(eight_bits), right.to(eight_bits).t(), *recipe, *recipe)
+
+
+def eight_bit_weights(x: Tensor) -> Tensor:
+    return torch._weight_int8pack_mm(x, torch.ones(16, 64, dtype=torch.int8), torch.ones(16))
+
+
+def four_bit_weights(x: Tensor) -> Tensor:
+    weight = torch._convert_weight_to_int4pack_for_cpu(torch.ones(16, 64, dtype=torch.int32), 2)
+    return torch._weight_int4pack_mm_for_cpu(x, weight, 32, torch.ones(2, 16, 2))
+
+
+def four_bit_dynamic(x: Tensor) -> Tensor:
+    nibbles, sizes = torch.ones(16, 32, dtype=torch.uint8), (64, 64, 16)
+    weight = torch._dyn_quant_pack_4bit_weight(nibbles, torch.ones(16, 1), None, *sizes)
+    return torch._dyn_quant_matmul_4bit(x, weight, *sizes)
+
+
+def short_time_spectrum(signal: Tensor) -> Tensor:
+    return torch.stft(signal, 14, window=torch.ones(14), return_complex=True)
+
+
+def rarer_kinds() -> nn.Module:
+    magnitudes = Apply(lambda signal: short_time_spectrum(signal).abs().mT)
+    children: dict[str, tuple[Any, ...]] = {
+        "experts": (grouped, (32, 16), (4, 16, 24)),
+        "grouped_columns": (grouped, (4, 8, 16), (16, 24)),
+        "grouped_sums": (grouped, (8, 32), (32, 24)),
+        "grouped_stacks": (grouped, (4, 8, 16), (4, 16, 24)),
+        "scaled": (scaled, (16, 32), (48, 32)),
+        "scaled_by_recipe": (scaled_by_recipe, (16, 32), (48, 32)),
+        "eight_bit_weights": (eight_bit_weights, (3, 64)),
+        "four_bit_weights": (four_bit_weights, (3, 64)),
+        "four_bit_dynamic": (four_bit_dynamic, (3, 64)),
+        "cdist": (torch.cdist, (2, 3, 4), (5, 4)),
+        "cdist_manhattan": (lambda a, b: torch.cdist(a, b, p=1), (30, 4), (5, 4)),
+        "cdist_by_product": (torch.cdist, (30, 4), (5, 4)),
+        "pdist": (F.pdist, (5, 4)),
+        "conv_tbc": (torch.conv_tbc, (7, 2, 4), (3, 4, 6), (6,)),
+        "vecdot": (lambda a, b: torch.linalg.vecdot(a, b, dim=-2), (2, 3, 1), (3, 5)),
+        "spectrum": (nn.Sequential(magnitudes, nn.Linear(8, 8)), (1, 90)),
+        "there_and_back": (lambda x: torch.istft(short_time_spectrum(x), 14), (1, 90)),
+        "affine_grid": (lambda x: F.affine_grid(x, [1, 1, 4, 4], False), (1, 2, 3)),
+    }
+    return zeroed(Kinds(children))
+
+
 class SelfAttention(nn.Module):
     """Scripted, this takes MultiheadAttention's fused path."""
 

@@ -10,6 +10,7 @@ import culprit_models
 import decoders
 import numpy as np
 import onnx_fixtures
+import rarer_fixtures
 import structure_models as structures
 import torch
 from reference import write_reference
@@ -127,6 +128,7 @@ def main() -> None:
     culprit_models.main()
     onnx_fixtures.main()
     decoders.main()
+    rarer_fixtures.main(FIXTURES)
     np.save(FIXTURES / "ones.npy", np.ones((1, 4), np.float32))
     np.savez(FIXTURES / "signs.npz", plus=np.ones((1, 4), "f"), minus=-np.ones((1, 4), "f"))
 

@@ -1,11 +1,20 @@
-//! Loads shared libraries beside libtorch.
+//! Brings in the operators that libtorch itself does not have.
 
 use std::ffi::CStr;
 use std::path::Path;
 
 use anyhow::{Result, bail};
 
-use super::ffi::c_path;
+use super::ffi::{c_path, checked};
+
+unsafe extern "C" {
+    safe fn lb_define_experts();
+}
+
+/// Defines the operator that transformers exports experts as, unless a library already has.
+pub fn define_experts() -> Result<()> {
+    checked(lb_define_experts())
+}
 
 /// Loads a library for good, for the operators that it registers.
 pub fn load_library(path: &Path) -> Result<()> {

@@ -115,6 +115,7 @@ impl<'a> TorchRuntime<'a> {
             libraries::load_library(library)
                 .with_context(|| format!("cannot load {} from `custom_ops`", library.display()))?;
         }
+        libraries::define_experts()?;
         Ok(Self { backend, setup: setup.clone(), device: Rc::new(device), warning })
     }
 

@@ -4,6 +4,8 @@
 #include "device.cpp"
 #include "tape.cpp"
 #include "observer.cpp"
+#include "operator_list.cpp"
+#include "experts.cpp"
 #include "memory.cpp"
 #include "script.cpp"
 #include "arithmetic.cpp"

@@ -1,0 +1,60 @@
+"""Test models with rarer operators, and models that ask for more memory than any machine has."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import torch
+import transformers
+from count_models import rarer_kinds
+from reference import write_reference
+from saving import Example, save, shrink
+from torch import Tensor, nn
+
+
+class Mixture(nn.Module):
+    """One Mixtral layer, which sends each token to two of four experts."""
+
+    def __init__(self, dtype: torch.dtype) -> None:
+        super().__init__()
+        config = transformers.MixtralConfig(
+            vocab_size=8,
+            hidden_size=16,
+            intermediate_size=24,
+            num_hidden_layers=1,
+            num_attention_heads=2,
+            num_key_value_heads=2,
+            num_local_experts=4,
+            num_experts_per_tok=2,
+            initializer_range=0.5,
+        )
+        self.block = transformers.MixtralModel(config).layers[0].mlp.to(dtype)
+        self.dtype = dtype
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.block(x.to(self.dtype))
+
+
+class Greedy(nn.Module):
+    """Asks for 4 PiB for each row."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x.new_zeros([x.shape[0], 1 << 50])
+
+
+def main(fixtures: Path) -> None:
+    torch.manual_seed(0)
+    tokens = (torch.randn(1, 5, 16),)
+    examples = {
+        "rarer_kinds": (Example(rarer_kinds(), (torch.zeros(1),)), ["exported", "decomposed"]),
+        "mixture_bfloat16": (Example(Mixture(torch.bfloat16), tokens), ["exported"]),
+        "greedy": (Example(Greedy(), (torch.zeros(1),)), ["scripted", "exported"]),
+    }
+    for name, (example, forms) in examples.items():
+        for form in forms:
+            shrink(save(example, form, fixtures / name))
+    # The harness supplies this one's operator, so its outputs are compared too.
+    mixture, stem = Example(Mixture(torch.float32), tokens), fixtures / "experts" / "mixture"
+    file = save(mixture, "exported", stem)
+    write_reference(mixture, stem, [file])
+    shrink(file)

@@ -1,0 +1,62 @@
+//! Experts, low-bit products, distances and transforms, against figures derived by formula.
+
+use latency_budget::tch::Tensor;
+use latency_budget::unstable::{InProcess, Probe};
+
+use crate::references::{IN_PROCESS, formats, references};
+use crate::support::*;
+
+/// The children of `rarer_kinds` in scripts/export/count_models.py.
+const KINDS: &[(&str, u64)] = &[
+    ("experts", 12_288),
+    ("grouped_columns", 8 * 16 * 24),
+    ("grouped_sums", 8 * 32 * 24),
+    ("grouped_stacks", 4 * 8 * 16 * 24),
+    ("scaled", 16 * 32 * 48),
+    ("scaled_by_recipe", 16 * 32 * 48),
+    ("eight_bit_weights", 3 * 64 * 16),
+    ("four_bit_weights", 3 * 64 * 16),
+    ("four_bit_dynamic", 3 * 64 * 16),
+    ("cdist", 2 * 3 * 5 * 4),
+    ("cdist_manhattan", 30 * 5 * 4),
+    ("cdist_by_product", 30 * 5 * 4),
+    ("pdist", 10 * 4),
+    ("conv_tbc", 5 * 2 * 6 * (3 * 4)),
+    ("vecdot", 2 * 5 * 3),
+    ("spectrum", 1_984),
+    ("there_and_back", 0),
+    ("affine_grid", 0),
+];
+/// `run_decompositions()` writes the first as a product with two more columns, and the second elementwise.
+const ONCE_DECOMPOSED: &[(&str, u64)] = &[("cdist_by_product", 30 * 5 * (4 + 2)), ("vecdot", 0)];
+
+#[test]
+fn every_rarer_kind_counts_exactly() {
+    for (model, exceptions) in [("rarer_kinds.pt2", &[][..]), ("rarer_kinds.decomposed.pt2", ONCE_DECOMPOSED)] {
+        let run = run(&profile("m", model, "total.macs = '1G'")).assert_green();
+        for kind in KINDS {
+            let (name, macs) = exceptions.iter().find(|(name, _)| *name == kind.0).unwrap_or(kind);
+            assert_eq!(run.profile("m").layer(name).unwrap().macs, Some(*macs), "{name} in {model}");
+        }
+    }
+}
+
+#[test]
+fn a_mixture_counts_only_the_experts_that_each_token_meets() {
+    let (router, experts) = (5 * 16 * 4, 5 * 2 * (3 * 16 * 24));
+    for model in ["mixture_bfloat16.pt2", "experts/mixture.pt2"] {
+        let run = run(&profile("m", model, "total.macs = '1G'\nops.grouped_mm.macs = '1G'")).assert_green();
+        assert_eq!(run.profile("m").total.macs, Some(router + experts), "{model}");
+        assert_eq!(run.case("m::op::grouped_mm::macs").estimate, Some(experts as f64), "{model}");
+    }
+}
+
+#[test]
+fn the_operator_that_stands_in_for_that_of_transformers_gives_its_outputs() {
+    let (_alone, folder) = (IN_PROCESS.lock(), fixture("experts"));
+    let (_, settings) = formats(&folder, &references(&folder)[0].1).remove(0);
+    let outputs = InProcess::load(&folder, &settings).unwrap().outputs(Probe::Plain).unwrap();
+    let recorded = Tensor::read_safetensors(folder.join("mixture.safetensors")).unwrap();
+    let (_, expected) = recorded.iter().find(|(name, _)| name == "output0").unwrap();
+    assert!(expected.abs().max().double_value(&[]) > 0.1 && outputs[0].allclose(expected, 1e-4, 1e-4, false));
+}
