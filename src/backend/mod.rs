@@ -40,6 +40,7 @@ pub use baton::Baton;
 pub use model::{Activity, Caller, Model, Probe, Segment};
 pub use ports::{Integers, OwnState, PAST, Port, Ports};
 pub use scopes::{LayerGuard, layer};
+pub use user_code::print_panics_without_cpp_frames;
 
 use crate::display::did_you_mean;
 use crate::model::onnx_file::is_onnx;
@@ -230,13 +231,12 @@ pub fn are_same_files(one: &Path, other: &Path) -> bool {
 pub fn describe_error(error: &anyhow::Error) -> String {
     let described = format!("{error:#}");
     #[cfg(feature = "libtorch")]
-    let described = torch::without_backtrace(&described).to_owned();
+    let described = torch::without_backtrace(&described);
     described
 }
 
 fn cause_of_panic(message: &str) -> String {
-    // tch unwraps libtorch's errors, which escapes their line breaks.
     #[cfg(feature = "libtorch")]
-    let message = &torch::cause_of(&message.replace("\\n", "\n"));
+    let message = &torch::cause_of_panic(message);
     message.to_owned()
 }

@@ -1,5 +1,6 @@
 //! Calls users' Rust code, and turns its panics into errors.
 
+use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use anyhow::{Result, anyhow};
@@ -30,9 +31,22 @@ pub fn run<T>(pass: Option<PassMark>, body: impl FnOnce() -> T) -> Result<T> {
 }
 
 fn without_panic<T>(body: impl FnOnce() -> T) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(body)).map_err(|panic| {
-        let message =
-            panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref::<&str>().copied());
-        anyhow!("it panicked: {}", cause_of_panic(message.unwrap_or("no message")))
-    })
+    catch_unwind(AssertUnwindSafe(body))
+        .map_err(|panic| anyhow!("it panicked: {}", cause_of_panic(message_of(&*panic))))
+}
+
+fn message_of(panic: &(dyn Any + Send)) -> &str {
+    let text = panic.downcast_ref::<String>().map(String::as_str);
+    text.or_else(|| panic.downcast_ref::<&str>().copied()).unwrap_or("no message")
+}
+
+/// What a worker prints is shown too, as when a panic on another thread ends it.
+pub fn print_panics_without_cpp_frames() {
+    let usual = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| match (message_of(panic.payload()), panic.location()) {
+        (message, Some(place)) if message.contains("frame #0: ") => {
+            eprintln!("panicked at {place}: {}", cause_of_panic(message));
+        }
+        _ => usual(panic),
+    }));
 }

@@ -13,7 +13,7 @@ use super::interleave::{Handover, Runner, interleave};
 use super::local::LocalSide;
 use super::protocol::{self, Job, Reply, Request, receive, send};
 use super::readings::Loaded;
-use crate::backend::{Backends, Probe, Unavailable, Work, describe_error, process};
+use crate::backend::{Backends, Probe, Unavailable, Work, describe_error, print_panics_without_cpp_frames, process};
 use crate::profile::allowed_cpus;
 
 /// Set, to the harness's process id, in a worker.
@@ -24,10 +24,11 @@ pub const HEARTBEAT: Duration = Duration::from_millis(250);
 /// Serves the harness if this process is a worker, and returns its exit status.
 pub fn serve_if_asked(backends: &Backends) -> Option<i32> {
     let harness: i32 = std::env::var(VARIABLE).ok()?.parse().ok()?;
+    print_panics_without_cpp_frames();
     Some(match end_with_parent(harness).and_then(|()| serve(backends)) {
         Ok(()) => 0,
         Err(error) => {
-            eprintln!("{error:#}");
+            eprintln!("{}", describe_error(&error));
             1
         }
     })

@@ -7,6 +7,8 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
 
+use super::messages::cause_of;
+
 pub type Pointer = *mut c_void;
 
 unsafe extern "C" {
@@ -21,26 +23,6 @@ pub fn checked<T>(result: T) -> Result<T> {
     }
     // SAFETY: the shim's message is NUL-terminated, and lives until its next error.
     Err(anyhow!(cause_of(&unsafe { CStr::from_ptr(error) }.to_string_lossy())))
-}
-
-pub fn without_backtrace(message: &str) -> &str {
-    message.split("\nException raised from ").next().unwrap_or_default()
-}
-
-/// TorchScript puts the cause last, below tracebacks of its serialised code.
-pub fn cause_of(message: &str) -> String {
-    let message = without_backtrace(message).trim();
-    if let Some(unknown) = message.lines().find_map(|line| line.strip_prefix("Unknown builtin op: ")) {
-        let name = unknown.trim_end_matches('.');
-        return format!("it needs the operator `{name}`; list the library that defines it in `custom_ops`");
-    }
-    let is_cause =
-        |line: &&str| line.split_once(": ").is_some_and(|(kind, _)| kind.ends_with("Error") && !kind.contains(' '));
-    let cause = message.contains("Traceback of TorchScript").then(|| message.lines().rfind(is_cause)).flatten();
-    cause
-        .map_or(message, |line| &message[message.rfind(line).unwrap_or(0)..])
-        .trim_start_matches("builtins.")
-        .to_owned()
 }
 
 /// Copies a string that the shim has just lent.

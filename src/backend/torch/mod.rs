@@ -15,6 +15,7 @@ mod ffi;
 mod format;
 mod inputs;
 mod libraries;
+mod messages;
 mod npy;
 mod observer;
 mod rust_model;
@@ -39,7 +40,7 @@ pub use device::inference_mode;
 #[cfg(feature = "onnx")]
 pub use exchange::example_arguments;
 pub use exchange::values_of_result;
-pub use ffi::{cause_of, without_backtrace};
+pub use messages::{cause_of_panic, without_backtrace};
 pub use torch_model::TorchModel;
 
 use super::routine::Observer;

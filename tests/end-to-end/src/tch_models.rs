@@ -28,6 +28,10 @@ fn foreign_work() -> Tensor {
     Tensor::from_slice(&[1.0_f32]).relu()
 }
 
+fn petabytes() -> Tensor {
+    Tensor::zeros([1 << 50], (Kind::Float, Device::Cpu))
+}
+
 fn on_another_thread() -> Tensor {
     let product = || Tensor::ones([64, 64], (Kind::Float, Device::Cpu)).matrix_power(2);
     std::thread::spawn(product).join().unwrap().relu()
@@ -114,7 +118,12 @@ pub fn register(harness: Harness) -> Harness {
                 std::process::abort()
             }),
         )
-        .function("allocates", on_call(|_| drop(Tensor::zeros([1 << 50], (Kind::Float, Device::Cpu)))))
+        .function("allocates", on_call(|_| drop(petabytes())))
+        .module("allocates_weights", |path| nn::linear(path, 1 << 25, 1 << 25, Default::default()))
+        .routine("allocating_routine", |_| petabytes)
+        .routine("allocates_and_aborts", |_| {
+            || std::thread::spawn(petabytes).join().unwrap_or_else(|_| std::process::abort())
+        })
         .function(
             "stalls",
             on_call(|call| std::thread::sleep(Duration::from_millis(if call % 20 == 0 { 100 } else { 0 }))),

@@ -1,6 +1,10 @@
 //! The harness from outside. Real timings are only ever held to tenfold margins.
 
 #[cfg(feature = "libtorch")]
+mod allocation;
+#[cfg(any(feature = "libtorch", feature = "onnx"))]
+mod array_files;
+#[cfg(feature = "libtorch")]
 mod base_revision;
 #[cfg(feature = "libtorch")]
 mod baselines;
@@ -27,6 +31,8 @@ mod outputs;
 mod pairs;
 #[cfg(feature = "libtorch")]
 mod parity;
+#[cfg(feature = "libtorch")]
+mod rarer_counts;
 #[cfg(feature = "libtorch")]
 mod readme;
 #[cfg(feature = "libtorch")]

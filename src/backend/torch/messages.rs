@@ -1,0 +1,66 @@
+//! Cuts libtorch's errors down to their cause.
+
+use std::sync::LazyLock;
+
+use regex_lite::Regex;
+
+/// Keeps whatever was written after the frames.
+pub fn without_backtrace(message: &str) -> String {
+    // A failed `enforce`, such as the allocator's, has frames without a heading, and begins with its own source.
+    const FRAMES: &str = r"\n+(Exception raised from |frame #0: |C\+\+ CapturedTraceback:).*(\n(frame #\d|#\d|C\+\+ Captured|<omitting ).*)*\n?";
+    const ALLOCATOR: &str = r"(Internal torch error: )?\[enforce fail at .*? DefaultCPUAllocator: ";
+    static CLUTTER: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(&format!("{FRAMES}|{ALLOCATOR}")).expect("it is valid"));
+    CLUTTER.replace_all(message, "").into_owned()
+}
+
+/// TorchScript puts the cause last, below tracebacks of its serialised code.
+pub fn cause_of(message: &str) -> String {
+    let message = without_backtrace(message);
+    let message = message.trim();
+    if let Some(unknown) = message.lines().find_map(|line| line.strip_prefix("Unknown builtin op: ")) {
+        let name = unknown.trim_end_matches('.');
+        return format!("it needs the operator `{name}`; list the library that defines it in `custom_ops`");
+    }
+    let is_cause =
+        |line: &&str| line.split_once(": ").is_some_and(|(kind, _)| kind.ends_with("Error") && !kind.contains(' '));
+    let cause = message.contains("Traceback of TorchScript").then(|| message.lines().rfind(is_cause)).flatten();
+    cause
+        .map_or(message, |line| &message[message.rfind(line).unwrap_or(0)..])
+        .trim_start_matches("builtins.")
+        .to_owned()
+}
+
+/// tch unwraps libtorch's errors, which quotes them and escapes their line breaks.
+pub fn cause_of_panic(message: &str) -> String {
+    let Some((before, quoted)) = message.strip_suffix("\")").and_then(|it| it.split_once("Torch(\"")) else {
+        return cause_of(&message.replace("\\n", "\n"));
+    };
+    let before = before.trim_start_matches("called `Result::unwrap()` on an `Err` value: ");
+    format!("{before}{}", cause_of(&quoted.replace("\\n", "\n").replace("\\\"", "\"")))
+}
+
+#[cfg(test)]
+mod tests {
+    use tch::{Device, Kind, Tensor};
+
+    use super::*;
+
+    #[test]
+    fn the_frames_go_and_what_surrounds_them_stays() {
+        let zeros = |size: i64| Tensor::f_zeros([size], (Kind::Uint8, Device::Cpu)).unwrap_err();
+        for (error, cause) in [(zeros(1 << 60), "can't allocate memory"), (zeros(-1), "negative")] {
+            let wrapped = format!("cannot load: {error}\n  got      nothing");
+            assert!(wrapped.contains("frame #"), "{wrapped}");
+            let short = without_backtrace(&wrapped);
+            let [first, "  got      nothing"] = short.lines().collect::<Vec<_>>()[..] else { panic!("{short}") };
+            assert!(
+                first.starts_with("cannot load: ") && first.contains(cause) && !first.contains("enforce"),
+                "{short}"
+            );
+
+            let panic = cause_of_panic(&format!("no weights: {error:?}"));
+            assert_eq!(panic, first.replace("cannot load", "no weights").replace("Internal torch error: ", ""));
+        }
+    }
+}
