@@ -134,8 +134,8 @@ pub fn parse(source: &Source, options: ParseOptions) -> Result<Vec<ProfileSpec>>
     resolver.defaults = resolver.table(node::find(&root, "defaults"));
     let tables = resolver.table(node::find(&root, "profile"));
     resolver.profiles = tables;
-    let mut resolve = |points| {
-        resolver.points = points;
+    let resolve = |resolver: &mut Resolver| {
+        let tables = resolver.profiles;
         let wanted = tables.iter().filter(|table| only.is_none_or(|only| table.key == only));
         let profiles: Vec<ProfileSpec> = wanted.flat_map(|table| resolver.resolve(table, machine)).collect();
         let problems = &mut resolver.problems;
@@ -144,8 +144,7 @@ pub fn parse(source: &Source, options: ParseOptions) -> Result<Vec<ProfileSpec>>
         if problems.is_empty() { Ok(profiles) } else { Err(refuse(problems)) }
     };
     // Sweeps can have many thousands of points between them, which a file with a mistake need not wait for.
-    resolve(Points::Telling)?;
-    let profiles = resolve(Points::All)?;
+    resolve(&mut resolver)?;
     if tables.is_empty() {
         bail!("{path} has no profiles; add a [profile.NAME] table with a `model`");
     }
@@ -155,5 +154,6 @@ pub fn parse(source: &Source, options: ParseOptions) -> Result<Vec<ProfileSpec>>
     {
         bail!("{path} never mentions the machine `{machine}`{}", did_you_mean(machine, labels));
     }
-    Ok(profiles)
+    resolver.points = Points::All;
+    resolve(&mut resolver)
 }
