@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import copy
 import json
-from collections import Counter
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,8 +16,27 @@ from safetensors.torch import save_file
 from saving import Example
 from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 from torch.utils.flop_counter import FlopCounterMode
+
+# Words in the names of operators that sum products. A missing word makes a comparison stricter.
+PRODUCTS = re.compile(
+    r"(?<![a-z])([a-z]*mm|(add)?mv|v?dot|matmul|[a-z]*linear(?!_?[123]d)|conv([123]d|olution)?"
+    r"|attention|rnn|lstm|gru|fft|[cp]dist|euclidean)(?![a-z])"
+)
+
+
+class OperatorWatcher(TorchDispatchMode):
+    """Reports each operator that runs."""
+
+    def __init__(self, report: Callable[[Any], None]) -> None:
+        super().__init__()
+        self.report = report
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        self.report(func.overloadpacket)
+        return func(*args, **(kwargs or {}))
 
 
 def lineage(name: str) -> list[str]:
@@ -25,10 +46,12 @@ def lineage(name: str) -> list[str]:
 
 def layers_that_ran(example: Example) -> dict[str, dict[str, Any]]:
     """Each layer's calls, parameters and FLOPs, children included. The model's name is ""."""
-    model = copy.deepcopy(example.model)
+    # The counter fails on a layer that is given a view of a trainable weight.
+    model = copy.deepcopy(example.model).requires_grad_(False)
     counter = FlopCounterMode(display=False)
     calls: Counter[str] = Counter()
     flops: Counter[str] = Counter()
+    operators: defaultdict[str, set[Any]] = defaultdict(set)
     running: list[str] = []
     booked = 0
 
@@ -37,6 +60,17 @@ def layers_that_ran(example: Example) -> dict[str, dict[str, Any]]:
         for name in lineage(running[-1]) if running else []:
             flops[name] += counter.get_total_flops() - booked
         booked = counter.get_total_flops()
+
+    def note(operator: Any) -> None:
+        for name in lineage(running[-1]) if running else []:
+            operators[name].add(operator)
+
+    def remarks(name: str) -> dict[str, Any]:
+        """Whether a layer ran no operator, and which of its products the counter passed over."""
+        without_formula = map(str, operators[name] - counter.flop_registry.keys())
+        uncounted = sorted(filter(PRODUCTS.search, without_formula))
+        found = {"idle": not operators[name], "uncounted": uncounted}
+        return {key: value for key, value in found.items() if value}
 
     def enter(name: str, *_: object) -> None:
         book()
@@ -53,7 +87,7 @@ def layers_that_ran(example: Example) -> dict[str, dict[str, Any]]:
     args, kwargs = copy.deepcopy((example.args, example.kwargs))
     # The counter has no formula for the CPU's fused attention, so take the unfused one.
     torch.backends.mha.set_fastpath_enabled(False)
-    with torch.no_grad(), sdpa_kernel(SDPBackend.MATH), counter:
+    with torch.no_grad(), sdpa_kernel(SDPBackend.MATH), OperatorWatcher(note), counter:
         model(*args, **kwargs)
     torch.backends.mha.set_fastpath_enabled(True)
 
@@ -64,6 +98,7 @@ def layers_that_ran(example: Example) -> dict[str, dict[str, Any]]:
             "calls": calls[name],
             "params": sum(parameter.numel() for parameter in module.parameters()),
             "flops": flops[name],
+            **remarks(name),
         }
         for name, module in model.named_modules()
         if name in ran

@@ -17,6 +17,8 @@ mod counts;
 #[cfg(feature = "libtorch")]
 mod culprits;
 #[cfg(feature = "libtorch")]
+mod differences;
+#[cfg(feature = "libtorch")]
 mod faults;
 #[cfg(feature = "libtorch")]
 mod inputs;

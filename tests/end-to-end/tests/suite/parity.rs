@@ -1,72 +1,24 @@
 //! Outputs, layers, parameters and FLOPs against what PyTorch itself recorded of each model.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use latency_budget::tch::{Kind, Tensor};
 use latency_budget::unstable::{InProcess, Probe};
-use serde_json::Value;
 
+use crate::differences::*;
 use crate::references::*;
 use crate::support::*;
-
-fn check_outputs(folder: &Path, name: &str, file: &str, settings: &str) {
-    let recorded: HashMap<String, Tensor> =
-        Tensor::read_safetensors(folder.join(format!("{name}.safetensors"))).unwrap().into_iter().collect();
-    for probe in [Probe::Plain, Probe::Layers] {
-        // Loaded afresh, because a model may change its buffers.
-        let outputs = InProcess::load(folder, settings).unwrap().outputs(probe).unwrap();
-        assert_eq!(outputs.len(), recorded.keys().filter(|key| key.starts_with("output")).count(), "{file}");
-        for (index, output) in outputs.iter().enumerate() {
-            let expected = &recorded[&format!("output{index}")];
-            assert_eq!((output.size(), output.kind()), (expected.size(), expected.kind()), "{file}");
-            let size = |tensor: &Tensor| tensor.to_kind(Kind::Double).abs().max().double_value(&[]);
-            assert!(
-                size(&(output - expected)) <= 1e-4 * size(expected),
-                "output {index} of {file} is off by {}",
-                size(&(output - expected))
-            );
-        }
-    }
-}
-
-fn check_layers(reference: &Value, file: &str, settings: &str) {
-    let run = run(&format!("[profile.m]\n{settings}total.params = '1P'")).assert_green();
-    let (ours, mut theirs) = (run.profile("m"), reference["layers"].as_object().unwrap().clone());
-    let whole = theirs.remove("").unwrap();
-    assert_eq!(
-        (ours.total.params, ours.total.flops),
-        (whole["params"].as_u64(), whole["flops"].as_u64()),
-        "{file}: {:?}",
-        ours.warnings
-    );
-    for layer in &ours.layers {
-        let expected =
-            theirs.remove(&layer.name).unwrap_or_else(|| panic!("PyTorch ran no `{}` in {file}", layer.name));
-        let figures = (layer.params, layer.macs.map(|macs| 2 * macs), Some(layer.calls));
-        assert_eq!(
-            figures,
-            (expected["params"].as_u64(), expected["flops"].as_u64(), expected["calls"].as_u64()),
-            "{} in {file}",
-            layer.name
-        );
-        assert!(
-            layer.r#type == expected["type"] || (layer.calls == 0 && layer.r#type.is_empty()),
-            "{} in {file}",
-            layer.name
-        );
-    }
-    // Only a layer that does nothing can leave no trace in a graph.
-    theirs.retain(|_, layer| !matches!(layer["type"].as_str(), Some("Dropout" | "Identity")));
-    assert!(theirs.is_empty(), "{file} lacks {theirs:?}");
-}
 
 fn check(folder: &Path, with_layers: bool) {
     for (name, reference) in references(folder) {
         for (file, settings) in formats(folder, &reference) {
-            check_outputs(folder, &name, &file, &settings);
+            assert_eq!(output_differences(folder, &name, &settings), Ok(Vec::new()), "{file}");
             if with_layers {
-                check_layers(&reference, &file, &settings);
+                let run = count(&settings).assert_green();
+                let ours = run.profile("m");
+                let differences = LayerDifferences::between(ours, &reference);
+                assert_eq!(differences, LayerDifferences::default(), "{file}: {:?}", ours.warnings);
             }
         }
     }

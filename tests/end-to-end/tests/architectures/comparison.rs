@@ -1,0 +1,80 @@
+//! Compares one architecture with PyTorch's record of it, in a process of its own.
+
+use std::collections::BTreeMap;
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::differences::{LayerDifferences, count, output_differences};
+use crate::references::formats;
+use crate::support::root;
+
+/// Makes this program compare the architecture that follows, and print the result as JSON.
+pub const CHILD_FLAG: &str = "--as-child";
+
+pub const OUTPUTS: &str = "outputs";
+pub const NAMES: &str = "layer names";
+pub const MACS: &str = "MACs";
+pub const DETAILS: &str = "parameters, calls and types";
+pub const ASPECTS: [&str; 4] = [OUTPUTS, NAMES, MACS, DETAILS];
+
+/// The differences in each aspect, and why the total MACs could not be compared, if so.
+pub type Compared = (BTreeMap<String, Vec<String>>, Option<String>);
+
+pub enum Outcome {
+    /// PyTorch itself cannot export, save, load and run it.
+    Refused(String),
+    Failed(String),
+    Compared(Compared),
+}
+
+pub fn folder() -> PathBuf {
+    root().join("zoo/architectures")
+}
+
+pub fn read(file: &str) -> Option<Value> {
+    serde_json::from_slice(&std::fs::read(folder().join(file)).ok()?).ok()
+}
+
+/// A child survives a crash for us, and can be given the libraries that custom operators link.
+pub fn compare(name: &str) -> Outcome {
+    let Some(export) = read(&format!("{name}.export.json")) else {
+        return Outcome::Failed("it has not been exported".to_owned());
+    };
+    if let Some(refusal) = export["refusal"].as_str() {
+        return Outcome::Refused(refusal.to_owned());
+    }
+    let mut child = Command::new(env::current_exe().unwrap());
+    if let Some(libraries) = export["library_path"].as_str() {
+        child.env("LD_LIBRARY_PATH", Path::new(libraries));
+    }
+    let output = child.args([CHILD_FLAG, name]).output().unwrap();
+    match serde_json::from_slice(&output.stdout) {
+        Ok(Ok(compared)) if output.status.success() => Outcome::Compared(compared),
+        Ok(Err(error)) => Outcome::Failed(error),
+        _ => Outcome::Failed(format!("{}: {}", output.status, String::from_utf8_lossy(&output.stderr))),
+    }
+}
+
+pub fn compare_in_this_process(name: &str) -> Result<Compared, String> {
+    let [reference, export] = ["json", "export.json"].map(|suffix| read(&format!("{name}.{suffix}")).unwrap());
+    let (_, mut settings) = formats(&folder(), &reference).remove(0);
+    if let Some(libraries) = export.get("custom_ops") {
+        settings += &format!("custom_ops = {libraries}\n");
+    }
+    let outputs = output_differences(&folder(), name, &settings)?;
+    let run = count(&settings);
+    if !run.green {
+        return Err(run.stdout + &run.stderr);
+    }
+    let ours = run.profile("m");
+    let LayerDifferences { names, macs, details, uncounted } = LayerDifferences::between(ours, &reference);
+    let remark = (!uncounted.is_empty()).then(|| {
+        let here = if ours.total.macs.is_none() { ", and there is no total here either" } else { "" };
+        format!("PyTorch's counter has no formula for {}{here}", uncounted.join(", "))
+    });
+    let aspects = [(OUTPUTS, outputs), (NAMES, names), (MACS, macs), (DETAILS, details)];
+    Ok((aspects.map(|(aspect, differences)| (aspect.to_owned(), differences)).into(), remark))
+}
