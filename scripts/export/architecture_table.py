@@ -99,6 +99,15 @@ def translator(class_name: str, **settings: Any) -> Builder:
     return from_config(class_name, translation, **WORDS | settings)
 
 
+def in_bfloat16(build: Builder) -> Builder:
+    def cast() -> Example:
+        example = build()
+        example.model.bfloat16()
+        return example
+
+    return cast
+
+
 def resnet_backbone(model_type: str, *stages: int) -> Settings:
     return dict(STAGES, model_type=model_type, embedding_size=8, out_indices=list(stages))
 
@@ -177,6 +186,10 @@ MIXTURES_OF_EXPERTS = {
         num_experts=4,
         moe_intermediate_size=16,
         shared_expert_intermediate_size=32,
+    ),
+    # In this type, transformers exports its experts with another operator.
+    "qwen3_moe": in_bfloat16(
+        decoder("Qwen3MoeForCausalLM", **EXPERTS, num_experts=4, moe_intermediate_size=16)
     ),
     "deepseek_v3": decoder(
         "DeepseekV3ForCausalLM",

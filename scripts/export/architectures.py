@@ -7,6 +7,7 @@ import json
 import sys
 import time
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,9 @@ import torch
 import torchvision
 from architecture_table import ARCHITECTURES, Builder
 from reference import write_reference
-from saving import ROOT, Example, save
+from saving import ROOT, Example
 from torch import Tensor, nn
+from torch.export import ExportedProgram
 from torch.utils._pytree import tree_leaves
 
 FOLDER = ROOT / "zoo" / "architectures"
@@ -52,25 +54,48 @@ def require_telling_outputs(example: Example) -> None:
             raise ValueError(f"output {index} is all zero or not finite")
 
 
-def round_trip(example: Example, stem: Path) -> dict[str, Any]:
-    """Export, save, load and run. Returns the libraries that it needs, or PyTorch's error."""
-    step = "export and save"
+class Refusal(Exception):
+    """PyTorch failed at one step of the round trip."""
+
+
+def round_trip(example: Example, exporter: Callable[..., Any], path: Path) -> ExportedProgram:
+    step = "export"
     try:
-        path = save(example, "exported", stem)
+        program = exporter(copy.deepcopy(example.model), example.args, example.kwargs)
+        step = "save"
+        torch.export.save(program, path)
         step = "load"
         program = torch.export.load(path)
         step = "run"
         outputs_of(program.module(), example)
     except Exception as error:
-        stem.with_suffix(".error.txt").write_text(traceback.format_exc())
+        path.unlink(missing_ok=True)
         first_line = str(error).strip().partition("\n")[0]
-        return {"refusal": f"cannot {step} it: {type(error).__name__}: {first_line}"}
+        raise Refusal(f"cannot {step} it: {type(error).__name__}: {first_line}") from error
+    return program
+
+
+def libraries_for(program: ExportedProgram) -> dict[str, Any]:
     if not any(str(node.target).startswith("torchvision.") for node in program.graph.nodes):
         return {}
     return {
         "custom_ops": [str(path) for path in Path(torchvision.__file__).parent.glob("_C*.so")],
         "library_path": str(Path(torch.__file__).parent / "lib"),
     }
+
+
+def export_somehow(example: Example, path: Path) -> dict[str, Any]:
+    """Returns the exporter that took the model and the libraries needed, or each one's error."""
+    errors = []
+    # Where a branch depends on a tensor's values, a draft takes the one that the example takes.
+    for exporter in (torch.export.export, torch.export.draft_export):
+        try:
+            program = round_trip(example, exporter, path)
+            return {"exporter": exporter.__name__, **libraries_for(program)}
+        except Refusal as refusal:
+            path.with_suffix(f".{exporter.__name__}.txt").write_text(traceback.format_exc())
+            errors.append(f"`{exporter.__name__}` {refusal}")
+    return {"refusal": "; ".join(errors)}
 
 
 def export_one(name: str, build: Builder) -> str:
@@ -82,11 +107,11 @@ def export_one(name: str, build: Builder) -> str:
     example = build()
     enliven(example)
     require_telling_outputs(example)
-    # Before exporting, which can leave fake tensors in a model's attributes.
-    write_reference(example, stem, [stem.with_suffix(".pt2")])
-    outcome = round_trip(example, stem)
+    archive = stem.with_suffix(".pt2")
+    write_reference(example, stem, [archive])
+    outcome = export_somehow(example, archive)
     stem.with_suffix(".export.json").write_text(json.dumps(outcome) + "\n")
-    return f"PyTorch {outcome['refusal']}" if "refusal" in outcome else "exported"
+    return outcome.get("refusal") or f"saved from `{outcome['exporter']}`"
 
 
 def main(names: list[str]) -> None:

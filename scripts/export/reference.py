@@ -30,12 +30,14 @@ PRODUCTS = re.compile(
 class OperatorWatcher(TorchDispatchMode):
     """Reports each operator that runs."""
 
+    supports_higher_order_operators = True
+
     def __init__(self, report: Callable[[Any], None]) -> None:
         super().__init__()
         self.report = report
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        self.report(func.overloadpacket)
+        self.report(getattr(func, "overloadpacket", func))
         return func(*args, **(kwargs or {}))
 
 

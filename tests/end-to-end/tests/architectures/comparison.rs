@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::env;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use serde_json::Value;
@@ -38,7 +38,11 @@ pub fn read(file: &str) -> Option<Value> {
     serde_json::from_slice(&std::fs::read(folder().join(file)).ok()?).ok()
 }
 
-/// A child survives a crash for us, and can be given the libraries that custom operators link.
+pub fn is_draft(name: &str) -> bool {
+    read(&format!("{name}.export.json")).is_some_and(|export| export["exporter"] == "draft_export")
+}
+
+/// A child's crash does not end the check, and it can be given the libraries that custom operators link.
 pub fn compare(name: &str) -> Outcome {
     let Some(export) = read(&format!("{name}.export.json")) else {
         return Outcome::Failed("it has not been exported".to_owned());
@@ -48,7 +52,7 @@ pub fn compare(name: &str) -> Outcome {
     }
     let mut child = Command::new(env::current_exe().unwrap());
     if let Some(libraries) = export["library_path"].as_str() {
-        child.env("LD_LIBRARY_PATH", Path::new(libraries));
+        child.env("LD_LIBRARY_PATH", libraries);
     }
     let output = child.args([CHILD_FLAG, name]).output().unwrap();
     match serde_json::from_slice(&output.stdout) {

@@ -46,7 +46,7 @@ fn judge_aspect(name: &str, aspect: &str, (differences, uncounted): &Compared) -
 
 fn judge(name: &str) -> (Standing, String) {
     match comparison::compare(name) {
-        Outcome::Refused(error) => (Standing::Outside, format!("outside the score: PyTorch {error}")),
+        Outcome::Refused(error) => (Standing::Outside, format!("outside the score: PyTorch's {error}")),
         Outcome::Failed(error) => {
             (Standing::Differs, format!("DOES NOT RUN: {}", error.split_whitespace().collect::<Vec<_>>().join(" ")))
         }
@@ -68,7 +68,8 @@ fn score(names: &[String]) -> Result<bool, String> {
     let mut tally = BTreeMap::<Standing, usize>::new();
     for (field, name) in index.iter().filter(|(_, name)| names.is_empty() || names.contains(name)) {
         let (standing, text) = judge(name);
-        println!("{field:<18} {name:<18} {text}");
+        let draft = if comparison::is_draft(name) { "(from `draft_export`) " } else { "" };
+        println!("{field:<18} {name:<18} {draft}{text}");
         *tally.entry(standing).or_default() += 1;
     }
     let of = |standing| tally.get(&standing).copied().unwrap_or_default();
