@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import shutil
-from pathlib import Path
 
 import count_models as counts
 import culprit_models
@@ -11,44 +10,16 @@ import decoders
 import numpy as np
 import onnx_fixtures
 import rarer_fixtures
+import shipped_fixtures
 import structure_models as structures
 import torch
-from reference import write_reference
+from parity import EXPORTS, parity_examples, write_parity
 from safetensors.torch import save_file
 from saving import ROOT, Example, export, save, shrink
-from small_models import encoder
 from torch import nn
-from torch.export import Dim
 from torch.export.passes import move_to_device_pass
 
 FIXTURES = ROOT / "tests" / "end-to-end" / "fixtures"
-EXPORTS = ["exported", "decomposed"]
-ALL_FORMS = ["scripted", "traced", *EXPORTS]
-
-
-def parity_examples() -> dict[str, tuple[Example, list[str]]]:
-    """Models that are compared with what PyTorch says of them."""
-    rows = 2 * Dim("half", min=2, max=32)
-    symbolic = Example(
-        structures.Symbolic(),
-        (torch.randn(6, 4), torch.randn(7, 4)),
-        dynamic_shapes=({0: rows}, {0: rows + 1}),
-    )
-    nested_inputs = Example(
-        structures.NestedInputs(),
-        ([torch.randn(1, 4), torch.randn(2, 4)], (torch.randn(4), torch.randn(4))),
-        {"named": {"a": torch.randn(4), "b": torch.randn(4)}, "scale": 0.5, "mode": "abc"}
-        | {"flip": True},
-    )
-    return {
-        "nested": (Example(structures.Nested(), (torch.randn(2, 4),)), ALL_FORMS),
-        "branches": (Example(structures.Branches(), (torch.ones(1, 4),)), ["scripted"]),
-        "convolutions": (Example(structures.Convolutions(), (torch.randn(2, 3, 8, 8),)), ALL_FORMS),
-        "nested_inputs": (nested_inputs, ["scripted", "exported"]),
-        "stateful": (Example(structures.Stateful(), (torch.randn(2, 4),)), EXPORTS),
-        "symbolic": (symbolic, EXPORTS),
-        "encoder": (encoder(), EXPORTS),
-    }
 
 
 def other_examples() -> dict[str, tuple[Example, list[str]]]:
@@ -68,7 +39,6 @@ def other_examples() -> dict[str, tuple[Example, list[str]]]:
         "misbehaves": (Example(structures.Misbehaves()), ["scripted"]),
         "denormal": (Example(denormal), ["scripted"]),
         "wrapped": (Example(structures.Wrapped(), (torch.ones(2, 4),)), EXPORTS),
-        "loops": (Example(structures.Loops(), (torch.ones(2),)), ["exported"]),
         "linear": (Example(nn.Sequential(nn.Linear(2, 3))), ["frozen"]),
         "kinds": (Example(counts.float_kinds(), seed), ["traced", *EXPORTS]),
         "quantized": (Example(counts.torchscript_only_kinds(), seed), ["traced"]),
@@ -108,13 +78,6 @@ def wrong_files() -> None:
         shrink(save(example, form, FIXTURES / "custom_op"))
 
 
-def write_parity(example: Example, forms: list[str], stem: Path) -> None:
-    files = [save(example, form, stem) for form in forms]
-    write_reference(example, stem, files)
-    for file in files:
-        shrink(file)
-
-
 def main() -> None:
     torch.manual_seed(0)
     shutil.rmtree(FIXTURES, ignore_errors=True)
@@ -129,6 +92,7 @@ def main() -> None:
     onnx_fixtures.main()
     decoders.main()
     rarer_fixtures.main(FIXTURES)
+    shipped_fixtures.main(FIXTURES / "shipped")
     np.save(FIXTURES / "ones.npy", np.ones((1, 4), np.float32))
     np.savez(FIXTURES / "signs.npz", plus=np.ones((1, 4), "f"), minus=-np.ones((1, 4), "f"))
 

@@ -1,7 +1,7 @@
 """Export the parity models with this PyTorch, into tests/end-to-end/other-versions/VERSION."""
 
 import torch
-from fixtures import EXPORTS, parity_examples, write_parity
+from parity import EXPORTS, parity_examples, write_parity
 from saving import ROOT
 
 if __name__ == "__main__":

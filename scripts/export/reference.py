@@ -125,7 +125,11 @@ def input_as_toml(value: Any, file: str, tensors: dict[str, Tensor], name: str =
 
 
 def write_reference(
-    example: Example, stem: Path, files: list[Path], more: dict[str, Tensor] | None = None
+    example: Example,
+    stem: Path,
+    files: list[Path],
+    more: dict[str, Tensor] | None = None,
+    with_layers: bool = True,
 ) -> None:
     """Write STEM.json, and the inputs, the outputs and any `more` to STEM.safetensors."""
     data = stem.with_suffix(".safetensors")
@@ -142,6 +146,6 @@ def write_reference(
     reference = {
         "files": [file.name for file in files],
         "inputs": f"[{', '.join(inputs)}]",
-        "layers": layers_that_ran(example),
+        "layers": layers_that_ran(example) if with_layers else {},
     }
     stem.with_suffix(".json").write_text(json.dumps(reference, indent=1) + "\n")

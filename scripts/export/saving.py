@@ -19,8 +19,12 @@ SUFFIXES = {
     "frozen": ".frozen.pt",
     "exported": ".pt2",
     "decomposed": ".decomposed.pt2",
+    "functional": ".functional.pt2",
+    "strict": ".strict.pt2",
     "compiled": ".compiled.pt2",
+    "profiled": ".profiled.pt2",
 }
+KERNEL_PROFILING = {"cpp.enable_kernel_profile": True, "trace.provenance_tracking_level": 1}
 
 # TorchScript is deprecated, and says so on every call.
 warnings.filterwarnings("ignore", category=DeprecationWarning)
@@ -54,6 +58,15 @@ def save(example: Example, form: str, stem: Path) -> Path:
         torch.jit.trace(model, example.args, strict=False, check_trace=False).save(path)
     elif form == "frozen":
         torch.jit.freeze(torch.jit.script(model)).save(path)
+    elif form == "functional":
+        torch.export.save(export(example, False).run_decompositions({}), path)
+    elif form == "strict":
+        program = torch.export.export(model, example.args, example.kwargs, strict=True)
+        torch.export.save(program, path)
+    elif form == "profiled":
+        torch._inductor.aoti_compile_and_package(
+            export(example, False), package_path=str(path), inductor_configs=dict(KERNEL_PROFILING)
+        )
     elif form == "compiled":
         torch._inductor.aoti_compile_and_package(export(example, False), package_path=str(path))
     else:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import onnx_saving
 import torch
 from saving import ROOT, Example, save, shrink
 from torch import Tensor, nn
@@ -95,6 +94,9 @@ def encoder() -> Example:
 
 
 def main() -> None:
+    # Not above, since other versions of PyTorch export the encoder without ONNX.
+    import onnx_saving
+
     torch.manual_seed(0)
     for name, form, example in [
         ("skip_mlp", "scripted", Example(SkipMlp())),

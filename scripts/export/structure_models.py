@@ -192,13 +192,6 @@ class Wrapped(nn.Module):
         return torch.cond(x.sum() > 0, self.yes, self.no, (y,)), low
 
 
-class Loops(nn.Module):
-    """torch.while_loop, which the harness refuses."""
-
-    def forward(self, x: Tensor) -> Tensor:
-        return torch.while_loop(lambda x: x.sum() < 10, lambda x: (x + 1,), (x,))[0]
-
-
 class Forks(nn.Module):
     def __init__(self) -> None:
         super().__init__()

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import compiled_zoo
 import gate_models
 import llm_zoo
 import onnx_zoo
@@ -122,15 +123,6 @@ MODELS: dict[str, tuple[Callable[[], Example], list[str]]] = {
 }
 
 
-def compiled() -> None:
-    """AOTInductor packages hold machine code, so this one is built where it runs."""
-    from small_models import encoder
-
-    example = encoder()
-    stem = ZOO / "compiled" / "encoder"
-    write_reference(example, stem, [save(example, "compiled", stem)])
-
-
 def deep_models() -> None:
     for layers in (500, 5000):
         for form in ("scripted", "exported"):
@@ -153,12 +145,16 @@ def main(names: list[str]) -> None:
     jobs: dict[str, Callable[[], None]] = {
         name: partial(with_reference, name, *recipe) for name, recipe in MODELS.items()
     }
-    jobs |= {"detector": detector, "compiled": compiled, "deep": deep_models}
+    jobs |= {"detector": detector, "deep": deep_models}
+    jobs["compiled"] = partial(compiled_zoo.small, ZOO / "compiled")
     jobs["onnx"] = partial(onnx_zoo.write, ZOO / "onnx", vision, minilm)
     jobs["tiny_llm"] = partial(llm_zoo.tiny, ZOO / "llm")
     usual = list(jobs)
     jobs["llm"] = partial(llm_zoo.both, ZOO / "llm")
     jobs |= {"gate": for_the_gate_benchmark, "regressions": for_the_culprits_benchmark}
+    builders = {name: build for name, (build, _) in MODELS.items()}
+    jobs["packages"] = partial(compiled_zoo.full_size, ZOO / "packages", builders)
+    jobs["int8"] = lambda: compiled_zoo.quantized(ZOO / "packages" / "vgg11_bn", vision("vgg11_bn"))
     if unknown := [name for name in names if name not in jobs]:
         sys.exit(f"no such model: {', '.join(unknown)}. There are: {', '.join(jobs)}")
     for name in names or usual:

@@ -58,7 +58,11 @@ pub fn profile(
         total: Total {
             throughput: inspection.items_per_run.and_then(|_| measured.throughput()).map(|rate| rate.0),
             latency_ns: latency(&times),
-            self_ns: self_times.get("").copied().filter(|_| inspection.structure.without_layers.is_none()).map(whole),
+            self_ns: self_times
+                .get("")
+                .copied()
+                .filter(|_| inspection.structure.why_layers_are_untimed().is_none())
+                .map(whole),
             wall_ns: latency(&Series::of_one_process(samples.plain_runs().map(|run| run.wall))),
             first_run_ns: samples.first_runs().median().map(whole),
             macs: count(Metric::Macs),

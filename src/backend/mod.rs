@@ -34,7 +34,7 @@ mod zip_file;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 
 pub use baton::Baton;
 pub use model::{Activity, Caller, Model, Probe, Segment};
@@ -49,6 +49,8 @@ use crate::quantity::Nanos;
 
 /// ONNX Runtime's uploader would run on a thread beside the model, and report on the user's machine.
 pub const NO_TELEMETRY: (&str, &str) = ("ORT_DISABLE_TELEMETRY", "1");
+
+const NOT_A_PACKAGE: &str = "`compiled_from` is for an AOTInductor package, and this model is not one";
 
 /// One way of running models.
 pub trait Backend {
@@ -182,6 +184,8 @@ impl Backends {
 
     /// A missing device comes before an unknown name, since a test may register a model only where it can run.
     pub fn start(&self, source: &ModelSource, setup: &Setup) -> Result<Box<dyn Runtime + '_>> {
+        let may_be_a_package = source.file().is_some_and(|path| !is_onnx(path));
+        ensure!(setup.compiled_from.is_none() || may_be_a_package, "cannot load {source}: {NOT_A_PACKAGE}");
         let or_unavailable =
             |error| self.missing_device(source, setup.device).map_or(error, |it| Unavailable(it).into());
         self.that_runs(source).map_err(or_unavailable)?.start(setup)

@@ -120,7 +120,7 @@ pub trait Model {
     fn supports(&self, probe: Probe) -> bool {
         match probe {
             Probe::Plain => true,
-            Probe::Layers => self.structure().without_layers.is_none(),
+            Probe::Layers => self.structure().why_layers_are_untimed().is_none(),
             Probe::Operators => self.structure().why_operators_are_untimed().is_none(),
         }
     }

@@ -1,6 +1,12 @@
 //! The warnings that any runtime can give cause for.
 
+use std::collections::BTreeSet;
+
+use crate::display::{abridged, printable, share};
 use crate::profile::Setup;
+use crate::quantity::Fraction;
+
+const TOLERATED_LOSS: Fraction = Fraction(0.02);
 
 pub const NOT_FINITE: &str = "the output holds NaN or infinity; check the inputs' `range` and the `dtype`";
 
@@ -8,6 +14,14 @@ pub fn steered_by_random_values(operator: &str) -> String {
     format!(
         "the model's work depends on its input's values (through {operator}), and those are random; give it a real input with `file`"
     )
+}
+
+/// `part` is that of the time which the kernels of these `names` have.
+pub fn lost_kernels(part: Fraction, names: BTreeSet<&str>) -> Option<String> {
+    (part > TOLERATED_LOSS).then(|| {
+        let (part, names) = (share(part.0.min(1.0)), abridged(names.into_iter().map(printable)));
+        format!("kernels with {part} of the time lead back to no node, and count as the model's own code: {names}")
+    })
 }
 
 /// For a `device` that is not CUDA's.

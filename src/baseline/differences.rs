@@ -17,6 +17,8 @@ fn settings(spec: &ProfileSpec) -> [(&'static str, String); 17] {
         inputs,
         inputs_from: _,
         dimensions,
+        // It is no part of a timed run.
+        compiled_from: _,
         dtype,
         threads: _,
         allocator,

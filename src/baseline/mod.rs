@@ -171,8 +171,12 @@ impl<'a> Finder<'a> {
 
     fn find(&self, spec: &ProfileSpec, model: &Side, baseline: &Baseline) -> Result<Found> {
         match baseline {
-            Baseline::File(path) => in_file(model, path),
-            Baseline::Dir(folder) => in_file(model, &self.under(folder, spec)?),
+            Baseline::File(path) => in_file(model, path, None),
+            Baseline::Dir(folder) => {
+                let source =
+                    model.setup.compiled_from.as_ref().and_then(|it| it.strip_prefix(self.source.folder()).ok());
+                in_file(model, &self.under(folder, spec)?, source.map(|it| folder.join(it)).filter(|it| it.exists()))
+            }
             Baseline::Profile(name) => self.other_profile(spec, model, name),
             Baseline::Git(name) => match self.at_merge_base(spec, name)? {
                 Ok((revision, old)) => Base::new(self, &revision, old, spec)?
@@ -256,16 +260,21 @@ fn is_same_file(one: &Path, other: &Path) -> bool {
     one.canonicalize().is_ok_and(|it| Some(it) == other.canonicalize().ok())
 }
 
-/// It runs under the model's settings.
-fn in_file(model: &Side, path: &Path) -> Result<Found> {
+/// It runs under the model's settings, but for `compiled_from`.
+fn in_file(model: &Side, path: &Path, compiled_from: Option<PathBuf>) -> Result<Found> {
     let label = files::shortened(path).display().to_string();
     ensure!(path.exists(), "the baseline {label} does not exist");
     let cast = model.setup.dtype.map(|dtype| {
         format!("`dtype` casts the baseline file to {dtype} too; to compare with it as saved, give it a profile, and use baseline = {{ profile = \"NAME\" }}")
     });
     let itself = model.model.file().is_some_and(|own| is_same_file(own, path)).then(|| ITSELF.to_owned());
-    let about = About { label, warnings: itself.into_iter().chain(cast).collect(), ..About::default() };
+    let unsourced = (model.setup.compiled_from.is_some() && compiled_from.is_none()).then(|| {
+        "`compiled_from` is the model's alone; to see inside a compiled baseline, give it a profile with its own, and use baseline = { profile = \"NAME\" }".to_owned()
+    });
+    let about =
+        About { label, warnings: itself.into_iter().chain(cast).chain(unsourced).collect(), ..About::default() };
     let mut baseline = Side { model: ModelSource::File(path.to_owned()), ..model.clone() };
-    baseline.setup.inputs_from = model.model.file().map(Path::to_owned);
+    baseline.setup.inputs_from = model.setup.compiled_from.as_deref().or(model.model.file()).map(Path::to_owned);
+    baseline.setup.compiled_from = compiled_from;
     Ok(Found::of(model.clone(), baseline, about))
 }

@@ -18,7 +18,7 @@ pub struct SlowRuns<'a> {
 impl<'a> SlowRuns<'a> {
     /// A run is slow if it lies nearer to `tail` than to the median, or beyond it. `None` without such layers.
     pub fn of(measured: &'a Measured, subject: &Subject, tail: Nanos) -> Option<Self> {
-        if matches!(subject, Subject::Op(_)) || measured.inspection.structure.without_layers.is_some() {
+        if matches!(subject, Subject::Op(_)) || measured.inspection.structure.why_layers_are_untimed().is_some() {
             return None;
         }
         let mut layers = measured.samples.undisturbed_self_times();

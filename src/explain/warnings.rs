@@ -19,6 +19,7 @@ pub fn warnings(measured: &Measured, spec: &ProfileSpec) -> Vec<String> {
     let structure = &measured.inspection.structure;
     let mut warnings = [measured.loaded.warnings.as_slice(), &structure.warnings].concat();
     warnings.extend(structure.without_layers.iter().map(|reason| format!("there are no layer figures: {reason}")));
+    warnings.extend(structure.without_layer_times.iter().map(|reason| format!("there are no layer times: {reason}")));
     if let Some(Err(why)) = measured.scale(spec) {
         warnings.push(format!("time limits apply unscaled: {}", unscaled(why)));
     }

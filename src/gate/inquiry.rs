@@ -55,7 +55,7 @@ pub fn needs_a_baseline(failed: &[(Budget, &Outcome)], measured: &Measured) -> O
         }
         _ => matches!(budget.metric, Metric::Macs | Metric::Flops | Metric::Params),
     };
-    let lacks_it = measured.baseline.is_none() && measured.inspection.structure.without_layers.is_none();
+    let lacks_it = measured.baseline.is_none() && measured.inspection.structure.why_layers_are_untimed().is_none();
     failed.iter().filter(|_| lacks_it).filter(is_ranked).map(|(budget, _)| budget.metric.is_timed()).max()
 }
 

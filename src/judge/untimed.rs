@@ -26,9 +26,8 @@ pub fn without_sampling(budget: Budget, measured: &Measured, standing: &Standing
         return Some(Outcome::Error(Obstacle::Absent));
     }
     let hidden = |reason: &str| Outcome::Error(Obstacle::Uncounted(Uncounted::Hidden(reason.to_owned())));
-    let is_operators_time = matches!(budget.subject, Subject::Op(_)) && budget.metric.is_timed();
-    if let Some(reason) = measured.inspection.structure.without_operator_times.clone().filter(|_| is_operators_time) {
-        return Some(hidden(&reason));
+    if let Some(reason) = why_hidden(budget.subject, &measured.inspection).filter(|_| budget.metric.is_timed()) {
+        return Some(hidden(reason));
     }
     let of_bytes = |figure: Option<Result<u64, String>>| match figure {
         Some(Ok(value)) => Some(Outcome::Counted { value, limit: budget.limit.value }),
@@ -77,7 +76,7 @@ fn why_hidden<'a>(subject: &Subject, baseline: &'a Inspection) -> Option<&'a Str
     match subject {
         Subject::Total => None,
         Subject::Op(_) => baseline.structure.why_operators_are_untimed(),
-        _ => baseline.structure.without_layers.as_ref(),
+        _ => baseline.structure.why_layers_are_untimed(),
     }
 }
 

@@ -48,7 +48,7 @@ impl Measured {
     pub fn self_times(&self) -> HashMap<&str, Nanos> {
         let median = |(name, times): (_, Vec<Nanos>)| Some((name, Series::of_one_process(times).median()?));
         let mut times: HashMap<&str, Nanos> = self.samples.self_times().into_iter().filter_map(median).collect();
-        if self.inspection.structure.without_layers.is_some() {
+        if self.inspection.structure.why_layers_are_untimed().is_some() {
             times = self.times(&Subject::Total).median().map(|total| ("", total)).into_iter().collect();
         }
         times

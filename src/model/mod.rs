@@ -23,6 +23,9 @@ pub use values::{Arguments, Detail, Deviation, Evaluation, Values};
 use crate::profile::Subject;
 use crate::quantity::Nanos;
 
+/// The `Structure::format` of an AOTInductor package.
+pub const PACKAGE_FORMAT: &str = "aotinductor";
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Parameter {
     /// The layer that holds it.
@@ -51,6 +54,8 @@ pub struct Structure {
     pub without_parameters: Option<String>,
     /// Why the model has no layers to budget.
     pub without_layers: Option<String>,
+    /// Why they cannot be timed, though they can be counted.
+    pub without_layer_times: Option<String>,
     /// Why its operators cannot be seen.
     pub without_operators: Option<String>,
     /// Why they cannot be timed, though they can be counted.
@@ -63,6 +68,10 @@ pub struct Structure {
 }
 
 impl Structure {
+    pub fn why_layers_are_untimed(&self) -> Option<&String> {
+        self.without_layers.as_ref().or(self.without_layer_times.as_ref())
+    }
+
     pub fn why_operators_are_untimed(&self) -> Option<&String> {
         self.without_operators.as_ref().or(self.without_operator_times.as_ref())
     }

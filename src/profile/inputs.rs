@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
+use super::dtype::DType;
+use super::layout::InputLayout;
 use super::node::{Entry, Node, Read, Value, find};
 use super::sweep::SweepPoint;
 use crate::display::{self, did_you_mean};
@@ -13,20 +15,6 @@ use crate::display::{self, did_you_mean};
 /// For all the generated inputs of a profile together.
 pub const MAX_INPUT_BYTES: u64 = 16 << 30;
 const MAX_ITEMS: u64 = 65_536;
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum DType {
-    Float16,
-    BFloat16,
-    Float32,
-    Float64,
-    Uint8,
-    Int8,
-    Int16,
-    Int32,
-    Int64,
-    Bool,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Contents {
@@ -53,6 +41,8 @@ pub enum Input {
         key: Option<String>,
         dtype: Option<DType>,
     },
+    /// One of the three above.
+    Arranged(InputLayout, Box<Input>),
     Bool(bool),
     Int(i64),
     Float(f64),
@@ -64,71 +54,6 @@ pub enum Input {
 
 /// An input, passed by keyword if it has a name.
 pub type NamedInput = (Option<String>, Input);
-
-impl DType {
-    pub(super) const NAMES: &[(&str, DType)] = &[
-        ("float32", Self::Float32),
-        ("float16", Self::Float16),
-        ("bfloat16", Self::BFloat16),
-        ("float64", Self::Float64),
-        ("int64", Self::Int64),
-        ("int32", Self::Int32),
-        ("int16", Self::Int16),
-        ("int8", Self::Int8),
-        ("uint8", Self::Uint8),
-        ("bool", Self::Bool),
-    ];
-
-    pub fn read(node: &Node) -> Read<Self> {
-        let text = node.text()?.trim().to_lowercase();
-        Ok(match text.strip_prefix("torch.").unwrap_or(&text) {
-            "float" | "f32" | "fp32" => Self::Float32,
-            "half" | "f16" | "fp16" => Self::Float16,
-            "bf16" => Self::BFloat16,
-            "double" | "f64" | "fp64" => Self::Float64,
-            "long" | "i64" => Self::Int64,
-            "int" | "i32" => Self::Int32,
-            "short" | "i16" => Self::Int16,
-            "i8" => Self::Int8,
-            "u8" => Self::Uint8,
-            name => return Self::named(name).map_or_else(|| node.choice(Self::NAMES), Ok),
-        })
-    }
-
-    pub fn named(name: &str) -> Option<Self> {
-        Self::NAMES.iter().find(|(known, _)| *known == name).map(|(_, dtype)| *dtype)
-    }
-
-    pub fn is_float(self) -> bool {
-        matches!(self, Self::Float16 | Self::BFloat16 | Self::Float32 | Self::Float64)
-    }
-
-    fn bytes(self) -> f64 {
-        match self {
-            Self::Uint8 | Self::Int8 | Self::Bool => 1.0,
-            Self::Float16 | Self::BFloat16 | Self::Int16 => 2.0,
-            Self::Float32 | Self::Int32 => 4.0,
-            Self::Float64 | Self::Int64 => 8.0,
-        }
-    }
-
-    fn holds(self, value: f64) -> bool {
-        let signed = 2f64.powf(self.bytes() * 8.0 - 1.0);
-        let range = match self {
-            _ if self.is_float() => return true,
-            Self::Bool => 0.0..2.0,
-            Self::Uint8 => 0.0..256.0,
-            _ => -signed..signed,
-        };
-        value.fract() == 0.0 && range.contains(&value)
-    }
-}
-
-impl fmt::Display for DType {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str(Self::NAMES.iter().find(|(_, dtype)| dtype == self).expect("each has a name").0)
-    }
-}
 
 impl fmt::Display for Input {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
@@ -149,6 +74,7 @@ impl fmt::Display for Input {
             Self::Files { pattern, key, dtype } => {
                 Self::File { path: pattern.into(), key: key.clone(), dtype: *dtype }.to_string()
             }
+            Self::Arranged(layout, input) => format!("{input} {layout}"),
             Self::Bool(flag) => flag.to_string(),
             Self::Int(number) => number.to_string(),
             Self::Float(number) => format!("{number:?}"),
@@ -167,7 +93,17 @@ impl Input {
         match self {
             Self::List(items) | Self::Tuple(items) => items.iter_mut().flat_map(Self::leaves_mut).collect(),
             Self::Dict(entries) => entries.iter_mut().flat_map(|(_, item)| item.leaves_mut()).collect(),
+            Self::Arranged(_, input) => vec![input],
             leaf => vec![leaf],
+        }
+    }
+
+    #[cfg(feature = "libtorch")]
+    pub(super) fn has_layout(&self) -> bool {
+        match self {
+            Self::List(items) | Self::Tuple(items) => items.iter().any(Self::has_layout),
+            Self::Dict(entries) => entries.iter().any(|(_, item)| item.has_layout()),
+            leaf => matches!(leaf, Self::Arranged(..)),
         }
     }
 
@@ -182,6 +118,7 @@ impl Input {
             }
             Self::List(items) | Self::Tuple(items) => total(&mut items.iter()),
             Self::Dict(entries) => total(&mut entries.iter().map(|(_, input)| input)),
+            Self::Arranged(_, input) => input.size(),
             _ => (0.0, 1),
         }
     }
@@ -201,9 +138,9 @@ pub struct InputReader<'a> {
 
 /// The forms of an input: the key that selects each, and the other keys that it allows.
 pub(super) const FORMS: &[(&str, &[&str])] = &[
-    ("shape", &["dtype", "range", "fill"]),
-    ("file", &["key", "dtype"]),
-    ("files", &["key", "dtype"]),
+    ("shape", &["dtype", "range", "fill", "layout"]),
+    ("file", &["key", "dtype", "layout"]),
+    ("files", &["key", "dtype", "layout"]),
     ("value", &[]),
     ("list", &["repeat"]),
     ("tuple", &["repeat"]),
@@ -250,7 +187,7 @@ impl InputReader<'_> {
         let optional = |key| find(table, key).map(|entry| &entry.node);
         let dtype = optional("dtype").map(DType::read).transpose()?;
         let key = optional("key").map(|key| key.text().map(str::to_owned)).transpose()?;
-        Ok(match form {
+        let input = match form {
             "shape" => Input::Generated { shape: self.shape(main)?, dtype, contents: contents(table, dtype)? },
             "file" => Input::File { path: main.path(self.folder)?, key, dtype },
             "files" => Input::Files { pattern: self.pattern(main)?, key, dtype },
@@ -275,7 +212,13 @@ impl InputReader<'_> {
                 let sequence = if form == "list" { Input::List } else { Input::Tuple };
                 sequence((0..repeat).flat_map(|_| items.iter().cloned()).collect())
             }
-        })
+        };
+        let Some(node) = optional("layout") else { return Ok(input) };
+        let layout = InputLayout::read(node)?;
+        if let Input::Generated { shape, .. } = &input {
+            layout.order(shape.len()).map_err(|problem| node.problem(problem))?;
+        }
+        Ok(if layout == InputLayout::Contiguous { input } else { Input::Arranged(layout, Box::new(input)) })
     }
 
     fn pattern(&self, node: &Node) -> Read<String> {

@@ -3,7 +3,9 @@
 mod budgets;
 mod build;
 mod calibration;
+mod dtype;
 mod inputs;
+mod layout;
 mod metric;
 mod node;
 mod onnx;
@@ -32,7 +34,9 @@ pub use budgets::{Budgets, Limit};
 pub use build::Build;
 pub use calibration::{Calibration, Workload};
 #[cfg(any(feature = "libtorch", feature = "onnx"))]
-pub use inputs::{Contents, DType, Input, MAX_INPUT_BYTES, NamedInput};
+pub use dtype::DType;
+#[cfg(any(feature = "libtorch", feature = "onnx"))]
+pub use inputs::{Contents, Input, MAX_INPUT_BYTES, NamedInput};
 pub use metric::{Metric, Subject};
 #[cfg(feature = "onnx")]
 pub use onnx::{OnnxSettings, Optimization};

@@ -4,7 +4,8 @@
 use serde_json::{Map, Value, json};
 
 use super::calibration::{WORKLOADS, WorkloadKind};
-use super::inputs::{DType, FORMS};
+use super::dtype::DType;
+use super::inputs::FORMS;
 use super::overrides::Level;
 use super::settings::{ALLOCATORS, FALLBACKS, SETTINGS};
 use super::{Metric, Subject};
@@ -63,6 +64,7 @@ fn setting(key: &str) -> Value {
     let schema = match key {
         "model" => any_of([text(), table([("rust", text())])]),
         "method" | "cargo_profile" => text(),
+        "compiled_from" => removable(text()),
         "device" => {
             json!({ "type": "string", "pattern": "^(cpu|cuda(:[0-9]+)?|mps|auto)$", "examples": ["cpu", "cuda", "mps", "auto"] })
         }
@@ -153,6 +155,7 @@ fn input() -> Value {
     let field = |key: &str| match key {
         "shape" | "dtype" => reference(key),
         "name" | "file" | "files" | "key" => of_type("string"),
+        "layout" => any_of([words(super::layout::LAYOUTS), array(of_type("integer"))]),
         "range" => array(of_type("number")),
         "fill" => json!({ "type": ["number", "boolean"] }),
         "value" => json!({ "type": ["number", "boolean", "string"] }),

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::build::Build;
 use super::calibration::Calibration;
-use super::inputs::{DType, Input, NamedInput};
+use super::dtype::DType;
+use super::inputs::{Input, NamedInput};
 use super::node::{Node, Read, Value};
 use super::onnx::OnnxSettings;
 use super::scenario::Scenario;
@@ -78,6 +79,7 @@ pub struct Setup {
     pub inputs_from: Option<PathBuf>,
     /// The variables of the sweep or mix that no input names, which an ONNX graph must have as symbolic dimensions.
     pub dimensions: SweepPoint,
+    pub compiled_from: Option<PathBuf>,
     pub dtype: Option<DType>,
     /// `None` is all of them.
     pub threads: Option<usize>,
@@ -124,6 +126,7 @@ impl Default for Settings {
                 inputs: None,
                 inputs_from: None,
                 dimensions: SweepPoint::new(),
+                compiled_from: None,
                 dtype: None,
                 threads: Some(1),
                 allocator: Allocator::Steady,
@@ -195,7 +198,14 @@ impl Setup {
         let of_mix = self.scenario.mix.iter_mut().flat_map(|mixed| &mut mixed.inputs);
         let inputs = self.inputs.iter_mut().chain(of_mix).flatten().flat_map(|(_, input)| input.leaves_mut());
         let paths = inputs.filter_map(|input| if let Input::File { path, .. } = input { Some(path) } else { None });
-        paths.chain(&mut self.custom_ops).chain(self.scenario.files.values_mut().flatten()).collect()
+        let paths = paths.chain(&mut self.custom_ops).chain(self.scenario.files.values_mut().flatten());
+        paths.chain(&mut self.compiled_from).collect()
+    }
+
+    #[cfg(feature = "libtorch")]
+    pub fn has_layouts(&self) -> bool {
+        let of_mix = self.scenario.mix.iter().flat_map(|mixed| &mixed.inputs);
+        self.inputs.iter().chain(of_mix).flatten().any(|(_, input)| input.has_layout())
     }
 
     pub fn thread_count(&self) -> usize {
@@ -226,6 +236,9 @@ pub const ALLOCATORS: &[(&str, Allocator)] = &[("steady", Allocator::Steady), ("
 pub const SETTINGS: &[(&str, Reader)] = &[
     setting!("model", model, |node, folder| Some(model(node, folder)?)),
     setting!("build", build, |node, folder| (!node.is_false()).then(|| Build::read(node, folder)).transpose()?),
+    setting!("compiled_from", setup.compiled_from, |node, folder| (!node.is_false())
+        .then(|| node.path(folder))
+        .transpose()?),
     setting!("method", setup.method, |node, _| node.text()?.to_owned()),
     setting!("device", setup.device, |node, _| device(node)?),
     setting!("machines", machines, |node, _| Some(machines(node)?)),
@@ -289,7 +302,11 @@ fn device(node: &Node) -> Read<DeviceChoice> {
 
 fn float_dtype(node: &Node) -> Read<DType> {
     let dtype = DType::read(node)?;
-    if dtype.is_float() { Ok(dtype) } else { Err(node.expected("float32, float16, bfloat16 or float64")) }
+    if dtype.is_float() && dtype.bytes() > 1.0 {
+        Ok(dtype)
+    } else {
+        Err(node.expected("float32, float16, bfloat16 or float64"))
+    }
 }
 
 fn whole_or(node: &Node, word: &str, least: u64, most: u64) -> Read<Option<usize>> {

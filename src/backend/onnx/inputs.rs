@@ -151,6 +151,7 @@ pub fn complete(slots: &[Slot], given: &[NamedInput], sweep: &SweepPoint) -> Res
                 Some(Input::Generated { shape, dtype, .. }) => (shape.clone(), *dtype),
                 Some(Input::File { path, key, dtype }) => (input_files::read(path, key.as_deref())?.shape, *dtype),
                 Some(Input::Bool(_) | Input::Int(_) | Input::Float(_)) | None => continue,
+                Some(Input::Arranged(..)) => bail!("ONNX Runtime takes only contiguous inputs; leave `layout` out"),
                 Some(_) => bail!("`{}` is a tensor, so it takes a `shape`, a `file` or a number", slot.name),
             };
             if let Some(dtype) = dtype.filter(|dtype| dtype.to_string() != slot.element.name) {

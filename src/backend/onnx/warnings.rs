@@ -10,11 +10,9 @@ use super::ops;
 use super::runtime::Api;
 use super::timing::Profile;
 use crate::backend::run_warnings;
-use crate::display::{abridged, plural, printable, share};
+use crate::display::{abridged, plural, printable};
 use crate::profile::OnnxSettings;
 use crate::quantity::{Fraction, Nanos};
-
-const TOLERATED_LOSS: Fraction = Fraction(0.02);
 
 pub fn about_version() -> Result<Option<String>> {
     let api = Api::get()?;
@@ -59,13 +57,7 @@ pub fn about_origins(known: Known, profile: &Profile, kernels: &[Option<usize>])
         || profile.events.iter().zip(kernels).filter(|(_, kernel)| known.is_lost(**kernel)).map(|(event, _)| event);
     let whole: Nanos = profile.events.iter().filter(|event| event.parent.is_none()).map(|event| event.length).sum();
     let part = (lost().map(|event| event.length).sum::<Nanos>() / whole).0;
-    (part > TOLERATED_LOSS.0).then(|| {
-        let names = abridged(lost().map(|event| printable(&event.name)).collect::<BTreeSet<_>>());
-        format!(
-            "kernels with {} of the time lead back to no node, and count as the model's own code: {names}",
-            share(part.min(1.0))
-        )
-    })
+    run_warnings::lost_kernels(Fraction(part), lost().map(|event| &*event.name).collect())
 }
 
 /// Why no layer's figures can be trusted, if a kernel that may have MACs leads back to no node.

@@ -44,10 +44,10 @@ impl Caller for TorchCaller {
         let mut stock = self.stock.lock().unwrap_or_else(PoisonError::into_inner);
         let (feed, bound) = &mut stock.0[variant];
         feed.draw(draw)?;
-        let (Bound { inputs, comparison }, _inference_mode) = (bound, inference_mode()?);
+        let _inference_mode = inference_mode()?;
         self.request = Some(Request {
-            inputs: inputs.deep_copy()?,
-            comparison: comparison.clone(),
+            inputs: bound.fresh()?,
+            comparison: bound.comparison.clone(),
             output: None,
             _inference_mode,
         });
@@ -70,8 +70,8 @@ impl Caller for TorchCaller {
 fn check_is_stateless(feeding: &mut Feeding, run: &mut Runner) -> Result<()> {
     let _inference_mode = inference_mode()?;
     let mut run_once = |feeding: &mut Feeding| {
-        let Bound { inputs, comparison } = feeding.bound()?;
-        let output = run(&inputs.deep_copy()?).map_err(|error| failure(error, comparison))?;
+        let bound = feeding.bound()?;
+        let output = run(&bound.fresh()?).map_err(|error| failure(error, &bound.comparison))?;
         anyhow::Ok((output, feeding.format.state()?))
     };
     match (run_once(feeding)?, run_once(feeding)?) {

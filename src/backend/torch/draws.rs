@@ -3,6 +3,7 @@
 use anyhow::Result;
 use tch::Tensor;
 
+use super::element::Element;
 use super::inputs::generate;
 use crate::backend::draws::{PLACES, place};
 use crate::profile::Contents;
@@ -12,11 +13,11 @@ pub struct RandomInput {
     pub tensor: Tensor,
     contents: Contents,
     /// The type that it was generated in, before any cast.
-    kind: tch::Kind,
+    kind: Element,
 }
 
 impl RandomInput {
-    pub fn new(tensor: &Tensor, contents: Contents, kind: tch::Kind) -> Self {
+    pub fn new(tensor: &Tensor, contents: Contents, kind: Element) -> Self {
         Self { tensor: tensor.shallow_clone(), contents, kind }
     }
 
@@ -27,7 +28,7 @@ impl RandomInput {
     /// Call this once every input is made, so that the first values of each are what the seed alone gives.
     pub fn lengthen(&mut self) -> Result<()> {
         let more = generate(&[PLACES as i64], self.kind, self.contents)?;
-        let more = more.f_to_kind(self.tensor.f_kind()?)?.f_to_device(self.tensor.device())?;
+        let more = Element::of(&self.tensor).cast(&more)?.f_to_device(self.tensor.device())?;
         let series = Tensor::f_cat(&[self.tensor.f_reshape([-1])?, more], 0)?;
         self.tensor.f_set_data(&series.f_as_strided(self.tensor.size(), self.tensor.stride(), 0)?)?;
         Ok(())

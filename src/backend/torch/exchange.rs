@@ -6,19 +6,15 @@ use anyhow::{Context, Result, ensure};
 use serde_bytes::ByteBuf;
 use tch::{Device, Kind, Tensor};
 
+use super::element::Element;
 use super::inputs::{Datum, ModelInputs};
 use super::value::Value;
-use super::weights::is_float;
 use crate::model::{Arguments, Detail, Values};
 
-fn is_complex(tensor: &Tensor) -> Result<bool> {
-    Ok(matches!(tensor.f_kind()?, Kind::ComplexHalf | Kind::ComplexFloat | Kind::ComplexDouble))
-}
-
 fn elements(tensor: &Tensor) -> Result<ByteBuf> {
-    let plain = match tensor.f_kind()? {
-        Kind::QInt8 | Kind::QUInt8 | Kind::QInt32 => tensor.f_dequantize()?,
-        _ if is_complex(tensor)? => tensor.f_resolve_conj()?.f_view_as_real()?,
+    let plain = match tensor.f_kind() {
+        Ok(Kind::QInt8 | Kind::QUInt8 | Kind::QInt32) => tensor.f_dequantize()?,
+        _ if Element::of(tensor).is_complex() => tensor.f_resolve_conj()?.f_view_as_real()?,
         _ => tensor.f_to_dense(None, false)?,
     };
     let numbers =
@@ -53,18 +49,18 @@ pub fn values_of_result(result: &dyn Any, detail: Detail) -> Option<Result<Value
 
 /// With the type and the device of `own`, and its memory layout if it has the same shape.
 fn tensor_like(own: &Tensor, shape: &[i64], elements: &[u8]) -> Result<Tensor> {
-    let parts = if is_complex(own)? { [shape, &[2]].concat() } else { shape.to_vec() };
+    let element = Element::of(own);
+    let parts = if element.is_complex() { [shape, &[2]].concat() } else { shape.to_vec() };
     ensure!(
         parts.iter().product::<i64>() as usize * size_of::<f64>() == elements.len(),
         "only one side's input is complex"
     );
     let numbers = Tensor::f_from_data_size(elements, &parts, Kind::Double)?;
-    let numbers = if is_complex(own)? { numbers.f_view_as_complex()? } else { numbers };
-    let mut tensor =
-        if own.size() == shape { own.f_empty_like()? } else { Tensor::f_empty(shape, (own.f_kind()?, own.device()))? };
+    let numbers = if element.is_complex() { numbers.f_view_as_complex()? } else { numbers };
+    let mut tensor = if own.size() == shape { own.f_empty_like()? } else { element.zeros(shape, own.device())? };
     tensor.f_copy_(&numbers)?;
-    let is_exact = is_float(own.f_kind()?)
-        || is_complex(own)?
+    let is_exact = element.has_fractions()
+        || element.is_complex()
         || tensor.f_to_device(Device::Cpu)?.f_to_kind(Kind::Double)?.f_equal(&numbers)?;
     ensure!(is_exact, "one side's input does not fit the type of the other's");
     Ok(tensor)

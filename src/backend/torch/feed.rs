@@ -1,12 +1,14 @@
 //! The arguments of one variant of a profile.
 
 use anyhow::{Result, anyhow, bail};
-use tch::{Kind, Tensor};
+use tch::Tensor;
 
 use super::draws::RandomInput;
+use super::element::Element;
 use super::export::example_inputs_of;
 use super::format::Format;
-use super::inputs::{Datum, InputMaker, ModelInputs, describe_arguments, kind_of};
+use super::inputs::{Datum, InputMaker, ModelInputs, describe_arguments};
+use super::strides::with_strides;
 use super::value::Value;
 use crate::backend::Port;
 use crate::model::onnx_file::is_onnx;
@@ -25,13 +27,29 @@ pub struct Bound {
     pub inputs: Value,
     /// What the model expects beside what it got, for errors.
     pub comparison: String,
+    /// As `Format::strides` gives them.
+    strides: Vec<Option<Vec<i64>>>,
 }
 
 impl Bound {
     pub fn new(format: &dyn Format, arguments: &ModelInputs) -> Result<Self> {
         let comparison = format!("\n  expects  {}\n  got      {}", format.expects(), describe_arguments(arguments));
         let inputs = format.bind(arguments).map_err(|error| anyhow!("the inputs do not fit: {error:#}{comparison}"))?;
-        Ok(Self { inputs, comparison })
+        Ok(Self { strides: format.strides(&inputs.tensors()?), inputs, comparison })
+    }
+
+    /// A copy for one run: a model may change its input in place, or a list's length.
+    pub fn fresh(&self) -> Result<Value> {
+        let copy = self.inputs.deep_copy()?;
+        if self.strides.iter().any(Option::is_some) {
+            for (mut tensor, strides) in copy.tensors()?.into_iter().zip(&self.strides) {
+                strides
+                    .as_ref()
+                    .map(|strides| anyhow::Ok(tensor.f_set_data(&with_strides(&tensor, strides)?)?))
+                    .transpose()?;
+            }
+        }
+        Ok(copy)
     }
 }
 
@@ -41,7 +59,7 @@ pub fn failure(error: anyhow::Error, comparison: &str) -> anyhow::Error {
 
 impl Feed {
     pub fn new(format: &mut dyn Format, setup: &Setup, device: tch::Device) -> Result<Self> {
-        let (cast, default_kind) = (setup.dtype.map(kind_of), format.float_kind().unwrap_or(Kind::Float));
+        let (cast, default_kind) = (setup.dtype.map(Element::from), format.float_kind().unwrap_or(Element::FLOAT32));
         let mut maker = InputMaker { device, cast, default_kind, random: Vec::new() };
         tch::manual_seed(setup.seed as i64);
         let generates = setup.scenario.generate.is_some();
@@ -60,7 +78,7 @@ impl Feed {
             format.declared().into_iter().filter(|it| generates && named.iter().all(|port| port.name != it.name))
         {
             if let Some((kind, _)) = declared.tensor {
-                feed.arguments.push((Some(declared.name), Datum::Tensor(Tensor::f_empty([0], (kind, device))?)));
+                feed.arguments.push((Some(declared.name), Datum::Tensor(kind.zeros(&[0], device)?)));
             }
         }
         Ok(feed)

@@ -3,11 +3,11 @@
 use anyhow::{Context, Result, bail, ensure};
 use tch::{Kind, Tensor};
 
+use super::element::Element;
 use super::feed::{Bound, Feed};
 use super::format::{Format, Returned, State};
 use super::inputs::{Datum, ModelInputs, describe_arguments};
 use super::value::Value;
-use super::weights::is_float;
 use crate::backend::{Integers, OwnState, Port, Ports};
 use crate::display::plural;
 use crate::profile::Setup;
@@ -136,7 +136,7 @@ impl Ports for Feeding {
     fn set(&mut self, input: usize, Integers { shape, values }: &Integers) -> Result<()> {
         let like = self.tensor(input)?;
         let tensor =
-            Tensor::f_from_slice(values)?.f_reshape(shape)?.f_to_kind(like.f_kind()?)?.f_to_device(like.device())?;
+            Element::of(like).cast(&Tensor::f_from_slice(values)?.f_reshape(shape)?)?.f_to_device(like.device())?;
         self.replace(input, Datum::Tensor(tensor));
         Ok(())
     }
@@ -163,7 +163,7 @@ impl Ports for Feeding {
     fn last_position(&self, output: usize) -> Result<Vec<Vec<f32>>> {
         let tensor = self.returned()?.swap_remove(output).1.into_iter().next().context("it is not a tensor")?;
         let (shape, described) = (tensor.size(), Datum::Tensor(tensor.shallow_clone()).describe());
-        ensure!(shape.len() >= 2 && is_float(tensor.f_kind()?) && tensor.numel() > 0, "it is {described}");
+        ensure!(shape.len() >= 2 && Element::of(&tensor).is_float() && tensor.numel() > 0, "it is {described}");
         let last = tensor.f_reshape([shape[0], -1, shape[shape.len() - 1]])?.f_select(1, -1)?.f_to_kind(Kind::Float)?;
         (0..shape[0]).map(|sequence| Ok(last.f_get(sequence)?.f_contiguous()?.try_into()?)).collect()
     }

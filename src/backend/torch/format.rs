@@ -1,19 +1,25 @@
 //! What differs between the formats that run on libtorch.
 
-use anyhow::{Result, bail};
-use tch::{Kind, Tensor};
+use std::rc::Rc;
 
+use anyhow::{Result, bail};
+use tch::Tensor;
+
+use super::device::Device;
+use super::element::Element;
 use super::inputs::{Datum, ModelInputs};
+use super::probes::Probes;
 use super::value::Value;
 use crate::backend::Probe;
 use crate::backend::marks::Mark;
 use crate::model::{SourceLine, Structure};
+use crate::profile::Setup;
 
 /// An argument that the model's file names.
 pub struct Declared {
     pub name: String,
     /// For a tensor that must be given: its type, and the sizes that are fixed, as far as the file says.
-    pub tensor: Option<(Kind, Vec<Option<i64>>)>,
+    pub tensor: Option<(Element, Vec<Option<i64>>)>,
 }
 
 /// One of the things that the model returned, with its name or "", and the tensors within it.
@@ -26,10 +32,15 @@ pub type State = Vec<(String, String)>;
 pub type Runner = Box<dyn FnMut(&Value) -> Result<Value> + Send>;
 
 pub trait Format {
+    /// Reads what only the harness needs, which is no part of the load time. It comes before all else.
+    fn finish_loading(&mut self, _: &Setup) -> Result<()> {
+        Ok(())
+    }
+
     fn structure(&self) -> &Structure;
 
     /// The type of the floating weights as saved, if they have just one.
-    fn float_kind(&self) -> Option<Kind>;
+    fn float_kind(&self) -> Option<Element>;
 
     /// The inputs that the model takes, for people.
     fn expects(&self) -> String;
@@ -41,6 +52,16 @@ pub trait Format {
 
     /// Checks the arguments, and puts them in the form that `call` takes.
     fn bind(&self, arguments: &ModelInputs) -> Result<Value>;
+
+    /// For each of the `tensors` that `bind` gave, the strides that it must have, unless any copy has them.
+    fn strides(&self, _tensors: &[Tensor]) -> Vec<Option<Vec<i64>>> {
+        Vec::new()
+    }
+
+    /// For a format that neither passes marks nor calls its operators through the dispatcher.
+    fn probes(&self, _: &Setup, _: &Rc<Device>) -> Option<Box<dyn Probes>> {
+        None
+    }
 
     fn call(&mut self, bound: &Value, probe: Probe) -> Result<Value>;
 

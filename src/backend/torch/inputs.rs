@@ -5,11 +5,11 @@ use itertools::Itertools;
 use tch::{Device, Kind, Tensor};
 
 use super::draws::RandomInput;
+use super::element::Element;
+use super::strides;
 use super::value::Value;
-use super::weights::is_float;
-use crate::backend::array_files::{self, Readers};
 use crate::model::Operand;
-use crate::profile::{Contents, DType, Input};
+use crate::profile::{Contents, Input};
 
 pub enum Datum {
     None,
@@ -24,21 +24,6 @@ pub enum Datum {
 
 /// Those with a name are passed by keyword.
 pub type ModelInputs = Vec<(Option<String>, Datum)>;
-
-pub fn kind_of(dtype: DType) -> Kind {
-    match dtype {
-        DType::Float16 => Kind::Half,
-        DType::BFloat16 => Kind::BFloat16,
-        DType::Float32 => Kind::Float,
-        DType::Float64 => Kind::Double,
-        DType::Uint8 => Kind::Uint8,
-        DType::Int8 => Kind::Int8,
-        DType::Int16 => Kind::Int16,
-        DType::Int32 => Kind::Int,
-        DType::Int64 => Kind::Int64,
-        DType::Bool => Kind::Bool,
-    }
-}
 
 impl Datum {
     pub fn to_value(&self) -> Result<Value> {
@@ -125,9 +110,9 @@ pub fn describe_arguments(arguments: &ModelInputs) -> String {
 pub struct InputMaker {
     pub device: Device,
     /// What the profile's `dtype` casts floating inputs to.
-    pub cast: Option<Kind>,
+    pub cast: Option<Element>,
     /// The type of a generated input that names none.
-    pub default_kind: Kind,
+    pub default_kind: Element,
     /// The tensors made so far whose values are random.
     pub random: Vec<RandomInput>,
 }
@@ -136,7 +121,7 @@ impl InputMaker {
     pub fn make(&mut self, input: &Input) -> Result<Datum> {
         Ok(match input {
             Input::Generated { shape, dtype, contents } => {
-                let kind = dtype.map_or(self.default_kind, kind_of);
+                let kind = dtype.map_or(self.default_kind, Element::from);
                 let tensor = self.place(&generate(shape, kind, *contents)?)?;
                 if !matches!(contents, Contents::Fill(_)) {
                     self.random.push(RandomInput::new(&tensor, *contents, kind));
@@ -144,10 +129,16 @@ impl InputMaker {
                 Datum::Tensor(tensor)
             }
             Input::File { path, key, dtype } => {
-                let readers =
-                    Readers { npy: super::npy::read, safetensors: |path| Ok(Tensor::read_safetensors(path)?) };
-                let tensor = array_files::read(path, key.as_deref(), readers)?;
-                Datum::Tensor(self.place(&tensor.f_to_kind(dtype.map_or(tensor.f_kind()?, kind_of))?)?)
+                let tensor = super::input_files::read(path, key.as_deref())?;
+                Datum::Tensor(self.place(&dtype.map_or(Element::of(&tensor), Element::from).cast(&tensor)?)?)
+            }
+            Input::Arranged(layout, input) => {
+                let Datum::Tensor(mut tensor) = self.make(input)? else { bail!("only a tensor has a `layout`") };
+                let strides =
+                    strides::in_order(&tensor.size(), &layout.order(tensor.dim()).map_err(anyhow::Error::msg)?);
+                // In place, since a random input keeps hold of this very tensor.
+                tensor.f_set_data(&strides::with_strides(&tensor, &strides)?)?;
+                Datum::Tensor(tensor)
             }
             Input::Files { .. } => bail!("a variant has one file for each of `files`"),
             Input::Bool(flag) => Datum::Bool(*flag),
@@ -174,14 +165,16 @@ impl InputMaker {
     }
 }
 
-pub fn generate(shape: &[i64], kind: Kind, contents: Contents) -> Result<Tensor> {
-    let (exact, single) = ((kind, Device::Cpu), (Kind::Float, Device::Cpu));
-    let tensor = match (contents, is_float(kind)) {
+pub fn generate(shape: &[i64], element: Element, contents: Contents) -> Result<Tensor> {
+    // libtorch draws no numbers in the types that it only stores.
+    let widest = if element.has_fractions() { Kind::Float } else { Kind::Int64 };
+    let exact = (element.kind().unwrap_or(widest), Device::Cpu);
+    let tensor = match (contents, element.has_fractions() || element.is_complex()) {
         (Contents::Fill(value), _) => Tensor::f_full(shape, value, exact)?,
-        (Contents::Random, true) => Tensor::f_randn(shape, single)?,
+        (Contents::Random, true) => Tensor::f_randn(shape, (Kind::Float, Device::Cpu))?,
         (Contents::Random, false) => Tensor::f_randint(2, shape, exact)?,
         (Contents::Uniform { low, high }, true) => Tensor::f_empty(shape, exact)?.f_uniform_(low, high)?,
         (Contents::Uniform { low, high }, false) => Tensor::f_randint_low(low as i64, high as i64, shape, exact)?,
     };
-    Ok(tensor.f_to_kind(kind)?)
+    element.cast(&tensor)
 }

@@ -8,12 +8,12 @@ use anyhow::{Result, bail};
 use super::ffi::{c_path, checked};
 
 unsafe extern "C" {
-    safe fn lb_define_experts();
+    safe fn lb_define_python_operators();
 }
 
-/// Defines the operator that transformers exports experts as, unless a library already has.
-pub fn define_experts() -> Result<()> {
-    checked(lb_define_experts())
+/// Those of PT2E, torchao and transformers. Call this after `custom_ops`, whose libraries may have their own.
+pub fn define_python_operators() -> Result<()> {
+    checked(lb_define_python_operators())
 }
 
 /// Loads a library for good, for the operators that it registers.

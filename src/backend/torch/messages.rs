@@ -20,7 +20,9 @@ pub fn cause_of(message: &str) -> String {
     let message = message.trim();
     if let Some(unknown) = message.lines().find_map(|line| line.strip_prefix("Unknown builtin op: ")) {
         let name = unknown.trim_end_matches('.');
-        return format!("it needs the operator `{name}`; list the library that defines it in `custom_ops`");
+        return format!(
+            "it needs the operator `{name}`; list the library that defines it in `custom_ops`. If it is defined in Python, trace the model with its function called directly"
+        );
     }
     let is_cause =
         |line: &&str| line.split_once(": ").is_some_and(|(kind, _)| kind.ends_with("Error") && !kind.contains(' '));

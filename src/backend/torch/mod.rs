@@ -7,22 +7,26 @@ mod compiled;
 mod count;
 mod device;
 mod draws;
+mod element;
 mod exchange;
 mod export;
 mod feed;
 mod feeding;
 mod ffi;
 mod format;
+mod input_files;
 mod inputs;
 mod libraries;
 mod messages;
-mod npy;
 mod observer;
+mod operator_probes;
+mod probes;
 mod rust_model;
 mod script;
 #[cfg(test)]
 mod simulated_device;
 mod sniff;
+mod strides;
 mod tape;
 mod torch_model;
 mod value;
@@ -116,7 +120,7 @@ impl<'a> TorchRuntime<'a> {
             libraries::load_library(library)
                 .with_context(|| format!("cannot load {} from `custom_ops`", library.display()))?;
         }
-        libraries::define_experts()?;
+        libraries::define_python_operators()?;
         Ok(Self { backend, setup: setup.clone(), device: Rc::new(device), warning })
     }
 
@@ -127,8 +131,10 @@ impl<'a> TorchRuntime<'a> {
 
     fn open(&self, source: &ModelSource) -> Result<Box<dyn Format>> {
         let (setup, device) = (&self.setup, &*self.device);
+        let kind = source.file().map(sniff::identify).transpose()?;
+        ensure!(setup.compiled_from.is_none() || matches!(kind, Some(FileKind::Compiled)), super::NOT_A_PACKAGE);
         Ok(match source {
-            ModelSource::File(path) => match sniff::identify(path)? {
+            ModelSource::File(path) => match kind.context("it is a file")? {
                 FileKind::TorchScript => Box::new(script::Script::load(path, setup, device)?),
                 FileKind::Export => Box::new(export::Exported::load(path, only_forward(setup)?, device)?),
                 FileKind::Compiled => Box::new(compiled::Package::load(path, only_forward(setup)?, device)?),

@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 
-use anyhow::{Result, bail, ensure};
-use tch::{Kind, Tensor, nn};
+use anyhow::{Context, Result, bail, ensure};
+use tch::{Tensor, nn};
 
 use super::device::Device;
+use super::element::Element;
 use super::format::{Format, Runner};
-use super::inputs::{Datum, ModelInputs, kind_of};
+use super::inputs::{Datum, ModelInputs};
 use super::value::Value;
 use super::{tape, weights};
 use crate::backend::marks::{Mark, PassMark};
@@ -21,7 +22,7 @@ pub type Builder = Box<dyn Fn(&nn::Path) -> Forward>;
 pub struct RustModel {
     forward: Forward,
     structure: Structure,
-    float_kind: Option<Kind>,
+    float_kind: Option<Element>,
     /// The layer that holds each parameter, by the address of its data.
     owners: HashMap<usize, String>,
 }
@@ -46,7 +47,7 @@ impl RustModel {
         };
         let float_kind = weights::describe(&mut structure, &variables)?;
         if let Some(dtype) = setup.dtype {
-            store.set_kind(kind_of(dtype));
+            store.set_kind(Element::from(dtype).kind().context("tch cannot compute in this `dtype`")?);
         }
         // After the cast, which moves them.
         let owners = variables.into_iter().map(|(owner, tensor)| (tensor.data_ptr() as usize, owner)).collect();
@@ -59,7 +60,7 @@ impl Format for RustModel {
         &self.structure
     }
 
-    fn float_kind(&self) -> Option<Kind> {
+    fn float_kind(&self) -> Option<Element> {
         self.float_kind
     }
 

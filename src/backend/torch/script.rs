@@ -3,14 +3,14 @@
 use std::ffi::c_char;
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use serde::Deserialize;
-use tch::Kind;
 
 use super::device::Device;
+use super::element::Element;
 use super::ffi::{Owned, Pointer, Shared, c_path, c_text, checked, lent};
 use super::format::{Declared, Format, Runner, State};
-use super::inputs::{ModelInputs, kind_of};
+use super::inputs::ModelInputs;
 use super::value::Value;
 use super::weights;
 use crate::backend::Probe;
@@ -31,6 +31,10 @@ unsafe extern "C" {
     fn lb_script_run(script: Pointer, arguments: Pointer, probe: i32) -> Pointer;
 }
 
+const LOST_CONSTANT: &str = "required keyword attribute 'value' is undefined";
+const OPTIMISED: &str = "it was saved after torch.jit.optimize_for_inference, which leaves out the weights that it converts, so nothing \
+     can load it; save the result of torch.jit.freeze instead";
+
 #[derive(Deserialize)]
 struct Outline {
     frozen: bool,
@@ -45,7 +49,7 @@ struct Outline {
 pub struct Script {
     script: Shared,
     structure: Structure,
-    float_kind: Option<Kind>,
+    float_kind: Option<Element>,
     marks: Vec<Mark>,
     /// Each as `name: type = default`.
     arguments: Vec<String>,
@@ -56,7 +60,9 @@ impl Script {
     pub fn load(path: &Path, setup: &Setup, device: &Device) -> Result<Self> {
         let (path, method) = (c_path(path)?, c_text(&setup.method)?);
         let script =
-            unsafe { Owned::new(lb_script_load(path.as_ptr(), method.as_ptr(), device.handle.get()), lb_script_free) }?;
+            unsafe { Owned::new(lb_script_load(path.as_ptr(), method.as_ptr(), device.handle.get()), lb_script_free) };
+        let script = script
+            .map_err(|error| if error.to_string().contains(LOST_CONSTANT) { anyhow!(OPTIMISED) } else { error })?;
         let found: Outline = serde_json::from_str(&unsafe { lent(lb_script_structure(script.get())) }?)?;
         let mut structure = Structure {
             format: "torchscript".to_owned(),
@@ -82,7 +88,7 @@ impl Script {
         let float_kind =
             weights::describe(&mut structure, &found.parameter_owners.into_iter().zip(parameters).collect::<Vec<_>>())?;
         if let Some(dtype) = setup.dtype {
-            checked(unsafe { lb_script_cast(script.get(), weights::scalar_type(kind_of(dtype))) })?;
+            checked(unsafe { lb_script_cast(script.get(), Element::from(dtype).number()) })?;
         }
         Ok(Self { script: Shared::new(script), structure, float_kind, marks: found.marks, arguments: found.arguments })
     }
@@ -93,7 +99,7 @@ impl Format for Script {
         &self.structure
     }
 
-    fn float_kind(&self) -> Option<Kind> {
+    fn float_kind(&self) -> Option<Element> {
         self.float_kind
     }
 
@@ -117,7 +123,7 @@ impl Format for Script {
         // It does not say which type a tensor has, and only tokens and positions are ever made for it.
         let declare = |(name, r#type): (&str, &str)| Declared {
             name: name.to_owned(),
-            tensor: (r#type == "Tensor").then_some((Kind::Int64, Vec::new())),
+            tensor: (r#type == "Tensor").then_some((Element::INT64, Vec::new())),
         };
         self.arguments.iter().filter_map(|argument| argument.split_once(": ")).map(declare).collect()
     }

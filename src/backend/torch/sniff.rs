@@ -51,7 +51,7 @@ fn identify_archive(path: &Path) -> Result<FileKind> {
     } else if find("/constants.pkl").is_some() {
         Ok(FileKind::TorchScript)
     } else if find("serialized_exported_program.json").is_some() {
-        bail!("it was exported by PyTorch 2.7 or older; export it again with 2.11 or newer")
+        bail!("it was exported by PyTorch 2.7 or older; export it again with 2.9 or newer")
     } else if let Some(pickle) = find("/data.pkl") {
         let mut head = Vec::new();
         archive.by_name(pickle)?.take(4096).read_to_end(&mut head)?;

@@ -2,7 +2,7 @@
 
 use std::ffi::{c_char, c_void};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use tch::Tensor;
 
 use super::ffi::{Owned, Pointer, c_text, checked, lent};
@@ -101,6 +101,10 @@ impl Value {
 
     pub fn describe(&self) -> Result<Operand> {
         Ok(serde_json::from_str(&unsafe { lent(lb_value_describe(self.get())) }?)?)
+    }
+
+    pub fn only_tensor(&self) -> Result<Tensor> {
+        self.tensors()?.pop().context("it is not a tensor")
     }
 
     /// Every tensor within it, depth first.

@@ -2,7 +2,7 @@
 
 use tch::Tensor;
 
-use super::weights::is_float;
+use super::element::Element;
 use crate::backend::run_warnings;
 use crate::model::{Inspection, Operand, Operator};
 
@@ -57,5 +57,5 @@ fn has_non_finite(tensor: &Tensor) -> bool {
     // The extremes carry any NaN, and need no temporary the size of the output.
     let is_non_finite =
         |extreme: Result<Tensor, _>| extreme.and_then(|it| it.f_double_value(&[])).is_ok_and(|it| !it.is_finite());
-    tensor.f_kind().is_ok_and(is_float) && (is_non_finite(tensor.f_max()) || is_non_finite(tensor.f_min()))
+    Element::of(tensor).is_float() && (is_non_finite(tensor.f_max()) || is_non_finite(tensor.f_min()))
 }

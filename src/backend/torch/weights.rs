@@ -5,6 +5,7 @@ use std::io::Read;
 use anyhow::{Context, Result};
 use tch::{Device, Kind, Tensor};
 
+use super::element::Element;
 use crate::display::abridged;
 use crate::model::{Parameter, Structure, fingerprint};
 
@@ -12,42 +13,11 @@ use crate::model::{Parameter, Structure, fingerprint};
 const DENORMAL_PART: f64 = 0.01;
 const READ_BYTES: i64 = 1 << 20;
 
-pub fn is_float(kind: Kind) -> bool {
-    matches!(kind, Kind::Half | Kind::BFloat16 | Kind::Float | Kind::Double)
-}
-
-/// Kinds by libtorch's number for them, which tch keeps to itself.
-pub const SCALAR_TYPES: [Kind; 16] = {
-    use Kind::*;
-    [
-        Uint8,
-        Int8,
-        Int16,
-        Int,
-        Int64,
-        Half,
-        Float,
-        Double,
-        ComplexHalf,
-        ComplexFloat,
-        ComplexDouble,
-        Bool,
-        QInt8,
-        QUInt8,
-        QInt32,
-        BFloat16,
-    ]
-};
-
-pub fn scalar_type(kind: Kind) -> i32 {
-    SCALAR_TYPES.iter().position(|known| *known == kind).map_or(-1, |number| number as i32)
-}
-
 /// Moves `tensor`, and casts it if it is floating.
-pub fn place(tensor: &Tensor, device: Device, cast: Option<Kind>) -> Result<Tensor> {
+pub fn place(tensor: &Tensor, device: Device, cast: Option<Element>) -> Result<Tensor> {
     let moved = tensor.f_to_device(device)?;
     Ok(match cast {
-        Some(kind) if tensor.f_kind().is_ok_and(is_float) => moved.f_to_kind(kind)?,
+        Some(element) if Element::of(tensor).is_float() => element.cast(&moved)?,
         _ => moved,
     })
 }
@@ -67,7 +37,7 @@ pub fn tensor_from_reader(mut reader: impl Read, bytes: u64) -> Result<Tensor> {
 }
 
 /// Records `parameters`, each with the layer that holds it, and returns their one floating type.
-pub fn describe(structure: &mut Structure, parameters: &[(String, Tensor)]) -> Result<Option<Kind>> {
+pub fn describe(structure: &mut Structure, parameters: &[(String, Tensor)]) -> Result<Option<Element>> {
     let mut identities = indexmap::IndexSet::new();
     let mut described = Vec::new();
     let mut denormal = indexmap::IndexSet::new();
@@ -79,7 +49,7 @@ pub fn describe(structure: &mut Structure, parameters: &[(String, Tensor)]) -> R
         let sample = if strided { sample_of(tensor)? } else { Vec::new() };
         let (elements, fingerprint) = (tensor.numel() as u64, fingerprint::of(&sample));
         described.push(Parameter { owner: owner.clone(), identity, elements, fingerprint });
-        if tensor.f_kind().ok() == Some(Kind::Float) && is_full_of_denormals(&sample) {
+        if Element::of(tensor) == Element::FLOAT32 && is_full_of_denormals(&sample) {
             denormal.insert(if owner.is_empty() { "the model" } else { owner });
         }
     }
@@ -90,13 +60,13 @@ pub fn describe(structure: &mut Structure, parameters: &[(String, Tensor)]) -> R
             abridged(denormal)
         ));
     }
-    let mut kinds = parameters.iter().filter_map(|(_, tensor)| tensor.f_kind().ok()).filter(|kind| is_float(*kind));
+    let mut kinds = parameters.iter().map(|(_, tensor)| Element::of(tensor)).filter(|kind| kind.is_float());
     Ok(kinds.next().filter(|first| kinds.all(|kind| kind == *first)))
 }
 
 /// Empty unless the tensor is floating.
 fn sample_of(tensor: &Tensor) -> Result<Vec<f32>> {
-    if !tensor.f_kind().is_ok_and(is_float) || tensor.numel() == 0 {
+    if !Element::of(tensor).is_float() || tensor.numel() == 0 {
         return Ok(Vec::new());
     }
     let step = fingerprint::step(tensor.numel() as u64) as i64;

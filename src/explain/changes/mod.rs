@@ -86,7 +86,7 @@ impl<'a> Changes<'a> {
     /// `old_counts` are the baseline's, and `differences` are those of the two sides' settings and files.
     pub fn of(measured: &'a Measured, old_counts: &Counts, differences: &[String]) -> Self {
         let (model, samples) = (&measured.inspection, &measured.samples);
-        let has_layers = |side: &Inspection| side.structure.without_layers.is_none();
+        let has_layers = |side: &Inspection| side.structure.why_layers_are_untimed().is_none();
         let Some(baseline) = measured.baseline().filter(|it| has_layers(it) && has_layers(model)) else {
             return Self::default();
         };

@@ -40,7 +40,13 @@ fn by_time<T>(
     let percent = |time: Option<f64>| cell(time.zip(sum), |(time, sum)| share(time / sum));
     let own_code = profile.own_code_ns.map(|time| [OWN_CODE.to_owned(), duration(time), percent(Some(time))].into());
     let rows = items.into_iter().map(|(time, item)| row(item, cell(time, duration), percent(time))).chain(own_code);
+    let is_package = profile.format.as_deref() == Some(crate::model::PACKAGE_FORMAT);
     let gap = match sum.zip(profile.median()).map(|(sum, total)| total - sum) {
+        Some(gap) if gap >= 0.0 && is_package => style.prose(&format!(
+            "The gap of {} is the package's time between its kernels, and noise. It includes the profiling hooks, so it is \
+             about the most that they add to Total.",
+            duration(gap)
+        )),
         Some(gap) if gap >= 0.0 && profile.own_code_ns.is_some() => String::new(),
         Some(gap) if gap >= 0.0 => style
             .prose(&format!("The gap of {} is the interpreter's time between operators, and noise.", duration(gap))),

@@ -9,6 +9,9 @@ use indexmap::IndexMap;
 use tch::Tensor;
 
 use super::schema::{Payload, Payloads, Program, Size};
+use super::stand_ins;
+use crate::backend::torch::inputs::Datum;
+use crate::backend::torch::value::Value;
 use crate::backend::torch::weights::tensor_from_reader;
 use crate::backend::zip_file::{Zip, entry_names, open_zip};
 use crate::display;
@@ -23,15 +26,20 @@ pub struct Archive {
     root: String,
     /// The name of the program within it.
     model: String,
+    /// For the tensors that it lacks.
+    seed: u64,
 }
 
 pub struct Stored {
     pub tensor: Tensor,
-    pub is_parameter: bool,
+    /// PyTorch 2.8 does not say.
+    pub is_parameter: Option<bool>,
+    /// Whether the archive has only its shape, as after an export on the meta device.
+    pub is_stand_in: bool,
 }
 
 impl Archive {
-    pub fn open(path: &Path) -> Result<Self> {
+    pub fn open(path: &Path, seed: u64) -> Result<Self> {
         let zip = open_zip(path)?;
         let names = entry_names(&zip);
         let root = names.iter().find_map(|name| name.strip_suffix("archive_format")).unwrap_or_default().to_owned();
@@ -44,7 +52,7 @@ impl Archive {
             [] => bail!("the archive holds no program"),
             _ => bail!("the archive holds several programs ({}); save one alone", display::abridged(programs)),
         };
-        Ok(Self { zip, root, model })
+        Ok(Self { zip, root, model, seed })
     }
 
     fn read(&mut self, name: &str) -> Result<Vec<u8>> {
@@ -78,25 +86,51 @@ impl Archive {
     pub fn tensors(&mut self, is_wanted: impl Fn(&str) -> bool) -> Result<IndexMap<String, Stored>> {
         let mut stored = IndexMap::new();
         for folder in ["weights", "constants"] {
+            let pickle = format!("data/{folder}/{}.pt", self.model);
+            if self.zip.index_for_name(&format!("{}{pickle}", self.root)).is_some() {
+                let tensors = self.pickled(&pickle).context(
+                    "PyTorch 2.8 saved its weights in a form that cannot be read here; export it again with 2.9 or newer",
+                )?;
+                stored.extend(tensors.into_iter().filter(|(name, _)| is_wanted(name)));
+                continue;
+            }
             let index = self.read(&format!("data/{folder}/{}_{folder}_config.json", self.model))?;
             let payloads: Payloads =
                 serde_json::from_slice(&index).with_context(|| format!("the index of its {folder} is damaged"))?;
             let mut storages = HashMap::new();
             for (name, payload) in payloads.config.into_iter().filter(|(name, _)| is_wanted(name)) {
-                let tensor =
-                    self.tensor(folder, &payload, &mut storages).with_context(|| format!("cannot read `{name}`"))?;
-                stored.insert(name, Stored { tensor, is_parameter: payload.is_param });
+                let tensor = self.tensor(folder, &name, &payload, &mut storages);
+                let tensor = tensor.with_context(|| format!("cannot read `{name}`"))?;
+                stored.insert(name, tensor);
             }
         }
         Ok(stored)
     }
 
-    fn tensor(&mut self, folder: &str, payload: &Payload, storages: &mut HashMap<String, Tensor>) -> Result<Tensor> {
-        let meta = payload
-            .tensor_meta
-            .as_ref()
-            .filter(|_| !payload.use_pickle)
-            .context("it is a Python object, such as a tensor subclass")?;
+    fn pickled(&mut self, entry: &str) -> Result<Vec<(String, Stored)>> {
+        let Datum::Dict(entries) = Datum::from_value(&Value::unpickle(&self.read(entry)?)?)? else {
+            bail!("{entry} is not a dictionary")
+        };
+        let stored = |(name, datum)| match datum {
+            Datum::Tensor(tensor) => {
+                Ok((name, Stored { tensor: tensor.f_detach()?, is_parameter: None, is_stand_in: false }))
+            }
+            _ => bail!("`{name}` is not a tensor"),
+        };
+        entries.into_iter().map(stored).collect()
+    }
+
+    fn tensor(
+        &mut self,
+        folder: &str,
+        name: &str,
+        payload: &Payload,
+        storages: &mut HashMap<String, Tensor>,
+    ) -> Result<Stored> {
+        let meta = payload.tensor_meta.as_ref().filter(|_| !payload.use_pickle).context(
+            "it is a Python object. If it is a tensor subclass, as torchao's are, unpack it before saving: \
+             program = program.run_decompositions({})",
+        )?;
         if !storages.contains_key(&payload.path_name) {
             let entry = self.zip.by_name(&format!("{}data/{folder}/{}", self.root, payload.path_name))?;
             let bytes = entry.size();
@@ -108,10 +142,13 @@ impl Archive {
         };
         let sizes = meta.sizes.iter().map(fixed).collect::<Result<Vec<_>>>()?;
         let strides = meta.strides.iter().map(fixed).collect::<Result<Vec<_>>>()?;
-        if sizes.contains(&0) {
-            return Ok(Tensor::f_empty(sizes, (meta.dtype.kind()?, tch::Device::Cpu))?);
-        }
-        let storage = storages[&payload.path_name].f_view_dtype(meta.dtype.kind()?)?;
-        Ok(storage.f_as_strided(sizes, strides, fixed(&meta.storage_offset)?)?)
+        let (storage, element) = (&storages[&payload.path_name], meta.dtype.element()?);
+        let is_stand_in = storage.numel() == 0 && !sizes.contains(&0);
+        let tensor = match storage {
+            _ if sizes.contains(&0) => element.zeros(&sizes, tch::Device::Cpu)?,
+            _ if is_stand_in => stand_ins::weight(name, &sizes, &strides, element, self.seed)?,
+            bytes => element.reinterpret(bytes)?.f_as_strided(sizes, strides, fixed(&meta.storage_offset)?)?,
+        };
+        Ok(Stored { tensor, is_parameter: Some(payload.is_param), is_stand_in })
     }
 }

@@ -45,6 +45,10 @@ impl CallSpec {
         })
     }
 
+    pub fn leaves(&self) -> usize {
+        self.0.iter().map(|(_, tree)| tree.leaves()).sum()
+    }
+
     /// Any argument may be given by position or by name, as in a Python call.
     pub fn flatten<'a>(&self, arguments: &'a ModelInputs) -> Result<Vec<Leaf<'a>>> {
         let mut given: Vec<Option<&Datum>> =
@@ -63,6 +67,12 @@ impl CallSpec {
             tree.flatten(name, datum, &mut leaves)?;
         }
         Ok(leaves)
+    }
+
+    /// The arguments by name, from the graph's inputs in a row.
+    pub fn nest(&self, leaves: Vec<Datum>) -> Result<ModelInputs> {
+        let mut leaves = leaves.into_iter();
+        self.0.iter().map(|(name, tree)| Ok((Some(name.clone()), tree.nest(&mut leaves)?))).collect()
     }
 
     /// `leaves` describes each graph input in turn.
@@ -129,6 +139,17 @@ impl Tree {
             child.flatten(&format!("{name}[{}]", key.cloned().unwrap_or_else(|| index.to_string())), part, leaves)?;
         }
         Ok(())
+    }
+
+    fn nest(&self, leaves: &mut std::vec::IntoIter<Datum>) -> Result<Datum> {
+        if self.container.is_none() {
+            return leaves.next().context("the archive's two descriptions of its inputs disagree");
+        }
+        let parts = self.children_spec.iter().map(|child| child.nest(leaves)).collect::<Result<Vec<_>>>()?;
+        Ok(match self.keys() {
+            Some(keys) => Datum::Dict(keys.into_iter().zip(parts).collect()),
+            None => Datum::List(parts),
+        })
     }
 
     fn describe(&self, leaves: &mut dyn Iterator<Item = String>) -> String {

@@ -9,6 +9,7 @@ use super::machine::Interpreter;
 use super::ownership::Ownership;
 use super::schema::{Argument, Device, Graph, NamedArgument, Node, ScalarType};
 use super::steps::{Register, Step, StepOperand};
+use crate::backend::torch::element::Element;
 use crate::backend::torch::value::Value;
 
 /// The registers of one graph's named values.
@@ -18,8 +19,15 @@ pub type Scope = HashMap<String, Register>;
 pub struct Retarget {
     /// The type of device that it was exported on, and the device that it runs on.
     pub device: (String, String),
-    /// libtorch's numbers for the floating type as saved, and for the profile's `dtype`.
-    pub dtype: Option<(i64, i64)>,
+    /// The floating type as saved, and the profile's `dtype`.
+    pub dtype: Option<(Element, Element)>,
+}
+
+/// A node that calls operators.
+pub struct Site {
+    pub node: String,
+    /// An index into `stack_traces`.
+    pub stack: Option<usize>,
 }
 
 pub struct Compiler {
@@ -30,6 +38,8 @@ pub struct Compiler {
     /// The layer that holds each parameter and buffer.
     pub holders: HashMap<Register, String>,
     pub stack_traces: IndexSet<String>,
+    /// The last is that of the node being compiled.
+    pub sites: Vec<Site>,
 }
 
 impl Compiler {
@@ -42,36 +52,66 @@ impl Compiler {
     }
 
     fn node(&mut self, node: &Node, scope: &mut Scope) -> Result<()> {
-        let target = node.target.clone();
-        if let Some(wrapper) = target.strip_prefix("torch.ops.higher_order.") {
-            return self.higher_order(wrapper, node, scope);
-        }
+        let target = node.target.as_str();
         // This asserts the exported device and dtype, which the profile may have changed.
         if target == "torch.ops.aten._assert_tensor_metadata.default" {
             return Ok(());
         }
-        let step = if target.starts_with("torch.ops.") {
-            let inputs = node.inputs.iter().map(|input| Ok((input.name.clone(), self.named_operand(input, scope)?)));
-            let inputs = inputs.collect::<Result<Vec<_>>>()?;
-            self.attribute(node, &inputs);
-            let outputs = node.outputs.iter().map(|output| self.define(output, scope)).collect::<Result<_>>()?;
-            let site = node.metadata.stack_trace.clone().map(|stack| self.stack_traces.insert_full(stack).0);
-            Step::Call { target, inputs, outputs, site }
-        } else {
+        ensure!(
+            !target.starts_with("torch._functorch."),
+            "`vmap` needs Python; before saving, call program = program.run_decompositions({{}})"
+        );
+        if !target.starts_with("torch.ops.") {
             let inputs = self.flattened(node.inputs.iter().map(|input| &input.arg), scope)?;
-            let [output] = self.define_all(node, scope)?[..] else { bail!("it is not supported") };
-            Step::Calculate { target, inputs, output }
-        };
-        self.steps.push(step);
+            let [output] = self.define_all(&node.outputs, scope)?[..] else { bail!("it is not supported") };
+            self.steps.push(Step::Calculate { target: target.to_owned(), inputs, output });
+            return Ok(());
+        }
+        let name = node.name.as_deref().or_else(|| node.outputs.first()?.name()).unwrap_or_default();
+        let stack = node.metadata.stack_trace.clone().map(|stack| self.stack_traces.insert_full(stack).0);
+        self.sites.push(Site { node: name.to_owned(), stack });
+        if let Some(wrapper) = target.strip_prefix("torch.ops.higher_order.") {
+            return self.higher_order(wrapper, node, scope);
+        }
+        let inputs = self.operands(&node.inputs, scope)?;
+        self.attribute(node, &inputs);
+        let outputs = node.outputs.iter().map(|output| self.define(output, scope)).collect::<Result<_>>()?;
+        self.call(target, inputs, outputs);
         Ok(())
     }
 
-    fn attribute(&mut self, node: &Node, inputs: &[(String, StepOperand)]) {
+    pub fn call(&mut self, target: &str, inputs: Vec<(String, StepOperand)>, outputs: Vec<StepOperand>) {
+        self.steps.push(Step::Call {
+            target: target.to_owned(),
+            inputs,
+            outputs,
+            site: self.sites.len().checked_sub(1),
+        });
+    }
+
+    /// Calls an operator that the graph does not spell out, and returns its one result.
+    pub fn aten(&mut self, operator: &str, inputs: &[Register]) -> Result<Register> {
+        self.aten_on(operator, inputs.iter().copied().map(StepOperand::single).collect())
+    }
+
+    pub fn aten_on(&mut self, operator: &str, inputs: Vec<StepOperand>) -> Result<Register> {
+        let (inputs, output) = (inputs.into_iter().map(|it| (String::new(), it)).collect(), self.machine.variable()?);
+        self.call(&format!("torch.ops.aten.{operator}"), inputs, vec![StepOperand::single(output)]);
+        Ok(output)
+    }
+
+    pub fn calculate(&mut self, target: &str, inputs: &[Register]) -> Result<Register> {
+        let output = self.machine.variable()?;
+        self.steps.push(Step::Calculate { target: target.to_owned(), inputs: inputs.to_vec(), output });
+        Ok(output)
+    }
+
+    pub fn attribute(&mut self, node: &Node, inputs: &[(String, StepOperand)]) {
         let mark = match &node.metadata.nn_module_stack {
             // Export moves size queries ahead of the layer that asked.
             _ if node.target.starts_with("torch.ops.aten.sym_") => None,
             Some(stack) => self.ownership.follow(stack),
-            // Export keeps no modules for the branches of a `cond`. Their weights still tell.
+            // Export keeps no modules within a branch or a loop, unless it is strict. Their weights still tell.
             None => {
                 let mut registers = inputs.iter().flat_map(|(_, input)| &input.registers);
                 let holder = registers
@@ -85,61 +125,31 @@ impl Compiler {
         self.steps.extend(mark.map(Step::Mark));
     }
 
-    fn higher_order(&mut self, wrapper: &str, node: &Node, scope: &mut Scope) -> Result<()> {
-        let arguments: Vec<&Argument> = node.inputs.iter().map(|input| &input.arg).collect();
-        let results = match (wrapper, &arguments[..]) {
-            // Every run is in inference mode, where the grad mode changes nothing.
-            ("wrap_with_set_grad_enabled", [_, Argument::Graph(body), operands @ ..]) => {
-                self.inline(&body.graph, operands, scope)?
-            }
-            (
-                "wrap_with_autocast",
-                [Argument::Text(device), dtype, Argument::Bool(enabled), _, Argument::Graph(body), operands @ ..],
-            ) => {
-                let dtype = if let Argument::ScalarType(dtype) = dtype { Some(dtype.number()?) } else { None };
-                // A region for a device that the model was not on had no effect, and must gain none.
-                let device = if *device == self.retarget.device.0 { self.device(device) } else { device.clone() };
-                self.steps.push(Step::Autocast { device, dtype, enabled: *enabled });
-                let results = self.inline(&body.graph, operands, scope)?;
-                self.steps.push(Step::EndAutocast);
-                results
-            }
-            ("cond", [condition, Argument::Graph(yes), Argument::Graph(no), operands @ ..]) => {
-                self.attribute(node, &[]);
-                let owner = self.ownership.owner.clone();
-                let [condition] = self.operand(condition, scope)?.registers[..] else {
-                    bail!("its condition is a list")
-                };
-                let outputs = self.define_all(node, scope)?;
-                for (opening, branch) in [(Step::If(condition), yes), (Step::Else, no)] {
-                    self.steps.push(opening);
-                    let results = self.inline(&branch.graph, operands, scope)?;
-                    self.copy_all(&results, &outputs)?;
-                    self.steps.push(Step::Mark(self.ownership.mark(owner.clone(), Vec::new())));
-                }
-                self.steps.push(Step::EndIf);
-                return Ok(());
-            }
-            _ => {
-                bail!("of the higher-order operators, only cond and the grad-mode and autocast wrappers are supported")
-            }
-        };
-        let outputs = self.define_all(node, scope)?;
-        self.copy_all(&results, &outputs)
-    }
-
-    fn inline(&mut self, graph: &Graph, operands: &[&Argument], outer: &Scope) -> Result<Vec<Register>> {
-        let operands = self.flattened(operands.iter().copied(), outer)?;
+    pub fn inline(&mut self, graph: &Graph, operands: &[Register]) -> Result<Vec<Register>> {
         ensure!(operands.len() == graph.inputs.len(), "its subgraph takes another number of inputs");
-        let named = graph
-            .inputs
-            .iter()
-            .zip(operands)
-            .filter_map(|(input, register)| Some((input.name()?.to_owned(), register)));
+        let named = graph.inputs.iter().zip(operands).filter_map(|(input, it)| Some((input.name()?.to_owned(), *it)));
         self.graph(graph, &mut named.collect())
     }
 
-    fn copy_all(&mut self, results: &[Register], outputs: &[Register]) -> Result<()> {
+    /// The operands of a subgraph, one for each of its inputs.
+    pub fn items(&mut self, arguments: &[&Argument], scope: &Scope) -> Result<Vec<Register>> {
+        let mut items = Vec::new();
+        for argument in arguments {
+            items.extend(match argument {
+                Argument::Ints(numbers) => {
+                    numbers.iter().map(|it| self.machine.constant(&Value::int(*it)?)).collect::<Result<_>>()?
+                }
+                _ => self.operand(argument, scope)?.registers,
+            });
+        }
+        Ok(items)
+    }
+
+    pub fn operands(&mut self, inputs: &[NamedArgument], scope: &Scope) -> Result<Vec<(String, StepOperand)>> {
+        inputs.iter().map(|input| Ok((input.name.clone(), self.named_operand(input, scope)?))).collect()
+    }
+
+    pub fn copy_all(&mut self, results: &[Register], outputs: &[Register]) -> Result<()> {
         // A wrapper whose body returns nothing still has one unnamed output.
         ensure!(results.len() == outputs.len() || results.is_empty(), "its subgraph gives another number of outputs");
         self.steps.extend(results.iter().zip(outputs).map(|(from, to)| Step::Copy { from: *from, to: *to }));
@@ -150,17 +160,12 @@ impl Compiler {
         Ok(arguments.map(|argument| Ok(self.operand(argument, scope)?.registers)).collect::<Result<Vec<_>>>()?.concat())
     }
 
-    fn define_all(&mut self, node: &Node, scope: &mut Scope) -> Result<Vec<Register>> {
-        Ok(node
-            .outputs
-            .iter()
-            .map(|output| Ok(self.define(output, scope)?.registers))
-            .collect::<Result<Vec<_>>>()?
-            .concat())
+    pub fn define_all(&mut self, outputs: &[Argument], scope: &mut Scope) -> Result<Vec<Register>> {
+        Ok(outputs.iter().map(|output| Ok(self.define(output, scope)?.registers)).collect::<Result<Vec<_>>>()?.concat())
     }
 
     /// Gives each value of an output a new register.
-    fn define(&mut self, output: &Argument, scope: &mut Scope) -> Result<StepOperand> {
+    pub fn define(&mut self, output: &Argument, scope: &mut Scope) -> Result<StepOperand> {
         let (names, is_list) = match output {
             Argument::Tensors(items) => (items.iter().map(|item| Some(item.name.as_str())).collect(), true),
             Argument::List(items) => (items.iter().map(Argument::name).collect(), true),
@@ -185,7 +190,7 @@ impl Compiler {
         }
     }
 
-    fn operand(&mut self, argument: &Argument, scope: &Scope) -> Result<StepOperand> {
+    pub fn operand(&mut self, argument: &Argument, scope: &Scope) -> Result<StepOperand> {
         let find =
             |name: &str| scope.get(name).copied().with_context(|| format!("`{name}` is used before it is defined"));
         if let Some(name) = argument.name() {
@@ -224,12 +229,12 @@ impl Compiler {
     }
 
     fn dtype(&self, dtype: ScalarType) -> Result<i64> {
-        let number = dtype.number()?;
-        Ok(self.retarget.dtype.filter(|(saved, _)| *saved == number).map_or(number, |(_, wanted)| wanted))
+        let element = dtype.element()?;
+        Ok(self.retarget.dtype.filter(|(saved, _)| *saved == element).map_or(element, |(_, cast)| cast).number().into())
     }
 
     /// What a model keeps on the CPU while it runs on an accelerator stays there.
-    fn device(&self, kind: &str) -> String {
+    pub fn device(&self, kind: &str) -> String {
         let (exported, target) = &self.retarget.device;
         if kind == "cpu" && exported != "cpu" { kind.to_owned() } else { target.clone() }
     }

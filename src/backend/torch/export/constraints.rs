@@ -5,127 +5,108 @@ use std::fmt;
 
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
-use tch::{Kind, Tensor};
 
 use super::call_spec::Leaf;
 use super::schema::{Argument, Graph, Range, Size};
-use crate::backend::torch::inputs::Datum;
+use super::sizes::{Expression, Linear};
+use crate::backend::torch::element::Element;
+use crate::backend::torch::inputs::{Datum, generate};
+use crate::backend::torch::strides::with_strides;
 use crate::backend::torch::value::Value;
-use crate::backend::torch::weights::is_float;
 use crate::model::Operand;
-
-/// `factor × symbol + offset`, the only form that export allows for an input's size.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Linear {
-    symbol: Option<String>,
-    factor: i64,
-    offset: i64,
-}
+use crate::profile::Contents;
 
 pub struct Dimension {
-    size: Linear,
-    /// Of the symbol.
+    /// `None` if it cannot be read, and so cannot be checked.
+    size: Option<Expression>,
+    /// Unless it follows from other sizes in some other way.
+    linear: Option<Linear>,
+    /// Of the linear form's symbol.
     least: i64,
     most: Option<i64>,
+    in_example: Option<i64>,
 }
+
+/// The value of each symbol met so far, and the place that set it.
+type Symbols = HashMap<String, (i64, String)>;
 
 pub enum Requirement {
     Tensor {
-        kind: Kind,
+        kind: Element,
         dimensions: Vec<Dimension>,
+        /// Those of the example.
+        strides: Option<Vec<i64>>,
     },
     Number(Dimension),
     /// Export built this value into the graph.
     Constant(Operand),
 }
 
-impl Linear {
-    /// Reads SymPy's `srepr` of a size, and returns what follows it.
-    fn parse(text: &str, depth: usize) -> Option<(Self, &str)> {
-        let (function, mut rest) = text.trim_start_matches([',', ' ']).split_once('(').filter(|_| depth < 8)?;
-        if matches!(function, "Integer" | "Symbol") {
-            let (inside, rest) = rest.split_once(')')?;
-            let leaf = match function {
-                "Integer" => Self { offset: inside.parse().ok()?, ..Self::default() },
-                _ => Self { symbol: Some(inside.split('\'').nth(1)?.to_owned()), factor: 1, offset: 0 },
-            };
-            return Some((leaf, rest));
-        }
-        let mut result: Option<Self> = None;
-        while !rest.starts_with(')') {
-            let (term, after) = Self::parse(rest, depth + 1)?;
-            rest = after;
-            result = Some(match result {
-                Some(so_far) => so_far.combine(function, term)?,
-                None => term,
-            });
-        }
-        Some((result?, &rest[1..]))
-    }
-
-    fn combine(self, function: &str, other: Self) -> Option<Self> {
-        let (mut symbolic, constant) = if other.symbol.is_some() { (other, self) } else { (self, other) };
-        match (function, constant.symbol) {
-            ("Add", None) => symbolic.offset = symbolic.offset.checked_add(constant.offset)?,
-            ("Mul", None) if constant.offset > 0 => {
-                symbolic.factor = symbolic.factor.checked_mul(constant.offset)?;
-                symbolic.offset = symbolic.offset.checked_mul(constant.offset)?;
-            }
-            _ => return None,
-        }
-        Some(symbolic)
-    }
-
-    fn at(&self, symbol: i64) -> i64 {
-        self.factor.saturating_mul(symbol).saturating_add(self.offset)
-    }
-}
-
 impl Dimension {
-    fn new(size: &Size, ranges: &HashMap<String, Range>) -> Result<Self> {
-        let size = match size {
-            Size::Fixed(size) => Linear { offset: *size, ..Linear::default() },
-            Size::Symbolic { expr_str } => {
-                Linear::parse(expr_str, 0).with_context(|| format!("the input size {expr_str} is not supported"))?.0
-            }
+    fn new(size: &Size, ranges: &HashMap<String, Range>) -> Self {
+        let expression = match size {
+            Size::Fixed(size) => Some(Expression::Integer(*size)),
+            Size::Symbolic { expr_str, .. } => Expression::parse(expr_str),
         };
-        let range = size.symbol.as_ref().and_then(|symbol| ranges.get(symbol));
+        let linear = expression.as_ref().and_then(Expression::linear);
+        let range = linear.as_ref().and_then(|linear| Some((linear, ranges.get(linear.symbol.as_ref()?)?)));
         // Export writes 2 where no least size was given, and PyTorch then accepts 1 as well.
-        let least = range.and_then(|range| range.min_val).filter(|least| size.at(*least) > 2).unwrap_or(0);
-        Ok(Self { size, least, most: range.and_then(|range| range.max_val) })
+        let least = range.and_then(|(linear, range)| range.min_val.filter(|least| linear.at(*least) > 2)).unwrap_or(0);
+        let most = range.and_then(|(_, range)| range.max_val);
+        Self { size: expression, linear, least, most, in_example: size.in_example() }
     }
 
-    /// `symbols` has the value of each symbol met so far, and the place that set it.
-    fn check(&self, given: i64, place: String, symbols: &mut HashMap<String, (i64, String)>) -> Result<()> {
-        let Some(symbol) = &self.size.symbol else {
-            ensure!(given == self.size.offset, "{place} is {given}, but was exported as fixed at {self}");
-            return Ok(());
+    fn fixed(&self) -> Option<i64> {
+        self.linear.as_ref().filter(|linear| linear.symbol.is_none()).map(|linear| linear.offset)
+    }
+
+    /// One that is not linear must come after all that are.
+    fn check(&self, given: i64, place: String, symbols: &mut Symbols) -> Result<()> {
+        let (wanted, setters) = match (&self.linear, &self.size) {
+            (Some(linear @ Linear { symbol: Some(symbol), .. }), _) => {
+                let value = given.saturating_sub(linear.offset) / linear.factor;
+                let fits = linear.at(value) == given && value >= self.least && self.most.is_none_or(|it| value <= it);
+                ensure!(fits, "{place} is {given}, outside the exported range {self}");
+                let (set, setter) = symbols.entry(symbol.clone()).or_insert_with(|| (value, place.clone()));
+                (linear.at(*set), setter.clone())
+            }
+            (Some(Linear { offset, .. }), _) => {
+                ensure!(given == *offset, "{place} is {given}, but was exported as fixed at {offset}");
+                return Ok(());
+            }
+            (None, Some(size)) => {
+                let setters = size.symbols().into_iter().filter_map(|it| symbols.get(it)).map(|it| &it.1).join(" and ");
+                (size.value(&|symbol| Some(symbols.get(symbol)?.0)).unwrap_or(given), setters)
+            }
+            (None, None) => return Ok(()),
         };
-        let value = given.saturating_sub(self.size.offset) / self.size.factor;
-        let fits = self.size.at(value) == given && value >= self.least && self.most.is_none_or(|most| value <= most);
-        ensure!(fits, "{place} is {given}, outside the exported range {self}");
-        let (set, setter) = symbols.entry(symbol.clone()).or_insert_with(|| (value, place.clone()));
-        ensure!(*set == value, "{place} is {given}, but must be {} to agree with {setter}", self.size.at(*set));
+        ensure!(given == wanted, "{place} is {given}, but must be {wanted} to agree with {setters}");
         Ok(())
     }
 }
 
 impl fmt::Display for Dimension {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        if self.size.symbol.is_none() {
-            return write!(formatter, "{}", self.size.offset);
+        let Some(linear) = &self.linear else { return formatter.write_str("(from other sizes)") };
+        if let Some(size) = self.fixed() {
+            return write!(formatter, "{size}");
         }
-        let most = self.most.map_or("any".to_owned(), |most| self.size.at(most).to_string());
-        let step = if self.size.factor > 1 { format!(" in steps of {}", self.size.factor) } else { String::new() };
-        write!(formatter, "({} to {most}{step})", self.size.at(self.least).max(1))
+        let most = self.most.map_or("any".to_owned(), |most| linear.at(most).to_string());
+        let step = if linear.factor > 1 { format!(" in steps of {}", linear.factor) } else { String::new() };
+        write!(formatter, "({} to {most}{step})", linear.at(self.least).max(1))
     }
 }
 
 impl Requirement {
     /// `cast` is what the profile's `dtype` makes of floating inputs.
-    pub fn new(input: &Argument, graph: &Graph, ranges: &HashMap<String, Range>, cast: Option<Kind>) -> Result<Self> {
+    pub fn new(
+        input: &Argument,
+        graph: &Graph,
+        ranges: &HashMap<String, Range>,
+        cast: Option<Element>,
+    ) -> Result<Self> {
         if let Some(size) = input.name().and_then(|name| graph.sym_int_values.get(name)) {
-            return Ok(Self::Number(Dimension::new(size, ranges)?));
+            return Ok(Self::Number(Dimension::new(size, ranges)));
         }
         Ok(match input {
             Argument::Tensor(named) => {
@@ -133,9 +114,10 @@ impl Requirement {
                     .tensor_values
                     .get(&named.name)
                     .with_context(|| format!("the input `{}` has no type", named.name))?;
-                let kind = meta.dtype.kind()?;
-                let dimensions = meta.sizes.iter().map(|size| Dimension::new(size, ranges)).collect::<Result<_>>()?;
-                Self::Tensor { kind: cast.filter(|_| is_float(kind)).unwrap_or(kind), dimensions }
+                let kind = meta.dtype.element()?;
+                let dimensions = meta.sizes.iter().map(|size| Dimension::new(size, ranges)).collect();
+                let strides = meta.strides.iter().map(Size::in_example).collect();
+                Self::Tensor { kind: cast.filter(|_| kind.is_float()).unwrap_or(kind), dimensions, strides }
             }
             Argument::None(_) => Self::Constant(Operand::None),
             Argument::Bool(flag) => Self::Constant(Operand::Bool(*flag)),
@@ -147,30 +129,39 @@ impl Requirement {
     }
 
     /// A tensor's type, and those of its sizes that are fixed.
-    pub fn tensor(&self) -> Option<(Kind, Vec<Option<i64>>)> {
-        let Self::Tensor { kind, dimensions } = self else { return None };
-        Some((*kind, dimensions.iter().map(|it| it.size.symbol.is_none().then_some(it.size.offset)).collect()))
+    pub fn tensor(&self) -> Option<(Element, Vec<Option<i64>>)> {
+        let Self::Tensor { kind, dimensions, .. } = self else { return None };
+        Some((*kind, dimensions.iter().map(Dimension::fixed).collect()))
+    }
+
+    /// Like the one that was exported, with random values.
+    pub fn example(&self) -> Result<Datum> {
+        let size = |dimension: &Dimension| dimension.in_example.context("the archive does not give its size");
+        Ok(match self {
+            Self::Tensor { kind, dimensions, strides } => {
+                let tensor =
+                    generate(&dimensions.iter().map(size).collect::<Result<Vec<_>>>()?, *kind, Contents::Random)?;
+                Datum::Tensor(with_strides(&tensor, strides.as_ref().unwrap_or(&tensor.stride()))?)
+            }
+            Self::Number(dimension) => Datum::Int(size(dimension)?),
+            Self::Constant(value) => Datum::assemble(value.clone(), &mut Vec::new().into_iter())?,
+        })
     }
 
     pub fn describe(&self) -> String {
         match self {
-            Self::Tensor { kind, dimensions } if dimensions.is_empty() => format!("{} scalar", dtype_name(*kind)),
-            Self::Tensor { kind, dimensions } => format!("{} {}", dtype_name(*kind), dimensions.iter().join("×")),
+            Self::Tensor { kind, dimensions, .. } if dimensions.is_empty() => format!("{kind} scalar"),
+            Self::Tensor { kind, dimensions, .. } => format!("{kind} {}", dimensions.iter().join("×")),
             Self::Number(dimension) => dimension.to_string(),
             Self::Constant(value) => value.to_string(),
         }
     }
 }
 
-fn dtype_name(kind: Kind) -> String {
-    let described = Tensor::f_empty([0], (kind, tch::Device::Cpu)).map(|tensor| Datum::Tensor(tensor).describe());
-    if let Ok(Operand::Tensor { dtype, .. }) = described { dtype } else { format!("{kind:?}") }
-}
-
 /// Checks each leaf, and returns the values of those that are not constants.
 pub fn bind(requirements: &[Requirement], leaves: Vec<Leaf>) -> Result<Value> {
     ensure!(requirements.len() == leaves.len(), "the archive's two descriptions of its inputs disagree");
-    let mut symbols = HashMap::new();
+    let mut sizes = Vec::new();
     let mut values = Vec::new();
     for (requirement, (name, given)) in requirements.iter().zip(leaves) {
         match (requirement, given) {
@@ -184,42 +175,21 @@ pub fn bind(requirements: &[Requirement], leaves: Vec<Leaf>) -> Result<Value> {
             }
             (_, None) => bail!("`{name}` is missing"),
             (Requirement::Number(dimension), Some(Datum::Int(given))) => {
-                dimension.check(*given, format!("`{name}`"), &mut symbols)?
+                sizes.push((dimension, *given, format!("`{name}`")))
             }
-            (Requirement::Tensor { kind, dimensions }, Some(Datum::Tensor(tensor)))
-                if tensor.f_kind()? == *kind && tensor.dim() == dimensions.len() =>
+            (Requirement::Tensor { kind, dimensions, .. }, Some(Datum::Tensor(tensor)))
+                if Element::of(tensor) == *kind && tensor.dim() == dimensions.len() =>
             {
                 for (axis, (dimension, size)) in dimensions.iter().zip(tensor.size()).enumerate() {
-                    dimension.check(size, format!("dimension {axis} of `{name}`"), &mut symbols)?;
+                    sizes.push((dimension, size, format!("dimension {axis} of `{name}`")));
                 }
             }
             _ => bail!("`{name}` must be {}", requirement.describe()),
         }
         values.extend(given.map(Datum::to_value));
     }
+    let mut symbols = Symbols::new();
+    sizes.sort_by_key(|(dimension, ..)| dimension.linear.is_none());
+    sizes.into_iter().try_for_each(|(dimension, given, place)| dimension.check(given, place, &mut symbols))?;
     Value::tuple(values)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use proptest::prelude::*;
-
-    #[test]
-    fn a_derived_size_is_read() {
-        let text = "Add(Mul(Integer(2), Symbol('s4', positive=True, integer=True)), Integer(-1))";
-        assert_eq!(Linear::parse(text, 0), Some((Linear { symbol: Some("s4".into()), factor: 2, offset: -1 }, "")));
-        assert_eq!(Linear::parse("Mul(Symbol('a'), Symbol('b'))", 0), None);
-    }
-
-    proptest! {
-        #![proptest_config(crate::testing::seeded())]
-
-        #[test]
-        fn a_size_that_parses_can_be_solved(text in r"((Add|Mul|Pow)\(|Integer\(-?[0-9]{1,19}\)|Symbol\('s'\)|, |\)|é){1,9}") {
-            if let Some((size, _)) = Linear::parse(&text, 0) {
-                prop_assert!(size.symbol.is_none() || size.factor > 0);
-            }
-        }
-    }
 }

@@ -7,7 +7,7 @@ use std::ptr::null;
 use anyhow::{Context, Result};
 
 use super::steps::{Register, Step, StepOperand, with_releases};
-use crate::backend::torch::ffi::{Owned, Pointer, c_text, checked};
+use crate::backend::torch::ffi::{Owned, Pointer, c_text, checked, lent};
 use crate::backend::torch::value::Value;
 
 #[repr(C)]
@@ -46,7 +46,9 @@ unsafe extern "C" {
     fn lb_program_autocast(program: Pointer, device: Pointer, dtype: i32, enabled: bool);
     fn lb_program_end_autocast(program: Pointer);
     fn lb_program_jump(program: Pointer, condition: *const Register) -> usize;
-    fn lb_program_land(program: Pointer, jump: usize);
+    fn lb_program_length(program: Pointer) -> usize;
+    fn lb_program_land(program: Pointer, jump: usize, target: usize);
+    fn lb_operator_written(name: *const c_char, overload: *const c_char) -> *const c_char;
     fn lb_program_run(
         program: Pointer,
         arguments: Pointer,
@@ -55,6 +57,20 @@ unsafe extern "C" {
         output_count: usize,
         with_marks: bool,
     ) -> Pointer;
+}
+
+/// The dispatcher's name and overload for a node's target.
+fn operator(target: &str) -> Result<(CString, CString)> {
+    let path: Vec<&str> = target.split('.').collect();
+    let ["torch", "ops", namespace, name, overload] = path[..] else { anyhow::bail!("it is not an operator") };
+    Ok((c_text(&format!("{namespace}::{name}"))?, c_text(if overload == "default" { "" } else { overload })?))
+}
+
+/// The arguments that an operator changes.
+pub fn written_by(target: &str) -> Result<Vec<String>> {
+    let (name, overload) = operator(target)?;
+    // SAFETY: both strings outlive the call, and its result is read at once.
+    Ok(serde_json::from_str(&unsafe { lent(lb_operator_written(name.as_ptr(), overload.as_ptr())) }?)?)
 }
 
 pub struct Interpreter {
@@ -109,6 +125,8 @@ impl Interpreter {
 
     fn add(&mut self, step: &Step, jumps: &mut Vec<usize>) -> Result<()> {
         let program = self.program.get();
+        let unmatched = "an unmatched branch or loop";
+        let land_here = |jump| unsafe { lb_program_land(program, jump, lb_program_length(program)) };
         unsafe {
             match step {
                 Step::Call { target, inputs, outputs, site } => self.add_call(target, inputs, outputs, *site)?,
@@ -118,15 +136,21 @@ impl Interpreter {
                 Step::Copy { from, to } => lb_program_copy(program, *from, *to),
                 Step::Release(register) => lb_program_release(program, *register),
                 Step::Mark(mark) => lb_program_mark(program, *mark as i32),
-                Step::If(condition) => jumps.push(lb_program_jump(program, condition)),
+                Step::If(condition) | Step::While(condition) => jumps.push(lb_program_jump(program, condition)),
                 Step::Else => {
                     let over_the_second = lb_program_jump(program, null());
-                    lb_program_land(program, jumps.pop().context("an unmatched branch")?);
+                    land_here(jumps.pop().context(unmatched)?);
                     jumps.push(over_the_second);
                 }
-                Step::EndIf => lb_program_land(program, jumps.pop().context("an unmatched branch")?),
+                Step::EndIf => land_here(jumps.pop().context(unmatched)?),
+                Step::Loop => jumps.push(lb_program_length(program)),
+                Step::EndLoop => {
+                    let (exit, start) = jumps.pop().zip(jumps.pop()).context(unmatched)?;
+                    lb_program_land(program, lb_program_jump(program, null()), start);
+                    land_here(exit);
+                }
                 Step::Autocast { device, dtype, enabled } => {
-                    lb_program_autocast(program, Value::device(device)?.get(), dtype.unwrap_or(-1) as i32, *enabled);
+                    lb_program_autocast(program, Value::device(device)?.get(), dtype.unwrap_or(-1), *enabled);
                 }
                 Step::EndAutocast => lb_program_end_autocast(program),
             }
@@ -141,10 +165,7 @@ impl Interpreter {
         outputs: &[StepOperand],
         site: Option<usize>,
     ) -> Result<()> {
-        let path: Vec<&str> = target.split('.').collect();
-        let ["torch", "ops", namespace, name, overload] = path[..] else { anyhow::bail!("it is not an operator") };
-        let (name, overload) =
-            (c_text(&format!("{namespace}::{name}"))?, c_text(if overload == "default" { "" } else { overload })?);
+        let (name, overload) = operator(target)?;
         let names = inputs.iter().map(|(name, _)| c_text(name)).collect::<Result<Vec<CString>>>()?;
         let raw = |name: *const c_char, operand: &StepOperand| RawOperand {
             name,

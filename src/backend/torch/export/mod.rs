@@ -6,48 +6,63 @@ mod buffers;
 mod call_spec;
 mod compiler;
 mod constraints;
+mod control_flow;
 #[cfg(test)]
 mod fuzz;
 mod machine;
+mod module_paths;
+mod outline;
 mod ownership;
 mod schema;
+mod sizes;
+mod stand_ins;
 mod steps;
+mod wrappers;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use indexmap::{IndexMap, IndexSet};
-use tch::Kind;
 
 pub use call_spec::{CallSpec, ResultSpec};
 
 use super::device::Device;
+use super::element::Element;
 use super::format::{Declared, Format, Returned, Runner, State};
-use super::inputs::{Datum, ModelInputs, kind_of};
+use super::inputs::{Datum, ModelInputs};
 use super::value::Value;
-use super::weights::{self, scalar_type};
+use super::weights;
 use crate::backend::Probe;
 use crate::backend::frames;
 use crate::backend::marks::Mark;
-use crate::model::{SourceLine, Structure, parent_of};
+use crate::model::{SourceLine, Structure};
 use crate::profile::Setup;
 use archive::{Archive, Stored};
 use buffers::Buffers;
-use compiler::{Compiler, Retarget, Scope};
+use compiler::{Compiler, Retarget, Scope, Site};
 use constraints::Requirement;
 use machine::Interpreter;
-use ownership::Ownership;
-use schema::{InputSpec, OutputSpec, Program};
+use outline::Outline;
+use ownership::{Ownership, holder};
+use schema::{GraphModule, InputSpec, Node, OutputSpec, Program};
 use steps::{Register, Step, StepOperand};
+
+pub const REFERENCE_FORM: &str = "this is the reference form of a quantised model, which computes in floating point and is slower than the original; \
+     for the fast kernels, compile it with AOTInductor and inductor_configs={\"freezing\": True}, and gate that package with `compiled_from`";
+const NO_WEIGHTS: &str = "the archive has no weights, as after an export on the meta device or with fake tensors, so it runs on seeded values; \
+     its outputs mean nothing, and tied weights count twice";
+const NO_INPUTS: &str = "the archive has no example inputs that can be read here, so it runs on seeded values of their shapes; give it `inputs` for others";
 
 pub struct Exported {
     archive: Archive,
     machine: Interpreter,
     structure: Structure,
-    float_kind: Option<Kind>,
+    float_kind: Option<Element>,
     marks: Vec<Mark>,
     stack_traces: IndexSet<String>,
+    sites: Vec<Site>,
+    outline: Outline,
     spec: CallSpec,
     results: String,
     requirements: Vec<Requirement>,
@@ -63,14 +78,35 @@ struct Inputs {
     requirements: Vec<Requirement>,
 }
 
-fn holder(name: &str) -> String {
-    parent_of(name).unwrap_or_default().to_owned()
+/// The structure without its layers, and the parameters' one floating type.
+fn describe(module: &GraphModule, stored: &IndexMap<String, Stored>) -> Result<(Structure, Option<Element>)> {
+    let others: HashSet<&str> = module
+        .signature
+        .input_specs
+        .iter()
+        .filter(|it| it.parameter().is_none())
+        .filter_map(InputSpec::stored)
+        .collect();
+    let parameters = stored.iter().filter(|(name, it)| it.is_parameter.unwrap_or(!others.contains(name.as_str())));
+    let parameters: Vec<_> = parameters.map(|(name, stored)| (holder(name), stored.tensor.shallow_clone())).collect();
+    let mut structure = Structure { format: "export".to_owned(), ..Structure::default() };
+    let float_kind = weights::describe(&mut structure, &parameters)?;
+    if stored.values().any(|stored| stored.is_stand_in) {
+        structure.warnings.push(NO_WEIGHTS.to_owned());
+        // They follow from the names, and would tie a renumbered layer to the wrong one.
+        structure.parameters.iter_mut().for_each(|parameter| parameter.fingerprint = None);
+    }
+    structure
+        .warnings
+        .extend(module.graph.all_nodes().into_iter().any(Node::quantizes).then(|| REFERENCE_FORM.to_owned()));
+    Ok((structure, float_kind))
 }
 
 impl Exported {
     pub fn load(path: &Path, setup: &Setup, device: &Device) -> Result<Self> {
-        let mut archive = Archive::open(path)?;
-        let program = archive.program()?;
+        let mut archive = Archive::open(path, setup.seed)?;
+        let mut program = archive.program()?;
+        ownership::lend_modules_to_quantizers(&mut program.graph_module.graph);
         let module = &program.graph_module;
         let root = module
             .module_call_graph
@@ -80,29 +116,26 @@ impl Exported {
         let spec = CallSpec::parse(&root.in_spec, root.forward_arg_names.as_deref().unwrap_or_default())?;
 
         let stored = archive.tensors(|_| true)?;
-        let parameters = stored.iter().filter(|(_, stored)| stored.is_parameter);
-        let parameters: Vec<_> =
-            parameters.map(|(name, stored)| (holder(name), stored.tensor.shallow_clone())).collect();
-        let mut structure = Structure { format: "export".to_owned(), ..Structure::default() };
-        let float_kind = weights::describe(&mut structure, &parameters)?;
+        let (mut structure, float_kind) = describe(module, &stored)?;
 
-        let cast = setup.dtype.map(kind_of);
+        let cast = setup.dtype.map(Element::from);
         let devices = module.graph.tensor_values.values().map(|meta| meta.device.kind.as_str());
         let exported_on = devices.into_iter().find(|kind| *kind != "cpu").unwrap_or("cpu").to_owned();
-        let dtype = cast.map(|cast| (scalar_type(float_kind.unwrap_or(Kind::Float)).into(), scalar_type(cast).into()));
+        let dtype = cast.map(|cast| (float_kind.unwrap_or(Element::FLOAT32), cast));
         let mut compiler = Compiler {
             machine: Interpreter::new()?,
             steps: Vec::new(),
-            ownership: Ownership::new(module.module_call_graph.iter().map(|module| module.fqn.clone())),
+            ownership: Ownership::new(module),
             retarget: Retarget { device: (exported_on, device.name.clone()), dtype },
             holders: HashMap::new(),
             stack_traces: IndexSet::new(),
+            sites: Vec::new(),
         };
         let mut inputs = declare_inputs(&program, &stored, &mut compiler, device.placement, cast)?;
         let results = compiler.graph(&module.graph, &mut inputs.scope)?;
         route_results(&program, &results, &inputs, &mut compiler)?;
 
-        let Compiler { mut machine, steps, ownership, stack_traces, .. } = compiler;
+        let Compiler { mut machine, steps, ownership, stack_traces, sites, .. } = compiler;
         machine.assemble(steps)?;
         structure.declared = ownership.declared;
         Ok(Self {
@@ -112,11 +145,26 @@ impl Exported {
             float_kind,
             marks: ownership.marks,
             stack_traces,
+            sites,
+            outline: Outline::new(module, &stored),
             spec,
             results: root.out_spec.clone(),
             requirements: inputs.requirements,
             buffers: inputs.buffers,
         })
+    }
+
+    pub fn outline(&self) -> &Outline {
+        &self.outline
+    }
+
+    /// `site` is that of a traced call.
+    pub fn node_at(&self, site: usize) -> &str {
+        &self.sites[site].node
+    }
+
+    pub fn nodes(&self) -> HashSet<&str> {
+        self.sites.iter().map(|site| site.node.as_str()).collect()
     }
 }
 
@@ -125,7 +173,7 @@ fn declare_inputs(
     stored: &IndexMap<String, Stored>,
     compiler: &mut Compiler,
     device: tch::Device,
-    cast: Option<Kind>,
+    cast: Option<Element>,
 ) -> Result<Inputs> {
     let (graph, specs) = (&program.graph_module.graph, &program.graph_module.signature.input_specs);
     ensure!(graph.inputs.len() == specs.len(), "its graph and its signature disagree on the inputs");
@@ -134,7 +182,7 @@ fn declare_inputs(
     let mut placed = HashMap::new();
     for (input, spec) in graph.inputs.iter().zip(specs) {
         let register = match spec {
-            InputSpec::Stored { name } => {
+            InputSpec::Parameter { parameter_name: name } | InputSpec::Buffer { buffer_name: name } => {
                 let tensor = &stored.get(name).with_context(|| format!("the archive lacks `{name}`"))?.tensor;
                 let identity = (tensor.data_ptr(), tensor.size(), tensor.stride());
                 if !placed.contains_key(&identity) {
@@ -158,7 +206,7 @@ fn declare_inputs(
             InputSpec::CustomObj { custom_obj_name } => {
                 bail!("`{custom_obj_name}` is a custom class, which is not supported")
             }
-            InputSpec::Token {} => bail!("it uses `with_effects`, which is not supported"),
+            InputSpec::Token {} => compiler.machine.constant(&Value::none()?)?,
         };
         inputs.scope.extend(input.name().map(|name| (name.to_owned(), register)));
     }
@@ -174,7 +222,8 @@ fn route_results(program: &Program, results: &[Register], inputs: &Inputs, compi
         let (name, changed) = match spec {
             OutputSpec::StoredMutation { name } => (name, inputs.stored.get(name)),
             OutputSpec::UserInputMutation { user_input_name: name } => (name, inputs.scope.get(name)),
-            OutputSpec::UserOutput {} | OutputSpec::Token {} => {
+            OutputSpec::Token {} => continue,
+            OutputSpec::UserOutput {} => {
                 compiler.machine.outputs.push(*result);
                 continue;
             }
@@ -202,7 +251,7 @@ fn example_inputs(archive: &mut Archive) -> Option<ModelInputs> {
 
 /// `None` unless the file is an archive that has them.
 pub fn example_inputs_of(path: &Path) -> Option<ModelInputs> {
-    example_inputs(&mut Archive::open(path).ok()?)
+    example_inputs(&mut Archive::open(path, 0).ok()?)
 }
 
 impl Format for Exported {
@@ -210,7 +259,7 @@ impl Format for Exported {
         &self.structure
     }
 
-    fn float_kind(&self) -> Option<Kind> {
+    fn float_kind(&self) -> Option<Element> {
         self.float_kind
     }
 
@@ -219,12 +268,17 @@ impl Format for Exported {
     }
 
     fn own_inputs(&mut self) -> Result<ModelInputs> {
-        example_inputs(&mut self.archive).with_context(|| {
+        if let Some(saved) = example_inputs(&mut self.archive) {
+            return Ok(saved);
+        }
+        let examples = self.requirements.iter().map(Requirement::example).collect::<Result<_>>().with_context(|| {
             format!(
                 "the archive has no example inputs that can be read here, so the profile needs `inputs`\n  expects  {}",
                 self.expects()
             )
-        })
+        })?;
+        self.structure.warnings.push(NO_INPUTS.to_owned());
+        self.spec.nest(examples)
     }
 
     fn bind(&self, arguments: &ModelInputs) -> Result<Value> {
@@ -271,6 +325,6 @@ impl Format for Exported {
     }
 
     fn source(&self, _: usize, site: Option<usize>) -> Result<Option<SourceLine>> {
-        Ok(site.and_then(|site| frames::of_export(&self.stack_traces[site])))
+        Ok(site.and_then(|site| frames::of_export(&self.stack_traces[self.sites[site].stack?])))
     }
 }

@@ -3,13 +3,12 @@
 
 use std::collections::HashMap;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use indexmap::IndexMap;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
-use tch::Kind;
 
-use crate::backend::torch::weights::SCALAR_TYPES;
+use crate::backend::torch::element::Element;
 
 const MAJOR_VERSION: u32 = 8;
 
@@ -64,10 +63,13 @@ pub struct Signature {
 pub enum InputSpec {
     UserInput {},
     ConstantInput {},
-    #[serde(alias = "parameter", alias = "buffer", alias = "tensor_constant")]
-    Stored {
-        #[serde(alias = "parameter_name", alias = "buffer_name", alias = "tensor_constant_name")]
-        name: String,
+    Parameter {
+        parameter_name: String,
+    },
+    #[serde(alias = "tensor_constant")]
+    Buffer {
+        #[serde(alias = "tensor_constant_name")]
+        buffer_name: String,
     },
     CustomObj {
         custom_obj_name: String,
@@ -101,6 +103,8 @@ pub struct Graph {
 
 #[derive(Deserialize)]
 pub struct Node {
+    /// Older archives have none.
+    pub name: Option<String>,
     pub target: String,
     pub inputs: Vec<NamedArgument>,
     pub outputs: Vec<Argument>,
@@ -174,10 +178,11 @@ pub enum Argument {
     Device(Device),
     #[serde(rename = "as_graph")]
     Graph(Box<Subgraph>),
+    #[serde(rename = "as_operator")]
+    Operator(String),
     /// Read this far so that the node which uses it can be refused by name.
     #[serde(
-        rename = "as_operator",
-        alias = "as_custom_obj",
+        rename = "as_custom_obj",
         alias = "as_nested_tensors",
         alias = "as_string_to_argument",
         alias = "as_float_lists"
@@ -203,7 +208,13 @@ pub enum Size {
     #[serde(rename = "as_int")]
     Fixed(i64),
     #[serde(rename = "as_expr")]
-    Symbolic { expr_str: String },
+    Symbolic { expr_str: String, hint: Option<Hint> },
+}
+
+/// A size's value in the example that was exported.
+#[derive(Clone, Deserialize)]
+pub struct Hint {
+    pub as_int: Option<i64>,
 }
 
 #[derive(Clone, Deserialize)]
@@ -255,7 +266,75 @@ impl Version {
     }
 }
 
+impl Graph {
+    /// Those of its subgraphs too.
+    pub fn all_nodes(&self) -> Vec<&Node> {
+        let mut nodes: Vec<&Node> = self.nodes.iter().collect();
+        for input in self.nodes.iter().flat_map(|node| &node.inputs) {
+            if let Argument::Graph(subgraph) = &input.arg {
+                nodes.extend(subgraph.graph.all_nodes());
+            }
+        }
+        nodes
+    }
+}
+
+impl Node {
+    pub fn argument(&self, name: &str) -> Option<&Argument> {
+        self.inputs.iter().find(|input| input.name == name).map(|input| &input.arg)
+    }
+
+    /// The names of the values that it reads.
+    pub fn reads(&self) -> impl Iterator<Item = &str> {
+        self.inputs.iter().flat_map(|input| input.arg.names())
+    }
+
+    pub fn reads_only_shapes(&self) -> bool {
+        ["aten.sym_", "aten.new_", "_like.", "_as."].iter().any(|part| self.target.contains(part))
+    }
+
+    /// Whether it is one of the steps of a quantised model's reference form.
+    pub fn quantizes(&self) -> bool {
+        let Some(operator) = self.target.strip_prefix("torch.ops.") else { return false };
+        operator.starts_with("quantized_decomposed.")
+            || (operator.starts_with("torchao.")
+                && ["quantize_affine", "choose_"].iter().any(|it| operator.contains(it)))
+    }
+}
+
+impl InputSpec {
+    pub fn parameter(&self) -> Option<&str> {
+        if let Self::Parameter { parameter_name } = self { Some(parameter_name) } else { None }
+    }
+
+    /// The name of a tensor that the archive holds.
+    pub fn stored(&self) -> Option<&str> {
+        match self {
+            Self::Parameter { parameter_name: name } | Self::Buffer { buffer_name: name } => Some(name),
+            _ => None,
+        }
+    }
+}
+
+impl Size {
+    pub fn in_example(&self) -> Option<i64> {
+        match self {
+            Self::Fixed(size) => Some(*size),
+            Self::Symbolic { hint, .. } => hint.as_ref()?.as_int,
+        }
+    }
+}
+
 impl Argument {
+    /// The names of all the values that it refers to.
+    pub fn names(&self) -> Vec<&str> {
+        match self {
+            Self::Tensors(items) => items.iter().map(|item| item.name.as_str()).collect(),
+            Self::List(items) => items.iter().flat_map(Self::names).collect(),
+            single => single.name().into_iter().collect(),
+        }
+    }
+
     /// The name of the value that it refers to.
     pub fn name(&self) -> Option<&str> {
         match self {
@@ -275,31 +354,7 @@ impl<'de> Deserialize<'de> for Float {
 }
 
 impl ScalarType {
-    /// libtorch's number for the type.
-    pub fn number(self) -> Result<i64> {
-        Ok(match self.0 {
-            number @ 1..=12 => number - 1,
-            13 => 15,
-            28 => 27,
-            29 => 24,
-            30 => 23,
-            31 => 26,
-            32 => 25,
-            33 => 44,
-            34 => 28,
-            35 => 29,
-            unknown => bail!("the scalar type {unknown} is not supported"),
-        })
-    }
-
-    pub fn kind(self) -> Result<Kind> {
-        match self.number()? {
-            23 => Ok(Kind::Float8e5m2),
-            24 => Ok(Kind::Float8e4m3fn),
-            number => SCALAR_TYPES
-                .get(number as usize)
-                .copied()
-                .with_context(|| format!("tensors of scalar type {} are not supported", self.0)),
-        }
+    pub fn element(self) -> Result<Element> {
+        Element::in_archive(self.0)
     }
 }

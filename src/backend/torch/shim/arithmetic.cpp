@@ -30,6 +30,16 @@ IValue bits_like(const Operands& x, int64_t bits) {
   return x[0].isBool() && x[1].isBool() ? IValue(bits != 0) : IValue(bits);
 }
 
+IValue append_to_list(const Operands& x) {
+  x.at(0).toTensorList().push_back(x.at(1).toTensor());
+  return x[0];
+}
+
+IValue promote(const Operands& x) {
+  if (!x.at(0).isTensor()) return x[0];
+  return x[0].toTensor().to(c10::promoteTypes(x[0].toTensor().scalar_type(), x.at(1).toScalarType()));
+}
+
 #define BINARY(expression) [](const Operands& x) { return binary(x, [](auto a, auto b) { return expression; }); }
 #define OPERATION(expression) [](const Operands& x) { return IValue(expression); }
 
@@ -65,6 +75,10 @@ Arithmetic find_arithmetic(const std::string& target) {
       {"torch.sym_min", BINARY(std::min(a, b))},
       {"torch.sym_sqrt", OPERATION(std::sqrt(as_float(x.at(0))))},
       {"torch._sym_sqrt", OPERATION(std::sqrt(as_float(x.at(0))))},
+      // These are not Python's. Loops and wrappers are made of them.
+      {"new list", OPERATION(c10::List<at::Tensor>())},
+      {"append", append_to_list},
+      {"promote", promote},
   };
   auto found = table.find(target);
   TORCH_CHECK(found != table.end(), "it is not supported");

@@ -1,14 +1,11 @@
 // Unless they are in bfloat16, transformers exports a mixture's experts as an operator that only its Python defines.
-#include <ATen/core/dispatch/Dispatcher.h>
 #include <ATen/ops/mm.h>
-#include <torch/library.h>
-
-#include <mutex>
 
 namespace {
 
 // The rows up to each of `ends` meet the next expert's matrix. Any that are left over give zeros.
-at::Tensor multiply_by_experts(const at::Tensor& rows, const at::Tensor& experts, const at::Tensor& ends) {
+Results multiply_by_experts(Arguments x) {
+  const at::Tensor &rows = x[0].toTensor(), &experts = x[1].toTensor(), &ends = x[2].toTensor();
   at::Tensor products = rows.new_zeros({rows.size(0), experts.size(2)});
   at::Tensor bounds = ends.to(c10::kCPU, c10::kLong).contiguous();
   const int64_t* end = bounds.const_data_ptr<int64_t>();
@@ -18,19 +15,12 @@ at::Tensor multiply_by_experts(const at::Tensor& rows, const at::Tensor& experts
     at::Tensor part = products.slice(0, start, end[expert]);
     at::mm_out(part, rows.slice(0, start, end[expert]), experts.select(0, expert));
   }
-  return products;
+  return {products};
+}
+
+void define_experts() {
+  define_operator("transformers", "grouped_mm_fallback(Tensor input, Tensor weight, Tensor offs) -> Tensor",
+                  multiply_by_experts);
 }
 
 }  // namespace
-
-extern "C" void lb_define_experts() {
-  guarded([] {
-    static std::mutex defining;
-    std::lock_guard lock(defining);
-    if (c10::Dispatcher::singleton().findSchema({"transformers::grouped_mm_fallback", ""})) return;
-    // Never freed, as that would remove the operator.
-    auto* library = new torch::Library(torch::Library::FRAGMENT, "transformers", std::nullopt, __FILE__, __LINE__);
-    library->def("grouped_mm_fallback(Tensor input, Tensor weight, Tensor offs) -> Tensor",
-                 torch::dispatch(c10::DispatchKey::CompositeExplicitAutograd, TORCH_FN(multiply_by_experts)));
-  });
-}

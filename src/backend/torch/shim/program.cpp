@@ -162,6 +162,15 @@ struct Program {
   }
 };
 
+c10::FunctionSchema schema_of(const c10::OperatorName& name) {
+  if (auto dispatched = c10::Dispatcher::singleton().findSchema(name)) return dispatched->schema();
+  auto registered = jit::findOperatorFor(name);
+  TORCH_CHECK(registered,
+              "no loaded library defines it; list the one that does in `custom_ops`. If it is defined in Python, put "
+              "its body into the graph before saving: program = program.run_decompositions({OPERATOR: FUNCTION})");
+  return registered->schema();
+}
+
 void append(Program* program, Instruction instruction) {
   guarded([&] { program->instructions.push_back(std::move(instruction)); });
 }
@@ -183,16 +192,15 @@ Register lb_program_register(Program* program, const IValue* constant) {
 void lb_program_call(Program* program, const char* name, const char* overload, const RawOperand* inputs,
                      size_t input_count, const RawOperand* outputs, size_t output_count, int32_t site) {
   guarded([&] {
+    c10::FunctionSchema schema = schema_of({name, overload});
     CallOperator call{c10::Dispatcher::singleton().findSchema({name, overload})};
     call.site = site;
-    auto fallback = call.dispatched ? nullptr : jit::findOperatorFor({name, overload});
-    TORCH_CHECK(call.dispatched || fallback, "no loaded library defines it; list the one that does in `custom_ops`");
-    if (fallback) call.registered = fallback->getOperation();
-    const c10::FunctionSchema& schema = fallback ? fallback->schema() : call.dispatched->schema();
+    if (!call.dispatched) call.registered = jit::findOperatorFor({name, overload})->getOperation();
     std::vector<const RawOperand*> given(schema.arguments().size());
     for (const RawOperand& input : c10::ArrayRef(inputs, input_count)) {
-      auto index = schema.argumentIndexWithName(input.name);
-      TORCH_CHECK(index, "this libtorch's version of it has no argument `", input.name, "`");
+      // One without a name goes by its position.
+      auto index = *input.name ? schema.argumentIndexWithName(input.name) : std::optional<int>(&input - inputs);
+      TORCH_CHECK(index && size_t(*index) < given.size(), "this libtorch's version of it has no argument `", input.name, "`");
       given[*index] = &input;
     }
     for (size_t i = 0; i < given.size(); ++i) call.inputs.push_back(program->resolve(schema.arguments()[i], given[i]));
@@ -200,6 +208,18 @@ void lb_program_call(Program* program, const char* name, const char* overload, c
       call.outputs.push_back({{output.registers, output.registers + output.count}, output.is_list});
     }
     program->instructions.push_back(std::move(call));
+  });
+}
+
+// The names of the arguments that an operator writes to.
+const char* lb_operator_written(const char* name, const char* overload) {
+  return guarded([&] {
+    c10::FunctionSchema schema = schema_of({name, overload});
+    std::vector<std::string> names;
+    for (const c10::Argument& argument : schema.arguments()) {
+      if (argument.alias_info() && argument.alias_info()->isWrite()) names.push_back(argument.name());
+    }
+    return lend(json_array(names, json_string));
   });
 }
 
@@ -226,8 +246,10 @@ size_t lb_program_jump(Program* program, const Register* condition) {
   return program->instructions.size() - 1;
 }
 
-void lb_program_land(Program* program, size_t jump) {
-  guarded([&] { std::get<Jump>(program->instructions.at(jump)).target = program->instructions.size(); });
+size_t lb_program_length(const Program* program) { return program->instructions.size(); }
+
+void lb_program_land(Program* program, size_t jump, size_t target) {
+  guarded([&] { std::get<Jump>(program->instructions.at(jump)).target = target; });
 }
 
 IValue* lb_program_run(Program* program, const IValue* arguments, const Register* inputs, const Register* outputs,

@@ -192,6 +192,17 @@ const char* lb_value_describe(const IValue* value) {
   return guarded([&] { return lend(describe(*value)); });
 }
 
+// tch has no names for some types, so these go by libtorch's numbers.
+int32_t lb_tensor_type(const at::Tensor* tensor) { return int32_t(tensor->scalar_type()); }
+
+IValue* lb_tensor_cast(const at::Tensor* tensor, int32_t type) {
+  return boxed([&] { return tensor->to(c10::ScalarType(type)); });
+}
+
+IValue* lb_tensor_reinterpret(const at::Tensor* tensor, int32_t type) {
+  return boxed([&] { return tensor->view(c10::ScalarType(type)); });
+}
+
 // Hands each tensor within `value` to `take`, which then owns it.
 void lb_value_tensors(const IValue* value, void* sink, void (*take)(void*, at::Tensor*)) {
   guarded([&] {

@@ -22,11 +22,20 @@ fn tensor_difference(ours: &Tensor, theirs: &Tensor) -> Option<String> {
     (!is_close).then(|| format!("is off by {error}"))
 }
 
+/// tch's own reader fails on a file that has an input of a type which it lacks.
+fn recorded_outputs(file: &Path) -> HashMap<String, Tensor> {
+    let bytes = std::fs::read(file).unwrap();
+    let all = safetensors::SafeTensors::deserialize(&bytes).unwrap().tensors();
+    let outputs = tempfile::NamedTempFile::new().unwrap();
+    let kept = all.into_iter().filter(|(name, _)| name.starts_with("output"));
+    std::fs::write(&outputs, safetensors::serialize(kept, None).unwrap()).unwrap();
+    Tensor::read_safetensors(&outputs).unwrap().into_iter().collect()
+}
+
 /// Runs the model in this process, with and without probes. The error is why it did not run.
 pub fn output_differences(folder: &Path, name: &str, settings: &str) -> Result<Vec<String>, String> {
-    let recorded: HashMap<String, Tensor> =
-        Tensor::read_safetensors(folder.join(format!("{name}.safetensors"))).unwrap().into_iter().collect();
-    let expected = recorded.keys().filter(|key| key.starts_with("output")).count();
+    let recorded = recorded_outputs(&folder.join(format!("{name}.safetensors")));
+    let expected = recorded.len();
     let mut differences = Vec::new();
     for probe in [Probe::Plain, Probe::Layers] {
         // Loaded afresh, because a model may change its buffers.

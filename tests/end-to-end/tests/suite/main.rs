@@ -13,6 +13,8 @@ mod builds;
 #[cfg(feature = "libtorch")]
 mod command_line;
 #[cfg(feature = "libtorch")]
+mod compiled;
+#[cfg(feature = "libtorch")]
 mod counts;
 #[cfg(feature = "libtorch")]
 mod culprits;
@@ -47,6 +49,8 @@ mod rust_counts;
 mod serving;
 #[cfg(feature = "libtorch")]
 mod setup;
+#[cfg(feature = "libtorch")]
+mod shipped;
 #[cfg_attr(not(feature = "libtorch"), expect(dead_code, reason = "the tests of routines use a part of this"))]
 mod support;
 #[cfg(feature = "libtorch")]

@@ -25,7 +25,6 @@ fn the_wrong_file_is_answered_with_the_fix_and_the_rest_still_run() {
             "`torch.ops.acme.double.default`: no loaded library defines it; list the one that does in `custom_ops`",
         ),
         ("custom_op.traced.pt", "`acme::double`; list the library that defines it in `custom_ops`"),
-        ("loops.pt2", "`torch.ops.higher_order.while_loop`"),
         ("./parity", "it is a directory"),
         ("gone.pt", "No such file"),
     ];
@@ -74,6 +73,12 @@ fn an_archive_that_cannot_be_run_is_refused_by_name() {
     for (entry, from, to, cause) in [
         ("model.json", "\"major\": 8", "\"major\": 9", "export schema 9."),
         ("model.json", "torch.ops.aten.matmul.default", "builtins.divmod", "`builtins.divmod`: it is not supported"),
+        (
+            "model.json",
+            "torch.ops.aten.matmul.default",
+            "torch.ops.higher_order.spiral",
+            "higher-order operator is not supported",
+        ),
         ("model.json", "\"as_tensor\"", "\"as_hologram\"", "as_hologram"),
         ("weights_config.json", "{\"as_int\": 128}", "{\"as_int\": 128000}", "cannot read `first.weight`"),
     ] {

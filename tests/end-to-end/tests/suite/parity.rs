@@ -10,7 +10,7 @@ use crate::differences::*;
 use crate::references::*;
 use crate::support::*;
 
-fn check(folder: &Path, with_layers: bool) {
+pub fn check(folder: &Path, with_layers: bool) {
     for (name, reference) in references(folder) {
         for (file, settings) in formats(folder, &reference) {
             assert_eq!(output_differences(folder, &name, &settings), Ok(Vec::new()), "{file}");
@@ -33,7 +33,7 @@ fn every_format_of_the_fixtures_agrees_with_pytorch() {
 #[test]
 fn archives_of_other_versions_agree_with_their_pytorch() {
     let _alone = IN_PROCESS.lock();
-    for version in ["2.11.0", "2.16.0"] {
+    for version in ["2.8.0", "2.9.1", "2.10.0", "2.11.0", "2.16.0"] {
         check(&root().join("tests/end-to-end/other-versions").join(version), true);
     }
 }
@@ -89,25 +89,6 @@ fn zoo_agrees_with_pytorch() {
         (resnet.profile("m").total.macs, resnet.profile("m").total.params),
         (Some(1_814_073_344), Some(11_689_512))
     );
-}
-
-#[test]
-#[ignore = "needs scripts/zoo"]
-fn zoo_compiled_package_gates_its_total_only() {
-    let _alone = IN_PROCESS.lock();
-    let folder = root().join("zoo/compiled");
-    check(&folder, false);
-    let (_, settings) = formats(&folder, &references(&folder)[0].1).remove(0);
-    let misfit = profile(
-        "misfit",
-        "../../../zoo/compiled/encoder.compiled.pt2",
-        "inputs = [{ shape = [1, 16] }, { shape = [1, 16] }]",
-    );
-    let run =
-        run(&format!("[profile.m]\n{settings}total = {{ latency = '1s', macs = 1 }}\nlayers.head = '1s'\n{misfit}"));
-    assert_eq!(run.failures(), ["m::total::macs", "m::layer::head::p50", "misfit::runs"]);
-    run.assert_error("m::total::macs", "AOTInductor package is machine code");
-    run.assert_error("m::layer::head::p50", "AOTInductor package is machine code");
 }
 
 #[test]

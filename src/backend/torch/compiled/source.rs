@@ -1,0 +1,147 @@
+//! The archive that `compiled_from` names: what one run of it shows, and whether the package is really of it.
+
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use itertools::Itertools;
+use tch::{Kind, Tensor};
+
+use super::listing::Listing;
+use super::origins::Node;
+use crate::backend::Probe;
+use crate::backend::torch::device::Device;
+use crate::backend::torch::element::Element;
+use crate::backend::torch::export::Exported;
+use crate::backend::torch::feed::Bound;
+use crate::backend::torch::feeding::Feeding;
+use crate::backend::torch::format::Format;
+use crate::backend::torch::operator_probes::OperatorProbes;
+use crate::backend::torch::value::Value;
+use crate::count::Counts;
+use crate::display::{self, abridged, printable};
+use crate::model::{Inspection, Operand};
+use crate::profile::{Settings, Setup};
+
+/// How far the compiler may move an output. Narrow types round at other places once they are fused.
+const TOLERANCE: f64 = 0.01;
+const NARROW_TOLERANCE: f64 = 0.3;
+const NARROW_TYPES: [&str; 4] = ["float16", "float8", "int8", "int16"];
+/// The compiler adds a few nodes of its own before it records their names.
+const UNKNOWN_NODES: f64 = 0.25;
+
+pub struct Source(Exported);
+
+/// One traced run of the archive, on the package's inputs.
+pub struct Survey {
+    pub inspection: Inspection,
+    pub nodes: Vec<Node>,
+    outputs: Vec<Tensor>,
+}
+
+impl Source {
+    pub fn load(path: &Path, setup: &Setup, device: &Device) -> Result<Self> {
+        Exported::load(path, setup, device).map(Self)
+    }
+
+    pub fn branches(&self) -> bool {
+        self.0.outline().branches
+    }
+
+    pub fn survey(&mut self, feeding: &Feeding, probes: &mut OperatorProbes) -> Result<Survey> {
+        let bound = Bound::new(&self.0, &feeding.arguments())?;
+        let (mut inspection, output, sites) = probes.trace(&mut self.0, &bound, feeding.feed())?;
+        inspection.structure.warnings.retain(|warning| warning != crate::backend::torch::export::REFERENCE_FORM);
+        let (counts, calls) = (Counts::new(&inspection, &Settings::default()), &inspection.calls);
+        let starts = (0..calls.len()).filter(|call| calls[*call].depth == 0).chain([calls.len()]).collect_vec();
+        let node = |(&start, &end): (&usize, &usize)| {
+            let operator = &inspection.operators[calls[start].operator];
+            let matrices = operator.input_shapes().into_iter().filter(|shape| shape.len() > 1);
+            Node {
+                name: sites[start].map(|site| self.0.node_at(site).to_owned()).unwrap_or_default(),
+                kind: operator.kind.clone(),
+                macs: counts.of_call(start),
+                matrices: matrices.map(|shape| shape.iter().product::<i64>() as u64).collect(),
+                producers: calls[start].producers.iter().flat_map(|call| starts.binary_search(call)).collect(),
+                calls: start..end,
+            }
+        };
+        let nodes = starts.iter().tuple_windows().map(node).collect();
+        Ok(Survey { nodes, inspection, outputs: output.tensors()? })
+    }
+
+    /// By all that can be told without running either.
+    pub fn check_listing(&self, listing: &Listing) -> Result<()> {
+        let outline = self.0.outline();
+        let in_package: HashMap<&str, &[i64]> = listing.constants.iter().map(|it| (&*it.name, &*it.shape)).collect();
+        // The compiler's own constants, such as folded ones, begin with an underscore.
+        for constant in listing.constants.iter().filter(|it| it.is_parameter && !it.name.starts_with('_')) {
+            let name = printable(&constant.name);
+            let shape = outline.shapes.get(&constant.name).with_context(|| format!("only the package has `{name}`"))?;
+            let [ours, theirs] = [shape, &constant.shape].map(|shape| display::shape(shape));
+            ensure!(*shape == constant.shape, "`{name}` is {ours} in the archive, and {theirs} in the package");
+        }
+        if !in_package.is_empty() && in_package.keys().all(|name| outline.shapes.contains_key(*name)) {
+            let lacks = |names: &&Vec<String>| !names.iter().any(|name| in_package.contains_key(&**name));
+            if let Some(names) = outline.needed_matrices.iter().find(lacks) {
+                bail!("only the archive has `{}`", printable(&names[0]));
+            }
+        }
+        let nodes: HashSet<&str> =
+            listing.kernels.iter().flat_map(|kernel| &kernel.nodes).map(String::as_str).collect();
+        let unknown = nodes.difference(&self.0.nodes()).copied().sorted().collect_vec();
+        ensure!(
+            self.branches() || unknown.len() as f64 <= UNKNOWN_NODES * nodes.len() as f64,
+            "the package was compiled from nodes that the archive lacks ({}), as if one of them had been decomposed",
+            printable(&abridged(unknown))
+        );
+        Ok(())
+    }
+
+    /// `of_package` is what the package returned for the inputs of the survey.
+    pub fn check_outputs(&mut self, survey: &Survey, of_package: &Value, feeding: &Feeding) -> Result<()> {
+        let (ours, theirs) = (&survey.outputs, of_package.tensors()?);
+        let types = |tensors: &[Tensor]| {
+            abridged(tensors.iter().map(|it| format!("{} {}", Element::of(it), display::shape(&it.size()))))
+        };
+        let ranks = |tensors: &[Tensor]| tensors.iter().map(|it| (Element::of(it), it.dim())).collect_vec();
+        let differ = || format!("the archive returns {}, and the package {}", types(ours), types(&theirs));
+        ensure!(ranks(ours) == ranks(&theirs), differ());
+
+        // Values say nothing of a model that has no weights, draws random numbers or keeps a state.
+        let bound = Bound::new(&self.0, &feeding.arguments())?;
+        let again = self.0.call(&bound.fresh()?, Probe::Plain)?.tensors()?;
+        if self.0.outline().has_stand_ins || distance(ours, &again)? != Some(0.0) {
+            return Ok(());
+        }
+        let tensors = survey.inspection.operators.iter().flat_map(|it| it.outputs.iter().chain(&it.inputs));
+        let is_narrow =
+            tensors.flat_map(Operand::tensors).any(|it| NARROW_TYPES.iter().any(|name| it.dtype.contains(name)));
+        match distance(ours, &theirs)? {
+            // The number of detections, say, can turn on a rounding.
+            _ if survey.inspection.may_branch => Ok(()),
+            None => bail!(differ()),
+            Some(distance) if distance > if is_narrow { NARROW_TOLERANCE } else { TOLERANCE } => {
+                bail!("for the same inputs, their outputs differ by {}", display::percent(distance))
+            }
+            Some(_) => Ok(()),
+        }
+    }
+}
+
+/// Relative, over the finite values of all floating outputs together. `None` if their shapes differ.
+fn distance(ours: &[Tensor], theirs: &[Tensor]) -> Result<Option<f64>> {
+    let (mut apart, mut whole) = (0.0, 0.0);
+    for (one, other) in ours.iter().zip(theirs) {
+        if one.size() != other.size() {
+            return Ok(None);
+        }
+        if Element::of(one).has_fractions() {
+            let finite = |tensor: &Tensor| tensor.f_to_kind(Kind::Float)?.f_nan_to_num(0.0, 0.0, 0.0);
+            let squares = |tensor: Tensor| tensor.f_norm()?.f_double_value(&[]).map(|norm| norm * norm);
+            apart += squares(finite(one)?.f_sub(&finite(other)?)?)?;
+            whole += squares(finite(one)?)?;
+        }
+    }
+    Ok(Some(if apart == 0.0 { 0.0 } else { (apart / whole).sqrt() }))
+}

@@ -1,0 +1,112 @@
+//! Probed runs of a model that passes marks, and whose operators go through the dispatcher.
+
+use std::rc::Rc;
+
+use anyhow::Result;
+
+use super::device::Device;
+use super::feed::{Bound, Feed, failure};
+use super::feeding::Feeding;
+use super::format::Format;
+use super::probes::Probes;
+use super::value::Value;
+use super::watcher::Watcher;
+use super::{observer, tape, warnings};
+use crate::backend::marks::{Attribution, layers_on, sources_on};
+use crate::backend::routine::Observer;
+use crate::backend::{Probe, Segment, scopes};
+use crate::model::{Inspection, LayerTree, Operator, Structure, WeightRead};
+
+pub struct OperatorProbes {
+    structure: Structure,
+    attribution: Attribution,
+    watcher: Watcher,
+}
+
+fn weights_read(format: &dyn Format) -> Result<Vec<WeightRead>> {
+    let read = |weight: observer::RawWeight| WeightRead {
+        layer: format.mark(weight.mark as usize).owner,
+        owner: format.owner_of_weight(weight.address),
+    };
+    Ok(observer::weights_read()?.into_iter().map(read).collect())
+}
+
+impl OperatorProbes {
+    pub fn new(device: Rc<Device>, structure: Structure) -> Self {
+        Self { structure, attribution: Attribution::default(), watcher: Watcher::new(device) }
+    }
+
+    /// Also returns the run's output, and the format's number for the place that made each call.
+    pub fn trace(
+        &mut self,
+        format: &mut dyn Format,
+        bound: &Bound,
+        feed: &Feed,
+    ) -> Result<(Inspection, Value, Vec<Option<usize>>)> {
+        let inputs = bound.fresh()?;
+        let copies = inputs.tensors()?.into_iter().zip(bound.inputs.tensors()?);
+        let random = copies.filter(|(_, original)| feed.is_random(original));
+        let random = Value::tuple(random.map(|(copy, _)| Value::tensor(&copy)))?;
+        let mut structure = format.structure().clone();
+        let is_rust_code = structure.is_rust_code;
+        let call = || format.call(&inputs, Probe::Operators).map_err(|error| failure(error, &bound.comparison));
+        let (traced, of_layers) = scopes::with_warnings(|| self.watcher.trace_with(&random, is_rust_code, call));
+        let (output, trace, reads_random_input) = traced?;
+        self.structure.without_operators = self.structure.without_operators.take().or(trace.incomplete);
+        structure.without_operators.clone_from(&self.structure.without_operators);
+
+        let describe = |mark| format.mark(mark);
+        let mut inspection = Inspection {
+            layers: layers_on(if structure.without_layers.is_none() { &trace.tape } else { &[] }, describe),
+            structure,
+            marked_at: sources_on(&trace.tape, describe),
+            outputs: Some(output.describe()?),
+            weights_read: if is_rust_code { weights_read(format)? } else { Vec::new() },
+            ..Inspection::default()
+        };
+        // Compiled code calls some operators and inlines the rest, so its trace would mislead.
+        if inspection.structure.without_operators.is_none() {
+            self.attribution.record_calls(&mut inspection, &trace.calls, self.watcher.operators(), describe);
+            for (index, call) in inspection.calls.iter_mut().enumerate().filter(|(_, call)| call.depth == 0) {
+                call.source = format.source(index, trace.calls[index].site)?;
+            }
+            inspection.peak_bytes = Some(trace.peak_bytes);
+        }
+        let found =
+            warnings::about_run(&inspection, &reads_random_input, &output.tensors()?).into_iter().chain(of_layers);
+        inspection.structure.warnings.extend(found);
+        inspection.may_branch = is_rust_code || warnings::may_branch(&inspection);
+        Ok((inspection, output, trace.calls.iter().map(|call| call.site).collect()))
+    }
+}
+
+impl Probes for OperatorProbes {
+    fn structure(&self) -> &Structure {
+        &self.structure
+    }
+
+    fn inspect(&mut self, feeding: &mut Feeding) -> Result<Inspection> {
+        let (bound, feed) = (Bound::new(&*feeding.format, &feeding.arguments())?, feeding.feed().shallow_clone());
+        self.trace(&mut *feeding.format, &bound, &feed).map(|(inspection, ..)| inspection)
+    }
+
+    fn prepare(&mut self, _: &Feeding) -> Result<()> {
+        self.watcher.rewind()
+    }
+
+    fn record(&self, probe: Probe, run: &mut dyn FnMut() -> Result<Value>) -> Result<Value> {
+        if probe == Probe::Operators { observer::timing(|| tape::record(run)) } else { tape::record(run) }
+    }
+
+    fn segments(&mut self, format: &dyn Format, _: Probe) -> Result<Vec<Segment>> {
+        Ok(self.attribution.segments(&self.watcher.read()?, |mark| format.mark(mark)))
+    }
+
+    fn layers(&self) -> &LayerTree {
+        &self.attribution.layers
+    }
+
+    fn operators(&self) -> &[Operator] {
+        self.watcher.operators()
+    }
+}

@@ -1,0 +1,63 @@
+//! Copies of a tensor that lie in memory in a given way.
+
+use anyhow::{Result, ensure};
+use tch::Tensor;
+
+use super::element::Element;
+
+/// They may leave gaps, or repeat elements as a broadcast does.
+pub fn with_strides(tensor: &Tensor, strides: &[i64]) -> Result<Tensor> {
+    let shape = tensor.size();
+    ensure!(shape.len() == strides.len(), "it has {} dimensions, not {}", shape.len(), strides.len());
+    let last = shape.iter().zip(strides).map(|(size, stride)| (size - 1).max(0).saturating_mul(*stride));
+    let length = last.fold(1, i64::saturating_add);
+    let kept = Element::of(tensor).zeros(&[length], tensor.device())?.f_as_strided(&shape, strides, 0)?;
+    let (mut from, mut to) = (tensor.shallow_clone(), kept.shallow_clone());
+    for axis in (0..shape.len()).filter(|axis| strides[*axis] == 0 && shape[*axis] > 1) {
+        (from, to) = (from.f_narrow(axis as i64, 0, 1)?, to.f_narrow(axis as i64, 0, 1)?);
+    }
+    to.f_copy_(&from)?;
+    Ok(kept)
+}
+
+/// `order` has the dimensions from the outermost in memory to the innermost.
+pub fn in_order(shape: &[i64], order: &[usize]) -> Vec<i64> {
+    let (mut strides, mut next) = (vec![0; shape.len()], 1_i64);
+    for axis in order.iter().rev() {
+        strides[*axis] = next;
+        next = next.saturating_mul(shape[*axis].max(1));
+    }
+    strides
+}
+
+/// Each that is not `known` goes outside those that are, in the usual order.
+pub fn completed(shape: &[i64], known: &[Option<i64>]) -> Vec<i64> {
+    let spans = shape.iter().zip(known).filter_map(|(size, stride)| Some(stride.as_ref()?.saturating_mul(*size)));
+    let (mut strides, mut next) = (vec![0; shape.len()], spans.max().unwrap_or(1).max(1));
+    for axis in (0..shape.len()).rev() {
+        strides[axis] = known[axis].unwrap_or(next);
+        next = if known[axis].is_some() { next } else { next.saturating_mul(shape[axis].max(1)) };
+    }
+    strides
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_copy_has_the_strides_and_the_values() {
+        let rows = Tensor::from_slice(&[1_i64, 2, 3]).repeat([2, 1]);
+        for strides in [[3, 1], [1, 2], [8, 2], [0, 1]] {
+            let copy = with_strides(&rows, &strides).unwrap();
+            assert!(copy.stride() == strides && copy.equal(&rows), "{strides:?}");
+        }
+    }
+
+    #[test]
+    fn the_strides_that_depend_on_a_size_are_filled_in() {
+        assert_eq!(completed(&[2, 3, 5, 7], &[None, Some(1), None, Some(3)]), in_order(&[2, 3, 5, 7], &[0, 2, 3, 1]));
+        assert_eq!(completed(&[2, 3, 5], &[None, None, Some(1)]), [15, 5, 1]);
+        assert_eq!(completed(&[4, 6], &[Some(1), None]), [1, 4]);
+    }
+}
