@@ -268,7 +268,8 @@ fn in_file(model: &Side, path: &Path, compiled_from: Option<PathBuf>) -> Result<
         format!("`dtype` casts the baseline file to {dtype} too; to compare with it as saved, give it a profile, and use baseline = {{ profile = \"NAME\" }}")
     });
     let itself = model.model.file().is_some_and(|own| is_same_file(own, path)).then(|| ITSELF.to_owned());
-    let unsourced = (model.setup.compiled_from.is_some() && compiled_from.is_none()).then(|| {
+    let may_be_a_package = |archive: &Path| path.extension() == Some("pt2".as_ref()) && !is_same_file(archive, path);
+    let unsourced = (model.setup.compiled_from.as_deref().is_some_and(may_be_a_package) && compiled_from.is_none()).then(|| {
         "`compiled_from` is the model's alone; to see inside a compiled baseline, give it a profile with its own, and use baseline = { profile = \"NAME\" }".to_owned()
     });
     let about =

@@ -119,7 +119,7 @@ fn absent_layer(subject: &Subject, inspection: &Inspection) -> String {
     };
     if let hosts @ [_, ..] = &inspection.hosts_of(idle)[..] {
         let has_parameters = inspection.structure.parameters.iter().any(|it| is_within(&it.owner, idle));
-        let parameters = if has_parameters { ". Its parameters count in the layers around it" } else { "" };
+        let parameters = if has_parameters { ". Its `params` can still be budgeted" } else { "" };
         return fused_away(idle, hosts.iter().map(|host| layer_or_model(host))) + parameters;
     }
     let container = lineage(idle).find(|ancestor| inspection.layers.contains_key(*ancestor)).unwrap_or_default();

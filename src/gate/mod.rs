@@ -13,7 +13,7 @@ use crate::baseline::{About, Finder, Found};
 use crate::explain::{self, Comparison, Explainer};
 use crate::judge::{self, Outcome, Standing};
 use crate::measure::{self, FirstRun, Measured, Measurement, Side};
-use crate::plan::{Budget, Plan, PlannedCase, Selection};
+use crate::plan::{Budget, Matchable, Plan, PlannedCase, Selection};
 use crate::profile::{Baseline, Fallback, Metric, ProfileSpec};
 use crate::{assemble, files, report, sources};
 
@@ -157,7 +157,7 @@ impl<'a> Gate<'a> {
         let mut measurement = self.open(spec, &sides, first_run, progress)?;
         (measurement.began, measurement.measured.footprint, measurement.measured.load_times) =
             (began, footprint, load_times);
-        let cases = plan.expand(&measurement.measured.inspection.layer_names());
+        let cases = plan.expand(&Matchable::of(&measurement.measured.inspection));
         let (selected, others): (Vec<_>, Vec<_>) = cases.into_iter().partition(|case| selection.includes(&case.id));
         let outcomes = outcomes(&mut measurement, spec, &selected, &standing);
         let failed = inquiry::failed(&selected, &outcomes);

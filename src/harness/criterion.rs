@@ -12,7 +12,7 @@ use crate::baseline::Finder;
 use crate::explain;
 use crate::gate::{Gate, is_skipped};
 use crate::measure::{Processes, lock};
-use crate::plan::{Plan, PlannedCase};
+use crate::plan::{Matchable, Plan, PlannedCase};
 use crate::profile::{self, ParseOptions, Source, Subject};
 use crate::stats::Sampler;
 
@@ -84,7 +84,12 @@ fn bench(criterion: &mut Criterion, gate: &Gate, plan: &Plan) -> Result<()> {
     let mut group = criterion.benchmark_group(name);
     // Linear sampling would take five thousand runs, however slow the model.
     group.sampling_mode(SamplingMode::Flat).throughput(Throughput::Elements(inspection.items_per_run.unwrap_or(1)));
-    for subject in subjects(&plan.expand(&inspection.layer_names())) {
+    let mut cases = plan.expand(&Matchable::of(&inspection));
+    // A layer that was fused away has `params`, but nothing to time.
+    cases.retain(|case| {
+        case.budget().is_none_or(|it| inspection.has(it.subject) || !inspection.has_figure(it.subject, it.metric))
+    });
+    for subject in subjects(&cases) {
         anyhow::ensure!(inspection.has(&subject), explain::absent(&subject, &measurement.measured));
         group.bench_function(subject.to_string(), |bencher| {
             bencher.iter_custom(|runs| match measurement.time(&subject, runs as usize) {

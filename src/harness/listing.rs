@@ -10,7 +10,7 @@ use crate::files;
 use crate::hash::hash;
 use crate::measure::FirstRun;
 use crate::measure::lock;
-use crate::plan::{Everything, Plan, PlannedCase, Selection};
+use crate::plan::{Everything, Matchable, Plan, PlannedCase, Selection};
 use crate::profile::ProfileSpec;
 
 /// The cases that `selection` wants. A model that does not load leaves its patterns as cases,
@@ -18,7 +18,7 @@ use crate::profile::ProfileSpec;
 pub fn list(invocation: &Invocation, plan: &Plan, selection: &dyn Selection) -> Vec<PlannedCase> {
     let needs_layers = plan.declared.iter().any(|case| case.id.template().is_some() && selection.may_include(&case.id));
     let mut listed = match needs_layers.then(|| layers(invocation, &plan.spec)) {
-        Some(Ok(layers)) => plan.expand(&layers.iter().map(String::as_str).collect::<Vec<_>>()),
+        Some(Ok(layers)) => plan.expand(&layers),
         _ => plan.declared.clone(),
     };
     listed.retain(|case| selection.includes(&case.id));
@@ -36,17 +36,16 @@ pub fn skipped_in_advance(invocation: &Invocation, plan: &Plan) -> Option<(Vec<P
     Some((list(invocation, plan, &Everything).into_iter().filter(PlannedCase::compares).collect(), reason))
 }
 
-fn layers(Invocation { gate, scratch, .. }: &Invocation, spec: &ProfileSpec) -> Result<Vec<String>> {
+fn layers(Invocation { gate, scratch, .. }: &Invocation, spec: &ProfileSpec) -> Result<Matchable> {
     let (model, _) = gate.finder.model(spec)?;
     let path = scratch.join(format!("layers-{:016x}.json", hash(&spec.name)));
     let key = fingerprint(spec, gate.finder.recipes(spec)?.into_iter().flat_map(|recipe| recipe.outputs));
-    let cached = files::read_cached::<(u64, Vec<String>)>(&path);
+    let cached = files::read_cached::<(u64, Matchable)>(&path);
     if let Some((_, layers)) = cached.filter(|(cached_key, _)| *cached_key == key) {
         return Ok(layers);
     }
     let _lock = lock::acquire(|| ())?;
-    let layers: Vec<String> =
-        gate.open(spec, &[model], FirstRun::Untimed, &|_| ())?.measured.inspection.layers.into_keys().collect();
+    let layers = Matchable::of(&gate.open(spec, &[model], FirstRun::Untimed, &|_| ())?.measured.inspection);
     // Without the cache, listing is only slower.
     let _ = files::write_atomically(&path, &serde_json::to_vec(&(key, &layers))?);
     Ok(layers)

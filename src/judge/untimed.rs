@@ -22,7 +22,7 @@ pub struct Standing {
 
 /// `None` if the budget takes sampling.
 pub fn without_sampling(budget: Budget, measured: &Measured, standing: &Standing) -> Option<Outcome> {
-    if !measured.inspection.has(budget.subject) {
+    if !measured.inspection.has_figure(budget.subject, budget.metric) {
         return Some(Outcome::Error(Obstacle::Absent));
     }
     let hidden = |reason: &str| Outcome::Error(Obstacle::Uncounted(Uncounted::Hidden(reason.to_owned())));

@@ -10,7 +10,10 @@ mod pairing;
 mod source;
 mod values;
 
+use std::collections::HashSet;
+
 use indexmap::{IndexMap, IndexSet};
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 pub use fold::{pattern_of, skeleton};
@@ -20,7 +23,7 @@ pub use pairing::Pairing;
 pub use source::SourceLine;
 pub use values::{Arguments, Detail, Deviation, Evaluation, Values};
 
-use crate::profile::Subject;
+use crate::profile::{Metric, Subject};
 use crate::quantity::Nanos;
 
 /// The `Structure::format` of an AOTInductor package.
@@ -123,6 +126,8 @@ pub struct Inspection {
     /// One that is only ever fused is not among `layers`, or the kinds of `calls`.
     pub fused_layers: Fusions,
     pub fused_kinds: Fusions,
+    /// Layers that ran in the graph, of which some may have been left with no kernel.
+    pub before_fusing: Vec<String>,
     /// Where Rust code marks each of its layers.
     pub marked_at: IndexMap<String, SourceLine>,
     /// For people. `None` for code that makes its own.
@@ -143,6 +148,18 @@ pub struct Inspection {
 impl Inspection {
     pub fn layer_names(&self) -> Vec<&str> {
         self.layers.keys().map(String::as_str).collect()
+    }
+
+    /// Those that hold parameters and have no kernel. Only `params` can be budgeted on them.
+    pub fn fused_holders(&self) -> Vec<&str> {
+        let holders: HashSet<&str> = self.structure.parameters.iter().flat_map(|it| lineage(&it.owner)).collect();
+        let fused = self.before_fusing.iter().flat_map(|layer| lineage(layer)).unique();
+        fused.filter(|layer| holders.contains(layer) && !self.layers.contains_key(*layer)).collect()
+    }
+
+    pub fn has_figure(&self, subject: &Subject, metric: Metric) -> bool {
+        let is_a_holder = || matches!(subject, Subject::Layer(name) if self.fused_holders().contains(&&**name));
+        self.has(subject) || (metric == Metric::Params && is_a_holder())
     }
 
     /// The operators that the model called itself, each with the layer that did.

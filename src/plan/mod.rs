@@ -4,17 +4,33 @@ mod case;
 mod selection;
 
 use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
 
 pub use case::{Budget, CaseId, NameTemplate, PlannedCase};
 pub use selection::{Everything, Selection};
 
-use crate::profile::{Pattern, ProfileSpec, Subject};
+use crate::model::Inspection;
+use crate::profile::{Metric, Pattern, ProfileSpec, Subject};
 
 /// A profile with its cases.
 pub struct Plan {
     pub spec: ProfileSpec,
     /// As the file gives them. A pattern is one case until `expand` meets it with a model's layers.
     pub declared: Vec<PlannedCase>,
+}
+
+/// The layers that a pattern can stand for.
+#[derive(Serialize, Deserialize)]
+pub struct Matchable {
+    ran: Vec<String>,
+    fused_holders: Vec<String>,
+}
+
+impl Matchable {
+    pub fn of(inspection: &Inspection) -> Self {
+        let owned = |names: Vec<&str>| names.into_iter().map(str::to_owned).collect();
+        Self { ran: owned(inspection.layer_names()), fused_holders: owned(inspection.fused_holders()) }
+    }
 }
 
 impl Plan {
@@ -34,7 +50,7 @@ impl Plan {
     }
 
     /// The cases, given the layers that ran. A pattern that matches none of them stays a case.
-    pub fn expand(&self, layers: &[&str]) -> Vec<PlannedCase> {
+    pub fn expand(&self, layers: &Matchable) -> Vec<PlannedCase> {
         let mut limits = IndexMap::new();
         for case in &self.declared {
             let Some(Budget { subject: Subject::Pattern(pattern), metric, limit }) = case.budget() else {
@@ -42,11 +58,13 @@ impl Plan {
                 continue;
             };
             let pattern = Pattern::new(pattern).expect("checked when the file was read");
-            let matched: Vec<_> = layers.iter().filter(|layer| !layer.is_empty() && pattern.matches(layer)).collect();
+            let fused = layers.fused_holders.iter().filter(|_| metric == Metric::Params);
+            let matched: Vec<_> =
+                layers.ran.iter().chain(fused).filter(|layer| !layer.is_empty() && pattern.matches(layer)).collect();
             if matched.is_empty() {
                 limits.insert(case.id.clone(), case.limit);
             }
-            let targets = matched.into_iter().map(|layer| (Subject::Layer((*layer).to_owned()), metric));
+            let targets = matched.into_iter().map(|layer| (Subject::Layer(layer.clone()), metric));
             // An exact name beats a pattern, and among patterns the tightest limit wins.
             for (layer, metric) in targets.filter(|target| !self.spec.budgets.contains_key(target)) {
                 let tightest = limits.entry(CaseId::new(&self.spec.name, layer, metric)).or_insert(case.limit);

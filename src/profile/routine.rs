@@ -6,7 +6,7 @@ use super::source::Problem;
 use super::sweep::SweepPoint;
 
 const CARGO_PROFILE: &str = "release";
-const FOR_MODELS_ONLY: [&str; 11] = [
+const FOR_MODELS_ONLY: [&str; 12] = [
     "inputs",
     "input_shape",
     "dtype",
@@ -16,6 +16,7 @@ const FOR_MODELS_ONLY: [&str; 11] = [
     "tf32",
     "cudnn_benchmark",
     "onnx",
+    "compiled_from",
     "generate",
     "carry",
 ];

@@ -123,6 +123,7 @@ fn a_routine_takes_its_sweep_and_no_settings_that_are_for_models() {
 
     for (name, body, cause) in [
         ("r", "input_shape = [1]", "`input_shape` does not apply to a routine"),
+        ("r", "compiled_from = 'm.pt2'", "`compiled_from` does not apply to a routine"),
         ("r", "[defaults]\ndevice = 'cuda'", "set device = \"cpu\""),
         ("f", "sweep.words = [4]", "`words` changes nothing"),
     ] {

@@ -38,7 +38,9 @@ pub fn targets(spec: &ProfileSpec, measured: &Measured) -> IndexSet<(Subject, Me
     );
     let is_under_load = measured.samples.load.is_some();
     targets.retain(|(subject, metric)| !(is_under_load && metric.is_timed() && *subject != Subject::Total));
-    targets.retain(|target| measured.inspection.has(&target.0) && spec.budgets.get(target) != Some(&None));
+    targets.retain(|target| {
+        measured.inspection.has_figure(&target.0, target.1) && spec.budgets.get(target) != Some(&None)
+    });
     targets
 }
 

@@ -155,6 +155,7 @@ impl<'a> Known<'a> {
         inspection.operators = operators.into_values().collect();
         inspection.layers = tree.names().iter().map(|name| (name.clone(), self.layers.calls(name))).collect();
         kernels.iter().flatten().for_each(|kernel| self.record_fusions(inspection, *kernel));
+        inspection.before_fusing = inspection.fused_layers.values().flatten().cloned().collect();
         recorded
     }
 

@@ -1,6 +1,9 @@
 //! Copies of a tensor that lie in memory in a given way.
 
+use std::cmp::Reverse;
+
 use anyhow::{Result, ensure};
+use itertools::Itertools;
 use tch::Tensor;
 
 use super::element::Element;
@@ -30,11 +33,17 @@ pub fn in_order(shape: &[i64], order: &[usize]) -> Vec<i64> {
     strides
 }
 
-/// Each that is not `known` goes outside those that are, in the usual order.
-pub fn completed(shape: &[i64], known: &[Option<i64>]) -> Vec<i64> {
+/// Its dimensions from the outermost in memory to the innermost.
+pub fn order_of(tensor: &Tensor) -> Vec<usize> {
+    let strides = tensor.stride();
+    (0..strides.len()).sorted_by_key(|axis| Reverse(strides[*axis])).collect()
+}
+
+/// Each that is not `known` goes outside those that are, in this `order`.
+pub fn completed(shape: &[i64], known: &[Option<i64>], order: &[usize]) -> Vec<i64> {
     let spans = shape.iter().zip(known).filter_map(|(size, stride)| Some(stride.as_ref()?.saturating_mul(*size)));
     let (mut strides, mut next) = (vec![0; shape.len()], spans.max().unwrap_or(1).max(1));
-    for axis in (0..shape.len()).rev() {
+    for &axis in order.iter().rev() {
         strides[axis] = known[axis].unwrap_or(next);
         next = if known[axis].is_some() { next } else { next.saturating_mul(shape[axis].max(1)) };
     }
@@ -56,8 +65,13 @@ mod tests {
 
     #[test]
     fn the_strides_that_depend_on_a_size_are_filled_in() {
-        assert_eq!(completed(&[2, 3, 5, 7], &[None, Some(1), None, Some(3)]), in_order(&[2, 3, 5, 7], &[0, 2, 3, 1]));
-        assert_eq!(completed(&[2, 3, 5], &[None, None, Some(1)]), [15, 5, 1]);
-        assert_eq!(completed(&[4, 6], &[Some(1), None]), [1, 4]);
+        assert_eq!(
+            completed(&[2, 3, 5, 7], &[None, Some(1), None, Some(3)], &[0, 1, 2, 3]),
+            in_order(&[2, 3, 5, 7], &[0, 2, 3, 1])
+        );
+        assert_eq!(completed(&[2, 3, 5], &[None, None, Some(1)], &[0, 1, 2]), [15, 5, 1]);
+        let batch_second = order_of(&Tensor::zeros([3, 2, 4], tch::kind::FLOAT_CPU).transpose(0, 1));
+        assert_eq!(completed(&[2, 3, 5], &[None, None, Some(1)], &batch_second), [5, 10, 1]);
+        assert_eq!(completed(&[4, 6], &[Some(1), None], &[0, 1]), [1, 4]);
     }
 }

@@ -76,11 +76,30 @@ impl Fusion {
         origin.leads.iter().map(part).collect()
     }
 
+    /// Of the kernels that are listed, and did not report.
+    fn silent(&self, events: &[Event]) -> impl Iterator<Item = &Origin> {
+        let ran: HashSet<usize> = events.iter().filter_map(|event| event.kernel).collect();
+        self.origins.iter().enumerate().filter(move |(kernel, _)| !ran.contains(kernel)).map(|(_, origin)| origin)
+    }
+
+    pub fn about_silent_kernels(&self, events: &[Event]) -> Option<String> {
+        let describe = |&(node, _): &(usize, Fraction)| match (&self.nodes[node].kind, self.layer(node)) {
+            (kind, "") => kind.clone(),
+            (kind, layer) => format!("{kind} in {layer}"),
+        };
+        let names: BTreeSet<String> = self.silent(events).flat_map(|origin| &origin.leads).map(describe).collect();
+        (!names.is_empty()).then(|| {
+            format!(
+                "some kernels do not report when they run, and count as the model's own code: {}",
+                printable(&abridged(names))
+            )
+        })
+    }
+
     /// Why no layer's time can be trusted, if a product's is not known.
     pub fn about_lost_products(&self, events: &[Event]) -> Option<String> {
-        let ran: HashSet<usize> = events.iter().filter_map(|event| event.kernel).collect();
-        let silent = self.origins.iter().enumerate().filter(|(kernel, it)| it.multiplies && !ran.contains(kernel));
-        let silent = silent.flat_map(|(_, origin)| &origin.leads).map(|(node, _)| &self.nodes[*node].name);
+        let silent = self.silent(events).filter(|origin| origin.multiplies);
+        let silent = silent.flat_map(|origin| &origin.leads).map(|(node, _)| &self.nodes[*node].name);
         let lost = events.iter().filter(|event| self.is_lost(event) && is_library_product(&event.name));
         let names: BTreeSet<&String> = lost.map(|event| &event.name).chain(silent).collect();
         (!names.is_empty()).then(|| {
@@ -101,7 +120,8 @@ impl Fusion {
         let mut with_kernels = LayerTree::default();
         parts.iter().for_each(|part| _ = with_kernels.insert(part.layer));
         let layers = with_kernels.names().iter().map(|name| (name.clone(), self.source.layers[name])).collect();
-        let mut fused = Inspection { calls: Vec::new(), layers, ..self.source.clone() };
+        let before_fusing = self.source.layers.keys().cloned().collect();
+        let mut fused = Inspection { calls: Vec::new(), layers, before_fusing, ..self.source.clone() };
         let mut add = |node: Option<usize>, operator: Option<Operator>| {
             let mut within = lineage(node.map_or("", |node| self.layer(node)));
             let layer = within.find_map(|name| fused.layers.get_index_of(name)).unwrap_or(0);

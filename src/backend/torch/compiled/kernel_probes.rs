@@ -158,7 +158,7 @@ impl Probes for KernelProbes {
         let entries = self.read()?;
 
         let (mut source, survey) = self.survey(feeding)?;
-        source.check_outputs(&survey, &output, feeding).with_context(|| super::mismatch(&self.path))?;
+        let unchecked = source.check_outputs(&survey, &output, feeding).with_context(|| super::mismatch(&self.path))?;
         self.adopt(survey);
         let fusion = self.fusion.as_ref().context("it was just surveyed")?;
         let events: Vec<Event> = entries.iter().filter_map(|(_, event)| event.clone()).collect();
@@ -171,7 +171,10 @@ impl Probes for KernelProbes {
             (untimed.clone(), untimed.clone());
         let Structure { declared, parameters, mut warnings, .. } = std::mem::take(&mut inspection.structure);
         warnings.extend(self.structure.warnings.iter().cloned());
-        warnings.extend(about_lost_time(fusion, &entries).filter(|_| untimed.is_none()));
+        warnings.extend(unchecked);
+        if untimed.is_none() {
+            warnings.extend(about_lost_time(fusion, &entries).into_iter().chain(fusion.about_silent_kernels(&events)));
+        }
         inspection.structure = Structure { declared, parameters, warnings, ..self.structure.clone() };
         (inspection.outputs, inspection.peak_bytes) = (Some(output.describe()?), Some(peak_bytes));
         self.source = (feeding.shapes().len() > 1).then_some(source);

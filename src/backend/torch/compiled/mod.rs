@@ -4,6 +4,7 @@ mod fusion;
 mod kernel_probes;
 mod listing;
 mod origins;
+mod outputs;
 mod source;
 
 use std::ffi::c_char;
@@ -52,6 +53,8 @@ pub struct Package {
     results: String,
     listing: Listing,
     compiled_from: Option<PathBuf>,
+    /// How the archive's examples lie in memory. The package keeps quiet about a stride that depends on a size.
+    example_orders: Vec<Vec<usize>>,
 }
 
 fn named(archive: &Path) -> String {
@@ -65,7 +68,8 @@ fn mismatch(archive: &Path) -> String {
 fn structure(listing: &Listing, setup: &Setup) -> Structure {
     let untimed = listing.kernels.is_empty().then(|| NOT_PROFILED.to_owned());
     let mut structure = Structure { format: PACKAGE_FORMAT.to_owned(), ..Structure::default() };
-    structure.warnings.extend(setup.has_layouts().then(|| OWN_STRIDES.to_owned()));
+    let knows_strides = setup.compiled_from.is_some() || listing.inputs.iter().all(|it| it.strides.len() == it.rank);
+    structure.warnings.extend((setup.has_layouts() && knows_strides).then(|| OWN_STRIDES.to_owned()));
     if setup.compiled_from.is_some() {
         return Structure { without_layer_times: untimed.clone(), without_operator_times: untimed, ..structure };
     }
@@ -92,7 +96,7 @@ impl Package {
         }?;
         let spec = CallSpec::parse(&unsafe { lent(lb_package_spec(package.get(), 0)) }?, &[])?;
         let results = unsafe { lent(lb_package_spec(package.get(), 1)) }?;
-        let (structure, listing, compiled_from) = Default::default();
+        let (structure, listing, compiled_from, example_orders) = Default::default();
         Ok(Self {
             path: path.to_owned(),
             package: Shared::new(package),
@@ -101,6 +105,7 @@ impl Package {
             results,
             listing,
             compiled_from,
+            example_orders,
         })
     }
 
@@ -119,6 +124,8 @@ impl Format for Package {
                 "cannot load {}: it is not a torch.export archive",
                 named(archive)
             );
+            let examples = example_inputs_of(archive).and_then(|it| self.bind(&it).ok()?.tensors().ok());
+            self.example_orders = examples.iter().flatten().map(strides::order_of).collect();
         }
         self.listing =
             Listing::read(&self.path).with_context(|| format!("cannot load {}", shortened(&self.path).display()))?;
@@ -163,14 +170,16 @@ impl Format for Package {
     }
 
     fn strides(&self, tensors: &[Tensor]) -> Vec<Option<Vec<i64>>> {
-        let wanted = |(tensor, input): (&Tensor, &listing::Input)| {
+        let wanted = |(index, (tensor, input)): (usize, (&Tensor, &listing::Input))| {
             let (shape, own) = (tensor.size(), tensor.stride());
             let known = (0..shape.len()).map(|axis| input.strides.get(&axis).copied()).collect_vec();
+            let of_example = self.example_orders.get(index).filter(|order| order.len() == shape.len());
+            let order = of_example.cloned().unwrap_or_else(|| strides::order_of(tensor));
             // A plain copy keeps the strides only of a tensor without gaps.
             let is_kept = |strides: &Vec<i64>| *strides == own && tensor.is_contiguous();
-            Some(strides::completed(&shape, &known)).filter(|strides| input.fits(&shape) && !is_kept(strides))
+            Some(strides::completed(&shape, &known, &order)).filter(|strides| input.fits(&shape) && !is_kept(strides))
         };
-        tensors.iter().zip(&self.listing.inputs).map(wanted).collect()
+        tensors.iter().zip(&self.listing.inputs).enumerate().map(wanted).collect()
     }
 
     fn probes(&self, setup: &Setup, device: &Rc<Device>) -> Option<Box<dyn Probes>> {

@@ -13,8 +13,8 @@ use super::listing::Kernel;
 use crate::quantity::Fraction;
 
 const GENERATED: [&str; 3] = ["cpp_", "triton_", "mps_lib_"];
-/// In the name of a library's kernel.
-const PRODUCTS: [&str; 9] = ["conv", "mm", "linear", "attention", "rnn", "lstm", "gru", "dot", "addmv"];
+/// How a word in the name of a library's kernel ends.
+const PRODUCTS: &str = "conv convolution mm matmul linear attention rnn lstm gru dot addmv";
 /// The most nodes that a library fuses after its own: a norm, a sum, an activation and their conversions.
 const FUSED_STEPS: usize = 8;
 const ONLY_MOVE: &str = "alias clone contiguous detach dropout expand expand_as flatten permute reshape select slice \
@@ -66,7 +66,8 @@ pub fn is_generated(kernel: &str) -> bool {
 }
 
 pub fn is_library_product(kernel: &str) -> bool {
-    !is_generated(kernel) && PRODUCTS.iter().any(|word| kernel.contains(word))
+    let names_one = |word: &str| PRODUCTS.split(' ').any(|ending| word.ends_with(ending));
+    !is_generated(kernel) && !kernel.contains("upsample") && kernel.split(|it: char| !it.is_alphabetic()).any(names_one)
 }
 
 /// The nearest node that `is_it` before any of `from`, with no product between, and then those on the way from it.
@@ -100,12 +101,28 @@ impl Claims<'_> {
             .filter(|node| self.nodes[*node].is_product() && !self.done_by.contains_key(node))
     }
 
+    /// Whether a library's kernel after this one lists the product, and could be the one that does it.
+    fn is_done_later(&self, node: usize, kernel: usize) -> bool {
+        let mut later = std::iter::zip(self.kernels, &self.listed).skip(kernel + 1);
+        later.any(|(kernel, listed)| {
+            let mut products = listed.iter().map(|it| &self.nodes[*it]).filter(|it| it.is_product());
+            let is_alike = products.next_back().is_some_and(|last| last.kind == self.nodes[node].kind);
+            listed.contains(&node)
+                && is_library_product(&kernel.name)
+                && (is_alike || self.nodes[node].has_operands_of(kernel))
+        })
+    }
+
     fn of_library(&self, index: usize) -> Vec<usize> {
-        let (kernel, nodes, open) = (&self.kernels[index], self.nodes, self.open_products(index).collect_vec());
+        let (kernel, nodes) = (&self.kernels[index], self.nodes);
+        // A kernel also lists the next product, if that views its result.
+        let (later, now): (Vec<_>, Vec<_>) = self.open_products(index).partition(|it| self.is_done_later(*it, index));
+        let open = if now.is_empty() { later.into_iter().take(1).collect() } else { now };
         let is_product = is_library_product(&kernel.name);
         if let Some(own) = open.last().map(|last| &nodes[*last]).filter(|own| is_product || own.macs.is_none()) {
-            // Products of one input can be merged.
-            return open.into_iter().filter(|node| nodes[*node].kind == own.kind).collect();
+            // Products of one input can be merged, into one with other operands.
+            let first = if own.has_operands_of(kernel) { open.len() - 1 } else { 0 };
+            return open[first..].iter().copied().filter(|node| nodes[*node].kind == own.kind).collect();
         }
         let fits = |node: usize| {
             is_product
@@ -146,8 +163,13 @@ impl Claims<'_> {
         if is_library_product(name) {
             return listed.iter().copied().rfind(|node| nodes[*node].is_product());
         }
-        let is_of_its_type =
-            |node: usize| !is_generated(name) && nodes[node].computes() && name.contains(&nodes[node].kind);
+        let has_its_own = |node: &usize| {
+            !listed.contains(node)
+                && (0..index).any(|it| self.kernels[it].name == *name && self.listed[it].contains(node))
+        };
+        let is_of_its_type = |node: usize| {
+            !is_generated(name) && nodes[node].computes() && name.contains(&nodes[node].kind) && !has_its_own(&node)
+        };
         let computed = listed.iter().copied().rfind(|node| nodes[*node].computes() && !self.done_by.contains_key(node));
         let prepared = listed.iter().filter_map(|node| self.done_by.get(node)).find(|later| **later > index);
         (upstream(nodes, listed, is_of_its_type).map(|path| path[0]).or(computed))
@@ -227,6 +249,37 @@ mod tests {
             "attention linear1 linear2 attention1",
         ];
         assert_eq!(leads(&nodes, &kernels), ["linear1 1", "linear1 1", "linear2 1", "attention1 1"]);
+    }
+
+    #[test]
+    fn a_library_does_not_take_the_product_before_its_own() {
+        let kernels = ["cpp_gemm linear1", "addmm linear1 linear2 6"];
+        assert_eq!(leads(&[("linear1", 4), ("linear2", 6)], &kernels), ["linear1 1", "linear2 1"]);
+    }
+
+    #[test]
+    fn nor_the_one_after_it() {
+        let nodes = [("conv1", 9), ("linear1", 4), ("linear2", 4), ("linear3", 4)];
+        let kernels = ["conv conv1 linear1", "addmm linear1 linear2", "mm linear2 linear3", "addmm linear3"];
+        assert_eq!(leads(&nodes, &kernels), ["conv1 1", "linear1 1", "linear2 1", "linear3 1"]);
+    }
+
+    #[test]
+    fn a_node_that_has_its_kernel_does_not_get_the_next_of_that_name() {
+        assert_eq!(
+            leads(&[("sort1", 0), ("argsort1", 0)], &["sort sort1", "sort argsort1"]),
+            ["sort1 1", "argsort1 1"]
+        );
+    }
+
+    #[test]
+    fn a_product_is_known_by_a_whole_word() {
+        for name in ["aoti_torch_cpu_addmm_out", "aoti_torch_cpu__qconv2d_pointwise", "mkldnn::_linear_pointwise"] {
+            assert!(is_library_product(name), "{name}");
+        }
+        for name in ["aoti_torch_cpu_cummax", "_convert_weight_to_int4pack", "upsample_bilinear2d", "cpp_fused_mm_0"] {
+            assert!(!is_library_product(name), "{name}");
+        }
     }
 
     #[test]

@@ -5,13 +5,13 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
-use tch::{Kind, Tensor};
+use tch::Tensor;
 
 use super::listing::Listing;
 use super::origins::Node;
+use super::outputs;
 use crate::backend::Probe;
 use crate::backend::torch::device::Device;
-use crate::backend::torch::element::Element;
 use crate::backend::torch::export::Exported;
 use crate::backend::torch::feed::Bound;
 use crate::backend::torch::feeding::Feeding;
@@ -23,9 +23,6 @@ use crate::display::{self, abridged, printable};
 use crate::model::{Inspection, Operand};
 use crate::profile::{Settings, Setup};
 
-/// How far the compiler may move an output. Narrow types round at other places once they are fused.
-const TOLERANCE: f64 = 0.01;
-const NARROW_TOLERANCE: f64 = 0.3;
 const NARROW_TYPES: [&str; 4] = ["float16", "float8", "int8", "int16"];
 /// The compiler adds a few nodes of its own before it records their names.
 const UNKNOWN_NODES: f64 = 0.25;
@@ -98,50 +95,22 @@ impl Source {
         Ok(())
     }
 
-    /// `of_package` is what the package returned for the inputs of the survey.
-    pub fn check_outputs(&mut self, survey: &Survey, of_package: &Value, feeding: &Feeding) -> Result<()> {
-        let (ours, theirs) = (&survey.outputs, of_package.tensors()?);
-        let types = |tensors: &[Tensor]| {
-            abridged(tensors.iter().map(|it| format!("{} {}", Element::of(it), display::shape(&it.size()))))
-        };
-        let ranks = |tensors: &[Tensor]| tensors.iter().map(|it| (Element::of(it), it.dim())).collect_vec();
-        let differ = || format!("the archive returns {}, and the package {}", types(ours), types(&theirs));
-        ensure!(ranks(ours) == ranks(&theirs), differ());
-
-        // Values say nothing of a model that has no weights, draws random numbers or keeps a state.
+    /// `of_package` is what the package returned for the inputs of the survey. Returns a warning if that settles nothing.
+    pub fn check_outputs(&mut self, survey: &Survey, of_package: &Value, feeding: &Feeding) -> Result<Option<String>> {
+        let theirs = of_package.tensors()?;
         let bound = Bound::new(&self.0, &feeding.arguments())?;
         let again = self.0.call(&bound.fresh()?, Probe::Plain)?.tensors()?;
-        if self.0.outline().has_stand_ins || distance(ours, &again)? != Some(0.0) {
-            return Ok(());
-        }
         let tensors = survey.inspection.operators.iter().flat_map(|it| it.outputs.iter().chain(&it.inputs));
         let is_narrow =
             tensors.flat_map(Operand::tensors).any(|it| NARROW_TYPES.iter().any(|name| it.dtype.contains(name)));
-        match distance(ours, &theirs)? {
+        let excuse = if self.0.outline().has_stand_ins {
+            Some("has no weights")
+        } else if !outputs::are_equal(&survey.outputs, &again)? {
+            Some("keeps a state or draws random numbers")
+        } else {
             // The number of detections, say, can turn on a rounding.
-            _ if survey.inspection.may_branch => Ok(()),
-            None => bail!(differ()),
-            Some(distance) if distance > if is_narrow { NARROW_TOLERANCE } else { TOLERANCE } => {
-                bail!("for the same inputs, their outputs differ by {}", display::percent(distance))
-            }
-            Some(_) => Ok(()),
-        }
+            survey.inspection.may_branch.then_some("branches on values")
+        };
+        outputs::check(&survey.outputs, &theirs, is_narrow, excuse)
     }
-}
-
-/// Relative, over the finite values of all floating outputs together. `None` if their shapes differ.
-fn distance(ours: &[Tensor], theirs: &[Tensor]) -> Result<Option<f64>> {
-    let (mut apart, mut whole) = (0.0, 0.0);
-    for (one, other) in ours.iter().zip(theirs) {
-        if one.size() != other.size() {
-            return Ok(None);
-        }
-        if Element::of(one).has_fractions() {
-            let finite = |tensor: &Tensor| tensor.f_to_kind(Kind::Float)?.f_nan_to_num(0.0, 0.0, 0.0);
-            let squares = |tensor: Tensor| tensor.f_norm()?.f_double_value(&[]).map(|norm| norm * norm);
-            apart += squares(finite(one)?.f_sub(&finite(other)?)?)?;
-            whole += squares(finite(one)?)?;
-        }
-    }
-    Ok(Some(if apart == 0.0 { 0.0 } else { (apart / whole).sqrt() }))
 }

@@ -75,6 +75,7 @@ impl Expression {
         match self {
             Self::Integer(offset) => Some(Linear { offset: *offset, ..Linear::default() }),
             Self::Symbol(symbol) => Some(Linear { symbol: Some(symbol.clone()), factor: 1, offset: 0 }),
+            Self::Call(_, arguments) if arguments.len() < 2 => None,
             Self::Call(function, arguments) => {
                 arguments.iter().map(Self::linear).reduce(|so_far, term| so_far?.combine(function, term?))?
             }
@@ -119,6 +120,7 @@ mod tests {
             ("Mul(Symbol('a'), Pow(Symbol('b'), Integer(2)))", Some(63)),
             ("Max(Integer(1), FloorDiv(Symbol('a'), Symbol('b')))", Some(2)),
             ("Mod(Symbol('a'), Integer(0))", None),
+            ("TruncToInt(OpaqueUnaryFn_sqrt(ToFloat(Symbol('a'))))", None),
             ("Add(Symbol('a'), Symbol('unbound'))", None),
         ] {
             let size = Expression::parse(text).unwrap();

@@ -82,6 +82,19 @@ fn zoo_profiled_package_has_kernels_and_layer_times() {
 
 #[test]
 #[ignore = "needs scripts/zoo"]
+fn zoo_layer_that_is_fused_away_keeps_its_parameters() {
+    let run = run(&package(
+        "m",
+        "mixer.profiled.pt2",
+        "mixer.pt2",
+        "layers.'stem.*'.params = 15\nlayers.'stem.0'.params = 224",
+    ));
+    assert_eq!(run.failures(), ["m::layer::stem.1::params"]);
+    assert_eq!(run.case("m::layer::stem.1::params").estimate, Some(16.0));
+}
+
+#[test]
+#[ignore = "needs scripts/zoo"]
 fn zoo_layer_planted_in_a_package_is_named_first() {
     let heavy = package("m", "mixer_heavy.profiled.pt2", "mixer_heavy.pt2", "total.slowdown = '10%'");
     let old = package("old", "mixer.profiled.pt2", "mixer.pt2", "");

@@ -32,6 +32,8 @@ fn inputs_that_do_not_fit_are_answered_with_what_the_graph_takes() {
         ("inputs = [{ shape = [1, 8], fill = 0.5 }]", "int64 cannot hold 0.5"),
         ("inputs = [{ shape = [1, 8] }, { shape = [1, 8] }, { shape = [1] }]", "too many"),
         ("inputs = [{ list = [] }]", "is a tensor"),
+        ("inputs = [{ shape = [1, 8], layout = 'transposed' }]", "takes only contiguous inputs"),
+        ("input_shape = [1, 8]\ncompiled_from = 'm.pt2'", "`compiled_from` is for an AOTInductor package"),
         ("inputs = [{ shape = [1, 8], fill = 999 }]", "the model failed"),
         ("sweep.length = [2000000000]", "more than the limit of 16 GiB"),
         ("input_shape = [1, 8]\ndtype = 'float16'", "`dtype` cannot cast an ONNX model"),
