@@ -25,6 +25,10 @@ pub const LAYOUTS: &[(&str, InputLayout)] = &[
 
 impl InputLayout {
     pub fn read(node: &Node) -> Read<Self> {
+        // By its spelling, this would get the suggestion `contiguous`, which is its opposite.
+        if ["nlc", "nwc", "nhwc", "ndhwc"].iter().any(|letters| node.is_word(letters)) {
+            return Err(node.problem("this order in memory is `channels_last`, with the channels second in the shape"));
+        }
         if let Value::Text(_) = node.value {
             return node.choice(LAYOUTS);
         }

@@ -217,6 +217,7 @@ fn mistakes_give_the_line_and_the_cause() {
         ("inputs = [{ shape = [1], key = 'k' }]", "does not apply"),
         ("inputs = [{ shape = [1], dtype = 'uint8', range = [0, 300] }]", "within the dtype"),
         ("inputs = [{ shap = [1] }]", "did you mean `shape`?"),
+        ("inputs = [{ shape = [1, 3, 8, 8], layout = 'NHWC' }]", "is `channels_last`"),
         ("sweep = { batch = [1] }", "`batch` changes nothing"),
         ("sweep = { batch = [1, 1] }", "each value once"),
         ("at.batch_2.seed = 1", "not a value of the profile's `sweep`"),
