@@ -11,7 +11,12 @@ pub fn without_backtrace(message: &str) -> String {
     const ALLOCATOR: &str = r"(Internal torch error: )?\[enforce fail at .*? DefaultCPUAllocator: ";
     static CLUTTER: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(&format!("{FRAMES}|{ALLOCATOR}")).expect("it is valid"));
-    CLUTTER.replace_all(message, "").into_owned()
+    // This is followed by a line for each of some forty dispatch keys.
+    const NO_KERNEL: &str =
+        r"Could not run '([^']+)' with arguments from the '(\w+)' backend\..*(\n+\w+: .*registered at .*)*\n?";
+    static MISSING: LazyLock<Regex> = LazyLock::new(|| Regex::new(NO_KERNEL).expect("it is valid"));
+    let message = CLUTTER.replace_all(message, "");
+    MISSING.replace_all(&message, "this libtorch has no kernel of `$1` for $2 tensors").into_owned()
 }
 
 /// TorchScript puts the cause last, below tracebacks of its serialised code.
@@ -64,5 +69,14 @@ mod tests {
             let panic = cause_of_panic(&format!("no weights: {error:?}"));
             assert_eq!(panic, first.replace("cannot load", "no weights").replace("Internal torch error: ", ""));
         }
+    }
+
+    #[test]
+    fn a_missing_kernel_is_one_line() {
+        let image = Tensor::zeros([1, 1, 2, 2], (Kind::Float, Device::Cpu));
+        let error = image.f_cudnn_grid_sampler(&image).unwrap_err();
+        let short = without_backtrace(&format!("{error}\n  got      nothing"));
+        let expected = "this libtorch has no kernel of `aten::cudnn_grid_sampler` for CPU tensors\n  got      nothing";
+        assert!(short.ends_with(expected) && short.lines().count() == 2, "{short}");
     }
 }
