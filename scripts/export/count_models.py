@@ -199,7 +199,6 @@ def rarer_kinds() -> nn.Module:
         "grouped_sums": (grouped, (8, 32), (32, 24)),
         "grouped_stacks": (grouped, (4, 8, 16), (4, 16, 24)),
         "scaled": (scaled, (16, 32), (48, 32)),
-        "scaled_by_recipe": (scaled_by_recipe, (16, 32), (48, 32)),
         "eight_bit_weights": (eight_bit_weights, (3, 64)),
         "four_bit_weights": (four_bit_weights, (3, 64)),
         "four_bit_dynamic": (four_bit_dynamic, (3, 64)),

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import torch
 import transformers
-from count_models import rarer_kinds
+from count_models import Apply, rarer_kinds, scaled_by_recipe
 from reference import write_reference
 from saving import Example, save, shrink
 from torch import Tensor, nn
@@ -45,8 +45,10 @@ class Greedy(nn.Module):
 def main(fixtures: Path) -> None:
     torch.manual_seed(0)
     tokens = (torch.randn(1, 5, 16),)
+    operands = (torch.zeros(16, 32), torch.zeros(48, 32))
     examples = {
         "rarer_kinds": (Example(rarer_kinds(), (torch.zeros(1),)), ["exported", "decomposed"]),
+        "scaled_by_recipe": (Example(Apply(scaled_by_recipe), operands), ["exported"]),
         "mixture_bfloat16": (Example(Mixture(torch.bfloat16), tokens), ["exported"]),
         "greedy": (Example(Greedy(), (torch.zeros(1),)), ["scripted", "exported"]),
     }

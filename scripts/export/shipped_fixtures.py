@@ -93,7 +93,9 @@ def refused_and_mended(refused: Path, mended: Path) -> None:
         quantization.quantize_(subclassed.model, config)
         if name == "torchao":
             shrink(save(subclassed, "exported", refused / name))
-        write_parity(subclassed, ["functional"], mended / name, with_layers=False)
+        # The oldest libtorch that is accepted has no product of unsigned bytes.
+        folder = mended / "newest" if name == "torchao_dynamic" else mended
+        write_parity(subclassed, ["functional"], folder / name, with_layers=False)
 
     def tripled(x: Tensor) -> Tensor:
         return x * 3

@@ -13,7 +13,6 @@ const KINDS: &[(&str, u64)] = &[
     ("grouped_sums", 8 * 32 * 24),
     ("grouped_stacks", 4 * 8 * 16 * 24),
     ("scaled", 16 * 32 * 48),
-    ("scaled_by_recipe", 16 * 32 * 48),
     ("eight_bit_weights", 3 * 64 * 16),
     ("four_bit_weights", 3 * 64 * 16),
     ("four_bit_dynamic", 3 * 64 * 16),
@@ -39,6 +38,12 @@ fn every_rarer_kind_counts_exactly() {
             assert_eq!(run.profile("m").layer(name).unwrap().macs, Some(*macs), "{name} in {model}");
         }
     }
+}
+
+#[test]
+fn newest_libtorch_counts_a_product_that_is_scaled_by_a_recipe() {
+    let run = run(&profile("m", "scaled_by_recipe.pt2", "total.macs = '1G'")).assert_green();
+    assert_eq!(run.profile("m").total.macs, Some(16 * 32 * 48));
 }
 
 #[test]

@@ -146,10 +146,19 @@ fn what_is_refused_runs_once_its_advice_is_followed() {
     let refused = run(&advice.iter().enumerate().map(table).collect::<String>());
     advice.iter().enumerate().for_each(|(index, (_, advice))| refused.assert_error(&format!("m{index}::runs"), advice));
 
+    check_mended("mended", &["torchao", "torchao_grouped", "torchao_float8"]);
+}
+
+#[test]
+fn newest_libtorch_also_runs_torchaos_dynamic_quantisation() {
+    check_mended("mended/newest", &["torchao_dynamic"]);
+}
+
+fn check_mended(folder: &str, of_torchao: &[&str]) {
     let _alone = IN_PROCESS.lock();
-    check(&fixture("shipped/mended"), false);
-    for file in ["torchao", "torchao_dynamic", "torchao_grouped", "torchao_float8"] {
-        let run = shipped(&format!("mended/{file}.functional.pt2"), "layers.0.macs = 512").assert_green();
+    check(&fixture(&format!("shipped/{folder}")), false);
+    for file in of_torchao {
+        let run = shipped(&format!("{folder}/{file}.functional.pt2"), "layers.0.macs = 512").assert_green();
         assert_eq!(calls_and_macs(&run, "0"), Some((1, 512)), "{file}");
     }
 }
