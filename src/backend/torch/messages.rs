@@ -13,7 +13,7 @@ pub fn without_backtrace(message: &str) -> String {
         LazyLock::new(|| Regex::new(&format!("{FRAMES}|{ALLOCATOR}")).expect("it is valid"));
     // This is followed by a line for each of some forty dispatch keys.
     const NO_KERNEL: &str =
-        r"Could not run '([^']+)' with arguments from the '(\w+)' backend\..*(\n+\w+: .*registered at .*)*\n?";
+        r"Could not run '([^']+)' with arguments from the '(\w+)' backend\..*(\n+\w+: .*registered at .*)*";
     static MISSING: LazyLock<Regex> = LazyLock::new(|| Regex::new(NO_KERNEL).expect("it is valid"));
     let message = CLUTTER.replace_all(message, "");
     MISSING.replace_all(&message, "this libtorch has no kernel of `$1` for $2 tensors").into_owned()
