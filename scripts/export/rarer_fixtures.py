@@ -45,10 +45,10 @@ class Greedy(nn.Module):
 def main(fixtures: Path) -> None:
     torch.manual_seed(0)
     tokens = (torch.randn(1, 5, 16),)
-    operands = (torch.zeros(16, 32), torch.zeros(48, 32))
+    by_recipe = Example(Apply(scaled_by_recipe), (torch.zeros(16, 32), torch.zeros(48, 32)))
     examples = {
         "rarer_kinds": (Example(rarer_kinds(), (torch.zeros(1),)), ["exported", "decomposed"]),
-        "scaled_by_recipe": (Example(Apply(scaled_by_recipe), operands), ["exported"]),
+        "scaled_by_recipe": (by_recipe, ["exported", "decomposed"]),
         "mixture_bfloat16": (Example(Mixture(torch.bfloat16), tokens), ["exported"]),
         "greedy": (Example(Greedy(), (torch.zeros(1),)), ["scripted", "exported"]),
     }

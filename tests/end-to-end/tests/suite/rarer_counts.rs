@@ -42,8 +42,10 @@ fn every_rarer_kind_counts_exactly() {
 
 #[test]
 fn newest_libtorch_counts_a_product_that_is_scaled_by_a_recipe() {
-    let run = run(&profile("m", "scaled_by_recipe.pt2", "total.macs = '1G'")).assert_green();
-    assert_eq!(run.profile("m").total.macs, Some(16 * 32 * 48));
+    for model in ["scaled_by_recipe.pt2", "scaled_by_recipe.decomposed.pt2"] {
+        let run = run(&profile("m", model, "total.macs = '1G'")).assert_green();
+        assert_eq!(run.profile("m").total.macs, Some(16 * 32 * 48), "{model}");
+    }
 }
 
 #[test]
