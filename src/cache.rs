@@ -31,9 +31,14 @@ pub struct Cache {
 /// A folder that no run removes while its `Cache` lives.
 pub struct Entry(pub PathBuf);
 
+/// NFS shares a lock only on a file that is open for reading, and gives it alone only on one open for writing.
+fn open_to_lock(path: &Path) -> io::Result<File> {
+    File::options().read(true).write(true).create(true).truncate(false).open(path)
+}
+
 /// Waits for the lock, which lasts until the file is dropped or its process dies.
 fn lock(path: &Path) -> io::Result<File> {
-    let file = File::create(path)?;
+    let file = open_to_lock(path)?;
     file.lock().map(|()| file)
 }
 
@@ -68,7 +73,7 @@ impl Cache {
         let open = || {
             let _index = self.lock_index()?;
             fs::create_dir_all(&path)?;
-            let marker = File::create(path.join(IN_USE))?;
+            let marker = open_to_lock(&path.join(IN_USE))?;
             marker.lock_shared().and_then(|()| marker.set_modified(SystemTime::now()))?;
             self.in_use.borrow_mut().insert(path.clone(), marker);
             path.canonicalize()
@@ -91,7 +96,7 @@ impl Cache {
         entries.sort();
         let mut total: u64 = entries.iter().map(|(_, size, _)| size).sum();
         for (_, size, path) in entries {
-            if total > self.size && File::open(path.join(IN_USE))?.try_lock().is_ok() {
+            if total > self.size && open_to_lock(&path.join(IN_USE))?.try_lock().is_ok() {
                 // A run that is killed here must not leave half of an entry under its name.
                 let condemned = path.with_extension(EVICTED);
                 if fs::rename(path, &condemned).and_then(|()| fs::remove_dir_all(condemned)).is_ok() {

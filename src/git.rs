@@ -94,6 +94,15 @@ impl Git {
         })
     }
 
+    /// Whether a shallow clone's history stops between `base` and HEAD or `revision`, and so may hide a later merge base.
+    pub fn is_cut_short(&self, revision: &str, base: &str) -> Result<bool> {
+        let Ok(edges) = fs::read_to_string(self.path(&["rev-parse", "--git-path", "shallow"])?) else {
+            return Ok(false);
+        };
+        let between = self.text(&["rev-list", "--end-of-options", "HEAD", revision, &format!("^{base}"), "--"])?;
+        Ok(edges.lines().any(|edge| between.contains(edge)))
+    }
+
     /// False outside a repository too.
     pub fn tracks(&self, path: &Path) -> bool {
         finish(self.command(&["--literal-pathspecs", "ls-files", "--error-unmatch", "--"]).arg(path)).is_ok()
@@ -152,7 +161,12 @@ impl Git {
 
     /// Writes the content that `find` gave for `path`.
     pub fn extract(&self, content: &str, path: &Path, destination: &Path) -> Result<()> {
-        finish(self.command(&["cat-file", "blob", content]).stdout(File::create(destination)?))?;
+        // With a checkout's line ends and filters. That of Git LFS follows, since it may not be configured.
+        let without_lfs = ["filter.lfs.process=", "filter.lfs.smudge=", "filter.lfs.required=false"];
+        let mut read = self.command(&without_lfs.map(|setting| ["-c", setting]).concat());
+        finish(
+            read.args(["cat-file", "--filters", "--path"]).arg(path).arg(content).stdout(File::create(destination)?),
+        )?;
         let mut head = Vec::new();
         File::open(destination)?.take(64).read_to_end(&mut head)?;
         if head.starts_with(files::LFS_POINTER) {

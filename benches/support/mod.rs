@@ -1,6 +1,7 @@
 //! What the benchmarks share.
 #![allow(dead_code, reason = "each benchmark uses a part of this")]
 
+#[cfg(feature = "bench")]
 pub mod ratio;
 
 use std::path::{Path, PathBuf};

@@ -38,7 +38,7 @@ enum Command {
     /// Say whether one model file is faster than another, why, and whether their outputs agree
     Compare(compare::Comparer),
     /// Show which libtorch, ONNX Runtime, devices and CPU quota a run would find
-    Doctor,
+    Doctor(doctor::Doctor),
     /// Join the reports of a run's shards
     Merge(merge::Merge),
 }
@@ -54,7 +54,7 @@ fn main() -> ExitCode {
         Command::Init(init) => init.run().map(|()| true),
         Command::Profile(profile) => profile.run(),
         Command::Compare(compare) => compare.run(),
-        Command::Doctor => Ok(doctor::run()),
+        Command::Doctor(doctor) => doctor.run(),
         Command::Merge(merge) => merge.run(),
     };
     match succeeded.inspect_err(|error| eprintln!("error: {error:#}")) {

@@ -35,6 +35,10 @@ fn folder(path: &Path) -> Result<Value> {
 }
 
 impl Origin {
+    pub fn is_given(&self) -> bool {
+        self.git.is_some() || self.path.is_some() || self.registry_version.is_some()
+    }
+
     /// The value of the dependency in a manifest.
     pub fn dependency(&self) -> Result<Value> {
         match self {

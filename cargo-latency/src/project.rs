@@ -9,6 +9,8 @@ use anyhow::{Context, Result, ensure};
 use latency_budget::unstable::write_atomically;
 use toml_edit::DocumentMut;
 
+use crate::dependency::Backends;
+
 pub struct Project {
     /// Holds the manifest, or will.
     pub package: PathBuf,
@@ -39,6 +41,12 @@ impl Project {
         let mut command = cargo();
         command.current_dir(&self.package).args(["test", "--test", "latency", "--"]);
         command
+    }
+
+    /// `None` unless it depends on latency-budget.
+    pub fn backends(&self) -> Option<Backends> {
+        let manifest = |folder: &PathBuf| read_toml(&folder.join("Cargo.toml")).ok();
+        Backends::of_package(&manifest(&self.package)?, &manifest(&self.workspace)?)
     }
 
     /// The Cargo configuration files that apply within the workspace, nearest first.

@@ -1,14 +1,16 @@
-//! Runs the harness on a profile file of the moment, from a package of its own in the user's cache.
+//! Runs the harness on a profile file of the moment, from the project around it or from a package in the user's cache.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
+use std::process::Stdio;
 
 use anyhow::{Context, Result};
 use etcetera::{BaseStrategy, choose_base_strategy};
+use latency_budget::unstable::LIBTORCH_SCRIPTS;
 
 use crate::dependency::Backends;
 use crate::origin::Origin;
-use crate::project::Project;
+use crate::project::{Edits, Project, read_toml};
 use crate::scaffold;
 
 #[derive(clap::Args)]
@@ -29,18 +31,50 @@ pub struct Runner {
 impl Runner {
     /// `mode` is the harness's flag for what to print. Returns whether it succeeded.
     pub fn run(&self, profiles: &Path, models: &[&Path], mode: &str) -> Result<bool> {
-        let cache = choose_base_strategy().context("cannot find the cache folder")?.cache_dir();
-        let origin = BuildHasherDefault::<DefaultHasher>::default().hash_one(self.origin.dependency()?.to_string());
         let needed = Backends::for_models(models);
-        let (flavour, wait) = if needed.libtorch { ("", "a few minutes") } else { ("onnx-", "a minute") };
-        let folder = cache.join(format!("latency-budget/profiler-{flavour}{origin:016x}"));
-        let runner = Project { package: folder.clone(), workspace: folder };
-        if !scaffold::plan(&runner, &self.origin, needed, &[])?.apply()?.is_empty() {
-            eprintln!("building the profiler in {}, which takes {wait}, once", runner.package.display());
-        }
-        let mut harness = runner.harness();
+        let project = match self.project_that_can(needed, mode) {
+            Some(project) => project,
+            None => self.profiler(needed)?,
+        };
+        let mut harness = project.harness();
         harness.arg(mode).args(self.table.then_some("--table")).arg("--profiles").arg(profiles);
         harness.arg("--out").arg(std::path::absolute(&self.out)?).args(&self.flags);
         Ok(harness.status().context("cannot run cargo")?.success())
+    }
+
+    /// The one around the working directory, once its harness has been built.
+    fn project_that_can(&self, needed: Backends, mode: &str) -> Option<Project> {
+        let project = Project::around(&std::env::current_dir().ok()?).ok().filter(|_| !self.origin.is_given())?;
+        let manifest = read_toml(&project.package.join("Cargo.toml")).ok()?;
+        let has = project.backends().filter(|_| scaffold::test_target(&manifest).is_some())?;
+        // An older release refuses the flag before it gets to `--help`.
+        let knows_the_mode =
+            || project.harness().args([mode, "--help"]).stdout(Stdio::null()).status().is_ok_and(|it| it.success());
+        let why_not = if needed.libtorch && !has.libtorch || needed.onnx && !has.onnx {
+            "lacks the feature for this format"
+        } else if !knows_the_mode() {
+            "does not build, or is from an older release"
+        } else {
+            return Some(project);
+        };
+        eprintln!("not using this project's harness, which {why_not}");
+        None
+    }
+
+    fn profiler(&self, needed: Backends) -> Result<Project> {
+        let cache = choose_base_strategy().context("cannot find the cache folder")?.cache_dir();
+        let origin = BuildHasherDefault::<DefaultHasher>::default().hash_one(self.origin.dependency()?.to_string());
+        let (flavour, wait) = if needed.libtorch { ("", "two or three minutes") } else { ("onnx-", "a minute") };
+        let folder = cache.join(format!("latency-budget/profiler-{flavour}{origin:016x}"));
+        let profiler = Project { package: folder.clone(), workspace: folder };
+        if !scaffold::plan(&profiler, &self.origin, needed, &[])?.apply()?.is_empty() {
+            eprintln!("building the profiler in {}, which takes {wait}, once", profiler.package.display());
+        }
+        // An earlier version of this tool may have made the package.
+        let mut scripts = Edits::default();
+        for (name, text) in LIBTORCH_SCRIPTS.into_iter().filter(|_| needed.libtorch) {
+            scripts.update(profiler.workspace.join(name), text)?;
+        }
+        scripts.apply().map(|_| profiler)
     }
 }

@@ -80,10 +80,16 @@ pub fn plan(project: &Project, origin: &Origin, needed: Backends, built_files: &
     Ok(edits)
 }
 
+/// The manifest's entry for the target `latency`.
+pub fn test_target(manifest: &DocumentMut) -> Option<&Item> {
+    let targets = manifest.get("test")?;
+    (0..)
+        .map_while(|index| targets.get(index))
+        .find(|target| target.get("name").and_then(Item::as_str) == Some("latency"))
+}
+
 fn add_test_target(manifest: &mut DocumentMut) -> Result<()> {
-    let targets = manifest.entry("test").or_insert(Item::ArrayOfTables(ArrayOfTables::new()));
-    let is_ours = |target: &&Item| target.get("name").and_then(Item::as_str) == Some("latency");
-    if let Some(existing) = (0..).map_while(|index| targets.get(index)).find(is_ours) {
+    if let Some(existing) = test_target(manifest) {
         ensure!(
             existing.get("harness").and_then(Item::as_bool) == Some(false),
             "the test target `latency` is another test; rename it first"
@@ -91,9 +97,9 @@ fn add_test_target(manifest: &mut DocumentMut) -> Result<()> {
         return Ok(());
     }
     let target = Table::from_iter([("name", value("latency")), ("harness", value(false))]);
-    match targets {
+    match manifest.entry("test").or_insert(Item::ArrayOfTables(ArrayOfTables::new())) {
         Item::ArrayOfTables(tables) => tables.push(target),
-        _ => targets.as_array_mut().context("`test` is not an array")?.push(target.into_inline_table()),
+        targets => targets.as_array_mut().context("`test` is not an array")?.push(target.into_inline_table()),
     }
     Ok(())
 }

@@ -7,6 +7,7 @@ import shutil
 import count_models as counts
 import culprit_models
 import decoders
+import gpu_export
 import numpy as np
 import onnx_fixtures
 import rarer_fixtures
@@ -87,6 +88,7 @@ def main() -> None:
         for form in forms:
             shrink(save(example, form, FIXTURES / name))
     other_device()
+    gpu_export.main(FIXTURES)
     wrong_files()
     culprit_models.main()
     onnx_fixtures.main()

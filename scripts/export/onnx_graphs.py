@@ -139,6 +139,14 @@ def with_data_at(location: str) -> ModelProto:
     return model(main)
 
 
+def empty_optional() -> ModelProto:
+    tensor = helper.make_tensor_type_proto(FLOAT, [2])
+    nothing = helper.make_node("Optional", [], ["nothing"], type=tensor)
+    main = graph([node("Relu", "x", "y"), nothing], {"x": [2]}, outputs=["y"])
+    main.output.append(helper.make_value_info("nothing", helper.make_optional_type_proto(tensor)))
+    return model(main)
+
+
 def write(folder: Path) -> None:
     square = {"x": [2, 2]}
     inverts = [node("MatMul", "x,x", "a", "square"), node("com.microsoft:Inverse", "a", "b", "inv")]
@@ -146,6 +154,7 @@ def write(folder: Path) -> None:
         "operators": operators(),
         "control_flow": control_flow(),
         "unnamed": unnamed(),
+        "empty_optional": empty_optional(),
         "function": with_function(),
         "function_inlined": onnx.inliner.inline_local_functions(with_function()),
         "inverts": model(graph(inverts, square)),

@@ -5,7 +5,7 @@ use std::io::{BufReader, Read, Take};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use npyz::{DType, NpyHeader, Order};
+use regex_lite::Regex;
 use zip::CompressionMethod;
 
 use super::zip_file::open_zip;
@@ -28,12 +28,25 @@ pub struct NpyLayout {
 impl NpyLayout {
     /// Leaves `file` at the data.
     pub fn read(file: &mut NpyFile) -> Result<Self> {
-        let header = NpyHeader::from_reader(checked_header(file)?.as_slice())?;
-        let DType::Plain(code) = header.dtype() else { bail!("it holds records, not numbers") };
+        let header = header(file)?;
+        let field = |name: &str, pattern: &str| {
+            let found = Regex::new(&format!(r#"['"]{name}['"]\s*:\s*{pattern}"#)).ok()?.captures(&header)?;
+            Some(found.get(1)?.as_str())
+        };
+        let damaged = "its header is damaged";
+        ensure!(field("descr", r"(\[)").is_none(), "it holds records, not numbers");
+        let sizes = field("shape", r"[(\[]([\d\s,]*)[)\]]").context(damaged)?.split(',').map(str::trim);
+        let shape = sizes.filter(|size| !size.is_empty()).map(str::parse).collect::<Result<Vec<i64>, _>>();
+        let shape = shape.context(damaged)?;
+        ensure!(
+            shape.iter().try_fold(1_u64, |elements, size| elements.checked_mul(*size.max(&1) as u64)).is_some(),
+            "its header promises more than 2^64 elements, and it holds {} bytes",
+            exact(file.limit())
+        );
         Ok(Self {
-            code: code.to_string().trim_start_matches(['<', '|']).to_owned(),
-            shape: header.shape().iter().map(|size| *size as i64).collect(),
-            is_column_major: header.order() != Order::C,
+            code: field("descr", r#"['"][<|]?([^'"]+)"#).context(damaged)?.to_owned(),
+            shape,
+            is_column_major: field("fortran_order", "(True|False)").context(damaged)? == "True",
             bytes_held: file.limit(),
         })
     }
@@ -54,8 +67,8 @@ impl NpyLayout {
     }
 }
 
-/// All before the data. npyz would allocate the header's length on trust, and panic if the shape overflows.
-fn checked_header(file: &mut NpyFile) -> Result<Vec<u8>> {
+/// All before the data, which ends in a Python dictionary.
+fn header(file: &mut NpyFile) -> Result<String> {
     let (held, mut header) = (file.limit(), Vec::new());
     file.take(12).read_to_end(&mut header)?;
     let length = match header.strip_prefix(b"\x93NUMPY") {
@@ -70,17 +83,7 @@ fn checked_header(file: &mut NpyFile) -> Result<Vec<u8>> {
         exact(held)
     );
     file.take(length.saturating_sub(12)).read_to_end(&mut header)?;
-
-    let text = String::from_utf8_lossy(&header);
-    let shape = text.split_once("shape").and_then(|(_, rest)| rest.split([')', ']']).next()).unwrap_or_default();
-    let sizes = shape.split(|character: char| !character.is_ascii_digit()).filter_map(|size| size.parse::<u64>().ok());
-    let elements = sizes.filter(|size| *size > 0).try_fold(1, u64::checked_mul);
-    ensure!(
-        elements.is_some(),
-        "its header promises more than 2^64 elements, and it holds {} bytes",
-        exact(file.limit())
-    );
-    Ok(header)
+    Ok(String::from_utf8_lossy(&header).into_owned())
 }
 
 pub fn unsupported(dtype: &str) -> String {
@@ -129,4 +132,26 @@ fn choose<Array>(mut named: Named<Array>, key: Option<&str>) -> Result<Array> {
         None => bail!("add a `key` to choose among {}", abridged(names())),
     };
     Ok(named.swap_remove(index).1)
+}
+
+#[test]
+fn a_header_gives_the_type_the_shape_and_the_order() {
+    let read = |dictionary: &str| {
+        let file = [b"\x93NUMPY\x01\x00", &(dictionary.len() as u16).to_le_bytes()[..], dictionary.as_bytes()].concat();
+        match NpyLayout::read(&mut (&mut file.as_slice() as &mut dyn Read).take(file.len() as u64)) {
+            Ok(layout) => format!("{} {:?} {}", layout.code, layout.shape, layout.is_column_major),
+            Err(error) => error.to_string(),
+        }
+    };
+    for (dictionary, expected) in [
+        ("{'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }  \n", "f4 [2, 3] false"),
+        ("{'descr': '|b1', 'fortran_order': True, 'shape': (0,), }", "b1 [0] true"),
+        (r#"{"shape":(),"fortran_order":False,"descr":">i8"}"#, ">i8 [] false"),
+        ("{'descr': [('shape', '<f4')], 'fortran_order': False, 'shape': (1,)}", "it holds records, not numbers"),
+        ("{'descr': '<f4', 'fortran_order': False, 'shape': (-1,)}", "its header is damaged"),
+        ("{'descr': '<f4', 'fortran_order': False, 'shape': (2 3)}", "its header is damaged"),
+        ("{'descr': '<f4', 'shape': (2,)}", "its header is damaged"),
+    ] {
+        assert_eq!(read(dictionary), expected);
+    }
 }

@@ -37,7 +37,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow, ensure};
 
 pub use baton::Baton;
-pub use model::{Activity, Caller, Model, Probe, Segment};
+pub use model::{Activity, Caller, Model, Moment, Probe, Segment};
 pub use ports::{Integers, OwnState, PAST, Port, Ports};
 pub use scopes::{LayerGuard, layer};
 pub use user_code::print_panics_without_cpp_frames;
@@ -49,6 +49,9 @@ use crate::quantity::Nanos;
 
 /// ONNX Runtime's uploader would run on a thread beside the model, and report on the user's machine.
 pub const NO_TELEMETRY: (&str, &str) = ("ORT_DISABLE_TELEMETRY", "1");
+
+/// The Python that fetches either runtime.
+pub const INSTALL_WHEELS: &str = include_str!("../../.cargo/install_wheels.py");
 
 const NOT_A_PACKAGE: &str = "`compiled_from` is for an AOTInductor package, and this model is not one";
 

@@ -61,6 +61,13 @@ pub trait Caller {
     fn finish(&mut self) -> Result<()>;
 }
 
+/// In the work of one run.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Moment {
+    Start,
+    End,
+}
+
 pub trait Model {
     /// Gives the runs from now on the inputs of one of `Setup::variants`. At first they have the first.
     fn choose(&mut self, variant: usize) -> Result<()>;
@@ -96,6 +103,16 @@ pub trait Model {
 
     fn synchronize(&self) -> Result<()> {
         Ok(())
+    }
+
+    /// Has an accelerator note the time when it gets this far.
+    fn stamp(&self, _: Moment) -> Result<()> {
+        Ok(())
+    }
+
+    /// Between the two stamps of a synchronised run, if the device has a clock to tell.
+    fn time_on_device(&self) -> Result<Option<Nanos>> {
+        Ok(None)
     }
 
     /// Ends a synchronised run. A plain one has no segments.

@@ -20,7 +20,9 @@ const TURNED_OFF: [&str; 5] = [
 /// `folder` becomes a repository of its own, so that a script which asks git for the root is not sent to the work tree.
 pub fn write(source: &Git, commit: &str, folder: &Path) -> Result<()> {
     let (copy, own) = (Git(folder.to_owned()), folder.join(".git"));
-    copy.bytes(&["init", "--template=", "--object-format", &source.text(&["rev-parse", "--show-object-format"])?])?;
+    let format = source.text(&["rev-parse", "--show-object-format"])?;
+    // With reftable, git would not read the HEAD below.
+    finish(copy.command(&["init", "--template=", "--object-format", &format]).env("GIT_DEFAULT_REF_FORMAT", "files"))?;
     let objects = source.path(&["rev-parse", "--git-path", "objects"])?;
     fs::write(own.join("objects/info/alternates"), objects.as_os_str().as_bytes())?;
     fs::write(own.join("HEAD"), format!("{commit}\n"))?;

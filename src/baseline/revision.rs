@@ -24,6 +24,7 @@ pub struct Revision {
     pub git: Git,
     pub commit: String,
     pub label: String,
+    pub warning: Option<String>,
     pub changes: Vec<(PathBuf, Change)>,
     pub entry: Entry,
     pub(super) profile_files: Once<(), Rc<Vec<OldFile>>>,
@@ -45,6 +46,11 @@ impl Revision {
         submodules.retain(|(path, _)| git.0.join(path).join(".git").exists());
         Ok(Some(Self {
             label: format!("{name} (merge base {})", &commit[..commit.len().min(9)]),
+            warning: git.is_cut_short(name, &commit)?.then(|| {
+                format!(
+                    "this clone is too shallow to be sure of the merge base with {name}; run `git fetch --unshallow`"
+                )
+            }),
             changes: git.changes_since(&commit)?,
             entry: cache.entry("base", format!("{:?}", (&git.0, &commit, submodules, HARNESS_SOURCE)).as_bytes())?,
             profile_files: Once::default(),
@@ -97,6 +103,11 @@ impl Revision {
 
     pub fn text(&self, path: &Path) -> Option<String> {
         std::fs::read_to_string(self.file(path).ok()??).ok()
+    }
+
+    /// Whether a file is this machine's and no revision's, as downloaded weights are.
+    pub fn is_only_local(&self, path: &Path) -> bool {
+        path.is_file() && self.git.ignores(path) && matches!(self.file(path), Ok(None))
     }
 
     /// The root of a checkout of it all.

@@ -6,7 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::revision::Revision;
-use crate::executable::{Environment, configurations, locked};
+use crate::executable::{Environment, configurations_read, locked};
 use crate::git::HOOK_VARIABLES;
 
 /// These hold tools and caches, even where a job has put them within the work tree.
@@ -36,7 +36,7 @@ impl Runtime {
         let mut above = package.ancestors().take_while(|folder| folder.starts_with(root));
         let lock_file = above.find_map(|folder| text_of(&folder.join("Cargo.lock")));
         let mut variables = BTreeMap::new();
-        for path in configurations(package, root) {
+        for path in configurations_read(package, root, &|path| text_of(path).is_some()) {
             let configuration: toml::Table = text_of(&path).and_then(|text| text.parse().ok()).unwrap_or_default();
             for (name, setting) in configuration.get("env").and_then(|it| it.as_table()).into_iter().flatten() {
                 let flag = |key| setting.get(key).and_then(toml::Value::as_bool) == Some(true);
@@ -75,8 +75,14 @@ impl Runtimes {
             manifest.is_some_and(|manifest| manifest.contains_key("package"))
         };
         let old_package = [package].into_iter().chain(old_folder.ancestors()).find(is_package).unwrap_or(package);
+        let local_configuration = |path: &Path| {
+            let is_for_both = path.with_file_name("").ends_with(".cargo") && revision.is_only_local(path);
+            fs::read_to_string(path).ok().filter(|_| is_for_both)
+        };
         Self {
-            then: Runtime::read(old_package, revision.root(), &|path| revision.text(path)),
+            then: Runtime::read(old_package, revision.root(), &|path| {
+                revision.text(path).or_else(|| local_configuration(path))
+            }),
             now: Runtime::read(package, revision.root(), &|path| fs::read_to_string(path).ok()),
             old_package: old_package.to_owned(),
         }

@@ -31,6 +31,7 @@ pub struct Workspace {
 
 #[derive(Deserialize)]
 pub struct Member {
+    id: String,
     pub name: String,
     pub manifest_path: PathBuf,
     pub dependencies: Vec<Dependency>,
@@ -88,7 +89,7 @@ struct Diagnostic {
 }
 
 pub struct Order<'a> {
-    pub manifest: &'a Path,
+    pub package: &'a Member,
     pub target: &'a Target,
     pub features: &'a [String],
     pub profile: &'a str,
@@ -176,6 +177,13 @@ pub fn output_of(command: &mut Command) -> Result<String> {
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
+impl Member {
+    /// A root manifest alone selects the workspace's default members.
+    pub fn selection(&self) -> [OsString; 4] {
+        ["--manifest-path".into(), self.manifest_path.clone().into(), "--package".into(), self.id.clone().into()]
+    }
+}
+
 impl Order<'_> {
     fn arguments(&self) -> Vec<OsString> {
         let target = self.target;
@@ -188,8 +196,8 @@ impl Order<'_> {
         });
         words.extend(target.as_test.then(|| "--no-run".to_owned()));
         words.extend(self.names_platform.then(|| concat!("--target=", env!("LATENCY_BUILT_FOR")).to_owned()));
-        let paths = ["--manifest-path".into(), self.manifest.into(), "--target-dir".into(), self.target_folder.into()];
-        words.into_iter().map(OsString::from).chain(paths).collect()
+        let folder = ["--target-dir".into(), self.target_folder.into()];
+        words.into_iter().map(OsString::from).chain(self.package.selection()).chain(folder).collect()
     }
 
     pub fn is_for(&self, target: &CargoTarget) -> bool {

@@ -38,7 +38,7 @@ pub fn asked_for(record: &BuildRecord, member: &Member, other: &Member) -> Resul
 
     let mut tree = Cargo::here().command("tree");
     tree.args(["--depth=1", "--prefix=none", "--edges=normal,dev", "--format={f} {p}", "--no-default-features"]);
-    tree.arg(format!("--features={}", record.features.join(","))).arg("--manifest-path").arg(&member.manifest_path);
+    tree.arg(format!("--features={}", record.features.join(","))).args(member.selection());
     let tree = output_of(&mut tree)?;
     let is_declared = |linked: &LinkedCrate, feature: &str| {
         let mut lines = tree.lines().filter_map(|line| line.split_once(' '));

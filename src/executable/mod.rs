@@ -1,6 +1,7 @@
 //! The program that a worker runs: this one, or its own Cargo target built with another profile or at another revision.
 
 mod cargo;
+mod configuration;
 mod environment;
 mod features;
 mod fingerprint;
@@ -15,9 +16,10 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result};
 
+pub use configuration::{configurations, configurations_read};
 pub use environment::Environment;
 pub use harness_version::{SOURCE as HARNESS_SOURCE, locked};
-pub use other_revision::{OtherRevision, configurations};
+pub use other_revision::OtherRevision;
 
 use crate::once::Once;
 use cargo::{Built, Cargo, Member, Order, Workspace};
@@ -88,9 +90,9 @@ impl OwnTarget {
     }
 
     fn order<'a>(&'a self, profile: &'a str, features: &'a [String]) -> Order<'a> {
-        let (manifest, target_folder) = (&self.member().manifest_path, self.target_folder());
+        let (package, target_folder) = (self.member(), self.target_folder());
         let names_platform = target_folder != self.record.build_folder;
-        Order { manifest, target: &self.record.target, features, profile, target_folder, names_platform }
+        Order { package, target: &self.record.target, features, profile, target_folder, names_platform }
     }
 }
 

@@ -1,12 +1,12 @@
 //! Builds this program's target as another revision has it.
 
-use std::ffi::OsString;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result};
 
 use super::cargo::{Built, Cargo, Order};
+use super::configuration::{as_if_found, configurations_read};
 use super::{Environment, Executable, OwnTarget, features, harness_version, sharing};
 use crate::cache::Entry;
 
@@ -19,34 +19,27 @@ pub struct OtherRevision<'a> {
     /// Within `checkout`.
     pub package: &'a Path,
     pub environment: Environment,
+    /// Whether a file of the work tree is no revision's, and so is for both.
+    pub is_only_local: &'a dyn Fn(&Path) -> bool,
     /// Holds `checkout`, and takes the target folder.
     pub entry: &'a Entry,
-}
-
-/// Cargo's configuration files for a package, up to `root` and outermost first, whether or not they exist.
-pub fn configurations(package: &Path, root: &Path) -> Vec<PathBuf> {
-    let folders: Vec<&Path> = package.ancestors().take_while(|folder| folder.starts_with(root)).collect();
-    folders
-        .iter()
-        .rev()
-        .flat_map(|folder| [".cargo/config.toml", ".cargo/config"].map(|name| folder.join(name)))
-        .collect()
 }
 
 impl OtherRevision<'_> {
     /// The checkout usually lies within the work tree, whose configuration Cargo would find from there. So it runs
     /// above the work tree, and is given the checkout's.
     fn cargo(&self, target_folder: &Path) -> Cargo {
-        let files = configurations(self.package, self.checkout).into_iter().filter(|path| path.is_file());
+        let in_work_tree = |path: &Path| self.repository.join(path.strip_prefix(self.checkout).unwrap_or(path));
+        let exists = |path: &Path| path.is_file() || (self.is_only_local)(&in_work_tree(path));
+        let files = configurations_read(self.package, self.checkout, &exists).into_iter();
+        let files: Vec<_> = files.map(|path| if path.is_file() { path } else { in_work_tree(&path) }).collect();
+        let environment = self.environment.clone().for_a_tool();
         let build_folder = format!("build.build-dir={}", toml_edit::Value::from(&*target_folder.to_string_lossy()));
+        let settings = as_if_found(&files, &environment).into_iter().chain([build_folder.into()]);
         Cargo {
             folder: self.repository.parent().unwrap_or(self.repository).to_owned(),
-            environment: self.environment.clone().for_a_tool(),
-            flags: files
-                .map(OsString::from)
-                .chain([build_folder.into()])
-                .flat_map(|it| ["--config".into(), it])
-                .collect(),
+            flags: settings.flat_map(|it| ["--config".into(), it]).collect(),
+            environment,
         }
     }
 
@@ -80,7 +73,7 @@ impl OtherRevision<'_> {
 
         let member =
             workspace.packages.iter().find(|it| it.manifest_path == manifest).context("it has no such package")?;
-        let order = Order { manifest: &manifest, target_folder: &target_folder, ..own.order(profile, &[]) };
+        let order = Order { package: member, target_folder: &target_folder, ..own.order(profile, &[]) };
         let mut features = features::asked_for(&own.record, own.member(), member)?;
         features
             .extend(member.targets.iter().filter(|it| order.is_for(it)).flat_map(|it| it.required_features.clone()));

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anstream::{AutoStream, ColorChoice};
 use anyhow::{Context, Result};
+use console::Term;
 use itertools::Itertools;
 use libtest_mimic::{ColorSetting, FormatSetting};
 
@@ -32,7 +33,8 @@ pub fn style(arguments: &Arguments) -> Style {
         false => (std::io::stdout().is_terminal(), AutoStream::choice(&std::io::stdout())),
     };
     let columns = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
-    let terminal = terminal_size::terminal_size().filter(|_| on_terminal).map(|(width, _)| usize::from(width.0));
+    let terminal = [Term::stdout(), Term::stderr()].iter().find_map(Term::size_checked);
+    let terminal = terminal.filter(|_| on_terminal).map(|(_, width)| usize::from(width));
     let colour = match arguments.libtest.color.unwrap_or_default() {
         ColorSetting::Auto => detected != ColorChoice::Never,
         setting => setting == ColorSetting::Always,

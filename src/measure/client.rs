@@ -22,7 +22,7 @@ use super::protocol::{self, Job, Reply, Request, receive, send};
 use super::readings::{Batch, Details, Loaded, PartNames, Timing, WarmedUp};
 use super::warmup::WarmUp;
 use super::{Side, Worker, worker};
-use crate::backend::{NO_TELEMETRY, Probe, Unavailable, process, routine};
+use crate::backend::{NO_TELEMETRY, Probe, Unavailable, process};
 use crate::model::{Arguments, Evaluation, Inspection};
 use crate::quantity::Nanos;
 use crate::stats::Round;
@@ -86,7 +86,7 @@ impl WorkerProcess {
             .env(worker::VARIABLE, std::process::id().to_string())
             .envs([NO_TELEMETRY])
             .envs(scratch.as_ref().map(|folder| ("TMPDIR", folder.path())))
-            .envs(routine::environment(&side.model, &side.setup))
+            .envs(side.environment())
             .stdin(OwnedFd::from(theirs))
             .stdout(writer.try_clone()?)
             .stderr(writer)

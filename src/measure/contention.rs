@@ -69,6 +69,14 @@ pub struct Wait {
     pub preemptions: u32,
 }
 
+impl Wait {
+    /// Without a part that is known not to have delayed a run of this length.
+    pub fn less(self, harmless: Nanos, run: Nanos) -> Self {
+        let time = self.time.less(harmless);
+        Self { time, disturbed: time > tolerated_in(run), ..self }
+    }
+}
+
 pub struct Meter {
     threading: Threading,
     cpus: usize,
@@ -90,6 +98,12 @@ impl Meter {
         }
     }
 
+    #[cfg(all(test, feature = "libtorch"))]
+    pub fn with_scripted_waits(schedstat: File) -> Self {
+        let meter = Self::new(Threading::Pool, Accounts::of_this_system());
+        Self { own_schedstat: Some(schedstat), other_schedstats: Vec::new(), ..meter }
+    }
+
     fn process_cpu(&self) -> Nanos {
         if self.threading == Threading::Own { process_cpu_time() } else { Nanos::ZERO }
     }
@@ -99,6 +113,11 @@ impl Meter {
             (scheduled(&self.other_schedstats), scheduled(&self.own_schedstat));
         let (switches, process_cpu) = (switches(), self.process_cpu());
         Usage { others_cpu, others_queued, queued, switches, process_cpu, cpu: thread_cpu_time() }
+    }
+
+    /// How long the timed thread has waited for a CPU in all its life. This costs one system call.
+    pub fn queued(&self) -> Nanos {
+        scheduled(&self.own_schedstat).1
     }
 
     /// The wait within a run that began after `before` and has just ended. `wall` is without its `absence`.

@@ -138,7 +138,7 @@ impl Runs {
     }
 }
 
-/// Call this in a fresh worker. It leaves malloc as it is, whatever the profile's `allocator`.
+/// Call this in a fresh worker. It leaves malloc as it is.
 pub fn weigh(
     backends: &Backends,
     model: &ModelSource,

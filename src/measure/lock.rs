@@ -1,8 +1,9 @@
 //! One measurement at a time on a machine.
 
 use std::fs::{File, Permissions, TryLockError};
+use std::io;
 use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
@@ -15,21 +16,36 @@ pub struct MachineLock {
     _file: File,
 }
 
+/// NFS locks only a file that is open for writing. Elsewhere reading is enough, as for another user's file.
+fn open(path: &Path) -> io::Result<File> {
+    if let Ok(created) = File::create_new(path) {
+        // For every user, whatever this one's umask.
+        created.set_permissions(Permissions::from_mode(0o666))?;
+    }
+    File::options().write(true).open(path).or_else(|_| File::open(path))
+}
+
 /// Calls `on_wait` first if another process holds the lock.
 pub fn acquire(on_wait: impl FnOnce()) -> Result<MachineLock> {
     let path = std::env::var_os(VARIABLE).filter(|path| !path.is_empty()).map_or(DEFAULT_PATH.into(), PathBuf::from);
     let lock = || {
-        if let Ok(created) = File::create_new(&path) {
-            // Reading is enough to lock it, so every user can, whatever this one's umask.
-            created.set_permissions(Permissions::from_mode(0o644))?;
-        }
-        let file = File::open(&path)?;
+        let file = open(&path)?;
         if let Err(TryLockError::WouldBlock) = file.try_lock() {
             on_wait();
         }
         file.lock().map(|()| MachineLock { _file: file })
     };
     lock().with_context(|| {
-        format!("cannot lock {}; set {VARIABLE} to a file that every job on this machine can open", path.display())
+        format!("cannot lock {}; set {VARIABLE} to a file that every job on this machine can write to", path.display())
     })
+}
+
+#[test]
+fn every_user_can_open_the_lock_for_writing() {
+    let folder = tempfile::tempdir().unwrap();
+    for _made_and_then_found in 0..2 {
+        let file = open(&folder.path().join("lock")).unwrap();
+        assert!(rustix::fs::fcntl_getfl(&file).unwrap().contains(rustix::fs::OFlags::WRONLY));
+        assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o666);
+    }
 }

@@ -73,7 +73,7 @@ pub use crate::stats::View;
 use crate::backend::routine;
 use crate::executable::Executable;
 use crate::model::{Arguments, Evaluation, Inspection};
-use crate::profile::{DeviceChoice, ModelSource, Setup};
+use crate::profile::{Allocator, DeviceChoice, ModelSource, Setup};
 use crate::quantity::Nanos;
 use crate::stats::Round;
 use interleave::{Rota, Runner};
@@ -99,11 +99,18 @@ impl Side {
         self.setup.thread_count() == 1 && self.setup.device == DeviceChoice::Cpu
     }
 
+    /// What its worker must start with.
+    fn environment(&self) -> Vec<(&'static str, String)> {
+        // libtorch has mimalloc on aarch64, and Rust code may anywhere. It reads this as it loads.
+        let keeps_pages =
+            (self.setup.allocator == Allocator::Steady).then(|| ("MIMALLOC_PURGE_DELAY", "-1".to_owned()));
+        routine::environment(&self.model, &self.setup).into_iter().chain(keeps_pages).collect()
+    }
+
     /// Whether the two workers are alike until they load their models.
     fn starts_like(&self, other: &Self) -> bool {
-        let environment = |side: &Self| routine::environment(&side.model, &side.setup);
-        (&self.executable, self.fixed_addresses, environment(self))
-            == (&other.executable, other.fixed_addresses, environment(other))
+        (&self.executable, self.fixed_addresses, self.environment())
+            == (&other.executable, other.fixed_addresses, other.environment())
     }
 }
 

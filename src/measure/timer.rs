@@ -5,10 +5,10 @@ use std::time::Instant;
 use anyhow::Result;
 
 use super::accounts::{Accounts, PeakResident};
-use super::contention::{Meter, Threading};
+use super::contention::{Meter, Threading, Wait};
 use super::readings::Timing;
 use crate::backend::process::Absence;
-use crate::backend::{Activity, Baton, Model, Probe, Segment, Slices};
+use crate::backend::{Activity, Baton, Model, Moment, Probe, Segment, Slices};
 use crate::quantity::{Fraction, Nanos};
 
 pub struct Timer {
@@ -19,6 +19,12 @@ pub struct Timer {
 impl Timer {
     pub fn new(threading: Threading, accounts: Accounts) -> Self {
         Self { meter: Meter::new(threading, accounts), peak: PeakResident::from_now() }
+    }
+
+    /// One that reads its thread's waits from this file, in the format of `schedstat`.
+    #[cfg(all(test, feature = "libtorch"))]
+    pub fn with_scripted_waits(schedstat: std::fs::File) -> Self {
+        Self { meter: Meter::with_scripted_waits(schedstat), peak: PeakResident::from_now() }
     }
 
     pub fn time(&self, work: impl FnOnce() -> Result<()>) -> Result<Timing> {
@@ -32,7 +38,11 @@ impl Timer {
         let (result, absence) = work();
         let wall = Nanos::from(start.elapsed()) - absence.wall;
         let wait = self.meter.since(before, wall, absence);
-        let timing = Timing {
+        result.map(|()| (self.timing(wall, wait), absence.wall))
+    }
+
+    fn timing(&self, wall: Nanos, wait: Wait) -> Timing {
+        Timing {
             wall,
             waited: wait.time,
             time: if wait.known { wall - wait.time } else { wall },
@@ -41,15 +51,35 @@ impl Timer {
             solitary: wait.solitary,
             peak_resident: self.peak.read().unwrap_or(0),
             ..Timing::default()
-        };
-        result.map(|()| (timing, absence.wall))
+        }
+    }
+
+    /// Once all is launched, a wait for a CPU no longer holds the device up. It only makes the host late to see the end.
+    fn time_accelerator(&self, model: &mut dyn Model) -> Result<Timing> {
+        let before = self.meter.before();
+        model.stamp(Moment::Start)?;
+        let start = Instant::now();
+        model.launch()?;
+        model.stamp(Moment::End)?;
+        let (queued_when_launched, launching) = (self.meter.queued(), Nanos::from(start.elapsed()));
+        model.synchronize()?;
+        let wall = Nanos::from(start.elapsed());
+        let waited_at_the_end = self.meter.queued().less(queued_when_launched);
+        let wait = self.meter.since(before, wall, Absence::default());
+        let Some(on_device) = model.time_on_device()? else { return Ok(self.timing(wall, wait)) };
+        let late_by = wall.less(on_device.max(launching)).min(waited_at_the_end);
+        Ok(self.timing(wall - late_by, wait.less(waited_at_the_end, wall - late_by)))
     }
 
     /// The run, and its segments less the time that each waited for a CPU.
     pub fn run(&self, model: &mut dyn Model, probe: Probe) -> Result<(Timing, Vec<Segment>)> {
         model.prepare(probe)?;
         model.synchronize()?;
-        let timing = self.time(|| model.launch().and_then(|()| model.synchronize()))?;
+        let timing = if model.is_asynchronous() {
+            self.time_accelerator(model)?
+        } else {
+            self.time(|| model.launch().and_then(|()| model.synchronize()))?
+        };
         finish(model, timing, Nanos::ZERO)
     }
 

@@ -7,6 +7,7 @@ use itertools::Itertools;
 
 use super::{Footprint, Launcher, Side, Weighing, Worker};
 use crate::model::{Arguments, Deviation, Evaluation};
+use crate::profile::Allocator;
 use crate::profile::ModelSource;
 
 /// Of a mix or of files, so many are compared, spread evenly from the first to the last.
@@ -30,7 +31,9 @@ pub fn runs_once(launcher: &dyn Launcher, side: &Side, timeout: Duration) -> Res
 }
 
 pub fn weigh(launcher: &dyn Launcher, side: &Side, timeout: Duration, wanted: Weighing) -> Result<Footprint> {
-    started(launcher, side, timeout)?.weigh(wanted)
+    let mut as_served = side.clone();
+    as_served.setup.allocator = Allocator::System;
+    started(launcher, &as_served, timeout)?.weigh(wanted)
 }
 
 /// Some of a side's variants, each with no inputs but its own.

@@ -19,6 +19,7 @@ mod machine;
 mod merge;
 mod provenance;
 mod query;
+mod record;
 #[cfg(test)]
 mod samples;
 mod scenarios;

@@ -2,10 +2,9 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_with::skip_serializing_none;
 
 use super::Latency;
-use super::types::records;
+use super::record::records;
 
 records! {
     /// The runs that had one value of a variable.

@@ -4,6 +4,7 @@ use super::samples::{AWKWARD, case, layer, report};
 use super::table::{Extent, Style};
 use super::*;
 use crate::profile::Subject;
+use crate::testing::assert_is_current;
 
 fn plain(width: usize) -> Style {
     Style { width, colour: false }
@@ -11,10 +12,10 @@ fn plain(width: usize) -> Style {
 
 #[test]
 fn tables_on_a_wide_and_a_narrow_terminal() {
-    insta::assert_snapshot!("wide", table::render(&report(), Extent::Everything, plain(120)));
+    assert_is_current("src/report/snapshots/wide.txt", &table::render(&report(), Extent::Everything, plain(120)));
     let mut one = report();
     one.profiles.truncate(1);
-    insta::assert_snapshot!("narrow", table::render(&one, Extent::Everything, plain(56)));
+    assert_is_current("src/report/snapshots/narrow.txt", &table::render(&one, Extent::Everything, plain(56)));
 }
 
 #[test]
@@ -188,7 +189,7 @@ fn shards_must_be_of_one_commit_and_one_profile_file() {
 #[test]
 fn the_published_schema_is_that_of_the_types() {
     let schema = schemars::schema_for!(Report).to_value();
-    crate::testing::assert_is_current("docs/schemas/report.schema.json", &format!("{schema:#}\n"));
+    assert_is_current("docs/schemas/report.schema.json", &format!("{schema:#}\n"));
 }
 
 #[test]

@@ -3,21 +3,10 @@
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_with::skip_serializing_none;
 
+use super::record::records;
 use super::scenarios::{ByInput, ByPosition, Load};
 use crate::profile::Subject;
-
-macro_rules! records {
-    ($($item:item)*) => {$(
-        #[skip_serializing_none]
-        #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-        #[non_exhaustive]
-        $item
-    )*};
-}
-
-pub(super) use records;
 
 records! {
     /// Everything that one run of the harness found.
@@ -43,8 +32,8 @@ records! {
     /// A machine and the software on it.
     pub struct Machine {
         /// What `--machine` named.
-        #[serialize_always]
-        pub label: Option<String>,
+        // With its whole path, `records!` leaves it in the file as null.
+        pub label: std::option::Option<String>,
         /// The processor's model.
         pub cpu: String,
         /// The version of libtorch, or empty in a build without it.

@@ -18,7 +18,7 @@ pub use in_process::InProcess;
 pub use scenario::Driven;
 
 pub use crate::backend::process::trim_heap;
-pub use crate::backend::{Probe, files_of};
+pub use crate::backend::{INSTALL_WHEELS, Probe, files_of};
 pub use crate::files::write_atomically;
 pub use crate::git::Git;
 pub use crate::model::onnx_file::is_onnx;
@@ -28,9 +28,10 @@ use crate::report::Report;
 pub use crate::report::export::Exports;
 
 /// The files that make libtorch appear, each with its path from the root of a workspace.
-pub const LIBTORCH_SCRIPTS: [(&str, &str); 2] = [
+pub const LIBTORCH_SCRIPTS: [(&str, &str); 3] = [
     (".cargo/cxx-with-libtorch", include_str!("../../.cargo/cxx-with-libtorch")),
     (".cargo/fetch_libtorch.py", include_str!("../../.cargo/fetch_libtorch.py")),
+    (".cargo/install_wheels.py", INSTALL_WHEELS),
 ];
 pub const CARGO_CONFIG: &str = include_str!("../../.cargo/config.toml");
 pub const NEXTEST_CONFIG: &str = include_str!("../../.config/nextest.toml");

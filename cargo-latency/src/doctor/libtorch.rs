@@ -4,7 +4,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::{Diagnosis, gpus, output, pip, tool, variable};
+use super::{Diagnosis, gpus, installer, output, scripts, tool, variable};
 use crate::project::{Project, cargo, read};
 
 pub struct Installation {
@@ -12,6 +12,13 @@ pub struct Installation {
     chosen_by: String,
     /// Whether the project's own scripts fetch it.
     is_fetched: bool,
+}
+
+impl Installation {
+    /// The folder that holds their `.cargo`.
+    pub fn root_of_scripts(&self) -> Option<&Path> {
+        self.folder.ancestors().nth(2).filter(|_| self.is_fetched)
+    }
 }
 
 pub fn find(project: Option<&Project>) -> Option<Installation> {
@@ -65,9 +72,23 @@ fn libtorch(found: Option<&Installation>, project: Option<&Project>) -> Diagnosi
     }
 }
 
+/// The oldest driver that a fetched CUDA build runs on. Those from PyTorch 2.11 to 2.15 are for CUDA 13.
+const OLDEST_DRIVER: u32 = 580;
+
+/// `gpus` ends with the driver's version.
+fn has_old_driver(gpus: &str) -> bool {
+    let major = gpus.rsplit(", ").next().and_then(|version| version.split('.').next()?.parse::<u32>().ok());
+    major.is_some_and(|major| major < OLDEST_DRIVER)
+}
+
 fn devices(libtorch: Option<&Installation>) -> Diagnosis {
     let has_cuda = libtorch.is_some_and(|libtorch| libtorch.folder.join("lib/libtorch_cuda.so").exists());
     match (gpus(), has_cuda) {
+        (Some(gpus), _) if has_old_driver(&gpus) && libtorch.is_some_and(|it| it.is_fetched) => {
+            let fact = format!("cpu; the fetched CUDA build needs driver {OLDEST_DRIVER} or later, and this is {gpus}");
+            let fix = "for cuda, update the driver, or set LIBTORCH to a build for an older CUDA".to_owned();
+            if has_cuda { Diagnosis::Bad(fact, fix) } else { Diagnosis::Note(fact, fix) }
+        }
         (Some(gpus), true) => Diagnosis::Good(format!("cpu, and cuda ({gpus})")),
         (Some(gpus), false) => Diagnosis::Note(
             format!("cpu; this libtorch cannot use {gpus}"),
@@ -88,7 +109,15 @@ pub fn diagnose(found: Option<&Installation>, project: Option<&Project>) -> Vec<
     let compiler = env::var("CXX").unwrap_or_default();
     let compiler = compiler.split_whitespace().last().unwrap_or("c++");
     let mut diagnoses = vec![("compiler", tool(compiler, &["--version"], "install g++ or clang, with C++20"))];
-    diagnoses.extend(found.is_none_or(|libtorch| libtorch.is_fetched).then(|| pip("libtorch")));
+    diagnoses.extend(found.is_none_or(|libtorch| libtorch.is_fetched).then(|| installer("libtorch")));
+    let is_there = found.is_some_and(|libtorch| version_of(&libtorch.folder).is_some());
+    diagnoses.extend(found.and_then(Installation::root_of_scripts).and_then(|root| scripts::diagnose(root, is_there)));
     diagnoses.extend([("libtorch", libtorch(found, project)), ("devices", devices(found))]);
     diagnoses
+}
+
+#[test]
+fn a_driver_before_cuda_13_is_old() {
+    assert!(has_old_driver("NVIDIA A10G, 570.133.20; NVIDIA A10G, 570.133.20"));
+    assert!(!has_old_driver("NVIDIA H100 80GB HBM3, 580.65.06"));
 }

@@ -2,13 +2,17 @@
 
 mod libtorch;
 mod onnx;
+mod scripts;
 
 use std::env;
 use std::path::PathBuf;
 use std::process::Command;
 
-use crate::dependency::Backends;
+use anyhow::{Context, Result};
+use latency_budget::unstable::INSTALL_WHEELS;
+
 use crate::project::{Project, read_toml};
+use libtorch::Installation;
 
 pub enum Diagnosis {
     Good(String),
@@ -29,11 +33,15 @@ fn tool(program: &str, arguments: &[&str], fix: &str) -> Diagnosis {
     }
 }
 
-fn pip(fetches: &str) -> (&'static str, Diagnosis) {
-    (
-        "pip",
-        tool("python3", &["-m", "pip", "--version"], &format!("install Python 3 with pip, which fetches {fetches}")),
-    )
+fn installer(fetches: &str) -> (&'static str, Diagnosis) {
+    let diagnosis = match output(Command::new("python3").args(["-c", INSTALL_WHEELS]).current_dir("/")) {
+        Some(installer) => Diagnosis::Good(installer),
+        None => Diagnosis::Bad(
+            "there is no python3 with pip, uv or ensurepip".to_owned(),
+            format!("install Python 3.9 or later with pip, which fetches {fetches}"),
+        ),
+    };
+    ("pip", diagnosis)
 }
 
 fn gpus() -> Option<String> {
@@ -68,11 +76,28 @@ fn cpus() -> Diagnosis {
     }
 }
 
-/// Returns whether a run could work.
-pub fn run() -> bool {
-    let project = env::current_dir().ok().and_then(|folder| Project::around(&folder).ok());
-    let manifest = |folder: &PathBuf| read_toml(&folder.join("Cargo.toml")).ok();
-    let used = project.as_ref().and_then(|it| Backends::of_package(&manifest(&it.package)?, &manifest(&it.workspace)?));
+#[derive(clap::Args)]
+pub struct Doctor {
+    /// First replace the scripts in .cargo/ that fetch libtorch with this version's, keeping each old one as NAME.old
+    #[arg(long)]
+    update_scripts: bool,
+}
+
+impl Doctor {
+    /// Returns whether a run could work.
+    pub fn run(self) -> Result<bool> {
+        let project = env::current_dir().ok().and_then(|folder| Project::around(&folder).ok());
+        if self.update_scripts {
+            let found = libtorch::find(project.as_ref());
+            let root = found.as_ref().and_then(Installation::root_of_scripts);
+            scripts::update(root.context("no scripts of this project's fetch libtorch, so there are none to update")?)?;
+        }
+        Ok(examine(project))
+    }
+}
+
+fn examine(project: Option<Project>) -> bool {
+    let used = project.as_ref().and_then(Project::backends);
     let (found, mut diagnoses) = (libtorch::find(project.as_ref()), Vec::new());
     // A project that has not adopted the gate may want either.
     if used.is_none_or(|used| used.libtorch) || found.is_some() {

@@ -2,7 +2,7 @@
 
 use latency_budget::unstable::onnx::{Api, Library, VARIABLE};
 
-use super::{Diagnosis, gpus, pip, variable};
+use super::{Diagnosis, gpus, installer, variable};
 use crate::project::Project;
 
 fn of_library(api: &Api, place: &str) -> Diagnosis {
@@ -32,7 +32,7 @@ pub fn diagnose(project: Option<&Project>) -> Vec<(&'static str, Diagnosis)> {
                 "ONNX Runtime is not fetched yet".to_owned(),
                 "the first run of an ONNX model fetches it".to_owned(),
             );
-            return vec![pip("ONNX Runtime"), ("onnx", note)];
+            return vec![installer("ONNX Runtime"), ("onnx", note)];
         }
     };
     let place = format!("{}{chosen_by}", path.display());

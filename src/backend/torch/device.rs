@@ -3,9 +3,9 @@
 use std::ffi::{CStr, c_char};
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
-use super::ffi::{Owned, Pointer, checked};
+use super::ffi::{Owned, Pointer, checked, lent};
 use super::libraries::load_library;
 use super::value::Value;
 use crate::backend::{Unavailable, run_warnings};
@@ -13,6 +13,7 @@ use crate::profile::{DeviceChoice, Setup};
 
 unsafe extern "C" {
     safe fn lb_torch_version() -> *const c_char;
+    fn lb_cuda_count(count: *mut i32) -> *const c_char;
     fn lb_device_select(device: Pointer);
     fn lb_device_synchronize(device: Pointer);
     fn lb_device_empty_cache(device: Pointer);
@@ -22,6 +23,7 @@ unsafe extern "C" {
 }
 
 const CUDA_LIBRARY: &str = "libtorch_cuda.so";
+const DRIVER_LIBRARY: &str = "libcuda.so";
 
 pub struct Device {
     pub name: String,
@@ -38,7 +40,10 @@ impl Device {
             DeviceChoice::Cpu => tch::Device::Cpu,
             DeviceChoice::Cuda(index) => cuda(index)?,
             DeviceChoice::Mps => mps()?,
-            DeviceChoice::Auto => cuda(0).or_else(|_| mps()).unwrap_or(tch::Device::Cpu),
+            DeviceChoice::Auto => match cuda(0) {
+                Err(error) if error.is::<Unavailable>() => mps().unwrap_or(tch::Device::Cpu),
+                found_or_broken => found_or_broken?,
+            },
         };
         let name = match placement {
             tch::Device::Cuda(index) => format!("cuda:{index}"),
@@ -71,16 +76,26 @@ impl Device {
     }
 }
 
-fn cuda(index: usize) -> Result<tch::Device, Unavailable> {
-    let unavailable = |reason: String| Unavailable(format!("cuda:{index} is not available: {reason}"));
+/// `Unavailable` only where there is no such GPU to use. One that is there and does not work is another error.
+fn cuda(index: usize) -> Result<tch::Device> {
+    let unavailable = |reason: &str| Err(Unavailable(format!("cuda:{index} is not available: {reason}")).into());
     // The linker drops this library as unneeded, and CUDA then looks absent.
-    load_library(Path::new(CUDA_LIBRARY)).map_err(|error| match error.to_string() {
-        missing if missing.starts_with(CUDA_LIBRARY) => unavailable("this libtorch is a CPU-only build".to_owned()),
-        broken => unavailable(format!("libtorch's CUDA libraries did not load: {broken}")),
-    })?;
-    match tch::Cuda::device_count() as usize {
-        0 => Err(unavailable("the CUDA libraries loaded, but found no NVIDIA driver or no device".to_owned())),
-        count if index >= count => Err(unavailable(format!("the last device is cuda:{}", count - 1))),
+    match load_library(Path::new(CUDA_LIBRARY)).map_err(|error| error.to_string()) {
+        Ok(()) => {}
+        // macOS names it in the middle.
+        Err(error) if error.starts_with(CUDA_LIBRARY) || cfg!(target_os = "macos") => {
+            return unavailable("this libtorch is a CPU-only build");
+        }
+        Err(error) if error.starts_with(DRIVER_LIBRARY) => return unavailable("there is no NVIDIA driver"),
+        Err(error) => bail!("cuda:{index} cannot be used: libtorch's CUDA libraries did not load: {error}"),
+    }
+    let mut count = 0;
+    // SAFETY: the string is read at once.
+    let warning = unsafe { lent(lb_cuda_count(&mut count)) }?;
+    match count as usize {
+        0 if !warning.is_empty() => bail!("cuda:{index} cannot be used: {warning}"),
+        0 => unavailable("the CUDA libraries loaded, but found no NVIDIA driver or no device"),
+        count if index >= count => unavailable(&format!("the last device is cuda:{}", count - 1)),
         _ => Ok(tch::Device::Cuda(index)),
     }
 }

@@ -20,12 +20,14 @@ mod libraries;
 mod messages;
 mod observer;
 mod operator_probes;
+mod placing;
 mod probes;
 mod rust_model;
 mod script;
 #[cfg(test)]
 mod simulated_device;
 mod sniff;
+mod stopwatch;
 mod strides;
 mod tape;
 mod torch_model;

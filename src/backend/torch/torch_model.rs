@@ -13,11 +13,13 @@ use super::format::Format;
 use super::inputs::describe_arguments;
 use super::operator_probes::OperatorProbes;
 use super::probes::Probes;
+use super::stopwatch::Stopwatch;
 use super::value::Value;
 use super::{callers, exchange};
-use crate::backend::{Caller, Model, Ports, Probe, Segment};
+use crate::backend::{Caller, Model, Moment, Ports, Probe, Segment};
 use crate::model::{Arguments, Evaluation, Inspection, LayerTree, Operator, Structure};
 use crate::profile::Setup;
+use crate::quantity::Nanos;
 
 /// The run between `prepare` and `finish`.
 struct Pending {
@@ -33,6 +35,7 @@ pub struct TorchModel {
     feeding: Feeding,
     keeps_results: bool,
     device: Rc<Device>,
+    stopwatch: Option<Stopwatch>,
     pending: Option<Pending>,
     probes: Box<dyn Probes>,
 }
@@ -44,7 +47,8 @@ impl TorchModel {
         let of_operators =
             || Box::new(OperatorProbes::new(Rc::clone(&device), feeding.format.structure().clone())) as _;
         let probes = feeding.format.probes(setup, &device).unwrap_or_else(of_operators);
-        Ok(Self { feeding, keeps_results: setup.scenario.has_state(), device, pending: None, probes })
+        let stopwatch = device.asynchronous.then(|| Stopwatch::on(&device)).transpose()?;
+        Ok(Self { feeding, keeps_results: setup.scenario.has_state(), device, stopwatch, pending: None, probes })
     }
 
     /// Every tensor that one run returns.
@@ -128,6 +132,14 @@ impl Model for TorchModel {
 
     fn synchronize(&self) -> Result<()> {
         self.device.synchronize()
+    }
+
+    fn stamp(&self, moment: Moment) -> Result<()> {
+        self.stopwatch.iter().try_for_each(|stopwatch| stopwatch.record(moment))
+    }
+
+    fn time_on_device(&self) -> Result<Option<Nanos>> {
+        self.stopwatch.as_ref().map(Stopwatch::read).transpose()
     }
 
     fn finish(&mut self) -> Result<Vec<Segment>> {

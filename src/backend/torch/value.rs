@@ -90,7 +90,7 @@ impl Value {
         unsafe { Self::adopt(build(pointers.as_ptr(), pointers.len())) }
     }
 
-    /// Reads what `torch.save` wrote.
+    /// Reads what `torch.save` wrote, onto the CPU.
     pub fn unpickle(bytes: &[u8]) -> Result<Self> {
         unsafe { Self::adopt(lb_value_unpickle(bytes.as_ptr(), bytes.len())) }
     }

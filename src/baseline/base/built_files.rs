@@ -74,9 +74,7 @@ impl Base<'_> {
     /// likelier to have been generated from them.
     fn lend_ignored_sources(&mut self, recipe: &Recipe) -> Result<()> {
         let revision = self.revision;
-        let is_ignored = |path: &PathBuf| {
-            !self.made.contains(path) && revision.git.ignores(path) && matches!(revision.file(path), Ok(None))
-        };
+        let is_ignored = |path: &PathBuf| !self.made.contains(path) && revision.is_only_local(path);
         for pattern in &recipe.sources {
             let Some(paths) = recipe.matches(pattern).ok().filter(|paths| paths.iter().all(is_ignored)) else {
                 continue;
@@ -95,10 +93,12 @@ impl Base<'_> {
         let moved = self.in_checkout(recipe)?;
         let mut environment = self.runtimes.old_environment(self.revision).for_a_tool();
         // A command that runs Cargo must not build into the work tree's folder.
-        environment.set(
-            "CARGO_TARGET_DIR",
-            environment.get("CARGO_TARGET_DIR").map(|_| self.revision.entry.0.join("cargo").into()),
-        );
+        let own = self.revision.entry.0.join("cargo");
+        for name in ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR"] {
+            environment.set(name, environment.get(name).map(|_| own.clone().into()));
+        }
+        // From Cargo 1.91, this also parts the two where a configuration file names the folder.
+        environment.set("CARGO_BUILD_BUILD_DIR", Some(own.join("{workspace-path-hash}").into()));
         self.finder.builder.in_checkout(&moved, &self.revision.label, environment, self.now.settings.timeout)?;
         self.made.extend(recipe.outputs.iter().cloned());
         Ok(())

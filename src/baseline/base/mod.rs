@@ -36,7 +36,12 @@ impl<'a> Base<'a> {
         let package = package.unwrap_or_else(|| finder.source.folder());
         let read = || Ok(Rc::new(Runtimes::read(revision, &package, &old.folder)));
         let runtimes = revision.runtimes.get(old.folder.clone(), read)?;
-        let about = About { label: revision.label.clone(), notes: old.notes.clone(), ..About::default() };
+        let about = About {
+            label: revision.label.clone(),
+            notes: old.notes.clone(),
+            warnings: revision.warning.iter().cloned().collect(),
+            ..About::default()
+        };
         Ok(Self { finder, revision, old, now, runtimes, made: BTreeSet::new(), about })
     }
 

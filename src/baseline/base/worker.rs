@@ -61,6 +61,7 @@ impl Base<'_> {
             checkout: &revision.checkout()?,
             package: &revision.in_checkout(&self.runtimes.old_package)?,
             environment: self.runtimes.old_environment(revision),
+            is_only_local: &|path| revision.is_only_local(path),
             entry: &revision.entry,
         };
         self.about.warnings.extend(runtime::toolchain_warning(revision));

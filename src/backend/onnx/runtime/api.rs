@@ -79,6 +79,7 @@ functions! {
     125 providers(out: *mut *mut Text, count: *mut c_int);
     126 release_providers(providers: *mut Text, count: c_int);
     130 add_config(options: Handle, key: Text, value: Text);
+    192 has_value(value: Handle, out: *mut c_int);
     204 add_cuda(options: Handle, cuda: Handle);
     205 create_cuda_options(out: *mut Handle);
     206 update_cuda_options(cuda: Handle, keys: *const Text, values: *const Text, count: usize);

@@ -2,7 +2,7 @@
 
 use std::ffi::CString;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::api::{Api, Handle, Release, text};
 use super::library::{Library, VARIABLE};
@@ -18,6 +18,17 @@ pub struct Cuda {
     search_algorithms: Option<bool>,
 }
 
+fn has_driver() -> bool {
+    // SAFETY: the provider has just loaded it, if it is there.
+    unsafe { libloading::Library::new("libcuda.so.1") }.is_ok()
+}
+
+/// CUDA gives one error for no driver and for an old one.
+fn lacks_device(error: &str, has_driver: bool) -> bool {
+    let absent = ["no CUDA-capable device", "invalid device ordinal", "Invalid device ID", "stub library"];
+    !has_driver || absent.iter().any(|phrase| error.contains(phrase))
+}
+
 impl Cuda {
     /// `None` for the CPU.
     pub fn chosen(choice: DeviceChoice) -> Result<Option<Self>> {
@@ -25,7 +36,10 @@ impl Cuda {
         match choice {
             DeviceChoice::Cpu => Ok(None),
             DeviceChoice::Cuda(index) => at(index).map(Some),
-            DeviceChoice::Auto => Ok(at(0).ok()),
+            DeviceChoice::Auto => match at(0) {
+                Err(error) if error.is::<Unavailable>() => Ok(None),
+                found_or_broken => found_or_broken.map(Some),
+            },
             DeviceChoice::Mps => Err(Unavailable("mps is not available: ONNX models run on cpu or cuda".into()).into()),
         }
     }
@@ -42,8 +56,10 @@ impl Cuda {
         }
         // Only a session finds out whether there is a driver and a device.
         let tried = Session::open(synthetic::chain()?.path(), &Options { cuda: Some(self), ..Options::default() });
-        tried.map_err(|error| unavailable(format!("ONNX Runtime's CUDA provider did not start: {error:#}")))?;
-        Ok(self)
+        let Err(error) = tried else { return Ok(self) };
+        let reason = format!("ONNX Runtime's CUDA provider did not start: {error:#}");
+        ensure!(lacks_device(&reason, has_driver()), "cuda:{} cannot be used: {reason}", self.index);
+        Err(unavailable(reason).into())
     }
 
     pub(super) fn add_to(self, api: &'static Api, options: Handle) -> Result<()> {
@@ -64,4 +80,12 @@ impl Cuda {
             api.add_cuda(options, cuda.handle)
         }
     }
+}
+
+#[test]
+fn an_old_driver_is_not_a_missing_device() {
+    let insufficient = "CUDA failure 35: CUDA driver version is insufficient for CUDA runtime version";
+    assert!(lacks_device(insufficient, false) && !lacks_device(insufficient, true));
+    assert!(!lacks_device("libcudnn.so.9: cannot open shared object file", true));
+    assert!(lacks_device("CUDA failure 100: no CUDA-capable device is detected", true));
 }

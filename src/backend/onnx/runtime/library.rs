@@ -8,11 +8,11 @@ use std::process::Command;
 use anyhow::{Context, Result, anyhow, ensure};
 use etcetera::BaseStrategy;
 
+use crate::backend::INSTALL_WHEELS;
+
 /// Names the user's own library, as it does for `ort`.
 pub const VARIABLE: &str = "ORT_DYLIB_PATH";
 const VERSION: &str = "1.32.0";
-/// The library is the same in the wheel for every Python, so the one that runs pip need not have a wheel.
-const WHEEL_FOR_PYTHON: &str = "3.12";
 
 /// The file that ONNX Runtime is loaded from.
 pub struct Library {
@@ -50,7 +50,7 @@ impl Library {
         self.fetch_into(folder).map_err(|cause| {
             anyhow!(
                 "could not fetch ONNX Runtime {VERSION} into {}: {cause:#}\n  \
-                 Check that `python3 -m pip download --no-deps onnxruntime` works and that the disk has room, \
+                 Check that pip or uv reaches its index and that the disk has room, \
                  or set {VARIABLE} to your own libonnxruntime",
                 folder.display()
             )
@@ -73,15 +73,15 @@ impl Library {
     }
 }
 
-/// pip inherits the lock as its input: if it outlives this process, the next fetch waits for it.
+/// The installer inherits the lock as its input: if it outlives this process, the next fetch waits for it.
 fn install(scratch: &Path, lock: File) -> Result<PathBuf> {
-    let wheel = scratch.join("wheel");
-    let mut pip = Command::new("python3");
-    pip.args(["-m", "pip", "install", "--quiet", "--no-compile", "--no-cache-dir", "--no-deps", "--no-input"]);
-    pip.args(["--only-binary", ":all:", "--python-version", WHEEL_FOR_PYTHON, "--ignore-requires-python"]);
-    pip.arg("--target").arg(&wheel).arg(format!("onnxruntime=={VERSION}")).env("TMPDIR", scratch).stdin(lock);
-    let finished = pip.output().context("cannot run python3, whose pip fetches it")?;
-    ensure!(finished.status.success(), "pip failed: {}", String::from_utf8_lossy(&finished.stderr).trim());
+    let (script, wheel) = (scratch.join("install_wheels.py"), scratch.join("wheel"));
+    fs::write(&script, INSTALL_WHEELS)?;
+    let mut installer = Command::new("python3");
+    installer.arg(&script).arg(&wheel).args(["--no-deps", &format!("onnxruntime=={VERSION}")]);
+    let finished = installer.env("TMPDIR", scratch).stdin(lock).output();
+    let finished = finished.context("cannot run python3, which fetches it")?;
+    ensure!(finished.status.success(), "the installer failed: {}", String::from_utf8_lossy(&finished.stderr).trim());
     let library = wheel.join("onnxruntime/capi").join(file_name());
     File::open(&library).and_then(|file| file.sync_all()).context("the wheel has no library for this platform")?;
     Ok(library)

@@ -46,15 +46,27 @@ impl Tensor {
     }
 }
 
+/// `None` for an optional output that is empty, on which most of the runtime's functions crash.
+///
+/// # Safety
+/// `value` is a live value of the runtime's.
+unsafe fn kind_of(api: &Api, value: Handle) -> Result<Option<i32>> {
+    let (mut is_there, mut kind) = (0, 0);
+    unsafe {
+        api.has_value(value, &mut is_there)?;
+        (is_there != 0).then(|| api.value_type(value, &mut kind).map(|()| kind)).transpose()
+    }
+}
+
 /// What is neither numbers nor a sequence of them is opaque.
 ///
 /// # Safety
 /// `value` is a live value of the runtime's.
 pub(super) unsafe fn read(api: &'static Api, value: Handle, detail: Detail) -> Result<Values> {
     let opaque = Values { layout: Operand::Opaque, tensors: Vec::new() };
-    let (mut kind, mut count) = (0, 0);
+    let mut count = 0;
     unsafe {
-        api.value_type(value, &mut kind)?;
+        let Some(kind) = kind_of(api, value)? else { return Ok(Values { layout: Operand::None, ..opaque }) };
         if kind == SEQUENCE {
             api.item_count(value, &mut count)?;
             let allocator = api.allocator()?;
@@ -80,10 +92,9 @@ pub struct View<'a> {
 /// # Safety
 /// `value` is a value of the runtime's that outlives the result.
 pub(super) unsafe fn view<'a>(api: &'static Api, value: Handle) -> Result<Option<View<'a>>> {
-    let (mut kind, mut rank, mut code, mut data) = (0, 0, 0, null_mut());
+    let (mut rank, mut code, mut data) = (0, 0, null_mut());
     unsafe {
-        api.value_type(value, &mut kind)?;
-        if kind != TENSOR {
+        if kind_of(api, value)? != Some(TENSOR) {
             return Ok(None);
         }
         let description = api.own(Release::TensorDescription, |out| api.describe_tensor(value, out))?;

@@ -77,9 +77,9 @@ impl Archive {
         Program::parse(json.as_bytes())
     }
 
-    /// What `torch.save` wrote of the example inputs.
-    pub fn sample_inputs(&mut self) -> Result<Vec<u8>> {
-        self.read(&format!("data/sample_inputs/{}.pt", self.model))
+    /// What `torch.save` wrote of the example inputs, if there were any.
+    pub fn sample_inputs(&mut self) -> Result<Option<Vec<u8>>> {
+        Ok(Some(self.read(&format!("data/sample_inputs/{}.pt", self.model))?).filter(|bytes| !bytes.is_empty()))
     }
 
     /// The parameters, buffers and constants, on the CPU. Tied ones share their memory.

@@ -5,12 +5,14 @@ use std::fmt;
 
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
+use tch::Device;
 
 use super::call_spec::Leaf;
 use super::schema::{Argument, Graph, Range, Size};
 use super::sizes::{Expression, Linear};
 use crate::backend::torch::element::Element;
 use crate::backend::torch::inputs::{Datum, generate};
+use crate::backend::torch::placing::Placer;
 use crate::backend::torch::strides::with_strides;
 use crate::backend::torch::value::Value;
 use crate::model::Operand;
@@ -36,6 +38,8 @@ pub enum Requirement {
         dimensions: Vec<Dimension>,
         /// Those of the example.
         strides: Option<Vec<i64>>,
+        /// Whether it belongs there even if the model is on an accelerator.
+        is_on_cpu: bool,
     },
     Number(Dimension),
     /// Export built this value into the graph.
@@ -104,6 +108,7 @@ impl Requirement {
         graph: &Graph,
         ranges: &HashMap<String, Range>,
         cast: Option<Element>,
+        is_on_cpu: bool,
     ) -> Result<Self> {
         if let Some(size) = input.name().and_then(|name| graph.sym_int_values.get(name)) {
             return Ok(Self::Number(Dimension::new(size, ranges)));
@@ -117,7 +122,7 @@ impl Requirement {
                 let kind = meta.dtype.element()?;
                 let dimensions = meta.sizes.iter().map(|size| Dimension::new(size, ranges)).collect();
                 let strides = meta.strides.iter().map(Size::in_example).collect();
-                Self::Tensor { kind: cast.filter(|_| kind.is_float()).unwrap_or(kind), dimensions, strides }
+                Self::Tensor { kind: cast.filter(|_| kind.is_float()).unwrap_or(kind), dimensions, strides, is_on_cpu }
             }
             Argument::None(_) => Self::Constant(Operand::None),
             Argument::Bool(flag) => Self::Constant(Operand::Bool(*flag)),
@@ -138,7 +143,7 @@ impl Requirement {
     pub fn example(&self) -> Result<Datum> {
         let size = |dimension: &Dimension| dimension.in_example.context("the archive does not give its size");
         Ok(match self {
-            Self::Tensor { kind, dimensions, strides } => {
+            Self::Tensor { kind, dimensions, strides, .. } => {
                 let tensor =
                     generate(&dimensions.iter().map(size).collect::<Result<Vec<_>>>()?, *kind, Contents::Random)?;
                 Datum::Tensor(with_strides(&tensor, strides.as_ref().unwrap_or(&tensor.stride()))?)
@@ -177,9 +182,13 @@ pub fn bind(requirements: &[Requirement], leaves: Vec<Leaf>) -> Result<Value> {
             (Requirement::Number(dimension), Some(Datum::Int(given))) => {
                 sizes.push((dimension, *given, format!("`{name}`")))
             }
-            (Requirement::Tensor { kind, dimensions, .. }, Some(Datum::Tensor(tensor)))
+            (Requirement::Tensor { kind, dimensions, is_on_cpu, .. }, Some(Datum::Tensor(tensor)))
                 if Element::of(tensor) == *kind && tensor.dim() == dimensions.len() =>
             {
+                if *is_on_cpu && tensor.device() != Device::Cpu {
+                    // In place and with all its memory, since a random input is a window on that.
+                    tensor.shallow_clone().f_set_data(&Placer::default().place(tensor, Device::Cpu, None)?)?;
+                }
                 for (axis, (dimension, size)) in dimensions.iter().zip(tensor.size()).enumerate() {
                     sizes.push((dimension, size, format!("dimension {axis} of `{name}`")));
                 }

@@ -31,6 +31,7 @@ use super::device::Device;
 use super::element::Element;
 use super::format::{Declared, Format, Returned, Runner, State};
 use super::inputs::{Datum, ModelInputs};
+use super::placing::Placer;
 use super::value::Value;
 use super::weights;
 use crate::backend::Probe;
@@ -52,7 +53,7 @@ pub const REFERENCE_FORM: &str = "this is the reference form of a quantised mode
      for the fast kernels, compile it with AOTInductor and inductor_configs={\"freezing\": True}, and gate that package with `compiled_from`";
 const NO_WEIGHTS: &str = "the archive has no weights, as after an export on the meta device or with fake tensors, so it runs on seeded values; \
      its outputs mean nothing, and tied weights count twice";
-const NO_INPUTS: &str = "the archive has no example inputs that can be read here, so it runs on seeded values of their shapes; give it `inputs` for others";
+const NO_INPUTS: &str = "the archive has no example inputs that can be read here";
 
 pub struct Exported {
     archive: Archive,
@@ -119,8 +120,7 @@ impl Exported {
         let (mut structure, float_kind) = describe(module, &stored)?;
 
         let cast = setup.dtype.map(Element::from);
-        let devices = module.graph.tensor_values.values().map(|meta| meta.device.kind.as_str());
-        let exported_on = devices.into_iter().find(|kind| *kind != "cpu").unwrap_or("cpu").to_owned();
+        let exported_on = module.graph.exported_on().to_owned();
         let dtype = cast.map(|cast| (float_kind.unwrap_or(Element::FLOAT32), cast));
         let mut compiler = Compiler {
             machine: Interpreter::new()?,
@@ -178,24 +178,21 @@ fn declare_inputs(
     let (graph, specs) = (&program.graph_module.graph, &program.graph_module.signature.input_specs);
     ensure!(graph.inputs.len() == specs.len(), "its graph and its signature disagree on the inputs");
     let mut inputs = Inputs::default();
-    // Tied weights stay tied when they are moved or cast.
-    let mut placed = HashMap::new();
+    let (mut placer, kept_on_cpu) = (Placer::default(), graph.kept_on_cpu());
     for (input, spec) in graph.inputs.iter().zip(specs) {
+        let is_on_cpu = input.name().is_some_and(|name| kept_on_cpu.contains(name));
         let register = match spec {
             InputSpec::Parameter { parameter_name: name } | InputSpec::Buffer { buffer_name: name } => {
                 let tensor = &stored.get(name).with_context(|| format!("the archive lacks `{name}`"))?.tensor;
-                let identity = (tensor.data_ptr(), tensor.size(), tensor.stride());
-                if !placed.contains_key(&identity) {
-                    placed.insert(identity.clone(), weights::place(tensor, device, cast)?);
-                }
-                let register = compiler.machine.constant(&Value::tensor(&placed[&identity])?)?;
-                inputs.buffers.live.insert(name.clone(), placed[&identity].shallow_clone());
+                let placed = placer.place(tensor, if is_on_cpu { tch::Device::Cpu } else { device }, cast)?;
+                let register = compiler.machine.constant(&Value::tensor(&placed)?)?;
+                inputs.buffers.live.insert(name.clone(), placed);
                 compiler.holders.insert(register, holder(name));
                 inputs.stored.insert(name.clone(), register);
                 register
             }
             InputSpec::UserInput {} | InputSpec::ConstantInput {} => {
-                let requirement = Requirement::new(input, graph, &program.range_constraints, cast)?;
+                let requirement = Requirement::new(input, graph, &program.range_constraints, cast, is_on_cpu)?;
                 let register = compiler.machine.variable()?;
                 if !matches!(requirement, Requirement::Constant(_)) {
                     compiler.machine.inputs.push(register);
@@ -241,17 +238,20 @@ fn route_results(program: &Program, results: &[Register], inputs: &Inputs, compi
     Ok(())
 }
 
-fn example_inputs(archive: &mut Archive) -> Option<ModelInputs> {
-    let saved = archive.sample_inputs().and_then(|bytes| Datum::from_value(&Value::unpickle(&bytes)?));
-    let Ok(Datum::List(parts)) = saved else { return None };
-    let Ok([Datum::List(positional), Datum::Dict(keywords)]) = <[Datum; 2]>::try_from(parts) else { return None };
+/// `None` if it was saved without any.
+fn example_inputs(archive: &mut Archive) -> Result<Option<ModelInputs>> {
+    let Some(bytes) = archive.sample_inputs()? else { return Ok(None) };
+    let Datum::List(parts) = Datum::from_value(&Value::unpickle(&bytes)?)? else { bail!("they are not a tuple") };
+    let Ok([Datum::List(positional), Datum::Dict(keywords)]) = <[Datum; 2]>::try_from(parts) else {
+        bail!("they are not arguments and keywords")
+    };
     let keywords = keywords.into_iter().map(|(name, datum)| (Some(name), datum));
-    Some(positional.into_iter().map(|datum| (None, datum)).chain(keywords).collect())
+    Ok(Some(positional.into_iter().map(|datum| (None, datum)).chain(keywords).collect()))
 }
 
-/// `None` unless the file is an archive that has them.
+/// `None` unless the file is an archive that has them. The side that runs it says why it has none.
 pub fn example_inputs_of(path: &Path) -> Option<ModelInputs> {
-    example_inputs(&mut Archive::open(path, 0).ok()?)
+    example_inputs(&mut Archive::open(path, 0).ok()?).ok()?
 }
 
 impl Format for Exported {
@@ -268,16 +268,18 @@ impl Format for Exported {
     }
 
     fn own_inputs(&mut self) -> Result<ModelInputs> {
-        if let Some(saved) = example_inputs(&mut self.archive) {
-            return Ok(saved);
-        }
-        let examples = self.requirements.iter().map(Requirement::example).collect::<Result<_>>().with_context(|| {
-            format!(
-                "the archive has no example inputs that can be read here, so the profile needs `inputs`\n  expects  {}",
-                self.expects()
-            )
-        })?;
-        self.structure.warnings.push(NO_INPUTS.to_owned());
+        let cause = match example_inputs(&mut self.archive) {
+            Ok(Some(saved)) => return Ok(saved),
+            Ok(None) => String::new(),
+            Err(error) => format!(" ({error:#})"),
+        };
+        let examples =
+            self.requirements.iter().map(Requirement::example).collect::<Result<_>>().with_context(|| {
+                format!("{NO_INPUTS}, so the profile needs `inputs`{cause}\n  expects  {}", self.expects())
+            })?;
+        self.structure.warnings.push(format!(
+            "{NO_INPUTS}, so it runs on seeded values of their shapes; give it `inputs` for others{cause}"
+        ));
         self.spec.nest(examples)
     }
 
@@ -327,4 +329,12 @@ impl Format for Exported {
     fn source(&self, _: usize, site: Option<usize>) -> Result<Option<SourceLine>> {
         Ok(site.and_then(|site| frames::of_export(&self.stack_traces[self.sites[site].stack?])))
     }
+}
+
+#[test]
+fn what_a_gpu_export_keeps_on_the_cpu_stays_there() {
+    let fixture =
+        |name| Archive::open(&Path::new("tests/end-to-end/fixtures").join(name), 0).unwrap().program().unwrap();
+    assert_eq!(fixture("gpu.pt2").graph_module.graph.kept_on_cpu(), HashSet::from(["b_scale", "rows"]));
+    assert_eq!(fixture("stack.pt2").graph_module.graph.kept_on_cpu(), HashSet::new());
 }

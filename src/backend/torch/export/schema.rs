@@ -1,7 +1,7 @@
 //! The parts of an archive's JSON that running it needs. PyTorch defines it in
 //! `torch/_export/serde/schema.py`.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context, Result, ensure};
 use indexmap::IndexMap;
@@ -267,6 +267,18 @@ impl Version {
 }
 
 impl Graph {
+    /// The type of device that it was exported for.
+    pub fn exported_on(&self) -> &str {
+        self.tensor_values.values().map(|meta| meta.device.kind.as_str()).find(|kind| *kind != "cpu").unwrap_or("cpu")
+    }
+
+    /// The inputs that a model on an accelerator has on the CPU, such as lengths.
+    pub fn kept_on_cpu(&self) -> HashSet<&str> {
+        let is_mixed = self.exported_on() != "cpu";
+        let is_on_cpu = |name: &&str| self.tensor_values.get(*name).is_some_and(|meta| meta.device.kind == "cpu");
+        self.inputs.iter().filter_map(Argument::name).filter(|name| is_mixed && is_on_cpu(name)).collect()
+    }
+
     /// Those of its subgraphs too.
     pub fn all_nodes(&self) -> Vec<&Node> {
         let mut nodes: Vec<&Node> = self.nodes.iter().collect();

@@ -1,10 +1,9 @@
 //! Part of the build script: compiles the C++ shim, and makes libtorch findable when tests run.
 
 use std::env;
+use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
-
-const SIMULATED_DEVICE: &str = "tests/support/simulated_device.cpp";
 
 pub fn build() {
     println!("cargo:rerun-if-changed=src/backend/torch/shim");
@@ -13,12 +12,13 @@ pub fn build() {
     // A deleted libtorch reruns this script, whose compiler fetches it again.
     println!("cargo:rerun-if-changed={}", lib.display());
 
-    compiler(&lib).file("src/backend/torch/shim/shim.cpp").compile("latency_shim");
-    if Path::new(SIMULATED_DEVICE).exists() {
-        println!("cargo:rerun-if-changed={SIMULATED_DEVICE}");
-        let mut device = compiler(&lib);
-        device.cargo_metadata(false).file(SIMULATED_DEVICE).compile("simulated_device");
-    }
+    let mut compiler = compiler(&lib);
+    compiler.file("src/backend/torch/shim/shim.cpp").compile("latency_shim");
+    // For the one unit test that has C++ of its own.
+    let tool = compiler.get_compiler();
+    let command = std::iter::once(tool.path().as_os_str()).chain(tool.args().iter().map(AsRef::as_ref));
+    let command: Vec<_> = command.map(OsStr::to_string_lossy).collect();
+    println!("cargo:rustc-env=LATENCY_COMPILER={}", command.join("\t"));
     expose_to_tests(&lib);
 }
 
@@ -29,8 +29,8 @@ fn compiler(lib: &Path) -> cc::Build {
     build
         .cpp(true)
         .std("c++20")
-        // The shim runs inside timed code, so it is optimised even in a debug build.
-        .opt_level(2)
+        // The shim runs inside timed code, so it is optimised even in a debug build. Level 2 takes a fifth longer to compile.
+        .opt_level(1)
         .debug(false)
         .warnings(false)
         .define("NDEBUG", None)

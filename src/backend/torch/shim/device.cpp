@@ -1,13 +1,41 @@
 // Devices through libtorch's backend-neutral interfaces, which need no CUDA headers.
 #include <ATen/Context.h>
 #include <c10/core/CachingDeviceAllocator.h>
+#include <c10/core/Event.h>
 #include <c10/core/InferenceMode.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
 #include <torch/version.h>
 
+namespace {
+
+struct WarningKeeper : c10::WarningHandler {
+  std::string kept;
+  void process(const c10::Warning& warning) override { kept += warning.msg(); }
+};
+
+// Events on a device's stream, at the start and at the end of a run's work.
+struct Stopwatch {
+  c10::Stream stream;
+  // Only the backend's default flag gives events that can be timed.
+  c10::Event start{stream.device_type(), c10::EventFlag::BACKEND_DEFAULT};
+  c10::Event end{stream.device_type(), c10::EventFlag::BACKEND_DEFAULT};
+};
+
+}  // namespace
+
 extern "C" {
 
 const char* lb_torch_version() { return TORCH_VERSION; }
+
+// libtorch finds no device for any fault of the driver, and gives the cause only in a warning.
+const char* lb_cuda_count(int32_t* count) {
+  return guarded([&] {
+    WarningKeeper keeper;
+    c10::WarningUtils::WarningHandlerGuard guard(&keeper);
+    *count = at::detail::getCUDAHooks().deviceCount();
+    return lend(keeper.kept);
+  });
+}
 
 void lb_device_select(const IValue* handle) {
   guarded([&] {
@@ -29,6 +57,23 @@ void lb_device_empty_cache(const IValue* handle) {
     auto* allocator = dynamic_cast<c10::DeviceAllocator*>(c10::GetAllocator(handle->toDevice().type()));
     if (allocator && allocator->initialized()) allocator->emptyCache();
   });
+}
+
+Stopwatch* lb_stopwatch_new(const IValue* handle) {
+  return guarded([&] {
+    c10::Device device = handle->toDevice();
+    return new Stopwatch{c10::impl::VirtualGuardImpl(device.type()).getStream(device)};
+  });
+}
+
+void lb_stopwatch_free(Stopwatch* watch) { delete watch; }
+
+void lb_stopwatch_record(Stopwatch* watch, bool at_end) {
+  guarded([&] { (at_end ? watch->end : watch->start).record(watch->stream); });
+}
+
+double lb_stopwatch_milliseconds(const Stopwatch* watch) {
+  return guarded([&] { return watch->start.elapsedTime(watch->end); });
 }
 
 void lb_allow_tf32(bool allow) {

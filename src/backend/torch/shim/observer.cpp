@@ -57,6 +57,8 @@ struct Observer {
   std::vector<std::vector<torch::jit::SourceRange>> stacks;
   // The node of an exported graph that is running.
   int32_t site = -1;
+  // Is shown each tensor that an operator returns, at any depth.
+  std::function<void(const at::Tensor&)> on_output;
   at::CallbackHandle handle_elsewhere = 0;
   std::atomic<bool> called_elsewhere = false;
   std::vector<std::string> signatures;
@@ -197,6 +199,7 @@ void on_return(const at::RecordFunction& function, at::ObserverContext* context)
         observer.producers[tensor.unsafeGetTensorImpl()] = call->index;
       });
     }
+    if (observer.on_output) visit_stored_tensors(outputs_of(function), observer.on_output);
     std::string_view name = function.name();
     bool reads_shape_only = name.starts_with("aten::new_") || name.ends_with("_like");
     if (recorded.reads_random_input && !reads_shape_only) {

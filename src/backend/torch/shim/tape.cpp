@@ -10,6 +10,13 @@ namespace {
 constexpr int32_t kBetweenOperators = -1;
 constexpr int32_t kObserverOverhead = -2;
 
+#ifdef __APPLE__
+// Its CLOCK_MONOTONIC ticks in microseconds.
+constexpr clockid_t kWallClock = CLOCK_UPTIME_RAW;
+#else
+constexpr clockid_t kWallClock = CLOCK_MONOTONIC;
+#endif
+
 // `RawEntry` in src/backend/torch/tape.rs.
 struct TapeEntry {
   int32_t mark;
@@ -63,13 +70,13 @@ class Tape {
     if (segments.empty()) {
       // Only now, or a wait before the first mark would be taken off a segment that did not have it.
       cpu_checked_ = read_clock(CLOCK_THREAD_CPUTIME_ID);
-      return wall_checked_ = read_clock(CLOCK_MONOTONIC);
+      return wall_checked_ = read_clock(kWallClock);
     }
-    int64_t now = read_clock(CLOCK_MONOTONIC);
+    int64_t now = read_clock(kWallClock);
     if (now - segments.back().nanos > kLongSegmentNanos) {
       int64_t cpu = read_clock(CLOCK_THREAD_CPUTIME_ID);
       // Reading that clock can itself be the moment of a preemption.
-      now = read_clock(CLOCK_MONOTONIC);
+      now = read_clock(kWallClock);
       int64_t off_cpu = (now - wall_checked_) - (cpu - cpu_checked_);
       segments.back().off_cpu_nanos = std::clamp<int64_t>(off_cpu, 0, now - segments.back().nanos);
       wall_checked_ = now;

@@ -3,7 +3,9 @@
 #include <ATen/core/ivalue.h>
 #include <ATen/core/jit_type.h>
 #include <ATen/core/Tensor.h>
-#include <torch/csrc/jit/serialization/pickle.h>
+#include <caffe2/serialize/in_memory_adapter.h>
+#include <caffe2/serialize/inline_container.h>
+#include <torch/csrc/jit/serialization/import_read.h>
 
 #include <cmath>
 #include <sstream>
@@ -184,8 +186,12 @@ IValue* lb_value_dict(const IValue* const* items, size_t count) {
   });
 }
 
+// Onto the CPU, whichever device its tensors were saved from.
 IValue* lb_value_unpickle(const char* bytes, size_t size) {
-  return boxed([&] { return torch::jit::pickle_load(std::vector<char>(bytes, bytes + size)); });
+  return boxed([&] {
+    caffe2::serialize::PyTorchStreamReader reader(std::make_shared<caffe2::serialize::MemoryReadAdapter>(bytes, size));
+    return torch::jit::readArchiveAndTensors("data", "", "", std::nullopt, std::nullopt, c10::kCPU, reader);
+  });
 }
 
 const char* lb_value_describe(const IValue* value) {
@@ -201,6 +207,14 @@ IValue* lb_tensor_cast(const at::Tensor* tensor, int32_t type) {
 
 IValue* lb_tensor_reinterpret(const at::Tensor* tensor, int32_t type) {
   return boxed([&] { return tensor->view(c10::ScalarType(type)); });
+}
+
+// All the memory that `tensor` is a view of, as a row of its elements.
+IValue* lb_tensor_storage(const at::Tensor* tensor, int64_t* offset) {
+  return boxed([&] {
+    *offset = tensor->storage_offset();
+    return tensor->as_strided({int64_t(tensor->storage().nbytes() / tensor->itemsize())}, {1}, 0);
+  });
 }
 
 // Hands each tensor within `value` to `take`, which then owns it.

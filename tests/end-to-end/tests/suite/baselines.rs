@@ -62,6 +62,33 @@ fn git_gives_the_model_at_the_merge_base_under_its_old_path() {
 }
 
 #[test]
+fn a_shallow_clone_that_may_hide_the_merge_base_says_so() {
+    let table = format!("[profile.m]\nmodel = 'm.pt'\nbaseline = {{ git = 'origin/main' }}\n{BUDGETS}");
+    let project = Project::on_a_branch(&table, |project| project.copy("stack.scripted.pt", "m.pt"));
+    // `main` goes on from the tip of `work`, and then merges a branch from their first commit.
+    let commits = |count| (0..count).map(|index| format!("commit -q --allow-empty -m {index}"));
+    let steps = |words: &str| words.split(';').map(str::to_owned).collect::<Vec<_>>();
+    let history = steps("branch old").into_iter().chain(commits(1)).chain(steps("checkout -qB main")).chain(commits(4));
+    let merge = steps("checkout -q old;commit -q --allow-empty -m side;checkout -q main;merge -q --no-edit old");
+    history.chain(merge).for_each(|step| drop(project.git(&step)));
+    project.git("clone -q --depth 3 --no-single-branch --no-local --branch work . clone");
+    let run = || project.run(&["--profiles", "clone/profiles.toml"]);
+    run().assert_warning("m", "too shallow to be sure of the merge base");
+    project.git("-C clone fetch -q --unshallow");
+    assert!(!run().assert_green().stdout.contains("shallow"));
+}
+
+#[test]
+fn a_file_of_the_base_goes_through_the_filters_of_a_checkout() {
+    let project = repository(|project| {
+        project.write(".git/info/attributes", "*.pt filter=packed\n");
+        project.git("config filter.packed.clean gzip\t-n");
+        project.git("config filter.packed.smudge gunzip");
+    });
+    assert_eq!(project.run(&["m::"]).case(CASE).verdict, Verdict::Fail);
+}
+
+#[test]
 fn a_routine_at_the_base_is_not_held_to_the_inputs_of_models() {
     let project = repository(|project| {
         let defaults = "[defaults]\ninput_shape = ['rows', 128]\n".to_owned();

@@ -62,6 +62,29 @@ fn an_export_runs_on_its_own_inputs_other_sizes_other_types_and_another_device()
 }
 
 #[test]
+fn an_export_from_a_gpu_runs_on_its_own_inputs_and_keeps_its_views_when_it_is_cast() {
+    let run = traced(&[("gpu.pt2", ""), ("gpu.pt2", "dtype = 'float64'")]).assert_green();
+    // The example has three values that are not zero, and they are written through a view.
+    let outputs: Vec<&str> = run.report.profiles.iter().map(|profile| profile.outputs.as_deref().unwrap()).collect();
+    assert_eq!(outputs, ["[int64 3×2, float32 1×4]", "[int64 3×2, float64 1×4]"]);
+}
+
+#[test]
+fn example_inputs_that_cannot_be_read_are_warned_of_with_the_cause() {
+    let project = Project::new("[profile.m]\nmodel = 'm.pt2'\ntotal.params = '1P'");
+    let mut whole = zip::ZipArchive::new(std::fs::File::open(fixture("stack.pt2")).unwrap()).unwrap();
+    let mut damaged = zip::ZipWriter::new(std::fs::File::create(project.path("m.pt2")).unwrap());
+    for index in 0..whole.len() {
+        let entry = whole.by_index_raw(index).unwrap();
+        if !entry.name().unwrap().contains("sample_inputs") {
+            damaged.raw_copy_file(entry).unwrap();
+        }
+    }
+    damaged.finish().unwrap();
+    project.run(&[]).assert_warning("m", "the archive lacks data/sample_inputs/model.pt");
+}
+
+#[test]
 fn inputs_that_do_not_fit_are_shown_beside_what_is_expected() {
     let tokens = |length, mask| {
         format!("inputs = [{{ shape = [1, {length}], dtype = 'int64' }}, {{ shape = [1, {mask}], dtype = 'int64' }}]")

@@ -127,3 +127,18 @@ fn zoo_pytorch_has_cuda_libraries_that_really_load() {
         project.finish(command.env("LD_LIBRARY_PATH", root().join("zoo/pytorch/lib")).env("CUDA_VISIBLE_DEVICES", ""));
     run.assert_error("m::runs", "the CUDA libraries loaded, but found no NVIDIA driver or no device");
 }
+
+#[test]
+#[ignore = "needs scripts/zoo"]
+fn zoo_pytorch_says_that_a_driver_is_too_old_and_nothing_takes_its_place() {
+    let devices = [("skip", "device = 'cuda'\nif_unavailable = 'skip'"), ("auto", "device = 'auto'")];
+    let project = Project::new(&devices.map(|(name, rest)| profile(name, "stack.pt2", rest)).concat());
+    // It has only its version, which is CUDA 11.4's.
+    project.write("driver.c", "int cuDriverGetVersion(int *version) { *version = 11040; return 0; }");
+    let mut compiler = std::process::Command::new("cc");
+    compiler.args(["-shared", "-fPIC", "driver.c", "-o", "libcuda.so.1"]).current_dir(project.path(""));
+    assert!(compiler.status().unwrap().success());
+    let libraries = std::env::join_paths([project.path(""), root().join("zoo/pytorch/lib")]).unwrap();
+    let run = project.finish(project.command(&[]).env("LD_LIBRARY_PATH", libraries));
+    devices.iter().for_each(|(name, _)| run.assert_error(&format!("{name}::runs"), "too old (found version 11040)"));
+}

@@ -24,7 +24,7 @@ time.sleep(0.3)
 fn project() -> Project {
     let project = Project::new("");
     fs::create_dir(project.path(".cargo")).unwrap();
-    for script in [".cargo/cxx-with-libtorch", ".cargo/fetch_libtorch.py"] {
+    for (script, _) in latency_budget::unstable::LIBTORCH_SCRIPTS {
         fs::copy(root().join(script), project.path(script)).unwrap();
     }
     project.write("pip/__init__.py", "");
@@ -49,6 +49,7 @@ fn compile(project: &Project) -> Command {
     command
         .env("LIBTORCH", project.path(".cargo/libtorch"))
         .env("XDG_CACHE_HOME", project.path("cache"))
+        .env("PYTHONPATH", project.path(""))
         .env("CXX", "echo");
     command
         .env("CARGO_PKG_NAME", "torch-sys")

@@ -56,3 +56,9 @@ fn a_model_is_known_by_its_content_and_may_be_linked_as_a_hubs_cache_does() {
     symlink("../blobs/2", project.path("snapshot/data")).unwrap();
     assert_eq!(project.run(&[]).assert_green().profile("m").format.as_deref(), Some("onnx"));
 }
+
+#[test]
+fn an_optional_output_may_be_empty() {
+    let run = run(&table("m", "empty_optional", "")).assert_green();
+    assert_contains(&run.profile("m").outputs.as_ref().unwrap().to_lowercase(), "none");
+}

@@ -47,7 +47,7 @@ fn a_fetch_that_fails_says_why_and_leaves_no_library() {
     std::fs::set_permissions(project.path("bin/python3"), PermissionsExt::from_mode(0o755)).unwrap();
     let mut command = project.command(&[]);
     command.env_remove("ORT_DYLIB_PATH").env("PATH", project.path("bin")).env("XDG_CACHE_HOME", project.path("home"));
-    project.finish(&mut command).assert_error("m::runs", "pip failed: no route");
+    project.finish(&mut command).assert_error("m::runs", "the installer failed: no route");
     let folder = project.path("home/latency-budget").read_dir().unwrap().next().unwrap().unwrap().path();
     assert_eq!(folder.read_dir().unwrap().map(|it| it.unwrap().file_name()).collect::<Vec<_>>(), ["fetch.lock"]);
 }

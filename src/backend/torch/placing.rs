@@ -1,0 +1,54 @@
+//! Moves and casts tensors so that those which share memory go on sharing it.
+
+use std::collections::HashMap;
+use std::ffi::c_void;
+
+use anyhow::Result;
+use tch::{Device, Tensor};
+
+use super::element::Element;
+use super::ffi::Pointer;
+use super::value::Value;
+use super::weights::place;
+
+unsafe extern "C" {
+    fn lb_tensor_storage(tensor: *const c_void, offset: *mut i64) -> Pointer;
+}
+
+/// It knows a storage by its address, so the tensors that it is given must outlive it.
+#[derive(Default)]
+pub struct Placer {
+    storages: HashMap<(*mut c_void, i32, Device), Tensor>,
+}
+
+impl Placer {
+    /// `cast` applies if it is floating.
+    pub fn place(&mut self, tensor: &Tensor, device: Device, cast: Option<Element>) -> Result<Tensor> {
+        let element = Element::of(tensor);
+        let stays = tensor.device() == device && cast.is_none_or(|cast| cast == element || !element.is_float());
+        if stays || tensor.numel() == 0 {
+            return place(tensor, device, cast);
+        }
+        let mut offset = 0;
+        // SAFETY: the tensor outlives the call, which returns a new value.
+        let storage = unsafe { Value::adopt(lb_tensor_storage(tensor.as_ptr().cast(), &mut offset)) }?.only_tensor()?;
+        let key = (storage.data_ptr(), element.number(), device);
+        if !self.storages.contains_key(&key) {
+            self.storages.insert(key, place(&storage, device, cast)?);
+        }
+        Ok(self.storages[&key].f_as_strided(tensor.size(), tensor.stride(), offset)?)
+    }
+}
+
+#[test]
+fn views_of_one_storage_still_are_once_they_have_moved() {
+    let whole = Tensor::arange(6, (tch::Kind::Float, Device::Cpu)).view([2, 3]);
+    let (row, transposed, apart) = (whole.get(1), whole.tr(), whole.copy());
+    let mut placer = Placer::default();
+    let [mut row, transposed, apart] =
+        [&row, &transposed, &apart].map(|it| placer.place(it, Device::Cpu, Element::named("float64")).unwrap());
+    drop(row.neg_());
+    let values = |tensor: &Tensor| Vec::<f64>::try_from(tensor.reshape([-1])).unwrap();
+    assert_eq!(values(&transposed), [0.0, -3.0, 1.0, -4.0, 2.0, -5.0]);
+    assert_eq!((values(&apart), apart.kind()), (vec![0.0, 1.0, 2.0, 3.0, 4.0, 5.0], tch::Kind::Double));
+}
