@@ -32,6 +32,10 @@ const char* lb_cuda_count(int32_t* count) {
   return guarded([&] {
     WarningKeeper keeper;
     c10::WarningUtils::WarningHandlerGuard guard(&keeper);
+    // libtorch looks for its CUDA library once, at the first question about CUDA or the first seed.
+    TORCH_CHECK(at::detail::getCUDAHooks().hasCUDART(),
+                "the test's `main` used libtorch before the harness loaded its CUDA library, so it has none; "
+                "move those calls into the model's set-up");
     *count = at::detail::getCUDAHooks().deviceCount();
     return lend(keeper.kept);
   });
