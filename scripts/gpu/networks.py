@@ -37,7 +37,8 @@ def resnet(repeats: int = 1) -> nn.Module:
     layers["stem"] = nn.Sequential(*convolution(3, 64, 7, 2), nn.ReLU(True), nn.MaxPool2d(3, 2, 1))
     for index in range(8):
         name = f"block{index}"
-        layers[name] = Residual(*widths[index : index + 2], repeats if name == PLANTED_LAYER else 1)
+        source, target = widths[index : index + 2]
+        layers[name] = Residual(source, target, repeats if name == PLANTED_LAYER else 1)
     layers["head"] = nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(512, 1000))
     return nn.Sequential(layers).eval()
 
