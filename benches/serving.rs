@@ -1,6 +1,6 @@
 //! How true the figures of a served model are. Needs `scripts/zoo llm onnx`.
 //!
-//! `cargo bench --bench serving -- [step] [queue] [p99]`
+//! `cargo bench --features criterion --bench serving -- [step] [queue] [p99]`
 
 mod support;
 

@@ -26,6 +26,7 @@ fn every_profile_in_the_manual_is_valid() {
     for page in [
         "docs/profiles.md",
         "docs/compiled.md",
+        "docs/gpu.md",
         "docs/models.md",
         "docs/onnx.md",
         "docs/pull-requests.md",
