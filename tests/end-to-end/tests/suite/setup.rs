@@ -71,6 +71,15 @@ fn concurrent_builds_fetch_once_and_another_tch_fetches_its_own() {
 }
 
 #[test]
+fn the_cuda_build_stays_chosen_when_tch_changes() {
+    let project = project();
+    fs::create_dir_all(project.path("libtorch-2.11.0-cuda-x86_64/torch")).unwrap();
+    std::os::unix::fs::symlink("../libtorch-2.11.0-cuda-x86_64/torch", project.path(".cargo/libtorch")).unwrap();
+    project.finish(&mut compile(&project)).assert_green();
+    assert_contains(&project.read(".cargo/libtorch/lib/libtorch_cuda.so"), "2.15.0");
+}
+
+#[test]
 fn a_failed_or_interrupted_fetch_leaves_nothing_in_the_way() {
     let project = project();
     project.write("mode", "fail");
