@@ -99,8 +99,9 @@ impl Git {
         let Ok(edges) = fs::read_to_string(self.path(&["rev-parse", "--git-path", "shallow"])?) else {
             return Ok(false);
         };
+        let tips = self.text(&["rev-list", "--no-walk", "--end-of-options", "HEAD", revision, "--"])?;
         let between = self.text(&["rev-list", "--end-of-options", "HEAD", revision, &format!("^{base}"), "--"])?;
-        Ok(edges.lines().any(|edge| between.contains(edge)))
+        Ok(!tips.contains(base) && edges.lines().any(|edge| between.contains(edge)))
     }
 
     /// False outside a repository too.
@@ -160,13 +161,16 @@ impl Git {
     }
 
     /// Writes the content that `find` gave for `path`.
-    pub fn extract(&self, content: &str, path: &Path, destination: &Path) -> Result<()> {
-        // With a checkout's line ends and filters. That of Git LFS follows, since it may not be configured.
+    pub fn extract(&self, commit: &str, content: &str, path: &Path, destination: &Path) -> Result<()> {
+        // With the line ends and filters of a checkout of `commit`. That of Git LFS follows, since it may not be configured.
         let without_lfs = ["filter.lfs.process=", "filter.lfs.smudge=", "filter.lfs.required=false"];
         let mut read = self.command(&without_lfs.map(|setting| ["-c", setting]).concat());
-        finish(
-            read.args(["cat-file", "--filters", "--path"]).arg(path).arg(content).stdout(File::create(destination)?),
-        )?;
+        // The attributes of a link are not those of the file that it leads to.
+        match self.text(&["rev-parse", &format!("{commit}:./{}", path.display())]).is_ok_and(|id| id == content) {
+            true => read.env("GIT_ATTR_SOURCE", commit).args(["cat-file", "--filters", "--path"]).arg(path),
+            false => read.args(["cat-file", "blob"]),
+        };
+        finish(read.arg(content).stdout(File::create(destination)?))?;
         let mut head = Vec::new();
         File::open(destination)?.take(64).read_to_end(&mut head)?;
         if head.starts_with(files::LFS_POINTER) {

@@ -39,7 +39,11 @@ impl Project {
     /// `cargo test --test latency -- `, ready for the harness's flags.
     pub fn harness(&self) -> Command {
         let mut command = cargo();
-        command.current_dir(&self.package).args(["test", "--test", "latency", "--"]);
+        command.current_dir(&self.package).args(["test", "--test", "latency"]);
+        // At a workspace's root, Cargo would take the default members.
+        let manifest = read_toml(&self.package.join("Cargo.toml")).unwrap_or_default();
+        let name = manifest.get("package").and_then(|package| package.get("name")?.as_str());
+        command.args(name.map(|name| format!("--package={name}"))).arg("--");
         command
     }
 

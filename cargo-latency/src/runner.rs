@@ -47,13 +47,15 @@ impl Runner {
         let project = Project::around(&std::env::current_dir().ok()?).ok().filter(|_| !self.origin.is_given())?;
         let manifest = read_toml(&project.package.join("Cargo.toml")).ok()?;
         let has = project.backends().filter(|_| scaffold::test_target(&manifest).is_some())?;
-        // An older release refuses the flag before it gets to `--help`.
-        let knows_the_mode =
-            || project.harness().args([mode, "--help"]).stdout(Stdio::null()).status().is_ok_and(|it| it.success());
+        // An older release refuses the flag before it gets to `--help`, and a `main` of the project's own may ignore both.
+        let knows_the_mode = || {
+            let help = project.harness().args([mode, "--help"]).stderr(Stdio::inherit()).output();
+            help.is_ok_and(|help| String::from_utf8_lossy(&help.stdout).contains("--profiles"))
+        };
         let why_not = if needed.libtorch && !has.libtorch || needed.onnx && !has.onnx {
             "lacks the feature for this format"
         } else if !knows_the_mode() {
-            "does not build, or is from an older release"
+            "does not build, or does not take this release's flags"
         } else {
             return Some(project);
         };

@@ -90,7 +90,7 @@ impl Revision {
         let name = relative.file_name().unwrap_or_default();
         // One content can have several names, and an input is read by its extension.
         let folder = self.entry.folder(Path::new(&content).join(name), |folder| {
-            self.git.extract(&content, &relative, &folder.join(name))
+            self.git.extract(&self.commit, &content, &relative, &folder.join(name))
         })?;
         Ok(Some(folder.join(name)))
     }

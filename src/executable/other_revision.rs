@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::cargo::{Built, Cargo, Order};
 use super::configuration::{as_if_found, configurations_read};
@@ -21,6 +21,8 @@ pub struct OtherRevision<'a> {
     pub environment: Environment,
     /// Whether a file of the work tree is no revision's, and so is for both.
     pub is_only_local: &'a dyn Fn(&Path) -> bool,
+    /// Whether anything in a folder of the work tree differs from it.
+    pub has_changed: &'a dyn Fn(&Path) -> bool,
     /// Holds `checkout`, and takes the target folder.
     pub entry: &'a Entry,
 }
@@ -55,6 +57,21 @@ impl OtherRevision<'_> {
         }
     }
 
+    /// An absolute path leads there, and so does one in a configuration that is only local.
+    fn refuse_the_work_trees_code(&self, built: &Built) -> Result<()> {
+        for package in built.artifacts.iter().filter(|it| it.is_local()).map(|artifact| artifact.package_folder()) {
+            let is_the_work_trees = package.starts_with(self.repository)
+                && !package.starts_with(self.checkout)
+                && package != Path::new(harness_version::SOURCE);
+            ensure!(
+                !(is_the_work_trees && (self.has_changed)(package)),
+                "it would have the work tree's {}, which has changed; give that path in a committed file, and relative to it",
+                package.display()
+            );
+        }
+        Ok(())
+    }
+
     pub(super) fn build(&self, own: &OwnTarget, own_build: &Built, profile: &str, say: fn(&str)) -> Result<Executable> {
         let target_folder = self.entry.folder(format!("cargo-{profile}"), |folder| {
             sharing::copy_dependencies(own_build, self.repository, own.target_folder(), folder)
@@ -79,6 +96,7 @@ impl OtherRevision<'_> {
             .extend(member.targets.iter().filter(|it| order.is_for(it)).flat_map(|it| it.required_features.clone()));
         let announcement = format!("building the worker of {}; later runs reuse it", self.label);
         let built = cargo.build(&Order { features: &features, ..order }, announcement, say)?;
+        self.refuse_the_work_trees_code(&built)?;
 
         let here = std::env::current_dir()?;
         let folder = here.strip_prefix(self.repository).map_or(here.clone(), |within| self.checkout.join(within));

@@ -15,9 +15,10 @@ pub struct Installation {
 }
 
 impl Installation {
-    /// The folder that holds their `.cargo`.
-    pub fn root_of_scripts(&self) -> Option<&Path> {
-        self.folder.ancestors().nth(2).filter(|_| self.is_fetched)
+    /// The folder that holds their `.cargo`, unless the shell names another project's.
+    pub fn root_of_scripts(&self, project: Option<&Project>) -> Option<&Path> {
+        let root = self.folder.ancestors().nth(2).filter(|root| self.folder == root.join(".cargo/libtorch"))?;
+        (self.is_fetched && project?.package.starts_with(root)).then_some(root)
     }
 }
 
@@ -111,7 +112,8 @@ pub fn diagnose(found: Option<&Installation>, project: Option<&Project>) -> Vec<
     let mut diagnoses = vec![("compiler", tool(compiler, &["--version"], "install g++ or clang, with C++20"))];
     diagnoses.extend(found.is_none_or(|libtorch| libtorch.is_fetched).then(|| installer("libtorch")));
     let is_there = found.is_some_and(|libtorch| version_of(&libtorch.folder).is_some());
-    diagnoses.extend(found.and_then(Installation::root_of_scripts).and_then(|root| scripts::diagnose(root, is_there)));
+    diagnoses
+        .extend(found.and_then(|it| it.root_of_scripts(project)).and_then(|root| scripts::diagnose(root, is_there)));
     diagnoses.extend([("libtorch", libtorch(found, project)), ("devices", devices(found))]);
     diagnoses
 }
@@ -120,4 +122,15 @@ pub fn diagnose(found: Option<&Installation>, project: Option<&Project>) -> Vec<
 fn a_driver_before_cuda_13_is_old() {
     assert!(has_old_driver("NVIDIA A10G, 570.133.20; NVIDIA A10G, 570.133.20"));
     assert!(!has_old_driver("NVIDIA H100 80GB HBM3, 580.65.06"));
+}
+
+#[test]
+fn only_a_projects_own_scripts_are_its_to_update() {
+    let project = Project { package: "/app/member".into(), workspace: "/app".into() };
+    let root = |folder: &str| {
+        let found = Installation { folder: folder.into(), chosen_by: String::new(), is_fetched: true };
+        found.root_of_scripts(Some(&project)).map(Path::to_owned)
+    };
+    let roots = ["/app/.cargo/libtorch", "/other/.cargo/libtorch", "/app/tools/libtorch"].map(root);
+    assert_eq!(roots, [Some("/app".into()), None, None]);
 }

@@ -12,7 +12,6 @@ use anyhow::{Context, Result};
 use latency_budget::unstable::INSTALL_WHEELS;
 
 use crate::project::{Project, read_toml};
-use libtorch::Installation;
 
 pub enum Diagnosis {
     Good(String),
@@ -89,7 +88,7 @@ impl Doctor {
         let project = env::current_dir().ok().and_then(|folder| Project::around(&folder).ok());
         if self.update_scripts {
             let found = libtorch::find(project.as_ref());
-            let root = found.as_ref().and_then(Installation::root_of_scripts);
+            let root = found.as_ref().and_then(|it| it.root_of_scripts(project.as_ref()));
             scripts::update(root.context("no scripts of this project's fetch libtorch, so there are none to update")?)?;
         }
         Ok(examine(project))

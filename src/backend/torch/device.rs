@@ -23,7 +23,7 @@ unsafe extern "C" {
 }
 
 const CUDA_LIBRARY: &str = "libtorch_cuda.so";
-const DRIVER_LIBRARY: &str = "libcuda.so";
+const DRIVER_LIBRARY: &str = "libcuda.so.1";
 
 pub struct Device {
     pub name: String,
@@ -79,6 +79,10 @@ impl Device {
 /// `Unavailable` only where there is no such GPU to use. One that is there and does not work is another error.
 fn cuda(index: usize) -> Result<tch::Device> {
     let unavailable = |reason: &str| Err(Unavailable(format!("cuda:{index} is not available: {reason}")).into());
+    let broken = |reason: String| match load_library(Path::new(DRIVER_LIBRARY)) {
+        Ok(()) => bail!("cuda:{index} cannot be used: {reason}"),
+        Err(_) => unavailable("there is no NVIDIA driver"),
+    };
     // The linker drops this library as unneeded, and CUDA then looks absent.
     match load_library(Path::new(CUDA_LIBRARY)).map_err(|error| error.to_string()) {
         Ok(()) => {}
@@ -86,14 +90,16 @@ fn cuda(index: usize) -> Result<tch::Device> {
         Err(error) if error.starts_with(CUDA_LIBRARY) || cfg!(target_os = "macos") => {
             return unavailable("this libtorch is a CPU-only build");
         }
-        Err(error) if error.starts_with(DRIVER_LIBRARY) => return unavailable("there is no NVIDIA driver"),
-        Err(error) => bail!("cuda:{index} cannot be used: libtorch's CUDA libraries did not load: {error}"),
+        Err(error) => return broken(format!("libtorch's CUDA libraries did not load: {error}")),
     }
     let mut count = 0;
     // SAFETY: the string is read at once.
-    let warning = unsafe { lent(lb_cuda_count(&mut count)) }?;
+    let warning = match unsafe { lent(lb_cuda_count(&mut count)) } {
+        Ok(warning) => warning,
+        Err(error) => return broken(error.to_string()),
+    };
     match count as usize {
-        0 if !warning.is_empty() => bail!("cuda:{index} cannot be used: {warning}"),
+        0 if !warning.is_empty() => broken(warning),
         0 => unavailable("the CUDA libraries loaded, but found no NVIDIA driver or no device"),
         count if index >= count => unavailable(&format!("the last device is cuda:{}", count - 1)),
         _ => Ok(tch::Device::Cuda(index)),

@@ -62,6 +62,7 @@ impl Base<'_> {
             package: &revision.in_checkout(&self.runtimes.old_package)?,
             environment: self.runtimes.old_environment(revision),
             is_only_local: &|path| revision.is_only_local(path),
+            has_changed: &|folder| revision.changes.iter().any(|(path, _)| path.starts_with(folder)),
             entry: &revision.entry,
         };
         self.about.warnings.extend(runtime::toolchain_warning(revision));

@@ -30,7 +30,8 @@ const char* lb_torch_version() { return TORCH_VERSION; }
 // libtorch finds no device for any fault of the driver, and gives the cause only in a warning.
 const char* lb_cuda_count(int32_t* count) {
   return guarded([&] {
-    WarningKeeper keeper;
+    // It warns only once in a process.
+    static WarningKeeper keeper;
     c10::WarningUtils::WarningHandlerGuard guard(&keeper);
     // libtorch looks for its CUDA library once, at the first question about CUDA or the first seed.
     TORCH_CHECK(at::detail::getCUDAHooks().hasCUDART(),

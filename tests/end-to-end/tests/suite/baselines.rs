@@ -74,6 +74,11 @@ fn a_shallow_clone_that_may_hide_the_merge_base_says_so() {
     project.git("clone -q --depth 3 --no-single-branch --no-local --branch work . clone");
     let run = || project.run(&["--profiles", "clone/profiles.toml"]);
     run().assert_warning("m", "too shallow to be sure of the merge base");
+    // No merge base is later than a branch's tip.
+    project.git("-C clone checkout -q origin/main");
+    project.git("-C clone update-ref refs/remotes/origin/main HEAD^2");
+    assert!(!run().assert_green().stdout.contains("shallow"));
+    project.git("-C clone checkout -q work");
     project.git("-C clone fetch -q --unshallow");
     assert!(!run().assert_green().stdout.contains("shallow"));
 }
@@ -86,6 +91,18 @@ fn a_file_of_the_base_goes_through_the_filters_of_a_checkout() {
         project.git("config filter.packed.smudge gunzip");
     });
     assert_eq!(project.run(&["m::"]).case(CASE).verdict, Verdict::Fail);
+}
+
+#[test]
+fn a_file_behind_a_link_is_not_converted_by_the_links_name() {
+    let table = format!("[profile.m]\nmodel = 'current'\nbaseline = {{ git = 'main' }}\n{BUDGETS}");
+    let project = Project::on_a_branch(&table, |project| {
+        project.write(".gitattributes", "* text eol=crlf\n*.pt binary\n");
+        project.copy("stack.scripted.pt", "m.pt");
+        std::os::unix::fs::symlink("m.pt", project.path("current")).unwrap();
+    });
+    project.copy("stack_heavy.scripted.pt", "m.pt");
+    assert_eq!(project.run(&[]).case(CASE).verdict, Verdict::Fail);
 }
 
 #[test]

@@ -132,7 +132,11 @@ fn zoo_pytorch_has_cuda_libraries_that_really_load() {
 #[ignore = "needs scripts/zoo"]
 fn zoo_pytorch_says_that_a_driver_is_too_old_and_nothing_takes_its_place() {
     let devices = [("skip", "device = 'cuda'\nif_unavailable = 'skip'"), ("auto", "device = 'auto'")];
-    let project = Project::new(&devices.map(|(name, rest)| profile(name, "stack.pt2", rest)).concat());
+    // The harness itself asks about a profile that builds, and more than once.
+    let build =
+        format!("build = {{ command = 'cp \"{}\" m.pt2', sources = ['driver.c'] }}", fixture("stack.pt2").display());
+    let built = format!("[profile.built]\nmodel = 'm.pt2'\n{build}\ntotal = '1s'\n{}", devices[0].1);
+    let project = Project::new(&(devices.map(|(name, rest)| profile(name, "stack.pt2", rest)).concat() + &built));
     // It has only its version, which is CUDA 11.4's.
     project.write("driver.c", "int cuDriverGetVersion(int *version) { *version = 11040; return 0; }");
     let mut compiler = std::process::Command::new("cc");
@@ -140,5 +144,7 @@ fn zoo_pytorch_says_that_a_driver_is_too_old_and_nothing_takes_its_place() {
     assert!(compiler.status().unwrap().success());
     let libraries = std::env::join_paths([project.path(""), root().join("zoo/pytorch/lib")]).unwrap();
     let run = project.finish(project.command(&[]).env("LD_LIBRARY_PATH", libraries));
-    devices.iter().for_each(|(name, _)| run.assert_error(&format!("{name}::runs"), "too old (found version 11040)"));
+    for case in ["skip::runs", "auto::runs", "built::total::p50"] {
+        run.assert_error(case, "too old (found version 11040)");
+    }
 }
