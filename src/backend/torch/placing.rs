@@ -1,6 +1,6 @@
 //! Moves and casts tensors so that those which share memory go on sharing it.
 
-use std::collections::HashMap;
+use std::collections::hash_map::{Entry, HashMap};
 use std::ffi::c_void;
 
 use anyhow::Result;
@@ -32,11 +32,11 @@ impl Placer {
         let mut offset = 0;
         // SAFETY: the tensor outlives the call, which returns a new value.
         let storage = unsafe { Value::adopt(lb_tensor_storage(tensor.as_ptr().cast(), &mut offset)) }?.only_tensor()?;
-        let key = (storage.data_ptr(), element.number(), device);
-        if !self.storages.contains_key(&key) {
-            self.storages.insert(key, place(&storage, device, cast)?);
-        }
-        Ok(self.storages[&key].f_as_strided(tensor.size(), tensor.stride(), offset)?)
+        let placed = match self.storages.entry((storage.data_ptr(), element.number(), device)) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => new.insert(place(&storage, device, cast)?),
+        };
+        Ok(placed.f_as_strided(tensor.size(), tensor.stride(), offset)?)
     }
 }
 
