@@ -62,6 +62,12 @@ fn tenfold() {
     println!("one layer ten times heavier: green {}, not passing {:?}", outcome.green, others.collect::<Vec<_>>());
 }
 
+/// Pairs run in forks of the workers.
+fn descendants(process: &str) -> Vec<String> {
+    let children = std::fs::read_to_string(format!("/proc/{process}/task/{process}/children")).unwrap_or_default();
+    children.split_whitespace().flat_map(|child| descendants(child).into_iter().chain([child.to_owned()])).collect()
+}
+
 /// The time, and the peak megabytes of the harness and of its largest worker.
 fn watch(mut command: Command) -> (Duration, f64, f64) {
     let peak = |process: &str| {
@@ -82,8 +88,7 @@ fn watch(mut command: Command) -> (Duration, f64, f64) {
     let (id, mut harness, mut worker) = (child.id().to_string(), 0.0_f64, 0.0_f64);
     while child.try_wait().unwrap().is_none() {
         harness = harness.max(peak(&id).unwrap_or(0.0));
-        let workers = std::fs::read_to_string(format!("/proc/{id}/task/{id}/children")).unwrap_or_default();
-        worker = workers.split_whitespace().filter_map(peak).fold(worker, f64::max);
+        worker = descendants(&id).iter().filter_map(|it| peak(it)).fold(worker, f64::max);
         std::thread::sleep(Duration::from_millis(5));
     }
     (start.elapsed(), harness, worker)
