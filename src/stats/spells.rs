@@ -53,6 +53,12 @@ pub(super) fn spell_met_within(runs: usize, part: f64, risk: f64) -> f64 {
     part / (1.0 - risk.powf(1.0 / runs as f64))
 }
 
+/// The longest assumed spell at which `bounds` leaves out the two outermost runs, so that no lone one sets a bound.
+pub(super) fn spell_bounded_within(runs: usize, part: f64, risk: f64) -> f64 {
+    let stray = (part.sqrt().asin() - (2.0 / runs as f64).min(part).sqrt().asin()).sin().powi(2);
+    (runs as f64 * stray / -(risk / FOR_THE_LOOKS).ln()).max(1.0)
+}
+
 /// The length of the spells on either side of `threshold`. Where the part f of n runs is beyond it,
 /// a two-state chain crosses it about 2 n f (1 − f) / τ times.
 fn measured_spell(stretches: &[Vec<f64>], threshold: f64, assumed: f64) -> f64 {

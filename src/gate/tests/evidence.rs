@@ -96,6 +96,20 @@ fn a_verdict_that_was_cut_short_says_so() {
 }
 
 #[test]
+fn one_stall_does_not_hold_up_a_verdict_that_was_cut_short() {
+    let run = |when: When| match when.call {
+        _ if when.baseline => slowed(3.0),
+        100 | 101 => slowed(20.0),
+        _ => slowed(0.1),
+    };
+    for limit in ["max_time = '10s'", "samples = 300"] {
+        let checked = noisy(run).check(&format!("{BASELINE}\ntotal.slowdown = '200%'\n{limit}"));
+        assert_eq!(verdicts(&checked), [Pass], "{}", checked.cases[0].message);
+        assert!(warnings(&checked).contains("rule out slow spells"), "{}", warnings(&checked));
+    }
+}
+
+#[test]
 fn a_model_that_slows_with_every_call_is_followed_until_it_crosses_its_limit() {
     let growing = || noisy(|when| slowed(1.0 + when.call as f64 / 500.0));
     let checked = growing().check("total = '20ms'");

@@ -181,7 +181,7 @@ fn a_baseline_that_cannot_say_anything_gets_a_warning() {
     };
     let run = run(&(against("itself", model, BUDGETS)
         + &against("unused", "stack.pt2", "input_shape = [128, 128]\ntotal.macs = '1G'")
-        + &against("cast", "stack_heavy.scripted.pt", &format!("dtype = 'float64'\n{BUDGETS}"))))
+        + &against("cast", "stack_heavy.scripted.pt", &format!("dtype = 'float64'\nsamples = 40\n{BUDGETS}"))))
     .assert_green();
     run.assert_warning("itself", "names the model itself");
     run.assert_warning("unused", "no budget that uses one");
