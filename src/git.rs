@@ -99,9 +99,11 @@ impl Git {
         let Ok(edges) = fs::read_to_string(self.path(&["rev-parse", "--git-path", "shallow"])?) else {
             return Ok(false);
         };
-        let tips = self.text(&["rev-list", "--no-walk", "--end-of-options", "HEAD", revision, "--"])?;
+        if self.text(&["rev-list", "--no-walk", "--end-of-options", "HEAD", revision, "--"])?.contains(base) {
+            return Ok(false);
+        }
         let between = self.text(&["rev-list", "--end-of-options", "HEAD", revision, &format!("^{base}"), "--"])?;
-        Ok(!tips.contains(base) && edges.lines().any(|edge| between.contains(edge)))
+        Ok(edges.lines().any(|edge| between.contains(edge)))
     }
 
     /// False outside a repository too.

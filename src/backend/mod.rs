@@ -9,6 +9,8 @@ mod baton;
 #[cfg(any(feature = "libtorch", feature = "onnx"))]
 mod draws;
 #[cfg(any(feature = "libtorch", feature = "onnx"))]
+mod driver;
+#[cfg(any(feature = "libtorch", feature = "onnx"))]
 mod frames;
 mod marks;
 mod model;

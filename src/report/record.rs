@@ -1,6 +1,9 @@
 //! What every struct of `report.json` has: its derives, and no `null` for a field that is `None`.
 //! serde_with does the latter too, and adds a twentieth to the build of the dependencies.
 
+/// An `Option` that stays in the file, as `null`.
+pub type Nullable<T> = Option<T>;
+
 macro_rules! records {
     ($($(#[$attribute:meta])* pub struct $name:ident { $($fields:tt)* })*) => {
         $(records!(@fields [$(#[$attribute])* pub struct $name] [] $($fields)*);)*

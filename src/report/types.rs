@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::record::records;
+use super::record::{Nullable, records};
 use super::scenarios::{ByInput, ByPosition, Load};
 use crate::profile::Subject;
 
@@ -32,8 +32,7 @@ records! {
     /// A machine and the software on it.
     pub struct Machine {
         /// What `--machine` named.
-        // With its whole path, `records!` leaves it in the file as null.
-        pub label: std::option::Option<String>,
+        pub label: Nullable<String>,
         /// The processor's model.
         pub cpu: String,
         /// The version of libtorch, or empty in a build without it.

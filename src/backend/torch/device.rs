@@ -8,6 +8,7 @@ use anyhow::{Result, bail};
 use super::ffi::{Owned, Pointer, checked, lent};
 use super::libraries::load_library;
 use super::value::Value;
+use crate::backend::driver::has_nvidia_driver;
 use crate::backend::{Unavailable, run_warnings};
 use crate::profile::{DeviceChoice, Setup};
 
@@ -23,7 +24,6 @@ unsafe extern "C" {
 }
 
 const CUDA_LIBRARY: &str = "libtorch_cuda.so";
-const DRIVER_LIBRARY: &str = "libcuda.so.1";
 
 pub struct Device {
     pub name: String,
@@ -79,9 +79,9 @@ impl Device {
 /// `Unavailable` only where there is no such GPU to use. One that is there and does not work is another error.
 fn cuda(index: usize) -> Result<tch::Device> {
     let unavailable = |reason: &str| Err(Unavailable(format!("cuda:{index} is not available: {reason}")).into());
-    let broken = |reason: String| match load_library(Path::new(DRIVER_LIBRARY)) {
-        Ok(()) => bail!("cuda:{index} cannot be used: {reason}"),
-        Err(_) => unavailable("there is no NVIDIA driver"),
+    let broken = |reason: String| match has_nvidia_driver() {
+        true => bail!("cuda:{index} cannot be used: {reason}"),
+        false => unavailable("there is no NVIDIA driver"),
     };
     // The linker drops this library as unneeded, and CUDA then looks absent.
     match load_library(Path::new(CUDA_LIBRARY)).map_err(|error| error.to_string()) {

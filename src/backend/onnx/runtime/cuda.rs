@@ -8,6 +8,7 @@ use super::api::{Api, Handle, Release, text};
 use super::library::{Library, VARIABLE};
 use super::session::{Options, Session};
 use crate::backend::Unavailable;
+use crate::backend::driver::has_nvidia_driver;
 use crate::backend::onnx::synthetic;
 use crate::profile::{DeviceChoice, Setup};
 
@@ -16,11 +17,6 @@ pub struct Cuda {
     pub index: usize,
     tf32: Option<bool>,
     search_algorithms: Option<bool>,
-}
-
-fn has_driver() -> bool {
-    // SAFETY: the provider has just loaded it, if it is there.
-    unsafe { libloading::Library::new("libcuda.so.1") }.is_ok()
 }
 
 /// CUDA gives one error for no driver and for an old one.
@@ -58,7 +54,7 @@ impl Cuda {
         let tried = Session::open(synthetic::chain()?.path(), &Options { cuda: Some(self), ..Options::default() });
         let Err(error) = tried else { return Ok(self) };
         let reason = format!("ONNX Runtime's CUDA provider did not start: {error:#}");
-        ensure!(lacks_device(&reason, has_driver()), "cuda:{} cannot be used: {reason}", self.index);
+        ensure!(lacks_device(&reason, has_nvidia_driver()), "cuda:{} cannot be used: {reason}", self.index);
         Err(unavailable(reason).into())
     }
 
