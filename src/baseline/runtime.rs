@@ -140,6 +140,8 @@ impl Runtimes {
                 environment.set(name, Some(copy.map_or_else(|| variable.value.clone(), OsString::from)));
             }
         }
+        // The script that fetches the base's own takes the CUDA build if this is one.
+        environment.set("LATENCY_LIBTORCH_OF_WORK_TREE", std::env::var_os("LIBTORCH").filter(|_| !same_libtorch));
         environment
     }
 }

@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::readings::Loaded;
 use super::{Launcher, Side, Threading, Worker};
+use crate::profile::DeviceChoice;
 
 /// A worker that has loaded its side.
 pub struct Ready<'a> {
@@ -35,6 +36,16 @@ pub fn in_turn<Item, Answer>(
     let mut answers: Vec<Answer> = sides.into_iter().map(|(index, side)| act(index, side)).collect();
     answers.rotate_right(first);
     answers
+}
+
+/// A side whose runtime lacks the GPU would be so slow that any change to the other passed.
+pub fn have_chosen_alike(sides: &[Side], workers: [&Ready; 2]) -> Result<()> {
+    let [model, baseline] = workers.map(|it| &it.loaded.device);
+    ensure!(
+        model == baseline || sides.iter().any(|side| side.setup.device != DeviceChoice::Auto),
+        "`auto` chose {baseline} for it and {model} for the model; give both runtimes that device, or name one in `device`"
+    );
+    Ok(())
 }
 
 /// The sides start together, since linking a runtime takes a while. They load together too, unless

@@ -57,6 +57,8 @@ pub struct ScriptedMachine {
     pub start: Duration,
     pub threading: Threading,
     pub has_neighbours: bool,
+    /// The model's, and the baseline's.
+    pub devices: [&'static str; 2],
     clock: Cell<Duration>,
     /// For each worker, whether it is the baseline's.
     pub started: RefCell<Vec<bool>>,
@@ -87,6 +89,7 @@ impl ScriptedMachine {
             start: Duration::from_millis(500),
             threading: Threading::Single,
             has_neighbours: false,
+            devices: ["cpu"; 2],
             clock: Cell::default(),
             started: RefCell::default(),
             runs: RefCell::default(),
@@ -213,7 +216,7 @@ impl Worker for ScriptedWorker<'_> {
         ensure!(!is_empty, "it is empty");
         self.machine.first_runs.update(|runs| runs + usize::from(time_first_run));
         Ok(Loaded {
-            device: "cpu".into(),
+            device: self.machine.devices[usize::from(self.baseline)].into(),
             threads: 1,
             threading: self.machine.threading,
             workload: Workload { number: 1, build: "2.15.0".into(), threads: Some(1) },

@@ -88,6 +88,18 @@ fn a_comparison_that_is_slow_to_start_has_processes_enough_to_pass() {
 }
 
 #[test]
+fn a_baseline_that_fell_back_to_the_cpu_passes_nothing() {
+    let check = |devices| {
+        let mut script = noisy(|when| slowed(if when.baseline { 10.0 } else { 1.0 }));
+        script.devices = devices;
+        script.check(&format!("{BASELINE}\ndevice = 'auto'\ntotal.slowdown = '3%'"))
+    };
+    assert_eq!(verdicts(&check(["cuda:0"; 2])), [Pass]);
+    let case = &check(["cuda:0", "cpu"]).cases[0];
+    assert!(case.failed && case.message.contains("`auto` chose cpu for it and cuda:0 for"), "{}", case.message);
+}
+
+#[test]
 fn a_verdict_that_was_cut_short_says_so() {
     let checked = noisy(|_| STEADY).check("total.latency.p95 = '50ms'\nmax_time = '3s'");
     assert_eq!(verdicts(&checked), [Pass]);

@@ -13,7 +13,7 @@ pub use under_load::Overloaded;
 use super::demand::{Demands, Quota};
 use super::inspections::{Inspected, inspect};
 use super::interleave::{CACHE_SENSITIVE, Handover, LONG_RUN, Lane, Rota, Runner, interleave, of_side, slice_for};
-use super::launch::{FirstRun, Ready, in_turn, launch};
+use super::launch::{FirstRun, Ready, have_chosen_alike, in_turn, launch};
 use super::load::Queue;
 use super::readings::Batch;
 use super::samples::ProcessSamples;
@@ -68,6 +68,7 @@ impl<'a> Measurement<'a> {
         let mut costliest = vec![variant];
         let baseline = launched.next().map(|baseline| {
             let inspected = baseline
+                .and_then(|ready| have_chosen_alike(&sides, [&workers[0], &ready]).map(|()| ready))
                 .and_then(|mut ready| inspect(&mut ready, &sides[1], settings).inspect(|_| workers.push(ready)));
             inspected
                 .inspect(|it| costliest.push(it.variant))

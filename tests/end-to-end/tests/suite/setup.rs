@@ -71,12 +71,17 @@ fn concurrent_builds_fetch_once_and_another_tch_fetches_its_own() {
 }
 
 #[test]
-fn the_cuda_build_stays_chosen_when_tch_changes() {
-    let project = project();
-    fs::create_dir_all(project.path("libtorch-2.11.0-cuda-x86_64/torch")).unwrap();
-    std::os::unix::fs::symlink("../libtorch-2.11.0-cuda-x86_64/torch", project.path(".cargo/libtorch")).unwrap();
-    project.finish(&mut compile(&project)).assert_green();
-    assert_contains(&project.read(".cargo/libtorch/lib/libtorch_cuda.so"), "2.15.0");
+fn the_cuda_build_stays_chosen_when_tch_changes_and_for_the_base() {
+    let (work_tree, base) = (project(), project());
+    let link = work_tree.path(".cargo/libtorch");
+    fs::create_dir_all(work_tree.path("libtorch-2.11.0-cuda-x86_64/torch")).unwrap();
+    std::os::unix::fs::symlink("../libtorch-2.11.0-cuda-x86_64/torch", &link).unwrap();
+    work_tree.finish(&mut compile(&work_tree)).assert_green();
+    assert_contains(&work_tree.read(".cargo/libtorch/lib/libtorch_cuda.so"), "2.15.0");
+
+    needs(&base, "2.11.0");
+    base.finish(compile(&base).env("LATENCY_LIBTORCH_OF_WORK_TREE", link)).assert_green();
+    assert_contains(&base.read(".cargo/libtorch/lib/libtorch_cuda.so"), "2.11.0");
 }
 
 #[test]
