@@ -16,6 +16,10 @@ fn harness() -> Harness {
 }
 
 fn main() -> ExitCode {
+    #[cfg(feature = "libtorch")]
+    if std::env::var_os("SEED_IN_MAIN").is_some() {
+        latency_budget::tch::manual_seed(0);
+    }
     let Ok(profile) = std::env::var("MEASURE_FROM_A_PROGRAM") else { return harness().run() };
     let report = harness().measure("profiles.toml", &profile).unwrap();
     println!(

@@ -94,6 +94,18 @@ fn a_file_of_the_base_goes_through_the_filters_of_a_checkout() {
 }
 
 #[test]
+#[ignore = "needs git 2.40"]
+fn a_file_of_the_base_is_read_with_the_attributes_that_it_had_there() {
+    let project = repository(|project| {
+        project.write(".gitattributes", "*.pt filter=packed\n");
+        project.git("config filter.packed.clean gzip\t-n");
+        project.git("config filter.packed.smudge gunzip");
+    });
+    project.git("rm -q .gitattributes");
+    assert_eq!(project.run(&["m::"]).case(CASE).verdict, Verdict::Fail);
+}
+
+#[test]
 fn a_file_behind_a_link_is_not_converted_by_the_links_name() {
     let table = format!("[profile.m]\nmodel = 'current'\nbaseline = {{ git = 'main' }}\n{BUDGETS}");
     let project = Project::on_a_branch(&table, |project| {
@@ -142,7 +154,8 @@ fn git_reads_through_lfs() {
 
 #[test]
 fn a_folder_serves_the_same_relative_path_or_fails() {
-    let project = Project::new(&format!("[profile.m]\nmodel = 'models/m.pt'\n{BUDGETS}total.macs = '1G'"));
+    let project =
+        Project::new(&format!("[profile.m]\nmodel = 'models/m.pt'\nsamples = 40\n{BUDGETS}total.macs = '1G'"));
     project.copy("stack.scripted.pt", "models/m.pt");
     project.run(&["--baseline-dir", "base"]).assert_error(CASE, "the baseline base/models/m.pt does not exist");
     project.run(&["--baseline-dir", "."]).assert_error(CASE, "leads to the model itself");

@@ -21,6 +21,8 @@ mod culprits;
 #[cfg(feature = "libtorch")]
 mod differences;
 #[cfg(feature = "libtorch")]
+mod drivers;
+#[cfg(feature = "libtorch")]
 mod faults;
 #[cfg(feature = "libtorch")]
 mod inputs;

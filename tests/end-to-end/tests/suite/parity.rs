@@ -117,34 +117,3 @@ fn zoo_detector_is_gated_layer_by_layer_with_custom_operators() {
     );
     run.assert_warning("m::batch_2", "depends on its input's values");
 }
-
-#[test]
-#[ignore = "needs scripts/zoo"]
-fn zoo_pytorch_has_cuda_libraries_that_really_load() {
-    let project = Project::new(&profile("m", "stack.pt2", "device = 'cuda'"));
-    let mut command = project.command(&[]);
-    let run =
-        project.finish(command.env("LD_LIBRARY_PATH", root().join("zoo/pytorch/lib")).env("CUDA_VISIBLE_DEVICES", ""));
-    run.assert_error("m::runs", "the CUDA libraries loaded, but found no NVIDIA driver or no device");
-}
-
-#[test]
-#[ignore = "needs scripts/zoo"]
-fn zoo_pytorch_says_that_a_driver_is_too_old_and_nothing_takes_its_place() {
-    let devices = [("skip", "device = 'cuda'\nif_unavailable = 'skip'"), ("auto", "device = 'auto'")];
-    // The harness itself asks about a profile that builds, and more than once.
-    let build =
-        format!("build = {{ command = 'cp \"{}\" m.pt2', sources = ['driver.c'] }}", fixture("stack.pt2").display());
-    let built = format!("[profile.built]\nmodel = 'm.pt2'\n{build}\ntotal = '1s'\n{}", devices[0].1);
-    let project = Project::new(&(devices.map(|(name, rest)| profile(name, "stack.pt2", rest)).concat() + &built));
-    // It has only its version, which is CUDA 11.4's.
-    project.write("driver.c", "int cuDriverGetVersion(int *version) { *version = 11040; return 0; }");
-    let mut compiler = std::process::Command::new("cc");
-    compiler.args(["-shared", "-fPIC", "driver.c", "-o", "libcuda.so.1"]).current_dir(project.path(""));
-    assert!(compiler.status().unwrap().success());
-    let libraries = std::env::join_paths([project.path(""), root().join("zoo/pytorch/lib")]).unwrap();
-    let run = project.finish(project.command(&[]).env("LD_LIBRARY_PATH", libraries));
-    for case in ["skip::runs", "auto::runs", "built::total::p50"] {
-        run.assert_error(case, "too old (found version 11040)");
-    }
-}
