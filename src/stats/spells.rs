@@ -26,6 +26,8 @@ const SPELLS_THAT_HALVE_IT: f64 = 6.0;
 const FOR_THE_LOOKS: f64 = 20.0;
 /// Taken off τ, since runs that are nearly independent have their own, closer bound.
 const INDEPENDENT: f64 = 0.8;
+/// One stall can end in the run after the one that it began in.
+const RUNS_IN_A_STALL: usize = 2;
 
 /// τ: the runs that a spell is assumed to last, for a model whose runs take `call`.
 pub fn assumed_spell(statistic: Statistic, call: Duration) -> f64 {
@@ -53,10 +55,12 @@ pub(super) fn spell_met_within(runs: usize, part: f64, risk: f64) -> f64 {
     part / (1.0 - risk.powf(1.0 / runs as f64))
 }
 
-/// The longest assumed spell at which `bounds` leaves out the two outermost runs, so that no lone one sets a bound.
-pub(super) fn spell_bounded_within(runs: usize, part: f64, risk: f64) -> f64 {
-    let stray = (part.sqrt().asin() - (2.0 / runs as f64).min(part).sqrt().asin()).sin().powi(2);
-    (runs as f64 * stray / -(risk / FOR_THE_LOOKS).ln()).max(1.0)
+/// Whether some runs are on the other side of `ceiling` than the estimate, and never enough in a row for a spell.
+/// With just the runs to meet a spell, a percentile's bound is its outermost run, which one stall would then set.
+pub(super) fn are_stalls(processes: &[Vec<f64>], ceiling: f64, is_beyond: bool) -> bool {
+    let runs = processes.concat();
+    let longest = runs.split(|run| (*run > ceiling) == is_beyond).map(<[f64]>::len).max();
+    longest.is_some_and(|longest| (1..=RUNS_IN_A_STALL).contains(&longest))
 }
 
 /// The length of the spells on either side of `threshold`. Where the part f of n runs is beyond it,

@@ -97,19 +97,16 @@ impl Check {
         let hidden = spells::hidden_part(statistic, estimate, ceiling);
         let spell_risk = terms.spell_risks[usize::from(!is_beyond)];
         let for_spells = spells::runs_to_meet(hidden, self.spell, spell_risk);
-        let is_cut_short = terms.is_last && runs < for_spells;
-        let mut spell = if is_cut_short { spells::spell_met_within(runs, hidden, spell_risk) } else { self.spell };
+        let shorter_spell =
+            (terms.is_last && runs < for_spells).then(|| spells::spell_met_within(runs, hidden, spell_risk));
         let for_a_bound =
             if noise.once_per_process { 1 } else { statistic.clustered_runs_needed(terms.risk, noise.cluster) };
         let lacks_runs = runs < for_spells && !terms.is_last;
         // Step 10: spells that were seen widen both sides.
-        let bounds = |spell| spells::bounds(processes, statistic, ceiling, spell, terms.spell_risks);
-        let [mut spell_lower, mut spell_upper] = bounds(spell);
-        // With just the runs for step 9, a percentile's bound is its outermost run. One stall would then end it undecided.
-        if terms.is_last && statistic != Statistic::Mean && (spell_lower..spell_upper).contains(&ceiling) {
-            spell = spell.min(spells::spell_bounded_within(runs, hidden, spell_risk));
-            [spell_lower, spell_upper] = bounds(spell);
-        }
+        let is_stalled =
+            terms.is_last && statistic != Statistic::Mean && spells::are_stalls(processes, ceiling, is_beyond);
+        let spell = if is_stalled { noise.cluster } else { shorter_spell.unwrap_or(self.spell) };
+        let [spell_lower, spell_upper] = spells::bounds(processes, statistic, ceiling, spell, terms.spell_risks);
         // Step 11: so do the machine's moods.
         let clearance = (normal_quantile(terms.risk) * noise.process_spread).exp();
         let [below, above] =
@@ -152,7 +149,7 @@ impl Check {
             },
             is_beyond,
             is_always_beyond: is_beyond && processes.iter().all(beyond),
-            part_of_spell: (spell < self.spell).then_some(spell / self.spell),
+            part_of_spell: shorter_spell.map(|shorter| shorter / self.spell),
         })
     }
 }
@@ -212,19 +209,19 @@ mod tests {
     }
 
     #[test]
-    fn at_the_end_a_lone_run_across_the_limit_holds_up_no_verdict_and_a_long_spell_does() {
+    fn at_the_end_a_stall_across_the_limit_holds_up_no_verdict_and_a_spell_does() {
         let check = Check { spell: 100.0, terms: Terms { is_last: true, ..TERMS }, ..CHECK };
         let decide = |usual, odd, runs, spell: Range<usize>| {
             let first = (0..runs).map(|run| if spell.contains(&run) { odd } else { usual }).collect();
             check.judge(&[first, vec![usual; 4]]).unwrap().decision
         };
         for runs in [20, 100, 750, 1100] {
-            for lone in [0..1, 10..11] {
+            for lone in [0..1, 10..12] {
                 assert_eq!(decide(1.0, 1e4, runs, lone.clone()), Decision::Pass, "{runs}");
                 assert_eq!(decide(1e4, 1.0, runs, lone), Decision::Fail, "{runs}");
             }
         }
-        assert!(!decide(1.0, 1e4, 750, 300..500).is_final());
+        assert!(!decide(1.0, 1e4, 750, 300..303).is_final());
     }
 
     #[test]

@@ -150,6 +150,20 @@ fn long_spells_of_a_short_model() {
 }
 
 #[test]
+fn spells_as_long_as_a_verdict_that_was_cut_short_rules_out() {
+    // Each time allows a little over half of the runs that spells of 20 take.
+    for (kind, statistic, seconds) in [(ABSOLUTE, P95, 8.0), (ABSOLUTE, P50, 1.4), (PAIRED, P50, 1.8)] {
+        let trial = Trial { kind, statistic, ceiling: 3.2, cases: 1, max_time: Some(Duration::from_secs_f64(seconds)) };
+        for (excess, wrong) in [(1.01, Pass), (0.99, Fail)] {
+            let slow_part = excess * (1.0 - statistic.probability().unwrap());
+            let spells = Some(Spells { slow_part, length: 10.0, depth: 10.0 });
+            let timings = Synthetic { spread: 0.05, spells, ..Synthetic::default() };
+            assert_rare("cut short", trial, &timings, 6 * profiles(), &[wrong]);
+        }
+    }
+}
+
+#[test]
 fn many_cases_share_the_risk() {
     for (trial, timings) in
         every_kind().filter(|(trial, _)| [ABSOLUTE.name, PAIRED_PART.name].contains(&trial.kind.name))
