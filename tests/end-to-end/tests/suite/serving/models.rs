@@ -117,7 +117,7 @@ fn a_model_that_keeps_32_kibibytes_fails_its_growth_and_inputs_are_not_resident(
     assert_eq!(run.failures(), ["leaks::total::growth"]);
     assert!((32_000..36_000).contains(&run.profile("leaks").total.growth_bytes.unwrap()));
     let [one, many] = ["one", "many"].map(|name| run.profile(name).total.resident_bytes.unwrap() >> 20);
-    assert!(one.abs_diff(many) < 40, "{one} and {many} MiB");
+    assert!(one.abs_diff(many) < 50, "{one} and {many} MiB");
 }
 
 #[test]

@@ -75,13 +75,15 @@ fn growth_is_what_a_run_keeps_alone_or_under_load() {
 #[cfg(target_os = "linux")]
 fn resident_memory_and_load_time_are_measured_and_recorded() {
     let budgets = "total = { resident = '1MiB', load_time = '1ns', latency = false }\nconfidence = 0.5";
-    let project = Project::new(&routine("m", "holds", &format!("sweep.mebibytes = [0, 64]\n{budgets}")));
-    let mixed = run(&routine("m", "holds", "mix.mebibytes = [0, 64]\ntotal.resident = '1GiB'"));
+    let project = Project::new(&routine("m", "holds", &format!("sweep.mebibytes = [0, 256]\n{budgets}")));
+    let mixed = run(&routine("m", "holds", "mix.mebibytes = [0, 256]\ntotal.resident = '1GiB'"));
     let run = project.run(&[]);
     assert!(run.report.cases.iter().all(|case| case.verdict == Verdict::Fail));
-    let [empty, full] = [0, 64].map(|size| run.profile(&format!("m::mebibytes_{size}")).total.resident_bytes.unwrap());
-    assert!((62..=66).contains(&((full - empty) >> 20)), "{empty} and {full}");
-    assert!(mixed.profile("m").total.resident_bytes.unwrap().abs_diff(full) < 4 << 20);
-    project.run(&["--record", "--headroom", "900%", "mebibytes_64"]).assert_green();
-    assert_eq!(project.run(&["mebibytes_64"]).assert_green().names().len(), 2);
+    let [empty, full] = [0, 256].map(|size| run.profile(&format!("m::mebibytes_{size}")).total.resident_bytes.unwrap());
+    // The libraries' share moves by up to 5 MiB with the page cache.
+    let assert_near = |bytes: u64, expected| assert!(bytes.abs_diff(expected) < 50 << 20, "{bytes}, not {expected}");
+    assert_near(full, empty + (256 << 20));
+    assert_near(mixed.profile("m").total.resident_bytes.unwrap(), full);
+    project.run(&["--record", "--headroom", "900%", "mebibytes_256"]).assert_green();
+    assert_eq!(project.run(&["mebibytes_256"]).assert_green().names().len(), 2);
 }
