@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -108,8 +109,10 @@ impl Cache {
     }
 }
 
+/// A file with several names, as uv's packages have, counts only by its share.
 fn size_of_folder(folder: &Path) -> u64 {
-    WalkDir::new(folder).into_iter().flatten().filter_map(|entry| entry.metadata().ok()).map(|it| it.len()).sum()
+    let files = WalkDir::new(folder).into_iter().flatten().filter_map(|entry| entry.metadata().ok());
+    files.map(|file| file.len() / file.nlink().max(1)).sum()
 }
 
 impl Drop for Cache {

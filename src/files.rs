@@ -28,6 +28,24 @@ pub fn write_atomically(path: &Path, contents: &[u8]) -> Result<()> {
     write().with_context(|| format!("cannot write {}", shortened(path).display()))
 }
 
+/// Makes `to` a new file with the bytes of `from`, in one step. A link at `to` is replaced, and never written through.
+pub fn replace_with_copy(from: &Path, to: &Path) -> Result<()> {
+    let staged = to.with_file_name(format!(".{}.partial", to.file_name().unwrap_or_default().to_string_lossy()));
+    let _ = fs::remove_file(&staged);
+    let copied = fs::create_dir_all(to.with_file_name(""))
+        .and_then(|()| fs::copy(from, &staged))
+        .and_then(|_| fs::rename(&staged, to))
+        .inspect_err(|_| _ = fs::remove_file(&staged));
+    copied.with_context(|| format!("cannot copy {} to {}", from.display(), to.display()))
+}
+
+/// `None` if there is no such file. A byte order mark chooses the encoding, which is otherwise UTF-8.
+pub fn read_text(path: &Path) -> Result<Option<String>> {
+    let bytes = path.is_file().then(|| fs::read(path)).transpose();
+    let bytes = bytes.with_context(|| format!("cannot read {}", shortened(path).display()))?;
+    Ok(bytes.map(|bytes| encoding_rs::UTF_8.decode(&bytes).0.into_owned()))
+}
+
 /// A cache entry in JSON. A damaged one is the same as none.
 pub fn read_cached<T: serde::de::DeserializeOwned>(path: &Path) -> Option<T> {
     serde_json::from_slice(&fs::read(path).ok()?).ok()
@@ -41,6 +59,11 @@ pub fn digest(path: &Path) -> std::io::Result<blake3::Hash> {
 pub fn have_same_bytes(one: &Path, other: &Path) -> bool {
     let size = |path: &Path| path.metadata().ok().filter(|it| it.is_file()).map(|file| file.len());
     size(one).is_some() && size(one) == size(other) && digest(one).is_ok_and(|it| Some(it) == digest(other).ok())
+}
+
+/// Whether two paths lead to one file.
+pub fn is_same_file(one: &Path, other: &Path) -> bool {
+    one.canonicalize().is_ok_and(|it| Some(it) == other.canonicalize().ok())
 }
 
 /// `path` without `.` and `..`, whether or not it exists.

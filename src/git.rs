@@ -116,6 +116,42 @@ impl Git {
         finish(self.command(&["check-ignore", "--"]).arg(path)).is_ok()
     }
 
+    fn paths(&self, arguments: &[&str]) -> Result<Vec<PathBuf>> {
+        Ok(fields(&self.bytes(arguments)?).map(|path| files::normalised(&self.0.join(path_of(path)))).collect())
+    }
+
+    /// Those that it tracks, in submodules too, and those that it could.
+    pub fn files_not_ignored(&self) -> Result<Vec<PathBuf>> {
+        let untracked = self.paths(&["ls-files", "-z", "--others", "--exclude-standard"])?;
+        Ok([self.paths(&["ls-files", "-z", "--recurse-submodules"])?, untracked].concat())
+    }
+
+    /// The files that it ignores. A folder stands for all that is in it.
+    pub fn ignored_paths(&self) -> Result<Vec<PathBuf>> {
+        self.paths(&["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"])
+    }
+
+    /// The tracked text files that have any of `texts`.
+    pub fn files_containing(&self, texts: &[String]) -> Result<Vec<PathBuf>> {
+        let mut search = self.command(&["grep", "-z", "-I", "--files-with-matches", "--fixed-strings"]);
+        // Its status is 1 if it finds none.
+        let found = search.args(texts.iter().flat_map(|text| ["-e", text])).output().context("cannot run git")?;
+        ensure!(matches!(found.status.code(), Some(0 | 1)), "git failed: {}", String::from_utf8_lossy(&found.stderr));
+        Ok(fields(&found.stdout).map(|path| self.0.join(path_of(path))).collect())
+    }
+
+    /// In a partial clone, says how to fetch what `error` may be for the lack of.
+    pub fn with_fetch_advice(&self, error: anyhow::Error) -> anyhow::Error {
+        let settings = self.text(&["config", "--get-regexp", r"^remote\..*\.promisor$"]).unwrap_or_default();
+        match settings.lines().find_map(|line| line.strip_prefix("remote.")?.strip_suffix(".promisor true")) {
+            Some(remote) => anyhow::anyhow!(
+                "this partial clone lacks the base's files, and could not fetch them; \
+                 run `git fetch --refetch --no-filter {remote}` where it can ({error:#})"
+            ),
+            None => error,
+        }
+    }
+
     /// Whether a tracked file differs from HEAD.
     pub fn is_dirty(&self) -> Result<bool> {
         Ok(!self.bytes(&["status", "--porcelain", "--untracked-files=no"])?.is_empty())
@@ -125,7 +161,8 @@ impl Git {
     pub fn changes_since(&self, commit: &str) -> Result<Vec<(PathBuf, Change)>> {
         let every_path = ["-z", "--no-renames", "--ignore-submodules=none"];
         let committed =
-            finish(self.command(&["diff-tree", "-r", "--name-only"]).args(every_path).args([commit, "HEAD"]))?;
+            finish(self.command(&["diff-tree", "-r", "--name-only"]).args(every_path).args([commit, "HEAD"]))
+                .map_err(|error| self.with_fetch_advice(error))?;
         let pending = finish(self.command(&["status", "--porcelain", "--untracked-files=normal"]).args(every_path))?;
         let committed = fields(&committed).map(|path| (path, Change::Tracked));
         let pending = fields(&pending).filter_map(|line| {
@@ -152,11 +189,16 @@ impl Git {
         // Git follows links only for paths that it reads from its input.
         let mut question = tempfile::tempfile()?;
         writeln!(question, "{commit}:./{path}").and_then(|()| question.rewind())?;
-        let answer = finish(self.command(&["cat-file", "--batch-check", "--follow-symlinks"]).stdin(question))?;
+        let answer = finish(self.command(&["cat-file", "--batch-check", "--follow-symlinks"]).stdin(question));
+        let answer = answer.map_err(|error| self.with_fetch_advice(error))?;
         match String::from_utf8_lossy(&answer).split_whitespace().collect::<Vec<_>>()[..] {
             ["symlink", ..] => bail!("{path} is a link out of the repository"),
             ["dangling" | "loop" | "notdir", ..] => bail!("{path} leads to no file"),
-            [.., "missing"] => Ok(None),
+            // Git says the same of a file that the commit has and this clone lacks.
+            [.., "missing"] => match self.bytes(&["--literal-pathspecs", "ls-tree", commit, "--", &path.to_string()]) {
+                Ok(entry) if entry.is_empty() || entry.starts_with(b"160000") => Ok(None),
+                _ => Err(self.with_fetch_advice(anyhow::anyhow!("git cannot read {path}"))),
+            },
             [id, "blob", _] => Ok(Some(id.to_owned())),
             _ => bail!("{path} is not a file"),
         }

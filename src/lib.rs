@@ -29,9 +29,11 @@ mod judge;
 mod measure;
 mod model;
 mod once;
+mod patterns;
 mod plan;
 mod process_group;
 mod profile;
+mod python;
 mod quantity;
 mod record;
 pub mod report;
@@ -41,6 +43,7 @@ mod stats;
 mod testing;
 #[doc(hidden)]
 pub mod unstable;
+mod wheels;
 
 pub use backend::routine::Point;
 pub use backend::{LayerGuard, layer};

@@ -15,6 +15,11 @@ impl<Key, Value> Default for Once<Key, Value> {
 }
 
 impl<Key: Eq + Hash, Value: Clone> Once<Key, Value> {
+    /// The value for `key`, if that work has been done and did not fail.
+    pub fn known(&self, key: &Key) -> Option<Value> {
+        self.0.borrow().get(key)?.clone().ok()
+    }
+
     pub fn get(&self, key: Key, work: impl FnOnce() -> Result<Value>) -> Result<Value> {
         let known = self.0.borrow().get(&key).cloned();
         let result = known.unwrap_or_else(|| work().map_err(|error| format!("{error:#}")));

@@ -15,7 +15,14 @@ impl ProcessGroup {
     }
 
     pub fn spawn(&self, command: &mut Command) -> io::Result<Child> {
-        command.process_group(self.0.id() as i32).stdin(Stdio::null()).spawn()
+        self.joiner()(command);
+        command.spawn()
+    }
+
+    /// Has a command start in this group, for a thread that does not hold the group itself.
+    pub fn joiner(&self) -> impl Fn(&mut Command) + Copy + Send + use<> {
+        let leader = self.0.id() as i32;
+        move |command| _ = command.process_group(leader).stdin(Stdio::null())
     }
 }
 

@@ -9,9 +9,9 @@ use toml_edit::{Array, InlineTable, Value};
 #[derive(clap::Args)]
 pub struct Export {
     /// The shell command that makes the model, like "python3 export.py"
-    #[arg(long, value_name = "COMMAND", requires = "sources")]
+    #[arg(long, value_name = "COMMAND")]
     build: Option<String>,
-    /// With --build: the files that the command reads, like export.py 'net/**'
+    /// With --build: files that count as read even if the command is not seen to open them, like 'net/**'
     #[arg(long, value_name = "GLOB", num_args = 1.., requires = "build")]
     sources: Vec<PathBuf>,
 }
@@ -29,7 +29,7 @@ impl Export {
         let status = Command::new("/bin/sh").args(["-c", command]).status().context("cannot start a shell")?;
         ensure!(status.success(), "`{command}` failed with {status}");
         ensure!(model.exists(), "`{command}` did not make {}", model.display());
-        Ok(())
+        latency_budget::unstable::mark_as_built(model)
     }
 
     /// The line for a profile file in `folder`. The flags are from the working directory, which may lie below that.
@@ -49,9 +49,10 @@ impl Export {
             .map(|pattern| from_folder(pattern))
             .map(|it| if it.is_empty() { ".".to_owned() } else { it })
             .collect();
+        let sources = (!sources.is_empty()).then(|| ("sources", Value::from(sources)));
         Ok(format!(
             "build = {}\n",
-            InlineTable::from_iter([("command", Value::from(command)), ("sources", sources.into())])
+            InlineTable::from_iter([("command", Value::from(command))].into_iter().chain(sources))
         ))
     }
 }

@@ -110,7 +110,7 @@ impl Init {
         match branch {
             Some(branch) if is_ignored && !is_built => println!(
                 "Git ignores the model, so it cannot be compared with {branch} until its profile says how it is made:\n  \
-                 build = {{ command = \"python3 export.py\", sources = [\"export.py\"] }}"
+                 build = {{ command = \"python3 export.py\" }}"
             ),
             Some(branch) => println!("Once they are on {branch}, it compares each change with that branch."),
             None => println!("The model is not in this git repository, so it is compared with no earlier version."),

@@ -29,6 +29,7 @@ mod scopes;
 mod spans;
 #[cfg(feature = "libtorch")]
 pub mod torch;
+pub mod tracer;
 mod user_code;
 #[cfg(any(feature = "libtorch", feature = "onnx"))]
 mod zip_file;
@@ -52,9 +53,6 @@ use crate::quantity::Nanos;
 /// ONNX Runtime's uploader would run on a thread beside the model, and report on the user's machine.
 pub const NO_TELEMETRY: (&str, &str) = ("ORT_DISABLE_TELEMETRY", "1");
 
-/// The Python that fetches either runtime.
-pub const INSTALL_WHEELS: &str = include_str!("../../.cargo/install_wheels.py");
-
 const NOT_A_PACKAGE: &str = "`compiled_from` is for an AOTInductor package, and this model is not one";
 
 /// One way of running models.
@@ -65,7 +63,7 @@ pub trait Backend {
     fn runs(&self, source: &ModelSource) -> bool;
 
     /// Gets its library if that is missing. `say` takes a line for the user.
-    fn fetch(&self, _say: fn(&str)) -> Result<()> {
+    fn fetch(&self, _: &Setup, _say: fn(&str)) -> Result<()> {
         Ok(())
     }
 
@@ -176,8 +174,8 @@ impl Backends {
     }
 
     /// Not for under the machine's lock.
-    pub fn fetch(&self, source: &ModelSource, say: fn(&str)) -> Result<()> {
-        self.that_runs(source).map_or(Ok(()), |backend| backend.fetch(say))
+    pub fn fetch(&self, source: &ModelSource, setup: &Setup, say: fn(&str)) -> Result<()> {
+        self.that_runs(source).map_or(Ok(()), |backend| backend.fetch(setup, say))
     }
 
     /// Why the machine lacks the device that a profile asks for, if it does.

@@ -38,7 +38,8 @@ pub fn write(source: &Git, commit: &str, folder: &Path) -> Result<()> {
         read.args(["-c", "filter.lfs.process=git-lfs filter-process", "-c", "filter.lfs.required=true"]);
     }
     read.env("GIT_INDEX_FILE", own.join("index")).env("GIT_DIR", source.path(&["rev-parse", "--absolute-git-dir"])?);
-    finish(read.arg("--work-tree").arg(folder).args(["read-tree", "--reset", "-u", commit]))?;
+    finish(read.arg("--work-tree").arg(folder).args(["read-tree", "--reset", "-u", commit]))
+        .map_err(|error| source.with_fetch_advice(error))?;
 
     for (path, commit) in source.submodules(commit)? {
         write_submodule(source, &copy, &path, &commit).with_context(|| format!("the submodule {}", path.display()))?;

@@ -5,10 +5,18 @@ use std::path::{Path, PathBuf};
 use super::revision::Revision;
 use crate::git::Change;
 
-/// Files of these kinds matter only if the build reads them or the code opens them.
-const FOR_PEOPLE_OR_THE_COMPILER: [&str; 4] = ["md", "rst", "adoc", "rs"];
+const PROSE: [&str; 3] = ["md", "rst", "adoc"];
 const AT_ANY_DEPTH: [&str; 6] = ["README", "LICENSE", "CHANGELOG", "NOTICE", "CODEOWNERS", ".gitignore"];
-const AT_THE_ROOT: [&str; 4] = ["docs", "doc", ".github", ".gitlab-ci.yml"];
+const AT_THE_ROOT: [&str; 2] = ["docs", "doc"];
+const OF_CI: [&str; 2] = [".github", ".gitlab-ci.yml"];
+
+/// Whether a file is of a kind that is written for people, and so matters only if it is seen to be read.
+pub fn is_prose(revision: &Revision, path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    PROSE.iter().any(|kind| path.extension().is_some_and(|it| it == *kind))
+        || AT_ANY_DEPTH.iter().any(|start| name.starts_with(start))
+        || AT_THE_ROOT.iter().any(|top| path.starts_with(revision.root().join(top)))
+}
 
 /// The changed files, by what they may do to a worker.
 #[derive(Default)]
@@ -24,11 +32,10 @@ pub struct Reach {
 pub fn reach(revision: &Revision, reads: &[PathBuf], profile_file: &Path) -> Reach {
     let mut reach = Reach::default();
     for (path, change) in &revision.changes {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
         let is_known_kind = path == profile_file
-            || FOR_PEOPLE_OR_THE_COMPILER.iter().any(|kind| path.extension().is_some_and(|it| it == *kind))
-            || AT_ANY_DEPTH.iter().any(|start| name.starts_with(start))
-            || AT_THE_ROOT.iter().any(|top| path.starts_with(revision.root().join(top)));
+            || is_prose(revision, path)
+            || path.extension().is_some_and(|it| it == "rs")
+            || OF_CI.iter().any(|top| path.starts_with(revision.root().join(top)));
         let was_read = reads.iter().any(|read| path.starts_with(read) || (read.starts_with(path) && read.exists()));
         let list = match change {
             _ if was_read => &mut reach.compiled,

@@ -3,13 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use itertools::Itertools;
 
 use super::differences;
 use super::revision::Revision;
+use crate::display::abridged;
 use crate::once::Once;
-use crate::profile::{self, ModelSource, NewMachine, ParseOptions, ProfileSpec, Setup, Source};
+use crate::profile::{self, EarlierName, ModelSource, NewMachine, ParseOptions, ProfileSpec, Setup, Source};
 
 /// A profile file at the base. Its paths lead into the work tree.
 pub struct OldFile {
@@ -70,40 +71,116 @@ impl OldFile {
 
 /// The present file's earlier self, and the others that have lost profiles since.
 fn old_files(revision: &Revision, own: &Path) -> Result<Vec<OldFile>> {
+    let mut found = Vec::from_iter(OldFile::read(revision, own)?);
     let changed = revision.changes.iter().map(|(path, _)| path);
-    let others = changed.filter(|path| *path != own && path.extension().is_some_and(|it| it == "toml"));
-    let others = others.filter_map(|path| OldFile::read(revision, path).ok()?).filter(|file| !file.gone.is_empty());
-    Ok(OldFile::read(revision, own)?.into_iter().chain(others).collect())
+    for path in changed.filter(|path| *path != own && path.extension().is_some_and(|it| it == "toml")) {
+        // A file that git cannot give may be where the profile was. One that is not text is none of ours.
+        if revision.file(path)?.is_some() {
+            found.extend(OldFile::read(revision, path).ok().flatten().filter(|file| !file.gone.is_empty()));
+        }
+    }
+    Ok(found)
 }
 
-/// `None` if the profile is new.
+/// Looks for the profiles of one file at the base.
+struct Search<'a> {
+    revision: &'a Revision,
+    source: &'a Source,
+    machine: Option<&'a str>,
+    files: &'a [OldFile],
+}
+
+/// `None` if the profile is new. `profiles` are all those of `source`.
 pub fn find(
     revision: &Revision,
     source: &Source,
     spec: &ProfileSpec,
+    profiles: &[ProfileSpec],
     machine: Option<&str>,
 ) -> Result<Option<Counterpart>> {
-    let own = source.full_path();
-    let unreadable = || format!("cannot read the profiles at {}", revision.label);
-    let files = revision.profile_files.get((), || old_files(revision, &own).map(Rc::new)).with_context(unreadable)?;
-    let under_name = |file: &OldFile, table: &str| {
-        let Some((old, note)) = at_point(&file.points(table, machine, spec)?, spec) else { return Ok(None) };
-        let renamed = (table != spec.table).then(|| format!("it was the profile `{table}`"));
-        let moved = (file.source.path != own).then(|| format!("it was in {}", revision.name_of(&file.source.path)));
-        let notes = [renamed, moved, note].into_iter().flatten().collect();
-        Ok(Some(Counterpart { spec: old, folder: file.source.folder(), profiles: file.profiles(machine)?, notes }))
-    };
-    // A file whose names cannot be read has an error to show.
-    let has_name = |file: &&OldFile| match file.source.path == own {
-        true => file.names.is_empty() || file.names.contains(&spec.table),
-        false => file.gone.contains(&spec.table),
-    };
-    if let Some(file) = files.iter().find(has_name) {
-        return under_name(file, &spec.table).map_err(|error: anyhow::Error| error.context(unreadable()));
+    let files = revision.profile_files.get((), || old_files(revision, &source.full_path()).map(Rc::new));
+    let files = files.with_context(|| format!("cannot read the profiles at {}", revision.label))?;
+    let search = Search { revision, source, machine, files: &files };
+    match search.by_name(spec) {
+        Some((file, table)) => search.under_name(file, table, spec),
+        None if spec.settings.renamed_from == Some(EarlierName::None) => Ok(None),
+        None => search.by_model(spec).map_or_else(|| search.by_elimination(spec, profiles), |old| Ok(Some(old))),
     }
-    let gone = files.iter().flat_map(|file| file.gone.iter().filter_map(|table| under_name(file, table).ok()?));
-    let same_model = gone.filter(|old| has_same_model(revision, old, spec, &source.folder()));
-    Ok(same_model.min_by_key(|old| differences::of_settings(&old.spec, spec).len()))
+}
+
+impl Search<'_> {
+    fn is_own(&self, file: &OldFile) -> bool {
+        file.source.path == self.source.full_path()
+    }
+
+    /// The profiles that the base has and that their files no longer do.
+    fn gone(&self) -> impl Iterator<Item = (&OldFile, &str)> {
+        self.files.iter().flat_map(|file| file.gone.iter().map(move |table| (file, table.as_str())))
+    }
+
+    fn under_name(&self, file: &OldFile, table: &str, spec: &ProfileSpec) -> Result<Option<Counterpart>> {
+        let unreadable = || format!("cannot read the profiles at {}", self.revision.label);
+        let points = file.points(table, self.machine, spec).with_context(unreadable)?;
+        let Some((old, note)) = at_point(&points, spec) else { return Ok(None) };
+        let renamed = (table != spec.table).then(|| format!("it was the profile `{table}`"));
+        let moved = (!self.is_own(file)).then(|| format!("it was in {}", self.revision.name_of(&file.source.path)));
+        let notes = [renamed, moved, note].into_iter().flatten().collect();
+        let profiles = file.profiles(self.machine)?;
+        Ok(Some(Counterpart { spec: old, folder: file.source.folder(), profiles, notes }))
+    }
+
+    /// By its own name, or else by its `renamed_from`, which so lapses once the change has merged.
+    fn by_name<'b>(&'b self, spec: &'b ProfileSpec) -> Option<(&'b OldFile, &'b str)> {
+        let earlier = if let Some(EarlierName::Was(name)) = &spec.settings.renamed_from { Some(name) } else { None };
+        [&spec.table].into_iter().chain(earlier).find_map(|table| {
+            // A file whose names cannot be read has an error to show.
+            let has_name = |file: &&OldFile| match self.is_own(file) {
+                true => file.names.is_empty() || file.names.contains(table),
+                false => file.gone.contains(table),
+            };
+            Some((self.files.iter().find(has_name)?, table.as_str()))
+        })
+    }
+
+    fn by_model(&self, spec: &ProfileSpec) -> Option<Counterpart> {
+        let gone = self.gone().filter_map(|(file, table)| self.under_name(file, table, spec).ok()?);
+        let same_model = gone.filter(|old| has_same_model(self.revision, old, spec, &self.source.folder()));
+        same_model.min_by_key(|old| differences::of_settings(&old.spec, spec).len())
+    }
+
+    /// If one profile has gone and one has come, and nothing else accounts for either, they are the same.
+    fn by_elimination(&self, spec: &ProfileSpec, profiles: &[ProfileSpec]) -> Result<Option<Counterpart>> {
+        let (mut followed, mut arrived) = (Vec::new(), Vec::new());
+        for now in profiles.iter().chain([spec]).unique_by(|it| &it.table) {
+            let by_name = self.by_name(now).map(|(_, table)| table.to_owned());
+            match by_name.or_else(|| Some(self.by_model(now)?.spec.table)) {
+                Some(table) => followed.push(table),
+                None if now.settings.renamed_from == Some(EarlierName::None) => {}
+                None => arrived.push(&now.table),
+            }
+        }
+        // One that cannot be read counts only in the profile file itself, since other files have `[profile]` tables too.
+        let could_be_it = |(file, table): &(&OldFile, &str)| {
+            !followed.iter().any(|it| it == table)
+                && self.under_name(file, table, spec).map_or(self.is_own(file), |old| old.is_some())
+        };
+        let left = self.gone().filter(could_be_it).collect_vec();
+        if let Some(EarlierName::Was(name)) = &spec.settings.renamed_from {
+            bail!("`renamed_from` names `{name}`, and {} has no such profile", self.revision.label);
+        }
+        match (&left[..], &arrived[..]) {
+            ([], _) => Ok(None),
+            ([(file, table)], [_]) => self.under_name(file, table, spec),
+            _ => bail!(
+                "`{}` is not at {}, which has {}. If it was renamed, give it `renamed_from = \"{}\"` with its old name. \
+                 If it is new, give it `renamed_from = false`",
+                spec.table,
+                self.revision.label,
+                abridged(left.iter().map(|(_, table)| format!("`{table}`"))),
+                left[0].1
+            ),
+        }
+    }
 }
 
 fn has_same_model(revision: &Revision, old: &Counterpart, now: &ProfileSpec, folder: &Path) -> bool {

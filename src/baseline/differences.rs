@@ -2,7 +2,8 @@
 
 use itertools::Itertools;
 
-use crate::profile::{Mixed, ModelSource, Phase, ProfileSpec, Scenario, Setup};
+use crate::measure::Side;
+use crate::profile::{DType, Mixed, ModelSource, Phase, ProfileSpec, Scenario, Setup};
 
 fn listed<Item: ToString>(items: impl IntoIterator<Item = Item>, if_none: &str) -> String {
     let text = items.into_iter().map(|item| item.to_string()).join(", ");
@@ -27,6 +28,8 @@ fn settings(spec: &ProfileSpec) -> [(&'static str, String); 17] {
         custom_ops,
         seed,
         onnx,
+        // It only ends a run that would take too long.
+        longest_generation: _,
         scenario: Scenario { mix, files: _, generate, carry, load },
     } = &spec.settings.setup;
     let drawn = |mixed: &Mixed| {
@@ -84,4 +87,13 @@ pub fn of_settings(baseline: &ProfileSpec, model: &ProfileSpec) -> Vec<String> {
         differences.insert(0, format!("model: {} → {}", baseline.model(), model.model()));
     }
     differences
+}
+
+pub fn of_dtype(baseline: Option<DType>, model: Option<DType>) -> Option<String> {
+    (baseline != model).then(|| format!("dtype: {} → {}", listed(baseline, "as saved"), listed(model, "as saved")))
+}
+
+pub fn of_onnx_runtime(baseline: &Side, model: &Side) -> Option<String> {
+    let (then, now) = (baseline.setup.onnx.release(), model.setup.onnx.release());
+    (baseline.runs_onnx() && model.runs_onnx() && then != now).then(|| format!("ONNX Runtime: {then} → {now}"))
 }

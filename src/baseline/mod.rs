@@ -5,8 +5,11 @@ mod checkout;
 mod code;
 mod counterpart;
 mod differences;
+mod ignored_files;
+mod onnx_release;
 mod revision;
 mod runtime;
+mod toolchain;
 
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -14,16 +17,19 @@ use std::rc::Rc;
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::backend::{self, Backends, Unavailable};
-use crate::build::{Builder, Recipe};
+use crate::build::{Builder, Built, Recipe, Recipes};
 use crate::cache::Cache;
 use crate::display::abridged;
 use crate::executable::Executables;
-use crate::files;
+use crate::files::{self, is_same_file};
 use crate::git::Git;
 use crate::measure::{Launcher, Side};
 use crate::once::Once;
-use crate::profile::{Baseline, Fallback, Load, ModelSource, ProfileSpec, Source};
+use crate::profile::{
+    self, Baseline, DType, Fallback, Load, ModelSource, NewMachine, ParseOptions, ProfileSpec, Source,
+};
 use base::Base;
+use onnx_release::LockedRuntime;
 use revision::Revision;
 
 /// What there is to say of a baseline.
@@ -59,6 +65,7 @@ impl Found {
             );
         }
         *theirs = paired;
+        about.differences.extend(differences::of_onnx_runtime(&baseline, &model));
         let same_program = model.executable == baseline.executable;
         let same_model = match (&model.model, &baseline.model) {
             (ModelSource::File(one), ModelSource::File(other)) => backend::are_same_files(one, other),
@@ -86,6 +93,7 @@ pub struct Finder<'a> {
     cache: &'a Cache,
     say: fn(&str),
     revisions: Once<String, Option<Rc<Revision>>>,
+    onnx_release: Once<(), Option<String>>,
 }
 
 impl<'a> Finder<'a> {
@@ -111,16 +119,45 @@ impl<'a> Finder<'a> {
             cache,
             say,
             revisions: Once::default(),
+            onnx_release: Once::default(),
         }
+    }
+
+    /// The folder of the test's package.
+    fn package(&self) -> PathBuf {
+        let package = std::env::var_os("CARGO_MANIFEST_DIR").and_then(|folder| Path::new(&folder).canonicalize().ok());
+        package.unwrap_or_else(|| self.source.folder())
     }
 
     /// Those that make what `spec` may read in the work tree.
     pub fn recipes(&self, spec: &ProfileSpec) -> Result<Vec<Recipe>> {
-        self.recipes_among(spec, self.profiles, &self.source.folder())
+        Ok(self.recipes_among(spec, self.profiles, &self.source.folder())?.needed)
+    }
+
+    /// Makes those, once in a run.
+    fn build(&self, spec: &ProfileSpec) -> Result<Vec<(Recipe, Built)>> {
+        let recipes = self.recipes_among(spec, self.profiles, &self.source.folder())?;
+        self.builder.in_work_tree(&recipes, runtime::present_variables(&self.package())?, spec.settings.timeout)
+    }
+
+    fn release_of(&self, locked: &LockedRuntime) -> Option<String> {
+        locked.release(|| {
+            let python = self.builder.python(&self.source.folder()).ok()?;
+            Some(python.packages.get("onnxruntime").or(python.packages.get("onnxruntime-gpu"))?.version.clone())
+        })
+    }
+
+    /// Has a side that is an ONNX model run on the release that the work tree locks.
+    fn with_locked_runtime(&self, mut side: Side) -> Result<Side> {
+        if side.runs_onnx() {
+            let read = || Ok(self.release_of(&LockedRuntime::in_work_tree(&self.source.folder())?));
+            side.setup.onnx.locked = self.onnx_release.get((), read)?;
+        }
+        Ok(side)
     }
 
     /// An export may need the device that its profile does.
-    fn recipes_among(&self, spec: &ProfileSpec, profiles: &[ProfileSpec], folder: &Path) -> Result<Vec<Recipe>> {
+    fn recipes_among(&self, spec: &ProfileSpec, profiles: &[ProfileSpec], folder: &Path) -> Result<Recipes> {
         let building = profiles.iter().filter(|it| it.settings.build.is_some() && self.why_skipped(it).is_none());
         Recipe::for_profile(spec, &building.collect::<Vec<_>>(), folder)
     }
@@ -139,43 +176,35 @@ impl<'a> Finder<'a> {
         {
             bail!(Unavailable(reason));
         }
-        let mut warnings = Vec::new();
-        for recipe in self.recipes(spec)? {
-            let tracked = recipe.outputs.iter().filter(|path| Git(recipe.folder.clone()).tracks(path));
-            warnings.extend(tracked.map(|path| {
-                format!(
-                    "`build` replaces {}, so what is committed there is not measured; have git ignore it",
-                    files::shortened(path).display()
-                )
-            }));
-            warnings.extend(self.builder.in_work_tree(&recipe, spec.settings.timeout)?);
-        }
+        let warnings = self.build(spec)?.into_iter().filter_map(|(_, built)| built.warning).collect();
         if missing().is_some_and(|path| Git(self.source.folder()).ignores(path)) {
             bail!("{} does not exist, and git ignores it. If a script makes it, say so: {BUILD_EXAMPLE}", spec.model());
         }
-        self.backends.fetch(spec.model(), self.say)?;
         let executable = self.executables.get(spec.settings.cargo_profile.as_deref())?;
-        let (model, mut setup) = (spec.model().clone(), spec.settings.setup.clone());
+        let (model, mut setup) = (spec.model().clone(), spec.settings.setup_for_a_worker());
         setup.find_files()?;
-        Ok((Side { executable, model, setup, fixed_addresses: false }, warnings))
+        let side = self.with_locked_runtime(Side { executable, model, setup, fixed_addresses: false })?;
+        self.backends.fetch(&side.model, &side.setup, self.say)?;
+        Ok((side, warnings))
     }
 
     /// `model` is the side of `spec`.
     pub fn baseline(&self, spec: &ProfileSpec, model: &Side, baseline: &Baseline) -> Result<Found> {
         let found = self.find(spec, model, baseline)?;
         if let Found::Pair(sides, _) = &found {
-            self.backends.fetch(&sides[1].model, self.say)?;
+            self.backends.fetch(&sides[1].model, &sides[1].setup, self.say)?;
         }
         Ok(found)
     }
 
     fn find(&self, spec: &ProfileSpec, model: &Side, baseline: &Baseline) -> Result<Found> {
         match baseline {
-            Baseline::File(path) => in_file(model, path, None),
+            Baseline::File(path) => self.in_file(model, path, None, None),
             Baseline::Dir(folder) => {
                 let source =
                     model.setup.compiled_from.as_ref().and_then(|it| it.strip_prefix(self.source.folder()).ok());
-                in_file(model, &self.under(folder, spec)?, source.map(|it| folder.join(it)).filter(|it| it.exists()))
+                let source = source.map(|it| folder.join(it)).filter(|it| it.exists());
+                self.in_file(model, &self.under(folder, spec)?, source, self.dtype_under(folder, spec))
             }
             Baseline::Profile(name) => self.other_profile(spec, model, name),
             Baseline::Git(name) => match self.at_merge_base(spec, name)? {
@@ -203,7 +232,7 @@ impl<'a> Finder<'a> {
         let Some(revision) = self.revisions.get(name.to_owned(), open)? else {
             return Ok(Err(format!("`{}` is new, since the repository has no commits yet", spec.name)));
         };
-        let old = counterpart::find(&revision, self.source, spec, self.machine)?;
+        let old = counterpart::find(&revision, self.source, spec, self.profiles, self.machine)?;
         Ok(old
             .map(|old| (Rc::clone(&revision), old))
             .ok_or_else(|| format!("`{}` is new since {}", spec.name, revision.label)))
@@ -246,36 +275,50 @@ impl<'a> Finder<'a> {
             other.scenario().phase() == phase,
             "{label} is in another phase of `generate`, so its runs are not like these"
         );
-        let (baseline, mut warnings) = self.model(other).with_context(|| format!("cannot compare with {label}"))?;
-        warnings.extend((other.name == spec.name).then(|| ITSELF.to_owned()));
+        ensure!(other.name != spec.name, ITSELF);
+        let (baseline, warnings) = self.model(other).with_context(|| format!("cannot compare with {label}"))?;
         let about = About { label, differences: differences::of_settings(other, spec), warnings, ..About::default() };
         Ok(Found::of(model.clone(), baseline, about))
     }
+
+    /// The `dtype` that the profile has in the copy of its file under `folder`, if there is one.
+    fn dtype_under(&self, folder: &Path, spec: &ProfileSpec) -> Option<DType> {
+        let copy = Source::read(&folder.join(self.source.path.file_name()?)).ok()?;
+        let (machine, only) = (self.machine, Some(spec.table.as_str()));
+        let options = ParseOptions { machine, only, new_machine: NewMachine::Allow, ..ParseOptions::default() };
+        profile::parse(&copy, options).ok()?.into_iter().find(|old| old.name == spec.name)?.settings.setup.dtype
+    }
+
+    /// It runs under the model's settings, but with its own `compiled_from` and `dtype`.
+    fn in_file(
+        &self,
+        model: &Side,
+        path: &Path,
+        compiled_from: Option<PathBuf>,
+        dtype: Option<DType>,
+    ) -> Result<Found> {
+        let label = files::shortened(path).display().to_string();
+        ensure!(path.exists(), "the baseline {label} does not exist");
+        let is_cast_alike = dtype == model.setup.dtype;
+        ensure!(!(is_cast_alike && model.model.file().is_some_and(|own| is_same_file(own, path))), ITSELF);
+        let may_be_a_package =
+            |archive: &Path| path.extension() == Some("pt2".as_ref()) && !is_same_file(archive, path);
+        let unsourced = model.setup.compiled_from.as_deref().is_some_and(may_be_a_package) && compiled_from.is_none();
+        let about = About {
+            label,
+            differences: differences::of_dtype(dtype, model.setup.dtype).into_iter().collect(),
+            warnings: unsourced.then(|| ARCHIVE_IS_THE_MODELS.to_owned()).into_iter().collect(),
+            ..About::default()
+        };
+        let mut baseline = Side { model: ModelSource::File(path.to_owned()), ..model.clone() };
+        baseline.setup.inputs_from = model.setup.compiled_from.as_deref().or(model.model.file()).map(Path::to_owned);
+        (baseline.setup.compiled_from, baseline.setup.dtype) = (compiled_from, dtype);
+        Ok(Found::of(model.clone(), self.with_locked_runtime(baseline)?, about))
+    }
 }
 
-const BUILD_EXAMPLE: &str = r#"build = { command = "python3 export.py", sources = ["export.py"] }"#;
-const ITSELF: &str = "`baseline` names the model itself, so no comparison with it can fail";
-
-fn is_same_file(one: &Path, other: &Path) -> bool {
-    one.canonicalize().is_ok_and(|it| Some(it) == other.canonicalize().ok())
-}
-
-/// It runs under the model's settings, but for `compiled_from`.
-fn in_file(model: &Side, path: &Path, compiled_from: Option<PathBuf>) -> Result<Found> {
-    let label = files::shortened(path).display().to_string();
-    ensure!(path.exists(), "the baseline {label} does not exist");
-    let cast = model.setup.dtype.map(|dtype| {
-        format!("`dtype` casts the baseline file to {dtype} too; to compare with it as saved, give it a profile, and use baseline = {{ profile = \"NAME\" }}")
-    });
-    let itself = model.model.file().is_some_and(|own| is_same_file(own, path)).then(|| ITSELF.to_owned());
-    let may_be_a_package = |archive: &Path| path.extension() == Some("pt2".as_ref()) && !is_same_file(archive, path);
-    let unsourced = (model.setup.compiled_from.as_deref().is_some_and(may_be_a_package) && compiled_from.is_none()).then(|| {
-        "`compiled_from` is the model's alone; to see inside a compiled baseline, give it a profile with its own, and use baseline = { profile = \"NAME\" }".to_owned()
-    });
-    let about =
-        About { label, warnings: itself.into_iter().chain(cast).chain(unsourced).collect(), ..About::default() };
-    let mut baseline = Side { model: ModelSource::File(path.to_owned()), ..model.clone() };
-    baseline.setup.inputs_from = model.setup.compiled_from.as_deref().or(model.model.file()).map(Path::to_owned);
-    baseline.setup.compiled_from = compiled_from;
-    Ok(Found::of(model.clone(), baseline, about))
-}
+const BUILD_EXAMPLE: &str = r#"build = { command = "python3 export.py" }"#;
+const ITSELF: &str =
+    "`baseline` names the model itself, so no comparison with it could fail; name another, or set this budget to false";
+const ARCHIVE_IS_THE_MODELS: &str = "`compiled_from` is the model's alone; to see inside a compiled baseline, \
+    give it a profile with its own, and use baseline = { profile = \"NAME\" }";

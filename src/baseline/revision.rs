@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::checkout;
 use super::counterpart::OldFile;
@@ -14,6 +14,8 @@ use crate::executable::HARNESS_SOURCE;
 use crate::files;
 use crate::git::{Change, Git};
 use crate::once::Once;
+use crate::profile::{self, Source};
+use crate::python::declarations::{self, Declaration};
 
 /// No tool may take a checkout for a part of the work tree. pytest and mypy pass by a hidden folder, and Cargo looks
 /// no higher than `target/package` for a workspace.
@@ -24,12 +26,16 @@ pub struct Revision {
     pub git: Git,
     pub commit: String,
     pub label: String,
-    pub warning: Option<String>,
+    /// Whether it is the commit that the work tree has, unedited.
+    pub is_head: bool,
     pub changes: Vec<(PathBuf, Change)>,
     pub entry: Entry,
     pub(super) profile_files: Once<(), Rc<Vec<OldFile>>>,
     /// By the folder of the profile file at the base.
     pub(super) runtimes: Once<PathBuf, Rc<Runtimes>>,
+    /// By the ignored path that they name.
+    pub(super) files_that_name: Once<PathBuf, Rc<Vec<PathBuf>>>,
+    ignored: Once<(), Rc<Vec<PathBuf>>>,
     checkout: Once<(), PathBuf>,
 }
 
@@ -41,20 +47,23 @@ impl Revision {
             return Ok(None);
         }
         let commit = git.merge_base(name)?;
+        ensure!(
+            !git.is_cut_short(name, &commit)?,
+            "this clone is too shallow to be sure of the merge base with {name}; run `git fetch --unshallow`"
+        );
+        let changes = git.changes_since(&commit)?;
         // What a checkout holds depends on the submodules that are in use, and its manifests may be pointed at this harness.
         let mut submodules = if git.0.join(".gitmodules").exists() { git.submodules(&commit)? } else { Vec::new() };
         submodules.retain(|(path, _)| git.0.join(path).join(".git").exists());
         Ok(Some(Self {
             label: format!("{name} (merge base {})", &commit[..commit.len().min(9)]),
-            warning: git.is_cut_short(name, &commit)?.then(|| {
-                format!(
-                    "this clone is too shallow to be sure of the merge base with {name}; run `git fetch --unshallow`"
-                )
-            }),
-            changes: git.changes_since(&commit)?,
+            is_head: git.head().as_ref() == Some(&commit) && changes.iter().all(|(_, it)| *it == Change::Untracked),
+            changes,
             entry: cache.entry("base", format!("{:?}", (&git.0, &commit, submodules, HARNESS_SOURCE)).as_bytes())?,
             profile_files: Once::default(),
             runtimes: Once::default(),
+            files_that_name: Once::default(),
+            ignored: Once::default(),
             checkout: Once::default(),
             git,
             commit,
@@ -101,8 +110,36 @@ impl Revision {
             && self.git.submodules(&self.commit)?.iter().any(|(path, _)| through_a_link || relative.starts_with(path)))
     }
 
-    pub fn text(&self, path: &Path) -> Option<String> {
-        std::fs::read_to_string(self.file(path).ok()??).ok()
+    /// `None` if it had no such file. One that the change leaves alone, or that git ignores, is the work tree's.
+    pub fn text(&self, path: &Path) -> Result<Option<String>> {
+        let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        if !self.changes.iter().any(|(changed, _)| path.starts_with(changed) || real.starts_with(changed)) {
+            return files::read_text(path);
+        }
+        self.file(path)?.map_or(Ok(None), |copy| files::read_text(&copy))
+    }
+
+    /// The base's and then the work tree's, in each of `folders` and above them.
+    pub fn python_declarations(&self, folders: &[PathBuf]) -> Result<[Vec<Declaration>; 2]> {
+        let paths = declarations::paths(folders, self.root(), self.changes.iter().map(|(path, _)| path));
+        Ok([declarations::read(&paths, &|path| self.text(path))?, declarations::read(&paths, &files::read_text)?])
+    }
+
+    /// Whether the work tree or the base has profiles in this file.
+    pub fn is_profile_file(&self, path: &Path) -> bool {
+        let has_profiles = |path: &Path| Source::read(path).is_ok_and(|it| profile::names(&it).is_some());
+        has_profiles(path) || self.file(path).is_ok_and(|copy| copy.is_some_and(|copy| has_profiles(&copy)))
+    }
+
+    /// The paths of the work tree that git ignores. A folder stands for all that is in it.
+    pub fn ignored(&self) -> Result<Rc<Vec<PathBuf>>> {
+        self.ignored.get((), || self.git.ignored_paths().map(Rc::new))
+    }
+
+    /// The one of those that is `path` or holds it.
+    pub fn ignored_root(&self, path: &Path) -> Result<Option<PathBuf>> {
+        let path = files::normalised(path);
+        Ok(self.ignored()?.iter().find(|root| path.starts_with(root)).cloned())
     }
 
     /// Whether a file is this machine's and no revision's, as downloaded weights are.
@@ -122,5 +159,24 @@ impl Revision {
     pub fn in_checkout(&self, path: &Path) -> Result<PathBuf> {
         let relative = self.relative(path).with_context(|| format!("{} is outside the repository", path.display()))?;
         Ok(self.checkout()?.components().chain(relative.components()).collect())
+    }
+
+    /// The reverse of `in_checkout`.
+    pub fn in_work_tree(&self, copy: &Path) -> PathBuf {
+        let relative =
+            self.checkout.known(&()).and_then(|checkout| copy.strip_prefix(checkout).map(Path::to_owned).ok());
+        relative.map_or_else(|| copy.to_owned(), |relative| files::normalised(&self.root().join(relative)))
+    }
+
+    /// As `in_checkout`, for a file that is to be written. No link may lead from there out of the checkout.
+    pub fn place_to_write(&self, path: &Path) -> Result<PathBuf> {
+        let (checkout, copy) = (self.checkout()?, self.in_checkout(path)?);
+        let folder = copy.ancestors().skip(1).find_map(|folder| folder.canonicalize().ok());
+        ensure!(
+            folder.is_some_and(|it| it.starts_with(checkout)),
+            "{} is behind a link out of the repository",
+            self.name_of(path)
+        );
+        Ok(copy)
     }
 }

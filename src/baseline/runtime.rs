@@ -1,18 +1,68 @@
-//! What Cargo gives a worker besides its code: the locked tch, and the `[env]` of its configuration.
+//! What a worker gets besides its code: the locked tch, the `[env]` of Cargo's configuration, and the libraries that
+//! variables name.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
-use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::revision::Revision;
-use crate::executable::{Environment, configurations_read, locked};
-use crate::git::HOOK_VARIABLES;
+use anyhow::Result;
 
-/// These hold tools and caches, even where a job has put them within the work tree.
-const NEVER_MOVED: [&str; 7] =
-    ["HOME", "CARGO_HOME", "RUSTUP_HOME", "TMPDIR", "XDG_CACHE_HOME", "CARGO", "CARGO_TARGET_DIR"];
-const TOOLCHAIN_FILES: [&str; 2] = ["rust-toolchain", "rust-toolchain.toml"];
+use super::revision::Revision;
+use crate::build::TOOL_FOLDERS;
+use crate::executable::{Environment, configurations_read, locked};
+use crate::files;
+use crate::git::{Change, HOOK_VARIABLES};
+use crate::python::declarations::ReadText;
+
+/// Names the user's own ONNX Runtime.
+pub const ONNX_LIBRARY: &str = "ORT_DYLIB_PATH";
+/// Each names libraries that a worker loads, or folders of them.
+const LIBRARY_VARIABLES: [&str; 7] = [
+    ONNX_LIBRARY,
+    "LIBTORCH",
+    "LIBTORCH_LIB",
+    "LD_LIBRARY_PATH",
+    "LD_PRELOAD",
+    "DYLD_LIBRARY_PATH",
+    "DYLD_INSERT_LIBRARIES",
+];
+
+/// The paths in those variables, each with its variable.
+pub fn library_paths() -> impl Iterator<Item = (&'static str, PathBuf)> {
+    LIBRARY_VARIABLES.into_iter().flat_map(|name| {
+        let paths: Vec<PathBuf> = std::env::var_os(name).iter().flat_map(std::env::split_paths).collect();
+        paths.into_iter().flat_map(std::path::absolute).map(move |path| (name, files::normalised(&path)))
+    })
+}
+
+/// The changed files that are such libraries, each with its variable.
+fn replaced_libraries(revision: &Revision) -> Vec<(&'static str, PathBuf)> {
+    let is_library = |path: &Path| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        name.split('.').skip(1).any(|part| ["so", "dylib", "a"].contains(&part))
+    };
+    let mut replaced = Vec::new();
+    for (name, named) in library_paths() {
+        let spellings = [named.canonicalize().unwrap_or_else(|_| named.clone()), named];
+        // A changed submodule is listed as one path, above the library.
+        let holds_it = |changed: &Path, named: &PathBuf| {
+            let is_below = changed.starts_with(named) && (is_library(changed) || changed.is_dir());
+            named.starts_with(revision.root()) && (named.starts_with(changed) || is_below)
+        };
+        let tracked = revision.changes.iter().filter(|(_, change)| *change == Change::Tracked).map(|(path, _)| path);
+        let changed = tracked.filter(|changed| spellings.iter().any(|named| holds_it(changed, named)));
+        replaced.extend(changed.map(|path| (name, path.clone())));
+    }
+    replaced
+}
+
+/// Whether a changed file is part of tch or torch-sys, where the repository has its own copy of one.
+fn is_part_of_tch(path: &Path, root: &Path) -> bool {
+    let mut folders = path.ancestors().take_while(|folder| folder.starts_with(root));
+    let manifest = folders.find_map(|folder| files::read_text(&folder.join("Cargo.toml")).ok()?);
+    let manifest: toml::Table = manifest.and_then(|text| text.parse().ok()).unwrap_or_default();
+    matches!(manifest.get("package").and_then(|it| it.get("name")?.as_str()), Some("tch" | "torch-sys"))
+}
 
 struct Variable {
     /// As it is written, which stays the same when its crate moves.
@@ -32,12 +82,17 @@ struct Runtime {
 }
 
 impl Runtime {
-    fn read(package: &Path, root: &Path, text_of: &dyn Fn(&Path) -> Option<String>) -> Self {
+    fn read(package: &Path, root: &Path, text_of: ReadText) -> Result<Self> {
         let mut above = package.ancestors().take_while(|folder| folder.starts_with(root));
-        let lock_file = above.find_map(|folder| text_of(&folder.join("Cargo.lock")));
+        let lock_file = above.find_map(|folder| text_of(&folder.join("Cargo.lock")).transpose()).transpose()?;
+        let tch = ["tch", "torch-sys"].map(|package| locked(lock_file.as_ref()?, package));
+        Ok(Self { tch, variables: Self::variables(package, root, text_of)? })
+    }
+
+    fn variables(package: &Path, root: &Path, text_of: ReadText) -> Result<BTreeMap<String, Variable>> {
         let mut variables = BTreeMap::new();
-        for path in configurations_read(package, root, &|path| text_of(path).is_some()) {
-            let configuration: toml::Table = text_of(&path).and_then(|text| text.parse().ok()).unwrap_or_default();
+        for path in configurations_read(package, root, &|path| !matches!(text_of(path), Ok(None))) {
+            let configuration: toml::Table = text_of(&path)?.and_then(|text| text.parse().ok()).unwrap_or_default();
             for (name, setting) in configuration.get("env").and_then(|it| it.as_table()).into_iter().flatten() {
                 let flag = |key| setting.get(key).and_then(toml::Value::as_bool) == Some(true);
                 let text = setting.get("value").unwrap_or(setting).as_str().unwrap_or_default();
@@ -51,8 +106,21 @@ impl Runtime {
                 variables.insert(name.clone(), variable);
             }
         }
-        Self { tch: ["tch", "torch-sys"].map(|package| locked(lock_file.as_ref()?, package)), variables }
+        Ok(variables)
     }
+}
+
+/// Stands for the settings of `[env]` that a `build` could read. It gives away no value, since one can be a secret.
+fn digest_of(variables: &BTreeMap<String, Variable>) -> String {
+    let settings = variables.iter().filter(|(name, _)| !chooses_libtorch(name));
+    let settings: Vec<_> = settings.map(|(name, it)| (name, it.setting.to_string())).collect();
+    blake3::hash(format!("{settings:?}").as_bytes()).to_string()
+}
+
+/// That digest, for the work tree.
+pub fn present_variables(package: &Path) -> Result<String> {
+    let root = package.ancestors().find(|it| it.join(".git").exists()).unwrap_or(package);
+    Runtime::variables(package, root, &files::read_text).map(|variables| digest_of(&variables))
 }
 
 fn chooses_libtorch(name: &str) -> bool {
@@ -63,29 +131,47 @@ fn chooses_libtorch(name: &str) -> bool {
 pub struct Runtimes {
     then: Runtime,
     now: Runtime,
+    /// The libraries that the change replaces, each with the variable that names it and its name in the repository.
+    libraries: Vec<(&'static str, String)>,
+    /// The changed files of the repository's own copy of tch.
+    edits_to_tch: Option<String>,
     /// The test's package at the base.
     pub old_package: PathBuf,
 }
 
 impl Runtimes {
     /// `package` is the test's, and `old_folder` holds the profile file at the base.
-    pub fn read(revision: &Revision, package: &Path, old_folder: &Path) -> Self {
+    pub fn read(revision: &Revision, package: &Path, old_folder: &Path) -> Result<Self> {
         let is_package = |folder: &&Path| {
-            let manifest = revision.text(&folder.join("Cargo.toml")).and_then(|text| text.parse::<toml::Table>().ok());
-            manifest.is_some_and(|manifest| manifest.contains_key("package"))
+            let manifest = revision.text(&folder.join("Cargo.toml")).ok().flatten();
+            manifest.and_then(|text| text.parse::<toml::Table>().ok()).is_some_and(|it| it.contains_key("package"))
         };
         let old_package = [package].into_iter().chain(old_folder.ancestors()).find(is_package).unwrap_or(package);
-        let local_configuration = |path: &Path| {
-            let is_for_both = path.with_file_name("").ends_with(".cargo") && revision.is_only_local(path);
-            fs::read_to_string(path).ok().filter(|_| is_for_both)
-        };
-        Self {
-            then: Runtime::read(old_package, revision.root(), &|path| {
-                revision.text(path).or_else(|| local_configuration(path))
-            }),
-            now: Runtime::read(package, revision.root(), &|path| fs::read_to_string(path).ok()),
+        let changed = revision.changes.iter().map(|(path, _)| path);
+        let edits_to_tch = revision.names_of(changed.filter(|path| is_part_of_tch(path, revision.root())));
+        Ok(Self {
+            then: Runtime::read(old_package, revision.root(), &|path| revision.text(path))?,
+            now: Runtime::read(package, revision.root(), &files::read_text)?,
+            libraries: replaced_libraries(revision).iter().map(|(name, it)| (*name, revision.name_of(it))).collect(),
+            edits_to_tch: Some(edits_to_tch).filter(|names| !names.is_empty()),
             old_package: old_package.to_owned(),
-        }
+        })
+    }
+
+    /// As `present_variables`, for the base.
+    pub fn old_variables(&self) -> String {
+        digest_of(&self.then.variables)
+    }
+
+    /// Whether the base's value of `variable` leads to another library than the work tree's does.
+    pub fn replaces_library(&self, variable: &str) -> bool {
+        self.libraries.iter().any(|(name, _)| *name == variable) || self.changed_variables().any(|it| it == variable)
+    }
+
+    /// Those that the same program can be started with.
+    pub fn differences_of_loaded_libraries(&self) -> Vec<String> {
+        let loaded = self.libraries.iter().filter(|(name, _)| !chooses_libtorch(name));
+        loaded.map(|(_, file)| format!("runtime library: {file}")).collect()
     }
 
     fn tch_versions(&self) -> Option<(&str, &str)> {
@@ -103,12 +189,16 @@ impl Runtimes {
         })
     }
 
+    /// Those for which the base needs a program of its own.
     pub fn differences(&self) -> Vec<String> {
         let tch = self.tch_versions().map(|(then, now)| {
             format!("tch: {then} → {now}{}", if then == now { ", from another source" } else { "" })
         });
+        let libtorch = self.libraries.iter().filter(|(name, _)| chooses_libtorch(name));
         // Values can be secrets.
         tch.into_iter()
+            .chain(self.edits_to_tch.iter().map(|names| format!("tch: {names}")))
+            .chain(libtorch.map(|(_, file)| format!("runtime library: {file}")))
             .chain(self.changed_variables().map(|name| format!("{name}, in the [env] of Cargo's configuration")))
             .collect()
     }
@@ -116,9 +206,11 @@ impl Runtimes {
     /// This process's, with what the base declares in place of what the work tree does, and with paths that lead
     /// into the checkout. Where libtorch is the same, so are its variables, or Cargo would compile tch again.
     pub fn old_environment(&self, revision: &Revision) -> Environment {
-        let same_libtorch =
-            self.tch_versions().is_none() && !self.changed_variables().any(|name| chooses_libtorch(name));
-        let may_change = |name: &str| !(NEVER_MOVED.contains(&name) || same_libtorch && chooses_libtorch(name));
+        let same_libtorch = self.tch_versions().is_none()
+            && !self.changed_variables().any(|name| chooses_libtorch(name))
+            && !self.libraries.iter().any(|(name, _)| chooses_libtorch(name));
+        let is_of_a_tool = |name: &str| name == "CARGO" || TOOL_FOLDERS.contains(&name);
+        let may_change = |name: &str| !(is_of_a_tool(name) || same_libtorch && chooses_libtorch(name));
         let mut environment = Environment::default();
         HOOK_VARIABLES.iter().for_each(|name| environment.set(name, None));
         for (name, variable) in self.now.variables.iter().filter(|(name, _)| may_change(name)) {
@@ -133,6 +225,15 @@ impl Runtimes {
                 environment.set_paths(name, paths.into_iter().map(moved));
             }
         }
+        // Such a path may be relative, and its library may be one that the base lacks.
+        for (variable, _) in &self.libraries {
+            let paths = library_paths().filter(|(name, _)| name == variable).map(|(_, path)| path);
+            let is_in_git = |path: &Path| revision.ignored_root(path).is_ok_and(|root| root.is_none());
+            let copy = |path: PathBuf| revision.in_checkout(&path).ok().filter(|_| is_in_git(&path)).unwrap_or(path);
+            if environment.get(variable).is_some() {
+                environment.set_paths(variable, paths.map(copy));
+            }
+        }
         for (name, variable) in self.then.variables.iter().filter(|(name, _)| may_change(name)) {
             // A libtorch that the shell names suits the work tree's tch.
             if variable.is_forced || chooses_libtorch(name) || environment.get(name).is_none() {
@@ -144,10 +245,4 @@ impl Runtimes {
         environment.set("LATENCY_LIBTORCH_OF_WORK_TREE", std::env::var_os("LIBTORCH").filter(|_| !same_libtorch));
         environment
     }
-}
-
-pub fn toolchain_warning(revision: &Revision) -> Option<String> {
-    let (path, _) =
-        revision.changes.iter().find(|(path, _)| TOOLCHAIN_FILES.iter().any(|name| path.ends_with(name)))?;
-    Some(format!("{} has changed, but both sides are built with this compiler", revision.name_of(path)))
 }

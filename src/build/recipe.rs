@@ -1,15 +1,17 @@
-//! Which commands make a profile's files, and the key that their results are kept under.
+//! Which commands make a profile's files, and in what order.
 
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
-use walkdir::WalkDir;
 
-use crate::cache::CACHE_TAG;
+use super::tree::is_generated;
+use crate::display::abridged;
 use crate::files;
 use crate::git::Git;
+use crate::patterns::Glob;
 use crate::profile::{Build, ProfileSpec};
 
 /// One `build`, with the files of every profile that shares it.
@@ -21,14 +23,21 @@ pub struct Recipe {
     pub outputs: BTreeSet<PathBuf>,
 }
 
+#[derive(Clone, Debug, Default)]
+pub struct Recipes {
+    /// Those that make what one profile may read, each after any whose files are among its `sources`.
+    pub needed: Vec<Recipe>,
+    /// Those of its whole file.
+    pub all: Vec<Recipe>,
+}
+
 fn outputs_of(spec: &ProfileSpec, build: &Build) -> Vec<PathBuf> {
     build.outputs.iter().map(PathBuf::as_path).chain(spec.model().file()).map(files::normalised).collect()
 }
 
 impl Recipe {
-    /// Those that make what `spec` may read, each after any whose files it reads.
-    /// `profiles` are all of its file's, and `folder` is that file's.
-    pub fn for_profile(spec: &ProfileSpec, profiles: &[&ProfileSpec], folder: &Path) -> Result<Vec<Self>> {
+    /// `profiles` are all of the file that has `spec`, and `folder` is that file's.
+    pub fn for_profile(spec: &ProfileSpec, profiles: &[&ProfileSpec], folder: &Path) -> Result<Recipes> {
         let mut all: Vec<Self> = Vec::new();
         for (spec, build) in
             profiles.iter().copied().chain([spec]).filter_map(|it| Some((it, it.settings.build.as_ref()?)))
@@ -50,7 +59,7 @@ impl Recipe {
         };
         let mut ordered = Vec::new();
         all.iter().filter(is_needed).try_for_each(|recipe| recipe.add_to(&mut ordered, &all, 0))?;
-        Ok(ordered)
+        Ok(Recipes { needed: ordered, all })
     }
 
     /// `depth` is the number of recipes that wait for this one.
@@ -72,11 +81,7 @@ impl Recipe {
 
     /// Whether `sources` would match `path`, if it existed.
     fn reads(&self, path: &Path) -> bool {
-        let options = glob::MatchOptions { require_literal_separator: true, ..glob::MatchOptions::new() };
-        let name = self.name_of(path);
-        let patterns =
-            self.sources.iter().flat_map(|it| glob::Pattern::new(&files::normalised(Path::new(it)).to_string_lossy()));
-        patterns.cartesian_product(name.ancestors()).any(|(pattern, part)| pattern.matches_path_with(part, options))
+        self.sources.iter().flat_map(|pattern| Glob::within(&self.folder, pattern)).any(|glob| glob.covers(path))
     }
 
     fn is(&self, build: &Build) -> bool {
@@ -104,52 +109,42 @@ impl Recipe {
         self.sources.iter().map(|pattern| self.matches(pattern)).flatten_ok().collect()
     }
 
-    /// A folder stands for all that is in it. It is an error to match nothing.
+    pub fn check_matches_something(&self, pattern: &str) -> Result<()> {
+        ensure!(!self.matches(pattern)?.is_empty(), "`{pattern}`, in the `sources` of its `build`, matches no file");
+        Ok(())
+    }
+
+    /// A folder stands for all that is in it.
     pub fn matches(&self, pattern: &str) -> Result<Vec<PathBuf>> {
-        let folder = glob::Pattern::escape(self.folder.to_str().context("the folder's name is not UTF-8")?);
-        // To `glob`, a last `**` is only the folders below.
-        let start = pattern.strip_suffix("**").unwrap_or(pattern);
-        let spelt_out = Path::new(start).iter().take_while(|part| !part.to_string_lossy().contains(['*', '?', '[']));
-        let spelt_out = self.folder.join(spelt_out.collect::<PathBuf>());
-        let mut found = Vec::new();
-        for path in glob::glob(&format!("{folder}/{start}"))? {
-            let path = path?;
-            if !path.ancestors().take_while(|it| it.starts_with(&spelt_out) && *it != spelt_out).any(is_generated) {
-                let below = WalkDir::new(path).follow_links(true).into_iter();
-                for entry in below.filter_entry(|entry| entry.depth() == 0 || !is_generated(entry.path())) {
-                    found.push(files::normalised(entry?.path()));
-                }
-            }
-        }
-        found.retain(|path| path.is_file() && !self.outputs.contains(path));
+        let mut found: Vec<PathBuf> = Glob::within(&self.folder, pattern)?.files(is_generated).try_collect()?;
+        found.retain(|path| !self.outputs.contains(path));
         // External data is taken for the command's own, unless it is committed or has the pattern to itself.
         let data = self.data_files();
         let is_made = |path: &PathBuf| data.contains(path) && !Git(self.folder.clone()).tracks(path);
         if !found.iter().all(is_made) {
             found.retain(|path| !is_made(path));
         }
-        ensure!(!found.is_empty(), "`{pattern}`, in the `sources` of its `build`, matches no file");
         Ok(found)
     }
 
-    /// The same in any checkout that has the same command and sources.
-    pub fn key(&self, source_files: &BTreeSet<PathBuf>) -> Result<String> {
-        let mut described = format!("{:?}", self.command);
-        for path in source_files {
-            let digest = files::digest(path).with_context(|| format!("cannot read {}", path.display()))?;
-            described += &format!("{:?}{digest}", self.name_of(path));
-        }
-        Ok(blake3::hash(described.as_bytes()).to_string())
+    pub fn create_output_folders(&self) -> Result<()> {
+        self.outputs.iter().filter_map(|output| output.parent()).try_for_each(|folder| {
+            std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))
+        })
     }
 
     /// `path` from the recipe's folder.
     pub fn name_of(&self, path: &Path) -> PathBuf {
         pathdiff::diff_paths(path, &self.folder).unwrap_or_else(|| path.to_owned())
     }
-}
 
-/// The folders of tools, which differ between checkouts and are nobody's source.
-fn is_generated(path: &Path) -> bool {
-    [".git", "__pycache__"].iter().any(|name| path.ends_with(name))
-        || [CACHE_TAG, "pyvenv.cfg"].iter().any(|marker| path.join(marker).exists())
+    /// The reverse of `name_of`.
+    pub fn path_of(&self, name: &OsStr) -> PathBuf {
+        files::normalised(&self.folder.join(name))
+    }
+
+    /// Its outputs, for a message.
+    pub fn names(&self) -> String {
+        abridged(self.outputs.iter().map(|path| self.name_of(path).display().to_string()))
+    }
 }

@@ -63,6 +63,8 @@ pub struct Artifact {
     pub manifest_path: PathBuf,
     pub target: CargoTarget,
     pub filenames: Vec<PathBuf>,
+    /// Whether Cargo found it compiled already.
+    pub fresh: bool,
     executable: Option<PathBuf>,
 }
 
@@ -113,7 +115,7 @@ impl Cargo {
     }
 
     pub fn command(&self, subcommand: &str) -> Command {
-        let mut command = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+        let mut command = Command::new(self.environment.get("CARGO").unwrap_or_else(|| "cargo".into()));
         command.args([subcommand, "--color", "never"]).args(&self.flags).current_dir(&self.folder);
         self.environment.apply(&mut command);
         command
@@ -128,6 +130,20 @@ impl Cargo {
 
     /// `announcement` is said if there is anything to compile.
     pub fn build(&self, order: &Order, announcement: String, say: fn(&str)) -> Result<Built> {
+        let built = self.build_once(order, announcement.clone(), say)?;
+        let stale = super::vendored::stale_packages(&built)?;
+        if stale.is_empty() {
+            return Ok(built);
+        }
+        let mut clean = self.command("clean");
+        clean.args(order.place()).arg("--manifest-path").arg(&order.package.manifest_path);
+        output_of(clean.args(stale.iter().unique().flat_map(|id| ["--package", id])))?;
+        let built = self.build_once(order, announcement, say)?;
+        ensure!(super::vendored::stale_packages(&built)?.is_empty(), "Cargo did not compile {} again", stale[0]);
+        Ok(built)
+    }
+
+    fn build_once(&self, order: &Order, announcement: String, say: fn(&str)) -> Result<Built> {
         let mut messages = tempfile::tempfile()?;
         let mut command = self.command(if order.target.as_test { "test" } else { "build" });
         command.args(order.arguments()).arg("--message-format=json");
@@ -185,9 +201,17 @@ impl Member {
 }
 
 impl Order<'_> {
+    /// The flags that say where its products lie.
+    fn place(&self) -> Vec<OsString> {
+        let mut flags =
+            vec![format!("--profile={}", self.profile).into(), "--target-dir".into(), self.target_folder.into()];
+        flags.extend(self.names_platform.then(|| concat!("--target=", env!("LATENCY_BUILT_FOR")).into()));
+        flags
+    }
+
     fn arguments(&self) -> Vec<OsString> {
         let target = self.target;
-        let mut words = vec![format!("--profile={}", self.profile), "--no-default-features".to_owned()];
+        let mut words = vec!["--no-default-features".to_owned()];
         words.push(format!("--features={}", self.features.join(",")));
         words.push(if target.kind == "lib" {
             "--lib".to_owned()
@@ -195,9 +219,7 @@ impl Order<'_> {
             format!("--{}={}", target.kind, target.name)
         });
         words.extend(target.as_test.then(|| "--no-run".to_owned()));
-        words.extend(self.names_platform.then(|| concat!("--target=", env!("LATENCY_BUILT_FOR")).to_owned()));
-        let folder = ["--target-dir".into(), self.target_folder.into()];
-        words.into_iter().map(OsString::from).chain(self.package.selection()).chain(folder).collect()
+        words.into_iter().map(OsString::from).chain(self.package.selection()).chain(self.place()).collect()
     }
 
     pub fn is_for(&self, target: &CargoTarget) -> bool {

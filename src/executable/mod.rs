@@ -9,6 +9,7 @@ mod harness_version;
 mod other_revision;
 mod reads;
 mod sharing;
+mod vendored;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -45,6 +46,10 @@ impl Executable {
 
     pub fn at(path: PathBuf) -> Self {
         Self { path, library_folders: Vec::new(), folder: None, environment: Environment::default() }
+    }
+
+    pub fn with_environment(self, environment: Environment) -> Self {
+        Self { environment, ..self }
     }
 
     pub fn command(&self) -> Command {

@@ -59,7 +59,8 @@ impl OtherRevision<'_> {
 
     /// An absolute path leads there, and so does one in a configuration that is only local.
     fn refuse_the_work_trees_code(&self, built: &Built) -> Result<()> {
-        for package in built.artifacts.iter().filter(|it| it.is_local()).map(|artifact| artifact.package_folder()) {
+        let editable = built.artifacts.iter().filter(|it| it.is_local() || it.is_vendored());
+        for package in editable.map(|artifact| artifact.package_folder()) {
             let is_the_work_trees = package.starts_with(self.repository)
                 && !package.starts_with(self.checkout)
                 && package != Path::new(harness_version::SOURCE);

@@ -46,7 +46,8 @@ fn watched_by(script: &ScriptRun) -> Option<Vec<PathBuf>> {
 impl Built {
     /// Files, and folders that may have been read whole. The compiler ran in `workspace`.
     pub fn reads(&self, workspace: &Path) -> Vec<PathBuf> {
-        let mut reads = Vec::new();
+        let vendored = self.artifacts.iter().filter(|artifact| artifact.is_vendored());
+        let mut reads: Vec<PathBuf> = vendored.map(|artifact| artifact.package_folder().to_owned()).collect();
         for artifact in self.artifacts.iter().filter(|artifact| artifact.is_local()) {
             let package = artifact.package_folder();
             let whole = || vec![package.to_owned()];

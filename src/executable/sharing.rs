@@ -11,7 +11,7 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 use walkdir::WalkDir;
 
-use super::cargo::Built;
+use super::cargo::{Artifact, Built};
 
 /// The hash by which Cargo tells builds apart, if a file or folder is named with one.
 fn hash_in(path: &Path) -> Option<&str> {
@@ -21,7 +21,9 @@ fn hash_in(path: &Path) -> Option<&str> {
 
 /// Copies all but the packages within `repository`. Cargo compiles again whatever does not suit it.
 pub fn copy_dependencies(built: &Built, repository: &Path, from: &Path, to: &Path) -> Result<()> {
-    let shared = || built.artifacts.iter().filter(|it| !(it.is_local() && it.manifest_path.starts_with(repository)));
+    let is_the_repositorys =
+        |it: &Artifact| (it.is_local() || it.is_vendored()) && it.manifest_path.starts_with(repository);
+    let shared = || built.artifacts.iter().filter(|it| !is_the_repositorys(it));
     let packages: HashSet<&str> = shared().map(|artifact| artifact.package_id.as_str()).collect();
     let scripts = built.scripts.iter().filter(|script| packages.contains(script.package_id.as_str()));
     let products = shared().flat_map(|artifact| &artifact.filenames).chain(scripts.map(|script| &script.out_dir));

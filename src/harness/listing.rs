@@ -8,8 +8,8 @@ use anyhow::Result;
 use super::invocation::Invocation;
 use crate::files;
 use crate::hash::hash;
-use crate::measure::FirstRun;
 use crate::measure::lock;
+use crate::measure::{FirstRun, Side};
 use crate::plan::{Everything, Matchable, Plan, PlannedCase, Selection};
 use crate::profile::ProfileSpec;
 
@@ -39,7 +39,7 @@ pub fn skipped_in_advance(invocation: &Invocation, plan: &Plan) -> Option<(Vec<P
 fn layers(Invocation { gate, scratch, .. }: &Invocation, spec: &ProfileSpec) -> Result<Matchable> {
     let (model, _) = gate.finder.model(spec)?;
     let path = scratch.join(format!("layers-{:016x}.json", hash(&spec.name)));
-    let key = fingerprint(spec, gate.finder.recipes(spec)?.into_iter().flat_map(|recipe| recipe.outputs));
+    let key = fingerprint(spec, &model, gate.finder.recipes(spec)?.into_iter().flat_map(|recipe| recipe.outputs));
     let cached = files::read_cached::<(u64, Matchable)>(&path);
     if let Some((_, layers)) = cached.filter(|(cached_key, _)| *cached_key == key) {
         return Ok(layers);
@@ -52,17 +52,18 @@ fn layers(Invocation { gate, scratch, .. }: &Invocation, spec: &ProfileSpec) -> 
 }
 
 /// Changes whenever the layers that run could.
-fn fingerprint(spec: &ProfileSpec, made: impl Iterator<Item = PathBuf>) -> u64 {
-    let setup = &spec.settings.setup;
+fn fingerprint(spec: &ProfileSpec, model: &Side, made: impl Iterator<Item = PathBuf>) -> u64 {
+    let setup = &model.setup;
+    // The runtime decides which layers are fused away.
+    let library = std::env::var_os("ORT_DYLIB_PATH").map(PathBuf::from);
     let paths = std::env::current_exe().into_iter().chain(setup.files()).chain(spec.model().file().map(Path::to_owned));
-    let paths: Vec<PathBuf> = paths.chain(made).collect();
+    let paths: Vec<PathBuf> = paths.chain(made).chain(library.clone()).collect();
     // Unlike the time of modification, the time of change cannot be set back by a copy.
     let stamp =
         |path: &Path| path.metadata().ok().map(|file| (file.len(), file.ino(), file.ctime(), file.ctime_nsec()));
     hash(&(
         format!("{:?}", (spec.model(), setup, &spec.settings.cargo_profile)),
-        // It decides which layers are fused away.
-        std::env::var_os("ORT_DYLIB_PATH"),
+        library,
         paths.iter().map(|path| stamp(path)).collect::<Vec<_>>(),
     ))
 }

@@ -102,6 +102,12 @@ impl Runs {
 
     /// Each input has its runs, however long that takes.
     fn warm_up(&mut self) -> Result<()> {
+        let driver = &mut self.side.driver;
+        if driver.deck.steps > 1 {
+            // Going straight to a generation's last step finds out whether it ends in time.
+            let last = driver.rewind_to_inspected()?;
+            driver.run_untimed(last, 0)?;
+        }
         let runs = WARM_RUNS.max(2 * self.side.driver.deck.len());
         while self.made < runs {
             self.some_more()?;

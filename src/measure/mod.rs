@@ -94,6 +94,10 @@ pub struct Side {
 }
 
 impl Side {
+    pub fn runs_onnx(&self) -> bool {
+        self.model.file().is_some_and(crate::model::onnx_file::is_onnx)
+    }
+
     /// Whether it can get ready beside another side without the two holding each other up much.
     fn keeps_to_one_cpu(&self) -> bool {
         self.setup.thread_count() == 1 && self.setup.device == DeviceChoice::Cpu

@@ -1,4 +1,4 @@
-//! `build`: the command that makes a profile's files.
+//! `build` and `environment`: the commands that make a profile's files, and that install what those need.
 
 use std::path::{Path, PathBuf};
 
@@ -7,35 +7,57 @@ use super::node::{Node, Read, find};
 #[derive(Clone, Debug, PartialEq)]
 pub struct Build {
     pub command: String,
-    /// Patterns, from the profile file's folder.
+    /// Patterns for the files that count as read even if it is not seen to open them, from the profile file's folder.
     pub sources: Vec<String>,
     /// What it makes besides the `model`.
     pub outputs: Vec<PathBuf>,
+}
+
+/// How a checkout gets its Python packages.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PythonEnvironment {
+    pub command: String,
+    /// Patterns for the files that declare the packages, from the profile file's folder.
+    pub sources: Vec<String>,
+    /// The interpreter that the command makes, from the same folder.
+    pub python: PathBuf,
+}
+
+fn command(node: &Node) -> Read<String> {
+    if node.text()?.trim().is_empty() { Err(node.expected("a shell command")) } else { Ok(node.text()?.to_owned()) }
 }
 
 impl Build {
     pub(super) fn read(node: &Node, folder: &Path) -> Read<Self> {
         let table = node.table_of(&["command", "sources", "outputs"])?;
         let field = |key: &str| find(table, key).map(|entry| &entry.node);
-        let needed = |key: &str| {
-            field(key).ok_or_else(|| {
-                node.problem(format!(
-                    "`build` needs `{key}`, as in {{ command = \"python3 export.py\", sources = [\"export.py\"] }}"
-                ))
-            })
-        };
-        let (command, sources) = (needed("command")?, needed("sources")?);
-        if command.text()?.trim().is_empty() {
-            return Err(command.expected("a shell command"));
-        }
-        if sources.array()?.is_empty() {
-            return Err(sources.problem("with no sources, no change could ever make the model again"));
-        }
+        let missing = || node.problem("`build` needs `command`, as in { command = \"python3 export.py\" }");
         Ok(Self {
-            command: command.text()?.to_owned(),
-            sources: sources.each(pattern)?,
+            command: command(field("command").ok_or_else(missing)?)?,
+            sources: field("sources").map_or(Ok(Vec::new()), |sources| sources.each(pattern))?,
             outputs: field("outputs").map_or(Ok(Vec::new()), |outputs| outputs.each(|item| item.path(folder)))?,
         })
+    }
+}
+
+impl PythonEnvironment {
+    pub const EXAMPLE: &str =
+        r#"{ command = "pixi install", sources = ["pixi.lock"], python = ".pixi/envs/default/bin/python" }"#;
+
+    pub(super) fn read(node: &Node) -> Read<Self> {
+        let table = node.table_of(&["command", "sources", "python"])?;
+        let needed = |key: &str| {
+            let missing = || node.problem(format!("`environment` needs `{key}`, as in {}", Self::EXAMPLE));
+            find(table, key).map(|entry| &entry.node).ok_or_else(missing)
+        };
+        let (command, sources, python) = (command(needed("command")?)?, needed("sources")?, needed("python")?);
+        if sources.array()?.is_empty() {
+            return Err(sources.problem("with no sources, no change could ever give the base other packages"));
+        }
+        if python.relative_path()?.is_absolute() {
+            return Err(python.expected("a path from this file's folder, so that each checkout has its own"));
+        }
+        Ok(Self { command, sources: sources.each(pattern)?, python: python.relative_path()? })
     }
 }
 

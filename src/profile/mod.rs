@@ -31,7 +31,7 @@ use std::collections::HashMap;
 use anyhow::{Result, bail};
 
 pub use budgets::{Budgets, Limit};
-pub use build::Build;
+pub use build::{Build, PythonEnvironment};
 pub use calibration::{Calibration, Workload};
 #[cfg(any(feature = "libtorch", feature = "onnx"))]
 pub use dtype::DType;
@@ -39,12 +39,12 @@ pub use dtype::DType;
 pub use inputs::{Contents, Input, MAX_INPUT_BYTES, NamedInput};
 pub use metric::{Metric, Subject};
 #[cfg(feature = "onnx")]
-pub use onnx::{OnnxSettings, Optimization};
+pub use onnx::{OnnxSettings, Optimization, onnx_release};
 pub use pattern::Pattern;
 pub use routine::RustKind;
 pub use scenario::{Generate, Load, Mixed, Phase, PortName, Scenario};
 pub use settings::{
-    Allocator, Baseline, DeviceChoice, Fallback, ModelSource, RoutineCall, Settings, Setup, allowed_cpus,
+    Allocator, Baseline, DeviceChoice, EarlierName, Fallback, ModelSource, RoutineCall, Settings, Setup, allowed_cpus,
 };
 pub use source::Source;
 pub use sweep::SweepPoint;

@@ -28,6 +28,21 @@ pub const OPTIMIZATIONS: &[(&str, Optimization)] = &[
 pub struct OnnxSettings {
     pub optimization: Option<Optimization>,
     pub config: BTreeMap<String, String>,
+    pub version: Option<String>,
+    /// The release that the repository locks. No key sets this.
+    pub locked: Option<String>,
+}
+
+/// The release for a repository that asks for none.
+const OWN_RELEASE: &str = "1.32.0";
+
+/// The release that a version such as `1.22` or `1.22.1+cuda12` names, with all three of its numbers.
+pub fn onnx_release(version: &str) -> Option<String> {
+    let form =
+        regex_lite::Regex::new(r"^(\d+\.\d+)(\.\d+)?((?:rc|\.post|\.dev)\d+)?(?:\+[\w.]+)?$").expect("it is valid");
+    let parts = form.captures(version.trim())?;
+    let part = |index, if_absent| parts.get(index).map_or(if_absent, |it| it.as_str());
+    Some([part(1, ""), part(2, ".0"), part(3, "")].concat())
 }
 
 /// The beginnings of the keys that the harness sets, or that would undo what it does.
@@ -40,9 +55,19 @@ const RESERVED: [&str; 5] = [
 ];
 
 impl OnnxSettings {
+    /// The release to measure with, unless the user names a library.
+    pub fn release(&self) -> &str {
+        self.version.as_deref().or(self.locked.as_deref()).unwrap_or(OWN_RELEASE)
+    }
+
     pub(super) fn read(node: &Node) -> Read<Self> {
         let mut settings = Self::default();
-        let table = if node.is_false() { &[] } else { node.table_of(&["optimization", "config"])? };
+        let table = if node.is_false() { &[] } else { node.table_of(&["optimization", "config", "version"])? };
+        if let Some(Entry { node, .. }) = find(table, "version") {
+            let release = node.text().ok().and_then(onnx_release);
+            settings.version =
+                Some(release.ok_or_else(|| node.expected("a release of ONNX Runtime, like \"1.22.1\""))?);
+        }
         settings.optimization =
             find(table, "optimization").map(|entry| entry.node.choice(OPTIMIZATIONS)).transpose()?;
         if let Some(config) = find(table, "config") {

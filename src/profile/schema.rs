@@ -64,7 +64,7 @@ fn setting(key: &str) -> Value {
     let schema = match key {
         "model" => any_of([text(), table([("rust", text())])]),
         "method" | "cargo_profile" => text(),
-        "compiled_from" => removable(text()),
+        "compiled_from" | "renamed_from" => removable(text()),
         "device" => {
             json!({ "type": "string", "pattern": "^(cpu|cuda(:[0-9]+)?|mps|auto)$", "examples": ["cpu", "cuda", "mps", "auto"] })
         }
@@ -84,12 +84,21 @@ fn setting(key: &str) -> Value {
         }
         "build" => {
             let mut build = table([("command", text()), ("sources", array(text())), ("outputs", array(text()))]);
-            build["required"] = json!(["command", "sources"]);
+            build["required"] = json!(["command"]);
             removable(build)
+        }
+        "environment" => {
+            let mut environment = table([("command", text()), ("sources", array(text())), ("python", text())]);
+            environment["required"] = json!(["command", "sources", "python"]);
+            removable(environment)
         }
         "onnx" => {
             let config = table_of(json!({ "type": ["string", "object"] }));
-            removable(table([("optimization", words(super::onnx::OPTIMIZATIONS)), ("config", config)]))
+            removable(table([
+                ("optimization", words(super::onnx::OPTIMIZATIONS)),
+                ("config", config),
+                ("version", text()),
+            ]))
         }
         "min_effect" => reference("percentage"),
         "calibration" => {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::build::Build;
+use super::build::{Build, PythonEnvironment};
 use super::calibration::Calibration;
 use super::dtype::DType;
 use super::inputs::{Input, NamedInput};
@@ -19,6 +19,8 @@ use crate::display::did_you_mean;
 use crate::quantity::Fraction;
 
 const MAX_RUNS: u64 = 1_000_000;
+/// A median takes about a dozen generations, and an automatic `max_time` is at most 10 minutes.
+const LONGEST_GENERATION: Duration = Duration::from_secs(60);
 const MAX_WAIT: Duration = Duration::from_secs(30 * 24 * 3600);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -69,6 +71,14 @@ pub enum Baseline {
     Profile(String),
 }
 
+/// What a profile was called at the base, where that cannot be worked out.
+#[derive(Clone, Debug, PartialEq)]
+pub enum EarlierName {
+    Was(String),
+    /// The profile is new.
+    None,
+}
+
 /// What a worker needs to know to run a model.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Setup {
@@ -90,6 +100,8 @@ pub struct Setup {
     pub seed: u64,
     pub onnx: OnnxSettings,
     pub scenario: Scenario,
+    /// The time that one generation may take, from `max_time` and `timeout`. No key sets this.
+    pub longest_generation: Duration,
 }
 
 /// Where a field is an `Option` of a number, `None` is "auto".
@@ -97,6 +109,8 @@ pub struct Setup {
 pub struct Settings {
     pub model: Option<ModelSource>,
     pub build: Option<Build>,
+    pub environment: Option<PythonEnvironment>,
+    pub renamed_from: Option<EarlierName>,
     pub setup: Setup,
     /// `None` is as the test was built.
     pub cargo_profile: Option<String>,
@@ -120,6 +134,8 @@ impl Default for Settings {
         Self {
             model: None,
             build: None,
+            environment: None,
+            renamed_from: None,
             setup: Setup {
                 method: "forward".to_owned(),
                 device: DeviceChoice::Cpu,
@@ -136,6 +152,7 @@ impl Default for Settings {
                 seed: 0,
                 onnx: OnnxSettings::default(),
                 scenario: Scenario::default(),
+                longest_generation: LONGEST_GENERATION,
             },
             cargo_profile: None,
             machines: None,
@@ -188,6 +205,16 @@ impl ModelSource {
     }
 }
 
+impl Settings {
+    /// Its `setup`, with the limit that follows from its other settings.
+    pub fn setup_for_a_worker(&self) -> Setup {
+        Setup {
+            longest_generation: self.max_time.unwrap_or(LONGEST_GENERATION).min(self.timeout),
+            ..self.setup.clone()
+        }
+    }
+}
+
 impl Setup {
     /// Those that it reads besides the model.
     pub fn files(&self) -> Vec<PathBuf> {
@@ -236,6 +263,10 @@ pub const ALLOCATORS: &[(&str, Allocator)] = &[("steady", Allocator::Steady), ("
 pub const SETTINGS: &[(&str, Reader)] = &[
     setting!("model", model, |node, folder| Some(model(node, folder)?)),
     setting!("build", build, |node, folder| (!node.is_false()).then(|| Build::read(node, folder)).transpose()?),
+    setting!("environment", environment, |node, _| (!node.is_false())
+        .then(|| PythonEnvironment::read(node))
+        .transpose()?),
+    setting!("renamed_from", renamed_from, |node, _| Some(earlier_name(node)?)),
     setting!("compiled_from", setup.compiled_from, |node, folder| (!node.is_false())
         .then(|| node.path(folder))
         .transpose()?),
@@ -267,6 +298,14 @@ pub const SETTINGS: &[(&str, Reader)] = &[
 
 fn strings(node: &Node) -> Read<Vec<String>> {
     node.each(|item| item.text().map(str::to_owned))
+}
+
+fn earlier_name(node: &Node) -> Read<EarlierName> {
+    match &node.value {
+        Value::Text(name) => Ok(EarlierName::Was(name.trim().to_owned())),
+        _ if node.is_false() => Ok(EarlierName::None),
+        _ => Err(node.expected("the profile's old name, or false for a new profile")),
+    }
 }
 
 fn machines(node: &Node) -> Read<Vec<String>> {

@@ -10,7 +10,8 @@ use super::scenario::{Mixed, Scenario};
 use super::settings::Setup;
 use super::sweep::SweepPoint;
 use crate::display::{self, plural};
-use crate::files::{normalised, shortened};
+use crate::files::shortened;
+use crate::patterns::Glob;
 
 const MAX_VARIANTS: usize = 1024;
 
@@ -40,14 +41,10 @@ impl Variant {
 }
 
 fn matches(pattern: &str, elsewhere: &[PathBuf]) -> Result<Vec<PathBuf>> {
-    let options = glob::MatchOptions {
-        require_literal_leading_dot: true,
-        require_literal_separator: true,
-        ..glob::MatchOptions::new()
-    };
-    let mut paths: Vec<PathBuf> = glob::glob_with(pattern, options)?.take(MAX_VARIANTS + 1).try_collect()?;
-    let whole = glob::Pattern::new(&normalised(pattern.as_ref()).to_string_lossy())?;
-    paths.extend(elsewhere.iter().filter(|path| whole.matches_path_with(path, options)).cloned());
+    let glob = Glob::new(pattern)?.without_hidden_files();
+    let found = glob.files(|_| false).filter_ok(|path| glob.matches(path));
+    let mut paths: Vec<PathBuf> = found.take(MAX_VARIANTS + 1).try_collect()?;
+    paths.extend(elsewhere.iter().filter(|path| glob.matches(path)).cloned());
     paths.sort();
     ensure!(!paths.is_empty(), "`files` matches nothing: {}", shortened(pattern.as_ref()).display());
     Ok(paths)

@@ -18,7 +18,7 @@ pub use in_process::InProcess;
 pub use scenario::Driven;
 
 pub use crate::backend::process::trim_heap;
-pub use crate::backend::{INSTALL_WHEELS, Probe, files_of};
+pub use crate::backend::{Probe, files_of};
 pub use crate::files::write_atomically;
 pub use crate::git::Git;
 pub use crate::model::onnx_file::is_onnx;
@@ -26,6 +26,7 @@ pub use crate::profile::Source;
 use crate::profile::{self, ParseOptions};
 use crate::report::Report;
 pub use crate::report::export::Exports;
+pub use crate::wheels::INSTALL_WHEELS;
 
 /// The files that make libtorch appear, each with its path from the root of a workspace.
 pub const LIBTORCH_SCRIPTS: [(&str, &str); 3] = [
@@ -35,6 +36,14 @@ pub const LIBTORCH_SCRIPTS: [(&str, &str); 3] = [
 ];
 pub const CARGO_CONFIG: &str = include_str!("../../.cargo/config.toml");
 pub const NEXTEST_CONFIG: &str = include_str!("../../.config/nextest.toml");
+
+/// Lets a later `build` replace a model that its command has just made.
+pub fn mark_as_built(model: &Path) -> Result<()> {
+    files_of(model).iter().try_for_each(|path| {
+        crate::build::mark_as_built(path, &crate::files::digest(path)?.to_string());
+        Ok(())
+    })
+}
 
 /// Reads the profile `name`, as if `text` were in the file at `path`.
 pub fn check_profile(path: &Path, text: &str, name: &str) -> Result<()> {

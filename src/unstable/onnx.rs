@@ -28,7 +28,7 @@ impl InProcess {
     pub fn load(folder: &Path, settings: &str) -> Result<Self> {
         let profile = super::only_profile(folder, settings)?;
         let setup = &profile.settings.setup;
-        OnnxRuntime.fetch(|line| eprintln!("{line}"))?;
+        OnnxRuntime.fetch(setup, |line| eprintln!("{line}"))?;
         let model = OnnxRuntime.start(setup)?.load(profile.model())?;
         Ok(Self { timer: Timer::new(Threading::of(&*model, setup.thread_count()), Accounts::of_this_system()), model })
     }

@@ -20,7 +20,7 @@ impl Driven {
         let (profile, backends) = (super::only_profile(folder, settings)?, Backends::default());
         let setup = &profile.settings.setup;
         process::use_allocator(setup.allocator);
-        backends.fetch(profile.model(), |line| eprintln!("{line}"))?;
+        backends.fetch(profile.model(), &profile.settings.setup, |line| eprintln!("{line}"))?;
         let model = backends.start(profile.model(), setup)?.load(profile.model())?;
         let timer = Timer::new(Threading::of(&*model, setup.thread_count()), Accounts::of_this_system());
         Ok(Self { driver: Driver::new(setup, Stage { model, heartbeat: Box::new(|| Ok(())) })?, timer })

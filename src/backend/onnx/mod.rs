@@ -43,11 +43,12 @@ impl Backend for OnnxRuntime {
         source.file().is_some_and(is_onnx)
     }
 
-    fn fetch(&self, say: fn(&str)) -> Result<()> {
-        Library::chosen()?.fetch(say)
+    fn fetch(&self, setup: &Setup, say: fn(&str)) -> Result<()> {
+        Library::for_settings(&setup.onnx)?.fetch(say)
     }
 
     fn start(&self, setup: &Setup) -> Result<Box<dyn Runtime + '_>> {
+        Api::load(|| Library::for_settings(&setup.onnx))?;
         let cuda = Cuda::chosen(setup.device)?.map(|cuda| cuda.with(setup));
         let device = cuda.map_or("cpu".to_owned(), |cuda| format!("cuda:{}", cuda.index));
         let mut warnings = warnings::about_settings(&setup.onnx)?;

@@ -114,6 +114,7 @@ impl Runtime for RoutineRuntime<'_> {
         let set_up = |variant| {
             point::draw_on_this_thread(variant);
             user_code::set_up(|| self.routines.set_ups[&call.name](point.clone()))
+                .and_then(runnable::refuse_a_hidden_error)
                 .with_context(|| format!("cannot set up {source}"))
         };
         let variants = (0..point.variants()).filter(|variant| *variant == 0 || point.was_asked_for_the_mix());

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::hint::black_box;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::point;
 use crate::backend::{Caller, user_code};
@@ -14,6 +14,8 @@ pub trait Runnable {
     /// That of the last run, until it is dropped.
     fn result(&self) -> Option<&dyn Any>;
     fn drop_result(&mut self);
+    /// The name of the type that a run returns.
+    fn result_type(&self) -> &'static str;
     /// The same routine for another thread, if it was registered as one that can be shared.
     fn share(&self) -> Option<Box<dyn Runnable + Send>>;
 }
@@ -39,9 +41,23 @@ impl<Body: FnMut() -> Output, Output: 'static> Runnable for WithResult<Body, Out
         self.result = None;
     }
 
+    fn result_type(&self) -> &'static str {
+        std::any::type_name::<Output>()
+    }
+
     fn share(&self) -> Option<Box<dyn Runnable + Send>> {
         self.share.as_ref().map(|share| share())
     }
+}
+
+/// A run that fails at once would pass any budget, and an `Err` of a type that is not known here cannot be told from an `Ok`.
+pub fn refuse_a_hidden_error(runnable: Box<dyn Runnable>) -> Result<Box<dyn Runnable>> {
+    ensure!(
+        !runnable.result_type().contains("core::result::Result<"),
+        "its run returns a `Result`, so a run that fails would be timed as a fast one. \
+         Unwrap it in the run, as in `move || service.embed(&text).unwrap()`, and an error will fail the profile"
+    );
+    Ok(runnable)
 }
 
 pub fn exclusive<Output: 'static>(body: impl FnMut() -> Output + 'static) -> Box<dyn Runnable> {

@@ -1,68 +1,119 @@
-//! Runs the base's `build`s in its checkout.
+//! Runs the base's `build`s in its checkout, unless a result that is in the cache would come of them.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail};
+use itertools::Itertools;
 
 use super::Base;
-use crate::build::{self, Recipe};
+use super::loans::{LendingRules, Loans};
+use super::tools::BaseTools;
+use crate::build::{Attempt, Built, Digests, Found, Lender, Recipe, Recipes, Results, Run, Tree, is_source_of};
 use crate::files;
 
 impl Base<'_> {
-    /// Returns why there is no baseline, if the base cannot make a model that it did not commit either.
-    pub(super) fn make_files(&mut self) -> Result<Option<String>> {
-        let present = self.finder.recipes(self.now)?;
+    pub(super) fn make_files(&mut self) -> Result<()> {
+        let present = self.finder.build(self.now)?;
         let declared = self.finder.recipes_among(&self.old.spec, &self.old.profiles, &self.old.folder)?;
-        declared.iter().try_for_each(|recipe| self.make(recipe))?;
-        // The change that adds `build` for a file which git ignores has only its own to go by.
-        match self.old.spec.model().file().map(files::normalised) {
-            _ if !declared.is_empty() => {}
+        let tools = BaseTools::new(self, &present);
+        let made = match self.old.spec.model().file() {
+            _ if !declared.needed.is_empty() => self.make(&declared, &tools, &present)?,
             // If the base's code needs these files, it will say so.
-            None => present.iter().for_each(|recipe| _ = self.make_by_present(recipe)),
-            Some(model)
-                if present.iter().any(|recipe| recipe.outputs.contains(&model))
-                    && self.revision.file(&model)?.is_none() =>
-            {
-                present.iter().try_for_each(|recipe| self.make_by_present(recipe))?;
-                if !self.made.contains(&model) {
-                    let (model, label) = (self.revision.name_of(&model), &self.revision.label);
-                    return Ok(Some(format!("{label} has neither {model} nor any source of its `build`")));
-                }
+            None => self.make_by_present(&tools, &present).unwrap_or_default(),
+            Some(model) if present.iter().any(|(recipe, _)| recipe.outputs.contains(&files::normalised(model))) => {
+                self.make_by_present(&tools, &present).context(
+                    "it has no `build`, and this change's does not work there. \
+                     Set `slowdown` and `output_error` to false until `build` has been merged",
+                )?
             }
-            Some(_) => {}
-        }
-        present.iter().try_for_each(|recipe| self.note_changed_sources(recipe, &declared))?;
-        Ok(None)
-    }
-
-    /// Runs the work tree's command on those of its sources that the base has, unless the base committed its files.
-    fn make_by_present(&mut self, recipe: &Recipe) -> Result<()> {
-        if recipe.outputs.iter().all(|path| matches!(self.revision.file(path), Ok(None))) {
-            self.lend_ignored_sources(recipe)?;
-            let moved = self.in_checkout(recipe)?;
-            let sources: Vec<String> =
-                recipe.sources.iter().filter(|pattern| moved.matches(pattern).is_ok()).cloned().collect();
-            if !sources.is_empty() {
-                self.make(&Recipe { sources, ..recipe.clone() })?;
-            }
-        }
+            Some(_) => Vec::new(),
+        };
+        let packages = tools.differences()?;
+        self.made = made.iter().flat_map(|recipe| recipe.outputs.clone()).collect();
+        let outputs = present.iter().flat_map(|(recipe, _)| &recipe.outputs).chain(&self.made).unique();
+        self.built_otherwise = outputs.filter(|path| !self.has_same_file(path)).cloned().collect();
+        let differences = self.differences_of_builds(&present, &made, packages);
+        self.about.differences.extend(differences);
         Ok(())
     }
 
-    fn place_to_write(&self, path: &Path) -> Result<PathBuf> {
-        let (checkout, copy) = (self.revision.checkout()?, self.revision.in_checkout(path)?);
-        let folder = copy.ancestors().skip(1).find_map(|folder| folder.canonicalize().ok());
-        ensure!(
-            folder.is_some_and(|it| it.starts_with(checkout)),
-            "{} is behind a link out of the repository",
-            self.revision.name_of(path)
-        );
-        Ok(copy)
+    /// The change that adds `build` has only its own to go by, for the files that the base did not commit.
+    fn make_by_present(&self, tools: &BaseTools, present: &[(Recipe, Built)]) -> Result<Vec<Recipe>> {
+        let mut recipes = Vec::new();
+        for (recipe, _) in present {
+            let committed: Vec<_> = recipe.outputs.iter().map(|path| self.revision.file(path)).try_collect()?;
+            recipes.extend(committed.iter().all(Option::is_none).then(|| recipe.clone()));
+        }
+        self.make(&Recipes { needed: recipes.clone(), all: recipes }, tools, present)
+    }
+
+    /// Returns the recipes that were made. These, like `recipes`, have the work tree's paths.
+    fn make(&self, recipes: &Recipes, tools: &BaseTools, present: &[(Recipe, Built)]) -> Result<Vec<Recipe>> {
+        if recipes.needed.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (checkout, rules) = (self.revision.checkout()?, LendingRules::new(self.revision, present)?);
+        let lender = Lender { root: self.revision.root(), lends: &|path| rules.lends(path) };
+        let tree = Tree { root: &checkout, variables: self.runtimes.old_variables(), tools, lender: Some(lender) };
+        let moved = Recipes {
+            needed: recipes.needed.iter().map(|recipe| self.in_checkout(recipe)).try_collect()?,
+            all: recipes.all.iter().filter_map(|recipe| self.in_checkout(recipe).ok()).collect(),
+        };
+        let made = self.finder.builder.make(&moved, &|recipe, unmade| self.attempt(recipe, unmade, &tree, &rules))?;
+        made.iter()
+            .try_for_each(|(recipe, built)| tools.check_python_of(&self.in_work_tree(recipe), &built.record.reads))?;
+        Ok(made.iter().map(|(recipe, _)| self.in_work_tree(recipe)).collect())
+    }
+
+    fn attempt(&self, recipe: &Recipe, unmade: &[Recipe], tree: &Tree, rules: &LendingRules) -> Result<Attempt> {
+        let mut loans = Loans::open(self.revision)?;
+        recipe.create_output_folders()?;
+        let results = Results::open(self.finder.cache, recipe, tree)?;
+        let needed = results.known_to_need(unmade);
+        if !needed.is_empty() {
+            return Ok(Attempt::Needs(needed));
+        }
+        let (place, unmoved) = (format!(" at {}", self.revision.label), self.in_work_tree(recipe));
+        let mut found = results.find()?;
+        let record = loop {
+            if let Some(record) = found.take() {
+                break record;
+            }
+            let run = self.finder.builder.run(recipe, tree, &place, self.now.settings.timeout)?;
+            let needed = run.needs(recipe, unmade);
+            if !needed.is_empty() {
+                return Ok(Attempt::Needs(needed));
+            }
+            if !loans.lend(&rules.wanted_by(&unmoved, &run)?)? {
+                rules.check_nothing_withheld_was_needed(&unmoved, &run)?;
+                self.refuse_the_work_trees_files(&run)?;
+                found = Some(results.add(run.reads, &run.made.map_err(|error| rules.explain_failure(error))?)?);
+            }
+        };
+        // An output may be a link to a file that was only lent.
+        recipe.outputs.iter().filter(|path| path.is_symlink()).for_each(|link| _ = std::fs::remove_file(link));
+        results.restore(&record, &Digests::default())?;
+        Ok(Attempt::Made(Built { record: Rc::new(record), warning: None }))
+    }
+
+    /// An absolute path leads there, as does a package that was installed from the work tree in an unusual way.
+    fn refuse_the_work_trees_files(&self, run: &Run) -> Result<()> {
+        let has_changed = |path: &Path| self.revision.changes.iter().any(|(changed, _)| path.starts_with(changed));
+        let used = run.trace.paths.keys().filter(|path| has_changed(path) && path.is_file());
+        match used.into_iter().find(|path| is_source_of(self.revision.root(), path)) {
+            Some(path) => bail!(
+                "its `build` used the work tree's {}, which has changed; have the command find it by a relative path",
+                self.revision.name_of(path)
+            ),
+            None => Ok(()),
+        }
     }
 
     fn in_checkout(&self, recipe: &Recipe) -> Result<Recipe> {
         let folder = self.revision.in_checkout(&recipe.folder)?;
-        let outputs = recipe.outputs.iter().map(|path| self.place_to_write(path)).collect::<Result<_>>();
+        let outputs = recipe.outputs.iter().map(|path| self.revision.place_to_write(path)).collect::<Result<_>>();
         Ok(Recipe {
             folder,
             outputs: outputs.context("its `build` would replace the work tree's file")?,
@@ -70,66 +121,28 @@ impl Base<'_> {
         })
     }
 
-    /// Such as downloaded weights, which have a pattern to themselves. What git ignores among other sources is
-    /// likelier to have been generated from them.
-    fn lend_ignored_sources(&mut self, recipe: &Recipe) -> Result<()> {
-        let revision = self.revision;
-        let is_ignored = |path: &PathBuf| !self.made.contains(path) && revision.is_only_local(path);
-        for pattern in &recipe.sources {
-            let Some(paths) = recipe.matches(pattern).ok().filter(|paths| paths.iter().all(is_ignored)) else {
-                continue;
-            };
-            let _changing = revision.checkout().and_then(|_| revision.entry.lock())?;
-            for path in paths {
-                build::copy(&path, &self.place_to_write(&path)?, &revision.entry.0)?;
-            }
-            self.about.warnings.push(format!("git ignores `{pattern}`, so both sides are built from the work tree's"));
-        }
-        Ok(())
+    /// The reverse of `in_checkout`.
+    fn in_work_tree(&self, recipe: &Recipe) -> Recipe {
+        let back = |path: &PathBuf| self.revision.in_work_tree(path);
+        Recipe { folder: back(&recipe.folder), outputs: recipe.outputs.iter().map(back).collect(), ..recipe.clone() }
     }
 
-    fn make(&mut self, recipe: &Recipe) -> Result<()> {
-        self.lend_ignored_sources(recipe)?;
-        let moved = self.in_checkout(recipe)?;
-        let mut environment = self.runtimes.old_environment(self.revision).for_a_tool();
-        // A command that runs Cargo must not build into the work tree's folder.
-        let own = self.revision.entry.0.join("cargo");
-        for name in ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR"] {
-            environment.set(name, environment.get(name).map(|_| own.clone().into()));
+    /// Why the two sides' files differ, if they do.
+    fn differences_of_builds(&self, present: &[(Recipe, Built)], old: &[Recipe], packages: Vec<String>) -> Vec<String> {
+        let differing =
+            present.iter().filter(|(recipe, _)| self.built_otherwise.iter().any(|it| recipe.outputs.contains(it)));
+        let mut differences = Vec::new();
+        for (recipe, built) in differing {
+            let old = old.iter().find(|old| !old.outputs.is_disjoint(&recipe.outputs));
+            let command = old.filter(|old| old.command != recipe.command);
+            differences.extend(command.map(|old| format!("build: `{}` → `{}`", old.command, recipe.command)));
+            let read = built.record.reads.all(recipe).filter(|(_, found)| !matches!(found, Found::Listing(_)));
+            let read: BTreeSet<PathBuf> = read.map(|(path, _)| path).collect();
+            let changed =
+                self.revision.changes.iter().map(|(path, _)| path).filter(|it| read.contains(*it)).collect_vec();
+            differences.extend((!changed.is_empty()).then(|| format!("sources: {}", self.revision.names_of(changed))));
+            differences.extend(packages.iter().cloned());
         }
-        // From Cargo 1.91, this also parts the two where a configuration file names the folder.
-        environment.set("CARGO_BUILD_BUILD_DIR", Some(own.join("{workspace-path-hash}").into()));
-        self.finder.builder.in_checkout(&moved, &self.revision.label, environment, self.now.settings.timeout)?;
-        self.made.extend(recipe.outputs.iter().cloned());
-        Ok(())
-    }
-
-    fn note_changed_sources(&mut self, recipe: &Recipe, declared: &[Recipe]) -> Result<()> {
-        let (sources, revision) = (recipe.source_files()?, self.revision);
-        let changed = revision.changes.iter().map(|(path, _)| path).filter(|path| path.is_file());
-        let (listed, unlisted): (Vec<_>, Vec<_>) = changed.partition(|path| sources.contains(*path));
-        let old = declared.iter().find(|old| !old.outputs.is_disjoint(&recipe.outputs));
-        if !recipe.outputs.iter().all(|path| self.has_same_file(path)) {
-            let command = old
-                .filter(|old| old.command != recipe.command)
-                .map(|old| format!("build: `{}` → `{}`", old.command, recipe.command));
-            self.about.differences.extend(
-                command
-                    .into_iter()
-                    .chain((!listed.is_empty()).then(|| format!("sources: {}", revision.names_of(listed)))),
-            );
-        } else if listed.is_empty() {
-            let is_like_a_source = |path: &&PathBuf| {
-                path.extension().is_some() && sources.iter().any(|it| it.extension() == path.extension())
-            };
-            let suspects: Vec<_> = unlisted.into_iter().filter(is_like_a_source).collect();
-            if !suspects.is_empty() {
-                self.about.warnings.push(format!(
-                    "both sides have the files of one `build`; if it reads {}, which changed, add that to `sources`",
-                    revision.names_of(suspects)
-                ));
-            }
-        }
-        Ok(())
+        differences
     }
 }

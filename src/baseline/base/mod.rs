@@ -1,6 +1,10 @@
 //! A profile as the merge base has it: its settings, the files that it builds, and its code and runtime.
 
 mod built_files;
+mod libraries;
+mod loans;
+mod packages;
+mod tools;
 mod worker;
 
 use std::collections::BTreeSet;
@@ -17,7 +21,7 @@ use super::{About, BUILD_EXAMPLE, Finder, Found, differences};
 use crate::hash::hash;
 use crate::measure::Side;
 use crate::profile::{ModelSource, ProfileSpec, Setup};
-use crate::{backend, build, files};
+use crate::{backend, files};
 
 pub(super) struct Base<'a> {
     finder: &'a Finder<'a>,
@@ -27,39 +31,45 @@ pub(super) struct Base<'a> {
     runtimes: Rc<Runtimes>,
     /// The files that were made in the checkout, by their paths in the work tree.
     made: BTreeSet<PathBuf>,
+    /// The files of the work tree's builds that the base has in another form, or not at all.
+    built_otherwise: Vec<PathBuf>,
     about: About,
 }
 
 impl<'a> Base<'a> {
     pub fn new(finder: &'a Finder, revision: &'a Revision, old: Counterpart, now: &'a ProfileSpec) -> Result<Self> {
-        let package = std::env::var_os("CARGO_MANIFEST_DIR").and_then(|folder| Path::new(&folder).canonicalize().ok());
-        let package = package.unwrap_or_else(|| finder.source.folder());
-        let read = || Ok(Rc::new(Runtimes::read(revision, &package, &old.folder)));
+        let read = || Runtimes::read(revision, &finder.package(), &old.folder).map(Rc::new);
         let runtimes = revision.runtimes.get(old.folder.clone(), read)?;
-        let about = About {
-            label: revision.label.clone(),
-            notes: old.notes.clone(),
-            warnings: revision.warning.iter().cloned().collect(),
-            ..About::default()
-        };
-        Ok(Self { finder, revision, old, now, runtimes, made: BTreeSet::new(), about })
+        let about = About { label: revision.label.clone(), notes: old.notes.clone(), ..About::default() };
+        Ok(Self { finder, revision, old, now, runtimes, made: BTreeSet::new(), built_otherwise: Vec::new(), about })
     }
 
     /// `model` is the work tree's side.
     pub fn compare_with(mut self, model: &Side) -> Result<Found> {
-        if let Some(reason) = self.make_files()? {
-            return Ok(Found::New(reason));
-        }
+        self.make_files()?;
         let mut baseline =
             Side { model: self.old.spec.model().clone(), setup: self.old.spec.settings.setup.clone(), ..model.clone() };
+        baseline.setup.longest_generation = model.setup.longest_generation;
         take_same_samples(&mut baseline.setup, &model.setup, self.revision)?;
         self.locate_files(&mut baseline, model)?;
+        self.choose_onnx_runtime(&mut baseline, model)?;
+        self.check_libraries_can_be_reproduced(&baseline, model)?;
         self.about.differences.splice(0..0, differences::of_settings(&self.old.spec, self.now));
         self.about.differences.extend(self.runtimes.differences());
+        self.about.differences.extend(self.runtimes.differences_of_loaded_libraries());
 
         let mut model = model.clone();
         (model.executable, baseline.executable) = self.executables(&model)?;
-        Ok(Found::of(model, baseline, self.about))
+        let mut found = Found::of(model, baseline, self.about);
+        if let (Found::Same(about), true) = (&mut found, self.revision.is_head) {
+            about.warnings.push(format!(
+                "this commit was compared with itself, since it is {}. \
+                 To check what a push added, pass the commit before it as --baseline-rev",
+                about.label
+            ));
+            about.label += ", which is this same commit";
+        }
+        Ok(found)
     }
 
     fn copy_of(&self, path: &Path) -> Result<Option<PathBuf>> {
@@ -92,7 +102,7 @@ impl<'a> Base<'a> {
             let copies =
                 [&own_name].into_iter().chain(&data).map(|name| Ok((name, required(&path.with_file_name(name))?)));
             let copies: Vec<_> = copies.collect::<Result<_>>()?;
-            move |folder| copies.iter().try_for_each(|(name, copy)| build::copy(copy, &folder.join(name), folder))
+            move |folder| copies.iter().try_for_each(|(name, copy)| files::replace_with_copy(copy, &folder.join(name)))
         });
         Ok(together?.join(&own_name))
     }
@@ -112,6 +122,7 @@ impl<'a> Base<'a> {
                 self.revision.changes.iter().any(|(changed, _)| files::normalised(path).starts_with(changed));
             let copy = self.copy_of(path).or_else(|error| if has_changed { Err(error) } else { Ok(None) })?;
             if copy.is_none() {
+                self.check_is_for_both(path)?;
                 let name = self.revision.name_of(path);
                 self.about.warnings.push(format!("git does not have {name}, so both sides use this one; commit it, or name it in the `outputs` of a `build`"));
             }

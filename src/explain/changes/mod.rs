@@ -32,7 +32,8 @@ const PAIRS_FOR_A_SIGN: usize = 3;
 /// The most by which a layer's figure is moved to meet the total's.
 const MOST_LEVELLING: f64 = 0.5;
 /// Of the differences between two sides, those that say nothing of how the same work runs.
-const NOT_SETTINGS: [&str; 7] = ["sources:", "build:", "code:", "other files:", "files that", "model:", "sweep:"];
+const NOT_SETTINGS: [&str; 8] =
+    ["packages:", "sources:", "build:", "code:", "other files:", "files that", "model:", "sweep:"];
 
 struct LayerChange<'a> {
     name: &'a str,

@@ -1,9 +1,12 @@
 //! `generate`: a prompt, and then greedy single-token steps on the cache that it filled.
 
+use std::time::Instant;
+
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 
 use super::decoder::Decoder;
+use super::pace::Pace;
 use super::{Cue, Stage};
 use crate::backend::Integers;
 use crate::display::{self, plural};
@@ -22,6 +25,9 @@ pub struct Generation {
     batch: i64,
     /// The step that can follow with no new start.
     next: Option<Cue>,
+    /// The positions that the cache has when this generation ends.
+    last_position: i64,
+    pace: Pace,
 }
 
 fn column(text: &Integers, position: usize) -> Integers {
@@ -54,7 +60,17 @@ impl Generation {
                 plural(fixed.unwrap_or(0) as usize, "token")
             );
         }
-        Ok(Self { decoder, lengths, seed: setup.seed, vocabulary: None, filled: 0, batch: 1, next: None })
+        Ok(Self {
+            decoder,
+            lengths,
+            seed: setup.seed,
+            vocabulary: None,
+            filled: 0,
+            batch: 1,
+            next: None,
+            last_position: 0,
+            pace: Pace::new(setup.longest_generation),
+        })
     }
 
     pub fn prompt_length(&self, variant: usize) -> usize {
@@ -91,6 +107,9 @@ impl Generation {
         stage.ports()?.reset()?;
         stage.model.draw_inputs(draw)?;
         self.filled = 0;
+        let Generate { prompt, tokens, phase } = self.lengths[variant];
+        self.last_position = (prompt + if phase == Phase::Decode { tokens } else { 0 }) as i64;
+        self.pace.restart();
         let ((input, port), length) = (self.decoder.tokens(), self.lengths[variant].prompt as i64);
         if port.is_given {
             let prompt = stage.ports()?.read(input).context("cannot read the prompt")?;
@@ -114,8 +133,10 @@ impl Generation {
     }
 
     fn run(&mut self, stage: &mut Stage, tokens: &Integers) -> Result<()> {
+        let start = Instant::now();
         self.feed(stage, tokens)?;
-        stage.run().with_context(|| format!("at a length of {}", plural(self.filled as usize, "token")))
+        stage.run().with_context(|| format!("at a length of {}", plural(self.filled as usize, "token")))?;
+        self.pace.check(start.elapsed(), (self.last_position - self.filled).max(0) as u32)
     }
 
     /// An export for one token at a time takes its prompt so too.

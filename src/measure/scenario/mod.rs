@@ -4,6 +4,7 @@ mod carry;
 mod deck;
 mod decoder;
 mod generation;
+mod pace;
 
 use anyhow::{Context, Result};
 use itertools::Itertools;

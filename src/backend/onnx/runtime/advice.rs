@@ -29,7 +29,7 @@ pub fn on_loading(error: anyhow::Error, version: &str) -> anyhow::Error {
     let message = error.to_string();
     let message =
         message.split_once(" failed:").filter(|_| message.starts_with("Load model")).map_or(&*message, |it| it.1);
-    let newer = format!("or set {VARIABLE} to a newer ONNX Runtime");
+    let newer = format!("or choose a newer ONNX Runtime with `onnx.version` or {VARIABLE}");
     if let Some(opset) = first_match(r"Opset (\d+) is under development", message) {
         let newest = first_match(r"till opset (\d+)", message).unwrap_or_default();
         anyhow!(

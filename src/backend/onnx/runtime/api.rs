@@ -124,12 +124,17 @@ pub(super) fn text(bytes: impl AsRef<[u8]>) -> Result<CString> {
 }
 
 impl Api {
-    /// Loads the library once for the process, and never unloads it.
+    /// The library that this process has loaded, or else the harness's own.
     pub fn get() -> Result<&'static Self> {
+        Self::load(Library::chosen)
+    }
+
+    /// Loads a library once for the process, and never unloads it. A worker has one job, and so needs only one.
+    pub(crate) fn load(choose: impl FnOnce() -> Result<Library>) -> Result<&'static Self> {
         static API: OnceLock<Result<Api, String>> = OnceLock::new();
         let open = || {
-            let Library { path, is_fetched } = Library::chosen()?;
-            let fix = match is_fetched {
+            let Library { path, fetched } = choose()?;
+            let fix = match fetched.is_some() {
                 true => "delete it to have it fetched again".to_owned(),
                 false => format!("{VARIABLE} names it; unset that to have one fetched"),
             };

@@ -46,7 +46,7 @@ impl Cuda {
 
     fn checked(self) -> Result<Self> {
         let unavailable = |reason: String| Unavailable(format!("cuda:{} is not available: {reason}", self.index));
-        if Library::chosen()?.is_fetched || !Api::get()?.has_cuda()? {
+        if Library::chosen()?.fetched.is_some() || !Api::get()?.has_cuda()? {
             let fix = format!("set {VARIABLE} to the libonnxruntime of a CUDA build");
             return Err(unavailable(format!("this ONNX Runtime is a CPU-only build; {fix}")).into());
         }

@@ -63,7 +63,7 @@ fn an_input_file_is_the_bases_unless_git_ignores_it() {
 }
 
 /// A safetensors file.
-fn zeros(rows: usize) -> Vec<u8> {
+pub fn zeros(rows: usize) -> Vec<u8> {
     let bytes = rows * 128 * 4;
     let header = format!(r#"{{"x":{{"dtype":"F32","shape":[{rows},128],"data_offsets":[0,{bytes}]}}}}"#);
     [&(header.len() as u64).to_le_bytes(), header.as_bytes(), &vec![0; bytes]].concat()
@@ -86,6 +86,49 @@ fn a_profile_is_followed_to_another_name_and_another_file_but_a_copy_is_new() {
         assert_eq!(run.report.cases[0].verdict, Verdict::Fail);
         assert_contains(&run.report.cases[0].message, "it was in profiles.toml");
     }
+}
+
+#[test]
+fn a_profile_that_is_renamed_with_its_file_is_followed_or_asked_about() {
+    let project = Project::on_a_branch(TABLE, |project| project.copy("stack.scripted.pt", "m.pt"));
+    let table =
+        |name: &str| TABLE.replace("profile.m", &format!("profile.{name}")).replace("m.pt", &format!("{name}.pt"));
+    project.git("rm -q m.pt");
+    ["a.pt", "b.pt"].iter().for_each(|name| project.copy("stack_heavy.scripted.pt", name));
+    let verdicts = |profiles: String| {
+        project.write("profiles.toml", profiles);
+        project.run(&[]).report.cases.iter().map(|case| case.verdict).collect::<Vec<_>>()
+    };
+    assert_eq!(verdicts(table("a")), [Verdict::Fail]);
+    assert_eq!(verdicts(table("a") + &table("b")), [Verdict::Error; 2]);
+    project.run(&[]).assert_error("b::total::slowdown", "give it `renamed_from = \"m\"`");
+    assert_eq!(verdicts(table("a") + &table("b") + "renamed_from = 'm'"), [Verdict::Skipped, Verdict::Fail]);
+    assert_eq!(verdicts(table("a") + &table("b") + "renamed_from = false"), [Verdict::Fail, Verdict::Skipped]);
+    assert_eq!(verdicts(table("a") + "renamed_from = 'misspelt'"), [Verdict::Error]);
+}
+
+#[test]
+fn a_partial_clone_that_cannot_fetch_is_given_a_command_that_works() {
+    let project =
+        Project::on_a_branch(&TABLE.replace("'main'", "'origin/main'"), |it| it.copy("stack.scripted.pt", "m.pt"));
+    project.copy("stack_heavy.scripted.pt", "m.pt");
+    project.replace("profiles.toml", "200%", "201%");
+    project.commit();
+    project.git("config uploadpack.allowFilter true");
+    project.git("clone -q --no-local --filter=blob:none . clone");
+    let offline =
+        || project.finish(project.command(&["--profiles", "clone/profiles.toml"]).env("GIT_ALLOW_PROTOCOL", "none"));
+    offline().assert_error(CASE, "run `git fetch --refetch --no-filter origin`");
+    project.git("-C clone fetch -q --refetch --no-filter origin");
+    assert_eq!(offline().case(CASE).verdict, Verdict::Fail);
+}
+
+#[test]
+fn a_commit_that_is_its_own_base_says_so() {
+    let project = repository(TABLE);
+    project.run(&[]).assert_green().assert_warning("m", "this commit was compared with itself");
+    project.git("commit -q --allow-empty -m later");
+    assert!(!project.run(&[]).assert_green().stdout.contains("itself"));
 }
 
 #[test]

@@ -62,7 +62,7 @@ fn git_gives_the_model_at_the_merge_base_under_its_old_path() {
 }
 
 #[test]
-fn a_shallow_clone_that_may_hide_the_merge_base_says_so() {
+fn a_shallow_clone_that_may_hide_the_merge_base_is_an_error() {
     let table = format!("[profile.m]\nmodel = 'm.pt'\nbaseline = {{ git = 'origin/main' }}\n{BUDGETS}");
     let project = Project::on_a_branch(&table, |project| project.copy("stack.scripted.pt", "m.pt"));
     // `main` goes on from the tip of `work`, and then merges a branch from their first commit.
@@ -73,7 +73,7 @@ fn a_shallow_clone_that_may_hide_the_merge_base_says_so() {
     history.chain(merge).for_each(|step| drop(project.git(&step)));
     project.git("clone -q --depth 3 --no-single-branch --no-local --branch work . clone");
     let run = || project.run(&["--profiles", "clone/profiles.toml"]);
-    run().assert_warning("m", "too shallow to be sure of the merge base");
+    run().assert_error(CASE, "too shallow to be sure of the merge base");
     // No merge base is later than a branch's tip.
     project.git("-C clone checkout -q origin/main");
     project.git("-C clone update-ref refs/remotes/origin/main HEAD^2");
@@ -187,17 +187,27 @@ fn another_profile_runs_under_its_own_settings_whatever_the_command_line_says() 
 }
 
 #[test]
-fn a_baseline_that_cannot_say_anything_gets_a_warning() {
+fn a_baseline_that_is_the_model_itself_is_an_error_and_an_unused_one_gets_a_warning() {
     let model = "stack.scripted.pt";
-    let against = |name, baseline, rest: &str| {
-        profile(name, model, &format!("baseline = '{}'\n{rest}", fixture(baseline).display()))
-    };
-    let run = run(&(against("itself", model, BUDGETS)
-        + &against("unused", "stack.pt2", "input_shape = [128, 128]\ntotal.macs = '1G'")
-        + &against("cast", "stack_heavy.scripted.pt", &format!("dtype = 'float64'\nsamples = 40\n{BUDGETS}"))))
-    .assert_green();
-    run.assert_warning("itself", "names the model itself");
+    let against =
+        |name, rest: &str| profile(name, model, &format!("baseline = '{}'\n{rest}", fixture(model).display()));
+    let run = run(&(against("file", BUDGETS)
+        + &profile("own", model, &format!("baseline.profile = 'own'\n{BUDGETS}"))
+        + &against("unused", "input_shape = [128, 128]\ntotal.macs = '1G'")));
+    ["file", "own"].iter().for_each(|it| run.assert_error(&format!("{it}::total::slowdown"), "names the model itself"));
     run.assert_warning("unused", "no budget that uses one");
-    run.assert_warning("cast", "`dtype` casts the baseline file to float64 too");
-    assert_eq!(run.profile("itself").samples, 0);
+}
+
+#[test]
+fn a_baseline_file_runs_as_it_was_saved_unless_its_folder_has_a_profile_that_casts_it() {
+    let table = "[profile.m]\nmodel = 'm.pt'\ndtype = 'bfloat16'\ninput_shape = [8, 128]\ntotal.output_error = '0%'\n";
+    let project = Project::new(&format!("{table}baseline = 'base/m.pt'"));
+    ["m.pt", "base/m.pt"].iter().for_each(|name| project.copy("stack.scripted.pt", name));
+    for flags in [&[][..], &["--baseline-dir", "base"]] {
+        let run = project.run(flags);
+        assert_eq!(run.case("m::total::output_error").verdict, Verdict::Fail);
+        assert_contains(&run.case("m::total::output_error").message, "dtype: as saved → bfloat16");
+    }
+    project.write("base/profiles.toml", table);
+    assert!(project.run(&["--baseline-dir", "base"]).assert_green().profile("m").same_as.is_some());
 }

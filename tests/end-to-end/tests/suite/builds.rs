@@ -8,9 +8,9 @@ use latency_budget::report::Verdict;
 
 use crate::support::*;
 
-const CASE: &str = "m::total::slowdown";
+pub const CASE: &str = "m::total::slowdown";
 const BUILD: &str = "build = { command = 'sh export.sh', sources = ['export.sh', 'net/**'] }\n";
-const TABLE: &str = "[profile.m]\nmodel = 'made/m.pt'\ninput_shape = [128, 128]\nbaseline = { git = 'main' }\ntotal.slowdown = '200%'\n";
+pub const TABLE: &str = "[profile.m]\nmodel = 'made/m.pt'\ninput_shape = [128, 128]\nbaseline = { git = 'main' }\ntotal.slowdown = '200%'\n";
 /// It goes by git's idea of the root, which at the base must be the checkout's.
 const EXPORT: &str = "cd \"$(git rev-parse --show-toplevel)\" && cp net/deep/weights made/m.pt";
 
@@ -30,7 +30,7 @@ fn slow_down(project: &Project) {
     project.copy("stack_heavy.scripted.pt", "net/deep/weights");
 }
 
-fn builds(run: &Finished) -> usize {
+pub fn builds(run: &Finished) -> usize {
     run.stderr.matches("making made/m.pt").count()
 }
 
@@ -76,21 +76,30 @@ fn each_side_is_built_once_for_its_content_and_git_is_left_alone() {
 }
 
 #[test]
-fn a_model_that_is_not_what_its_sources_say_gets_a_warning() {
+fn a_source_that_is_edited_during_its_build_is_an_error() {
     let project = built();
-    project.write("helper.sh", "");
-    project.run(&[]).assert_warning("m", "if it reads helper.sh, which changed, add that to `sources`");
-    project.copy("stack_heavy.scripted.pt", "made/m.pt");
-    let by_hand = project.run(&[]);
-    by_hand.assert_warning("m", "has changed since `build` made it");
-    assert_eq!(by_hand.case(CASE).verdict, Verdict::Fail);
-    project.write("export.sh", "true");
-    project.run(&[]).assert_warning("m", "was not written by its `build`");
-    project.write("export.sh", format!("{EXPORT}; echo >>export.sh"));
-    project.git("add -f made/m.pt");
-    let edited_meanwhile = project.run(&[]);
-    edited_meanwhile.assert_warning("m", "a source changed while `sh export.sh` ran");
-    edited_meanwhile.assert_warning("m", "what is committed there is not measured");
+    project.write("export.sh", format!("{EXPORT}; touch made/waiting; until [ -e made/go ]; do sleep 0.1; done"));
+    let run = project.command(&[]).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    wait_until(|| project.path("made/waiting").exists());
+    std::thread::sleep(Duration::from_millis(50));
+    slow_down(&project);
+    project.write("made/go", "");
+    project
+        .collect(run.wait_with_output().unwrap())
+        .assert_error(CASE, "net/deep/weights changed while `sh export.sh` ran");
+    assert_eq!(project.run(&[]).case(CASE).verdict, Verdict::Fail);
+}
+
+#[test]
+fn links_that_circle_or_dangle_among_the_sources_are_passed_by() {
+    let build = "build = { command = 'sh export.sh', sources = ['**/*.sh', '**'] }";
+    let project = repository(&format!("{TABLE}{build}"), |project| {
+        [("..", "net/up"), ("..", "net/again"), ("nowhere", "gone")]
+            .iter()
+            .for_each(|(to, name)| project.link(to, name));
+    });
+    slow_down(&project);
+    assert_eq!(project.run(&[]).case(CASE).verdict, Verdict::Fail);
 }
 
 #[test]
@@ -140,17 +149,18 @@ fn the_advice_for_an_ignored_model_works_in_the_change_that_follows_it() {
         .write("profiles.toml", format!("{TABLE}{BUILD}").replace("'export.sh',", "'export.sh', 'requirements.txt',"));
     project.write("requirements.txt", "");
     slow_down(&project);
+    project.run(&[]).assert_error(CASE, "Delete it or move it away");
+    fs::remove_file(project.path("made/m.pt")).unwrap();
     assert_eq!(project.run(&[]).case(CASE).verdict, Verdict::Fail);
 }
 
 #[test]
-fn weights_that_git_ignores_serve_both_sides_with_a_warning() {
-    let project = repository(&format!("{TABLE}{BUILD}"), |project| project.write(".git/info/exclude", "weights"));
-    project.copy("stack_heavy.scripted.pt", "heavy");
-    project.write("export.sh", "cp heavy made/m.pt");
-    let run = project.run(&[]);
-    assert_eq!(run.case(CASE).verdict, Verdict::Fail);
-    run.assert_warning("m", "git ignores `net/**`, so both sides are built from the work tree's");
+fn a_build_that_is_added_with_its_script_cannot_be_compared_and_says_so() {
+    let project = Project::on_a_branch(TABLE, |_| ());
+    project.write("profiles.toml", format!("{TABLE}{BUILD}"));
+    project.write("export.sh", EXPORT);
+    slow_down(&project);
+    project.run(&[]).assert_error(CASE, "it has no `build`, and this change's does not work there");
 }
 
 #[test]
@@ -200,8 +210,19 @@ fn a_build_that_reads_anothers_model_comes_after_it_on_both_sides() {
     slow_down(&project);
     assert_eq!(project.run(&["derived"]).case("derived::total::slowdown").verdict, Verdict::Fail);
     assert_eq!(project.run(&[]).case(CASE).verdict, Verdict::Fail);
+    project.git("checkout -q .");
+    assert!(project.run(&["derived"]).assert_green().profile("derived").same_as.is_some());
     project.write("profiles.toml", derived("made") + TABLE + &BUILD.replace("net/**", "made/**"));
     project.run(&[]).assert_error(CASE, "each have the other's files among their `sources`");
+}
+
+#[test]
+fn a_build_that_reads_anothers_model_without_saying_so_comes_after_it_too() {
+    let derived = TABLE.replace("profile.m", "profile.derived").replace("m.pt", "derived.pt");
+    let project = repository(&(derived + "build.command = 'cp made/m.pt made/derived.pt'\n" + TABLE + BUILD), |_| ());
+    assert!(project.run(&["derived"]).assert_green().profile("derived").same_as.is_some());
+    slow_down(&project);
+    assert_eq!(project.run(&["derived"]).case("derived::total::slowdown").verdict, Verdict::Fail);
 }
 
 #[test]

@@ -9,6 +9,10 @@ mod base_revision;
 #[cfg(feature = "libtorch")]
 mod baselines;
 #[cfg(feature = "libtorch")]
+mod build_outputs;
+#[cfg(feature = "libtorch")]
+mod build_reads;
+#[cfg(feature = "libtorch")]
 mod builds;
 #[cfg(feature = "libtorch")]
 mod command_line;
@@ -25,6 +29,8 @@ mod drivers;
 #[cfg(feature = "libtorch")]
 mod faults;
 #[cfg(feature = "libtorch")]
+mod ignored_files;
+#[cfg(feature = "libtorch")]
 mod inputs;
 #[cfg(feature = "libtorch")]
 mod model_files;
@@ -37,6 +43,8 @@ mod outputs;
 mod pairs;
 #[cfg(feature = "libtorch")]
 mod parity;
+#[cfg(feature = "libtorch")]
+mod python_packages;
 #[cfg(feature = "libtorch")]
 mod rarer_counts;
 #[cfg(feature = "libtorch")]

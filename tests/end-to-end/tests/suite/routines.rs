@@ -58,6 +58,12 @@ fn what_cannot_be_seen_in_a_routine_is_an_error() {
 }
 
 #[test]
+fn a_routine_that_could_return_an_error_is_refused_with_the_way_to_write_it() {
+    run(&routine("m", "gives_up", "total = '1s'"))
+        .assert_error("m::total::p50", "returns a `Result`, so a run that fails");
+}
+
+#[test]
 fn helper_threads_are_the_routines_own_time() {
     let run = run(&routine("m", "fans_out", "samples = 20\nlayers.helper = '1s'\nlayers.fan_out = '60s'"));
     let total = &run.profile("m").total;

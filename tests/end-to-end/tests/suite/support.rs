@@ -52,6 +52,11 @@ impl Project {
         self.write(name, fs::read(fixture(from_fixtures)).unwrap());
     }
 
+    pub fn link(&self, target: &str, name: &str) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        std::os::unix::fs::symlink(target, self.path(name)).unwrap();
+    }
+
     pub fn git(&self, arguments: &str) -> String {
         let mut command = Command::new("git");
         for setting in

@@ -51,3 +51,57 @@ fn a_fetch_that_fails_says_why_and_leaves_no_library() {
     let folder = project.path("home/latency-budget").read_dir().unwrap().next().unwrap().unwrap().path();
     assert_eq!(folder.read_dir().unwrap().map(|it| it.unwrap().file_name()).collect::<Vec<_>>(), ["fetch.lock"]);
 }
+
+const COMPARED: &str = "[profile.m]\nmodel = 'net/convs.onnx'\nbaseline.git = 'main'\ntotal.slowdown = '10000%'\n";
+const SLOWDOWN: &str = "m::total::slowdown";
+
+fn repository(prepare: impl FnOnce(&Project)) -> Project {
+    Project::on_a_branch(COMPARED, |project| {
+        copy_convolutions(project, "light", "net");
+        prepare(project);
+    })
+}
+
+fn run_without_a_library(project: &Project) -> Finished {
+    project.finish(project.command(&[]).env_remove("ORT_DYLIB_PATH"))
+}
+
+fn fetched(release: &str) -> Vec<u8> {
+    let own = latency_budget::unstable::onnx::Library::of_release(release).unwrap();
+    own.fetch(|_| ()).unwrap();
+    std::fs::read(own.path).unwrap()
+}
+
+#[test]
+fn each_side_runs_on_the_release_that_it_locks() {
+    let project = repository(|project| project.write("requirements.txt", "onnxruntime==1.32.0"));
+    project.write("requirements.txt", "onnxruntime==1.22.0");
+    let run = run_without_a_library(&project).assert_green();
+    assert_eq!(run.profile("m").runtime.as_deref(), Some("ONNX Runtime 1.22.0"));
+    assert_eq!(run.profile("m").baseline.as_ref().unwrap().differences, ["ONNX Runtime: 1.32.0 → 1.22.0"]);
+
+    project.write("made/own.so", fetched("1.22.0"));
+    let one_library = project.finish(project.command(&[]).env("ORT_DYLIB_PATH", project.path("made/own.so")));
+    one_library.assert_error(SLOWDOWN, "ORT_DYLIB_PATH names one library for both sides");
+
+    project.write("profiles.toml", format!("{COMPARED}onnx.version = '1.32'"));
+    assert!(run_without_a_library(&project).assert_green().profile("m").same_as.is_some());
+}
+
+#[test]
+fn a_changed_requirement_that_pins_nothing_is_an_error() {
+    let project = repository(|project| project.write("requirements.txt", "onnxruntime<1.23"));
+    project.write("requirements.txt", "onnxruntime>=1.30");
+    run_without_a_library(&project).assert_error(SLOWDOWN, "Pin it with `==`, or set `onnx.version`");
+}
+
+#[test]
+fn a_library_that_is_replaced_at_the_same_path_is_the_bases_own() {
+    let project = repository(|project| project.write("lib/libonnxruntime.so", "an earlier library"));
+    project.write("lib/libonnxruntime.so", fetched("1.22.0"));
+    for path in ["lib/libonnxruntime.so".into(), project.path("lib/libonnxruntime.so")] {
+        let run = project.finish(project.command(&[]).env("ORT_DYLIB_PATH", path));
+        run.assert_error(SLOWDOWN, "the baseline: cannot use ");
+        run.assert_error(SLOWDOWN, "/.checkout/");
+    }
+}

@@ -164,3 +164,21 @@ fn each_phase_is_recorded_in_its_own_table() {
     let positions: Vec<usize> = run.profile("m::decode").by_position.iter().map(|it| it.position).collect();
     assert_eq!(positions, [4, 5, 6, 7, 16, 17, 18, 19]);
 }
+
+#[test]
+fn a_generation_that_cannot_end_in_time_is_ended_with_the_fix() {
+    let table = |name: &str, rest: &str| {
+        let settings =
+            format!("inputs = [{{ shape = [1, 6], dtype = 'int64' }}, {LSTM_STATE}]\ncarry.state = 1\n{rest}");
+        profile(
+            name,
+            "serving/recurrent.scripted.pt",
+            &format!("generate = {{ prompt = 6, tokens = 1_000_000 }}\n{settings}"),
+        )
+    };
+    let profiles =
+        table("timed", "max_time = '1s'\ntotal = '1s'") + &table("weighed", "timeout = '5s'\ntotal.growth = '1MiB'");
+    let run = Project::new(&profiles).run(&["decode"]);
+    run.assert_error("timed::decode::total::p50", "`max_time` and `timeout` allow 1 s. Lower `tokens`");
+    run.assert_error("weighed::decode::total::growth", "one generation would take at least");
+}

@@ -1,0 +1,180 @@
+//! Works out which Python packages a change replaces, and gives the base an environment with its own of those.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use itertools::Itertools;
+
+use super::Base;
+use crate::files;
+use crate::profile::PythonEnvironment;
+use crate::python::declarations::{Declaration, Kind, name_in};
+use crate::python::overlay::Overlay;
+use crate::python::pins::{Pins, Resolver};
+use crate::python::{Package, Python, Uv, canonical_name};
+
+const EXAMPLE: &str = PythonEnvironment::EXAMPLE;
+
+/// The declarations of both sides.
+pub struct PackageChange<'a> {
+    base: &'a Base<'a>,
+    /// The base's that the work tree does not have as they were.
+    then: Vec<Declaration>,
+    /// The work tree's that the base did not have as they are.
+    now: Vec<Declaration>,
+    unchanged: Vec<Declaration>,
+}
+
+/// A version without the build that follows a `+`, which depends on the index that it came from.
+fn public(version: &str) -> &str {
+    let public = version.split('+').next().unwrap_or(version);
+    public.trim_end_matches(".0")
+}
+
+impl<'a> PackageChange<'a> {
+    /// It takes the declarations in each of `folders` and above them.
+    pub fn new(base: &'a Base<'a>, folders: &[PathBuf]) -> Result<Self> {
+        let [then, now] = base.revision.python_declarations(folders)?;
+        let (unchanged, then): (Vec<_>, Vec<_>) = then.into_iter().partition(|old| now.contains(old));
+        let now = now.into_iter().filter(|new| !unchanged.contains(new)).collect();
+        Ok(Self { base, then, now, unchanged })
+    }
+
+    pub fn changed_files(&self) -> Vec<PathBuf> {
+        self.then.iter().chain(&self.now).map(|it| it.path.clone()).unique().collect()
+    }
+
+    /// The base's environment, unless the user's `python` serves. `used` are the packages that the work tree's builds used.
+    pub fn make_environment(&self, python: &Python, used: &BTreeSet<String>) -> Result<Option<PathBuf>> {
+        let (finder, revision) = (self.base.finder, self.base.revision);
+        if python.version.is_empty() {
+            return Ok(None);
+        }
+        if let Some(other) = self.then.iter().chain(&self.now).find(|it| it.kind == Kind::OtherTool) {
+            let name = revision.name_of(&other.path);
+            bail!("{name} has changed, and only its own tool can install it. Say how, as in environment = {EXAMPLE}");
+        }
+        let mut overlay = Overlay { interpreter: self.other_interpreter(python), ..Overlay::default() };
+        self.add_local_packages(&mut overlay, python, used)?;
+        // A base that declared nothing ran on whatever the machine had.
+        let has_releases = self.then.iter().chain(&self.unchanged).any(|it| it.kind != Kind::Interpreter);
+        let may_differ = has_releases && !self.changed_files().is_empty();
+        if overlay.is_empty() && !may_differ {
+            return Ok(None);
+        }
+        let uv = Uv::find(self.base.now.settings.timeout, finder.say)?;
+        if may_differ {
+            self.add_releases(&mut overlay, &Resolver { uv: &uv, python, cache: finder.cache }, used)?;
+        }
+        let announce = || (finder.say)(&format!("making the Python environment of {} with uv", revision.label));
+        let project = revision.in_checkout(&self.base.old.folder)?;
+        (!overlay.is_empty()).then(|| overlay.make(python, &uv, &project, finder.cache, &announce)).transpose()
+    }
+
+    /// The version that the base's `.python-version` asks for, if that file has changed and `python` is another.
+    fn other_interpreter(&self, python: &Python) -> Option<String> {
+        let text = &self.then.iter().find(|it| it.kind == Kind::Interpreter)?.text;
+        let wanted = text.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with('#'))?;
+        (!format!("{}.", python.version).starts_with(&format!("{wanted}."))).then(|| wanted.to_owned())
+    }
+
+    /// Packages that were installed as copies of a folder or a wheel of the repository, which has changed.
+    fn add_local_packages(&self, overlay: &mut Overlay, python: &Python, used: &BTreeSet<String>) -> Result<()> {
+        let revision = self.base.revision;
+        for (name, package) in python.packages.iter().filter(|(name, _)| used.contains(*name)) {
+            let changed = || revision.changes.iter().map(|(path, _)| path);
+            let is_its_wheel = |path: &&PathBuf| {
+                let file = path.file_name().unwrap_or_default().to_string_lossy();
+                let mut parts = file.strip_suffix(".whl").unwrap_or_default().split('-');
+                parts.next().map(canonical_name).as_ref() == Some(name) && parts.next() == Some(&package.version)
+            };
+            let folder = package.source_folder.as_ref().filter(|it| changed().any(|path| path.starts_with(it)));
+            let source = folder.or_else(|| changed().find(is_its_wheel)).filter(|it| it.starts_with(revision.root()));
+            let Some(source) = source else { continue };
+            self.check_is_current(name, package)?;
+            let copy = revision.in_checkout(source)?;
+            if copy.exists() {
+                overlay.local.push(copy);
+                overlay.left_out.insert(name.clone());
+            }
+        }
+        Ok(())
+    }
+
+    /// The work tree's side would otherwise be made by the package as it was before the change.
+    fn check_is_current(&self, name: &str, package: &Package) -> Result<()> {
+        let (Some(folder), revision) = (&package.source_folder, self.base.revision) else { return Ok(()) };
+        for file in package.files() {
+            let installed = package.metadata.with_file_name(&file);
+            let mut sources = revision.changes.iter().map(|(path, _)| path).filter(|it| it.starts_with(folder));
+            if let Some(source) = sources.find(|it| it.ends_with(&file) && !files::have_same_bytes(it, &installed)) {
+                let source = revision.name_of(source);
+                bail!("the installed `{name}` is older than {source}; install it again, or install it as editable");
+            }
+        }
+        Ok(())
+    }
+
+    /// The names on the lines of requirements that differ. What is installed of those says nothing about the base.
+    fn edited_requirements(&self) -> BTreeSet<String> {
+        let [then, now] = [&self.then, &self.now].map(|side| {
+            side.iter().filter(|it| !it.kind.is_lock()).flat_map(|it| it.text.lines()).collect::<BTreeSet<_>>()
+        });
+        then.symmetric_difference(&now).map(|line| name_in(line)).collect()
+    }
+
+    /// The packages that the base declares in other releases than the work tree does.
+    fn add_releases(&self, overlay: &mut Overlay, resolver: &Resolver, used: &BTreeSet<String>) -> Result<()> {
+        let (revision, installed) = (self.base.revision, &resolver.python.packages);
+        let resolve = |declaration: &Declaration, file: &Path, afresh: &BTreeSet<String>| {
+            let pins = resolver.pins(declaration, file, afresh);
+            let name = revision.name_of(&declaration.path);
+            pins.with_context(|| format!("cannot resolve {name}; if uv cannot install it, set environment = {EXAMPLE}"))
+        };
+        let lists_packages = |it: &&Declaration| !matches!(it.kind, Kind::Interpreter | Kind::OtherTool);
+        let (mut then, mut now, edited) = (Pins::default(), Pins::default(), self.edited_requirements());
+        // A lock file also has extras that nobody installed, but all that a requirements file resolves to is needed.
+        let mut required = BTreeSet::new();
+        for old in self.then.iter().filter(lists_packages) {
+            let pins = resolve(old, &revision.in_checkout(&old.path)?, &edited)?;
+            required.extend(pins.0.keys().filter(|_| old.kind == Kind::Requirements).cloned());
+            then.add(pins);
+        }
+        for new in self.now.iter().filter(lists_packages) {
+            now.add(resolve(new, &new.path, &BTreeSet::new())?);
+        }
+        if overlay.interpreter.is_some() || !then.0.keys().eq(now.0.keys()) {
+            // A package that one file gains or loses may be declared by another. One that cannot be resolved here,
+            // as for another kind of machine, is not what was installed.
+            let others = self.unchanged.iter().filter(lists_packages);
+            for pins in others.filter_map(|it| resolver.pins(it, &it.path, &BTreeSet::new()).ok()) {
+                then.add(pins.clone());
+                now.add(pins);
+            }
+        }
+
+        let names = then.0.keys().chain(now.0.keys());
+        let changed: BTreeSet<String> = names.filter(|it| then.releases(it) != now.releases(it)).cloned().collect();
+        for name in changed.intersection(used) {
+            let (has, wanted) = (&installed[name].version, now.versions(name).collect_vec());
+            ensure!(
+                wanted.is_empty() || wanted.iter().any(|version| public(version) == public(has)),
+                "this change asks for {name} {}, but {} has {has}, so the change would not be measured. \
+                 Install the change's packages there first",
+                wanted.join(" or "),
+                resolver.python.executable.display()
+            );
+        }
+        let is_replaced = |name: &&String| installed.contains_key(*name) || !now.0.contains_key(*name);
+        let replaced: BTreeSet<&String> = changed.iter().filter(is_replaced).collect();
+        overlay.left_out.extend(replaced.iter().filter(|it| installed.contains_key(**it)).map(|it| it.to_string()));
+        then.0.retain(|name, _| {
+            let is_missing = !installed.contains_key(name);
+            let is_needed_anew = overlay.interpreter.is_some() && !is_missing;
+            replaced.contains(name) || is_needed_anew || !replaced.is_empty() && is_missing && required.contains(name)
+        });
+        overlay.releases = then;
+        Ok(())
+    }
+}

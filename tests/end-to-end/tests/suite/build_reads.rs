@@ -1,0 +1,95 @@
+//! A `build` runs again when anything that it reads has changed, and only then. No profile here lists `sources`.
+
+use latency_budget::report::Verdict;
+
+use crate::builds::{CASE, TABLE, builds};
+use crate::support::*;
+
+/// `export.py` has `choice` work out whether to export the heavy model.
+fn repository(choice: &str, prepare: impl FnOnce(&Project)) -> Project {
+    Project::on_a_branch(&format!("{TABLE}build.command = 'python3 export.py'"), |project| {
+        let copy = "shutil.copy('models/heavy' if heavy else 'models/light', 'made/m.pt')";
+        project.write("export.py", format!("import glob, json, os, shutil\n{choice}\n{copy}\n"));
+        project.write(".git/info/exclude", "__pycache__");
+        project.copy("stack.scripted.pt", "models/light");
+        project.copy("stack_heavy.scripted.pt", "models/heavy");
+        prepare(project);
+    })
+}
+
+/// The cache is warmed first, so that a stale result would be taken.
+fn after_a_change(project: &Project, change: impl FnOnce(&Project)) -> Finished {
+    assert!(project.run(&[]).assert_green().profile("m").same_as.is_some());
+    change(project);
+    project.commit();
+    project.run(&[])
+}
+
+#[test]
+fn a_file_that_the_command_reads_is_a_source() {
+    let project = repository("heavy = json.load(open('size.json')) > 1", |project| project.write("size.json", "1"));
+    let run = after_a_change(&project, |project| project.write("size.json", "9"));
+    assert_eq!((run.case(CASE).verdict, builds(&run)), (Verdict::Fail, 1));
+    assert_contains(&run.case(CASE).message, "differs       sources: size.json\n");
+}
+
+#[test]
+fn so_is_one_that_it_only_looks_for_lists_or_tries_to_import() {
+    for (choice, added) in [
+        ("heavy = os.path.exists('large.flag')", "large.flag"),
+        ("heavy = len(glob.glob(os.path.abspath('*.py'))) > 1", "plugin.py"),
+        ("try:\n import override; heavy = True\nexcept ImportError: heavy = False", "override.py"),
+        ("heavy = os.system('test -e large.flag') == 0", "large.flag"),
+    ] {
+        let run = after_a_change(&repository(choice, |_| ()), |project| project.write(added, ""));
+        assert_eq!(run.case(CASE).verdict, Verdict::Fail, "{choice}");
+    }
+}
+
+#[test]
+fn a_change_to_nothing_that_it_reads_needs_no_export_even_in_a_fresh_checkout() {
+    let choice = "import importlib.metadata; list(importlib.metadata.distributions()); from net.size import heavy";
+    let project = repository(choice, |project| {
+        project.write("net/size.py", "heavy = False");
+        ["README.md", "train.py", "old.py"].iter().for_each(|name| project.write(name, ""));
+    });
+    let run = after_a_change(&project, |project| {
+        ["README.md", "train.py", "added.py", "net/added.py"].iter().for_each(|name| project.write(name, "# New."));
+        project.git("rm -q old.py");
+    });
+    assert_eq!((builds(&run), run.profile("m").samples, run.green), (0, 0, true));
+    std::fs::remove_dir_all(project.path("made")).unwrap();
+    let in_ci = project.finish(project.command(&[]).env("CI", "true"));
+    assert_eq!((builds(&in_ci), in_ci.profile("m").samples, in_ci.green), (0, 0, true));
+}
+
+#[test]
+fn a_command_that_has_a_server_or_git_read_for_it_depends_on_every_file() {
+    let elsewhere = Project::new("");
+    let _server = std::os::unix::net::UnixListener::bind(elsewhere.path("socket")).unwrap();
+    let connects = format!("import socket; socket.socket(socket.AF_UNIX).connect({:?})", elsewhere.path("socket"));
+    for hidden_read in [connects.as_str(), "os.system('git show HEAD:notes.txt')"] {
+        let project = repository(&format!("{hidden_read}; heavy = False"), |project| project.write("notes.txt", ""));
+        assert_eq!(builds(&after_a_change(&project, |project| project.write("notes.txt", "new"))), 1, "{hidden_read}");
+    }
+}
+
+#[test]
+fn the_base_is_never_built_from_a_changed_file_of_the_work_tree() {
+    let project = repository("heavy = open('PLACE').read() == 'large'", |project| {
+        project.replace("export.py", "PLACE", &project.path("size").display().to_string());
+        project.write("size", "small");
+    });
+    project.write("size", "large");
+    project.run(&[]).assert_error(CASE, "its `build` used the work tree's size, which has changed");
+}
+
+#[test]
+fn the_users_own_sitecustomize_still_runs() {
+    let project = repository("import sitecustomize; heavy = sitecustomize.HEAVY", |project| {
+        project.write("hooks/sitecustomize.py", "HEAVY = False");
+    });
+    project.write("hooks/sitecustomize.py", "HEAVY = True");
+    let run = project.finish(project.command(&[]).env("PYTHONPATH", project.path("hooks")));
+    assert_eq!(run.case(CASE).verdict, Verdict::Fail);
+}

@@ -1,0 +1,182 @@
+//! The base is exported with its own Python packages. These are small wheels that the tests make, so no index is asked.
+
+use std::io::Write;
+use std::process::Command;
+
+use latency_budget::report::Verdict;
+
+use crate::builds::{CASE, TABLE, builds};
+use crate::support::*;
+
+const EXPORT: &str = "import shutil, by_hand, exporter\nshutil.copy('models/' + exporter.MODEL, 'made/m.pt')";
+
+/// A virtual environment outside the repository, and a folder of wheels.
+struct Machine(Project);
+
+impl Machine {
+    /// Release 2.0 of `exporter` makes a far slower model than 1.0.
+    fn new() -> Self {
+        let machine = Self(Project::new(""));
+        machine.shell("python3 -m venv --without-pip venv");
+        for (version, model) in [("1.0", "light"), ("2.0", "heavy")] {
+            ["exporter", "linter"]
+                .iter()
+                .for_each(|name| machine.publish(name, version, &format!("MODEL = '{model}'")));
+        }
+        machine.publish("by_hand", "1.0", "");
+        ["exporter", "linter", "by_hand"].iter().for_each(|name| machine.install(name, "1.0"));
+        machine
+    }
+
+    fn shell(&self, line: &str) -> String {
+        let output = Command::new("sh").args(["-c", line]).current_dir(self.0.path("")).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    fn wheel(&self, name: &str, version: &str) -> String {
+        self.0.path(&format!("wheels/{name}-{version}-py3-none-any.whl")).display().to_string()
+    }
+
+    fn publish(&self, name: &str, version: &str, code: &str) {
+        let metadata = format!("{name}-{version}.dist-info");
+        let mut files = vec![
+            (format!("{name}/__init__.py"), code.to_owned()),
+            (format!("{metadata}/METADATA"), format!("Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")),
+            (format!("{metadata}/WHEEL"), "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n".to_owned()),
+        ];
+        let record: String = files.iter().map(|(path, _)| format!("{path},,\n")).collect();
+        files.push((format!("{metadata}/RECORD"), format!("{record}{metadata}/RECORD,,\n")));
+        std::fs::create_dir_all(self.0.path("wheels")).unwrap();
+        let mut wheel = zip::ZipWriter::new(std::fs::File::create(self.wheel(name, version)).unwrap());
+        for (path, text) in files {
+            let stored = zip::write::SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored);
+            wheel.start_file(path, stored).unwrap();
+            wheel.write_all(text.as_bytes()).unwrap();
+        }
+        wheel.finish().unwrap();
+    }
+
+    fn install(&self, name: &str, version: &str) {
+        let wheel = self.wheel(name, version);
+        self.shell(&format!("cd venv/lib/*/site-packages && rm -rf {name}* && python3 -m zipfile -e '{wheel}' ."));
+    }
+
+    /// Every file of the environment that Python does not write by itself.
+    fn contents(&self) -> String {
+        self.shell("find venv -type f ! -name '*.pyc' -exec cksum {} + | sort")
+    }
+
+    fn run(&self, project: &Project) -> Finished {
+        let path = format!("{}:{}", self.0.path("venv/bin").display(), std::env::var("PATH").unwrap());
+        let mut command = project.command(&[]);
+        command.env("PATH", path).env("UV_CACHE_DIR", self.0.path("uv")).env("UV_OFFLINE", "1");
+        self.0.write("uv.toml", format!("no-index = true\nfind-links = [{:?}]", self.0.path("wheels")));
+        project.finish(command.env("UV_CONFIG_FILE", self.0.path("uv.toml")))
+    }
+}
+
+fn repository(settings: &str, files: &[(&str, &str)]) -> Project {
+    Project::on_a_branch(&format!("{TABLE}build.command = 'python3 export.py'\n{settings}"), |project| {
+        project.write("export.py", EXPORT);
+        project.copy("stack.scripted.pt", "models/light");
+        project.copy("stack_heavy.scripted.pt", "models/heavy");
+        files.iter().for_each(|(name, text)| project.write(name, text));
+    })
+}
+
+#[test]
+fn an_upgrade_is_measured_and_named_whichever_file_declares_it() {
+    let machine = Machine::new();
+    machine.install("exporter", "2.0");
+    let (wheels, wheel) = (machine.0.path("wheels"), machine.wheel("exporter", "1.0"));
+    let project = "[project]\nname = 'app'\nversion = '0'\nrequires-python = '>=3.9'\ndependencies = ['exporter==1.0']";
+    let uv_lock = format!(
+        "version = 1\nrequires-python = '>=3.9'\n[[package]]\nname = 'app'\nversion = '0'\nsource = {{ virtual = '.' }}\n\
+         dependencies = [{{ name = 'exporter' }}]\n[[package]]\nname = 'exporter'\nversion = '1.0'\n\
+         source = {{ registry = {wheels:?} }}\nwheels = [{{ path = 'exporter-1.0-py3-none-any.whl' }}]"
+    );
+    let pylock =
+        format!("[[packages]]\nname = 'exporter'\nversion = '1.0'\nwheels = [{{ path = {wheel:?}, hashes = {{}} }}]");
+    for files in [
+        &[("requirements.txt", "exporter==1.0")][..],
+        &[("deps/common.in", "\u{feff}# Pins\r\nExporter == 1.0\r\n"), ("requirements-ci.txt", "-r deps/common.in")],
+        &[("pyproject.toml", project)],
+        &[("uv.lock", &uv_lock), ("pyproject.toml", project)],
+        &[("pylock.toml", &pylock)],
+        &[("poetry.lock", "[[package]]\nname = 'exporter'\nversion = '1.0'\nmarkers = 'extra == \"export\"'")],
+    ] {
+        let project = repository("", files);
+        project.replace(files[0].0, "1.0", "2.0");
+        let before = machine.contents();
+        let run = machine.run(&project);
+        assert_contains(&run.case(CASE).message, "differs       packages: exporter 1.0 → 2.0\n");
+        assert_eq!((run.case(CASE).verdict, machine.contents()), (Verdict::Fail, before), "{}", files[0].0);
+    }
+}
+
+#[test]
+fn an_upgrade_must_be_installed_and_leaves_the_bases_result_alone() {
+    let (machine, project) = (Machine::new(), repository("", &[("requirements.txt", "exporter==1.0")]));
+    assert!(!machine.run(&project).assert_green().stderr.contains("environment"));
+    project.write("requirements.txt", "exporter==2.0");
+    machine.run(&project).assert_error(CASE, "this change asks for exporter 2.0, but ");
+    machine.install("exporter", "2.0");
+    assert_eq!(machine.run(&project).case(CASE).verdict, Verdict::Fail);
+    let again = machine.run(&project);
+    assert_eq!((again.case(CASE).verdict, again.stderr.contains("making")), (Verdict::Fail, false));
+}
+
+#[test]
+fn a_package_that_the_export_does_not_use_changes_nothing() {
+    let (machine, project) = (Machine::new(), repository("", &[("requirements.txt", "exporter==1.0\nlinter==1.0")]));
+    machine.run(&project).assert_green();
+    project.replace("requirements.txt", "linter==1.0", "linter==2.0");
+    machine.install("linter", "2.0");
+    let run = machine.run(&project).assert_green();
+    assert_eq!((builds(&run), run.profile("m").samples), (0, 0));
+}
+
+#[test]
+fn a_package_that_the_change_adds_is_kept_from_the_base() {
+    let export = EXPORT
+        .replace("exporter\n", "exporter\ntry: import linter; exporter.MODEL = 'heavy'\nexcept ImportError: pass\n");
+    let (machine, project) =
+        (Machine::new(), repository("", &[("requirements.txt", "exporter==1.0"), ("export.py", &export)]));
+    project.write("requirements.txt", "exporter==1.0\nlinter==1.0");
+    assert_contains(&machine.run(&project).case(CASE).message, "packages: linter none → 1.0");
+}
+
+#[test]
+fn another_tool_is_asked_for_and_then_run_in_the_checkout() {
+    let machine = Machine::new();
+    machine.install("exporter", "2.0");
+    let unpack =
+        |name, version| format!("python3 -m zipfile -e \"{}\" env/lib/*/site-packages\n", machine.wheel(name, version));
+    let install = format!(
+        "python3 -m venv --without-pip env\n{}{}",
+        unpack("by_hand", "1.0"),
+        unpack("exporter", "$(cat pixi.lock)")
+    );
+    let project = repository("", &[("pixi.lock", "1.0"), ("install.sh", &install)]);
+    project.write("pixi.lock", "2.0");
+    machine.run(&project).assert_error(CASE, "pixi.lock has changed, and only its own tool can install it");
+
+    let environment = "environment = { command = 'sh install.sh', sources = ['pixi.lock'], python = 'env/bin/python' }";
+    project.write("profiles.toml", project.read("profiles.toml") + environment);
+    let run = machine.run(&project);
+    assert_eq!((run.case(CASE).verdict, project.path("env").exists()), (Verdict::Fail, false));
+    assert_contains(&run.case(CASE).message, "packages: exporter 1.0 → 2.0");
+}
+
+#[test]
+fn a_command_that_names_one_python_for_both_sides_is_an_error() {
+    let machine = Machine::new();
+    machine.install("exporter", "2.0");
+    let project = repository("", &[("requirements.txt", "exporter==1.0")]);
+    project.replace("profiles.toml", "'python3 ", &format!("'\"{}\" ", machine.0.path("venv/bin/python").display()));
+    project.commit();
+    project.git("branch -f main");
+    project.write("requirements.txt", "exporter==2.0");
+    machine.run(&project).assert_error(CASE, "have the command call `python3` from the PATH");
+}
