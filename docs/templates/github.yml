@@ -3,6 +3,7 @@ name: latency
 
 on:
   pull_request:
+  merge_group:
   # A pull request can use the caches of this branch, and of no other pull request.
   push:
     branches: [main]
@@ -46,14 +47,29 @@ jobs:
         id: cache
         with:
           path: ${{ env.CACHED_PATHS }}
-          key: latency-${{ runner.os }}-${{ matrix.shard }}-${{ hashFiles('Cargo.lock') }}-${{ github.event.pull_request.base.sha || github.sha }}-${{ github.event_name }}
+          key: latency-${{ runner.os }}-${{ matrix.shard }}-${{ hashFiles('Cargo.lock') }}-${{ github.event.pull_request.base.sha || github.event.merge_group.base_sha || github.sha }}-${{ github.event_name }}
           restore-keys: |
             latency-${{ runner.os }}-${{ matrix.shard }}-${{ hashFiles('Cargo.lock') }}-
             latency-${{ runner.os }}-${{ matrix.shard }}-
+      # Cargo goes by files' times, and the cache may have been built from other code since this checkout.
+      - run: git ls-files -z --recurse-submodules | xargs -0 touch -c -h --
+      - name: Choose the base
+        env:
+          BASE: ${{ github.event.merge_group.base_sha || github.event.before }}
+        run: |
+          if [ -n "$GITHUB_BASE_REF" ]; then
+            BASE=origin/$GITHUB_BASE_REF
+          elif [[ $BASE =~ ^0*$ ]]; then
+            # Nothing came before a branch's first push.
+            BASE=$(git rev-parse --verify --quiet HEAD~ || echo HEAD)
+          else
+            # After a forced push, no branch leads to the commit before it.
+            git cat-file -e "$BASE" || git fetch origin "$BASE"
+          fi
+          echo "LATENCY_BASELINE_REV=$BASE" >>"$GITHUB_ENV"
       - run: cargo test --locked --test latency
         env:
           LATENCY_SHARD: ${{ matrix.shard }}/${{ strategy.job-total }}
-          LATENCY_BASELINE_REV: origin/${{ github.base_ref || github.ref_name }}
           LATENCY_OUT: ${{ runner.temp }}/shard
           LATENCY_CACHE_SIZE: 1GiB
       # A red gate is run again soonest, so it saves its cache too.

@@ -8,6 +8,7 @@ variables:
   image: rust:1
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+    - if: $CI_PIPELINE_SOURCE == "push" && $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
 
 latency-measure:
   extends: .latency
@@ -30,8 +31,15 @@ latency-measure:
     # The export's environment: whatever a profile's `build` needs, on the PATH. For example:
     # - apt-get install -y python3-venv && python3 -m venv /tmp/export && . /tmp/export/bin/activate
     # - pip install -r requirements.txt
+    # Cargo goes by files' times. A runner keeps its checkout, and the cache may have been built from another merge request.
+    - git ls-files -z --recurse-submodules | xargs -0 touch -c -h --
     # Only a merged-results pipeline has the first. It holds all of the target branch, which the fork point does not.
-    - export LATENCY_BASELINE_REV="${CI_MERGE_REQUEST_TARGET_BRANCH_SHA:-$CI_MERGE_REQUEST_DIFF_BASE_SHA}"
+    # A push has only the last.
+    - base="${CI_MERGE_REQUEST_TARGET_BRANCH_SHA:-${CI_MERGE_REQUEST_DIFF_BASE_SHA:-$CI_COMMIT_BEFORE_SHA}}"
+    # Nothing came before a branch's first push. After a forced push, no branch leads to the commit before it.
+    - if [[ $base =~ ^0*$ ]]; then base=$(git rev-parse --verify --quiet HEAD~ || echo HEAD); fi
+    - git cat-file -e "$base" || git fetch origin "$base"
+    - export LATENCY_BASELINE_REV="$base"
     - cargo test --locked --test latency
   artifacts:
     when: always

@@ -71,7 +71,7 @@ pub fn register(harness: Harness) -> Harness {
             println!("a pool of {}", std::env::var("RAYON_NUM_THREADS").unwrap());
             || ()
         })
-        .routine("gives_up", |_| || "x".parse::<f32>())
+        .routine("returns_an_error", |_| || "x".parse::<f32>())
         .routine("long", |_| long_and(|_| ()))
         .routine("long_and_longer", |_| long_and(|_| work(4_000)))
         .routine("long_and_sleeps", |_| long_and(|_| sleep_millis(150)))

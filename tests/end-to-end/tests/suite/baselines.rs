@@ -200,13 +200,12 @@ fn a_baseline_that_is_the_model_itself_is_an_error_and_an_unused_one_gets_a_warn
 
 #[test]
 fn a_baseline_file_runs_as_it_was_saved_unless_its_folder_has_a_profile_that_casts_it() {
-    let table = "[profile.m]\nmodel = 'm.pt'\ndtype = 'bfloat16'\ninput_shape = [8, 128]\ntotal.output_error = '0%'\n";
+    let table = "[profile.m]\nmodel = 'm.pt'\ndtype = 'bfloat16'\ninput_shape = [8, 128]\ntotal.slowdown = '100000%'\n";
     let project = Project::new(&format!("{table}baseline = 'base/m.pt'"));
     ["m.pt", "base/m.pt"].iter().for_each(|name| project.copy("stack.scripted.pt", name));
     for flags in [&[][..], &["--baseline-dir", "base"]] {
-        let run = project.run(flags);
-        assert_eq!(run.case("m::total::output_error").verdict, Verdict::Fail);
-        assert_contains(&run.case("m::total::output_error").message, "dtype: as saved → bfloat16");
+        let run = project.run(flags).assert_green();
+        assert_eq!(run.profile("m").baseline.as_ref().unwrap().differences, ["dtype: as saved → bfloat16"]);
     }
     project.write("base/profiles.toml", table);
     assert!(project.run(&["--baseline-dir", "base"]).assert_green().profile("m").same_as.is_some());

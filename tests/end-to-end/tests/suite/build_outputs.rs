@@ -4,11 +4,11 @@ use std::fs;
 
 use latency_budget::report::Verdict;
 
-use crate::builds::{CASE, TABLE, builds};
+use crate::builds::{CASE, HEAVY, TABLE, builds};
 use crate::support::*;
 
+const EDITED: &str = "changes_its_input.scripted.pt";
 const LIGHT: &str = "stack.scripted.pt";
-const HEAVY: &str = "stack_heavy.scripted.pt";
 
 /// `version` chooses between two committed files.
 fn repository(command: &str) -> Project {
@@ -48,14 +48,14 @@ fn an_output_that_is_a_link_is_never_written_through() {
 #[test]
 fn a_model_that_was_edited_by_hand_is_measured_or_refused_and_never_replaced() {
     let project = copying();
-    project.copy("stack_grown.scripted.pt", "made/m.pt");
+    project.copy(EDITED, "made/m.pt");
     let edited = project.run(&[]);
     edited.assert_warning("m", "has changed since `build` made it");
     assert_eq!(edited.case(CASE).verdict, Verdict::Fail);
 
     let assert_left_alone = |cause: &str| {
         project.run(&[]).assert_error(CASE, cause);
-        assert!(has(&project, "made/m.pt", "stack_grown.scripted.pt"));
+        assert!(has(&project, "made/m.pt", EDITED));
         assert_eq!(project.path("made").read_dir().unwrap().count(), 1);
     };
     project.write("version", "missing");

@@ -2,7 +2,7 @@
 
 use latency_budget::report::Verdict;
 
-use crate::builds::{CASE, TABLE, builds};
+use crate::builds::{CASE, HEAVY, SLOWDOWN, TABLE, TIMED, builds};
 use crate::support::*;
 
 /// `export.py` has `choice` work out whether to export the heavy model.
@@ -12,7 +12,7 @@ fn repository(choice: &str, prepare: impl FnOnce(&Project)) -> Project {
         project.write("export.py", format!("import glob, json, os, shutil\n{choice}\n{copy}\n"));
         project.write(".git/info/exclude", "__pycache__");
         project.copy("stack.scripted.pt", "models/light");
-        project.copy("stack_heavy.scripted.pt", "models/heavy");
+        project.copy(HEAVY, "models/heavy");
         prepare(project);
     })
 }
@@ -28,9 +28,10 @@ fn after_a_change(project: &Project, change: impl FnOnce(&Project)) -> Finished 
 #[test]
 fn a_file_that_the_command_reads_is_a_source() {
     let project = repository("heavy = json.load(open('size.json')) > 1", |project| project.write("size.json", "1"));
+    project.replace("profiles.toml", "total.", &format!("{TIMED}total."));
     let run = after_a_change(&project, |project| project.write("size.json", "9"));
-    assert_eq!((run.case(CASE).verdict, builds(&run)), (Verdict::Fail, 1));
-    assert_contains(&run.case(CASE).message, "differs       sources: size.json\n");
+    assert_eq!((run.case(SLOWDOWN).verdict, builds(&run)), (Verdict::Fail, 1));
+    assert_contains(&run.case(SLOWDOWN).message, "differs       sources: size.json\n");
 }
 
 #[test]
@@ -57,10 +58,10 @@ fn a_change_to_nothing_that_it_reads_needs_no_export_even_in_a_fresh_checkout() 
         ["README.md", "train.py", "added.py", "net/added.py"].iter().for_each(|name| project.write(name, "# New."));
         project.git("rm -q old.py");
     });
-    assert_eq!((builds(&run), run.profile("m").samples, run.green), (0, 0, true));
+    assert_eq!((builds(&run), run.profile("m").same_as.is_some(), run.green), (0, true, true));
     std::fs::remove_dir_all(project.path("made")).unwrap();
     let in_ci = project.finish(project.command(&[]).env("CI", "true"));
-    assert_eq!((builds(&in_ci), in_ci.profile("m").samples, in_ci.green), (0, 0, true));
+    assert_eq!((builds(&in_ci), in_ci.profile("m").same_as.is_some(), in_ci.green), (0, true, true));
 }
 
 #[test]

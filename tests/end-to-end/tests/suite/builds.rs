@@ -8,9 +8,15 @@ use latency_budget::report::Verdict;
 
 use crate::support::*;
 
-pub const CASE: &str = "m::total::slowdown";
+/// The outputs show exactly which model each side got, and far sooner than a timing does.
+pub const CASE: &str = "m::total::output_error";
+pub const TABLE: &str = "[profile.m]\nmodel = 'made/m.pt'\ninput_shape = [128, 128]\nbaseline = { git = 'main' }\ntotal.output_error = '0%'\n";
+/// A model with other outputs than `stack.scripted.pt`, which takes over ten times as long.
+pub const HEAVY: &str = "busy_parent.scripted.pt";
+/// For the tests that time the comparison too.
+pub const TIMED: &str = "total.slowdown = '200%'\n";
+pub const SLOWDOWN: &str = "m::total::slowdown";
 const BUILD: &str = "build = { command = 'sh export.sh', sources = ['export.sh', 'net/**'] }\n";
-pub const TABLE: &str = "[profile.m]\nmodel = 'made/m.pt'\ninput_shape = [128, 128]\nbaseline = { git = 'main' }\ntotal.slowdown = '200%'\n";
 /// It goes by git's idea of the root, which at the base must be the checkout's.
 const EXPORT: &str = "cd \"$(git rev-parse --show-toplevel)\" && cp net/deep/weights made/m.pt";
 
@@ -27,7 +33,7 @@ fn built() -> Project {
 }
 
 fn slow_down(project: &Project) {
-    project.copy("stack_heavy.scripted.pt", "net/deep/weights");
+    project.copy(HEAVY, "net/deep/weights");
 }
 
 pub fn builds(run: &Finished) -> usize {
@@ -53,15 +59,15 @@ fn wait_until(condition: impl Fn() -> bool) {
 
 #[test]
 fn each_side_is_built_once_for_its_content_and_git_is_left_alone() {
-    let project = built();
+    let project = repository(&format!("{TABLE}{TIMED}{BUILD}"), |_| ());
     slow_down(&project);
     let before = state_of_git(&project);
     // As in a hook.
     let run = project.finish(
         project.command(&[]).env("GIT_DIR", project.path(".git")).env("GIT_INDEX_FILE", project.path(".git/index")),
     );
-    assert_eq!((run.case(CASE).verdict, builds(&run), state_of_git(&project)), (Verdict::Fail, 2, before));
-    assert_contains(&run.case(CASE).message, "differs       sources: net/deep/weights");
+    assert_eq!((run.case(SLOWDOWN).verdict, builds(&run), state_of_git(&project)), (Verdict::Fail, 2, before));
+    assert_contains(&run.case(SLOWDOWN).message, "differs       sources: net/deep/weights");
 
     slow_down(&project);
     project.write("net/__pycache__/left.pyc", "");
@@ -176,7 +182,7 @@ fn the_base_imports_its_own_python_package_and_is_given_its_own_paths() {
         project.copy("stack.scripted.pt", "models/one");
     });
     project.write("src/weights/copy.py", copy("two"));
-    ["models/one", "models/two"].iter().for_each(|name| project.copy("stack_heavy.scripted.pt", name));
+    ["models/one", "models/two"].iter().for_each(|name| project.copy(HEAVY, name));
     // As `pip install -e` leaves it.
     let installed = Project::new("");
     installed.write("sitecustomize.py", format!("import sys; sys.path.append({:?})", project.path("src")));
@@ -208,7 +214,7 @@ fn a_build_that_reads_anothers_model_comes_after_it_on_both_sides() {
     };
     let project = repository(&(derived("./made/m.pt") + TABLE + BUILD), |_| ());
     slow_down(&project);
-    assert_eq!(project.run(&["derived"]).case("derived::total::slowdown").verdict, Verdict::Fail);
+    assert_eq!(project.run(&["derived"]).case("derived::total::output_error").verdict, Verdict::Fail);
     assert_eq!(project.run(&[]).case(CASE).verdict, Verdict::Fail);
     project.git("checkout -q .");
     assert!(project.run(&["derived"]).assert_green().profile("derived").same_as.is_some());
@@ -222,7 +228,7 @@ fn a_build_that_reads_anothers_model_without_saying_so_comes_after_it_too() {
     let project = repository(&(derived + "build.command = 'cp made/m.pt made/derived.pt'\n" + TABLE + BUILD), |_| ());
     assert!(project.run(&["derived"]).assert_green().profile("derived").same_as.is_some());
     slow_down(&project);
-    assert_eq!(project.run(&["derived"]).case("derived::total::slowdown").verdict, Verdict::Fail);
+    assert_eq!(project.run(&["derived"]).case("derived::total::output_error").verdict, Verdict::Fail);
 }
 
 #[test]
@@ -239,7 +245,7 @@ fn two_runs_at_once_share_the_builds() {
     slow_down(&project);
     let start = |_| project.command(&[]).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let runs = [0, 1].map(start).map(|run| project.collect(run.wait_with_output().unwrap()));
-    runs.iter().for_each(|run| assert_contains(&run.stdout, "slower than the baseline, over its"));
+    runs.iter().for_each(|run| assert_contains(&run.stdout, "differs       sources: net/deep/weights"));
     assert_eq!(runs.iter().map(builds).sum::<usize>(), 2);
 }
 

@@ -2,7 +2,7 @@
 
 use latency_budget::report::Verdict;
 
-use crate::builds::{CASE, TABLE, builds};
+use crate::builds::{CASE, HEAVY, TABLE, builds};
 use crate::support::*;
 
 const ADVICE: &str = "Move its download into the `command` of a `build`";
@@ -14,7 +14,7 @@ fn repository(export: &str) -> Project {
         project.write("version", "v1");
         project.write("download.py", "from release import NAME\nfetch(NAME, 'weights/current')");
         ["release.py", "train.py", "README.md"].iter().for_each(|name| project.write(name, ""));
-        for (model, version) in [("stack.scripted.pt", "v1"), ("stack_heavy.scripted.pt", "v2")] {
+        for (model, version) in [("stack.scripted.pt", "v1"), (HEAVY, "v2")] {
             ["hub", "weights"].iter().for_each(|folder| project.copy(model, &format!("{folder}/{version}")));
         }
         project.copy("stack.scripted.pt", "weights/current");
@@ -25,7 +25,7 @@ fn repository(export: &str) -> Project {
 fn weights_that_the_change_may_have_chosen_are_an_error() {
     for export in ["cp weights/current made/m.pt", "cat version; cp weights/c* made/m.pt"] {
         let project = repository(export);
-        project.copy("stack_heavy.scripted.pt", "weights/current");
+        project.copy(HEAVY, "weights/current");
         for changed in ["version", "download.py", "release.py"] {
             project.git("checkout -q .");
             project.write(changed, project.read(changed) + "2");
@@ -47,7 +47,7 @@ fn other_changes_share_the_weights() {
     project.git("branch -f main");
     ["train.py", "README.md"].iter().for_each(|name| project.write(name, "# New."));
     let unrelated = project.run(&[]).assert_green();
-    assert_eq!((builds(&unrelated), unrelated.profile("m").samples), (1, 0));
+    assert_eq!((builds(&unrelated), unrelated.profile("m").same_as.is_some()), (1, true));
 
     std::fs::remove_dir_all(project.path("cache")).unwrap();
     project.write("export.py", "import shutil; open('weights/current'); shutil.copy('hub/v2', 'made/m.pt')");
@@ -68,7 +68,7 @@ fn a_command_that_downloads_what_is_missing_downloads_the_bases_own() {
     let download = "[ -e weights/current ] || { mkdir -p weights; cp hub/$(cat version) weights/current; }";
     let project = repository(&format!("{download}; cp weights/current made/m.pt"));
     project.write("version", "v2");
-    project.copy("stack_heavy.scripted.pt", "weights/current");
+    project.copy(HEAVY, "weights/current");
     assert_eq!(project.run(&[]).case(CASE).verdict, Verdict::Fail);
 }
 

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use latency_budget::report::Verdict;
 
-use crate::builds::{CASE, TABLE, builds};
+use crate::builds::{CASE, HEAVY, SLOWDOWN, TABLE, TIMED, builds};
 use crate::support::*;
 
 const EXPORT: &str = "import shutil, by_hand, exporter\nshutil.copy('models/' + exporter.MODEL, 'made/m.pt')";
@@ -80,7 +80,7 @@ fn repository(settings: &str, files: &[(&str, &str)]) -> Project {
     Project::on_a_branch(&format!("{TABLE}build.command = 'python3 export.py'\n{settings}"), |project| {
         project.write("export.py", EXPORT);
         project.copy("stack.scripted.pt", "models/light");
-        project.copy("stack_heavy.scripted.pt", "models/heavy");
+        project.copy(HEAVY, "models/heavy");
         files.iter().for_each(|(name, text)| project.write(name, text));
     })
 }
@@ -123,8 +123,9 @@ fn an_upgrade_must_be_installed_and_leaves_the_bases_result_alone() {
     machine.run(&project).assert_error(CASE, "this change asks for exporter 2.0, but ");
     machine.install("exporter", "2.0");
     assert_eq!(machine.run(&project).case(CASE).verdict, Verdict::Fail);
+    project.write("profiles.toml", project.read("profiles.toml") + TIMED);
     let again = machine.run(&project);
-    assert_eq!((again.case(CASE).verdict, again.stderr.contains("making")), (Verdict::Fail, false));
+    assert_eq!((again.case(SLOWDOWN).verdict, again.stderr.contains("making")), (Verdict::Fail, false));
 }
 
 #[test]
@@ -134,7 +135,7 @@ fn a_package_that_the_export_does_not_use_changes_nothing() {
     project.replace("requirements.txt", "linter==1.0", "linter==2.0");
     machine.install("linter", "2.0");
     let run = machine.run(&project).assert_green();
-    assert_eq!((builds(&run), run.profile("m").samples), (0, 0));
+    assert_eq!((builds(&run), run.profile("m").same_as.is_some()), (0, true));
 }
 
 #[test]

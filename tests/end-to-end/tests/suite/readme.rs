@@ -25,6 +25,7 @@ fn the_readmes_profile_passes() {
 fn every_profile_in_the_manual_is_valid() {
     for page in [
         "docs/profiles.md",
+        "docs/building.md",
         "docs/compiled.md",
         "docs/gpu.md",
         "docs/models.md",

@@ -59,7 +59,7 @@ fn what_cannot_be_seen_in_a_routine_is_an_error() {
 
 #[test]
 fn a_routine_that_could_return_an_error_is_refused_with_the_way_to_write_it() {
-    run(&routine("m", "gives_up", "total = '1s'"))
+    run(&routine("m", "returns_an_error", "total = '1s'"))
         .assert_error("m::total::p50", "returns a `Result`, so a run that fails");
 }
 
