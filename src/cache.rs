@@ -17,7 +17,7 @@ const FOLDER_VARIABLE: &str = "LATENCY_CACHE";
 const SIZE_VARIABLE: &str = "LATENCY_CACHE_SIZE";
 const DEFAULT_SIZE: u64 = 4 << 30;
 /// In each entry. Every run that uses the entry holds a shared lock on it, and sets its time.
-const IN_USE: &str = ".in-use";
+pub const IN_USE: &str = ".in-use";
 /// The extension of an entry that is being removed.
 const EVICTED: &str = "evicted-entry";
 /// Tells backup tools, and the search for a build's sources, to pass the folder by.
@@ -60,8 +60,9 @@ impl Cache {
 
     /// Held to open or remove an entry.
     fn lock_index(&self) -> io::Result<File> {
-        if !self.root.exists() {
-            fs::create_dir_all(&self.root)?;
+        fs::create_dir_all(&self.root)?;
+        // A folder that already holds something of the user's is not ours to have git and backups pass by.
+        if self.root.read_dir()?.next().is_none() {
             fs::write(self.root.join(CACHE_TAG), "Signature: 8a477f597d28d172789f06886806bc55\n")?;
             fs::write(self.root.join(".gitignore"), "*\n")?;
         }

@@ -131,11 +131,12 @@ impl Git {
         self.paths(&["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"])
     }
 
-    /// The tracked text files that have any of `texts`.
-    pub fn files_containing(&self, texts: &[String]) -> Result<Vec<PathBuf>> {
-        let mut search = self.command(&["grep", "-z", "-I", "--files-with-matches", "--fixed-strings"]);
+    /// The tracked text files that have `word`.
+    pub fn files_containing(&self, word: &str) -> Result<Vec<PathBuf>> {
+        let mut search =
+            self.command(&["grep", "-z", "-I", "--files-with-matches", "--fixed-strings", "-w", "-e", word]);
         // Its status is 1 if it finds none.
-        let found = search.args(texts.iter().flat_map(|text| ["-e", text])).output().context("cannot run git")?;
+        let found = search.output().context("cannot run git")?;
         ensure!(matches!(found.status.code(), Some(0 | 1)), "git failed: {}", String::from_utf8_lossy(&found.stderr));
         Ok(fields(&found.stdout).map(|path| self.0.join(path_of(path))).collect())
     }

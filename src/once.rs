@@ -20,6 +20,10 @@ impl<Key: Eq + Hash, Value: Clone> Once<Key, Value> {
         self.0.borrow().get(key)?.clone().ok()
     }
 
+    pub fn forget(&self) {
+        self.0.borrow_mut().clear();
+    }
+
     pub fn get(&self, key: Key, work: impl FnOnce() -> Result<Value>) -> Result<Value> {
         let known = self.0.borrow().get(&key).cloned();
         let result = known.unwrap_or_else(|| work().map_err(|error| format!("{error:#}")));

@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::Result;
-use itertools::Itertools;
 use regex_lite::Regex;
 
 use super::code::is_prose;
@@ -17,57 +16,97 @@ use crate::git::Change;
 use crate::python::declarations::Kind;
 
 const CODE: [&str; 4] = ["py", "pyi", "ipynb", "rs"];
-const PROJECT_FILES: [&str; 4] = ["Cargo.toml", "Cargo.lock", ".gitlab-ci.yml", ".gitattributes"];
+const PICTURES: [&str; 5] = ["png", "jpg", "jpeg", "gif", "svg"];
+const PROJECT_FILES: [&str; 11] = [
+    "Cargo.toml",
+    "Cargo.lock",
+    ".gitlab-ci.yml",
+    ".gitattributes",
+    ".editorconfig",
+    ".flake8",
+    ".pre-commit-config.yaml",
+    "mypy.ini",
+    "pytest.ini",
+    "ruff.toml",
+    "rustfmt.toml",
+];
+/// The names of ignored files that hold a machine's settings or the project's own version, and are no download.
+const NEVER_DOWNLOADED: [&str; 2] = [".env", "_version.py"];
+const WORDS_OF_A_DOWNLOAD: &str = r"(?i)download|fetch|urlretrieve|requests\.get|\b(curl|wget|s3|gsutil|dvc)\b";
 
 /// Whether a file is of a kind that can choose a download only by naming it or its script. Any other kind of file
 /// could be a version number.
 fn is_code(revision: &Revision, path: &Path) -> bool {
-    path.extension().is_some_and(|extension| CODE.iter().any(|it| extension == *it))
+    path.extension().is_some_and(|extension| CODE.iter().chain(&PICTURES).any(|it| extension == *it))
         || PROJECT_FILES.iter().any(|name| path.ends_with(name))
         || Kind::of(path).is_some()
         || path.starts_with(revision.root().join(".github"))
 }
 
-/// Whether the text of `file` has the name of `other`, with or without its extension.
-fn names(file: &Path, other: &Path) -> bool {
-    let stem = regex_lite::escape(&other.file_stem().unwrap_or_default().to_string_lossy());
+fn has_text(file: &Path, pattern: &str) -> bool {
     let text = files::read_text(file).ok().flatten().unwrap_or_default();
-    Regex::new(&format!(r"\b{stem}\b")).is_ok_and(|word| word.is_match(&text))
+    Regex::new(pattern).is_ok_and(|pattern| pattern.is_match(&text))
 }
 
-/// The committed files that name an ignored file or folder, and so may be what fetches it.
+/// Whether the text of `file` has the name of `other`, with or without its extension.
+fn names(file: &Path, other: &Path) -> bool {
+    has_text(file, &format!(r"\b{}\b", regex_lite::escape(&other.file_stem().unwrap_or_default().to_string_lossy())))
+}
+
+/// The committed files that name an ignored file or folder.
 fn files_that_name(revision: &Revision, ignored: &Path) -> Result<Rc<Vec<PathBuf>>> {
     revision.files_that_name.get(ignored.to_owned(), || {
         let name = ignored.file_name().unwrap_or_default().to_string_lossy();
-        let as_a_folder = [format!("{name}/"), format!("\"{name}\""), format!("'{name}'")];
-        let spellings = if ignored.is_dir() { as_a_folder.to_vec() } else { vec![name.into_owned()] };
-        Ok(Rc::new(revision.git.files_containing(&spellings)?))
+        // In code, a folder's name such as `weights` is also an ordinary word.
+        let as_a_path = format!(r#"{0}/|["'/]{0}["']"#, regex_lite::escape(&name));
+        let is_meant = |file: &PathBuf| {
+            !ignored.is_dir()
+                || has_text(file, &as_a_path)
+                || !file.extension().is_some_and(|it| CODE.iter().any(|code| it == *code))
+        };
+        Ok(Rc::new(revision.git.files_containing(&name)?.into_iter().filter(is_meant).collect()))
     })
 }
 
 /// The changed files that may have chosen the contents of `path`, which git ignores.
-/// `runs_on_each_side` tells the files that each side has its own of, such as the profile file and an export script.
+/// `is_exported_with` tells the files that the export itself reads, of which each side has its own.
 pub fn changes_that_may_choose(
     revision: &Revision,
     path: &Path,
-    runs_on_each_side: &dyn Fn(&Path) -> bool,
+    is_exported_with: &dyn Fn(&Path) -> bool,
 ) -> Result<Vec<PathBuf>> {
-    let tracked = revision.changes.iter().filter(|(_, change)| *change == Change::Tracked).map(|(path, _)| path);
-    let could_fetch = |file: &&PathBuf| {
-        let is_a_profile_file = file.extension().is_some_and(|it| it == "toml") && revision.is_profile_file(file);
-        !(is_prose(revision, file) || is_a_profile_file || is_code(revision, file) && runs_on_each_side(file))
-    };
-    let (code, data): (Vec<&PathBuf>, Vec<_>) = tracked.filter(could_fetch).partition(|it| is_code(revision, it));
-    let mut suspects = data.into_iter().cloned().collect_vec();
-    if !code.is_empty() {
-        let fetchers = files_that_name(revision, revision.ignored_root(path)?.as_deref().unwrap_or(path))?;
-        let is_linked = |changed: &&PathBuf| {
-            let mut fetchers = fetchers.iter().filter(could_fetch);
-            fetchers.any(|fetcher| fetcher == *changed || names(fetcher, changed) || names(changed, fetcher))
-        };
-        suspects.extend(code.into_iter().filter(is_linked).cloned());
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    if NEVER_DOWNLOADED.iter().any(|start| name.starts_with(start)) {
+        return Ok(Vec::new());
     }
-    Ok(suspects)
+    let can_choose = |file: &&PathBuf| {
+        let is_a_profile_file = file.extension().is_some_and(|it| it == "toml") && revision.is_profile_file(file);
+        !(is_prose(revision, file) || is_a_profile_file)
+    };
+    let tracked = revision.changes.iter().filter(|(_, change)| *change == Change::Tracked).map(|(path, _)| path);
+    let (code, data): (Vec<&PathBuf>, Vec<_>) = tracked.filter(can_choose).partition(|it| is_code(revision, it));
+    if code.is_empty() {
+        return Ok(data.into_iter().cloned().collect());
+    }
+
+    // A script that may fetch it names it, or downloads something and names a file of the export's that names it.
+    let naming = files_that_name(revision, revision.ignored_root(path)?.as_deref().unwrap_or(path))?;
+    let (of_the_export, mut fetchers): (Vec<_>, Vec<_>) =
+        naming.iter().filter(can_choose).cloned().partition(|file| is_exported_with(file));
+    let downloads = |file: &Path| has_text(file, WORDS_OF_A_DOWNLOAD);
+    for shared in &of_the_export {
+        let stem = shared.file_stem().unwrap_or_default().to_string_lossy();
+        let users = revision.git.files_containing(&stem)?;
+        let users = users.iter().filter(can_choose).filter(|it| it.extension() == shared.extension());
+        fetchers.extend(users.filter(|it| !is_exported_with(it) && names(it, shared) && downloads(it)).cloned());
+    }
+    let is_linked = |changed: &&PathBuf| {
+        fetchers.iter().any(|fetcher| match is_exported_with(changed) {
+            true => names(fetcher, changed) && fetcher.extension() == changed.extension() && downloads(fetcher),
+            false => fetcher == *changed || names(fetcher, changed) || names(changed, fetcher),
+        })
+    };
+    Ok(data.into_iter().chain(code.into_iter().filter(is_linked)).cloned().collect())
 }
 
 /// The message for an ignored file that the base cannot be given.

@@ -9,6 +9,7 @@ mod ignored_files;
 mod onnx_release;
 mod revision;
 mod runtime;
+mod script_pins;
 mod toolchain;
 
 use std::path::{Path, PathBuf};

@@ -13,7 +13,7 @@ use crate::python::declarations::{self, Declaration, Wanted};
 #[derive(Debug, Default, PartialEq)]
 pub struct LockedRuntime(Vec<Wanted>);
 
-fn is_onnx_runtime(name: &str) -> bool {
+pub fn is_onnx_runtime(name: &str) -> bool {
     ["onnxruntime", "onnxruntime-gpu"].contains(&name)
 }
 
@@ -56,13 +56,30 @@ impl LockedRuntime {
         chosen.or_else(|| pins.into_iter().max_by_key(numbers))
     }
 
-    /// Both sides would otherwise run the harness's own release.
+    pub fn is_pinned(&self) -> bool {
+        self.pins().next().is_some()
+    }
+
+    /// Whether it leaves the choice to the harness, and may forbid the release that the harness takes.
+    fn may_forbid_the_default(&self) -> bool {
+        let has_a_ceiling = |wanted: &Wanted| match wanted {
+            Wanted::Exactly(_) => false,
+            Wanted::Loosely(line) => {
+                line.split(';').next().is_some_and(|it| ["<", "~=", "=="].iter().any(|op| it.contains(op)))
+            }
+            Wanted::Somehow(_) => true,
+        };
+        !self.is_pinned() && self.0.iter().any(has_a_ceiling)
+    }
+
+    /// A side that pins nothing runs the harness's own release, which could hide the change.
     pub fn check_change_is_pinned(&self, base: &Self) -> Result<()> {
         ensure!(
-            self == base || self.0.is_empty() || base.0.is_empty() || self.pins().chain(base.pins()).next().is_some(),
-            "the requirement on onnxruntime has changed, and names no one release on either side. \
-             Pin it with `==`, or set `onnx.version`"
+            self == base || base.0.is_empty() || !(self.may_forbid_the_default() || base.may_forbid_the_default()),
+            "what declares onnxruntime has changed, and does not give one release for each side. {HOW_TO_PIN}"
         );
         Ok(())
     }
 }
+
+pub const HOW_TO_PIN: &str = "Set `onnx.version`, or first merge a pin with `==` in requirements.txt";

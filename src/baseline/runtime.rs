@@ -91,8 +91,11 @@ impl Runtime {
 
     fn variables(package: &Path, root: &Path, text_of: ReadText) -> Result<BTreeMap<String, Variable>> {
         let mut variables = BTreeMap::new();
+        let mut configurations = Vec::new();
         for path in configurations_read(package, root, &|path| !matches!(text_of(path), Ok(None))) {
-            let configuration: toml::Table = text_of(&path)?.and_then(|text| text.parse().ok()).unwrap_or_default();
+            read_with_includes(&path, text_of, &mut Vec::new(), &mut configurations)?;
+        }
+        for (path, configuration) in configurations {
             for (name, setting) in configuration.get("env").and_then(|it| it.as_table()).into_iter().flatten() {
                 let flag = |key| setting.get(key).and_then(toml::Value::as_bool) == Some(true);
                 let text = setting.get("value").unwrap_or(setting).as_str().unwrap_or_default();
@@ -108,6 +111,27 @@ impl Runtime {
         }
         Ok(variables)
     }
+}
+
+/// Adds a configuration after those that it includes, which it overrides. `within` are the files that include it.
+fn read_with_includes(
+    path: &Path,
+    text_of: ReadText,
+    within: &mut Vec<PathBuf>,
+    configurations: &mut Vec<(PathBuf, toml::Table)>,
+) -> Result<()> {
+    let configuration: toml::Table = text_of(path)?.and_then(|text| text.parse().ok()).unwrap_or_default();
+    within.push(path.to_owned());
+    for entry in configuration.get("include").and_then(|it| it.as_array()).into_iter().flatten() {
+        let name = entry.get("path").unwrap_or(entry).as_str().unwrap_or_default();
+        let included = files::normalised(&path.with_file_name("").join(name));
+        if !within.contains(&included) {
+            read_with_includes(&included, text_of, within, configurations)?;
+        }
+    }
+    within.pop();
+    configurations.push((path.to_owned(), configuration));
+    Ok(())
 }
 
 /// Stands for the settings of `[env]` that a `build` could read. It gives away no value, since one can be a secret.

@@ -20,12 +20,23 @@ pub struct PythonReads {
     plugins: BTreeSet<String>,
     /// All the packages, where a name that was looked for in vain may not have been seen.
     every_package: Option<BTreeSet<String>>,
+    /// Whether it ran an installer, which could change the environment that it is given.
+    pub may_install: bool,
     /// The folder of another Python's packages, if it used one that is not on the `PATH`.
     pub other_site: Option<String>,
 }
 
 fn site_of(path: &Path) -> Option<&Path> {
     path.ancestors().skip(1).find(|it| it.ends_with("site-packages") || it.ends_with("dist-packages"))
+}
+
+fn runs_an_installer(trace: &Trace) -> bool {
+    trace.paths.iter().any(|(path, usage)| {
+        let installers = ["pip/_internal/__init__.py", "poetry/console/application.py", "uv"];
+        let is_installed =
+            usage.was_written && site_of(path).is_some() && !path.with_file_name("").ends_with("__pycache__");
+        is_installed || usage.existed && installers.iter().any(|it| path.ends_with(it)) && path.is_file()
+    })
 }
 
 /// Whether the build asked about this package in particular. A survey of all of them also reads each one's `top_level.txt`.
@@ -42,6 +53,9 @@ impl PythonReads {
     ) -> Result<(Option<Self>, impl Fn(&Path) -> bool + use<>)> {
         let had_the_hook = trace.paths.contains_key(hook);
         let may_run_python = had_the_hook || trace.has_gaps || trace.paths.keys().any(|it| site_of(it).is_some());
+        if runs_an_installer(trace) {
+            tools.forget_python();
+        }
         let python = may_run_python.then(|| tools.python()).transpose()?;
         let sites: Vec<PathBuf> = python.iter().flat_map(|python| python.sites.clone()).collect();
         let reads = python.map(|python| Self::new(trace, &python, trace.has_gaps || !had_the_hook));
@@ -76,6 +90,7 @@ impl PythonReads {
             top_level: names.into_iter().map(|name| (name.clone(), python.fingerprint(&name))).collect(),
             plugins: python.plugins(),
             every_package: counts_every_package.then(|| python.packages.keys().cloned().collect()),
+            may_install: runs_an_installer(trace),
             other_site: other_site.map(|site| site.display().to_string()),
         }
     }

@@ -72,8 +72,9 @@ impl<'a> Observer<'a> {
     /// `path` as a path of this tree, if it is a source of this tree or of the work tree that lends to it.
     fn own_path(&self, path: &Path) -> Option<PathBuf> {
         let within = |path: &Path| {
-            let of_the_lender = self.tree.lender.map(|lender| lender.root).filter(|root| is_source_of(root, path));
-            let root = of_the_lender.or(is_source_of(self.tree.root, path).then_some(self.tree.root))?;
+            // A checkout usually lies within the work tree, so it is tried first.
+            let mut roots = [self.tree.root].into_iter().chain(self.tree.lender.map(|lender| lender.root));
+            let root = roots.find(|root| path.starts_with(root)).filter(|root| is_source_of(root, path))?;
             Some(files::normalised(&self.tree.root.join(path.strip_prefix(root).ok()?)))
         };
         within(path).or_else(|| within(&path.canonicalize().ok()?))

@@ -13,6 +13,9 @@ const ONLY_FOR_METADATA: &[u8] = b"/./.";
 /// Parts of the socket paths of servers that look up names, keep logs or share a GPU. They read nothing for a build.
 const SYSTEM_SERVICES: [&str; 6] = ["/nscd/", "/systemd/", "/sss/", "/dbus/", "/dev/log", "nvidia"];
 
+/// These have a container do the work, which may be reached over the network.
+const CONTAINER_CLIENTS: [&str; 3] = ["docker", "podman", "nerdctl"];
+
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Usage {
     /// Whether it was there when the command first named it.
@@ -59,6 +62,7 @@ impl Trace {
         }
         usage.was_written |= access == Access::Write;
         usage.was_executed |= access == Access::Execute;
+        self.has_gaps |= access == Access::Execute && CONTAINER_CLIENTS.iter().any(|name| path.ends_with(name));
         // Git can give any file of any commit from its store.
         let is_in_the_store = || path.ancestors().any(|it| it.ends_with(".git/objects")) && path.is_file();
         self.has_gaps |= access == Access::Read && is_in_the_store();

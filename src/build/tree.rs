@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use anyhow::Result;
 
-use crate::cache::CACHE_TAG;
+use crate::cache::{CACHE_TAG, IN_USE};
 use crate::executable::Environment;
 use crate::files;
 use crate::python::Python;
@@ -24,6 +24,9 @@ pub trait Tools {
 
     /// The Python on that `PATH`.
     fn python(&self) -> Result<Rc<Python>>;
+
+    /// Has `python` look again, after a command that may have installed packages.
+    fn forget_python(&self);
 }
 
 /// The work tree, as a checkout of another revision sees it.
@@ -47,7 +50,7 @@ pub struct Tree<'a> {
 pub fn is_generated(path: &Path) -> bool {
     [".git", "__pycache__"].iter().any(|name| path.ends_with(name))
         || path.extension().is_some_and(|it| it == "egg-info")
-        || [CACHE_TAG, "pyvenv.cfg", "conda-meta"].iter().any(|marker| path.join(marker).exists())
+        || [CACHE_TAG, IN_USE, "pyvenv.cfg", "conda-meta"].iter().any(|marker| path.join(marker).exists())
         || TOOL_FOLDERS.iter().filter_map(std::env::var_os).any(|folder| path == folder)
 }
 

@@ -34,6 +34,10 @@ impl Tools for ShellTools<'_> {
         let describe = || Python::on_the_path(&self.environment()?, self.folder).map(Rc::new);
         self.builder.pythons.get(self.folder.to_owned(), describe)
     }
+
+    fn forget_python(&self) {
+        self.builder.pythons.forget();
+    }
 }
 
 fn names<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> String {

@@ -38,8 +38,9 @@ pub use dtype::DType;
 #[cfg(any(feature = "libtorch", feature = "onnx"))]
 pub use inputs::{Contents, Input, MAX_INPUT_BYTES, NamedInput};
 pub use metric::{Metric, Subject};
+pub use onnx::onnx_release;
 #[cfg(feature = "onnx")]
-pub use onnx::{OnnxSettings, Optimization, onnx_release};
+pub use onnx::{OnnxSettings, Optimization};
 pub use pattern::Pattern;
 pub use routine::RustKind;
 pub use scenario::{Generate, Load, Mixed, Phase, PortName, Scenario};

@@ -274,9 +274,14 @@ proptest! {
 fn a_build_and_a_baseline_profile_are_checked_when_they_are_read() {
     assert_eq!(limits(&profile("total.output_error = '0%'")), named(&[("total::output_error", 0.0)]));
     for (body, cause) in [
-        ("build = { command = 'make' }", "`build` needs `sources`"),
+        ("build = { sources = ['a'] }", "`build` needs `command`"),
+        ("environment = { command = 'make', sources = ['a'] }", "`environment` needs `python`"),
+        ("environment = { command = 'make', sources = ['a'], python = '/bin/python' }", "each checkout has its own"),
+        ("onnx.version = 1.22", "a release of ONNX Runtime"),
+        ("onnx.version = '../1.22'", "a release of ONNX Runtime"),
+        ("renamed_from = true", "the profile's old name"),
         ("build = { command = ' ', sources = ['a'] }", "expected a shell command"),
-        ("build = { command = 'make', sources = [] }", "with no sources"),
+        ("environment = { command = 'make', sources = [], python = 'p' }", "with no sources"),
         ("build = { command = 'make', sources = ['net**'] }", "this is not a pattern"),
         ("build = { command = 'make', sources = ['/a'] }", "a path from this file's folder"),
         ("build = { command = 'make', source = ['a'] }", "did you mean `sources`?"),

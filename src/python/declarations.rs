@@ -19,7 +19,7 @@ pub enum Kind {
     Pylock,
     PoetryLock,
     Requirements,
-    /// The `dependencies` of a `pyproject.toml`.
+    /// Requirements within another kind of file, such as `pyproject.toml`.
     Project,
     /// `.python-version`, which chooses the interpreter.
     Interpreter,
@@ -89,19 +89,46 @@ pub fn paths<'a>(folders: &[PathBuf], root: &Path, elsewhere: impl Iterator<Item
 pub fn read(paths: &[PathBuf], text_of: ReadText) -> Result<Vec<Declaration>> {
     let mut found = Vec::new();
     for (path, kind) in paths.iter().filter_map(|path| Some((path, Kind::of(path)?))) {
-        let text = match kind {
-            Kind::Requirements => requirements(path, text_of, &mut BTreeSet::new())?,
-            Kind::Project => project_dependencies(path, text_of)?,
-            _ => text_of(path)?,
+        let mut add = |kind, text: Option<String>| {
+            found.extend(text.filter(|it| !it.is_empty()).map(|text| Declaration { path: path.clone(), kind, text }));
         };
-        found.extend(text.map(|text| Declaration { path: path.clone(), kind, text }));
+        match kind {
+            Kind::Requirements => add(kind, requirements(path, text_of, &mut BTreeSet::new())?),
+            Kind::Project => {
+                let manifest = manifest(path, text_of)?;
+                add(kind, Some(project_dependencies(&manifest)));
+                add(Kind::OtherTool, poetry_dependencies(&manifest));
+            }
+            _ if is_for_setuptools(path) => add(kind, text_of(path)?.map(|text| lines_with_versions(&text))),
+            _ => add(kind, text_of(path)?),
+        }
     }
-    // A package's own list of dependencies is loose, and counts only where nothing more exact lies beside it.
-    let is_loose = |it: &Declaration| it.kind == Kind::Project || it.path.file_stem().is_some_and(|it| it == "setup");
-    let exact = found.iter().filter(|it| !is_loose(it) && it.kind != Kind::Interpreter);
-    let projects_with_exact: Vec<PathBuf> = exact.map(|it| project_of(&it.path).to_owned()).collect();
-    found.retain(|it| !(is_loose(it) && projects_with_exact.iter().any(|folder| folder == project_of(&it.path))));
-    Ok(found)
+    Ok(found.iter().filter_map(|it| less_what_is_more_exact(it, &found)).collect())
+}
+
+fn is_for_setuptools(path: &Path) -> bool {
+    path.file_stem().is_some_and(|stem| stem == "setup")
+}
+
+fn lines_with_versions(text: &str) -> String {
+    let requirement = Regex::new(r"[\w\]] ?(==|~=|<=?|>=?) ?\d").expect("it is valid");
+    text.lines().filter(|line| requirement.is_match(line)).join("\n")
+}
+
+/// A project's own list of dependencies is loose. A lock file beside it replaces it, and so do requirements for what they name.
+fn less_what_is_more_exact(declaration: &Declaration, all: &[Declaration]) -> Option<Declaration> {
+    if !(declaration.path.ends_with("pyproject.toml") || is_for_setuptools(&declaration.path)) {
+        return Some(declaration.clone());
+    }
+    let beside = || all.iter().filter(|other| project_of(&other.path) == project_of(&declaration.path));
+    if beside().any(|other| other.kind.is_lock() || other.path.extension().is_some_and(|it| it == "lock")) {
+        return None;
+    }
+    let required = beside().filter(|other| other.kind == Kind::Requirements).flat_map(|other| other.text.lines());
+    let required: BTreeSet<String> = required.map(name_in).collect();
+    let is_named = |line: &str| required.contains(&name_in(line.trim_start_matches([' ', '\t', '"', '\''])));
+    let text = declaration.text.lines().filter(|line| !is_named(line)).join("\n");
+    (!text.is_empty()).then(|| Declaration { text, ..declaration.clone() })
 }
 
 /// The lines of a requirements file without comments, and with those of the files that it includes.
@@ -119,20 +146,31 @@ fn requirements(path: &Path, text_of: ReadText, seen: &mut BTreeSet<PathBuf>) ->
         if let Some(included) = named_by(&include) {
             lines.extend(requirements(&included, text_of, seen)?);
         } else if let Some(folder) = named_by(&local_project).filter(|it| it.is_dir()) {
-            lines.extend(project_dependencies(&folder.join("pyproject.toml"), text_of)?);
+            lines.push(project_dependencies(&manifest(&folder.join("pyproject.toml"), text_of)?));
         }
         lines.push(line);
     }
     Ok(Some(lines.join("\n")))
 }
 
-/// One requirement on each line, the optional ones too. `None` if it has none.
-fn project_dependencies(path: &Path, text_of: ReadText) -> Result<Option<String>> {
-    let manifest: toml::Table = text_of(path)?.and_then(|text| text.parse().ok()).unwrap_or_default();
+fn manifest(path: &Path, text_of: ReadText) -> Result<toml::Table> {
+    Ok(text_of(path)?.and_then(|text| text.parse().ok()).unwrap_or_default())
+}
+
+/// One requirement on each line, those of extras and groups too.
+fn project_dependencies(manifest: &toml::Table) -> String {
     let field = |key| manifest.get("project")?.get(key);
-    let optional = field("optional-dependencies").and_then(|it| it.as_table()).into_iter().flat_map(|it| it.values());
+    let tables = [field("optional-dependencies"), manifest.get("dependency-groups")].into_iter().flatten();
+    let optional = tables.filter_map(|table| table.as_table()).flat_map(|table| table.values());
     let lists = field("dependencies").into_iter().chain(optional).filter_map(|list| list.as_array());
-    Ok(Some(lists.flatten().filter_map(|it| it.as_str()).join("\n")).filter(|text| !text.is_empty()))
+    // An extra may include the project's other extras.
+    let own_name = field("name").and_then(|name| name.as_str()).map(canonical_name);
+    lists.flatten().filter_map(|it| it.as_str()).filter(|line| Some(name_in(line)) != own_name).join("\n")
+}
+
+/// Without a lock file, only Poetry can resolve these.
+fn poetry_dependencies(manifest: &toml::Table) -> Option<String> {
+    Some(manifest.get("tool")?.get("poetry")?.get("dependencies")?.as_table()?.to_string())
 }
 
 /// The name that a line of requirements begins with.
@@ -152,6 +190,8 @@ pub enum Wanted {
     Exactly(String),
     /// The whole requirement.
     Loosely(String),
+    /// The whole of a file that names it, and that only its own tool can read.
+    Somehow(String),
 }
 
 impl Declaration {
@@ -163,6 +203,10 @@ impl Declaration {
             let own =
                 packages.iter().filter(|it| text(it, "name").is_some_and(|it| is_the_package(&canonical_name(&it))));
             return Ok(own.filter_map(|package| text(package, "version")).map(Wanted::Exactly).collect());
+        }
+        if self.kind == Kind::OtherTool {
+            let is_named = self.text.split(|it: char| !it.is_alphanumeric() && it != '-').any(is_the_package);
+            return Ok(Vec::from_iter(is_named.then(|| Wanted::Somehow(self.text.clone()))));
         }
         let pin = Regex::new(r"^[^;=<>~!]+===?\s*([\w.+!]+)\s*(?:[;)\\]|--|$)")?;
         let lines = self.text.lines().filter(|_| matches!(self.kind, Kind::Requirements | Kind::Project));

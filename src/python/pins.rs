@@ -115,13 +115,15 @@ impl Resolver<'_> {
                 [&input, &"-o", &output, &"--python", &self.python.executable, &"--index-strategy=unsafe-best-match"];
             self.uv.run("pip compile", &[&flags, more].concat(), folder)
         };
+        let as_requirements = |lines: &str| {
+            let path = output.with_file_name("requirements.txt");
+            fs::write(&path, lines).map(|()| path)
+        };
         match declaration.kind {
             Kind::Requirements => compile(file, &[]),
-            Kind::Project => compile(file, &[&"--all-extras"]),
+            Kind::Project => compile(&as_requirements(&declaration.text)?, &[]),
             Kind::PoetryLock => {
-                let requirements = output.with_file_name("requirements.txt");
-                fs::write(&requirements, poetry_requirements(&declaration.text, folder)?)?;
-                compile(&requirements, &[&"--no-deps"])
+                compile(&as_requirements(&poetry_requirements(&declaration.text, folder)?)?, &[&"--no-deps"])
             }
             Kind::UvLock => {
                 let everything = ["--frozen", "--all-packages", "--all-extras", "--all-groups"].map(str::to_owned);

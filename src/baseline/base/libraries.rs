@@ -7,8 +7,9 @@ use itertools::Itertools;
 
 use super::Base;
 use crate::baseline::ignored_files::{cannot_reproduce, changes_that_may_choose};
-use crate::baseline::onnx_release::LockedRuntime;
+use crate::baseline::onnx_release::{HOW_TO_PIN, LockedRuntime, is_onnx_runtime};
 use crate::baseline::runtime::{ONNX_LIBRARY, library_paths};
+use crate::baseline::script_pins::{ChangedPin, changed_pins};
 use crate::build::is_source_of;
 use crate::measure::Side;
 
@@ -25,6 +26,13 @@ impl Base<'_> {
         baseline.setup.onnx.locked = self.finder.release_of(&then);
         if model.setup.onnx.version.is_none() && baseline.setup.onnx.version.is_none() {
             now.check_change_is_pinned(&then)?;
+            let pins = if now.is_pinned() { Vec::new() } else { changed_pins(self.revision)? };
+            if let Some(pin) = pins.iter().find(|pin| is_onnx_runtime(&pin.package)) {
+                let (file, ChangedPin { then, now, .. }) = (self.revision.name_of(&pin.file), pin);
+                bail!(
+                    "{file} takes onnxruntime from {then} to {now}, and the release is not chosen from there. {HOW_TO_PIN}"
+                );
+            }
         }
         Ok(())
     }

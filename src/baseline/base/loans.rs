@@ -42,10 +42,8 @@ impl<'a> LendingRules<'a> {
         let seen = builds.iter().flat_map(|(recipe, built)| built.record.reads.seen(recipe));
         let seen: BTreeSet<PathBuf> = seen.map(|(path, _)| path).collect();
         for path in read.iter().filter(|path| rules.lends(path)).cloned().collect_vec() {
-            // A `.env` holds this machine's settings, and is no download.
-            let is_settings = path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(".env"));
             match changes_that_may_choose(revision, &path, &|file| seen.contains(file))? {
-                suspects if suspects.is_empty() || is_settings => _ = rules.shared.insert(path),
+                suspects if suspects.is_empty() => _ = rules.shared.insert(path),
                 suspects => _ = rules.withheld.insert(path, suspects),
             }
         }

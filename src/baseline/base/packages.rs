@@ -7,6 +7,8 @@ use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 
 use super::Base;
+use crate::baseline::code::is_prose;
+use crate::baseline::script_pins::changed_pins;
 use crate::files;
 use crate::profile::PythonEnvironment;
 use crate::python::declarations::{Declaration, Kind, name_in};
@@ -32,6 +34,13 @@ fn public(version: &str) -> &str {
     public.trim_end_matches(".0")
 }
 
+/// The version that one side's changed `.python-version` asks for, if `python` is another.
+fn other_interpreter(side: &[Declaration], python: &Python) -> Option<String> {
+    let text = &side.iter().find(|it| it.kind == Kind::Interpreter)?.text;
+    let wanted = text.lines().map(str::trim).find(|line| line.starts_with(|first: char| first.is_ascii_digit()))?;
+    (!format!("{}.", python.version).starts_with(&format!("{wanted}."))).then(|| wanted.to_owned())
+}
+
 impl<'a> PackageChange<'a> {
     /// It takes the declarations in each of `folders` and above them.
     pub fn new(base: &'a Base<'a>, folders: &[PathBuf]) -> Result<Self> {
@@ -46,7 +55,13 @@ impl<'a> PackageChange<'a> {
     }
 
     /// The base's environment, unless the user's `python` serves. `used` are the packages that the work tree's builds used.
-    pub fn make_environment(&self, python: &Python, used: &BTreeSet<String>) -> Result<Option<PathBuf>> {
+    /// With `is_needed_anyway`, it is made even if it has the same packages.
+    pub fn make_environment(
+        mut self,
+        python: &Python,
+        used: &BTreeSet<String>,
+        is_needed_anyway: bool,
+    ) -> Result<Option<PathBuf>> {
         let (finder, revision) = (self.base.finder, self.base.revision);
         if python.version.is_empty() {
             return Ok(None);
@@ -55,12 +70,19 @@ impl<'a> PackageChange<'a> {
             let name = revision.name_of(&other.path);
             bail!("{name} has changed, and only its own tool can install it. Say how, as in environment = {EXAMPLE}");
         }
-        let mut overlay = Overlay { interpreter: self.other_interpreter(python), ..Overlay::default() };
+        if let Some(wanted) = other_interpreter(&self.now, python) {
+            bail!(
+                "this change asks for Python {wanted}, but the PATH has {}, so it would not be measured",
+                python.version
+            );
+        }
+        self.add_pins_in_scripts(python, used)?;
+        let mut overlay = Overlay { interpreter: other_interpreter(&self.then, python), ..Overlay::default() };
         self.add_local_packages(&mut overlay, python, used)?;
         // A base that declared nothing ran on whatever the machine had.
         let has_releases = self.then.iter().chain(&self.unchanged).any(|it| it.kind != Kind::Interpreter);
         let may_differ = has_releases && !self.changed_files().is_empty();
-        if overlay.is_empty() && !may_differ {
+        if overlay.is_empty() && !may_differ && !is_needed_anyway {
             return Ok(None);
         }
         let uv = Uv::find(self.base.now.settings.timeout, finder.say)?;
@@ -69,14 +91,26 @@ impl<'a> PackageChange<'a> {
         }
         let announce = || (finder.say)(&format!("making the Python environment of {} with uv", revision.label));
         let project = revision.in_checkout(&self.base.old.folder)?;
-        (!overlay.is_empty()).then(|| overlay.make(python, &uv, &project, finder.cache, &announce)).transpose()
+        (is_needed_anyway || !overlay.is_empty())
+            .then(|| overlay.make(python, &uv, &project, finder.cache, &announce))
+            .transpose()
     }
 
-    /// The version that the base's `.python-version` asks for, if that file has changed and `python` is another.
-    fn other_interpreter(&self, python: &Python) -> Option<String> {
-        let text = &self.then.iter().find(|it| it.kind == Kind::Interpreter)?.text;
-        let wanted = text.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with('#'))?;
-        (!format!("{}.", python.version).starts_with(&format!("{wanted}."))).then(|| wanted.to_owned())
+    /// A pin in a `Dockerfile` or a workflow counts as a declaration if the work tree's Python follows it.
+    fn add_pins_in_scripts(&mut self, python: &Python, used: &BTreeSet<String>) -> Result<()> {
+        let declared = self.changed_files();
+        for pin in changed_pins(self.base.revision)?.into_iter().filter(|pin| !declared.contains(&pin.file)) {
+            if used.contains(&pin.package) && public(&python.packages[&pin.package].version) == public(&pin.now) {
+                let [then, now] = [&pin.then, &pin.now].map(|version| Declaration {
+                    path: pin.file.clone(),
+                    kind: Kind::Project,
+                    text: format!("{}=={version}", pin.package),
+                });
+                self.then.push(then);
+                self.now.push(now);
+            }
+        }
+        Ok(())
     }
 
     /// Packages that were installed as copies of a folder or a wheel of the repository, which has changed.
@@ -89,7 +123,16 @@ impl<'a> PackageChange<'a> {
                 let mut parts = file.strip_suffix(".whl").unwrap_or_default().split('-');
                 parts.next().map(canonical_name).as_ref() == Some(name) && parts.next() == Some(&package.version)
             };
-            let folder = package.source_folder.as_ref().filter(|it| changed().any(|path| path.starts_with(it)));
+            let may_be_part_of_it = |path: &&PathBuf| match path.extension().is_some_and(|it| it == "py") {
+                true => {
+                    path.ends_with("setup.py")
+                        || path.iter().any(|part| package.top_level.iter().any(|it| part == &**it))
+                }
+                false => !is_prose(revision, path),
+            };
+            let has_changed =
+                |folder: &&PathBuf| changed().filter(may_be_part_of_it).any(|path| path.starts_with(folder));
+            let folder = package.source_folder.as_ref().filter(has_changed);
             let source = folder.or_else(|| changed().find(is_its_wheel)).filter(|it| it.starts_with(revision.root()));
             let Some(source) = source else { continue };
             self.check_is_current(name, package)?;

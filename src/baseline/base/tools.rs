@@ -65,6 +65,13 @@ impl<'a> BaseTools<'a> {
         reads.flat_map(|reads| reads.packages(python)).collect()
     }
 
+    /// A command that runs an installer must not be given the user's environment at the base.
+    fn may_install(&self) -> bool {
+        let mut reads = self.present.iter().filter_map(|(_, built)| built.record.reads.python.as_ref());
+        reads.any(|reads| reads.may_install)
+            || self.base.old.spec.settings.build.as_ref().is_some_and(|build| build.command.contains(" install"))
+    }
+
     fn package_change(&self) -> Result<PackageChange<'_>> {
         let beside_sources = self.files_read().filter_map(|(_, path)| path.parent().map(Path::to_owned));
         let folders = beside_sources.chain([self.base.finder.source.folder(), self.base.old.folder.clone()]);
@@ -102,13 +109,17 @@ impl<'a> BaseTools<'a> {
 
     fn own_commands(&self) -> Result<Option<PathBuf>> {
         let make = || match self.declared()? {
-            Some((declared, folder)) if self.changed_declarations()?.is_some() => {
+            Some((declared, folder)) if self.may_install() || self.changed_declarations()?.is_some() => {
                 self.install(declared, &folder).map(Some)
             }
             Some(_) => Ok(None),
             None => {
                 let python = self.users_python()?;
-                let made = self.package_change()?.make_environment(&python, &self.packages_used(&python))?;
+                let made = self.package_change()?.make_environment(
+                    &python,
+                    &self.packages_used(&python),
+                    self.may_install(),
+                )?;
                 Ok(made.map(|folder| folder.join("bin")))
             }
         };
@@ -197,6 +208,10 @@ impl<'a> BaseTools<'a> {
 }
 
 impl Tools for BaseTools<'_> {
+    fn forget_python(&self) {
+        self.python.forget();
+    }
+
     fn environment(&self) -> Result<Environment> {
         let (revision, users) = (self.base.revision, self.users_python()?);
         let mut environment = self.shared_variables();

@@ -94,3 +94,24 @@ fn the_users_own_sitecustomize_still_runs() {
     let run = project.finish(project.command(&[]).env("PYTHONPATH", project.path("hooks")));
     assert_eq!(run.case(CASE).verdict, Verdict::Fail);
 }
+
+#[test]
+fn a_cache_among_the_users_own_files_never_gives_the_bases_result_to_the_work_tree() {
+    let project = repository("heavy = json.load(open('size.json')) > 1", |project| project.write("size.json", "1"));
+    project.write("cache/notes.txt", "");
+    project.write("size.json", "9");
+    assert_eq!([0, 1].map(|_| project.run(&[]).case(CASE).verdict), [Verdict::Fail; 2]);
+}
+
+#[test]
+fn a_variable_of_cargos_configuration_is_a_source_even_in_an_included_file() {
+    let project = repository("heavy = os.environ['SIZE'] == 'large'", |project| {
+        project.write(".cargo/config.toml", "include = ['sizes.toml']");
+        project.write(".cargo/sizes.toml", "env.SIZE = 'small'");
+    });
+    project.replace(".cargo/sizes.toml", "small", "large");
+    let run = project.finish(project.command(&[]).env("SIZE", "large"));
+    // Only Cargo could go on to build the base's worker.
+    run.assert_error(CASE, "for SIZE, in the [env] of Cargo's configuration");
+    assert_eq!(builds(&run), 2);
+}

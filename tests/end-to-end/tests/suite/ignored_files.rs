@@ -82,3 +82,20 @@ fn an_ignored_input_file_that_the_change_may_have_chosen_is_an_error() {
     project.commit();
     project.run(&[]).assert_error(CASE, "the change to samples.dvc may have chosen another");
 }
+
+#[test]
+fn a_download_script_is_found_through_the_settings_that_it_shares_with_the_export() {
+    let project = repository("python3 export.py");
+    project.write("config.py", "WEIGHTS = 'weights/current'\nREVISION = 1\n");
+    project.write("export.py", "import config, shutil; shutil.copy(config.WEIGHTS, 'made/m.pt')");
+    project.write("download.py", "import config\nhub.download(config.REVISION, config.WEIGHTS)\n");
+    project.write(".github/workflows/ci.yml", "run: hf download --revision 1 --local-dir weights\n");
+    project.write(".git/info/exclude", "/weights\n__pycache__\n");
+    project.commit();
+    project.git("branch -f main");
+    for changed in ["download.py", "config.py", ".github/workflows/ci.yml"] {
+        project.git("checkout -q .");
+        project.write(changed, project.read(changed) + "# Another.");
+        project.run(&[]).assert_error(CASE, &format!("the change to {changed} may have chosen"));
+    }
+}

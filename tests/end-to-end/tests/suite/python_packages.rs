@@ -101,7 +101,8 @@ fn an_upgrade_is_measured_and_named_whichever_file_declares_it() {
     for files in [
         &[("requirements.txt", "exporter==1.0")][..],
         &[("deps/common.in", "\u{feff}# Pins\r\nExporter == 1.0\r\n"), ("requirements-ci.txt", "-r deps/common.in")],
-        &[("pyproject.toml", project)],
+        &[("pyproject.toml", project), ("requirements-dev.txt", "linter")],
+        &[("ci/Dockerfile", "RUN pip install linter 'exporter==1.0'")],
         &[("uv.lock", &uv_lock), ("pyproject.toml", project)],
         &[("pylock.toml", &pylock)],
         &[("poetry.lock", "[[package]]\nname = 'exporter'\nversion = '1.0'\nmarkers = 'extra == \"export\"'")],
@@ -180,4 +181,25 @@ fn a_command_that_names_one_python_for_both_sides_is_an_error() {
     project.git("branch -f main");
     project.write("requirements.txt", "exporter==2.0");
     machine.run(&project).assert_error(CASE, "have the command call `python3` from the PATH");
+}
+
+#[test]
+fn another_python_must_be_the_one_on_the_path() {
+    let (machine, project) = (Machine::new(), repository("", &[("setup.cfg", "[flake8]")]));
+    project.write("setup.cfg", "[flake8]\nmax-line-length = 100");
+    machine.run(&project).assert_green();
+    project.write(".python-version", "3.99");
+    machine.run(&project).assert_error(CASE, "this change asks for Python 3.99, but the PATH has 3.");
+}
+
+#[test]
+fn a_command_that_installs_never_does_so_into_the_users_environment_at_the_base() {
+    let install = "\nimport os, sysconfig; open(sysconfig.get_path('purelib') + '/origin', 'x').write(os.getcwd())";
+    let export = format!(
+        "import os, sysconfig; os.system(f\"rm -f '{{sysconfig.get_path('purelib')}}/origin'\")\n{EXPORT}{install}"
+    );
+    let (machine, project) = (Machine::new(), repository("", &[("export.py", &export)]));
+    project.write("export.py", export + "\n# Edited.");
+    assert_eq!(builds(&machine.run(&project).assert_green()), 2);
+    assert!(!machine.shell("cat venv/lib/*/site-packages/origin").contains(".checkout"));
 }

@@ -90,9 +90,16 @@ fn each_side_runs_on_the_release_that_it_locks() {
 
 #[test]
 fn a_changed_requirement_that_pins_nothing_is_an_error() {
-    let project = repository(|project| project.write("requirements.txt", "onnxruntime<1.23"));
-    project.write("requirements.txt", "onnxruntime>=1.30");
-    run_without_a_library(&project).assert_error(SLOWDOWN, "Pin it with `==`, or set `onnx.version`");
+    for (file, then, now) in [
+        ("requirements.txt", "onnxruntime<1.23", "onnxruntime>=1.30"),
+        ("requirements.txt", "onnxruntime<1.23", "onnxruntime==1.32.0"),
+        ("environment.yml", "- onnxruntime=1.22", "- onnxruntime=1.32"),
+        ("Dockerfile", "RUN pip install onnxruntime==1.22.0", "RUN pip install onnxruntime==1.32.0"),
+    ] {
+        let project = repository(|project| project.write(file, then));
+        project.write(file, now);
+        run_without_a_library(&project).assert_error(SLOWDOWN, "Set `onnx.version`");
+    }
 }
 
 #[test]
