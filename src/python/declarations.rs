@@ -180,8 +180,9 @@ pub fn name_in(line: &str) -> String {
 
 /// The tables of a lock file's packages. A file that is not TOML is an error.
 pub fn locked_packages(text: &str) -> Result<Vec<toml::Table>> {
-    let mut lock: toml::Table = text.parse()?;
-    Ok(lock.remove("package").or_else(|| lock.remove("packages")).map_or(Ok(Vec::new()), |list| list.try_into())?)
+    let lock: toml::Table = text.parse()?;
+    let packages = lock.get("package").or(lock.get("packages")).and_then(|list| list.as_array());
+    Ok(packages.into_iter().flatten().filter_map(|package| package.as_table().cloned()).collect())
 }
 
 /// What a declaration asks for of one package.

@@ -96,8 +96,9 @@ fn an_upgrade_is_measured_and_named_whichever_file_declares_it() {
          dependencies = [{{ name = 'exporter' }}]\n[[package]]\nname = 'exporter'\nversion = '1.0'\n\
          source = {{ registry = {wheels:?} }}\nwheels = [{{ path = 'exporter-1.0-py3-none-any.whl' }}]"
     );
-    let pylock =
-        format!("[[packages]]\nname = 'exporter'\nversion = '1.0'\nwheels = [{{ path = {wheel:?}, hashes = {{}} }}]");
+    let pylock = format!(
+        "[[packages]]\nname = 'exporter'\nversion = '1.0'\nwheels = [{{ path = {wheel:?}, upload-time = 2026-01-01T00:00:00Z, hashes = {{}} }}]"
+    );
     for files in [
         &[("requirements.txt", "exporter==1.0")][..],
         &[("deps/common.in", "\u{feff}# Pins\r\nExporter == 1.0\r\n"), ("requirements-ci.txt", "-r deps/common.in")],
