@@ -52,12 +52,14 @@ impl Revision {
             "this clone is too shallow to be sure of the merge base with {name}; run `git fetch --unshallow`"
         );
         let changes = git.changes_since(&commit)?;
+        let is_head = git.head().as_ref() == Some(&commit) && changes.iter().all(|(_, it)| *it == Change::Untracked);
+        let itself = if is_head { ", this same commit" } else { "" };
         // What a checkout holds depends on the submodules that are in use, and its manifests may be pointed at this harness.
         let mut submodules = if git.0.join(".gitmodules").exists() { git.submodules(&commit)? } else { Vec::new() };
         submodules.retain(|(path, _)| git.0.join(path).join(".git").exists());
         Ok(Some(Self {
-            label: format!("{name} (merge base {})", &commit[..commit.len().min(9)]),
-            is_head: git.head().as_ref() == Some(&commit) && changes.iter().all(|(_, it)| *it == Change::Untracked),
+            label: format!("{name} (merge base {}{itself})", &commit[..commit.len().min(9)]),
+            is_head,
             changes,
             entry: cache.entry("base", format!("{:?}", (&git.0, &commit, submodules, HARNESS_SOURCE)).as_bytes())?,
             profile_files: Once::default(),

@@ -99,12 +99,12 @@ impl<'a> Observer<'a> {
     }
 
     fn found_by(&self, path: &Path, usage: &Usage, products: &BTreeSet<OsString>) -> Option<Found> {
-        let is_overwritten = usage.was_written && !usage.was_opened;
+        let is_overwritten = usage.was_written && !usage.was_opened();
         let is_new = !usage.existed && (usage.was_written || path.exists());
         match is_new || is_overwritten {
             true => self.digests.of(path).filter(|_| usage.was_looked_for).map(Found::MadeFile),
             false if !usage.existed => Some(Found::Nothing),
-            false => Some(self.look(path, usage.was_opened, products)),
+            false => Some(self.look(path, usage.was_opened(), products)),
         }
     }
 

@@ -16,6 +16,8 @@ from typing import Any
 
 # The tracer passes over a folder that is opened with this at the end of its path.
 ONLY_FOR_METADATA = "/./."
+# It takes back one listing of a folder that is asked about with this at the end of its path.
+WAS_FOR_IMPORTS = "//."
 
 
 class NamesIn:
@@ -34,6 +36,10 @@ def ask_by_name(finder: Any) -> None:
 
 def patch_imports() -> None:
     setattr(importlib.machinery.FileFinder, "_fill_cache", ask_by_name)  # noqa: B010
+    # Python has listed some folders already, to import its own modules.
+    for finder in list(sys.path_importer_cache.values()):
+        if getattr(finder, "_path_cache", None):
+            os.path.exists(f"{getattr(finder, 'path', '')}{WAS_FOR_IMPORTS}")
     importlib.invalidate_caches()
 
 

@@ -9,6 +9,8 @@ use crate::files;
 
 /// `sitecustomize.py` ends a folder's path with this when Python lists it only to find packages' metadata.
 const ONLY_FOR_METADATA: &[u8] = b"/./.";
+/// It asks about a folder with this at the end of its path if Python listed that for imports as it started.
+const WAS_FOR_IMPORTS: &[u8] = b"//.";
 
 /// Parts of the socket paths of servers that look up names, keep logs or share a GPU. They read nothing for a build.
 const SYSTEM_SERVICES: [&str; 6] = ["/nscd/", "/systemd/", "/sss/", "/dbus/", "/dev/log", "nvidia"];
@@ -22,10 +24,16 @@ pub struct Usage {
     pub existed: bool,
     /// Whether the command asked about it before writing it.
     pub was_looked_for: bool,
-    /// Whether the command opened it, for its contents or its listing, before writing it.
-    pub was_opened: bool,
+    /// How often the command opened it, for its contents or its listing, before writing it.
+    openings: u32,
     pub was_written: bool,
     pub was_executed: bool,
+}
+
+impl Usage {
+    pub fn was_opened(&self) -> bool {
+        self.openings > 0
+    }
 }
 
 #[derive(Debug, Default)]
@@ -48,6 +56,9 @@ impl Trace {
         match event {
             Event::Unseen => self.has_gaps = true,
             Event::Path(_, path) if path.as_os_str().as_bytes().ends_with(ONLY_FOR_METADATA) => {}
+            Event::Path(Access::Look, path) if path.as_os_str().as_bytes().ends_with(WAS_FOR_IMPORTS) => {
+                self.paths.entry(without_dots(&path)).and_modify(|it| it.openings = it.openings.saturating_sub(1));
+            }
             Event::Path(Access::Connect, socket) => self.has_gaps |= self.is_anothers_server(&socket),
             Event::Path(access, path) => self.note(access, &path),
         }
@@ -58,7 +69,7 @@ impl Trace {
         let usage = self.paths.entry(without_dots(path)).or_insert_with_key(first_use);
         if !usage.was_written {
             usage.was_looked_for |= access != Access::Write;
-            usage.was_opened |= matches!(access, Access::Read | Access::Execute);
+            usage.openings += u32::from(matches!(access, Access::Read | Access::Execute));
         }
         usage.was_written |= access == Access::Write;
         usage.was_executed |= access == Access::Execute;

@@ -127,7 +127,7 @@ impl Resolver<'_> {
             }
             Kind::UvLock => {
                 let everything = ["--frozen", "--all-packages", "--all-extras", "--all-groups"].map(str::to_owned);
-                let flags = everything.into_iter().chain(unused_alternatives(&declaration.text, self.python)?);
+                let flags = everything.into_iter().chain(unused_alternatives(declaration, self.python)?);
                 let flags = flags.collect_vec();
                 let mut arguments: Vec<&dyn AsRef<OsStr>> = vec![&"-o", &output];
                 arguments.extend(flags.iter().map(|flag| flag as &dyn AsRef<OsStr>));
@@ -139,26 +139,25 @@ impl Resolver<'_> {
 }
 
 /// A `uv.lock` may have extras or groups that exclude each other, as PyTorch's CPU and CUDA builds do. These flags
-/// leave out all of each set but the one that is most like what is installed.
-fn unused_alternatives(lock: &str, python: &Python) -> Result<Vec<String>> {
-    let packages = locked_packages(lock)?;
-    let build_of = |version: &str| version.split_once('+').map(|(_, build)| build.to_owned());
-    let is_installed = |dependency: &&Value| {
+/// leave out all of each set but the one that is installed, which is judged by the work tree's lock file for both sides.
+fn unused_alternatives(lock: &Declaration, python: &Python) -> Result<Vec<String>> {
+    let packages = locked_packages(crate::files::read_text(&lock.path)?.as_ref().unwrap_or(&lock.text))?;
+    let is_installed = |dependency: &Value| {
         let field = |key| dependency.get(key).and_then(Value::as_str);
         let installed = field("name").and_then(|name| python.packages.get(name));
-        installed.is_some_and(|it| field("version").is_none_or(|version| build_of(version) == build_of(&it.version)))
+        installed.is_some_and(|it| field("version").is_none_or(|version| version == it.version))
     };
     let likeness = |choice: &&Value| {
         let field = |key| choice.get(key).and_then(Value::as_str);
         let owner = packages.iter().find(|package| text(package, "name") == field("package"))?;
         let of_extra = || owner.get("optional-dependencies")?.get(field("extra")?);
         let dependencies = of_extra().or_else(|| owner.get("dev-dependencies")?.get(field("group")?))?;
-        Some(dependencies.as_array()?.iter().filter(is_installed).count())
+        Some(dependencies.as_array()?.iter().map(|it| if is_installed(it) { 1 } else { -1 }).sum::<i32>())
     };
     let flag = |choice: &Value| {
         ["extra", "group"].into_iter().find_map(|key| Some(format!("--no-{key}={}", choice.get(key)?.as_str()?)))
     };
-    let lock: Table = lock.parse()?;
+    let lock: Table = lock.text.parse()?;
     let sets = lock.get("conflicts").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_array);
     Ok(sets.flat_map(|set| set.iter().sorted_by_key(likeness).rev().skip(1)).filter_map(flag).collect())
 }

@@ -101,8 +101,14 @@ impl Base<'_> {
     /// An absolute path leads there, as does a package that was installed from the work tree in an unusual way.
     fn refuse_the_work_trees_files(&self, run: &Run) -> Result<()> {
         let has_changed = |path: &Path| self.revision.changes.iter().any(|(changed, _)| path.starts_with(changed));
-        let used = run.trace.paths.keys().filter(|path| has_changed(path) && path.is_file());
-        match used.into_iter().find(|path| is_source_of(self.revision.root(), path)) {
+        // A checkout lies within the work tree, where a tool that looks in every folder above for its settings ends up.
+        let checkout = self.revision.checkout()?;
+        let follows_its_own = |path: &Path| {
+            checkout.starts_with(path.with_file_name(""))
+                && self.revision.in_checkout(path).is_ok_and(|own| own.is_file() && run.trace.paths.contains_key(&own))
+        };
+        let mut used = run.trace.paths.keys().filter(|path| has_changed(path) && path.is_file());
+        match used.find(|path| is_source_of(self.revision.root(), path) && !follows_its_own(path)) {
             Some(path) => bail!(
                 "its `build` used the work tree's {}, which has changed; have the command find it by a relative path",
                 self.revision.name_of(path)

@@ -23,6 +23,9 @@ use crate::measure::Side;
 use crate::profile::{ModelSource, ProfileSpec, Setup};
 use crate::{backend, files};
 
+const WITH_ITSELF: &str = "this commit was compared with itself, since it is its own merge base. \
+    To check what a push added, pass the commit before it as --baseline-rev";
+
 pub(super) struct Base<'a> {
     finder: &'a Finder<'a>,
     revision: &'a Revision,
@@ -62,12 +65,7 @@ impl<'a> Base<'a> {
         (model.executable, baseline.executable) = self.executables(&model)?;
         let mut found = Found::of(model, baseline, self.about);
         if let (Found::Same(about), true) = (&mut found, self.revision.is_head) {
-            about.warnings.push(format!(
-                "this commit was compared with itself, since it is {}. \
-                 To check what a push added, pass the commit before it as --baseline-rev",
-                about.label
-            ));
-            about.label += ", which is this same commit";
+            about.warnings.push(WITH_ITSELF.to_owned());
         }
         Ok(found)
     }

@@ -199,7 +199,17 @@ impl<'a> PackageChange<'a> {
 
         let names = then.0.keys().chain(now.0.keys());
         let changed: BTreeSet<String> = names.filter(|it| then.releases(it) != now.releases(it)).cloned().collect();
-        for name in changed.intersection(used) {
+        // A lock file may also change a release that belongs to none of the extras that were resolved.
+        let locked = |side: &[Declaration], name: &str| {
+            let locks = side.iter().filter(|it| it.kind.is_lock());
+            locks.flat_map(|lock| lock.wanted(|it| it == name)).flatten().collect_vec()
+        };
+        let is_changed = |name: &&String| {
+            changed.contains(*name)
+                || now.versions(name).next().is_some_and(|it| it != installed[*name].version)
+                    && locked(&self.then, name) != locked(&self.now, name)
+        };
+        for name in used.iter().filter(is_changed) {
             let (has, wanted) = (&installed[name].version, now.versions(name).collect_vec());
             ensure!(
                 wanted.is_empty() || wanted.iter().any(|version| public(version) == public(has)),

@@ -65,6 +65,18 @@ fn a_change_to_nothing_that_it_reads_needs_no_export_even_in_a_fresh_checkout() 
 }
 
 #[test]
+fn a_folder_on_pythons_path_is_not_taken_for_listed_unless_the_export_lists_it() {
+    for (choice, exports) in [("heavy = False", 0), ("heavy = 'none' in os.listdir('.')", 1)] {
+        let project = repository(choice, |_| ());
+        ["out/report.json", "lock"].iter().for_each(|name| project.write(name, ""));
+        let run = || project.finish(project.command(&[]).env("PYTHONPATH", project.path(""))).assert_green();
+        run();
+        project.write("added.py", "");
+        assert_eq!(builds(&run()), exports, "{choice}");
+    }
+}
+
+#[test]
 fn a_command_that_has_a_server_or_git_read_for_it_depends_on_every_file() {
     let elsewhere = Project::new("");
     let _server = std::os::unix::net::UnixListener::bind(elsewhere.path("socket")).unwrap();
@@ -114,4 +126,13 @@ fn a_variable_of_cargos_configuration_is_a_source_even_in_an_included_file() {
     // Only Cargo could go on to build the base's worker.
     run.assert_error(CASE, "for SIZE, in the [env] of Cargo's configuration");
     assert_eq!(builds(&run), 2);
+}
+
+#[test]
+fn a_tool_may_look_for_its_settings_in_every_folder_above_the_checkout() {
+    let choice = "import pathlib; here = pathlib.Path.cwd()\n\
+        heavy = [it.read_text() for it in (up / 'size' for up in [here, *here.parents]) if it.exists()][0] == 'large'";
+    let project = repository(choice, |project| project.write("size", "small"));
+    project.write("size", "large");
+    assert_eq!(project.run(&[]).case(CASE).verdict, Verdict::Fail);
 }

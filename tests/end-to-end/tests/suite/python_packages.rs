@@ -91,11 +91,24 @@ fn an_upgrade_is_measured_and_named_whichever_file_declares_it() {
     machine.install("exporter", "2.0");
     let (wheels, wheel) = (machine.0.path("wheels"), machine.wheel("exporter", "1.0"));
     let project = "[project]\nname = 'app'\nversion = '0'\nrequires-python = '>=3.9'\ndependencies = ['exporter==1.0']";
+    // Its two extras exclude each other, and only the first is installed.
+    let (source, extras) = (format!("source = {{ registry = {wheels:?} }}"), ["cpu", "gpu"]);
+    let dependency = |version| format!("[{{ name = 'exporter', version = '{version}', {source} }}]");
+    let release = |version| {
+        format!(
+            "[[package]]\nname = 'exporter'\nversion = '{version}'\n{source}\nwheels = [{{ path = 'exporter-{version}-py3-none-any.whl' }}]\n"
+        )
+    };
     let uv_lock = format!(
-        "version = 1\nrequires-python = '>=3.9'\n[[package]]\nname = 'app'\nversion = '0'\nsource = {{ virtual = '.' }}\n\
-         dependencies = [{{ name = 'exporter' }}]\n[[package]]\nname = 'exporter'\nversion = '1.0'\n\
-         source = {{ registry = {wheels:?} }}\nwheels = [{{ path = 'exporter-1.0-py3-none-any.whl' }}]"
+        "version = 1\nrequires-python = '>=3.9'\nconflicts = [[{}]]\n[[package]]\nname = 'app'\nversion = '0'\n\
+         source = {{ virtual = '.' }}\noptional-dependencies = {{ cpu = {}, gpu = {} }}\n{}{}",
+        extras.map(|extra| format!("{{ package = 'app', extra = '{extra}' }}")).join(", "),
+        dependency("1.0"),
+        dependency("0.5"),
+        release("0.5"),
+        release("1.0"),
     );
+    let with_extras = format!("{project}\noptional-dependencies = {{ cpu = [], gpu = [] }}");
     let pylock = format!(
         "[[packages]]\nname = 'exporter'\nversion = '1.0'\nwheels = [{{ path = {wheel:?}, upload-time = 2026-01-01T00:00:00Z, hashes = {{}} }}]"
     );
@@ -104,7 +117,7 @@ fn an_upgrade_is_measured_and_named_whichever_file_declares_it() {
         &[("deps/common.in", "\u{feff}# Pins\r\nExporter == 1.0\r\n"), ("requirements-ci.txt", "-r deps/common.in")],
         &[("pyproject.toml", project), ("requirements-dev.txt", "linter")],
         &[("ci/Dockerfile", "RUN pip install linter 'exporter==1.0'")],
-        &[("uv.lock", &uv_lock), ("pyproject.toml", project)],
+        &[("uv.lock", &uv_lock), ("pyproject.toml", &with_extras)],
         &[("pylock.toml", &pylock)],
         &[("poetry.lock", "[[package]]\nname = 'exporter'\nversion = '1.0'\nmarkers = 'extra == \"export\"'")],
     ] {
