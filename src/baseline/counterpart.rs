@@ -75,7 +75,7 @@ fn old_files(revision: &Revision, own: &Path) -> Result<Vec<OldFile>> {
     let changed = revision.changes.iter().map(|(path, _)| path);
     for path in changed.filter(|path| *path != own && path.extension().is_some_and(|it| it == "toml")) {
         // A file that git cannot give may be where the profile was. One that is not text is none of ours.
-        if revision.file(path)?.is_some() {
+        if !path.is_symlink() && revision.file(path)?.is_some() {
             found.extend(OldFile::read(revision, path).ok().flatten().filter(|file| !file.gone.is_empty()));
         }
     }

@@ -1,8 +1,8 @@
 """Makes Python's imports ask for files by name, while the harness traces a build.
 
-Python lists every folder that it imports from. To a tracer, an export would then seem to depend on the
-name of each file beside it, and adding an unrelated one would have the model made again. If a future
-Python ignores this file's changes, that is all that happens.
+Python lists every folder that it imports from. To a tracer, an export would then seem to depend on
+the name of each file beside it, and adding an unrelated one would have the model made again. If a
+future Python ignores this file's changes, that is all that happens.
 """
 
 from __future__ import annotations

@@ -39,7 +39,9 @@ def describe(metadata: Path) -> tuple[str, dict[str, Any]]:
     files = sorted(
         (row[0], row[1])
         for row in rows
-        if len(row) > 1 and not row[0].startswith(("..", metadata.name)) and "__pycache__" not in row[0]
+        if len(row) > 1
+        and not row[0].startswith(("..", metadata.name))
+        and "__pycache__" not in row[0]
     )
     top_level = {path.partition("/")[0] for path, _ in files}
     entry_points = list(package.entry_points)
