@@ -24,7 +24,7 @@ from torch import nn
 PACK = Path(__file__).resolve().parent
 DTYPES = ("float32", "float16")
 FORMATS = {"resnet": ("torchscript", "pt2", "rust"), "encoder": ("torchscript", "pt2")}
-SECONDS_ALLOWED = 470
+SECONDS_ALLOWED = 530
 MEMORY_TOLERANCE = 1.05
 Report = dict[str, Any]
 
@@ -38,7 +38,7 @@ class Margins:
     max_time: str
 
 
-ON_A_GPU = Margins(1.15, share_points=3, unchanged_limit="5%", planted_repeats=6, max_time="12s")
+ON_A_GPU = Margins(1.15, share_points=3, unchanged_limit="5%", planted_repeats=6, max_time="auto")
 # The CPU only tries the script, on small inputs and perhaps on a busy machine.
 ON_A_CPU = Margins(10, share_points=30, unchanged_limit="100%", planted_repeats=40, max_time="60s")
 
@@ -49,7 +49,7 @@ class Check:
         self.on_gpu, self.failures = device != "cpu", 0
         self.deadline = time.monotonic() + SECONDS_ALLOWED
         # Enough to keep a GPU busy, so that launching is not what is timed.
-        self.shapes = {"resnet": [256, 3, 224, 224], "encoder": [64, 256, 768]}
+        self.shapes = {"resnet": [256, 3, 224, 224], "encoder": [128, 256, 768]}
         if not self.on_gpu:
             self.shapes = {"resnet": [2, 3, 32, 32], "encoder": [2, 32, 256]}
         encoder = networks.encoder(12 if self.on_gpu else 3, self.shapes["encoder"][-1])

@@ -98,9 +98,11 @@ impl Timer {
         finish(model, timing, absent)
     }
 
-    /// What a loop that forgets to synchronise would measure.
+    /// What a timer that forgets to synchronise would read of one call. The device is idle at its start, since
+    /// launches that pile up fill the driver's queue, and then each takes as long as the device does.
     pub fn unsynchronised(&self, model: &mut dyn Model) -> Result<Nanos> {
         model.prepare(Probe::Plain)?;
+        model.synchronize()?;
         let run = self.time(|| model.launch())?;
         model.finish()?;
         Ok(run.wall)

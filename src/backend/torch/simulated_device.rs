@@ -120,7 +120,7 @@ fn is_synchronised_around_runs_and_timed_by_events() {
     assert!(plain.time >= LONG + SHORT);
 
     let unsynchronised = timer.unsynchronised(&mut model).unwrap();
-    assert_eq!(history(), "KK");
+    assert_eq!(history(), "SKK", "it starts on an idle device, and does not wait for the end");
     assert!(unsynchronised.0 < plain.time.0 / 2.0, "without the sync, a run should look nearly free");
 
     // The work that is still queued must not be charged to this run.
