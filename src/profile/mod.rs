@@ -33,7 +33,6 @@ use anyhow::{Result, bail};
 pub use budgets::{Budgets, Limit};
 pub use build::{Build, PythonEnvironment};
 pub use calibration::{Calibration, Workload};
-#[cfg(any(feature = "libtorch", feature = "onnx"))]
 pub use dtype::DType;
 #[cfg(any(feature = "libtorch", feature = "onnx"))]
 pub use inputs::{Contents, Input, MAX_INPUT_BYTES, NamedInput};
