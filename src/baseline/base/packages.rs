@@ -170,27 +170,15 @@ impl<'a> PackageChange<'a> {
     /// The packages that the base declares in other releases than the work tree does.
     fn add_releases(&self, overlay: &mut Overlay, resolver: &Resolver, used: &BTreeSet<String>) -> Result<()> {
         let (revision, installed) = (self.base.revision, &resolver.python.packages);
-        let resolve = |declaration: &Declaration, file: &Path, afresh: &BTreeSet<String>| {
-            let pins = resolver.pins(declaration, file, afresh);
-            let name = revision.name_of(&declaration.path);
-            pins.with_context(|| format!("cannot resolve {name}; if uv cannot install it, set environment = {EXAMPLE}"))
-        };
-        let lists_packages = |it: &&Declaration| !matches!(it.kind, Kind::Interpreter | Kind::OtherTool);
-        let (mut then, mut now, edited) = (Pins::default(), Pins::default(), self.edited_requirements());
-        // A lock file also has extras that nobody installed, but all that a requirements file resolves to is needed.
-        let mut required = BTreeSet::new();
-        for old in self.then.iter().filter(lists_packages) {
-            let pins = resolve(old, &revision.in_checkout(&old.path)?, &edited)?;
-            required.extend(pins.0.keys().filter(|_| old.kind == Kind::Requirements).cloned());
-            then.add(pins);
-        }
-        for new in self.now.iter().filter(lists_packages) {
-            now.add(resolve(new, &new.path, &BTreeSet::new())?);
-        }
+        let in_checkout = |path: &Path| revision.in_checkout(path);
+        let of_the_base = self.resolve(&self.then, &in_checkout, &self.edited_requirements(), resolver)?;
+        let of_the_work_tree = self.resolve(&self.now, &|path| Ok(path.to_owned()), &BTreeSet::new(), resolver)?;
+        let mut then = merged(&of_the_base, &self.now);
+        let mut now = merged(&of_the_work_tree, &self.then);
         if overlay.interpreter.is_some() || !then.0.keys().eq(now.0.keys()) {
             // A package that one file gains or loses may be declared by another. One that cannot be resolved here,
             // as for another kind of machine, is not what was installed.
-            let others = self.unchanged.iter().filter(lists_packages);
+            let others = self.unchanged.iter().filter(|it| lists_packages(it));
             for pins in others.filter_map(|it| resolver.pins(it, &it.path, &BTreeSet::new()).ok()) {
                 then.add(pins.clone());
                 now.add(pins);
@@ -199,35 +187,82 @@ impl<'a> PackageChange<'a> {
 
         let names = then.0.keys().chain(now.0.keys());
         let changed: BTreeSet<String> = names.filter(|it| then.releases(it) != now.releases(it)).cloned().collect();
-        // A lock file may also change a release that belongs to none of the extras that were resolved.
-        let locked = |side: &[Declaration], name: &str| {
-            let locks = side.iter().filter(|it| it.kind.is_lock());
-            locks.flat_map(|lock| lock.wanted(|it| it == name)).flatten().collect_vec()
-        };
-        let is_changed = |name: &&String| {
-            changed.contains(*name)
-                || now.versions(name).next().is_some_and(|it| it != installed[*name].version)
-                    && locked(&self.then, name) != locked(&self.now, name)
-        };
-        for name in used.iter().filter(is_changed) {
-            let (has, wanted) = (&installed[name].version, now.versions(name).collect_vec());
-            ensure!(
-                wanted.is_empty() || wanted.iter().any(|version| public(version) == public(has)),
-                "this change asks for {name} {}, but {} has {has}, so the change would not be measured. \
-                 Install the change's packages there first",
-                wanted.join(" or "),
-                resolver.python.executable.display()
-            );
+        for name in used {
+            self.check_is_installed(name, changed.contains(name), &now, resolver.python)?;
         }
+
+        // A package that the work tree declares and has not installed is of no use to either side.
         let is_replaced = |name: &&String| installed.contains_key(*name) || !now.0.contains_key(*name);
         let replaced: BTreeSet<&String> = changed.iter().filter(is_replaced).collect();
         overlay.left_out.extend(replaced.iter().filter(|it| installed.contains_key(**it)).map(|it| it.to_string()));
-        then.0.retain(|name, _| {
-            let is_missing = !installed.contains_key(name);
-            let is_needed_anew = overlay.interpreter.is_some() && !is_missing;
-            replaced.contains(name) || is_needed_anew || !replaced.is_empty() && is_missing && required.contains(name)
+        // A lock file also has extras that nobody installed, but all that a requirements file resolves to is needed.
+        let is_required = |name: &String| {
+            of_the_base.iter().any(|(it, pins)| it.kind == Kind::Requirements && pins.0.contains_key(name))
+        };
+        then.0.retain(|name, _| match installed.contains_key(name) {
+            _ if replaced.contains(name) => true,
+            true => overlay.interpreter.is_some(),
+            false => !replaced.is_empty() && is_required(name),
         });
         overlay.releases = then;
         Ok(())
     }
+
+    /// The pins of each of one side's declarations. `locate` says where that side has a file.
+    fn resolve<'b>(
+        &self,
+        side: &'b [Declaration],
+        locate: &dyn Fn(&Path) -> Result<PathBuf>,
+        afresh: &BTreeSet<String>,
+        resolver: &Resolver,
+    ) -> Result<Vec<(&'b Declaration, Pins)>> {
+        let resolve = |declaration: &'b Declaration| {
+            let name = self.base.revision.name_of(&declaration.path);
+            let advice = || format!("cannot resolve {name}; if uv cannot install it, set environment = {EXAMPLE}");
+            Ok((declaration, resolver.pins(declaration, &locate(&declaration.path)?, afresh).with_context(advice)?))
+        };
+        side.iter().filter(|it| lists_packages(it)).map(resolve).collect()
+    }
+
+    /// The work tree's side would otherwise be made by a release that the change does not ask for.
+    fn check_is_installed(&self, name: &str, has_changed: bool, now: &Pins, python: &Python) -> Result<()> {
+        let (has, wanted) = (&python.packages[name].version, now.versions(name).collect_vec());
+        if wanted.is_empty() || wanted.iter().any(|version| public(version) == public(has)) {
+            return Ok(());
+        }
+        // A lock file may also change a release that belongs to none of the extras that were resolved.
+        let locked = |side: &[Declaration]| {
+            let locks = side.iter().filter(|it| it.kind.is_lock());
+            locks.flat_map(|lock| lock.wanted(|it| it == name)).flatten().collect_vec()
+        };
+        ensure!(
+            !has_changed && locked(&self.then) == locked(&self.now),
+            "this change asks for {name} {}, but {} has {has}, so the change would not be measured. \
+             Install the change's packages there first",
+            wanted.join(" or "),
+            python.executable.display()
+        );
+        Ok(())
+    }
+}
+
+fn lists_packages(declaration: &Declaration) -> bool {
+    !matches!(declaration.kind, Kind::Interpreter | Kind::OtherTool)
+}
+
+/// One side's pins from all of its files. A lock file, or a line that the other side lacks, counts before a file
+/// that only happens to need the same package.
+fn merged(resolved: &[(&Declaration, Pins)], other_side: &[Declaration]) -> Pins {
+    let mut all = Pins::default();
+    for (declaration, pins) in resolved {
+        let counterparts = other_side.iter().filter(|other| other.path == declaration.path);
+        let their_lines: BTreeSet<&str> = counterparts.flat_map(|other| other.text.lines()).collect();
+        let edited: BTreeSet<String> =
+            declaration.text.lines().filter(|it| !their_lines.contains(it)).map(name_in).collect();
+        let mut deliberate = pins.clone();
+        deliberate.0.retain(|name, _| declaration.kind.is_lock() || edited.contains(name));
+        all.add(deliberate);
+    }
+    resolved.iter().for_each(|(_, pins)| all.add(pins.clone()));
+    all
 }

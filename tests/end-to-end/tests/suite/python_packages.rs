@@ -217,3 +217,13 @@ fn a_command_that_installs_never_does_so_into_the_users_environment_at_the_base(
     assert_eq!(builds(&machine.run(&project).assert_green()), 2);
     assert!(!machine.shell("cat venv/lib/*/site-packages/origin").contains(".checkout"));
 }
+
+#[test]
+fn a_loose_requirement_in_another_changed_file_hides_no_upgrade() {
+    let machine = Machine::new();
+    machine.install("exporter", "2.0");
+    let project = repository("", &[("requirements-dev.txt", "exporter"), ("requirements.txt", "exporter==1.0")]);
+    project.write("requirements-dev.txt", "exporter\nlinter");
+    project.write("requirements.txt", "exporter==2.0");
+    assert_contains(&machine.run(&project).case(CASE).message, "packages: exporter 1.0 → 2.0");
+}
