@@ -85,9 +85,14 @@ pub fn shortened(path: &Path) -> PathBuf {
     within.unwrap_or(path).to_owned()
 }
 
+/// The root of the git repository that holds `path`, found without running git.
+pub fn repository_root(path: &Path) -> Option<&Path> {
+    path.ancestors().find(|folder| folder.join(".git").exists())
+}
+
 /// `path` relative to the root of the git repository that holds it, or else `shortened`.
 pub fn within_repository(path: &Path) -> PathBuf {
     let absolute = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    let root = absolute.ancestors().find(|folder| folder.join(".git").exists());
+    let root = repository_root(&absolute);
     root.and_then(|root| absolute.strip_prefix(root).ok()).map_or_else(|| shortened(path), Path::to_owned)
 }

@@ -23,7 +23,7 @@ struct Anchor {
 fn anchors(starts: &[&Path]) -> Vec<Anchor> {
     let mut anchors = Vec::new();
     for start in starts.iter().filter_map(|start| start.canonicalize().ok()) {
-        let root = start.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&start);
+        let root = crate::files::repository_root(&start).unwrap_or(&start);
         let folders = start.ancestors().take_while(|folder| folder.starts_with(root));
         // Rust's paths are relative to the workspace, whose members may have files of the same names.
         let folders = folders.sorted_by_key(|folder| !folder.join("Cargo.lock").exists());

@@ -12,7 +12,6 @@ use regex_lite::Regex;
 use super::code::is_prose;
 use super::revision::Revision;
 use crate::files;
-use crate::git::Change;
 use crate::python::declarations::Kind;
 
 const CODE: [&str; 4] = ["py", "pyi", "ipynb", "rs"];
@@ -83,7 +82,7 @@ pub fn changes_that_may_choose(
         let is_a_profile_file = file.extension().is_some_and(|it| it == "toml") && revision.is_profile_file(file);
         !(is_prose(revision, file) || is_a_profile_file)
     };
-    let tracked = revision.changes.iter().filter(|(_, change)| *change == Change::Tracked).map(|(path, _)| path);
+    let tracked = revision.tracked_changes();
     let (code, data): (Vec<&PathBuf>, Vec<_>) = tracked.filter(can_choose).partition(|it| is_code(revision, it));
     if code.is_empty() {
         return Ok(data.into_iter().cloned().collect());

@@ -94,7 +94,7 @@ pub struct Finder<'a> {
     cache: &'a Cache,
     say: fn(&str),
     revisions: Once<String, Option<Rc<Revision>>>,
-    onnx_release: Once<(), Option<String>>,
+    locked_runtime: Once<(), Rc<LockedRuntime>>,
 }
 
 impl<'a> Finder<'a> {
@@ -120,7 +120,7 @@ impl<'a> Finder<'a> {
             cache,
             say,
             revisions: Once::default(),
-            onnx_release: Once::default(),
+            locked_runtime: Once::default(),
         }
     }
 
@@ -141,6 +141,11 @@ impl<'a> Finder<'a> {
         self.builder.in_work_tree(&recipes, runtime::present_variables(&self.package())?, spec.settings.timeout)
     }
 
+    /// What the work tree asks for of ONNX Runtime. A lock file can be large, so it is read once in a run.
+    fn locked_runtime(&self) -> Result<Rc<LockedRuntime>> {
+        self.locked_runtime.get((), || LockedRuntime::in_work_tree(&self.source.folder()).map(Rc::new))
+    }
+
     fn release_of(&self, locked: &LockedRuntime) -> Option<String> {
         locked.release(|| {
             let python = self.builder.python(&self.source.folder()).ok()?;
@@ -151,8 +156,7 @@ impl<'a> Finder<'a> {
     /// Has a side that is an ONNX model run on the release that the work tree locks.
     fn with_locked_runtime(&self, mut side: Side) -> Result<Side> {
         if side.runs_onnx() {
-            let read = || Ok(self.release_of(&LockedRuntime::in_work_tree(&self.source.folder())?));
-            side.setup.onnx.locked = self.onnx_release.get((), read)?;
+            side.setup.onnx.locked = self.release_of(&*self.locked_runtime()?);
         }
         Ok(side)
     }

@@ -39,7 +39,7 @@ impl LockedRuntime {
 
     /// For a profile file in `folder`.
     pub fn in_work_tree(folder: &Path) -> Result<Self> {
-        let root = folder.ancestors().find(|it| it.join(".git").exists()).unwrap_or(folder);
+        let root = files::repository_root(folder).unwrap_or(folder);
         let paths = declarations::paths(&[folder.to_owned()], root, std::iter::empty());
         Self::of(&declarations::read(&paths, &files::read_text)?)
     }

@@ -81,6 +81,16 @@ impl Revision {
         files::normalised(path).strip_prefix(self.root()).ok().map(Path::to_owned)
     }
 
+    /// Whether `path`, or a folder that holds it, is among the changes.
+    pub fn has_changed(&self, path: &Path) -> bool {
+        self.changes.iter().any(|(changed, _)| path.starts_with(changed))
+    }
+
+    /// The files that were edited, added or removed, without those that git does not track.
+    pub fn tracked_changes(&self) -> impl Iterator<Item = &PathBuf> {
+        self.changes.iter().filter(|(_, change)| *change == Change::Tracked).map(|(path, _)| path)
+    }
+
     /// For people.
     pub fn name_of(&self, path: &Path) -> String {
         self.relative(path).unwrap_or_else(|| path.to_owned()).display().to_string()
@@ -115,7 +125,7 @@ impl Revision {
     /// `None` if it had no such file. One that the change leaves alone, or that git ignores, is the work tree's.
     pub fn text(&self, path: &Path) -> Result<Option<String>> {
         let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        if !self.changes.iter().any(|(changed, _)| path.starts_with(changed) || real.starts_with(changed)) {
+        if !(self.has_changed(path) || self.has_changed(&real)) {
             return files::read_text(path);
         }
         self.file(path)?.map_or(Ok(None), |copy| files::read_text(&copy))

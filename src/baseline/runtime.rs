@@ -11,7 +11,7 @@ use super::revision::Revision;
 use crate::build::TOOL_FOLDERS;
 use crate::executable::{Environment, configurations_read, locked};
 use crate::files;
-use crate::git::{Change, HOOK_VARIABLES};
+use crate::git::HOOK_VARIABLES;
 use crate::python::declarations::ReadText;
 
 /// Names the user's own ONNX Runtime.
@@ -49,7 +49,7 @@ fn replaced_libraries(revision: &Revision) -> Vec<(&'static str, PathBuf)> {
             let is_below = changed.starts_with(named) && (is_library(changed) || changed.is_dir());
             named.starts_with(revision.root()) && (named.starts_with(changed) || is_below)
         };
-        let tracked = revision.changes.iter().filter(|(_, change)| *change == Change::Tracked).map(|(path, _)| path);
+        let tracked = revision.tracked_changes();
         let changed = tracked.filter(|changed| spellings.iter().any(|named| holds_it(changed, named)));
         replaced.extend(changed.map(|path| (name, path.clone())));
     }
@@ -143,7 +143,7 @@ fn digest_of(variables: &BTreeMap<String, Variable>) -> String {
 
 /// That digest, for the work tree.
 pub fn present_variables(package: &Path) -> Result<String> {
-    let root = package.ancestors().find(|it| it.join(".git").exists()).unwrap_or(package);
+    let root = files::repository_root(package).unwrap_or(package);
     Runtime::variables(package, root, &files::read_text).map(|variables| digest_of(&variables))
 }
 

@@ -9,7 +9,6 @@ use regex_lite::Regex;
 use super::code::is_prose;
 use super::revision::Revision;
 use crate::files;
-use crate::git::Change;
 use crate::python::canonical_name;
 
 const EXTENSIONS: [&str; 5] = ["yml", "yaml", "sh", "txt", "in"];
@@ -37,7 +36,7 @@ pub fn changed_pins(revision: &Revision) -> Result<Vec<ChangedPin>> {
         let lines = text.iter().flat_map(|text| text.lines()).filter(|line| line.contains("=="));
         lines.flat_map(|line| pin.captures_iter(line)).map(|it| (canonical_name(&it[1]), it[2].to_owned())).collect()
     };
-    let tracked = revision.changes.iter().filter(|(_, change)| *change == Change::Tracked).map(|(path, _)| path);
+    let tracked = revision.tracked_changes();
     let mut changed = Vec::new();
     for file in tracked.filter(|path| may_install_packages(path) && !is_prose(revision, path)) {
         let mut earlier = pins(revision.text(file)?);

@@ -119,7 +119,7 @@ impl<'a> Builder<'a> {
             };
             self.done.borrow_mut().insert(recipe.clone(), result.clone());
             let built = result.map_err(|cause| anyhow!(cause))?;
-            for other in unmade.iter().filter(|other| built.record.reads.uses_files_of(recipe, other)) {
+            for other in &built.record.reads.needs(recipe, &unmade) {
                 self.make_one(other, &others, attempt, made)?;
             }
             made.push((recipe.clone(), built));

@@ -163,6 +163,11 @@ impl Reads {
         self.seen.iter().chain(&self.assumed).map(|(name, found)| (recipe.path_of(name), found))
     }
 
+    /// Those of `others` whose files it asks for.
+    pub fn needs(&self, recipe: &Recipe, others: &[Recipe]) -> Vec<Recipe> {
+        others.iter().filter(|other| self.uses_files_of(recipe, other)).cloned().collect()
+    }
+
     /// Whether it asks for any file that `other` makes.
     pub fn uses_files_of(&self, recipe: &Recipe, other: &Recipe) -> bool {
         other.outputs.iter().any(|path| self.seen.contains_key(recipe.name_of(path).as_os_str()))

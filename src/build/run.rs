@@ -26,13 +26,6 @@ pub struct Run {
     pub made: Result<Vec<PathBuf>>,
 }
 
-impl Run {
-    /// Those of `others` whose files it asked for.
-    pub fn needs(&self, recipe: &Recipe, others: &[Recipe]) -> Vec<Recipe> {
-        others.iter().filter(|other| self.reads.uses_files_of(recipe, other)).cloned().collect()
-    }
-}
-
 fn changed_at(file: &fs::Metadata) -> (i64, i64) {
     (file.ctime(), file.ctime_nsec())
 }

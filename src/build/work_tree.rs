@@ -96,7 +96,7 @@ impl Builder<'_> {
             None => {
                 let _aside = set_aside_the_users_files(recipe, &stamp, &present)?;
                 let run = self.run(recipe, tree, "", timeout)?;
-                let needed = run.needs(recipe, unmade);
+                let needed = run.reads.needs(recipe, unmade);
                 if run.made.is_err() || !needed.is_empty() {
                     // What is left of them must not pass for the user's in the next run.
                     recipe.outputs.iter().for_each(|output| _ = fs::remove_file(output));

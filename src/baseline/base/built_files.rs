@@ -76,21 +76,21 @@ impl Base<'_> {
             return Ok(Attempt::Needs(needed));
         }
         let (place, unmoved) = (format!(" at {}", self.revision.label), self.in_work_tree(recipe));
-        let mut found = results.find()?;
-        let record = loop {
-            if let Some(record) = found.take() {
-                break record;
-            }
-            let run = self.finder.builder.run(recipe, tree, &place, self.now.settings.timeout)?;
-            let needed = run.needs(recipe, unmade);
-            if !needed.is_empty() {
-                return Ok(Attempt::Needs(needed));
-            }
-            if !loans.lend(&rules.wanted_by(&unmoved, &run)?)? {
-                rules.check_nothing_withheld_was_needed(&unmoved, &run)?;
-                self.refuse_the_work_trees_files(&run)?;
-                found = Some(results.add(run.reads, &run.made.map_err(|error| rules.explain_failure(error))?)?);
-            }
+        let record = match results.find()? {
+            Some(record) => record,
+            // Each run may show another ignored file to lend.
+            None => loop {
+                let run = self.finder.builder.run(recipe, tree, &place, self.now.settings.timeout)?;
+                let needed = run.reads.needs(recipe, unmade);
+                if !needed.is_empty() {
+                    return Ok(Attempt::Needs(needed));
+                }
+                if !loans.lend(&rules.wanted_by(&unmoved, &run)?)? {
+                    rules.check_nothing_withheld_was_needed(&unmoved, &run)?;
+                    self.refuse_the_work_trees_files(&run)?;
+                    break results.add(run.reads, &run.made.map_err(|error| rules.explain_failure(error))?)?;
+                }
+            },
         };
         // An output may be a link to a file that was only lent.
         recipe.outputs.iter().filter(|path| path.is_symlink()).for_each(|link| _ = std::fs::remove_file(link));
@@ -100,14 +100,13 @@ impl Base<'_> {
 
     /// An absolute path leads there, as does a package that was installed from the work tree in an unusual way.
     fn refuse_the_work_trees_files(&self, run: &Run) -> Result<()> {
-        let has_changed = |path: &Path| self.revision.changes.iter().any(|(changed, _)| path.starts_with(changed));
         // A checkout lies within the work tree, where a tool that looks in every folder above for its settings ends up.
         let checkout = self.revision.checkout()?;
         let follows_its_own = |path: &Path| {
             checkout.starts_with(path.with_file_name(""))
                 && self.revision.in_checkout(path).is_ok_and(|own| own.is_file() && run.trace.paths.contains_key(&own))
         };
-        let mut used = run.trace.paths.keys().filter(|path| has_changed(path) && path.is_file());
+        let mut used = run.trace.paths.keys().filter(|path| self.revision.has_changed(path) && path.is_file());
         match used.find(|path| is_source_of(self.revision.root(), path) && !follows_its_own(path)) {
             Some(path) => bail!(
                 "its `build` used the work tree's {}, which has changed; have the command find it by a relative path",

@@ -22,7 +22,7 @@ impl Base<'_> {
             return Ok(());
         }
         let [then, _] = self.revision.python_declarations(std::slice::from_ref(&self.old.folder))?;
-        let (then, now) = (LockedRuntime::of(&then)?, LockedRuntime::in_work_tree(&self.finder.source.folder())?);
+        let (then, now) = (LockedRuntime::of(&then)?, self.finder.locked_runtime()?);
         baseline.setup.onnx.locked = self.finder.release_of(&then);
         if model.setup.onnx.version.is_none() && baseline.setup.onnx.version.is_none() {
             now.check_change_is_pinned(&then)?;
@@ -39,19 +39,17 @@ impl Base<'_> {
 
     /// A library that a variable names is the same file on both sides, unless git has each side's own.
     pub(super) fn check_libraries_can_be_reproduced(&self, baseline: &Side, model: &Side) -> Result<()> {
+        let uses_libtorch = !baseline.runs_onnx() && self.finder.backends.version_of("libtorch").is_some();
         let is_for_this_model = |name: &str| match name {
             ONNX_LIBRARY => baseline.runs_onnx() || baseline.model.file().is_none(),
-            _ if name.starts_with("LIBTORCH") => {
-                !baseline.runs_onnx() && self.finder.backends.version_of("libtorch").is_some()
-            }
-            _ => false,
+            _ => name.starts_with("LIBTORCH") && uses_libtorch,
         };
         for (_, path) in library_paths().filter(|(name, _)| is_for_this_model(name)) {
             if !path.ends_with(FETCHED_LIBTORCH) && is_source_of(self.revision.root(), &path) {
                 self.check_is_for_both(&path)?;
             }
         }
-        if !baseline.runs_onnx() && self.finder.backends.version_of("libtorch").is_some() {
+        if uses_libtorch {
             self.check_libtorch_is_not_an_upgraded_package()?;
         }
         self.check_onnx_library_hides_no_change(baseline, model)

@@ -116,8 +116,7 @@ impl<'a> Base<'a> {
         }
         let (mut present, mut declared) = (model.setup.files().into_iter(), baseline.setup.clone());
         for (path, as_declared) in baseline.setup.files_mut().into_iter().zip(declared.files_mut()) {
-            let has_changed =
-                self.revision.changes.iter().any(|(changed, _)| files::normalised(path).starts_with(changed));
+            let has_changed = self.revision.has_changed(&files::normalised(path));
             let copy = self.copy_of(path).or_else(|error| if has_changed { Err(error) } else { Ok(None) })?;
             if copy.is_none() {
                 self.check_is_for_both(path)?;
