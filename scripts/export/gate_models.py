@@ -21,19 +21,37 @@ class TwiceConv2d(nn.Conv2d):
         return super().forward(x)
 
 
+class WastefulLinear(nn.Linear):
+    """Computes further outputs and drops them, so their number sets the time that it adds."""
+
+    wasted: Tensor
+
+    def forward(self, x: Tensor) -> Tensor:
+        nn.functional.linear(x, self.wasted)
+        return super().forward(x)
+
+
+class Stalling(nn.Module):
+    """Does `products` matrix products in each call, and `extra` more in one call of `period`."""
+
+    def __init__(self, products: int, extra: int, period: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(nn.init.orthogonal_(torch.empty(128, 128)))
+        self.products, self.extra, self.period, self.calls = products, extra, period, 0
+
+    def forward(self, x: Tensor) -> Tensor:
+        self.calls += 1
+        for _ in range(self.products + (self.extra if self.calls % self.period == 0 else 0)):
+            x = x @ self.weight
+        return x
+
+
 def fifty_layers() -> Example:
     layers = [nn.Conv2d(48, 48, 3, padding=1, bias=False) for _ in range(50)]
     for layer in layers:
         # Neither fading into denormals nor overflowing.
         nn.init.orthogonal_(layer.weight)
     return Example(nn.Sequential(*layers), (torch.randn(1, 48, 16, 16),))
-
-
-def seconds_long() -> Example:
-    layers = [nn.Linear(2048, 2048, bias=False) for _ in range(4)]
-    for layer in layers:
-        nn.init.orthogonal_(layer.weight)
-    return Example(nn.Sequential(*(layers * 5)), (torch.randn(2048, 2048),))
 
 
 def twin(example: Example) -> Example:
@@ -46,15 +64,46 @@ def twin(example: Example) -> Example:
 
 # The layer of each that takes about 2% of its time.
 GUILTY_LAYERS = {"resnet50": "layer3.0.conv1", "fifty_layers": "7"}
+# The wasted outputs that add about so many percent to MiniLM's time.
+WASTED_OUTPUTS = {2: 690, 6: 2070}
+PRODUCTS_IN_A_MILLISECOND = 50
+# The milliseconds of a call, and the calls from one stall to the next.
+STALLS = [(1, 10), (10, 10), (100, 10), (1, 50), (10, 50)]
+
+
+def write_wasteful_minilm(example: Example, folder: Path) -> None:
+    layer = example.model.get_submodule("encoder.layer.3.intermediate.dense")
+    layer.__class__ = WastefulLinear
+    for percent, outputs in WASTED_OUTPUTS.items():
+        layer.register_buffer("wasted", torch.randn(outputs, 384))
+        save(example, "exported", folder / f"minilm_plus_{percent}")
+
+
+def write_minilm_in_onnx(example: Example, folder: Path) -> None:
+    for side, model in {"base": example, "same": twin(example)}.items():
+        path = folder / f"minilm_{side}.onnx"
+        torch.onnx.export(model.model.eval(), (), path, kwargs=model.kwargs, external_data=False)
+
+
+def write_stalling_models(folder: Path) -> None:
+    """Each stall adds a fifth to the mean."""
+    for millis, period in STALLS:
+        products = millis * PRODUCTS_IN_A_MILLISECOND
+        for side, extra in {"base": 0, "slow": products * period // 5}.items():
+            stem = folder / f"stalls_{millis}ms_{period}_{side}"
+            save(Example(Stalling(products, extra, period)), "scripted", stem)
 
 
 def write(folder: Path, full_size: Mapping[str, Callable[[], Example]]) -> None:
-    save(seconds_long(), "exported", folder / "seconds_long")
+    write_stalling_models(folder)
     for name, build in {**full_size, "fifty_layers": fifty_layers}.items():
         example = build()
         save(example, "exported", folder / f"{name}_base")
         changed = twin(example)
         save(changed, "exported", folder / f"{name}_same")
+        if name == "minilm":
+            write_wasteful_minilm(changed, folder)
+            write_minilm_in_onnx(example, folder)
         if name in GUILTY_LAYERS:
             layer = changed.model.get_submodule(GUILTY_LAYERS[name])
             layer.__class__ = TwiceConv2d
