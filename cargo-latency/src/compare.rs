@@ -20,7 +20,7 @@ pub struct Comparer {
     new: PathBuf,
     #[command(flatten)]
     conditions: Conditions,
-    /// How long to go on while the two are too close to tell, like 2min [default: 30s, or more for a slow model]
+    /// How long to go on while the two are too close to tell, like 2min [default: 30s]
     #[arg(long, value_name = "TIME")]
     max_time: Option<String>,
     #[command(flatten)]
@@ -39,12 +39,13 @@ impl Comparer {
             let path = std::path::absolute(model)?;
             anyhow::Ok(self.conditions.table(&name_of(model), &path.to_string_lossy()))
         };
-        let max_time = self.max_time.as_ref().map(|time| format!("max_time = {}\n", Value::from(time)));
+        // Two equal models are always too close to tell, and an automatic time would spend minutes on them.
+        let max_time = format!("max_time = {}\n", Value::from(self.max_time.as_deref().unwrap_or("30s")));
         Ok(format!(
             "{}\n{}{}baseline.profile = {}\ntotal = {{ slowdown = \"{NO_SLOWDOWN}\", output_error = \"0%\" }}\n",
             table(&self.old)?,
             table(&self.new)?,
-            max_time.unwrap_or_default(),
+            max_time,
             Value::from(name_of(&self.old)),
         ))
     }

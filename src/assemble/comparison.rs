@@ -23,7 +23,8 @@ pub fn change(comparison: &Comparison, subject: &Subject) -> Option<Change> {
 pub fn compare(comparison: &Comparison, about: &About, cases: &[Case], confidence: f64) -> Option<report::Comparison> {
     let Comparison { measured, baseline_counts, changes } = comparison;
     let total = change(comparison, &Subject::Total)?;
-    let ratios = measured.samples.ratios(&Subject::Total, View::AtMost);
+    let mut processes = measured.samples.pairs(&Subject::Total, View::AtMost);
+    processes.retain(|process| process.calls >= measured.samples.basis.least_calls);
     let of_total = |metric: Metric| {
         let is_it =
             |case: &&Case| case.subject == Some(Subject::Total) && case.metric.as_deref() == Some(metric.label());
@@ -46,9 +47,11 @@ pub fn compare(comparison: &Comparison, about: &About, cases: &[Case], confidenc
             params: count(Metric::Params),
             memory_bytes: count(Metric::Memory),
         }),
-        pairs: Some(ratios.pooled().len() * comparison.measured.samples.pairs_in_a_block()),
-        processes: Some(ratios.by_process().len()),
+        pairs: Some(processes.iter().map(|it| it.ratios.len()).sum::<usize>() * measured.samples.pairs_in_a_block()),
+        processes: Some(processes.len()),
         sliced: measured.samples.any_sliced(),
+        is_mean: measured.samples.basis.is_stream,
+        calls_in_a_row: measured.samples.calls_in_a_row(),
         added_layers: names(&changes.added_layers),
         removed_layers: names(&changes.removed_layers),
         ranking: changes.ranking().take(CULPRITS_KEPT).map(|culprit| culprit.for_the_report()).collect(),

@@ -50,7 +50,7 @@ pub fn profile(
         machine: None,
         device: loaded.device.clone(),
         threads: loaded.threads,
-        allocator: if loaded.allocator == Allocator::Steady { "steady" } else { "system" }.to_owned(),
+        allocator: allocator(measured).to_owned(),
         samples: times.pooled().len(),
         processes: timed.then(|| samples.processes.iter().filter(|it| it.plain_runs().next().is_some()).count()),
         scale: measured.scale(spec).and_then(Result::ok).map_or(1.0, |scale| scale.0),
@@ -91,6 +91,16 @@ pub fn profile(
         runs: runs(samples),
         spans: operators::spans(details),
         warnings: [explain::warnings(measured, spec), baseline.warnings.clone()].concat(),
+    }
+}
+
+/// The one that the model's own runs had.
+fn allocator(measured: &Measured) -> &'static str {
+    let mut timed = measured.samples.processes.iter().filter(|process| process.plain_runs().next().is_some());
+    match measured.loaded.allocator {
+        Allocator::Steady => "steady",
+        _ if timed.any(|process| process.keeps_heap) => "auto",
+        _ => "system",
     }
 }
 

@@ -24,7 +24,7 @@ fn read(clock: ClockId) -> Nanos {
     Nanos(time.tv_sec as f64 * 1e9 + time.tv_nsec as f64)
 }
 
-/// Returns the allocator that is in force, which is `System` wherever there is no glibc.
+/// Returns the allocator that is in force, which is `System` for `Auto` and wherever there is no glibc.
 pub fn use_allocator(wanted: Allocator) -> Allocator {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     if wanted == Allocator::Steady {
@@ -36,6 +36,21 @@ pub fn use_allocator(wanted: Allocator) -> Allocator {
     }
     let _ = wanted;
     Allocator::System
+}
+
+/// glibc maps a block of this size or more afresh for every use, in any program and however long it has run.
+pub const ALWAYS_MAPPED: usize = 32 << 20;
+
+/// Has malloc keep all the freed memory that a plain program might keep. Returns whether it can.
+pub fn keep_freed_memory() -> bool {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: mallopt only sets parameters.
+    return unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, ALWAYS_MAPPED as i32) == 1
+            && libc::mallopt(libc::M_TRIM_THRESHOLD, -1) == 1
+    };
+    #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
+    false
 }
 
 /// Has the program start at the same addresses every time. Docker's default profile refuses, which
@@ -82,13 +97,22 @@ pub fn switches() -> Switches {
     const WHO: i32 = libc::RUSAGE_THREAD;
     #[cfg(not(target_os = "linux"))]
     const WHO: i32 = libc::RUSAGE_SELF;
-    // SAFETY: all zeros is a valid rusage, and getrusage writes only to it.
-    let usage = unsafe {
-        let mut usage: libc::rusage = std::mem::zeroed();
-        libc::getrusage(WHO, &mut usage);
-        usage
-    };
+    let usage = usage_of(WHO);
     Switches { voluntary: usage.ru_nvcsw, preempted: usage.ru_nivcsw }
+}
+
+/// Of all its threads so far, without those that read a disk.
+pub fn page_faults() -> u64 {
+    usage_of(libc::RUSAGE_SELF).ru_minflt as u64
+}
+
+fn usage_of(who: i32) -> libc::rusage {
+    // SAFETY: all zeros is a valid rusage, and getrusage writes only to it.
+    unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        libc::getrusage(who, &mut usage);
+        usage
+    }
 }
 
 /// The child's id in the parent, and `None` in the child, whose temporary folder is then `scratch`.

@@ -10,9 +10,11 @@ use super::figures::Wording;
 use super::tail::SlowRuns;
 use super::{Message, comparison};
 use crate::display::{self, abridged, layer_name, layers_name, plural, printable};
+use crate::judge::Judgement;
 use crate::model::{SourceLine, is_within, parent_of, pattern_of, skeleton};
 use crate::profile::{Metric, Subject};
 use crate::quantity::{Nanos, Quantity};
+use crate::report::Verdict;
 
 const LAYERS_NAMED: usize = 3;
 const CULPRITS_NAMED: usize = 4;
@@ -72,6 +74,19 @@ impl Wording<'_> {
             message.line(&show(rest), "no layer stands out in the runs that timed them");
         }
         !named.is_empty()
+    }
+
+    /// Says which stalls a pass has ruled out, and whether it is stalls that a failure comes from.
+    pub(super) fn describe_stalls(&self, message: &mut Message, judgement: &Judgement) {
+        let samples = &self.measured.samples;
+        if self.verdict == Verdict::Pass {
+            let calls = samples.calls_in_a_row().filter(|_| *self.budget.subject == Subject::Total);
+            let ruled_out = calls.map(|calls| format!("a stall that comes every {} or sooner", plural(calls, "call")));
+            message.line("rules out", ruled_out.unwrap_or_default());
+        } else if let Some(typical) = samples.typical_ratio(self.budget.subject).filter(|_| judgement.basis.is_stream) {
+            let typical = display::signed_percent(typical.increase().0);
+            message.line("typical call", format!("{typical}; the rest comes from a few calls that take much longer"));
+        }
     }
 
     pub(super) fn blame_slowdown(&self, message: &mut Message) {

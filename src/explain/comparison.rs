@@ -3,12 +3,13 @@
 use super::changes::Changes;
 use crate::baseline::About;
 use crate::count::Counts;
+use crate::display::exact;
 use crate::measure::Measured;
 use crate::model::onnx_file;
 use crate::profile::{Settings, Subject};
 use crate::quantity::{Fraction, Nanos};
 
-/// Medians, of the baseline's runs and of the pairs.
+/// Of the typical call, or of the mean where the verdict was on the stream of calls.
 pub struct Difference {
     pub baseline: Nanos,
     pub slowdown: Fraction,
@@ -32,8 +33,8 @@ impl<'a> Comparison<'a> {
 
     pub fn of(&self, subject: &Subject) -> Option<Difference> {
         self.measured.counterpart(subject)?;
-        let (baseline, ratio, added) = self.measured.samples.compare(subject)?;
-        Some(Difference { baseline, slowdown: ratio.increase(), added })
+        let (baseline, ratio) = self.measured.samples.compare(subject)?;
+        Some(Difference { baseline, slowdown: ratio.increase(), added: baseline * ratio.increase() })
     }
 
     /// What the baseline calls a layer, if not by the same name.
@@ -61,5 +62,7 @@ pub fn differences(measured: &Measured, about: &About) -> Vec<String> {
     let inputs = inputs
         .filter(|(then, now)| differ(then, now) && !is_explained)
         .map(|(then, now)| format!("inputs: {then} → {now}"));
-    inputs.into_iter().chain(about.differences.iter().cloned()).collect()
+    let faults = measured.samples.differing_faults();
+    let faults = faults.map(|[then, now]| format!("page faults in a call: {} → {}", exact(then), exact(now)));
+    inputs.into_iter().chain(about.differences.iter().cloned()).chain(faults).collect()
 }

@@ -6,17 +6,17 @@ use super::Message;
 use super::comparison::Comparison;
 use crate::baseline::About;
 use crate::display::{self, percent, plural};
-use crate::judge::{Judgement, question};
+use crate::judge::Judgement;
 use crate::measure::Measured;
 use crate::model::Deviation;
 use crate::plan::Budget;
 use crate::profile::{Metric, ProfileSpec, Subject};
-use crate::quantity::{Nanos, Quantity};
+use crate::quantity::Quantity;
 use crate::report::Verdict;
-use crate::stats::{Decision, Statistic};
+use crate::stats::Statistic;
 
 /// A measured figure, spelt as in every table.
-fn measured(figure: Quantity) -> String {
+pub(super) fn measured(figure: Quantity) -> String {
     if let Quantity::Fraction(part) = figure { display::share(part.0) } else { figure.to_string() }
 }
 
@@ -30,7 +30,7 @@ pub(super) struct Wording<'a> {
 }
 
 impl Wording<'_> {
-    fn subject(&self) -> String {
+    pub(super) fn subject(&self) -> String {
         let name = self.budget.subject.name();
         match (self.budget.subject, self.measured.inspection.structure.declared.get(name)) {
             (Subject::Total, _) => self.spec.name.clone(),
@@ -78,7 +78,7 @@ impl Wording<'_> {
         message
     }
 
-    pub fn timed(&self, judgement: &Judgement, max_time: Duration) -> Message {
+    pub fn timed(&self, judgement: &Judgement, took: Duration, ran_out_of_time: bool) -> Message {
         let (assessment, loaded) = (judgement.assessment, &self.measured.loaded);
         let mut message = Message::new(self.headline(judgement));
         let interval = display::range(judgement.lower.map(measured), judgement.upper.map(measured));
@@ -101,9 +101,12 @@ impl Wording<'_> {
             &format!("{} interval", self.spec.settings.confidence),
             format!("{interval}, from {evidence} on {}, {}", loaded.device, plural(loaded.threads, "thread")),
         );
+        if self.budget.metric == Metric::Slowdown {
+            self.describe_stalls(&mut message, judgement);
+        }
         match self.verdict {
             Verdict::Pass => return message,
-            Verdict::Inconclusive => message.line("why", self.why_undecided(judgement, max_time)),
+            Verdict::Inconclusive => message.line("why", self.why_undecided(judgement, took, ran_out_of_time)),
             _ => {}
         }
         let written = self.budget.limit.value;
@@ -129,12 +132,7 @@ impl Wording<'_> {
     fn headline(&self, judgement: &Judgement) -> String {
         let Judgement { estimate, limit, .. } = *judgement;
         if self.verdict == Verdict::Inconclusive {
-            let (subject, metric) = (self.subject(), self.budget.metric.label());
-            let side = if estimate.over(limit).0 > 1.0 { "above" } else { "below" };
-            let estimate = measured(estimate);
-            return format!(
-                "undecided: the {metric} of {subject} reads {estimate}, not provably {side} its {limit} budget"
-            );
+            return self.undecided_headline(judgement);
         }
         let claim = match self.budget.metric {
             Metric::Latency(Statistic::P50) => format!("takes {estimate}"),
@@ -144,12 +142,17 @@ impl Wording<'_> {
             Metric::LoadTime => format!("takes {estimate} to load"),
             Metric::Share => format!("takes {} of the model's time", measured(estimate)),
             Metric::Slowdown => format!(
-                "is {} {} than the baseline",
+                "is {} {} than the baseline{}",
                 display::share(estimate.number().abs()),
-                if estimate.number() < 0.0 { "faster" } else { "slower" }
+                if estimate.number() < 0.0 { "faster" } else { "slower" },
+                if judgement.basis.is_stream { " over a stream of calls" } else { "" }
             ),
             _ => format!("handles {estimate}"),
         };
+        if limit.number() < 0.0 {
+            let (but, required) = (if self.verdict == Verdict::Pass { "and" } else { "but" }, percent(-limit.number()));
+            return format!("{} {claim}, {but} its budget requires it to be {required} faster", self.subject());
+        }
         let excess = 100.0 * estimate.over(limit).increase().0;
         let standing = match (self.verdict, limit) {
             _ if judgement.negligible => "which adds less than `min_effect` to the total, against".to_owned(),
@@ -159,40 +162,5 @@ impl Wording<'_> {
             _ => format!("{excess:.0}% over"),
         };
         format!("{} {claim}, {standing} its {limit} budget", self.subject())
-    }
-
-    fn why_undecided(&self, judgement: &Judgement, max_time: Duration) -> String {
-        let assessment = judgement.assessment;
-        let (setting, allowance) = match self.spec.settings.samples {
-            Some(samples) if assessment.runs >= samples => ("samples", samples.to_string()),
-            _ => ("max_time", Nanos::from(max_time).to_string()),
-        };
-        if assessment.runs < assessment.runs_needed {
-            let (statistic, needed) = (self.budget.metric.label(), plural(assessment.runs_needed, "run"));
-            format!(
-                "{statistic} needs at least {needed}, and a `{setting}` of {allowance} gave {}; raise it",
-                assessment.runs
-            )
-        } else {
-            match assessment.decision {
-                Decision::Suspect => "a fresh process did not confirm it".to_owned(),
-                Decision::Rising => {
-                    "it keeps getting slower, and its latest runs are too close to the budget".to_owned()
-                }
-                Decision::NeedsQuiet => {
-                    "it is within the budget only if all the time that its threads waited for a CPU is \
-                    taken off; use fewer `threads` or callers, or a quieter machine"
-                        .to_owned()
-                }
-                _ if self.is_left_open(judgement) => {
-                    "it looks harmless, so it does not keep the sampling going".to_owned()
-                }
-                _ => format!("a `{setting}` of {allowance} was not enough; raise it, or give the budget more headroom"),
-            }
-        }
-    }
-
-    fn is_left_open(&self, judgement: &Judgement) -> bool {
-        question(&self.budget).optional && !judgement.assessment.is_beyond
     }
 }

@@ -7,6 +7,7 @@ mod figures;
 mod obstacles;
 mod scenarios;
 mod tail;
+mod undecided;
 mod warnings;
 
 pub use changes::Figure;
@@ -77,6 +78,10 @@ impl Explainer<'_> {
                 "{} has the same model, settings and code as {}, so there was nothing to compare",
                 self.spec.name, self.baseline.label
             )),
+            (Outcome::NoFaster, _) => Message::new(format!(
+                "{} has the same model, settings and code as {}, and this budget requires a speed-up",
+                self.spec.name, self.baseline.label
+            )),
             (Outcome::Deviates { deviation, .. }, Some(figures)) => figures.deviates(deviation),
             (Outcome::NoSamples, _) => Message::new("undecided: none of the runs could time it".to_owned()),
             (Outcome::Overloaded(overloaded), _) => Message::new(format!("{} {overloaded}", self.spec.name)),
@@ -86,7 +91,9 @@ impl Explainer<'_> {
                 figures.weighed(*value)
             }
             (Outcome::Counted { value, .. }, Some(figures)) => figures.counted(*value),
-            (Outcome::Timed { judgement, max_time }, Some(figures)) => figures.timed(judgement, *max_time),
+            (Outcome::Timed { judgement, took, ran_out_of_time }, Some(figures)) => {
+                figures.timed(judgement, *took, *ran_out_of_time)
+            }
             _ => Message::new("the model runs; the profile has no budgets".to_owned()),
         };
         if let Outcome::Error(Obstacle::BaselineFailed(_)) = outcome {

@@ -50,18 +50,18 @@ pub fn warnings(measured: &Measured, spec: &ProfileSpec) -> Vec<String> {
     warnings
 }
 
-/// For verdicts that were given when sampling ended, with fewer runs than the assumed spells take.
+/// For verdicts that were given when sampling ended, with fewer runs than the assumed bursts take.
 pub fn cut_short(outcomes: &[Outcome]) -> Option<String> {
     let parts = outcomes.iter().filter_map(|outcome| match outcome {
         Outcome::Timed { judgement, .. } if judgement.assessment.decision.is_final() => {
-            judgement.assessment.part_of_spell
+            judgement.assessment.cut_short_to
         }
         _ => None,
     });
     let parts: Vec<f64> = parts.collect();
     let least = parts.iter().copied().reduce(f64::min)?;
     Some(format!(
-        "{} had as little as {:.0}% of the runs that rule out slow spells; raise `max_time`, or `samples` if it is set",
+        "{} had as little as {:.0}% of the runs that rule out stalls and slow bursts; raise `max_time`, or `samples` if it is set",
         plural(parts.len(), "verdict"),
         (100.0 * least).floor()
     ))

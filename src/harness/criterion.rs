@@ -78,7 +78,7 @@ fn bench(criterion: &mut Criterion, gate: &Gate, plan: &Plan) -> Result<()> {
     let (model, warnings) = gate.finder.model(&plan.spec)?;
     warnings.iter().for_each(|warning| eprintln!("{name}: {warning}"));
     let _lock = lock::acquire(|| eprintln!("{name}: waiting for another measurement on this machine"))?;
-    let mut measurement = gate.open(&plan.spec, &[model], crate::measure::FirstRun::Untimed, &|_| ())?;
+    let mut measurement = gate.open(&plan.spec, &[model], crate::measure::FirstRun::Timed, &|_| ())?;
     measurement.begin()?;
     let inspection = measurement.measured.inspection.clone();
     let mut group = criterion.benchmark_group(name);

@@ -1,6 +1,7 @@
 //! From a profile's measurements to the outcome of each case.
 
 mod sampling;
+mod slowdown;
 mod timed;
 mod untimed;
 
@@ -29,7 +30,9 @@ pub enum Outcome {
     },
     Timed {
         judgement: Judgement,
-        max_time: Duration,
+        /// What its sampling took, and whether that was all that it was allowed.
+        took: Duration,
+        ran_out_of_time: bool,
     },
     Deviates {
         deviation: Deviation,
@@ -38,6 +41,8 @@ pub enum Outcome {
     Overloaded(Overloaded),
     /// The baseline has the model's bytes, settings and code.
     Unchanged,
+    /// The same, where the budget requires a speed-up.
+    NoFaster,
     /// No run that was taken could be read for it.
     NoSamples,
     /// For a reason that the profile allows.
@@ -75,7 +80,7 @@ impl Outcome {
                 Verdict::Pass
             }
             Self::Counted { value, limit } if *value as f64 <= limit.number() => Verdict::Pass,
-            Self::Counted { .. } | Self::Deviates { .. } | Self::Overloaded(_) => Verdict::Fail,
+            Self::Counted { .. } | Self::Deviates { .. } | Self::Overloaded(_) | Self::NoFaster => Verdict::Fail,
             Self::Timed { judgement, .. } => match judgement.assessment.decision {
                 Decision::Pass => Verdict::Pass,
                 Decision::Fail => Verdict::Fail,

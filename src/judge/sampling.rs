@@ -1,67 +1,139 @@
-//! Puts a profile's timing budgets to the sampling loop.
+//! Puts a profile's timing budgets to the sampling loop: first the limits of its own, and then the comparisons.
+
+use std::time::Duration;
 
 use anyhow::Result;
+use itertools::Itertools;
 
 use super::Outcome;
-use super::timed::{Judge, Judgement};
+use super::slowdown::SlowdownJudge;
+use super::timed::{Judge, Judgement, longest_burst};
 use crate::backend::Probe;
 use crate::measure::{Demand, Demands, LoadTimes, Measurement};
 use crate::plan::Budget;
 use crate::profile::{Metric, ProfileSpec, Subject};
-use crate::quantity::Nanos;
-use crate::stats::{Design, Question, Stopping, sample_sequentially};
+use crate::quantity::{Fraction, Nanos};
+use crate::stats::{Conclusion, Design, Question, Stopping, sample_sequentially};
 
 pub fn question(budget: &Budget) -> Question {
     let statistic = (!budget.metric.is_of_a_start()).then(|| budget.metric.statistic());
     let on_total = *budget.subject == Subject::Total;
-    Question { statistic, on_total, optional: budget.metric == Metric::Slowdown && !on_total }
+    let optional = budget.metric == Metric::Slowdown && !on_total;
+    Question { statistic, on_total, optional, longest_burst: longest_burst(budget) }
 }
 
-/// `load_time` is sampled apart, so it and the other timed budgets have half the risk each.
-fn confidence(spec: &ProfileSpec) -> f64 {
-    let metrics = || spec.budgets.iter().filter(|(_, limit)| limit.is_some()).map(|((_, metric), _)| *metric);
-    let is_shared =
-        metrics().any(|it| it == Metric::LoadTime) && metrics().any(|it| it.is_timed() && it != Metric::LoadTime);
-    if is_shared { 1.0 - (1.0 - spec.settings.confidence.0) / 2.0 } else { spec.settings.confidence.0 }
+/// The budgets that are sampled together.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Sampling {
+    Loads,
+    OwnRuns,
+    Pairs,
+}
+
+impl Sampling {
+    fn of(metric: Metric) -> Self {
+        match metric {
+            Metric::LoadTime => Self::Loads,
+            Metric::Slowdown => Self::Pairs,
+            _ => Self::OwnRuns,
+        }
+    }
+}
+
+/// Each sampling that the profile has budgets for gets an equal part of its risk of failing.
+fn design(spec: &ProfileSpec, stopping: Stopping) -> Design {
+    let metrics = spec.budgets.iter().filter(|(_, limit)| limit.is_some()).map(|((_, metric), _)| *metric);
+    let samplings = metrics.filter(|metric| metric.is_timed()).map(Sampling::of).unique().count();
+    let whole = Design::new(spec.settings.confidence.0, stopping, spec.settings.max_time);
+    Design { part_of_risk: 1.0 / samplings.max(1) as f64, ..whole }
+}
+
+fn outcomes(conclusion: Conclusion<Judgement>) -> Vec<Outcome> {
+    let Conclusion { answers, took, ran_out_of_time } = conclusion;
+    let outcome = |judgement| Outcome::Timed { judgement, took, ran_out_of_time };
+    answers.into_iter().map(|answer| answer.map_or(Outcome::NoSamples, outcome)).collect()
 }
 
 pub fn decide_load_time(loads: &mut LoadTimes, spec: &ProfileSpec, budget: Budget) -> Result<Outcome> {
-    let design =
-        Design { confidence: confidence(spec), stopping: Stopping::WhenDecided, max_time: spec.settings.max_time };
-    let conclusion = sample_sequentially(loads, design, &[question(&budget)], |loads, terms| {
-        vec![Judgement::of_starts(&LoadTimes::series(&loads.times), Nanos(budget.limit.value.number()), terms[0])]
-    })?;
-    Ok(conclusion.answers[0]
-        .map_or(Outcome::NoSamples, |judgement| Outcome::Timed { judgement, max_time: conclusion.max_time }))
+    let limit = Nanos(budget.limit.value.number());
+    let conclusion =
+        sample_sequentially(loads, design(spec, Stopping::WhenDecided), &[question(&budget)], |loads, asked| {
+            vec![Judgement::of_starts(&LoadTimes::series(&loads.times), limit, asked[0].1)]
+        })?;
+    Ok(outcomes(conclusion).remove(0))
 }
 
 /// The outcome of each budget. With none, this takes one round for the report.
 pub fn decide(measurement: &mut Measurement, spec: &ProfileSpec, budgets: &[Budget]) -> Result<Vec<Outcome>> {
-    let settings = &spec.settings;
+    let is_slowdown = |budget: &Budget| budget.metric == Metric::Slowdown;
+    let (slowdowns, own): (Vec<Budget>, Vec<Budget>) = budgets.iter().copied().partition(is_slowdown);
+    let whole = design(spec, spec.settings.samples.map_or(Stopping::WhenDecided, Stopping::AfterRuns));
+    if slowdowns.is_empty() {
+        return decide_own(measurement, spec, whole, &own).map(outcomes);
+    }
+    // The limits of its own get up to half of the time, and the comparisons get what those leave.
+    let (mut of_own, mut part_of_time) = (Vec::new(), 1.0);
+    if !own.is_empty() {
+        let conclusion = decide_own(measurement, spec, Design { part_of_time: 0.5, ..whole }, &own)?;
+        part_of_time -= conclusion.took.div_duration_f64(whole.longest_time().max(Duration::from_nanos(1))).min(0.5);
+        of_own = outcomes(conclusion);
+    }
+    let of_slowdowns = decide_slowdowns(measurement, spec, Design { part_of_time, ..whole }, &slowdowns)?;
+    let (mut of_own, mut of_slowdowns) = (of_own.into_iter(), outcomes(of_slowdowns).into_iter());
+    Ok(budgets.iter().filter_map(|it| if is_slowdown(it) { of_slowdowns.next() } else { of_own.next() }).collect())
+}
+
+/// With a fixed number of `samples`, only the last look counts, so every case is read in every run.
+fn demands(spec: &ProfileSpec, budgets: &[Budget], of_total: Demand) -> Demands {
     let of_cases: Vec<Demand> = budgets.iter().map(Demand::of).collect();
-    let always = match settings.samples {
-        _ if budgets.is_empty() => vec![Demand::Times(Probe::Plain), Demand::Times(Probe::Layers)],
-        // Only the last look counts, so no case is settled before it.
-        Some(_) => of_cases.iter().copied().chain([Demand::Times(Probe::Plain)]).collect(),
-        None => Vec::new(),
-    };
-    measurement.demands = Demands { of_cases, always, workload: measurement.measured.can_calibrate(spec) };
-    let stopping = settings.samples.map_or(Stopping::WhenDecided, Stopping::AfterRuns);
-    let design = Design { confidence: confidence(spec), stopping, max_time: settings.max_time };
-    let questions: Vec<Question> = budgets.iter().map(question).collect();
-    let conclusion = sample_sequentially(measurement, design, &questions, |measurement, terms| {
+    let always = spec.settings.samples.iter().flat_map(|_| of_cases.iter().copied().chain([of_total])).collect();
+    Demands { of_cases, always, workload: false }
+}
+
+fn decide_own(
+    measurement: &mut Measurement,
+    spec: &ProfileSpec,
+    design: Design,
+    budgets: &[Budget],
+) -> Result<Conclusion<Judgement>> {
+    let mut demands = demands(spec, budgets, Demand::Times(Probe::Plain));
+    if budgets.is_empty() {
+        demands.always = vec![Demand::Times(Probe::Plain), Demand::Times(Probe::Layers)];
+    }
+    measurement.demands = Demands { workload: measurement.measured.can_calibrate(spec), ..demands };
+    sample_sequentially(measurement, design, &budgets.iter().map(question).collect_vec(), |measurement, asked| {
         let judge = Judge::new(&measurement.measured, spec);
-        budgets.iter().zip(terms).map(|(budget, terms)| judge.judge(*budget, *terms)).collect()
+        asked.iter().map(|(index, terms)| judge.judge(budgets[*index], *terms)).collect()
+    })
+}
+
+fn decide_slowdowns(
+    measurement: &mut Measurement,
+    spec: &ProfileSpec,
+    design: Design,
+    budgets: &[Budget],
+) -> Result<Conclusion<Judgement>> {
+    let workload = measurement.measured.can_calibrate(spec);
+    measurement.demands = Demands { workload, ..demands(spec, budgets, Demand::Pairs(Probe::Plain)) };
+    let questions = budgets.iter().map(question).collect_vec();
+    let conclusion = sample_sequentially(measurement, design, &questions, |measurement, asked| {
+        let judge = SlowdownJudge::new(&measurement.measured, spec);
+        let limit = |index: usize| Fraction(budgets[index].limit.value.number());
+        asked.iter().map(|(index, terms)| judge.judge(budgets[*index].subject, limit(*index), *terms)).collect()
     })?;
-    let outcome = |judgement| Outcome::Timed { judgement, max_time: conclusion.max_time };
-    Ok(conclusion.answers.iter().map(|answer| answer.map_or(Outcome::NoSamples, outcome)).collect())
+    // The report shows the figure that the total was judged by, or else that of the first case which is over.
+    let answers = || conclusion.answers.iter().zip(&questions).filter_map(|(answer, it)| Some((answer.as_ref()?, it)));
+    let shown = answers().find(|(_, it)| it.on_total).or_else(|| answers().find(|(it, _)| it.assessment.is_beyond));
+    measurement.measured.samples.basis = shown.map(|(judgement, _)| judgement.basis).unwrap_or_default();
+    Ok(conclusion)
 }
 
 /// One round of pairs, which decides nothing and says where the time differs.
 pub fn survey_pairs(measurement: &mut Measurement, spec: &ProfileSpec) -> Result<()> {
     let always = vec![Demand::Pairs(Probe::Plain), Demand::Pairs(Probe::Layers)];
     measurement.demands = Demands { always, ..Demands::default() };
-    let (confidence, max_time) = (spec.settings.confidence.0, spec.settings.max_time);
-    let design = Design { confidence, stopping: Stopping::WhenDecided, max_time };
+    let samples = &mut measurement.measured.samples;
+    samples.basis.is_stream = samples.pairs_in_a_block() > 1;
+    let design = Design { part_of_time: 0.1, ..design(spec, Stopping::WhenDecided) };
     sample_sequentially::<_, Judgement>(measurement, design, &[], |_, _| Vec::new()).map(drop)
 }

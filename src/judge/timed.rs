@@ -1,14 +1,13 @@
-//! Holds one timing budget to the samples.
+//! Holds one timing budget of the model's own to the samples.
 
 use std::time::Duration;
 
-use statrs::statistics::Data;
-
-use crate::measure::{Iteration, Measured, Role, Samples, Series, Trends, View};
+use crate::measure::{Measured, Role, Samples, Series, Trends, View};
 use crate::plan::Budget;
 use crate::profile::{Load, Metric, ProfileSpec, Subject};
-use crate::quantity::{Fraction, Nanos, Quantity, Rate, Ratio, Unit};
-use crate::stats::{Assessment, Check, Decision, Interval, Noise, Statistic, Terms, assumed_spell, spread};
+use crate::quantity::{Nanos, Quantity, Rate, Ratio, Unit};
+use crate::stats::paired::Basis;
+use crate::stats::{Assessment, Check, Interval, Noise, Statistic, Terms, assumed_burst, longest_burst_below};
 
 /// An assessment, with its figures in the budget's own unit.
 #[derive(Clone, Copy, Debug)]
@@ -22,6 +21,8 @@ pub struct Judgement {
     pub limit: Quantity,
     /// Whether a slowdown passed only by adding less than `min_effect`.
     pub negligible: bool,
+    /// What the estimate of a slowdown is of.
+    pub basis: Basis,
 }
 
 impl AsRef<Assessment> for Judgement {
@@ -44,24 +45,34 @@ impl Judgement {
 
     /// Of a time that each process gives once.
     pub fn of_starts(times: &Series<Nanos>, limit: Nanos, terms: Terms) -> Option<Self> {
-        let check = Check {
-            statistic: Statistic::P50,
-            ceiling: limit.0,
-            terms,
-            noise: Noise::FIRST_RUN,
-            spell: 1.0,
-            growth: None,
-        };
+        let check = Check { statistic: Statistic::P50, limit: limit.0, terms, noise: Noise::FIRST_RUN, burst: 1.0 };
         Some(Self::new(check.judge(times.by_process())?, Quantity::Time(limit), Quantity::Time))
     }
 
     /// `convert` takes what was sampled to what was budgeted.
-    fn new<Sampled: Unit>(assessment: Assessment, limit: Quantity, convert: impl Fn(Sampled) -> Quantity) -> Self {
+    pub(super) fn new<Sampled: Unit>(
+        assessment: Assessment,
+        limit: Quantity,
+        convert: impl Fn(Sampled) -> Quantity,
+    ) -> Self {
         let Interval { estimate, lower, upper } = assessment.interval;
         let convert = |number| convert(Sampled::from_number(number));
         let (lower, upper) = ((lower > 0.0).then(|| convert(lower)), upper.is_finite().then(|| convert(upper)));
-        Self { assessment, estimate: convert(estimate), lower, upper, limit, negligible: false }
+        Self {
+            assessment,
+            estimate: convert(estimate),
+            lower,
+            upper,
+            limit,
+            negligible: false,
+            basis: Basis::default(),
+        }
     }
+}
+
+/// τ at most, where the budget is a time.
+pub(super) fn longest_burst(budget: &Budget) -> f64 {
+    if let Quantity::Time(limit) = budget.limit.value { longest_burst_below(limit.duration()) } else { f64::INFINITY }
 }
 
 /// What one look at the samples is asked of one budget.
@@ -71,6 +82,7 @@ struct Look<'a> {
     metric: Metric,
     statistic: Statistic,
     terms: Terms,
+    longest_burst: f64,
 }
 
 pub struct Judge<'a> {
@@ -79,46 +91,40 @@ pub struct Judge<'a> {
     any_disturbed: bool,
     /// Of times, as opposed to shares and ratios.
     noise: Noise,
-    /// The model's runs in all lanes among the whole runs, and among the pairs. Those can be separate stretches.
-    calls: [usize; 2],
+    /// The model's runs, in all lanes.
+    calls: usize,
     /// The median of all their times.
     call: Duration,
-    /// Whether each pair of runs has a layout of its own.
-    moves_tensors: bool,
     trends: Trends,
     /// `None` unless calibration applies.
     scale: Option<Ratio>,
-    min_effect: Fraction,
 }
 
 impl<'a> Judge<'a> {
     pub fn new(measured: &'a Measured, spec: &ProfileSpec) -> Self {
         let (samples, scale) = (&measured.samples, measured.scale(spec).and_then(Result::ok));
-        // A machine's drift shows in the whole model. What a small layer scatters beyond that is its own.
         let calls = Series::of_one_process(samples.calls().map(samples.evened()));
-        let wandering_spread = spread(&mut Data::new(calls.pooled()));
-        let calls_in = |is_among: fn(&Iteration) -> bool| {
-            samples.iterations().filter(|it| is_among(it)).map(|it| it.sides[0].iter().count()).sum()
-        };
+        let usual = if scale.is_some() { Noise::CALIBRATED } else { Noise::ABSOLUTE };
+        let process_spread = if samples.pays_for_faults() { Noise::FAULTING } else { usual }.process_spread;
         Self {
             measured,
             samples,
             any_disturbed: samples.any_disturbed(),
-            noise: Noise { wandering_spread, ..if scale.is_some() { Noise::CALIBRATED } else { Noise::ABSOLUTE } },
-            calls: [calls_in(|it| !it.sliced), calls_in(|it| it.sides.len() > 1)],
+            noise: Noise { process_spread, ..usual },
+            calls: samples.calls().count(),
             call: samples.load.and_then(Load::between_arrivals).unwrap_or_else(|| {
                 calls.median().unwrap_or_default().duration() / samples.load.map_or(1, |load| load.concurrency as u32)
             }),
-            moves_tensors: measured.padding().is_some() && samples.any_sliced() && samples.suits_slices(),
             trends: Trends::of(measured),
             scale,
-            min_effect: spec.settings.min_effect,
         }
     }
 
     /// `None` while there are no samples to go on.
     pub fn judge(&self, budget: Budget, terms: Terms) -> Option<Judgement> {
-        let look = Look { subject: budget.subject, metric: budget.metric, statistic: budget.metric.statistic(), terms };
+        let Budget { subject, metric, .. } = budget;
+        let look =
+            Look { subject, metric, statistic: metric.statistic(), terms, longest_burst: longest_burst(&budget) };
         let scale = self.scale.unwrap_or(Ratio::SAME);
         Some(match (budget.metric, budget.limit.value) {
             (Metric::Latency(_), Quantity::Time(limit)) => {
@@ -136,7 +142,6 @@ impl<'a> Judge<'a> {
                 )?;
                 Judgement::new(assessment, limit, Quantity::Fraction)
             }
-            (Metric::Slowdown, Quantity::Fraction(limit)) => self.slowdown(look, limit)?,
             (Metric::Throughput, Quantity::Rate(floor)) => {
                 let look = Look { statistic: self.measured.throughput_statistic(), ..look };
                 let (times, noise) = (
@@ -162,12 +167,12 @@ impl<'a> Judge<'a> {
     ) -> Option<Assessment> {
         let assess = |view| {
             let (series, statistic, growth) = (read(view), look.statistic, self.trends.growth_of(look.metric));
-            // A spell lasts so many calls, of which this series has only some.
-            let calls = self.calls[usize::from(look.metric == Metric::Slowdown)];
-            let part_of_calls = series.by_process().iter().map(Vec::len).sum::<usize>() as f64 / calls as f64;
-            let spell = (assumed_spell(statistic, self.call) * part_of_calls).max(noise.cluster);
-            Check { statistic, ceiling: ceiling.number(), terms: look.terms, noise, spell, growth }
-                .judge(series.by_process())
+            // A burst lasts so many calls, of which this series has only some.
+            let part_of_calls = series.by_process().iter().map(Vec::len).sum::<usize>() as f64 / self.calls as f64;
+            let burst =
+                (assumed_burst(statistic, self.call).min(look.longest_burst) * part_of_calls).max(noise.cluster);
+            let check = Check { statistic, limit: ceiling.number(), terms: look.terms, noise, burst };
+            Some(check.judge(series.by_process())?.with_growth(growth, look.terms.is_last))
         };
         if self.any_disturbed { Assessment::of_disturbed(ceiling.number(), assess) } else { assess(View::Clean) }
     }
@@ -180,32 +185,5 @@ impl<'a> Judge<'a> {
         let amplification = self.samples.congestion().map_or(1.0, |congestion| congestion.amplification());
         let process_spread = self.noise.process_spread * amplification;
         self.assess(look, times, limit, Noise { cluster: self.samples.cluster(), process_spread, ..self.noise })
-    }
-
-    fn slowdown(&self, look: Look, limit: Fraction) -> Option<Judgement> {
-        let (subject, is_part) = (look.subject, *look.subject != Subject::Total);
-        let noise = if self.moves_tensors && !is_part { Noise::PAIRED_AND_MOVED } else { Noise::PAIRED };
-        let mut assessment =
-            self.assess(look, |view| self.samples.ratios(subject, view), limit.as_increase(), noise)?;
-        let mut negligible = false;
-        if is_part && assessment.decision != Decision::Pass {
-            // A part's bias reaches the total in proportion to its share.
-            let Fraction(share) = Series::cleanest(|view| self.samples.paired_shares(subject, view)).median()?;
-            let noise = Noise { process_spread: noise.process_spread * share, ..noise };
-            let effects = |view| self.samples.effects(subject, view);
-            let effect = self.assess(look, effects, self.min_effect.as_increase(), noise)?;
-            negligible = effect.decision == Decision::Pass;
-            // It passes by either, and fails only by both.
-            let is_nearer_to_passing = matches!(effect.decision, Decision::NeedsRuns | Decision::Rising);
-            if negligible || is_nearer_to_passing || assessment.decision == Decision::Fail {
-                let Assessment { decision, runs_needed, part_of_spell, .. } = effect;
-                assessment = Assessment { decision, runs_needed, part_of_spell, ..assessment };
-            }
-            assessment.is_beyond &= effect.is_beyond;
-            assessment.is_always_beyond &= effect.is_always_beyond;
-        }
-        let assessment = assessment.in_runs(self.samples.pairs_in_a_block());
-        let increase = |ratio: Ratio| Quantity::Fraction(ratio.increase());
-        Some(Judgement { negligible, ..Judgement::new(assessment, Quantity::Fraction(limit), increase) })
     }
 }

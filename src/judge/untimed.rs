@@ -54,6 +54,9 @@ pub fn without_sampling(budget: Budget, measured: &Measured, standing: &Standing
             Some(Ok(deviation)) => Some(Outcome::Deviates { deviation, limit: budget.limit.value }),
         },
         Metric::Slowdown => match &measured.baseline {
+            None if matches!(standing.settled, Some(Outcome::Unchanged)) && budget.limit.value.number() < 0.0 => {
+                Some(Outcome::NoFaster)
+            }
             None => standing.settled.clone(),
             Some(Err(cause)) => Some(Outcome::Error(Obstacle::BaselineFailed(cause.clone()))),
             Some(Ok(it))

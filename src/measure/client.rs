@@ -278,6 +278,14 @@ impl Worker for WorkerProcess {
         self.answer()
     }
 
+    fn start_keeping_heap(&mut self, bytes: u64) -> Result<()> {
+        self.tell(&Request::KeepHeap(bytes), &[])
+    }
+
+    fn finish_keeping_heap(&mut self) -> Result<bool> {
+        self.answer()
+    }
+
     fn take_baton(&mut self, socket: OwnedFd) -> Result<bool> {
         self.ask_with(&Request::TakeBaton, &[socket.as_fd()])
     }

@@ -1,5 +1,7 @@
 //! Which runs a round is to have, so that none is spent where no open case needs it.
 
+use itertools::Itertools;
+
 use crate::backend::Probe;
 use crate::plan::Budget;
 use crate::profile::{Metric, Subject};
@@ -7,6 +9,8 @@ use crate::stats::{Decision, OpenCase, Round};
 
 /// Of the runs that the cases need, this part again is spent on each lane that only the report needs.
 const FOR_THE_REPORT: usize = 8;
+/// A probed run can cost many plain ones, and the report's medians gain little from more than these in a round.
+const MOST_FOR_THE_REPORT: usize = 24;
 
 /// What one case reads.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -25,6 +29,10 @@ impl Demand {
             Metric::Slowdown => Self::Pairs(probe),
             _ => Self::Times(probe),
         }
+    }
+
+    fn lane(self) -> Option<Probe> {
+        if let Self::Times(lane) | Self::Pairs(lane) = self { Some(lane) } else { None }
     }
 }
 
@@ -59,39 +67,56 @@ impl Quota {
         Self(std::array::from_fn(|lane| self.0[lane].max(other.0[lane])))
     }
 
+    /// The lanes that have any runs share `calls` equally.
+    pub fn shared_out(self, calls: usize) -> Self {
+        let lanes = self.0.iter().filter(|runs| **runs > 0).count();
+        Self(self.0.map(|runs| if runs > 0 { calls.div_ceil(lanes) } else { 0 }))
+    }
+
     /// With a few plain and probed runs, for the report's figures and the culprits.
     pub fn with_report(self) -> Self {
-        let few = self.most().div_ceil(FOR_THE_REPORT);
+        let few = self.most().div_ceil(FOR_THE_REPORT).min(MOST_FOR_THE_REPORT);
         self.or(Self([few, few, 0]))
     }
 }
 
 impl Demands {
-    pub fn includes(&self, demand: Demand) -> bool {
-        self.of_cases.iter().chain(&self.always).any(|wanted| *wanted == demand)
+    fn all(&self) -> impl Iterator<Item = Demand> {
+        self.of_cases.iter().chain(&self.always).copied()
     }
 
-    /// Of the model's own runs, and of the pairs.
-    pub fn quotas(&self, round: Round, open: &[OpenCase]) -> [Quota; 2] {
-        let most_lacking = open.iter().map(OpenCase::runs_lacking).max().unwrap_or(0);
-        let runs_for = |case: &OpenCase| {
-            let only_lacks_runs = case.assessment.is_none_or(|it| it.decision == Decision::NeedsRuns);
-            match case.runs_lacking() {
-                // The round is for the case that lacks most, and the others get their part of it.
-                lacking @ 1.. if only_lacks_runs => (round.runs * lacking).div_ceil(most_lacking),
-                _ => round.runs,
-            }
-        };
+    pub fn compares(&self) -> bool {
+        self.all().any(|demand| matches!(demand, Demand::Pairs(_)))
+    }
+
+    /// How many lanes are read.
+    pub fn lanes(&self) -> usize {
+        self.all().filter_map(|demand| Some(demand.lane()? as usize)).unique().count()
+    }
+
+    fn quota(&self, round: Round, open: &[OpenCase], runs_for: impl Fn(&OpenCase) -> usize) -> Quota {
         let of_cases = open.iter().filter_map(|case| Some((*self.of_cases.get(case.index)?, runs_for(case))));
-        let mut quotas = [Quota::default(); 2];
+        let mut quota = Quota::default();
         for (demand, runs) in of_cases.chain(self.always.iter().map(|demand| (*demand, round.runs))) {
-            let quota = match demand {
-                Demand::Times(probe) => &mut quotas[0].0[probe as usize],
-                Demand::Pairs(probe) => &mut quotas[1].0[probe as usize],
-                Demand::FirstRuns => continue,
-            };
-            *quota = runs.max(*quota);
+            demand.lane().into_iter().for_each(|lane| quota.0[lane as usize] = runs.max(quota.0[lane as usize]));
         }
-        quotas
+        quota
+    }
+
+    pub fn of_own_runs(&self, round: Round, open: &[OpenCase]) -> Quota {
+        let most_lacking = open.iter().map(OpenCase::runs_lacking).max().unwrap_or(0);
+        self.quota(round, open, |case| match case.runs_lacking() {
+            // The round is for the case that lacks most, and the others get their part of it.
+            lacking @ 1.. if case.assessment.is_none() || case.is(Decision::NeedsRuns) => {
+                (round.runs * lacking).div_ceil(most_lacking)
+            }
+            _ => round.runs,
+        })
+    }
+
+    /// A stall shows in any lane, so the lanes share a round's runs, unless each is always to have them all.
+    pub fn of_pairs(&self, round: Round, open: &[OpenCase]) -> Quota {
+        let quota = self.quota(round, open, |_| round.runs);
+        if self.always.is_empty() { quota.shared_out(round.runs) } else { quota }
     }
 }

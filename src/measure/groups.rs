@@ -37,7 +37,7 @@ impl Measured {
         for run in self.shown_runs() {
             self.labels[run.cue.variant].iter().for_each(|label| groups[label].times.push(run.time));
         }
-        for iteration in self.samples.iterations() {
+        for iteration in self.samples.compared().into_iter().flat_map(|process| &process.iterations) {
             let plain = |side: usize| iteration.sides.get(side)?.get(Probe::Plain);
             if let Some((run, baseline)) = plain(0).zip(plain(1)) {
                 self.labels[run.cue.variant]

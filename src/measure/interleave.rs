@@ -12,7 +12,8 @@ use crate::backend::{Probe, Slices};
 use crate::quantity::Nanos;
 use crate::stats::Round;
 
-/// Two sides that take whole runs in turn swap places after this many iterations.
+/// Two sides that take whole runs in turn swap places after this many iterations on average. They do so by chance, or
+/// a regular stall could always fall in the untimed runs.
 const ITERATIONS_IN_ONE_ORDER: usize = 4;
 const BETWEEN_WORKLOADS: Duration = Duration::from_millis(20);
 /// Runs shorter than this feel the caches that other work leaves behind.
@@ -66,8 +67,6 @@ pub struct Lane {
     pub probe: Probe,
     /// The part of the iterations that it runs in.
     pub share: f64,
-    /// Whether the baseline runs it too.
-    pub paired: bool,
 }
 
 /// Who runs what in a round.
@@ -144,11 +143,11 @@ fn run_block(
             |(run, handover): (usize, &Handover)| run_sliced(sides, order[run % 2], lane.probe, *handover, length);
         return handovers.iter().enumerate().map(run).collect();
     }
-    let mut timings = vec![vec![Timing::default(); if lane.paired { sides.len() } else { 1 }]; handovers.len()];
+    let mut timings = vec![vec![Timing::default(); sides.len()]; handovers.len()];
     // Runs that feel the other side's are made in a row, after warming again.
     let turn = if handovers[0].rewarm { handovers.len() } else { 1 };
     for (handovers, timings) in handovers.chunks(turn).zip(timings.chunks_mut(turn)) {
-        for side in order.iter().copied().filter(|side| lane.paired || *side == 0) {
+        for side in order.iter().copied() {
             for (run, handover) in handovers.iter().enumerate() {
                 let handover = Handover { rewarm: handover.rewarm && run == 0, ..*handover };
                 timings[run][side] = of_side(side, sides[side].run(lane.probe, handover))?;
@@ -198,15 +197,16 @@ pub fn interleave(
             (workload, last_workload) = (sides[0].time_workload()?, Some(now()));
             needs_a_spare_run = timings[0][0].iter().any(|run| run.time < CACHE_SENSITIVE);
         }
-        let iteration = |(run, sides)| Iteration {
+        let iteration = |(run, sides): (usize, _)| Iteration {
             sides,
             sliced: rota.slice.is_some(),
+            weight: cards[run].weight,
             workload: workload.filter(|_| run + 1 == block),
         };
         iterations.extend(timings.into_iter().enumerate().map(iteration));
         if rota.slice.is_some() {
             order.reverse();
-        } else if sides.len() > 1 && iterations.len() % ITERATIONS_IN_ONE_ORDER < block {
+        } else if sides.len() > 1 && dealer.random.usize(..ITERATIONS_IN_ONE_ORDER) < block {
             // Each side must always follow the other, or it would find its own weights in the cache.
             order.reverse();
             needs_a_spare_run = !round.is_complete(iterations.len(), now() - start);

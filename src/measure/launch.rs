@@ -57,7 +57,11 @@ pub fn launch<'a>(
     timeout: Duration,
     first_run: FirstRun,
 ) -> Vec<Result<Ready<'a>>> {
-    let may_fork = first_run != FirstRun::Judged && matches!(sides, [one, other] if one.starts_like(other));
+    // A fork saves linking the runtime. A model that is timed alone starts as a plain program does.
+    let may_fork = match sides {
+        [one, other] => first_run != FirstRun::Judged && one.starts_like(other),
+        _ => first_run == FirstRun::Untimed,
+    };
     let layout = fastrand::u64(..);
     let started = in_turn(process, sides.iter().collect(), |_, side| match may_fork {
         true => launcher.fork(side, timeout, layout),

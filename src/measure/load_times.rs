@@ -10,9 +10,6 @@ use crate::display::plural;
 use crate::quantity::Nanos;
 use crate::stats::{Costs, OpenCase, Round, Sampler, Spent};
 
-/// With the schedule's dozen full processes, this allows about a hundred loads.
-const ROOM: usize = 8;
-
 pub struct LoadTimes<'a> {
     launcher: &'a dyn Launcher,
     side: &'a Side,
@@ -51,7 +48,7 @@ impl Sampler for LoadTimes<'_> {
     }
 
     fn costs(&self) -> Costs {
-        Costs { process: self.spent().elapsed / (self.times.len() + 1) as u32, room: ROOM, ..Costs::default() }
+        Costs { process: self.spent().elapsed / (self.times.len() + 1) as u32, ..Costs::default() }
     }
 
     fn spent(&self) -> Spent {

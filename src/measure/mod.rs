@@ -20,6 +20,7 @@ mod measured;
 mod measurement;
 mod neighbours;
 mod operator_times;
+mod page_faults;
 mod pairs;
 mod placement;
 mod processes;
@@ -57,7 +58,7 @@ pub use measurement::{Measurement, Overloaded};
 pub use operator_times::OperatorTimes;
 pub use processes::Processes;
 pub use protocol::GREETING;
-pub use readings::{Details, Iteration};
+pub use readings::Details;
 pub use samples::{Role, Samples};
 #[cfg(any(feature = "libtorch", feature = "onnx"))]
 pub use scenario::{Driver, Stage};
@@ -140,6 +141,12 @@ pub trait Worker: Runner {
     fn start_warm_up(&mut self, wanted: warmup::WarmUp) -> Result<()>;
 
     fn finish_warm_up(&mut self) -> Result<WarmedUp>;
+
+    /// From now on it keeps the memory that it frees, and it takes the pages for `bytes` at once. Does not wait.
+    fn start_keeping_heap(&mut self, bytes: u64) -> Result<()>;
+
+    /// Returns whether its allocator allows that.
+    fn finish_keeping_heap(&mut self) -> Result<bool>;
 
     /// Returns whether it can slice its runs with the side at the other end of `socket`.
     fn take_baton(&mut self, socket: OwnedFd) -> Result<bool>;

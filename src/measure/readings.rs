@@ -44,6 +44,10 @@ pub struct WarmedUp {
     pub solitary: bool,
     /// Where runs differ or overlap: the time from one to the next, on average, if none waits to arrive.
     pub pace: Option<Duration>,
+    /// The same if each input came as often as any other.
+    pub pace_of_inputs: Option<Duration>,
+    /// In the last plain run, unless that was the first of all.
+    pub page_faults: Option<u64>,
 }
 
 /// One run.
@@ -112,10 +116,23 @@ impl LaneTimings {
 pub struct Iteration {
     /// The model's, and then the baseline's if that ran.
     pub sides: Vec<LaneTimings>,
-    /// Whether the sides took turns within their runs, whose times are then good only for comparing.
+    /// Whether the sides took turns within their runs.
     pub sliced: bool,
+    /// How much its input counts beside the others of its block.
+    pub weight: f64,
     /// The calibration workload's time, less what it waited, unless it was disturbed.
     pub workload: Option<Nanos>,
+}
+
+impl Iteration {
+    /// The times of pairs are good only for comparing.
+    pub fn is_paired(&self) -> bool {
+        self.sides.len() > 1
+    }
+
+    pub fn has_pair_in(&self, lane: Probe) -> bool {
+        self.sides.get(1).is_some_and(|baseline| baseline.get(lane).is_some())
+    }
 }
 
 /// What `Timing::parts` are. The first of each is "", the whole run.

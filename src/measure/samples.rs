@@ -8,8 +8,9 @@ use super::scenario::Deck;
 use super::series::Series;
 use crate::backend::Probe;
 use crate::model::{Pairing, parent_of};
-use crate::profile::{Load, Subject};
+use crate::profile::{Allocator, Load, Subject};
 use crate::quantity::{Fraction, Nanos, Ratio, Unit};
+use crate::stats::paired::Basis;
 use crate::stats::{View, median};
 
 /// Logarithms need a positive time, and a layer that does nothing can take none.
@@ -36,6 +37,8 @@ pub struct ProcessSamples {
     pub serving: Nanos,
     /// The requests that ended in that time.
     pub completed: usize,
+    /// Whether its workers kept their freed memory for their pairs.
+    pub keeps_heap: bool,
 }
 
 #[derive(Default)]
@@ -43,8 +46,14 @@ pub struct Samples {
     pub processes: Vec<ProcessSamples>,
     /// Of the layers of the two sides.
     pub pairing: Pairing,
-    /// The model's, by which both sides are dealt.
+    /// By which the model's own runs are dealt, and by which both sides of the pairs are.
     pub deck: Deck,
+    pub paired_deck: Deck,
+    pub allocator: Allocator,
+    /// The calls that make a process long enough to show stalls.
+    pub long_process: usize,
+    /// What the figures of the comparison are shown from.
+    pub basis: Basis,
     pub load: Option<Load>,
 }
 
@@ -57,15 +66,6 @@ pub(super) struct Part {
 }
 
 impl Part {
-    /// `None` if any of them is.
-    pub fn mean(parts: impl ExactSizeIterator<Item = Option<Self>>) -> Option<Self> {
-        let each = Fraction(1.0 / parts.len() as f64);
-        let add = |sum: Self, part: Option<Self>| {
-            part.map(|it| Self { time: sum.time + it.time * each, whole: sum.whole + it.whole * each })
-        };
-        { parts }.try_fold(Self { time: Nanos::ZERO, whole: Nanos::ZERO }, add)
-    }
-
     pub fn share(self) -> Fraction {
         Fraction((self.time / self.whole).0)
     }
@@ -84,7 +84,7 @@ impl ProcessSamples {
 
     /// The model's, and only whole ones.
     pub fn plain_runs(&self) -> impl Iterator<Item = &Timing> {
-        self.iterations.iter().filter(|it| !it.sliced).filter_map(|iteration| iteration.sides[0].get(Probe::Plain))
+        self.iterations.iter().filter(|it| !it.is_paired()).filter_map(|iteration| iteration.sides[0].get(Probe::Plain))
     }
 
     fn workloads(&self) -> Option<Vec<f64>> {
@@ -113,13 +113,24 @@ impl ProcessSamples {
         subject: &'a Subject,
         view: View,
     ) -> impl Fn(&Iteration) -> Option<Part> + use<'a> {
+        self.lane_reader(role, subject, probe_for(subject), view)
+    }
+
+    /// The same from a given lane. Each of them has the total.
+    pub(super) fn lane_reader<'a>(
+        &self,
+        role: Role,
+        subject: &'a Subject,
+        lane: Probe,
+        view: View,
+    ) -> impl Fn(&Iteration) -> Option<Part> + use<'a> {
         let column = self.names.get(role as usize).and_then(|names| match subject {
             Subject::Total | Subject::Pattern(_) => None,
             Subject::Layer(name) => names.layers.get_index_of(name),
             Subject::Op(kind) => names.kinds.get_index_of(kind),
         });
         move |iteration| {
-            let run = iteration.sides.get(role as usize)?.get(probe_for(subject))?;
+            let run = iteration.sides.get(role as usize)?.get(lane)?;
             let (time, whole) = match subject {
                 Subject::Pattern(_) => return None,
                 Subject::Total => (run.time, run.time),
@@ -172,7 +183,7 @@ impl Samples {
     pub fn times(&self, role: Role, subject: &Subject, view: View) -> Series<Nanos> {
         self.series(|process| {
             let read = process.reader(role, subject, view);
-            move |iteration: &Iteration| Some(read(iteration).filter(|_| !iteration.sliced)?.time)
+            move |iteration: &Iteration| Some(read(iteration).filter(|_| !iteration.is_paired())?.time)
         })
     }
 
@@ -184,7 +195,7 @@ impl Samples {
             let read = process.reader(Role::Model, subject, view);
             move |iteration: &Iteration| {
                 let factor = overall.zip(nearby.next()).map_or(Ratio::SAME, |(overall, nearby)| overall / nearby);
-                Some(read(iteration).filter(|_| !iteration.sliced)?.time * factor)
+                Some(read(iteration).filter(|_| !iteration.is_paired())?.time * factor)
             }
         })
     }
@@ -192,7 +203,7 @@ impl Samples {
     pub fn shares(&self, subject: &Subject, view: View) -> Series<Fraction> {
         self.series(|process| {
             let read = process.reader(Role::Model, subject, view);
-            move |iteration: &Iteration| read(iteration).filter(|_| !iteration.sliced).map(Part::share)
+            move |iteration: &Iteration| read(iteration).filter(|_| !iteration.is_paired()).map(Part::share)
         })
     }
 
@@ -202,40 +213,50 @@ impl Samples {
 
     /// For each of the model's layers that ran, its time in each whole probed run without its children's.
     pub fn self_times(&self) -> IndexMap<&str, Vec<Nanos>> {
-        self.self_times_in(Role::Model, |iteration| !iteration.sliced)
+        self_times_in(&self.processes.iter().collect::<Vec<_>>(), Role::Model, |iteration| !iteration.is_paired())
     }
 
     /// The same in the runs that had the machine to themselves, if there are any.
     pub fn undisturbed_self_times(&self) -> IndexMap<&str, Vec<Nanos>> {
-        let is_clean = |it: &Iteration| !it.sliced && it.sides[0].get(Probe::Layers).is_some_and(|run| !run.disturbed);
-        if self.iterations().any(is_clean) { self.self_times_in(Role::Model, is_clean) } else { self.self_times() }
-    }
-
-    pub(super) fn self_times_in(&self, role: Role, is_wanted: fn(&Iteration) -> bool) -> IndexMap<&str, Vec<Nanos>> {
-        let mut all: IndexMap<&str, Vec<Nanos>> = IndexMap::new();
-        let mut earlier = 0;
-        for process in &self.processes {
-            let Some(names) = process.names.get(role as usize).map(|names| &names.layers) else { continue };
-            let runs: Vec<&Timing> = process
-                .iterations
-                .iter()
-                .filter(|iteration| is_wanted(iteration))
-                .filter_map(|iteration| iteration.sides[role as usize].get(Probe::Layers))
-                .collect();
-            for (column, name) in names.iter().enumerate() {
-                let inclusive = || runs.iter().map(|run| run.parts.get(column));
-                let own = all.entry(name).or_default();
-                own.resize(earlier, Nanos::ZERO);
-                own.extend(inclusive());
-                if let Some(parent) = parent_of(name).and_then(|parent| all.get_mut(parent)) {
-                    parent[earlier..].iter_mut().zip(inclusive()).for_each(|(time, child)| *time = time.less(child));
-                }
-            }
-            earlier += runs.len();
+        let is_clean =
+            |it: &Iteration| !it.is_paired() && it.sides[0].get(Probe::Layers).is_some_and(|run| !run.disturbed);
+        let processes: Vec<_> = self.processes.iter().collect();
+        if self.iterations().any(is_clean) {
+            self_times_in(&processes, Role::Model, is_clean)
+        } else {
+            self.self_times()
         }
-        all.values_mut().for_each(|times| times.resize(earlier, Nanos::ZERO));
-        all
     }
+}
+
+pub(super) fn self_times_in<'a>(
+    processes: &[&'a ProcessSamples],
+    role: Role,
+    is_wanted: fn(&Iteration) -> bool,
+) -> IndexMap<&'a str, Vec<Nanos>> {
+    let mut all: IndexMap<&str, Vec<Nanos>> = IndexMap::new();
+    let mut earlier = 0;
+    for process in processes {
+        let Some(names) = process.names.get(role as usize).map(|names| &names.layers) else { continue };
+        let runs: Vec<&Timing> = process
+            .iterations
+            .iter()
+            .filter(|iteration| is_wanted(iteration))
+            .filter_map(|iteration| iteration.sides[role as usize].get(Probe::Layers))
+            .collect();
+        for (column, name) in names.iter().enumerate() {
+            let inclusive = || runs.iter().map(|run| run.parts.get(column));
+            let own = all.entry(name).or_default();
+            own.resize(earlier, Nanos::ZERO);
+            own.extend(inclusive());
+            if let Some(parent) = parent_of(name).and_then(|parent| all.get_mut(parent)) {
+                parent[earlier..].iter_mut().zip(inclusive()).for_each(|(time, child)| *time = time.less(child));
+            }
+        }
+        earlier += runs.len();
+    }
+    all.values_mut().for_each(|times| times.resize(earlier, Nanos::ZERO));
+    all
 }
 
 #[cfg(test)]
@@ -245,17 +266,18 @@ mod tests {
 
     #[test]
     fn levelling_follows_a_core_that_changes_speed_within_a_process() {
-        // Most runs fall in the fast spell, and most of the workload's in the slow one.
-        let spell = |slowness: f64, runs: usize, runs_to_a_workload: usize| {
+        // Most runs fall in the fast stretch, and most of the workload's in the slow one.
+        let stretch_at = |slowness: f64, runs: usize, runs_to_a_workload: usize| {
             let mut lanes = LaneTimings::default();
             lanes.set(Probe::Plain, Timing { time: Nanos(5e6 * slowness), ..Timing::default() });
             (1..=runs).map(move |run| Iteration {
                 sides: vec![lanes.clone()],
                 sliced: false,
+                weight: 1.0,
                 workload: (run % runs_to_a_workload == 0).then_some(Nanos(2e5 * slowness)),
             })
         };
-        let iterations = spell(1.0, 24, 3).chain(spell(1.5, 20, 2)).collect();
+        let iterations = stretch_at(1.0, 24, 3).chain(stretch_at(1.5, 20, 2)).collect();
         let samples = Samples {
             processes: vec![ProcessSamples { iterations, ..ProcessSamples::default() }],
             ..Samples::default()

@@ -27,6 +27,8 @@ pub struct When {
     pub call: usize,
     pub baseline: bool,
     pub cue: Cue,
+    /// Whether its worker keeps the memory that it frees.
+    pub keeps_heap: bool,
 }
 
 /// One run, in milliseconds.
@@ -51,6 +53,8 @@ pub struct ScriptedMachine {
     timing: Box<dyn Fn(When) -> ScriptedRun>,
     /// The calibration workload's milliseconds in each process.
     pub workload: fn(usize) -> Option<f64>,
+    /// The page faults of a warm run on the system's heap, by process and by whether it is the baseline's.
+    pub page_faults: Box<dyn Fn(usize, bool) -> u64>,
     /// What slices multiply a run's time by, if the sides suit them.
     pub cost_of_slices: Option<f64>,
     /// What starting a process takes.
@@ -76,6 +80,7 @@ struct ScriptedWorker<'a> {
     process: usize,
     baseline: bool,
     calls: usize,
+    keeps_heap: bool,
     time_first_run: bool,
     last_run: Timing,
 }
@@ -85,6 +90,7 @@ impl ScriptedMachine {
         Self {
             timing: Box::new(move |when| timing(when).into()),
             workload: |_| Some(1.0),
+            page_faults: Box::new(|_, _| 0),
             cost_of_slices: None,
             start: Duration::from_millis(500),
             threading: Threading::Single,
@@ -117,7 +123,16 @@ impl Launcher for ScriptedMachine {
         self.started.borrow_mut().push(baseline);
         self.pass(if baseline { Nanos::ZERO } else { self.start.into() });
         let (side, calls, time_first_run, last_run) = (side.clone(), 0, false, Timing::default());
-        Ok(Box::new(ScriptedWorker { machine: self, side, process, baseline, calls, time_first_run, last_run }))
+        Ok(Box::new(ScriptedWorker {
+            machine: self,
+            side,
+            process,
+            baseline,
+            calls,
+            keeps_heap: false,
+            time_first_run,
+            last_run,
+        }))
     }
 
     fn now(&self) -> Duration {
@@ -142,12 +157,20 @@ impl ScriptedWorker<'_> {
             call: 0,
             baseline: self.baseline,
             cue: Cue { variant, step: 0 },
+            keeps_heap: false,
         })
         .layers
     }
 
     fn timing(&self, run: usize, cue: Cue, factor: f64) -> Timing {
-        let when = When { process: self.process, run, call: self.calls, baseline: self.baseline, cue };
+        let when = When {
+            process: self.process,
+            run,
+            call: self.calls,
+            baseline: self.baseline,
+            cue,
+            keeps_heap: self.keeps_heap,
+        };
         let scripted = (self.machine.timing)(when);
         let mut tree = tree();
         let mut parts = vec![Nanos::ZERO; tree.names().len()];
@@ -281,7 +304,17 @@ impl Worker for ScriptedWorker<'_> {
         self.machine.pass(run + run);
         let solitary = self.machine.cost_of_slices.is_some();
         let pace = self.side.setup.scenario.load.map(|load| run.duration() / load.concurrency as u32);
-        Ok(WarmedUp { settled: true, probes, typical: Some(run), solitary, pace, ..WarmedUp::default() })
+        let page_faults = Some((self.machine.page_faults)(self.process, self.baseline));
+        Ok(WarmedUp { settled: true, probes, typical: Some(run), solitary, pace, page_faults, ..WarmedUp::default() })
+    }
+
+    fn start_keeping_heap(&mut self, _: u64) -> Result<()> {
+        self.keeps_heap = true;
+        Ok(())
+    }
+
+    fn finish_keeping_heap(&mut self) -> Result<bool> {
+        Ok(true)
     }
 
     fn take_baton(&mut self, _: OwnedFd) -> Result<bool> {

@@ -21,9 +21,8 @@ const RUNS_FOR_A_LEVEL: usize = 3;
 impl Samples {
     /// The pairs of runs that add up to one sample of a comparison.
     pub fn pairs_in_a_block(&self) -> usize {
-        self.load.map_or(self.deck.block(), |load| {
-            (REQUESTS_IN_A_TURN * load.concurrency).next_multiple_of(self.deck.block())
-        })
+        let block = self.paired_deck.block();
+        self.load.map_or(block, |load| (REQUESTS_IN_A_TURN * load.concurrency).next_multiple_of(block))
     }
 
     /// The successive runs that count as one independent sample of a time.
@@ -39,7 +38,8 @@ impl Samples {
     pub fn service_times(&self, view: View) -> Series<Nanos> {
         self.series(|_| {
             move |iteration: &Iteration| {
-                let run = iteration.sides[0].get(Probe::Plain).filter(|run| view != View::Clean || !run.disturbed)?;
+                let run = iteration.sides[0].get(Probe::Plain).filter(|_| !iteration.is_paired());
+                let run = run.filter(|run| view != View::Clean || !run.disturbed)?;
                 let request = run.request.as_ref()?;
                 Some(if view == View::AtLeast { request.least_service } else { request.service }.max(LEAST_TIME))
             }

@@ -1,9 +1,8 @@
 //! Whether a model gets slower or larger from call to call.
 
 use super::readings::{Iteration, Timing};
-use super::{Measured, Samples, Series, View};
+use super::{Measured, Samples, View};
 use crate::profile::{Metric, Subject};
-use crate::quantity::Ratio;
 use crate::stats::{Trend, median};
 
 /// Less growth than this can be an allocator's, which takes memory in large steps.
@@ -26,10 +25,10 @@ pub struct Trends {
     slowdown_growth: f64,
 }
 
-/// For each process. Slices cost time, so one figure never mixes them with whole runs.
-fn of_calls(samples: &Samples, sliced: bool, figure: impl Fn(&Timing) -> f64) -> Vec<Vec<f64>> {
+/// For each process. Pairs cost time, so one figure never mixes them with the model's own runs.
+fn of_calls(samples: &Samples, paired: bool, figure: impl Fn(&Timing) -> f64) -> Vec<Vec<f64>> {
     let of_process = |iterations: &[Iteration]| {
-        let calls = iterations.iter().filter(|it| it.sliced == sliced).flat_map(|it| it.sides[0].iter());
+        let calls = iterations.iter().filter(|it| it.is_paired() == paired).flat_map(|it| it.sides[0].iter());
         calls.map(&figure).collect()
     };
     samples.processes.iter().map(|process| of_process(&process.iterations)).collect()
@@ -38,20 +37,20 @@ fn of_calls(samples: &Samples, sliced: bool, figure: impl Fn(&Timing) -> f64) ->
 impl Trends {
     pub fn of(measured: &Measured) -> Self {
         let samples = &measured.samples;
-        let sliced = 2 * samples.iterations().filter(|it| it.sliced).count() > samples.iterations().count();
+        let paired = 2 * samples.iterations().filter(|it| it.is_paired()).count() > samples.iterations().count();
         let evened = samples.evened();
-        let times = of_calls(samples, sliced, |run| evened(run).0);
-        let ratios: Series<Ratio> = samples.ratios(&Subject::Total, View::Clean);
-        let (time, slowdown) = (Trend::of_times(&times), Trend::of_times(ratios.by_process()));
+        let times = of_calls(samples, paired, |run| evened(run).0);
+        let ratios: Vec<_> = samples.pairs(&Subject::Total, View::Clean).into_iter().map(|it| it.ratios).collect();
+        let (time, slowdown) = (Trend::of_times(&times), Trend::of_times(&ratios));
         let ours = SLACK_IN_SAMPLES * measured.bytes_for_a_run() as f64;
         // As its holes move, a heap can grow by about what one run allocates.
         let least = LEAST_BYTES + measured.inspection.peak_bytes.unwrap_or(0) as f64;
-        let memory = Trend::of_peaks(&of_calls(samples, sliced, |run| run.peak_resident as f64))
+        let memory = Trend::of_peaks(&of_calls(samples, paired, |run| run.peak_resident as f64))
             .filter(|trend| trend.last - trend.first > least && trend.rise_in_a_run() > ours)
             .filter(|_| !measured.inspection.structure.probes_hold_memory);
 
         let growth = |trend: Option<Trend>, all: &[Vec<f64>]| trend.map_or(1.0, |it| it.last / median(&all.concat()));
-        let (time_growth, slowdown_growth) = (growth(time, &times), growth(slowdown, ratios.by_process()));
+        let (time_growth, slowdown_growth) = (growth(time, &times), growth(slowdown, &ratios));
         Self { time, memory, slowdown, time_growth, slowdown_growth }
     }
 

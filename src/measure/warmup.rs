@@ -9,6 +9,8 @@ use crate::backend::Probe;
 use crate::quantity::{Nanos, Ratio};
 
 pub const LONGEST: Duration = Duration::from_secs(10);
+/// The first run takes its pages and the second grows the heap, so only the third shows what faults a model goes on paying.
+pub const RUNS_FOR_PAGE_FAULTS: usize = 3;
 /// Runs are compared in windows of at least this many, or as few as fill this time.
 const LEAST_WINDOW: usize = 3;
 const WINDOW_TIME: Nanos = Nanos(150e6);

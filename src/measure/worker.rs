@@ -10,6 +10,7 @@ use serde::Serialize;
 use super::footprint::{self, Weighing};
 use super::forks::{self, Forked};
 use super::interleave::{Handover, Runner, interleave};
+use super::layout;
 use super::local::LocalSide;
 use super::protocol::{self, Job, Reply, Request, receive, send};
 use super::readings::Loaded;
@@ -85,6 +86,7 @@ fn serve(backends: &Backends) -> Result<()> {
             Request::Inspect(variant) => reply(channel, side.inspect(variant)),
             Request::Evaluate(variant, inputs) => reply(channel, side.driver.evaluate(variant, inputs)),
             Request::WarmUp(wanted) => reply(channel, side.warm_up(&wanted)),
+            Request::KeepHeap(bytes) => reply(channel, Ok(layout::keep_heap(bytes, job.setup.allocator))),
             Request::TakeBaton => reply(channel, Ok(side.take_baton(protocol::receive_file(channel)?))),
             Request::Sample(rota, round) => {
                 reply(channel, interleave(&mut [&mut side], &rota, round, &|| epoch.elapsed()))

@@ -175,7 +175,13 @@ fn limit_value(metric: Metric, node: &Node) -> Read<Quantity> {
             share if share > 1.0 => Err(node.problem("a share cannot be more than 100%")),
             share => Ok(Quantity::Fraction(Fraction(share))),
         },
-        Metric::Slowdown => node.positive(units::percentage).map(Fraction).map(Quantity::Fraction),
+        Metric::Slowdown => match node.quantity(units::percentage)? {
+            0.0 => Err(node.problem(
+                "no measurement can show that an unchanged model is within 0%; this must be greater than zero, or below it to require a speed-up",
+            )),
+            ..=-1.0 => Err(node.problem("no model is 100% faster; \"-50%\" requires half the time")),
+            slowdown => Ok(Quantity::Fraction(Fraction(slowdown))),
+        },
         Metric::OutputError => match node.quantity(units::percentage)? {
             error if error < 0.0 => Err(node.problem("this cannot be negative")),
             error => Ok(Quantity::Fraction(Fraction(error))),

@@ -147,7 +147,8 @@ fn budgets(subject: &Subject) -> Value {
             table(Statistic::ALL.map(|it| (it.name(), removable(reference("duration"))))),
         ]),
         Metric::FirstRun | Metric::LoadTime => reference("duration"),
-        Metric::Share | Metric::Slowdown | Metric::OutputError => reference("percentage"),
+        Metric::Share | Metric::OutputError => reference("percentage"),
+        Metric::Slowdown => reference("change"),
         Metric::Memory | Metric::Resident | Metric::Growth => of_type("string"),
         Metric::Macs | Metric::Flops | Metric::Params | Metric::Throughput => {
             json!({ "type": ["number", "string"], "exclusiveMinimum": 0 })
@@ -189,6 +190,7 @@ fn the_published_schema_is_that_of_the_parser() {
     schema["required"] = json!(["profile"]);
     schema["definitions"] = json!({
         "duration": { "type": "string", "pattern": "^[0-9.eE_+-]+ ?(ns|us|µs|μs|ms|s|m|min|h)$", "examples": ["4ms"] },
+        "change": { "type": "string", "pattern": "^[+-]?[0-9.]+ ?%$", "examples": ["3%", "-20%"] },
         "percentage": { "type": "string", "pattern": "^[0-9.]+ ?%$", "examples": ["40%"] },
         "dtype": words(DType::NAMES),
         "shape": any_of([array(json!({ "type": ["integer", "string"], "minimum": 0 })), of_type("string")]),

@@ -50,7 +50,9 @@ pub enum DeviceChoice {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Allocator {
+    /// The system's, except that a comparison keeps its freed memory if the two sides pay alike for page faults.
     #[default]
+    Auto,
     Steady,
     System,
 }
@@ -145,7 +147,7 @@ impl Default for Settings {
                 compiled_from: None,
                 dtype: None,
                 threads: Some(1),
-                allocator: Allocator::Steady,
+                allocator: Allocator::Auto,
                 tf32: None,
                 cudnn_benchmark: None,
                 custom_ops: Vec::new(),
@@ -257,7 +259,8 @@ macro_rules! setting {
 }
 
 pub const FALLBACKS: &[(&str, Fallback)] = &[("fail", Fallback::Fail), ("skip", Fallback::Skip)];
-pub const ALLOCATORS: &[(&str, Allocator)] = &[("steady", Allocator::Steady), ("system", Allocator::System)];
+pub const ALLOCATORS: &[(&str, Allocator)] =
+    &[("auto", Allocator::Auto), ("steady", Allocator::Steady), ("system", Allocator::System)];
 
 /// Every setting but the inputs, the `sweep` and the scenario, which are read together.
 pub const SETTINGS: &[(&str, Reader)] = &[

@@ -37,8 +37,7 @@ pub fn survey(measurement: &mut Measurement, plan: &Plan) -> Result<()> {
     let (always, workload) = (probes.map(Demand::Times).collect(), limits::can_be_calibrated(&measurement.measured));
     measurement.demands = Demands { of_cases: Vec::new(), always, workload };
     let settings = &plan.spec.settings;
-    let design =
-        Design { confidence: settings.confidence.0, stopping: Stopping::AfterSurvey, max_time: settings.max_time };
+    let design = Design::new(settings.confidence.0, Stopping::AfterSurvey, settings.max_time);
     let questions: Vec<Question> = timed().map(|budget| judge::question(&budget)).collect();
     sample_sequentially(measurement, design, &questions, |_, _| Vec::<Option<Assessment>>::new()).map(drop)
 }

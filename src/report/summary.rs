@@ -94,8 +94,9 @@ pub fn summary(report: &Report, profile: &Profile) -> String {
             )
         });
         format!(
-            "{} against {} ({}){}",
+            "{}{} against {} ({}){}",
             crate::display::signed_percent(it.total.slowdown),
+            if it.is_mean { " in the mean" } else { "" },
             it.source,
             duration(it.total.baseline_ns),
             evidence.unwrap_or_default()

@@ -251,11 +251,11 @@ records! {
 
     /// A paired comparison of one subject.
     pub struct Change {
-        /// The baseline's median.
+        /// The baseline's median, or its mean where the comparison `is_mean`.
         pub baseline_ns: f64,
-        /// The median of the paired ratios, less one.
+        /// The model's over that, less one.
         pub slowdown: f64,
-        /// The median of the paired differences.
+        /// The model's less the baseline's.
         pub added_ns: f64,
     }
 
@@ -281,6 +281,11 @@ records! {
         /// Whether the sides shared a CPU in slices. Times from such runs are scaled to the model's whole ones.
         #[serde(default)]
         pub sliced: bool,
+        /// Whether its changes are those of the mean, and not of the typical call. They are where the mean says more.
+        #[serde(default)]
+        pub is_mean: bool,
+        /// The most calls that one process made in a row. A stall that comes more rarely may have been missed.
+        pub calls_in_a_row: Option<usize>,
         /// The layers that ran in the model alone.
         pub added_layers: Vec<String>,
         /// The layers that ran in the baseline alone.
@@ -323,7 +328,7 @@ records! {
         /// The layers, if there are several.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         pub layers: Vec<String>,
-        /// The median of the paired differences in its self time, levelled to the total's.
+        /// The median of the paired differences in its self time, or their mean where the comparison `is_mean`.
         pub added_ns: f64,
         /// What changed, for people.
         #[serde(default)]

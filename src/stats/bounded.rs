@@ -19,6 +19,8 @@ pub enum View {
 const MARGIN_FOR_CLEAN_RUNS: f64 = 1.5;
 /// A wait can be as long as its run. A bound that lies this many times away rests on such runs, and is no bound.
 const OPEN_BEYOND: f64 = 100.0;
+/// Waits that leave this factor between the highest estimate and the lowest will not go away with more runs.
+const DROWNING: f64 = 1.5;
 
 impl Assessment {
     /// Long runs are the likeliest to be disturbed, so the clean ones never pass a case. They can fail one
@@ -35,7 +37,10 @@ impl Assessment {
             _ if !at_most.is_beyond => bounded(at_most),
             Some(clean) if at_least.decision != Decision::Fail => clean,
             _ if at_least.is_beyond => bounded(at_least),
-            _ => Self { decision: Decision::NeedsQuiet, ..bounded(at_least) },
+            _ => {
+                let is_drowned_by_waits = at_most.interval.estimate > at_least.interval.estimate * DROWNING;
+                Self { decision: Decision::NeedsQuiet, is_drowned_by_waits, ..bounded(at_least) }
+            }
         })
     }
 }

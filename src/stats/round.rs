@@ -23,6 +23,11 @@ impl Round {
         Self { fresh_process: true, ..Self::in_same_process(runs, deadline) }
     }
 
+    /// The same for a lane that needs this many runs.
+    pub fn with_runs(self, runs: usize) -> Self {
+        Self { runs, most_runs: if self.fill.is_zero() { runs } else { self.most_runs.max(runs) }, ..self }
+    }
+
     /// A round has at least one run, whatever its deadline.
     pub fn is_complete(&self, runs: usize, elapsed: Duration) -> bool {
         runs > 0 && (elapsed >= self.deadline || runs >= self.most_runs || (runs >= self.runs && elapsed >= self.fill))
@@ -37,10 +42,12 @@ pub struct Costs {
     pub run: Duration,
     /// One run of the model, with nothing beside it.
     pub call: Duration,
-    /// Whether runs scatter by far more than processes differ, as do pairs of whole runs.
-    pub runs_scatter: bool,
-    /// Whether the runs are pairs whose sides keep one layout of memory for a whole process.
-    pub pairs_keep_a_layout: bool,
+    /// Whether the runs are pairs of a model and its baseline.
+    pub compares: bool,
+    /// The runs of a process that is long enough to show stalls, and what the model is like with some age.
+    pub long_process: usize,
+    /// About how many successive runs make one independent sample.
+    pub cluster: f64,
     /// The runs that one process can take before they use too much memory.
     pub room: usize,
 }

@@ -6,6 +6,9 @@ use std::time::Duration;
 use super::schedule::Schedule;
 use super::{Assessment, Costs, Decision, Design, OpenCase, Question, Round, Spent, Stopping, Terms};
 
+/// A look costs no risk, but it reads all the samples. So the next comes once the time has grown by this factor.
+const BETWEEN_LOOKS: f64 = 1.08;
+
 /// Where samples come from, and where they are kept.
 pub trait Sampler {
     type Error;
@@ -20,11 +23,6 @@ pub trait Sampler {
 
     fn spent(&self) -> Spent;
 
-    /// About how many runs make one independent sample for a question, once it has begun.
-    fn cluster(&self, _question: usize) -> f64 {
-        1.0
-    }
-
     /// Whether more runs would do harm.
     fn must_stop(&self) -> bool {
         false
@@ -34,7 +32,9 @@ pub trait Sampler {
 pub struct Conclusion<Answer> {
     /// For each question, unless it never got a sample.
     pub answers: Vec<Option<Answer>>,
-    pub max_time: Duration,
+    pub took: Duration,
+    /// Otherwise, any case that is still undecided was given up early.
+    pub ran_out_of_time: bool,
 }
 
 /// Every look is paid for, so a final answer outlasts later doubt. A failure outlasts anything, or
@@ -48,55 +48,82 @@ fn stands(earlier: &Assessment, latest: &Assessment) -> bool {
     }
 }
 
-/// Samples in rounds, and at each look calls `judge` with the terms for each question. With no
-/// questions, there is still one round.
+/// The latest answer to each question.
+struct Answers<Answer>(Vec<Option<Answer>>);
+
+impl<Answer: AsRef<Assessment>> Answers<Answer> {
+    fn assessment(&self, index: usize) -> Option<Assessment> {
+        self.0[index].as_ref().map(|answer| *answer.as_ref())
+    }
+
+    fn those(&self, are_final: bool) -> impl Iterator<Item = usize> {
+        let is_final = |index: &usize| self.assessment(*index).is_some_and(|it| it.decision.is_final());
+        (0..self.0.len()).filter(move |index| is_final(index) == are_final)
+    }
+
+    fn update(&mut self, asked: &[(usize, Terms)], latest: Vec<Option<Answer>>, stopping: Stopping) {
+        for ((index, _), latest) in asked.iter().zip(latest) {
+            let both = self.assessment(*index).zip(latest.as_ref()).filter(|_| stopping == Stopping::WhenDecided);
+            if !both.is_some_and(|(earlier, latest)| stands(&earlier, latest.as_ref())) {
+                self.0[*index] = latest;
+            }
+        }
+    }
+}
+
+/// Samples in rounds. At each look, `judge` is given the questions to answer, by their index and with their terms.
+/// With no questions, there is still one round.
 pub fn sample_sequentially<S: Sampler, Answer: AsRef<Assessment>>(
     sampler: &mut S,
     design: Design,
     questions: &[Question],
-    judge: impl Fn(&S, &[Terms]) -> Vec<Option<Answer>>,
+    judge: impl Fn(&S, &[(usize, Terms)]) -> Vec<Option<Answer>>,
 ) -> Result<Conclusion<Answer>, S::Error> {
-    let mut terms = design.terms(questions, 1, false);
+    let terms = design.terms(questions);
     sampler.begin()?;
-    let clusters: Vec<f64> = (0..questions.len()).map(|index| sampler.cluster(index)).collect();
-    let mut schedule = Schedule::new(design, questions, &terms, &clusters, sampler.costs(), sampler.spent());
-    let mut answers: Vec<Option<Answer>> = questions.iter().map(|_| None).collect();
-    let is_settled = |answer: &Option<Answer>| answer.as_ref().is_some_and(|it| it.as_ref().decision.is_final());
-    let mut looks = 0;
+    let mut schedule = Schedule::new(design, questions, &terms, sampler.costs(), sampler.spent());
+    let mut answers = Answers(questions.iter().map(|_| None).collect());
+    let look = |sampler: &S, answers: &mut Answers<Answer>, indices: Vec<usize>, is_last: bool| {
+        let asked: Vec<_> = indices.into_iter().map(|index| (index, Terms { is_last, ..terms[index] })).collect();
+        if !asked.is_empty() {
+            answers.update(&asked, judge(sampler, &asked), design.stopping);
+        }
+    };
+    // These were decided before the latest runs, and are judged once more before sampling ends.
+    let mut decided_earlier = Vec::new();
     loop {
-        let open = |index: usize| OpenCase {
+        let open_case = |index: usize| OpenCase {
             index,
             question: questions[index],
-            runs_for_a_bound: questions[index]
-                .statistic
-                .map_or(0, |it| it.clustered_runs_needed(terms[index].risk, clusters[index])),
-            assessment: answers[index].as_ref().map(|answer| *answer.as_ref()),
+            runs_for_a_bound: schedule.runs_for_a_bound[index],
+            assessment: answers.assessment(index),
         };
-        if design.stopping == Stopping::WhenDecided && sampler.must_stop() {
-            break;
-        }
-        let spent = sampler.spent();
-        let open = (0..questions.len()).filter(|index| !is_settled(&answers[*index])).map(open);
-        let mut open: Vec<OpenCase> = open.collect();
+        let (mut open, spent) = (answers.those(false).map(open_case).collect(), sampler.spent());
         schedule.keep_those_worth_sampling(&mut open, spent);
-        let Some(first) = schedule.after_a_look(sampler.costs(), spent, &open) else { break };
-        sampler.sample(first, &open)?;
-        while let Some(round) = schedule.before_a_look(sampler.costs(), sampler.spent()) {
-            sampler.sample(round, &open)?;
-        }
-        looks += 1;
-        terms = design.terms(questions, looks, false);
-        for (answer, latest) in answers.iter_mut().zip(judge(sampler, &terms)) {
-            let both = answer.as_ref().zip(latest.as_ref()).filter(|_| design.stopping == Stopping::WhenDecided);
-            if !both.is_some_and(|(earlier, latest)| stands(earlier.as_ref(), latest.as_ref())) {
-                *answer = latest;
+        let must_stop = design.stopping == Stopping::WhenDecided && sampler.must_stop();
+        let Some(mut round) = schedule.next(sampler.costs(), spent, &open).filter(|_| !must_stop) else {
+            if decided_earlier.is_empty() {
+                break;
             }
+            look(sampler, &mut answers, std::mem::take(&mut decided_earlier), false);
+            continue;
+        };
+        loop {
+            sampler.sample(round, &open)?;
+            let is_due = sampler.spent().elapsed >= spent.elapsed.mul_f64(BETWEEN_LOOKS);
+            let may_repeat = round.fresh_process && !is_due && design.stopping == Stopping::WhenDecided;
+            let Some(next) = may_repeat.then(|| schedule.next(sampler.costs(), sampler.spent(), &open)).flatten()
+            else {
+                break;
+            };
+            round = next;
         }
+        decided_earlier = answers.those(true).collect();
+        let undecided = answers.those(false).collect();
+        look(sampler, &mut answers, undecided, false);
     }
-    if !answers.iter().all(is_settled) {
-        terms = design.terms(questions, looks, true);
-        let unsettled = answers.iter_mut().zip(judge(sampler, &terms)).filter(|(answer, _)| !is_settled(answer));
-        unsettled.for_each(|(answer, last)| *answer = last);
-    }
-    Ok(Conclusion { answers, max_time: schedule.max_time })
+    let undecided = answers.those(false).collect();
+    look(sampler, &mut answers, undecided, true);
+    let ran_out_of_time = schedule.is_out_of_time(sampler.costs(), sampler.spent());
+    Ok(Conclusion { answers: answers.0, took: sampler.spent().elapsed, ran_out_of_time })
 }

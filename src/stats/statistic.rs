@@ -3,7 +3,7 @@
 use statrs::statistics::{Data, OrderStatistics, Statistics};
 
 /// Fewer runs than this say too little about the rare slow ones that move a mean.
-const RUNS_FOR_A_MEAN: usize = 40;
+const RUNS_FOR_A_MEAN: f64 = 40.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Statistic {
@@ -34,14 +34,11 @@ impl Statistic {
         }
     }
 
-    /// The fewest runs that give an upper bound which is wrong with probability `risk`.
-    pub fn runs_needed(self, risk: f64) -> usize {
-        self.probability().map_or(RUNS_FOR_A_MEAN, |probability| (risk.ln() / probability.ln()).ceil() as usize)
-    }
-
-    /// The same where `cluster` successive runs count as one.
-    pub fn clustered_runs_needed(self, risk: f64, cluster: f64) -> usize {
-        (self.runs_needed(risk) as f64 * cluster).ceil() as usize
+    /// The fewest runs that give an upper bound which is wrong with probability `risk`, where `cluster` successive
+    /// runs count as one.
+    pub fn runs_needed(self, risk: f64, cluster: f64) -> usize {
+        let independent = self.probability().map_or(RUNS_FOR_A_MEAN, |it| (risk.ln() / it.ln()).ceil());
+        (independent * cluster).ceil() as usize
     }
 }
 

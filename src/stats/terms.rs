@@ -1,17 +1,11 @@
-//! How a profile's `confidence` is shared among its cases: "Risk" in docs/method.md.
+//! How a profile's `confidence` is shared among its cases: "Risk" in docs/verdicts.md.
 
 use std::time::Duration;
 
 use super::Statistic;
 
-/// The most times that growing samples are judged.
-pub(super) const MAX_LOOKS: usize = 8;
-/// The part of the risk that the first look has. A slow model is often decided by it, in as few runs as that allows.
-const OF_FIRST_LOOK: f64 = 0.25;
-/// The part that is kept for the cases that are open when sampling ends. The other looks share the rest.
-const OF_THE_END: f64 = 0.25;
 /// A survey decides nothing, and only needs runs enough to place its percentiles.
-const SURVEY_RISK: f64 = 0.01;
+const SURVEY_RISK: f64 = 0.04;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Stopping {
@@ -31,6 +25,8 @@ pub struct Question {
     pub on_total: bool,
     /// Whether it may stay undecided without failing the run, unless it looks bad.
     pub optional: bool,
+    /// τ: the runs that a burst across its limit is assumed to last, if the limit makes that fewer than usual.
+    pub longest_burst: f64,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -39,60 +35,49 @@ pub struct Design {
     pub stopping: Stopping,
     /// `None` is "auto".
     pub max_time: Option<Duration>,
+    /// A profile's limits of its own, its comparisons and its `load_time` are sampled one after another.
+    /// These are the parts of the profile's time, and of its risk of failing, that this sampling has.
+    pub part_of_time: f64,
+    pub part_of_risk: f64,
 }
 
-/// On which one case is judged.
+/// On which one case is judged. The risks hold over all the looks at the growing samples together.
 #[derive(Clone, Copy, Debug)]
 pub struct Terms {
-    /// α: the probability that one bound is wrong at one look.
-    pub risk: f64,
-    /// The probabilities that spells mislead the lower bound, and the upper, at any look.
-    pub spell_risks: [f64; 2],
+    /// The probability that the upper bound is too low.
+    pub risk_of_passing: f64,
+    /// The probability that the lower bound is too high.
+    pub risk_of_failing: f64,
     /// Whether sampling is over, so that what only waits for more of it must settle for what there is.
     pub is_last: bool,
 }
 
 impl Design {
-    /// By Bonferroni's inequality. `look` counts from 1.
-    pub(super) fn terms(&self, questions: &[Question], look: usize, is_last: bool) -> Vec<Terms> {
+    /// With all of a profile's time and risk.
+    pub fn new(confidence: f64, stopping: Stopping, max_time: Option<Duration>) -> Self {
+        Self { confidence, stopping, max_time, part_of_time: 1.0, part_of_risk: 1.0 }
+    }
+
+    /// A run is wrongly green only if the guilty case passes, so each case has all of that risk. Any case can turn it
+    /// red, so they share that risk, by Bonferroni's inequality.
+    pub(super) fn terms(&self, questions: &[Question]) -> Vec<Terms> {
         let on_total = questions.iter().filter(|question| question.on_total).count();
         let on_parts = questions.len() - on_total;
         // The total keeps half to itself, so that budgeting more layers does not blunt it.
         let groups = if on_total > 0 && on_parts > 0 { 2 } else { 1 };
-        let of_look =
-            if look == 1 { OF_FIRST_LOOK } else { (1.0 - OF_FIRST_LOOK - OF_THE_END) / (MAX_LOOKS - 1) as f64 };
-        let of_look = match self.stopping {
-            // The end judges the latest look's samples again, so its risk includes that look's.
-            Stopping::WhenDecided if is_last => of_look + OF_THE_END,
-            Stopping::WhenDecided => of_look,
-            _ => 1.0,
-        };
-        let of_profile = 1.0 - self.confidence;
+        let risk = if self.stopping == Stopping::AfterSurvey { SURVEY_RISK } else { 1.0 - self.confidence };
         let terms = |question: &Question| {
-            let of_case = of_profile / (groups * if question.on_total { on_total } else { on_parts }) as f64;
-            // An interval has two sides, and each is the nearer of two bounds.
-            let risk = if self.stopping == Stopping::AfterSurvey { SURVEY_RISK } else { of_case * of_look / 4.0 };
-            // Any case can turn a run red, but it is wrongly green only if the guilty one passes.
-            Terms { risk, spell_risks: [of_case / 4.0, of_profile / 4.0], is_last }
+            let shares = groups * if question.on_total { on_total } else { on_parts };
+            Terms { risk_of_passing: risk, risk_of_failing: self.part_of_risk * risk / shares as f64, is_last: false }
         };
         questions.iter().map(terms).collect()
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_risks_of_all_bounds_and_looks_add_up_to_the_confidence() {
-        let question = |on_total| Question { statistic: Some(Statistic::P50), on_total, optional: false };
-        for (stopping, looks) in [(Stopping::WhenDecided, MAX_LOOKS), (Stopping::AfterRuns(50), 1)] {
-            let design = Design { confidence: 0.99, stopping, max_time: None };
-            let terms = (1..=looks)
-                .flat_map(|look| design.terms(&[true, false, false, false].map(question), look, look == looks));
-            let terms: Vec<Terms> = terms.collect();
-            assert!((4.0 * terms.iter().map(|it| it.risk).sum::<f64>() - 0.01).abs() < 1e-12);
-            assert!((terms[0].risk / terms[1].risk - 3.0).abs() < 1e-12);
-        }
-    }
+#[test]
+fn the_cases_share_the_risk_of_failing_and_not_that_of_passing() {
+    let question = |on_total| Question { statistic: None, on_total, optional: false, longest_burst: 1.0 };
+    let terms = Design::new(0.94, Stopping::WhenDecided, None).terms(&[true, false, false, false].map(question));
+    let in_percent = |it: &Terms| [it.risk_of_passing, it.risk_of_failing].map(|risk| (100.0 * risk).round());
+    assert_eq!(terms.iter().map(in_percent).collect::<Vec<_>>(), [[6.0, 3.0], [6.0, 1.0], [6.0, 1.0], [6.0, 1.0]]);
 }

@@ -1,4 +1,4 @@
-//! Whether a figure keeps rising within a process: "Trends" in docs/method.md.
+//! Whether a figure keeps rising within a process: "Trends" in docs/verdicts.md.
 
 use statrs::statistics::{Data, OrderStatistics};
 

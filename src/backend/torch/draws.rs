@@ -1,35 +1,85 @@
 //! A tensor as the moving window of `backend::draws`. It costs no copy.
 
 use anyhow::Result;
-use tch::Tensor;
+use tch::{Kind, Tensor};
 
 use super::element::Element;
 use super::inputs::generate;
 use crate::backend::draws::{PLACES, place};
 use crate::profile::Contents;
 
-pub struct RandomInput {
+pub struct DrawnInput {
     /// The model's arguments hold this very tensor, so they follow it.
     pub tensor: Tensor,
-    contents: Contents,
-    /// The type that it was generated in, before any cast.
-    kind: Element,
+    /// What it was generated as, with its type before any cast. `None` for values that came from a file.
+    generated: Option<(Contents, Element)>,
 }
 
-impl RandomInput {
-    pub fn new(tensor: &Tensor, contents: Contents, kind: Element) -> Self {
-        Self { tensor: tensor.shallow_clone(), contents, kind }
+/// Whether it has fractions, as a signal does and a mask does not.
+fn is_signal(tensor: &Tensor) -> Result<bool> {
+    Ok(Element::of(tensor).is_float() && !tensor.f_equal(&tensor.f_round()?)?)
+}
+
+/// Whether it is like token ids, and unlike a mask, positions or offsets, whose order is their meaning.
+fn are_indices(tensor: &Tensor) -> Result<bool> {
+    if !matches!(Element::of(tensor).kind(), Some(Kind::Int | Kind::Int64 | Kind::Uint8)) || tensor.numel() < 2 {
+        return Ok(false);
+    }
+    let is_sorted = tensor.f_equal(&tensor.f_sort(-1, false)?.0)?;
+    Ok(!is_sorted && tensor.f_max()?.f_int64_value(&[])? > 1)
+}
+
+impl DrawnInput {
+    pub fn random(tensor: &Tensor, contents: Contents, kind: Element) -> Self {
+        Self { tensor: tensor.shallow_clone(), generated: Some((contents, kind)) }
+    }
+
+    /// Those of `fixed` whose values can go round without becoming invalid. Indices do only if `with_indices`.
+    /// Where nothing could, as with an example of zeros, the floating ones get random values.
+    pub fn of_fixed(fixed: &[Tensor], with_indices: bool) -> Result<Vec<Self>> {
+        let mut drawn = Vec::new();
+        for tensor in fixed {
+            if is_signal(tensor)? || (with_indices && are_indices(tensor)?) {
+                drawn.push(Self { tensor: tensor.shallow_clone(), generated: None });
+            }
+        }
+        if drawn.is_empty() && with_indices {
+            let floats = fixed.iter().filter(|tensor| Element::of(tensor).is_float() && tensor.numel() > 1);
+            drawn.extend(floats.map(|tensor| Self::random(tensor, Contents::Random, Element::FLOAT32)));
+        }
+        for input in &mut drawn {
+            // A copy is dense, so that a window on it has its strides.
+            let mut own = input.tensor.f_empty_like()?;
+            let values = input.generated.map(|(contents, kind)| generate(&own.size(), kind, contents)).transpose()?;
+            own.f_copy_(values.as_ref().unwrap_or(&input.tensor))?;
+            input.tensor.f_set_data(&own)?;
+            input.lengthen()?;
+        }
+        Ok(drawn)
+    }
+
+    pub fn is_random(&self) -> bool {
+        self.generated.is_some()
     }
 
     pub fn shallow_clone(&self) -> Self {
-        Self::new(&self.tensor, self.contents, self.kind)
+        Self { tensor: self.tensor.shallow_clone(), generated: self.generated }
     }
 
     /// Call this once every input is made, so that the first values of each are what the seed alone gives.
     pub fn lengthen(&mut self) -> Result<()> {
-        let more = generate(&[PLACES as i64], self.kind, self.contents)?;
-        let more = Element::of(&self.tensor).cast(&more)?.f_to_device(self.tensor.device())?;
-        let series = Tensor::f_cat(&[self.tensor.f_reshape([-1])?, more], 0)?;
+        let count = self.tensor.numel() as i64;
+        let series = match self.generated {
+            Some((contents, kind)) => {
+                let more = generate(&[PLACES as i64], kind, contents)?;
+                let more = Element::of(&self.tensor).cast(&more)?.f_to_device(self.tensor.device())?;
+                Tensor::f_cat(&[self.tensor.f_reshape([-1])?, more], 0)?
+            }
+            // Even the first window is one further on, since the model may have kept its result for the saved values.
+            None => {
+                self.tensor.f_as_strided([count], [1], 0)?.f_roll([1], [0])?.f_repeat([2 + PLACES as i64 / count])?
+            }
+        };
         self.tensor.f_set_data(&series.f_as_strided(self.tensor.size(), self.tensor.stride(), 0)?)?;
         Ok(())
     }

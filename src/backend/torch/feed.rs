@@ -3,7 +3,7 @@
 use anyhow::{Result, anyhow, bail};
 use tch::Tensor;
 
-use super::draws::RandomInput;
+use super::draws::DrawnInput;
 use super::element::Element;
 use super::export::example_inputs_of;
 use super::format::Format;
@@ -18,7 +18,9 @@ pub struct Feed {
     pub arguments: ModelInputs,
     /// How many of them are the profile's or the model's own. Placeholders for `generate` follow.
     given: usize,
-    random: Vec<RandomInput>,
+    drawn: Vec<DrawnInput>,
+    /// The tensors that have the same values in every run.
+    fixed: Vec<Tensor>,
     pub items_per_run: Option<u64>,
 }
 
@@ -60,19 +62,20 @@ pub fn failure(error: anyhow::Error, comparison: &str) -> anyhow::Error {
 impl Feed {
     pub fn new(format: &mut dyn Format, setup: &Setup, device: tch::Device) -> Result<Self> {
         let (cast, default_kind) = (setup.dtype.map(Element::from), format.float_kind().unwrap_or(Element::FLOAT32));
-        let mut maker = InputMaker { device, cast, default_kind, random: Vec::new() };
+        let mut maker = InputMaker { device, cast, default_kind, random: Vec::new(), fixed: Vec::new() };
         tch::manual_seed(setup.seed as i64);
         let generates = setup.scenario.generate.is_some();
         let arguments =
             if generates && setup.inputs.is_none() { Vec::new() } else { arguments_for(format, setup, &mut maker)? };
-        maker.random.iter_mut().try_for_each(RandomInput::lengthen)?;
+        maker.random.iter_mut().try_for_each(DrawnInput::lengthen)?;
         let first_size = |shape: &[i64]| shape.first().map_or(1, |size| *size as u64);
         let items_per_run = match setup.inputs.as_deref() {
             // A list is a batch, as of images for a detector.
             Some([(_, Input::List(items)), ..]) => Some(items.len() as u64),
             _ => arguments.first().and_then(|(_, first)| first.describe().shapes().first().copied().map(first_size)),
         };
-        let mut feed = Self { given: arguments.len(), arguments, random: maker.random, items_per_run };
+        let mut feed =
+            Self { given: arguments.len(), arguments, drawn: maker.random, fixed: maker.fixed, items_per_run };
         let named = feed.ports(format);
         for declared in
             format.declared().into_iter().filter(|it| generates && named.iter().all(|port| port.name != it.name))
@@ -86,7 +89,8 @@ impl Feed {
 
     pub fn shallow_clone(&self) -> Self {
         let arguments = self.arguments.iter().map(|(name, datum)| (name.clone(), datum.shallow_clone())).collect();
-        Self { arguments, random: self.random.iter().map(RandomInput::shallow_clone).collect(), ..*self }
+        let drawn = self.drawn.iter().map(DrawnInput::shallow_clone).collect();
+        Self { arguments, drawn, fixed: Vec::new(), ..*self }
     }
 
     /// One for each argument.
@@ -101,12 +105,23 @@ impl Feed {
         self.arguments.iter().enumerate().map(port).collect()
     }
 
+    /// Whether every run has the very same values.
+    pub fn is_fixed(&self) -> bool {
+        self.drawn.is_empty() && !self.fixed.is_empty()
+    }
+
+    /// From now on the fixed values differ from run to run too, as far as they can.
+    pub fn vary_fixed(&mut self, with_indices: bool) -> Result<()> {
+        self.drawn.extend(DrawnInput::of_fixed(&std::mem::take(&mut self.fixed), with_indices)?);
+        Ok(())
+    }
+
     pub fn draw(&mut self, draw: u64) -> Result<()> {
-        self.random.iter_mut().try_for_each(|input| input.draw(draw))
+        self.drawn.iter_mut().try_for_each(|input| input.draw(draw))
     }
 
     pub fn is_random(&self, tensor: &Tensor) -> bool {
-        self.random.iter().any(|random| random.tensor.data_ptr() == tensor.data_ptr())
+        self.drawn.iter().any(|input| input.is_random() && input.tensor.data_ptr() == tensor.data_ptr())
     }
 }
 

@@ -24,6 +24,8 @@ pub struct Feeding {
     /// Of the last run, for a scenario that reads it.
     pub result: Option<Value>,
     state_as_loaded: Option<State>,
+    /// Until the first run has ended, where every run would have the same values: the state that the model had.
+    state_before_fixed_inputs: Option<State>,
 }
 
 fn variants(format: &mut dyn Format, setup: &Setup, device: tch::Device) -> Result<Vec<(Feed, Option<Bound>)>> {
@@ -42,7 +44,13 @@ pub fn changed(before: &State, after: &State) -> Vec<String> {
 
 impl Feeding {
     pub fn new(mut format: Box<dyn Format>, setup: &Setup, device: tch::Device) -> Result<Self> {
-        let variants = variants(&mut *format, setup, device)?;
+        let mut variants = variants(&mut *format, setup, device)?;
+        let is_fixed = matches!(&variants[..], [(feed, _)] if feed.is_fixed()) && !setup.scenario.has_state();
+        let state_before_fixed_inputs = if is_fixed { format.state()? } else { None };
+        // A compiled package hides its state, so the signals among its example inputs always vary.
+        if is_fixed && state_before_fixed_inputs.is_none() && setup.inputs.is_none() {
+            variants[0].0.vary_fixed(false)?;
+        }
         let state_as_loaded = if setup.scenario.generate.is_some() { format.state()? } else { None };
         Ok(Self {
             format,
@@ -52,7 +60,19 @@ impl Feeding {
             with_replaced: None,
             result: None,
             state_as_loaded,
+            state_before_fixed_inputs,
         })
+    }
+
+    /// Call this after a run. A model that changed its own state may be keeping its last result, so its fixed inputs
+    /// vary from then on. Returns whether they have just begun to.
+    pub fn vary_inputs_if_stateful(&mut self) -> Result<bool> {
+        let Some(before) = self.state_before_fixed_inputs.take() else { return Ok(false) };
+        let is_stateful = self.format.state()?.is_some_and(|after| after != before);
+        if is_stateful {
+            self.variants[0].0.vary_fixed(true)?;
+        }
+        Ok(is_stateful)
     }
 
     pub fn feed(&self) -> &Feed {

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail};
 use itertools::Itertools;
 use tch::{Device, Kind, Tensor};
 
-use super::draws::RandomInput;
+use super::draws::DrawnInput;
 use super::element::Element;
 use super::strides;
 use super::value::Value;
@@ -114,7 +114,9 @@ pub struct InputMaker {
     /// The type of a generated input that names none.
     pub default_kind: Element,
     /// The tensors made so far whose values are random.
-    pub random: Vec<RandomInput>,
+    pub random: Vec<DrawnInput>,
+    /// Those whose values came from a file, or with the model.
+    pub fixed: Vec<Tensor>,
 }
 
 impl InputMaker {
@@ -124,13 +126,15 @@ impl InputMaker {
                 let kind = dtype.map_or(self.default_kind, Element::from);
                 let tensor = self.place(&generate(shape, kind, *contents)?)?;
                 if !matches!(contents, Contents::Fill(_)) {
-                    self.random.push(RandomInput::new(&tensor, *contents, kind));
+                    self.random.push(DrawnInput::random(&tensor, *contents, kind));
                 }
                 Datum::Tensor(tensor)
             }
             Input::File { path, key, dtype } => {
                 let tensor = super::input_files::read(path, key.as_deref())?;
-                Datum::Tensor(self.place(&dtype.map_or(Element::of(&tensor), Element::from).cast(&tensor)?)?)
+                let tensor = self.place(&dtype.map_or(Element::of(&tensor), Element::from).cast(&tensor)?)?;
+                self.fixed.push(tensor.shallow_clone());
+                Datum::Tensor(tensor)
             }
             Input::Arranged(layout, input) => {
                 let Datum::Tensor(mut tensor) = self.make(input)? else { bail!("only a tensor has a `layout`") };
@@ -155,8 +159,12 @@ impl InputMaker {
     }
 
     /// Moves and casts inputs that came with the model.
-    pub fn adopt(&self, arguments: &mut ModelInputs) -> Result<()> {
-        let mut place = |tensor: &mut Tensor| self.place(tensor).map(|placed| *tensor = placed);
+    pub fn adopt(&mut self, arguments: &mut ModelInputs) -> Result<()> {
+        let mut place = |tensor: &mut Tensor| {
+            *tensor = self.place(tensor)?;
+            self.fixed.push(tensor.shallow_clone());
+            Ok(())
+        };
         arguments.iter_mut().try_for_each(|(_, datum)| datum.for_each_tensor(&mut place))
     }
 

@@ -86,8 +86,10 @@ impl Model for TorchModel {
 
     fn inspect(&mut self) -> Result<Inspection> {
         self.draw_inputs(0)?;
-        let _inference_mode = inference_mode()?;
-        let inspection = self.probes.inspect(&mut self.feeding)?;
+        let inspection = inference_mode().and_then(|_inference_mode| self.probes.inspect(&mut self.feeding))?;
+        if self.feeding.vary_inputs_if_stateful()? {
+            return self.inspect();
+        }
         let inputs = Some(describe_arguments(&self.feeding.arguments()));
         Ok(Inspection { inputs, items_per_run: self.feeding.feed().items_per_run, ..inspection })
     }
@@ -145,6 +147,7 @@ impl Model for TorchModel {
     fn finish(&mut self) -> Result<Vec<Segment>> {
         let Pending { probe, output, .. } = self.pending.take().context("no run was prepared")?;
         self.feeding.result = output.filter(|_| self.keeps_results);
+        self.feeding.vary_inputs_if_stateful()?;
         if probe == Probe::Plain {
             return Ok(Vec::new());
         }

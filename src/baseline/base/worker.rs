@@ -59,8 +59,8 @@ impl Base<'_> {
         if !(reach.compiled.is_empty() && reach.in_doubt.is_empty()) {
             return false;
         }
-        // Such as weights whose download has changed.
-        let ignored = revision.ignored().unwrap_or_default();
+        // Such as weights whose download has changed. If git cannot list them, the sides are not shown to be the same.
+        let Ok(ignored) = revision.ignored() else { return false };
         let downloads =
             ignored.iter().filter(|it| is_source_of(revision.root(), it) && !it.ends_with(FETCHED_LIBTORCH));
         let not_built = downloads.filter(|it| !self.made.iter().any(|made| made.starts_with(it)));

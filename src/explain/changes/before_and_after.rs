@@ -33,10 +33,9 @@ impl<'a> Culprit<'a> {
                 self.members.iter().filter_map(|it| side(it)).collect_vec()
             },
         );
-        let time_then: f64 = sides[0].iter().filter_map(|own| own.time).sum::<Nanos>().0;
+        let time_now: f64 = sides[1].iter().filter_map(|own| own.time).sum::<Nanos>().0;
         // The two times differ by just what was added, which the medians of two sides need not.
-        let time_then = if sides[1].is_empty() { -self.added } else { time_then.max(-self.added) };
-        let times = [time_then, time_then + self.added];
+        let times = [(time_now - self.added).max(0.0), time_now];
         let steps = [0, 1].map(|side| {
             let factor =
                 Nanos(times[side]) / sides[side].iter().filter_map(|own| own.time).sum::<Nanos>().max(Nanos(1.0));

@@ -29,8 +29,8 @@ use unedited::{fusion, same_work, whole_layer};
 /// The same work must differ by this part of its time, in three quarters of the pairs, to count as changed.
 const CLEAR_CHANGE: Fraction = Fraction(0.1);
 const PAIRS_FOR_A_SIGN: usize = 3;
-/// The most by which a layer's figure is moved to meet the total's.
-const MOST_LEVELLING: f64 = 0.5;
+/// Where stalls are what is shown, a layer has changed clearly if it has this part of what the total added.
+const OF_THE_STALLS: Fraction = Fraction(0.25);
 /// Of the differences between two sides, those that say nothing of how the same work runs.
 const NOT_SETTINGS: [&str; 8] =
     ["packages:", "sources:", "build:", "code:", "other files:", "files that", "model:", "sweep:"];
@@ -64,15 +64,16 @@ pub struct Changes<'a> {
     pub renamed_layers: Vec<(&'a str, &'a str)>,
 }
 
-/// The median of the paired differences, and whether three quarters of them have its sign.
-fn difference([then, now]: [Option<&Vec<Nanos>>; 2]) -> Option<(Nanos, bool)> {
-    let at = |times: Option<&Vec<Nanos>>, run: usize| times.and_then(|it| it.get(run)).map_or(0.0, |time| time.0);
-    let runs = then.or(now).map(Vec::len).filter(|runs| *runs > 0)?;
-    let mut differences = Data::new((0..runs).map(|run| at(now, run) - at(then, run)).collect_vec());
-    Some((
-        Nanos(differences.quantile(0.5)),
-        runs >= PAIRS_FOR_A_SIGN && differences.quantile(0.25) * differences.quantile(0.75) > 0.0,
-    ))
+/// The paired differences. A layer that one side lacks takes no time there.
+fn differences_of([then, now]: [Option<&Vec<Nanos>>; 2]) -> Vec<Nanos> {
+    let at = |times: Option<&Vec<Nanos>>, run: usize| times.and_then(|it| it.get(run)).copied().unwrap_or_default();
+    (0..then.or(now).map_or(0, Vec::len)).map(|run| at(now, run) - at(then, run)).collect()
+}
+
+/// Whether three quarters of them have one sign.
+fn are_steady(differences: &[Nanos]) -> bool {
+    let mut sorted = Data::new(differences.iter().map(|time| time.0).collect_vec());
+    differences.len() >= PAIRS_FOR_A_SIGN && sorted.quantile(0.25) * sorted.quantile(0.75) > 0.0
 }
 
 /// Maps each layer that neither is paired nor holds one that is to the outermost such layer around it.
@@ -91,20 +92,29 @@ impl<'a> Changes<'a> {
         let Some(baseline) = measured.baseline().filter(|it| has_layers(it) && has_layers(model)) else {
             return Self::default();
         };
-        let ([times, old_times], as_whole) = (samples.paired_self_times(), samples.whole_over_paired());
-        let now = Side::new(model, &measured.counts, &measured.details[0], &times, as_whole);
-        let then = Side::new(baseline, old_counts, &measured.details[1], &old_times, as_whole);
+        // Each of the model's layers keeps the time that it has in whole runs, and its partner is scaled with it.
+        let ([times, old_times], whole_times) = (samples.paired_self_times(), measured.self_times());
+        let for_any = samples.whole_over_paired();
+        let own_scale = |name: &str| samples.scale_to(whole_times.get(name).copied(), times.get(name)?);
+        let scale = |name: Option<&str>| name.and_then(own_scale).unwrap_or(for_any);
+        let shown = |times: &IndexMap<&'a str, Vec<Nanos>>, scale: &dyn Fn(&str) -> Ratio| {
+            times.iter().filter_map(|(name, times)| Some((*name, samples.shown_figure(times)? * scale(name)))).collect()
+        };
+        let now = Side::new(model, &measured.counts, &measured.details[0], shown(&times, &|name| scale(Some(name))));
+        let old_times_shown = shown(&old_times, &|old| scale(samples.pairing.successor(old)));
+        let then = Side::new(baseline, old_counts, &measured.details[1], old_times_shown);
         let formats = [baseline, model].map(|side| &side.structure.format);
         let format = (formats[0] != formats[1]).then(|| format!("format: {} → {}", formats[0], formats[1]));
         let is_setting = |text: &&String| !NOT_SETTINGS.iter().any(|label| text.starts_with(label));
         let settings = differences.iter().filter(is_setting).cloned().chain(format).collect_vec();
+        let of_stalls = samples.compare(&Subject::Total).filter(|_| samples.basis.is_stream);
+        let of_stalls = of_stalls.map(|(baseline, ratio)| (baseline * ratio.increase() * OF_THE_STALLS).0.abs());
         let added = |old: Option<&str>, name: Option<&str>| {
-            let both = difference([old.and_then(|it| old_times.get(it)), name.and_then(|it| times.get(it))]);
-            both.map(|(added, is_steady)| (added * as_whole, is_steady))
+            let differences = differences_of([old.and_then(|it| old_times.get(it)), name.and_then(|it| times.get(it))]);
+            let added = samples.shown_figure(&differences)? * scale(name);
+            Some((added, are_steady(&differences) || of_stalls.is_some_and(|least| added.0.abs() > least)))
         };
-        let mut changes = Self::between([then, now], &samples.pairing, added, &settings);
-        samples.compare(&Subject::Total).into_iter().for_each(|(.., total)| changes.level_to(total));
-        changes
+        Self::between([then, now], &samples.pairing, added, &settings)
     }
 
     pub fn has_layers(&self) -> bool {
@@ -188,18 +198,5 @@ impl<'a> Changes<'a> {
             });
         }
         changes
-    }
-
-    /// The total rests on more pairs than the layers, and on unprobed ones. What the unchanged layers
-    /// do not account for of the gap goes to the changed ones, in proportion.
-    fn level_to(&mut self, total: Nanos) {
-        let times =
-            |is_clear: bool| self.layers.iter().filter(move |it| it.is_clear == is_clear).filter_map(|it| it.added);
-        let (gap, in_the_rest) = ((total - times(true).sum()).0, times(false).sum::<Nanos>().0);
-        let to_share = gap - in_the_rest.clamp(gap.min(0.0), gap.max(0.0));
-        let part = to_share / times(true).map(|time| time.0.abs()).sum::<f64>().max(1.0);
-        for added in self.layers.iter_mut().filter(|it| it.is_clear).flat_map(|it| &mut it.added) {
-            *added += Nanos(added.0.abs()) * Ratio(part.clamp(-MOST_LEVELLING, MOST_LEVELLING));
-        }
     }
 }

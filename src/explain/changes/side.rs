@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use crate::count::Counts;
 use crate::hash::hash;
-use crate::measure::{Details, OperatorTimes, Series};
+use crate::measure::{Details, OperatorTimes};
 use crate::model::{Inspection, Operator, SourceLine, TensorType, lineage};
 use crate::quantity::{Nanos, Ratio};
 
@@ -44,20 +44,18 @@ fn signature(operator: &Operator) -> u64 {
 }
 
 impl<'a> Side<'a> {
-    /// `self_times` are those of the paired runs, which `as_whole` takes to the scale of whole ones.
+    /// `self_times` are each layer's, without its children's.
     pub fn new(
         inspection: &'a Inspection,
         counts: &Counts,
         details: &Details,
-        self_times: &IndexMap<&'a str, Vec<Nanos>>,
-        as_whole: Ratio,
+        self_times: IndexMap<&'a str, Nanos>,
     ) -> Self {
         let called =
             inspection.layers.iter().map(|(name, calls)| (name.as_str(), Own { calls: *calls, ..Own::default() }));
         let mut layers: HashMap<&str, Own> = called.collect();
-        for (name, times) in self_times {
-            let median = Series::of_one_process(times.iter().copied()).median();
-            layers.entry(name).or_default().time = median.map(|time| time * as_whole);
+        for (name, time) in self_times {
+            layers.entry(name).or_default().time = Some(time);
         }
         for parameter in inspection.structure.parameters.iter().unique_by(|parameter| parameter.identity) {
             let mut holders = lineage(&parameter.owner);

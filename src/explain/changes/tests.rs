@@ -67,9 +67,9 @@ impl Chain {
     }
 
     fn side(&self) -> Side<'_> {
-        let times = self.inspection.layers.keys().map(|name| (name.as_str(), vec![self.time_of(Some(name))])).collect();
+        let times = self.inspection.layers.keys().map(|name| (name.as_str(), self.time_of(Some(name)))).collect();
         let counts = Counts::new(&self.inspection, &Settings::default());
-        Side::new(&self.inspection, &counts, &self.details, &times, Ratio::SAME)
+        Side::new(&self.inspection, &counts, &self.details, times)
     }
 }
 
@@ -132,20 +132,12 @@ fn a_change_is_traced_through_the_layers_that_pass_it_on() {
 }
 
 #[test]
-fn what_was_added_less_what_was_removed_is_the_totals_change() {
-    let levelled = |total: f64| {
-        with_changes("a:linear:4:2 gone:sort:4:1 z:sum:4:9", "a:linear:8:5 z:sum:4:9", |mut changes| {
-            changes.level_to(Nanos(total * MILLISECOND));
-            changes
-                .culprits(&Subject::Total, Figure::Time)
-                .iter()
-                .map(|it| (it.name(), it.added / MILLISECOND))
-                .collect_vec()
-        })
-    };
-    assert_eq!(levelled(3.0), [("a".to_owned(), 3.75), ("gone".to_owned(), -0.75)]);
-    // No layer is blamed for what its own runs never showed.
-    assert_eq!(levelled(100.0)[0].1, 4.5);
+fn a_layer_adds_what_was_measured_and_one_that_is_gone_saves_it() {
+    let added = with_changes("a:linear:4:2 gone:sort:4:1 z:sum:4:9", "a:linear:8:5 z:sum:4:9", |changes| {
+        let culprits = changes.culprits(&Subject::Total, Figure::Time);
+        culprits.iter().map(|it| (it.name(), it.added / MILLISECOND)).collect_vec()
+    });
+    assert_eq!(added, [("a".to_owned(), 3.0), ("gone".to_owned(), -1.0)]);
 }
 
 #[test]

@@ -45,8 +45,6 @@ pub struct LocalSide {
     helpers: Vec<Pid>,
     timer: Timer,
     baton: Option<Baton>,
-    /// For padding.
-    has_room: bool,
     kinds: IndexSet<String>,
     /// For each of the model's operators, its index in `kinds`.
     kind_of: Vec<usize>,
@@ -75,7 +73,6 @@ impl LocalSide {
             helpers: Vec::new(),
             timer: Timer::new(threading, accounts),
             baton: None,
-            has_room: false,
             kinds: IndexSet::from([String::new()]),
             kind_of: Vec::new(),
             workload: Workload { run: workload.0, timer },
@@ -91,8 +88,8 @@ impl LocalSide {
     }
 
     fn time_cue(&mut self, probe: Probe, cue: Cue) -> Result<(Timing, Vec<Segment>)> {
-        // Inspection has the first values, and only the very first run may have them too.
-        self.draw += u64::from(self.calls > 0);
+        // Inspection has the first values. A model that keeps its last result must not have met them just before.
+        self.draw += 1;
         self.time_draw(probe, cue, self.draw)
     }
 
@@ -226,9 +223,6 @@ impl Runner for LocalSide {
             let draw = handover.draw.unwrap_or_default();
             cue = self.driver.read(handover.card);
             self.driver.cue(cue, draw)?;
-            if !std::mem::replace(&mut self.has_room, true) {
-                handover.padding.into_iter().for_each(layout::make_room);
-            }
             let _padding = handover.padding.map(|peak| layout::padding(draw, peak));
             self.run_sliced(probe, cpu, slices)?
         } else {

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::LocalSide;
-use crate::backend::Probe;
+use crate::backend::{Probe, process};
 use crate::measure::load::Traffic;
 use crate::measure::readings::WarmedUp;
 use crate::measure::scenario::Cue;
@@ -15,8 +15,9 @@ use crate::quantity::Nanos;
 use crate::stats::Round;
 
 impl LocalSide {
-    /// Returns the time from one run to the next, if they differ. A generation has a shape for each step.
-    fn warm_every_shape(&mut self, wanted: &WarmUp) -> Result<Option<Duration>> {
+    /// If runs differ, returns the time from one to the next: in the mix, and with each input as often as any other.
+    /// A generation has a shape for each step.
+    fn warm_every_shape(&mut self, wanted: &WarmUp) -> Result<Option<(Duration, Duration)>> {
         let (shapes, steps) = (self.driver.shapes(), self.driver.deck.steps);
         if shapes.len() * steps == 1 || matches!(wanted.length, Length::Runs(0)) {
             return Ok(None);
@@ -35,7 +36,9 @@ impl LocalSide {
             took[variant] = start.elapsed();
         }
         let deck = &self.driver.deck;
-        Ok(Some(deck.variants().map(|variant| took[self.driver.alike[variant]]).sum::<Duration>() / deck.len() as u32))
+        let in_the_mix = deck.variants().map(|variant| took[self.driver.alike[variant]]).sum::<Duration>();
+        let of_inputs = self.driver.alike.iter().map(|first| took[*first]).sum::<Duration>();
+        Ok(Some((in_the_mix / deck.len() as u32, of_inputs / (took.len() * steps) as u32)))
     }
 
     /// Returns the time from one request to the next, with every caller busy.
@@ -64,6 +67,7 @@ impl LocalSide {
         // Any model's first run is cold.
         let cold = compiling.saturating_sub(self.plain_runs).max(usize::from(self.calls == 0));
         let (mut runs, mut plain_runs) = (Vec::new(), Vec::new());
+        let mut page_faults = None;
         let plain_start = Instant::now();
         let settled = loop {
             let outcome = match wanted.length {
@@ -75,7 +79,10 @@ impl LocalSide {
             if let Some(settled) = outcome {
                 break settled;
             }
+            // A first run takes its pages on any heap.
+            let faults_before = (self.calls > 0).then(process::page_faults);
             let (timing, _) = self.time(Probe::Plain)?;
+            page_faults = faults_before.map(|before| process::page_faults() - before);
             plain_runs.push(timing.time);
             runs.push(timing);
         };
@@ -92,8 +99,10 @@ impl LocalSide {
         let typical = warmup::levels(&plain_runs).next();
         Ok(WarmedUp {
             typical,
-            pace: under_load.or(of_shapes),
-            enough: (calls_before + cold).max(1) + warmup::cold_runs(steady),
+            pace: under_load.or(of_shapes.map(|(in_the_mix, _)| in_the_mix)),
+            pace_of_inputs: of_shapes.map(|(_, of_inputs)| of_inputs),
+            page_faults,
+            enough: ((calls_before + cold).max(1) + warmup::cold_runs(steady)).max(warmup::RUNS_FOR_PAGE_FAULTS),
             solitary: !last.is_empty() && last.iter().all(|run| run.solitary),
             took: start.elapsed(),
             plain_runs,

@@ -7,6 +7,7 @@ use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use itertools::Itertools;
 
 pub use under_load::Overloaded;
 
@@ -19,11 +20,11 @@ use super::readings::Batch;
 use super::samples::ProcessSamples;
 use super::scenario::Deck;
 use super::warmup::{self, Length, WarmUp};
-use super::{Launcher, Measured, Samples, Side, Threading, placement};
+use super::{Launcher, Measured, Samples, Side, Threading, layout, placement};
 use crate::backend::Probe;
 use crate::count::Counts;
 use crate::model::Pairing;
-use crate::profile::{Settings, Variant};
+use crate::profile::{Allocator, Settings, Variant};
 use crate::quantity::Nanos;
 use crate::stats::{Costs, Round};
 
@@ -41,6 +42,8 @@ pub struct Measurement<'a> {
     dealt: [u64; 3],
     /// Whether these workers hold the two ends of a baton.
     can_slice: bool,
+    /// Whether any case of the model's own has been sampled.
+    has_sampled_alone: bool,
     /// Set this before sampling begins.
     pub demands: Demands,
     rounds: usize,
@@ -77,10 +80,16 @@ impl<'a> Measurement<'a> {
         });
         sides.truncate(workers.len());
         let pairing = baseline.as_ref().and_then(|it| it.as_ref().ok()).map(|it| Pairing::of(&inspection, it));
+        let (deck, load) = (Deck::of(&sides[0].setup), sides[0].setup.scenario.load);
+        // Callers hold each other up, so under load a request's time depends on the mix that it is in.
+        let other = sides.get(1).filter(|_| load.is_none()).map(|baseline| Deck::of(&baseline.setup));
         let samples = Samples {
             pairing: pairing.unwrap_or_default(),
-            deck: Deck::of(&sides[0].setup),
-            load: sides[0].setup.scenario.load,
+            paired_deck: other.map_or_else(|| deck.clone(), |other| deck.weighted_against(&other)),
+            deck,
+            load,
+            // Sides that differ in this setting are each left on their own.
+            allocator: sides.iter().map(|side| side.setup.allocator).all_equal_value().unwrap_or(Allocator::System),
             ..Samples::default()
         };
         let measured = Measured {
@@ -96,7 +105,7 @@ impl<'a> Measurement<'a> {
             details: Default::default(),
             printed: workers[0].worker.printed(),
         };
-        let (can_slice, demands, rounds, queue, dealt) = Default::default();
+        let (can_slice, has_sampled_alone, demands, rounds, queue, dealt) = Default::default();
         Ok(Self {
             launcher,
             settings,
@@ -107,6 +116,7 @@ impl<'a> Measurement<'a> {
             queue,
             dealt,
             can_slice,
+            has_sampled_alone,
             demands,
             rounds,
             costs,
@@ -186,17 +196,43 @@ impl<'a> Measurement<'a> {
         Ok(taken.collect::<Result<Vec<_>>>()?.into_iter().all(|is_taken| is_taken))
     }
 
-    /// The baseline is left out if no case reads it.
-    fn replace_workers(&mut self, [own, pairs]: [Quota; 2], first_run: FirstRun) -> Result<()> {
+    /// Before a process's first pair, has its workers keep their freed memory if the comparison is to be made so.
+    fn settle_heaps(&mut self) -> Result<()> {
+        let samples = &self.measured.samples;
+        let Some(process) = samples.processes.last().filter(|it| it.paired_calls() == 0) else { return Ok(()) };
+        if !samples.counts_kept_heaps() && samples.allocator != Allocator::Steady {
+            return Ok(());
+        }
+        // Both sides get the same room, so that their heaps have the same history.
+        let faults = process.warmed_up.iter().filter_map(|side| side.page_faults).max().unwrap_or(0);
+        let peaks = self.measured.baseline().into_iter().chain([&self.measured.inspection]);
+        let in_a_run =
+            peaks.filter_map(|side| side.peak_bytes).fold(faults * rustix::param::page_size() as u64, u64::max);
+        let on_the_cpu = if self.measured.loaded.device == "cpu" { 2 * in_a_run } else { 0 };
+        let bytes = on_the_cpu + self.measured.padding().filter(|_| self.can_slice).map_or(0, layout::room_for_padding);
+        let start = self.launcher.now();
+        self.workers.iter_mut().try_for_each(|side| side.worker.start_keeping_heap(bytes))?;
+        let are_kept: Vec<bool> =
+            self.workers.iter_mut().map(|side| side.worker.finish_keeping_heap()).try_collect()?;
+        self.costs.process += self.launcher.now() - start;
+        let samples = &mut self.measured.samples;
+        match samples.processes.last_mut().filter(|_| !are_kept.contains(&false)) {
+            Some(process) => process.keeps_heap = samples.allocator == Allocator::Auto,
+            None => samples.allocator = Allocator::System,
+        }
+        Ok(())
+    }
+
+    /// Starts the first so many `sides` again, and warms the lanes of `quota`.
+    fn replace_workers(&mut self, quota: Quota, sides: usize, first_run: FirstRun) -> Result<()> {
         let start = self.launcher.now();
         // The last ones go first, so that two never hold one side's memory at once.
         self.workers.clear();
-        let (process, sides) = (self.measured.samples.processes.len(), if pairs.most() > 0 { 2 } else { 1 });
-        let sides = &self.sides[..sides.min(self.sides.len())];
+        let (process, sides) = (self.measured.samples.processes.len(), &self.sides[..sides]);
         let mut launched = launch(self.launcher, sides, process, self.settings.timeout, first_run).into_iter();
         self.workers.extend(launched.next().transpose()?);
         self.workers.extend(launched.next().transpose().context("the baseline loaded once but not again")?);
-        self.warm_up(Probe::ALL.into_iter().filter(|probe| own.or(pairs).0[*probe as usize] > 0).collect())?;
+        self.warm_up(Probe::ALL.into_iter().filter(|probe| quota.0[*probe as usize] > 0).collect())?;
         self.costs.process = self.launcher.now() - start;
         Ok(())
     }
@@ -205,28 +241,29 @@ impl<'a> Measurement<'a> {
     fn take(&mut self, round: Round, quota: Quota, turns: Turns) -> Result<Batch> {
         self.rounds += 1;
         let warmed = &self.measured.samples.processes[0].warmed_up;
-        let is_paired = |probe: &Probe| turns != Turns::Alone && warmed[1].probes.contains(probe);
-        let probes = warmed[0].probes.iter().filter(|probe| turns != Turns::Sliced || is_paired(probe));
-        let wanted: Vec<_> = probes.map(|probe| (*probe, quota.0[*probe as usize])).filter(|it| it.1 > 0).collect();
+        let sides = if turns == Turns::Alone { &warmed[..1] } else { &warmed[..] };
+        let probes = Probe::ALL.into_iter().filter(|probe| sides.iter().all(|side| side.probes.contains(probe)));
+        let wanted: Vec<_> = probes.map(|probe| (probe, quota.0[probe as usize])).filter(|it| it.1 > 0).collect();
         let Some(runs) = wanted.iter().map(|(_, runs)| *runs).max() else { return Ok(Batch::default()) };
-        let lane =
-            |(probe, own): (Probe, usize)| Lane { probe, share: own as f64 / runs as f64, paired: is_paired(&probe) };
+        let lane = |(probe, own): (Probe, usize)| Lane { probe, share: own as f64 / runs as f64 };
+        let samples = &self.measured.samples;
+        let keeps_heap = samples.processes.last().is_some_and(|process| samples.frees_nothing(process));
         let is_short = warmed.iter().filter_map(|side| side.typical).any(|run| run < CACHE_SENSITIVE);
         let rota = Rota {
             lanes: wanted.into_iter().map(lane).collect(),
-            workload: self.demands.workload && turns != Turns::Sliced,
+            workload: self.demands.workload && turns == Turns::Alone,
             handover: Handover {
                 cpu: placement::current_cpu().filter(|_| turns != Turns::Alone),
                 rewarm: turns == Turns::InTurn && is_short,
-                padding: self.measured.padding(),
+                padding: self.measured.padding().filter(|_| keeps_heap),
                 ..Handover::default()
             },
             slice: warmed[0].typical.filter(|_| turns == Turns::Sliced).map(slice_for),
             ordinal: self.rounds,
-            deck: self.measured.samples.deck.clone(),
+            deck: if turns == Turns::Alone { &samples.deck } else { &samples.paired_deck }.clone(),
             first: self.dealt[turns as usize],
         };
-        let round = Round { runs, most_runs: if round.fill.is_zero() { runs } else { round.most_runs }, ..round };
+        let round = round.with_runs(runs);
         let batch = if turns == Turns::Alone {
             self.workers[0].worker.sample(&rota, round)
         } else {

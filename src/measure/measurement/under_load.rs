@@ -48,36 +48,18 @@ fn iteration(sides: impl IntoIterator<Item = Timing>) -> Iteration {
         lanes.set(Probe::Plain, timing);
         lanes
     };
-    Iteration { sides: sides.into_iter().map(plain).collect(), ..Iteration::default() }
+    Iteration { sides: sides.into_iter().map(plain).collect(), weight: 1.0, ..Iteration::default() }
 }
 
 impl Measurement<'_> {
-    /// `own` and `pairs` are the requests that the cases need of each kind.
-    pub(super) fn sample_under_load(&mut self, round: Round, own: usize, pairs: usize) -> Result<()> {
-        if self.rounds == 0 {
+    /// Serves the model's own requests. The first time, it also takes the runs that give the report its layers.
+    pub(super) fn serve_own(&mut self, round: Round) -> Result<()> {
+        if self.measured.samples.iterations().all(Iteration::is_paired) {
             let alone = Round::in_same_process(RUNS_FOR_THE_LAYERS, TIME_FOR_THE_LAYERS);
             self.keep(alone, Quota([0, RUNS_FOR_THE_LAYERS, 0]), Turns::Alone)?;
         }
-        let with_runs = |runs: usize| Round {
-            runs,
-            most_runs: if round.fill.is_zero() { runs } else { round.most_runs.max(runs) },
-            ..round
-        };
-        if pairs > 0 && self.workers.len() > 1 {
-            // The model's own requests in them count for its other budgets too.
-            let before = self.spent_in_pairs();
-            self.keep_paired(Round { deadline: round.deadline / if own > pairs { 2 } else { 1 }, ..with_runs(pairs) })?;
-            return match own.saturating_sub(self.spent_in_pairs() - before) {
-                0 => Ok(()),
-                rest => self.keep_served(Round::in_same_process(rest, round.deadline / 2)),
-            };
-        }
-        self.keep_served(with_runs(own.max(1)))?;
-        self.check_keeps_up(with_runs(own.max(1)))
-    }
-
-    fn spent_in_pairs(&self) -> usize {
-        self.measured.samples.iterations().filter(|iteration| iteration.sides.len() > 1).count()
+        self.keep_served(round)?;
+        self.check_keeps_up(round)
     }
 
     fn traffic(&self, round: Round) -> Traffic {
@@ -90,12 +72,12 @@ impl Measurement<'_> {
         }
     }
 
-    fn add(&mut self, iterations: Vec<Iteration>, model: &[&Shift]) -> Result<()> {
+    fn add(&mut self, iterations: Vec<Iteration>, own: Option<&Shift>) -> Result<()> {
         self.rounds += 1;
         let process = self.measured.samples.processes.last_mut().context("sampling has not begun")?;
         process.iterations.extend(iterations);
-        process.serving += model.iter().map(|shift| shift.length()).sum();
-        process.completed += model.iter().map(|shift| shift.served.len() + shift.fillers).sum::<usize>();
+        process.serving += own.iter().map(|shift| shift.length()).sum();
+        process.completed += own.iter().map(|shift| shift.served.len() + shift.fillers).sum::<usize>();
         Ok(())
     }
 
@@ -105,11 +87,11 @@ impl Measurement<'_> {
         let (shift, had_neighbours) = self.watching_neighbours(|this| this.workers[0].worker.serve(traffic))?;
         self.dealt[Turns::InTurn as usize] += shift.served.len() as u64;
         let timings = self.queue.admit(&shift, has_rate, had_neighbours);
-        self.add(timings.into_iter().map(|timing| iteration([timing])).collect(), &[&shift])
+        self.add(timings.into_iter().map(|timing| iteration([timing])).collect(), Some(&shift))
     }
 
     /// The sides take turns to serve one block of the same requests, each with its own number of callers.
-    fn keep_paired(&mut self, round: Round) -> Result<()> {
+    pub(super) fn keep_paired(&mut self, round: Round) -> Result<()> {
         let (start, block) = (self.launcher.now(), self.measured.samples.pairs_in_a_block());
         let (blocks, had_neighbours) = self.watching_neighbours(|this| {
             let mut blocks: Vec<[Shift; 2]> = Vec::new();
@@ -127,8 +109,7 @@ impl Measurement<'_> {
         })?;
         let timings = |shift: &Shift| Queue::default().admit(shift, false, had_neighbours);
         let pairs = blocks.iter().flat_map(|[model, baseline]| timings(model).into_iter().zip(timings(baseline)));
-        let of_model: Vec<&Shift> = blocks.iter().map(|[model, _]| model).collect();
-        self.add(pairs.map(|pair| iteration(<[Timing; 2]>::from(pair))).collect(), &of_model)
+        self.add(pairs.map(|pair| iteration(<[Timing; 2]>::from(pair))).collect(), None)
     }
 
     /// An overload needs two processes, as any failure does, and is not worth a round's wait for the second.
@@ -138,7 +119,7 @@ impl Measurement<'_> {
             return Ok(());
         }
         self.queue = Queue::default();
-        self.replace_workers([Quota([1, 0, 0]), Quota::default()], FirstRun::Untimed)?;
+        self.replace_workers(Quota([1, 0, 0]), 1, FirstRun::Timed)?;
         self.keep_served(round)?;
         match self.measured.samples.load.zip(self.measured.samples.capacity()) {
             Some((load, capacity)) if is_behind(self) => bail!(Overloaded { load, capacity }),

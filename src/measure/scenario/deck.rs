@@ -1,5 +1,6 @@
 //! Which inputs each run gets. It follows from the run's number alone, so that lanes, rounds and sides agree.
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use crate::hash::hash;
@@ -7,11 +8,15 @@ use crate::profile::{Phase, Setup};
 
 /// More would make a comparison slow. With these, most blocks have an input that a tenth of the runs have.
 const LONGEST_BLOCK: usize = 8;
+/// A comparison times each combination of a mix in every block, unless there are more than these.
+const MOST_WEIGHTED_INPUTS: usize = 32;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Deck {
     /// For each card, its combination of the mix, in rising order.
     cards: Vec<usize>,
+    /// If not empty, a pass deals each of these places among the cards once, with its weight, and not each card.
+    weighted: Vec<(f64, f64)>,
     files: usize,
     /// The runs of one generation, or 1.
     pub steps: usize,
@@ -26,7 +31,9 @@ pub struct Deck {
 pub struct Card {
     /// Among the cards, from 0 to 1.
     place: f64,
-    /// Counts generations, or else runs.
+    /// How much its run counts beside the others of its block.
+    pub weight: f64,
+    /// Picks its file. It counts generations, or else runs.
     request: u64,
     step: usize,
 }
@@ -42,7 +49,7 @@ pub struct Cue {
 
 impl Default for Deck {
     fn default() -> Self {
-        Self { cards: vec![0], files: 1, steps: 1, seed: 0, shuffled: None }
+        Self { cards: vec![0], weighted: Vec::new(), files: 1, steps: 1, seed: 0, shuffled: None }
     }
 }
 
@@ -52,6 +59,7 @@ impl Deck {
         let cards = scenario.mix.iter().enumerate().flat_map(|(index, mixed)| vec![index; mixed.weight]);
         Self {
             cards: if scenario.mix.is_empty() { vec![0] } else { cards.collect() },
+            weighted: Vec::new(),
             files: setup.file_count(),
             steps: scenario.generate.filter(|it| it.phase == Phase::Decode).map_or(1, |it| it.tokens),
             seed: setup.seed,
@@ -59,14 +67,39 @@ impl Deck {
         }
     }
 
+    /// For a comparison with a side that reads `other`. The weights of a mix are known, so a rare input need not be
+    /// waited for: each stretch of cards on which neither side changes its input gets one run, and counts by its length.
+    pub fn weighted_against(&self, other: &Self) -> Self {
+        let ends = |deck: &Self| {
+            let changes = (1..deck.cards.len()).filter(|card| deck.cards[card - 1] != deck.cards[*card]);
+            changes.map(|card| card as f64 / deck.cards.len() as f64).collect_vec()
+        };
+        let ends = [0.0, 1.0].into_iter().chain(ends(self)).chain(ends(other)).sorted_by(f64::total_cmp).dedup();
+        let weighted = ends.tuple_windows().map(|(from, to)| (from.midpoint(to), to - from)).collect_vec();
+        let is_worth_it = (2..=MOST_WEIGHTED_INPUTS).contains(&weighted.len());
+        Self { weighted: if is_worth_it { weighted } else { Vec::new() }, ..self.clone() }
+    }
+
+    pub fn is_weighted(&self) -> bool {
+        !self.weighted.is_empty()
+    }
+
+    fn cards_in_a_pass(&self) -> usize {
+        if self.is_weighted() { self.weighted.len() } else { self.cards.len() }
+    }
+
     /// The runs after which each input has had its part.
     pub fn len(&self) -> usize {
-        self.cards.len() * self.files * self.steps
+        self.cards_in_a_pass() * self.files * self.steps
     }
 
     /// The runs that a lane makes in a row, and that a comparison adds up to one sample.
     pub fn block(&self) -> usize {
-        if self.steps > 1 { self.steps } else { self.len().min(LONGEST_BLOCK) }
+        match self.steps {
+            steps if self.is_weighted() => steps * self.weighted.len(),
+            1 => self.len().min(LONGEST_BLOCK),
+            steps => steps,
+        }
     }
 
     /// The variant of each card with each file.
@@ -76,7 +109,7 @@ impl Deck {
 
     /// Each pass through the mix has every card once, in an order of its own.
     pub fn deal(&mut self, run: u64) -> Card {
-        let (request, count) = (run / self.steps as u64, self.cards.len());
+        let (request, count) = (run / self.steps as u64, self.cards_in_a_pass());
         let pass = request / count as u64;
         self.shuffled.take_if(|(last, _)| *last != pass);
         let (_, order) = self.shuffled.get_or_insert_with(|| {
@@ -84,8 +117,11 @@ impl Deck {
             fastrand::Rng::with_seed(hash((self.seed, pass))).shuffle(&mut order);
             (pass, order)
         });
-        let place = (order[(request % count as u64) as usize] as f64 + 0.5) / count as f64;
-        Card { place, request, step: (run % self.steps as u64) as usize }
+        let card = order[(request % count as u64) as usize];
+        let (place, weight) = self.weighted.get(card).copied().unwrap_or(((card as f64 + 0.5) / count as f64, 1.0));
+        // Under weights, a whole pass has one file, so that every input of the mix meets each file in turn.
+        let request = if self.weighted.is_empty() { request } else { pass };
+        Card { place, weight, request, step: (run % self.steps as u64) as usize }
     }
 
     pub fn read(&self, card: Card) -> Cue {
@@ -96,8 +132,6 @@ impl Deck {
 
 #[cfg(test)]
 mod tests {
-    use itertools::Itertools;
-
     use super::*;
 
     fn variants(dealer: &mut Deck, reader: &Deck, runs: u64) -> Vec<usize> {
@@ -120,6 +154,16 @@ mod tests {
             (Deck { cards: vec![0, 1, 2, 3], ..Deck::default() }, Deck { cards: vec![0, 1], ..Deck::default() });
         let halved = variants(&mut own.clone(), &own, 40).into_iter().map(|variant| variant / 2).collect_vec();
         assert_eq!(variants(&mut own, &other, 40), halved);
+    }
+
+    #[test]
+    fn a_comparison_gives_each_input_one_run_and_its_weight_in_either_mix() {
+        let deck = |cards: &[usize]| Deck { cards: cards.to_vec(), ..Deck::default() };
+        let (own, other) = (deck(&[0, 0, 0, 1]), deck(&[0, 1]));
+        let mut weighted = own.weighted_against(&other);
+        let cards = (0..weighted.block() as u64).map(|run| weighted.deal(run));
+        let read = cards.map(|card| (own.read(card).variant, other.read(card).variant, (100.0 * card.weight) as u32));
+        assert_eq!(read.sorted().collect_vec(), [(0, 0, 50), (0, 1, 25), (1, 1, 25)]);
     }
 
     #[test]

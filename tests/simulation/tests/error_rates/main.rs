@@ -1,6 +1,7 @@
 //! Seeded simulations of the whole procedure. `cargo test -p simulation -- --nocapture` prints the
 //! rates, and `SIMULATED_PROFILES=4000` before it makes them finer.
 
+mod comparisons;
 mod profile;
 mod recorded;
 mod timings;
@@ -13,7 +14,7 @@ use simulation::stats::Decision::{self, Fail, Pass};
 use simulation::stats::Statistic::{self, Mean, P50, P95};
 
 use profile::*;
-use timings::{Spells, Synthetic, Timings};
+use timings::{Bursts, Synthetic, Timings};
 
 const TEN_SECONDS: Option<Duration> = Some(Duration::from_secs(10));
 /// Each kind of sample, with the statistics that can be asked of it and the spread of its logarithms.
@@ -28,6 +29,11 @@ const KINDS: [(Kind, &[Statistic], f64); 8] = [
     (FIRST_RUN, &[P50], 0.0),
 ];
 
+/// An automatic `max_time` goes on for minutes at the limit, which `comparisons` simulates for fewer kinds.
+fn usual_time(trial: Trial) -> Option<Duration> {
+    Some(Duration::from_secs(if trial.statistic == P95 { 35 } else { 30 }))
+}
+
 fn profiles() -> usize {
     std::env::var("SIMULATED_PROFILES").map_or(500, |profiles| profiles.parse().unwrap())
 }
@@ -39,31 +45,41 @@ fn seeded() -> SmallRng {
 /// Every kind and statistic, with the worst drift and bias that is assumed of it.
 fn every_kind() -> impl Iterator<Item = (Trial, Synthetic)> {
     KINDS.into_iter().flat_map(|(kind, statistics, spread)| {
-        let (correlation, process_spread) = (kind.noise.correlation, kind.noise.process_spread);
+        let (correlation, process_spread) = (kind.correlation, kind.noise.process_spread);
         let timings = Synthetic { spread, correlation, process_spread, ..Synthetic::default() };
         let trial = move |statistic| Trial { kind, statistic, ceiling: 0.0, cases: 1, max_time: TEN_SECONDS };
         statistics.iter().map(move |statistic| (trial(*statistic), timings.clone()))
     })
 }
 
+/// What the trial's limit is on. That of a comparison is on the typical call and on the mean.
+fn limited_figure(trial: Trial, runs: &[f64]) -> f64 {
+    if trial.kind.costs.compares { P50.of(runs).max(Mean.of(runs)) } else { trial.statistic.of(runs) }
+}
+
 /// Over many runs, each from a fresh start.
-fn true_value(timings: &Synthetic, statistic: Statistic) -> f64 {
+fn true_value(timings: &Synthetic, trial: Trial) -> f64 {
     let random = &mut seeded();
     let run = |_| {
         let mut timings = timings.clone();
         timings.start_process(random);
         timings.run(random).own
     };
-    statistic.of(&(0..400_000).map(run).collect::<Vec<_>>())
+    limited_figure(trial, &(0..400_000).map(run).collect::<Vec<_>>())
 }
 
-/// Holds the part of the profiles in which any case gets one of the `wrong` decisions.
+/// Holds the rate of each of the `wrong` decisions. A profile is wrongly red if any case fails, and wrongly green only
+/// if its guilty case passes, which could be any of them.
 fn assert_rare(what: &str, trial: Trial, timings: &impl Timings, profiles: usize, wrong: &[Decision]) {
     let random = &mut seeded();
-    let outcomes: Vec<_> = (0..profiles).map(|_| trial.run(timings, random)).collect();
+    let run = |_| trial.run(timings, random).iter().map(|case| case.decision).collect();
+    let outcomes: Vec<Vec<Decision>> = (0..profiles).map(run).collect();
     for wrong in wrong {
-        let errors = outcomes.iter().filter(|profile| profile.iter().any(|(decision, _)| decision == wrong)).count();
-        assert_rate(what, trial, *wrong, errors as f64 / profiles as f64);
+        let errors = match wrong {
+            Pass => outcomes.iter().flatten().filter(|it| **it == Pass).count() as f64 / trial.cases as f64,
+            _ => outcomes.iter().filter(|profile| profile.contains(wrong)).count() as f64,
+        };
+        assert_rate(what, trial, *wrong, errors / profiles as f64);
     }
 }
 
@@ -77,8 +93,15 @@ fn assert_rate(what: &str, trial: Trial, wrong: Decision, rate: f64) {
 fn assert_rarely_decided_at_the_limit(what: &str, change: impl Fn(Synthetic) -> Synthetic) {
     for (trial, timings) in every_kind() {
         let timings = change(timings);
-        let trial = Trial { ceiling: true_value(&timings, trial.statistic), ..trial };
-        assert_rare(what, trial, &timings, profiles(), &[Pass, Fail]);
+        let trial = Trial { ceiling: true_value(&timings, trial), ..trial };
+        if trial.kind.name == PAIRED_LONG.name && (timings.tail.is_some() || timings.bursts.is_some()) {
+            // Its 20 calls cannot rule out stalls that come by chance in one call of ten, which the manual says.
+            // So a pass is held to the typical call, whose true ratio is 1.
+            assert_rare(what, Trial { ceiling: 1.0, ..trial }, &timings, profiles(), &[Pass]);
+            assert_rare(what, trial, &timings, profiles(), &[Fail]);
+        } else {
+            assert_rare(what, trial, &timings, profiles(), &[Pass, Fail]);
+        }
     }
 }
 
@@ -95,26 +118,26 @@ fn heavy_tails() {
 
 #[test]
 fn length_biased_disturbance() {
-    let rare_and_long = Some(Spells { slow_part: 0.1, length: 1.0, depth: 30.0 });
+    let rare_and_long = Some(Bursts { slow_part: 0.1, length: 1.0, depth: 30.0 });
     assert_rarely_decided_at_the_limit("disturbance", |timings| {
         // A first run is timed once and never left out.
-        Synthetic { spells: rare_and_long, interruptions: if timings.spread > 0.0 { 0.1 } else { 0.0 }, ..timings }
+        Synthetic { bursts: rare_and_long, interruptions: if timings.spread > 0.0 { 0.1 } else { 0.0 }, ..timings }
     });
 }
 
 #[test]
-fn two_state_spells() {
+fn two_state_bursts() {
     for (trial, timings) in every_kind() {
-        // A correlation of 0.95 between runs of 5 ms. A spell of 0.1 s is one long run, or one first run.
+        // A correlation of 0.95 between runs of 5 ms. A burst of 0.1 s is one long run, or one first run.
         let is_one_run = trial.kind.noise.once_per_process || trial.kind.costs.call >= Duration::from_millis(100);
         let length = if is_one_run { 1.0 } else { 20.0 };
-        let with = |slow_part| Synthetic { spells: Some(Spells { slow_part, length, depth: 10.0 }), ..timings.clone() };
-        let trial = Trial { max_time: None, ..trial };
-        if let Some(probability) = trial.statistic.probability() {
+        let with = |slow_part| Synthetic { bursts: Some(Bursts { slow_part, length, depth: 10.0 }), ..timings.clone() };
+        let trial = Trial { max_time: usual_time(trial), ..trial };
+        if let Some(probability) = trial.statistic.probability().filter(|_| !trial.kind.costs.compares) {
             // The limit lies between the states, and the slow one has a little more of the runs than it may, or less.
             for (excess, wrong) in [(1.01, Pass), (0.99, Fail)] {
                 assert_rare(
-                    "spells",
+                    "bursts",
                     Trial { ceiling: 3.2, ..trial },
                     &with(excess * (1.0 - probability)),
                     profiles(),
@@ -122,10 +145,11 @@ fn two_state_spells() {
                 );
             }
         } else {
-            let timings = with(0.1);
+            // A comparison is held to its mean as well, which is the greater of its figures here.
+            let timings = with(if trial.kind.costs.compares { 0.45 } else { 0.1 });
             assert_rare(
-                "spells",
-                Trial { ceiling: true_value(&timings, Mean), ..trial },
+                "bursts",
+                Trial { ceiling: true_value(&timings, trial), ..trial },
                 &timings,
                 profiles(),
                 &[Pass, Fail],
@@ -135,14 +159,14 @@ fn two_state_spells() {
 }
 
 #[test]
-fn long_spells_of_a_short_model() {
+fn long_bursts_of_a_short_model() {
     for (statistic, slow_part) in [(P95, 0.2), (P50, 0.8)] {
-        let spells = Some(Spells { slow_part, length: 80.0, depth: 10.0 });
+        let bursts = Some(Bursts { slow_part, length: 80.0, depth: 10.0 });
         let trial = Trial { kind: ABSOLUTE_SHORT, statistic, ceiling: 5.0, cases: 1, max_time: None };
         assert_rare(
-            "spells of 80 runs",
+            "bursts of 80 runs",
             trial,
-            &Synthetic { spread: 0.05, spells, ..Synthetic::default() },
+            &Synthetic { spread: 0.05, bursts, ..Synthetic::default() },
             profiles(),
             &[Pass],
         );
@@ -150,14 +174,16 @@ fn long_spells_of_a_short_model() {
 }
 
 #[test]
-fn spells_as_long_as_a_verdict_that_was_cut_short_rules_out() {
-    // Each time allows a little over half of the runs that spells of 20 take.
+fn bursts_as_long_as_a_verdict_that_was_cut_short_rules_out() {
+    // Each time allows a little over half of the runs that bursts of 20 take.
     for (kind, statistic, seconds) in [(ABSOLUTE, P95, 8.0), (ABSOLUTE, P50, 1.4), (PAIRED, P50, 1.8)] {
         let trial = Trial { kind, statistic, ceiling: 3.2, cases: 1, max_time: Some(Duration::from_secs_f64(seconds)) };
         for (excess, wrong) in [(1.01, Pass), (0.99, Fail)] {
-            let slow_part = excess * (1.0 - statistic.probability().unwrap());
-            let spells = Some(Spells { slow_part, length: 10.0, depth: 10.0 });
-            let timings = Synthetic { spread: 0.05, spells, ..Synthetic::default() };
+            // A comparison rightly fails by its mean, which reaches the limit before its median does.
+            let by_its_mean = kind.costs.compares && wrong == Fail;
+            let slow_part = excess * if by_its_mean { 2.2 / 9.0 } else { 1.0 - statistic.probability().unwrap() };
+            let bursts = Some(Bursts { slow_part, length: 10.0, depth: 10.0 });
+            let timings = Synthetic { spread: 0.05, bursts, ..Synthetic::default() };
             assert_rare("cut short", trial, &timings, 6 * profiles(), &[wrong]);
         }
     }
@@ -168,7 +194,7 @@ fn many_cases_share_the_risk() {
     for (trial, timings) in
         every_kind().filter(|(trial, _)| [ABSOLUTE.name, PAIRED_PART.name].contains(&trial.kind.name))
     {
-        let trial = Trial { cases: 100, ceiling: true_value(&timings, trial.statistic), ..trial };
+        let trial = Trial { cases: 100, ceiling: true_value(&timings, trial), ..trial };
         assert_rare("100 cases", trial, &timings, (profiles() / 5).max(100), &[Pass, Fail]);
     }
 }
@@ -177,14 +203,13 @@ fn many_cases_share_the_risk() {
 fn clear_cases_are_decided_within_the_default_time() {
     let random = &mut seeded();
     for (trial, timings) in every_kind() {
-        let truth = true_value(&timings, trial.statistic);
+        let truth = true_value(&timings, trial);
         let clear = [(1, 2.0, Pass), (1, 0.5, Fail), (100, 2.0, Pass), (100, 0.5, Fail)];
         // Only the total has a first run.
         for (cases, ratio, right) in clear.into_iter().filter(|it| it.0 == 1 || !trial.kind.noise.once_per_process) {
             let trial = Trial { cases, ceiling: truth * ratio, max_time: None, ..trial };
             let decisions: Vec<_> = (0..200 / cases).flat_map(|_| trial.run(&timings, random)).collect();
-            let rate =
-                decisions.iter().filter(|(decision, _)| *decision == right).count() as f64 / decisions.len() as f64;
+            let rate = decisions.iter().filter(|case| case.decision == right).count() as f64 / decisions.len() as f64;
             let name = format!(
                 "{}, {}, {cases} cases: {right:?} {:.1}%",
                 trial.kind.name,

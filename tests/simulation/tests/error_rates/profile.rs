@@ -15,31 +15,35 @@ pub const CONFIDENCE: f64 = 0.99;
 pub struct Kind {
     pub name: &'static str,
     pub noise: Noise,
+    /// Between the logarithms of successive runs, on the worst machine that it must hold on.
+    pub correlation: f64,
     pub costs: Costs,
 }
 
-const fn costs(process_millis: u64, run_micros: u64, call_micros: u64) -> Costs {
+const fn costs(process_millis: u64, run_micros: u64, call_micros: u64, compares: bool) -> Costs {
     let (run, call) = (Duration::from_micros(run_micros), Duration::from_micros(call_micros));
     let process = Duration::from_millis(process_millis);
-    Costs { process, run, call, runs_scatter: false, pairs_keep_a_layout: false, room: 10_000 }
+    Costs { process, run, call, compares, long_process: 0, cluster: 1.0, room: 10_000 }
 }
 
 /// All but the last two are of a 5 ms model.
-pub const ABSOLUTE: Kind = Kind { name: "absolute", noise: Noise::ABSOLUTE, costs: costs(600, 5_600, 5_000) };
-pub const CALIBRATED: Kind = Kind { name: "calibrated", noise: Noise::CALIBRATED, ..ABSOLUTE };
-pub const SHARE: Kind = Kind { name: "share", noise: Noise::SHARE, ..ABSOLUTE };
-pub const FIRST_RUN: Kind = Kind { name: "first run", noise: Noise::FIRST_RUN, ..ABSOLUTE };
-pub const PAIRED_PART: Kind = Kind {
-    name: "paired part",
-    noise: Noise::PAIRED,
-    costs: Costs { pairs_keep_a_layout: true, ..costs(150, 12_000, 5_000) },
-};
-pub const PAIRED: Kind = Kind { name: "paired", ..PAIRED_PART };
+pub const ABSOLUTE: Kind =
+    Kind { name: "absolute", noise: Noise::ABSOLUTE, correlation: 0.95, costs: costs(600, 5_600, 5_000, false) };
+pub const CALIBRATED: Kind = Kind { name: "calibrated", noise: Noise::CALIBRATED, correlation: 0.8, ..ABSOLUTE };
+pub const SHARE: Kind = Kind { name: "share", noise: Noise::SHARE, correlation: 0.5, ..ABSOLUTE };
+pub const FIRST_RUN: Kind = Kind { name: "first run", noise: Noise::FIRST_RUN, correlation: 0.0, ..ABSOLUTE };
+pub const PAIRED: Kind =
+    Kind { name: "paired", noise: Noise::PAIRED, correlation: 0.0, costs: costs(150, 12_000, 5_000, true) };
+pub const PAIRED_PART: Kind = Kind { name: "paired part", ..PAIRED };
 pub const PAIRED_SLOW_START: Kind =
     Kind { name: "paired, slow to start", costs: Costs { process: Duration::from_secs(2), ..PAIRED.costs }, ..PAIRED };
-pub const PAIRED_LONG: Kind =
-    Kind { name: "paired, 100 ms", noise: Noise::PAIRED_AND_MOVED, costs: costs(500, 220_000, 100_000) };
-pub const ABSOLUTE_SHORT: Kind = Kind { name: "absolute, 0.6 ms", costs: costs(600, 700, 600), ..ABSOLUTE };
+pub const PAIRED_LONG: Kind = Kind {
+    name: "paired, 100 ms",
+    noise: Noise::PAIRED_AND_MOVED,
+    costs: costs(500, 220_000, 100_000, true),
+    ..PAIRED
+};
+pub const ABSOLUTE_SHORT: Kind = Kind { name: "absolute, 0.6 ms", costs: costs(600, 700, 600, false), ..ABSOLUTE };
 
 #[derive(Clone, Copy)]
 pub struct Trial {
@@ -93,7 +97,11 @@ impl<Source: Timings> Sampler for Simulated<'_, Source> {
     }
 
     fn costs(&self) -> Costs {
-        self.kind.costs
+        let Costs { call, compares, .. } = self.kind.costs;
+        Costs {
+            long_process: if compares { paired::long_process(call) } else { aged_process(call) },
+            ..self.kind.costs
+        }
     }
 
     fn spent(&self) -> Spent {
@@ -111,28 +119,61 @@ fn seen(processes: &[Vec<Run>], view: View) -> Vec<Vec<f64>> {
     processes.filter(|runs| !runs.is_empty()).collect()
 }
 
+/// The runs of a comparison are its ratios, against a baseline that always takes 1.
+fn as_pairs(ratios: Vec<f64>) -> paired::Process {
+    let pairs = ratios.iter().map(|ratio| paired::Pair { candidate: *ratio, baseline: 1.0 }).collect();
+    paired::Process { calls: ratios.len(), ratios, pairs }
+}
+
+/// How one case ended.
+pub struct Ending<Source> {
+    pub decision: Decision,
+    pub interval: Interval,
+    pub took: Duration,
+    /// As the run left them.
+    pub timings: Source,
+}
+
 impl Trial {
-    /// Each case's decision, and its timings as the run left them.
-    pub fn run<Source: Timings>(self, timings: &Source, random: &mut SmallRng) -> Vec<(Decision, Source)> {
-        let Self { kind, statistic, ceiling, .. } = self;
-        let once = kind.noise.once_per_process;
-        let spell = if once { 1.0 } else { assumed_spell(statistic, kind.costs.call) };
-        let judge_case = |processes: &[Vec<Run>], terms: Terms| {
-            let check = Check { statistic, ceiling, terms, noise: kind.noise, spell, growth: None };
-            match processes.iter().flatten().any(|run| run.waited > 0.0) {
-                true => Assessment::of_disturbed(ceiling, |view| check.judge(&seen(processes, view))),
-                false => check.judge(&seen(processes, View::Clean)),
+    fn judge(self, processes: &[Vec<Run>], terms: Terms) -> Option<Assessment> {
+        let Self { kind, statistic, ceiling: limit, .. } = self;
+        let assess = |view| {
+            if kind.costs.compares {
+                let calls_for_a_verdict = paired::long_process(kind.costs.call);
+                let comparison = paired::Comparison {
+                    limit,
+                    terms,
+                    assumed_spread: kind.noise.process_spread,
+                    is_sliced: false,
+                    long_process: calls_for_a_verdict.min(processes[0].len()),
+                    calls_for_a_verdict,
+                };
+                return Some(comparison.judge(&seen(processes, view).into_iter().map(as_pairs).collect::<Vec<_>>())?.0);
             }
+            let burst = if kind.noise.once_per_process { 1.0 } else { assumed_burst(statistic, kind.costs.call) };
+            Check { statistic, limit, terms, noise: kind.noise, burst }.judge(&seen(processes, view))
         };
-        let question = Question { statistic: (!once).then_some(statistic), on_total: false, optional: false };
+        match processes.iter().flatten().any(|run| run.waited > 0.0) {
+            true => Assessment::of_disturbed(limit, assess),
+            false => assess(View::Clean),
+        }
+    }
+
+    pub fn run<Source: Timings>(self, timings: &Source, random: &mut SmallRng) -> Vec<Ending<Source>> {
+        let statistic = (!self.kind.noise.once_per_process).then_some(self.statistic);
+        let question = Question { statistic, on_total: false, optional: false, longest_burst: f64::INFINITY };
         let spent = Spent { elapsed: Duration::ZERO, runs: 0, processes: 0 };
-        let mut profile = Simulated { kind, cases: vec![(timings.clone(), Vec::new()); self.cases], spent, random };
-        let design = Design { confidence: CONFIDENCE, stopping: Stopping::WhenDecided, max_time: self.max_time };
+        let cases = vec![(timings.clone(), Vec::new()); self.cases];
+        let mut profile = Simulated { kind: self.kind, cases, spent, random };
+        let design = Design::new(CONFIDENCE, Stopping::WhenDecided, self.max_time);
         let Ok(conclusion) =
-            sample_sequentially(&mut profile, design, &vec![question; self.cases], |profile, terms| {
-                profile.cases.iter().zip(terms).map(|((_, processes), terms)| judge_case(processes, *terms)).collect()
+            sample_sequentially(&mut profile, design, &vec![question; self.cases], |profile, asked| {
+                asked.iter().map(|(index, terms)| self.judge(&profile.cases[*index].1, *terms)).collect()
             });
-        let decisions = conclusion.answers.into_iter().map(|assessment| assessment.unwrap().decision);
-        decisions.zip(profile.cases.into_iter().map(|(timings, _)| timings)).collect()
+        let ending = |(answer, (timings, _)): (Option<Assessment>, _)| {
+            let Assessment { decision, interval, .. } = answer.unwrap();
+            Ending { decision, interval, took: conclusion.took, timings }
+        };
+        conclusion.answers.iter().copied().zip(profile.cases).map(ending).collect()
     }
 }

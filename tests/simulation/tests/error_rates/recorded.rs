@@ -33,7 +33,8 @@ fn absolute() -> impl Iterator<Item = (&'static str, Trial, Trace)> {
     traces.into_iter().flat_map(|(name, trace)| {
         [P50, P95, Mean].map(|statistic| {
             let ceiling = statistic.of(&trace.whole());
-            (name, Trial { kind: ABSOLUTE, statistic, ceiling, cases: 1, max_time: None }, trace.clone())
+            let trial = Trial { kind: ABSOLUTE, statistic, ceiling, cases: 1, max_time: None };
+            (name, Trial { max_time: usual_time(trial), ..trial }, trace.clone())
         })
     })
 }
@@ -46,7 +47,8 @@ fn with_each_process_from_another_moment() {
         assert_rare(&format!("{name} trace, scattered"), trial, &trace, profiles, &[Pass, Fail]);
     }
     let pairs = Trace::new(PAIRS, |row| (row[0], undisturbed(row[1] / row[2])));
-    let trial = Trial { kind: PAIRED, statistic: P50, ceiling: P50.of(&pairs.whole()), cases: 1, max_time: None };
+    let trial = Trial { kind: PAIRED, statistic: P50, ceiling: 0.0, cases: 1, max_time: None };
+    let trial = Trial { ceiling: limited_figure(trial, &pairs.whole()), max_time: usual_time(trial), ..trial };
     assert_rare("paired trace", trial, &pairs, profiles(), &[Pass, Fail]);
 }
 
@@ -57,8 +59,9 @@ fn in_order_against_the_stretch_that_was_seen() {
         trace.gap = Some(RUNS_IN_A_START);
         let outcomes: Vec<_> = (0..profiles()).flat_map(|_| trial.run(&trace, random)).collect();
         for wrong in [Pass, Fail] {
-            let is_wrong = |(decision, trace): &&(Decision, Trace)| {
-                *decision == wrong && (trial.statistic.of(&trace.spanned()) > trial.ceiling) == (wrong == Pass)
+            let is_wrong = |case: &&Ending<Trace>| {
+                case.decision == wrong
+                    && (trial.statistic.of(&case.timings.spanned()) > trial.ceiling) == (wrong == Pass)
             };
             let rate = outcomes.iter().filter(is_wrong).count() as f64 / outcomes.len() as f64;
             assert_rate(&format!("{name} trace, in order"), trial, wrong, rate);

@@ -27,7 +27,7 @@ fn normal(random: &mut SmallRng) -> f64 {
 
 /// A two-state chain, which goes on from one process into the next.
 #[derive(Clone, Copy)]
-pub struct Spells {
+pub struct Bursts {
     pub slow_part: f64,
     /// 1 / (1 − the correlation of successive states). At 1, slow runs are independent.
     pub length: f64,
@@ -40,7 +40,7 @@ pub struct Synthetic {
     pub spread: f64,
     pub correlation: f64,
     pub process_spread: f64,
-    pub spells: Option<Spells>,
+    pub bursts: Option<Bursts>,
     /// The exponent of a Pareto factor on one run in ten.
     pub tail: Option<f64>,
     /// The interruptions in a run of length 1, of which a longer run meets more.
@@ -65,10 +65,10 @@ impl Timings for Synthetic {
         let level = self.state.level.map_or(shock, |level| rho * level + (1.0 - rho * rho).sqrt() * shock);
         self.state.level = Some(level);
         let mut own = (self.spread * level + self.state.bias).exp();
-        if let Some(spells) = self.spells {
-            let kept = self.state.is_slow.filter(|_| !random.gen_bool(1.0 / spells.length));
-            let is_slow = *self.state.is_slow.insert(kept.unwrap_or_else(|| random.gen_bool(spells.slow_part)));
-            own *= if is_slow { spells.depth } else { 1.0 };
+        if let Some(bursts) = self.bursts {
+            let kept = self.state.is_slow.filter(|_| !random.gen_bool(1.0 / bursts.length));
+            let is_slow = *self.state.is_slow.insert(kept.unwrap_or_else(|| random.gen_bool(bursts.slow_part)));
+            own *= if is_slow { bursts.depth } else { 1.0 };
         }
         if let Some(exponent) = self.tail.filter(|_| random.gen_bool(0.1)) {
             own *= 3.0 * random.r#gen::<f64>().powf(-1.0 / exponent);

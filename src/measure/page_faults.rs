@@ -1,0 +1,93 @@
+//! Which heap a comparison runs on, under `allocator = "auto"`: "Page faults" in docs/method.md.
+//!
+//! malloc gives large temporaries back to the system, and the next call pays page faults for them. Whether it does can
+//! hang on where one small block lies, so two copies of one model differ by tens of percent from process to process.
+//! Each process therefore warms up on the system's heap and counts its faults. It then keeps its freed memory for the
+//! pairs, except for the blocks that every program maps afresh. If one side has paid more for faults in most processes,
+//! a verdict that this could overturn waits. Once the difference is proven, only pairs on the system's heap count.
+
+use super::readings::{Iteration, WarmedUp};
+use super::samples::ProcessSamples;
+use super::{Role, Samples};
+use crate::profile::Allocator;
+use crate::quantity::{Fraction, Nanos, Ratio};
+use crate::stats::median;
+
+/// About what one fault takes in a virtual machine. It is only held against the next figure, and no time is made of it.
+const ONE_FAULT: Nanos = Nanos::micros(2.0);
+/// A side pays more if its further faults take this part of a run.
+const NOTICEABLE: Fraction = Fraction(0.005);
+/// Between equal sides, one pays more in at most half of the processes. Wald's sequential test holds that against this
+/// part, and the sides differ once its likelihood ratio has reached the second.
+const IF_THEY_DIFFER: f64 = 0.85;
+const PROOF: f64 = 1000.0;
+/// A run that spends this part of its time on faults makes one process's figure a matter of luck.
+const MUCH: Fraction = Fraction(0.05);
+
+/// The part of its last warm-up run that went on page faults.
+fn paid(side: &WarmedUp) -> Option<f64> {
+    Some((ONE_FAULT * Ratio(side.page_faults? as f64) / side.typical?).0)
+}
+
+/// What the model paid beyond the baseline. `None` for a process that had no baseline or no warm-up.
+fn excess(process: &ProcessSamples) -> Option<f64> {
+    let [model, baseline] = &process.warmed_up[..] else { return None };
+    let faults = model.page_faults? as f64 - baseline.page_faults? as f64;
+    Some((ONE_FAULT * Ratio(faults) / baseline.typical?).0)
+}
+
+impl Samples {
+    /// After each process, the likelihood ratio for `role` paying more than the other side.
+    fn evidence_against(&self, role: Role) -> impl Iterator<Item = f64> {
+        let sign = if role == Role::Model { 1.0 } else { -1.0 };
+        self.processes.iter().filter_map(excess).scan(1.0, move |ratio, excess| {
+            *ratio *= if sign * excess > NOTICEABLE.0 { IF_THEY_DIFFER } else { 1.0 - IF_THEY_DIFFER } / 0.5;
+            Some(*ratio)
+        })
+    }
+
+    /// Whether pairs are made with their freed memory kept, and are the ones that count.
+    pub fn counts_kept_heaps(&self) -> bool {
+        let is_proven = |role| self.evidence_against(role).any(|ratio| ratio >= PROOF);
+        let has_counted = self.processes.iter().any(|process| excess(process).is_some());
+        self.allocator == Allocator::Auto && has_counted && !is_proven(Role::Model) && !is_proven(Role::Baseline)
+    }
+
+    /// Whether a process's pairs have their freed memory kept, by this rule or by the profile's `allocator`.
+    pub fn frees_nothing(&self, process: &ProcessSamples) -> bool {
+        process.keeps_heap || self.allocator == Allocator::Steady
+    }
+
+    /// The side that seems to pay more for page faults, while the pairs leave those out.
+    pub fn untimed_faults(&self) -> Option<Role> {
+        let seems_to = |role: &Role| self.evidence_against(*role).last().is_some_and(|ratio| ratio > 1.0);
+        [Role::Model, Role::Baseline].into_iter().find(seems_to).filter(|_| self.counts_kept_heaps())
+    }
+
+    /// Runs that are only for the report must be like the pairs that they give a scale to. Returns whether the latest
+    /// process is the one to take them in.
+    pub(super) fn discard_own_runs_on_another_heap(&mut self) -> bool {
+        let keeps_heap = self.processes.last().is_some_and(|process| process.keeps_heap);
+        for process in self.processes.iter_mut().filter(|process| process.keeps_heap != keeps_heap) {
+            process.iterations.retain(Iteration::is_paired);
+        }
+        self.iterations().all(Iteration::is_paired)
+    }
+
+    /// The median faults in a run of the baseline and of the model, once they are a proven difference between the two.
+    pub fn differing_faults(&self) -> Option<[u64; 2]> {
+        let median = |role: Role| {
+            let faults = self.processes.iter().filter_map(|it| it.warmed_up.get(role as usize)?.page_faults);
+            Some(faults.map(|it| it as f64).collect::<Vec<_>>())
+                .filter(|it| !it.is_empty())
+                .map(|it| median(&it) as u64)
+        };
+        (self.allocator == Allocator::Auto && !self.counts_kept_heaps())
+            .then(|| Some([median(Role::Baseline)?, median(Role::Model)?]))?
+    }
+
+    /// Whether page faults were much of a run, on either side, in any process.
+    pub fn pays_for_faults(&self) -> bool {
+        self.processes.iter().flat_map(|process| &process.warmed_up).filter_map(paid).any(|part| part > MUCH.0)
+    }
+}
