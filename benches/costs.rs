@@ -1,6 +1,6 @@
 //! What a whole run costs in time and memory, and how that grows. Needs `scripts/zoo`.
 //!
-//! `cargo bench --bench costs -- [verdicts] [tenfold] [memory] [scale]`
+//! `cargo bench --bench costs -- [verdicts] [tenfold] [memory] [scale] [no-doubt]`
 
 mod support;
 
@@ -111,9 +111,9 @@ fn memory() {
     let undecidable = skip_mlp("mlp", "baseline = { profile = 'base' }\ntotal.slowdown = '0.001%'");
     let project = Project::new(&(undecidable + &skip_mlp("base", "seed = 1")));
     let (took, harness, worker) = watch(project.command(&["mlp::"]));
-    let runs = project.report().profiles[0].samples;
+    let runs = project.report().profiles.remove(0).baseline.and_then(|it| it.pairs).unwrap_or(0);
     println!(
-        "a microsecond model, {runs} runs in {took:.0?}: harness idle + {:.0} MB, worker idle + {:.0} MB",
+        "a microsecond model, {runs} pairs in {took:.0?}: harness idle + {:.0} MB, worker idle + {:.0} MB",
         harness - idle,
         worker - idle
     );
@@ -167,10 +167,26 @@ fn scale() {
     growth("20 to 200 profiles", &many(20), &many(200));
 }
 
+/// Where the verdict is plain from the start, all of the time is the harness's own.
+fn no_doubt() {
+    let limits = "total.latency = { p50 = '1s', p95 = '5s' }";
+    let outcome = Project::new(&profile("chain", &zoo("gate/chain_2000.onnx"), limits)).run(&[]);
+    println!("2,000 nodes under distant limits: green {}, {:.1?}", outcome.green, outcome.took);
+    let points = format!("input_shape = ['batch', 5]\nsweep.batch = {:?}\ntotal.macs = '1G'", Vec::from_iter(1..=200));
+    let outcome = Project::new(&profile("mlp", &root().join("models/skip_mlp.scripted.pt"), &points)).run(&[]);
+    println!("a sweep point with only counts: green {}, {:.0?} each", outcome.green, outcome.took / 200);
+}
+
 fn main() {
     support::act_as_harness_if_asked();
     let wanted = support::parameters();
-    for (name, part) in [("verdicts", verdicts as fn()), ("tenfold", tenfold), ("memory", memory), ("scale", scale)] {
+    for (name, part) in [
+        ("verdicts", verdicts as fn()),
+        ("tenfold", tenfold),
+        ("memory", memory),
+        ("scale", scale),
+        ("no-doubt", no_doubt),
+    ] {
         if wanted.is_empty() || wanted.iter().any(|wanted| wanted == name) {
             part();
         }

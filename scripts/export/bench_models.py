@@ -35,7 +35,6 @@ def deep(layers: int) -> Example:
 def main() -> None:
     for name, example in {
         "ladder": ladder(5, 5),
-        "ladder_doubled": ladder(10, 10),
         "ladder_one_layer_tenfold": ladder(5, 50),
     }.items():
         shrink(save(example, "scripted", ROOT / "benches" / "models" / name))

@@ -6,6 +6,7 @@ import copy
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+import onnx
 import torch
 from saving import Example, save
 from torch import Tensor, nn
@@ -94,8 +95,22 @@ def write_stalling_models(folder: Path) -> None:
             save(Example(Stalling(products, extra, period)), "scripted", stem)
 
 
+def write_chain_of_nodes(folder: Path) -> None:
+    """An ONNX graph of 2,000 tiny kernels, each of which costs its profiler more than its run."""
+    helper, real = onnx.helper, onnx.TensorProto.FLOAT
+    nodes = [
+        helper.make_node(("Sin", "Tanh")[at % 2], [f"x{at}"], [f"x{at + 1}"], f"/step.{at}/op")
+        for at in range(2000)
+    ]
+    first, last = (helper.make_tensor_value_info(name, real, [1, 16]) for name in ("x0", "x2000"))
+    graph = helper.make_graph(nodes, "chain", [first], [last])
+    model = helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", 18)])
+    onnx.save(model, folder / "chain_2000.onnx")
+
+
 def write(folder: Path, full_size: Mapping[str, Callable[[], Example]]) -> None:
     write_stalling_models(folder)
+    write_chain_of_nodes(folder)
     for name, build in {**full_size, "fifty_layers": fifty_layers}.items():
         example = build()
         save(example, "exported", folder / f"{name}_base")

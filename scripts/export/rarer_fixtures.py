@@ -1,4 +1,4 @@
-"""Test models with rarer operators, and models that ask for more memory than any machine has."""
+"""Test models with rarer operators, with a cache of results, or that ask for too much memory."""
 
 from __future__ import annotations
 
@@ -42,6 +42,39 @@ class Greedy(nn.Module):
         return x.new_zeros([x.shape[0], 1 << 50])
 
 
+class Remembering(nn.Module):
+    """Keeps its last input and result, and does its 4,096 MACs only for another input."""
+
+    def __init__(self, example: Tensor) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.randn(32, 32))
+        self.last_input = nn.Buffer(example.clone())
+        self.last_result = nn.Buffer(torch.zeros(4, 32))
+
+    def forward(self, x: Tensor) -> Tensor:
+        result: Tensor = torch.cond(
+            (x == self.last_input).all(),
+            lambda x, kept: kept.clone(),
+            lambda x, kept: x.float() @ self.weight,
+            (x, self.last_result),
+        )
+        self.last_input.copy_(x)
+        self.last_result.copy_(result.detach())
+        return result
+
+
+def write_remembering(fixtures: Path) -> None:
+    """Each is saved with the result for its own example input already kept."""
+    torch.manual_seed(0)
+    inputs = {
+        "signal": torch.randn(4, 32),
+        "tokens": torch.randint(100, (4, 32)),
+        "zeros": torch.zeros(4, 32),
+    }
+    for name, x in inputs.items():
+        shrink(save(Example(Remembering(x), (x,)), "exported", fixtures / f"remembers_{name}"))
+
+
 def main(fixtures: Path) -> None:
     torch.manual_seed(0)
     tokens = (torch.randn(1, 5, 16),)
@@ -60,3 +93,4 @@ def main(fixtures: Path) -> None:
     file = save(mixture, "exported", stem)
     write_reference(mixture, stem, [file])
     shrink(file)
+    write_remembering(fixtures)

@@ -51,7 +51,7 @@ pub fn compare(comparison: &Comparison, about: &About, cases: &[Case], confidenc
         processes: Some(processes.len()),
         sliced: measured.samples.any_sliced(),
         is_mean: measured.samples.basis.is_stream,
-        calls_in_a_row: measured.samples.calls_in_a_row(),
+        rarest_stall: measured.samples.rarest_stall(),
         added_layers: names(&changes.added_layers),
         removed_layers: names(&changes.removed_layers),
         ranking: changes.ranking().take(CULPRITS_KEPT).map(|culprit| culprit.for_the_report()).collect(),

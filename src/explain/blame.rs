@@ -80,7 +80,7 @@ impl Wording<'_> {
     pub(super) fn describe_stalls(&self, message: &mut Message, judgement: &Judgement) {
         let samples = &self.measured.samples;
         if self.verdict == Verdict::Pass {
-            let calls = samples.calls_in_a_row().filter(|_| *self.budget.subject == Subject::Total);
+            let calls = samples.rarest_stall().filter(|_| *self.budget.subject == Subject::Total);
             let ruled_out = calls.map(|calls| format!("a stall that comes every {} or sooner", plural(calls, "call")));
             message.line("rules out", ruled_out.unwrap_or_default());
         } else if let Some(typical) = samples.typical_ratio(self.budget.subject).filter(|_| judgement.basis.is_stream) {

@@ -23,8 +23,15 @@ impl Wording<'_> {
             Metric::Slowdown => (NEAR_A_SLOWDOWN * (limit - 1.0).abs()).max(NEAR_ANY_SLOWDOWN),
             _ => NEAR_A_TIME * limit,
         };
-        let is_close = matches!(judgement.assessment.decision, Decision::NeedsProcesses | Decision::NeedsLongProcess);
-        is_close && (limit - near..=limit).contains(&lower) && (limit..=limit + near).contains(&upper)
+        let is_close = matches!(
+            judgement.assessment.decision,
+            Decision::NeedsProcesses | Decision::NeedsLongProcess | Decision::NeedsWholeRuns
+        );
+        let may_be_unchanged = self.budget.metric == Metric::Slowdown && (lower..=upper).contains(&1.0);
+        is_close
+            && !may_be_unchanged
+            && (limit - near..=limit).contains(&lower)
+            && (limit..=limit + near).contains(&upper)
     }
 
     pub(super) fn undecided_headline(&self, judgement: &Judgement) -> String {
@@ -59,6 +66,12 @@ impl Wording<'_> {
                 `threads` or callers, or a quieter machine"
             }
             _ if is_left_open => "it looks harmless, so it does not keep the sampling going",
+            Decision::NeedsPageFaults => {
+                return format!(
+                    "one side seems to pay more for page faults, and {allowance} was not enough to tell; raise it, or \
+                    set `allocator = \"system\"`"
+                );
+            }
             Decision::NeedsLongProcess if assessment.processes == 1 => "a fresh process did not confirm it",
             Decision::NeedsLongProcess => {
                 return format!(
@@ -66,9 +79,9 @@ impl Wording<'_> {
                     enough to settle that; raise it"
                 );
             }
-            _ if !ran_out_of_time && settings.samples.is_none() => {
+            _ if !ran_out_of_time && settings.samples.is_none() && settings.max_time.is_none() => {
                 return format!(
-                    "after {}, five minutes would not have been enough either; use a quieter machine, set a longer \
+                    "after {}, a decision was out of reach of the automatic `max_time`; use a quieter machine, set a longer \
                     `max_time`, or give the budget more headroom",
                     Nanos::from(took)
                 );

@@ -45,6 +45,14 @@ pub fn look_for_slow_runs(measurement: &mut Measurement, failed: &[(Budget, &Out
     }
 }
 
+/// The same for a slowdown that comes from stalls.
+pub fn look_for_stalls(measurement: &mut Measurement, failed: &[(Budget, &Outcome)]) {
+    if measurement.measured.samples.basis.is_stream && failed.iter().any(|(it, _)| it.metric == Metric::Slowdown) {
+        // Without these runs, the message says that no layer stands out.
+        let _ = measurement.pair_layers(LONGEST_SEARCH);
+    }
+}
+
 /// Whether a baseline could say which layers added to a failed budget, and if so whether that takes timing.
 pub fn needs_a_baseline(failed: &[(Budget, &Outcome)], measured: &Measured) -> Option<bool> {
     let is_ranked = |(budget, outcome): &&(Budget, &Outcome)| match outcome {

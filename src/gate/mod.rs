@@ -162,6 +162,7 @@ impl<'a> Gate<'a> {
         let outcomes = outcomes(&mut measurement, spec, &selected, &standing);
         let failed = inquiry::failed(&selected, &outcomes);
         inquiry::look_for_slow_runs(&mut measurement, &failed, self.finder.launcher.now() - began);
+        inquiry::look_for_stalls(&mut measurement, &failed);
         let measured = &measurement.end();
         let brief = inquiry::needs_a_baseline(&failed, measured).and_then(|timed| {
             if !was_sought {

@@ -1,11 +1,11 @@
 //! Holds one `slowdown` budget to the pairs.
 
 use super::timed::Judgement;
-use crate::measure::{Measured, Role, Samples, Trends, View};
+use crate::measure::{Measured, Samples, Trends, View};
 use crate::profile::{Metric, ProfileSpec, Subject};
 use crate::quantity::{Fraction, Quantity, Ratio};
 use crate::stats::paired::{Basis, Comparison, Process};
-use crate::stats::{Assessment, Decision, Noise, Terms};
+use crate::stats::{Assessment, Decision, Interval, Noise, Terms};
 
 pub struct SlowdownJudge<'a> {
     samples: &'a Samples,
@@ -16,6 +16,7 @@ pub struct SlowdownJudge<'a> {
     /// The calls of the first process, which are fewer than those of a long one if time cut it short.
     first_process: usize,
     growth: Option<f64>,
+    untimed_faults: Fraction,
     min_effect: Fraction,
 }
 
@@ -33,6 +34,7 @@ impl<'a> SlowdownJudge<'a> {
             of_part,
             first_process: samples.processes.iter().map(|it| it.paired_calls()).find(|calls| *calls > 0).unwrap_or(0),
             growth: Trends::of(measured).growth_of(Metric::Slowdown),
+            untimed_faults: samples.untimed_faults().unwrap_or(Fraction(0.0)),
             min_effect: spec.settings.min_effect,
         }
     }
@@ -44,13 +46,17 @@ impl<'a> SlowdownJudge<'a> {
         let has_min_effect = *subject != Subject::Total && limit.0 > 0.0;
         let terms = Terms { risk_of_passing: terms.risk_of_passing / if has_min_effect { 2.0 } else { 1.0 }, ..terms };
         let noise = if *subject == Subject::Total { self.of_total } else { self.of_part };
-        let (mut assessment, basis) = self.assess(pairs, limit, noise.process_spread, terms)?;
+        let (assessment, basis) = self.assess(pairs, limit, noise.process_spread, terms)?;
+        let is_plain =
+            *subject == Subject::Total || (assessment.decision == Decision::Pass && self.untimed_faults.0 <= 0.0);
+        let share = if is_plain { 1.0 } else { self.samples.paired_share(subject)?.0 };
+        let mut assessment = self.unless_faults_are_untimed(assessment, share);
         let mut negligible = false;
         if has_min_effect && assessment.decision != Decision::Pass {
             // A part's bias reaches the total in proportion to its share.
-            let spread = noise.process_spread * self.samples.paired_share(subject)?.0;
-            let (effect, _) =
-                self.assess(|view| self.samples.effects(subject, view), self.min_effect, spread, terms)?;
+            let effects = |view| self.samples.effects(subject, view);
+            let (effect, _) = self.assess(effects, self.min_effect, noise.process_spread * share, terms)?;
+            let effect = self.unless_faults_are_untimed(effect, 1.0);
             negligible = effect.decision == Decision::Pass;
             // It passes by either, and fails only by both.
             let is_nearer_to_passing = matches!(effect.decision, Decision::NeedsRuns | Decision::Rising);
@@ -61,6 +67,10 @@ impl<'a> SlowdownJudge<'a> {
             }
             assessment.is_beyond &= effect.is_beyond;
             assessment.is_always_beyond &= effect.is_always_beyond;
+        }
+        // Whole runs are far noisier, so only the total may ask for them.
+        if *subject != Subject::Total && assessment.decision == Decision::NeedsWholeRuns {
+            assessment.decision = Decision::NeedsProcesses;
         }
         let increase = |ratio: Ratio| Quantity::Fraction(ratio.increase());
         Some(Judgement { negligible, basis, ..Judgement::new(assessment, Quantity::Fraction(limit), increase) })
@@ -96,20 +106,18 @@ impl<'a> SlowdownJudge<'a> {
             cut_short_to: Some(self.first_process as f64 / self.samples.long_process as f64).filter(|part| *part < 1.0),
             ..assessment.with_growth(self.growth, terms.is_last)
         };
-        Some((self.unless_faults_are_untimed(assessment), basis))
+        Some((assessment, basis))
     }
 
-    /// Pairs that kept their heaps leave out page faults that only one side pays. So they give only the verdict that
-    /// those faults would strengthen.
-    fn unless_faults_are_untimed(&self, assessment: Assessment) -> Assessment {
-        let Some(payer) = self.samples.untimed_faults() else {
-            return assessment;
+    /// Pairs that kept their heaps leave out page faults that only one side pays, so a verdict that those could overturn
+    /// waits. `share` is the part of the total that the figure is of, since all of the faults may fall in that.
+    fn unless_faults_are_untimed(&self, assessment: Assessment, share: f64) -> Assessment {
+        let (added, Interval { lower, upper, .. }) = (self.untimed_faults.0 / share, assessment.interval);
+        let is_in_doubt = match assessment.decision {
+            Decision::Pass => upper + added > assessment.limit,
+            Decision::Fail => lower + added <= assessment.limit,
+            _ => false,
         };
-        let in_doubt = if payer == Role::Model { Decision::Pass } else { Decision::Fail };
-        if assessment.decision == in_doubt {
-            Assessment { decision: Decision::NeedsProcesses, ..assessment }
-        } else {
-            assessment
-        }
+        Assessment { decision: if is_in_doubt { Decision::NeedsPageFaults } else { assessment.decision }, ..assessment }
     }
 }

@@ -11,13 +11,13 @@ use super::samples::ProcessSamples;
 use super::{Role, Samples};
 use crate::profile::Allocator;
 use crate::quantity::{Fraction, Nanos, Ratio};
-use crate::stats::median;
+use crate::stats::{Statistic, median};
 
-/// About what one fault takes in a virtual machine. It is only held against the next figure, and no time is made of it.
+/// About what one fault takes in a virtual machine. It only says when to time the faults, and no figure is made of it.
 const ONE_FAULT: Nanos = Nanos::micros(2.0);
 /// A side pays more if its further faults take this part of a run.
 const NOTICEABLE: Fraction = Fraction(0.005);
-/// Between equal sides, one pays more in at most half of the processes. Wald's sequential test holds that against this
+/// Where equal sides differ, each pays more in half of the processes. Wald's sequential test holds that against this
 /// part, and the sides differ once its likelihood ratio has reached the second.
 const IF_THEY_DIFFER: f64 = 0.85;
 const PROOF: f64 = 1000.0;
@@ -37,13 +37,16 @@ fn excess(process: &ProcessSamples) -> Option<f64> {
 }
 
 impl Samples {
-    /// After each process, the likelihood ratio for `role` paying more than the other side.
+    /// After each process in which the sides differ, the likelihood ratio for `role` paying more than the other side.
     fn evidence_against(&self, role: Role) -> impl Iterator<Item = f64> {
         let sign = if role == Role::Model { 1.0 } else { -1.0 };
-        self.processes.iter().filter_map(excess).scan(1.0, move |ratio, excess| {
-            *ratio *= if sign * excess > NOTICEABLE.0 { IF_THEY_DIFFER } else { 1.0 - IF_THEY_DIFFER } / 0.5;
-            Some(*ratio)
-        })
+        self.processes.iter().filter_map(excess).filter(|excess| excess.abs() > NOTICEABLE.0).scan(
+            1.0,
+            move |ratio, excess| {
+                *ratio *= if sign * excess > 0.0 { IF_THEY_DIFFER } else { 1.0 - IF_THEY_DIFFER } / 0.5;
+                Some(*ratio)
+            },
+        )
     }
 
     /// Whether pairs are made with their freed memory kept, and are the ones that count.
@@ -58,10 +61,11 @@ impl Samples {
         process.keeps_heap || self.allocator == Allocator::Steady
     }
 
-    /// The side that seems to pay more for page faults, while the pairs leave those out.
-    pub fn untimed_faults(&self) -> Option<Role> {
-        let seems_to = |role: &Role| self.evidence_against(*role).last().is_some_and(|ratio| ratio > 1.0);
-        [Role::Model, Role::Baseline].into_iter().find(seems_to).filter(|_| self.counts_kept_heaps())
+    /// If one side seems to pay more for page faults than the pairs show: about what that would add to the model's time.
+    pub fn untimed_faults(&self) -> Option<Fraction> {
+        let seems_to = |role: Role| self.evidence_against(role).last().is_some_and(|ratio| ratio > 1.0);
+        let is_in_doubt = self.counts_kept_heaps() && (seems_to(Role::Model) || seems_to(Role::Baseline));
+        is_in_doubt.then(|| Fraction(Statistic::Mean.of(&self.processes.iter().filter_map(excess).collect::<Vec<_>>())))
     }
 
     /// Runs that are only for the report must be like the pairs that they give a scale to. Returns whether the latest

@@ -71,6 +71,10 @@ fn level(pairs: impl Iterator<Item = Pair>) -> Option<(f64, f64)> {
 }
 
 impl ProcessSamples {
+    fn is_sliced(&self) -> bool {
+        self.iterations.iter().any(|iteration| iteration.sliced)
+    }
+
     /// The model's, in every lane. They follow one another with no other work of its in between.
     pub fn paired_calls(&self) -> usize {
         self.iterations.iter().filter(|it| it.is_paired()).map(|it| it.sides[0].iter().count()).sum()
@@ -86,10 +90,12 @@ impl Samples {
         }
     }
 
-    /// Those with pairs on the heap that comparisons now count. Until there is one, it is any with pairs.
+    /// Those whose pairs were made as the comparison now needs. Until there is one, it is any with pairs.
     pub fn compared(&self) -> Vec<&ProcessSamples> {
         let paired = || self.processes.iter().filter(|it| it.iterations.iter().any(Iteration::is_paired));
-        let counted = paired().filter(|it| it.keeps_heap == self.counts_kept_heaps()).collect_vec();
+        let keeps_heap = self.counts_kept_heaps();
+        let counted = paired().filter(|it| it.keeps_heap == keeps_heap && !(self.needs_whole_runs && it.is_sliced()));
+        let counted = counted.collect_vec();
         if counted.is_empty() { paired().collect() } else { counted }
     }
 
@@ -134,7 +140,10 @@ impl Samples {
         // brought to the level of the plain ones, which takes the cost of their probes off.
         let plain = level(evidence.iter().flat_map(|it| &it.pairs).copied()).filter(|_| *subject == Subject::Total);
         for lane in [Probe::Layers, Probe::Operators].into_iter().filter(|_| plain.is_some()) {
-            let probed = in_lane(lane).map(|blocks| blocks.iter().map(Block::mean).collect_vec()).collect_vec();
+            let means = |(blocks, process): (Vec<Block>, &Process)| {
+                blocks.iter().filter(|_| !process.ratios.is_empty()).map(Block::mean).collect_vec()
+            };
+            let probed = in_lane(lane).zip(&evidence).map(means).collect_vec();
             let Some((plain, own)) = plain.zip(level(probed.iter().flatten().copied())) else { continue };
             let (of_time, of_ratio) = (plain.0 / own.0, plain.1 / own.1);
             let levelled =
@@ -193,9 +202,18 @@ impl Samples {
         (!processes.is_empty()).then(|| Ratio(Figure::typical(&processes.iter().collect_vec()).estimate))
     }
 
-    /// The most paired calls that one process made.
-    pub fn calls_in_a_row(&self) -> Option<usize> {
-        self.compared().into_iter().map(ProcessSamples::paired_calls).max()
+    /// The most calls from one regular stall to the next at which the longest process would have timed one.
+    pub fn rarest_stall(&self) -> Option<usize> {
+        let calls = self.compared().into_iter().map(ProcessSamples::paired_calls).max()?;
+        let is_short =
+            self.processes[0].warmed_up.iter().filter_map(|side| side.typical).any(|run| run < CACHE_SENSITIVE);
+        // Whole runs have untimed ones between them: a few by chance, or most of them for a short model.
+        let stalls_to_time_one = match (self.any_sliced(), is_short) {
+            (true, _) => 1,
+            (false, false) => 2,
+            (false, true) => 5,
+        };
+        Some(calls / stalls_to_time_one).filter(|calls| *calls > 1)
     }
 
     /// The baseline's time, on the scale of the model's whole runs, and the model's over it.
@@ -245,7 +263,7 @@ impl Samples {
     }
 
     pub fn any_sliced(&self) -> bool {
-        self.iterations().any(|iteration| iteration.sliced)
+        self.compared().into_iter().any(ProcessSamples::is_sliced)
     }
 
     /// Whether both sides are long enough to slice, and their CPU clocks tell all of their time.
@@ -253,6 +271,8 @@ impl Samples {
         let suits = |side: &WarmedUp| side.solitary && side.typical.is_some_and(|run| run >= CACHE_SENSITIVE);
         let sliced = || self.iterations().filter(|it| it.sliced).flat_map(|it| &it.sides).flat_map(|it| it.iter());
         let strays = sliced().filter(|run| !run.solitary).count();
-        self.processes[0].warmed_up.iter().all(suits) && strays * SLICED_RUNS_FOR_A_STRAY <= sliced().count()
+        !self.needs_whole_runs
+            && self.processes[0].warmed_up.iter().all(suits)
+            && strays * SLICED_RUNS_FOR_A_STRAY <= sliced().count()
     }
 }

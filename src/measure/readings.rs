@@ -46,7 +46,7 @@ pub struct WarmedUp {
     pub pace: Option<Duration>,
     /// The same if each input came as often as any other.
     pub pace_of_inputs: Option<Duration>,
-    /// In the last plain run, unless that was the first of all.
+    /// In the last plain run, unless `warmup` allows too few for the heap to settle.
     pub page_faults: Option<u64>,
 }
 

@@ -52,6 +52,8 @@ pub struct Samples {
     pub allocator: Allocator,
     /// The calls that make a process long enough to show stalls.
     pub long_process: usize,
+    /// Whether the slowdown is too close to its limit for slices to tell.
+    pub needs_whole_runs: bool,
     /// What the figures of the comparison are shown from.
     pub basis: Basis,
     pub load: Option<Load>,

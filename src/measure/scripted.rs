@@ -29,6 +29,8 @@ pub struct When {
     pub cue: Cue,
     /// Whether its worker keeps the memory that it frees.
     pub keeps_heap: bool,
+    pub is_sliced: bool,
+    pub elapsed: Duration,
 }
 
 /// One run, in milliseconds.
@@ -71,6 +73,7 @@ pub struct ScriptedMachine {
     /// The plain runs of the model, and of the baseline.
     pub plain_runs: [Cell<usize>; 2],
     pub first_runs: Cell<usize>,
+    pub sliced_runs: Cell<usize>,
     pub stopped_when_idle: Cell<usize>,
 }
 
@@ -81,6 +84,7 @@ struct ScriptedWorker<'a> {
     baseline: bool,
     calls: usize,
     keeps_heap: bool,
+    is_sliced: bool,
     time_first_run: bool,
     last_run: Timing,
 }
@@ -101,6 +105,7 @@ impl ScriptedMachine {
             runs: RefCell::default(),
             plain_runs: Default::default(),
             first_runs: Cell::new(0),
+            sliced_runs: Cell::new(0),
             stopped_when_idle: Cell::new(0),
         }
     }
@@ -130,6 +135,7 @@ impl Launcher for ScriptedMachine {
             baseline,
             calls,
             keeps_heap: false,
+            is_sliced: false,
             time_first_run,
             last_run,
         }))
@@ -158,18 +164,23 @@ impl ScriptedWorker<'_> {
             baseline: self.baseline,
             cue: Cue { variant, step: 0 },
             keeps_heap: false,
+            is_sliced: false,
+            elapsed: Duration::ZERO,
         })
         .layers
     }
 
     fn timing(&self, run: usize, cue: Cue, factor: f64) -> Timing {
+        let (process, call, baseline, keeps_heap) = (self.process, self.calls, self.baseline, self.keeps_heap);
         let when = When {
-            process: self.process,
+            process,
             run,
-            call: self.calls,
-            baseline: self.baseline,
+            call,
+            baseline,
             cue,
-            keeps_heap: self.keeps_heap,
+            keeps_heap,
+            is_sliced: self.is_sliced,
+            elapsed: self.machine.now(),
         };
         let scripted = (self.machine.timing)(when);
         let mut tree = tree();
@@ -200,6 +211,8 @@ impl Runner for ScriptedWorker<'_> {
     fn start_run(&mut self, probe: Probe, handover: Handover) -> Result<()> {
         let plain_runs = &self.machine.plain_runs[usize::from(self.baseline)];
         let factor = handover.slices.and(self.machine.cost_of_slices).unwrap_or(1.0);
+        self.is_sliced = handover.slices.is_some();
+        self.machine.sliced_runs.update(|runs| runs + usize::from(handover.slices.is_some()));
         let cue = handover.card.map(|card| Deck::of(&self.side.setup).read(card)).unwrap_or_default();
         self.last_run =
             self.timing(plain_runs.replace(plain_runs.get() + usize::from(probe == Probe::Plain)), cue, factor);

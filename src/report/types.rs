@@ -284,8 +284,8 @@ records! {
         /// Whether its changes are those of the mean, and not of the typical call. They are where the mean says more.
         #[serde(default)]
         pub is_mean: bool,
-        /// The most calls that one process made in a row. A stall that comes more rarely may have been missed.
-        pub calls_in_a_row: Option<usize>,
+        /// A stall that comes once in this many calls would have been timed. A rarer one may have been missed.
+        pub rarest_stall: Option<usize>,
         /// The layers that ran in the model alone.
         pub added_layers: Vec<String>,
         /// The layers that ran in the baseline alone.

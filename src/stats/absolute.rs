@@ -176,7 +176,7 @@ mod tests {
         assert_eq!([decide(&[1.0], 209), decide(&[1.0], 210)], [Decision::NeedsRuns, Decision::Pass]);
         assert_eq!([decide(&[1e4; 2], 104), decide(&[1e4; 2], 105)], [Decision::NeedsLongProcess, Decision::Fail]);
         let last = assess(Check { terms: Terms { is_last: true, ..TERMS }, ..check }, &[1.0], 105);
-        assert_eq!((last.decision, (100.0 * last.cut_short_to.unwrap()).round()), (Decision::Pass, 51.0));
+        assert_eq!((last.decision, (100.0 * last.cut_short_to.unwrap()).round()), (Decision::Pass, 50.0));
     }
 
     #[test]

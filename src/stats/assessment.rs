@@ -18,6 +18,10 @@ pub enum Decision {
     NeedsProcesses,
     /// A long process has shown something that only another long one can confirm.
     NeedsLongProcess,
+    /// The figure is within the limit as slices read it, and may not be as whole runs would.
+    NeedsWholeRuns,
+    /// One side seems to pay more for page faults, by enough to change the verdict, and further processes must tell.
+    NeedsPageFaults,
     /// The figure is within the limit without the waits of its disturbed runs, and beyond it with them.
     NeedsQuiet,
     /// The figure is within the limit so far, and on its way up.

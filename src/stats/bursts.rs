@@ -111,10 +111,10 @@ impl<'a> Bursts<'a> {
     /// τ, by how often the runs cross `threshold`. Without crossings, it is the assumed length.
     fn length(&self, threshold: f64) -> f64 {
         let Check { statistic, terms, noise, burst, .. } = *self.check;
-        let assumed = match terms.is_last && statistic != Statistic::Mean && self.are_only_stalls() {
-            true => noise.cluster,
-            false => burst * self.cut_short_to().unwrap_or(1.0),
-        };
+        if terms.is_last && statistic != Statistic::Mean && self.are_only_stalls() {
+            return noise.cluster;
+        }
+        let assumed = burst * self.cut_short_to().unwrap_or(1.0);
         // Short processes cut bursts short. Across them, anything longer than assumed is their bias.
         let across = measured_length(std::slice::from_ref(&self.runs), threshold, assumed).min(assumed);
         measured_length(self.processes, threshold, assumed).max(across).max(noise.cluster)

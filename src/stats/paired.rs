@@ -21,7 +21,7 @@ const BATCHES: usize = 12;
 /// Batches that vary this many times as much as independent runs would have bursts in them. A burst outlasts its batch,
 /// which hides a part of the variance, so that is multiplied by the second.
 const SIGN_OF_BURSTS: f64 = 2.0;
-const FOR_BURSTS: f64 = 5.0;
+const FOR_BURSTS: f64 = 8.0;
 /// Short processes contradict the long ones if over this part of them is on the other side of the limit.
 const CONTRADICTION: f64 = 0.75;
 /// Slices add to the time of both sides, so they show at least this part of a change.
@@ -74,6 +74,11 @@ pub(super) fn half_width(
     let measured = scaled(student_radius(processes, risk * (1.0 - FOR_A_FALLBACK)), spread / processes.sqrt());
     let assumed = normal_radius(processes, risk * FOR_A_FALLBACK) * spread.max(assumed_spread) / processes.sqrt();
     measured.min(assumed.hypot(of_runs(risk * FOR_A_FALLBACK)))
+}
+
+/// The most that whole runs could show, of a ratio that slices gave.
+fn unsliced(ratio: f64) -> f64 {
+    ratio.max(1.0 + (ratio - 1.0) / SHOWN_BY_SLICES)
 }
 
 /// The times of the two sides on the same input.
@@ -166,16 +171,19 @@ impl Figure {
     }
 
     /// Short processes can all fall in one burst, so their agreement counts for no more than the runs allow.
-    fn half_width(&self, assumed_spread: f64, risk: f64) -> f64 {
+    fn half_width(&self, assumed_spread: f64, has_short_processes: bool, risk: f64) -> f64 {
         let (processes, (error, freedom)) = (self.between.len() as f64, self.error_of_runs());
         let spread = if processes > 1.0 { self.between.iter().std_dev() } else { 0.0 };
         let of_runs = |risk| scaled(student_radius(freedom + 1.0, risk), error);
-        half_width(processes, spread, assumed_spread, of_runs, risk).max(normal_radius(processes, risk) * error)
+        let least = if has_short_processes { normal_radius(processes, risk) * error } else { 0.0 };
+        half_width(processes, spread, assumed_spread, of_runs, risk).max(least)
     }
 
     /// What it would add if each process had its worst stall once more. A regular stall is no more frequent than that.
+    /// The baseline's worst counts against it, so that noise which both sides have adds nothing in the long run.
     fn one_more_stall(&self) -> f64 {
-        self.within.iter().map(|pairs| pairs.iter().copied().fold(0.0, f64::max) / pairs.len() as f64).mean()
+        let of_process = |pairs: &Vec<f64>| (Statistics::max(pairs) + Statistics::min(pairs)) / pairs.len() as f64;
+        self.within.iter().map(of_process).mean().max(0.0)
     }
 }
 
@@ -225,20 +233,25 @@ impl Reading {
 impl Comparison {
     /// A pass needs both figures, so each has all of that risk. Either can fail, so each has half of that one.
     fn read(&self, processes: &[&Process], part_of_risk: f64) -> Reading {
-        let interval = |figure: Figure| {
-            let below = figure.half_width(self.assumed_spread, part_of_risk * self.terms.risk_of_failing / 2.0);
-            let above = figure.half_width(self.assumed_spread, part_of_risk * self.terms.risk_of_passing);
+        let has_short = processes.iter().any(|process| process.calls < self.calls_for_a_verdict);
+        let interval = |figure: Figure, factor_above: fn(f64) -> f64| {
+            let below =
+                figure.half_width(self.assumed_spread, has_short, part_of_risk * self.terms.risk_of_failing / 2.0);
+            let above = figure.half_width(self.assumed_spread, has_short, part_of_risk * self.terms.risk_of_passing);
             let estimate = figure.estimate;
-            Interval { estimate, lower: estimate / below.exp(), upper: estimate * above.exp() }
+            Interval { estimate, lower: estimate / below.exp(), upper: estimate * factor_above(above) }
         };
-        Reading { typical: interval(Figure::typical(processes)), stream: interval(Figure::stream(processes)) }
+        // The stream's deviations are parts of its estimate, and not logarithms. Below it, the two differ little.
+        Reading {
+            typical: interval(Figure::typical(processes), f64::exp),
+            stream: interval(Figure::stream(processes), |width| 1.0 + width),
+        }
     }
 
     /// The bounds of the greater figure, as whole runs would show it.
     fn bounds(&self, reading: &Reading) -> (f64, f64) {
         let Reading { typical, stream } = reading;
         let (lower, upper) = (typical.lower.max(stream.lower), typical.upper.max(stream.upper));
-        let unsliced = |ratio: f64| ratio.max(1.0 + (ratio - 1.0) / SHOWN_BY_SLICES);
         if self.is_sliced { (1.0 / unsliced(1.0 / lower), unsliced(upper)) } else { (lower, upper) }
     }
 
@@ -246,10 +259,14 @@ impl Comparison {
     fn decide(&self, reading: &Reading, processes: &[&Process]) -> Decision {
         let (lower, upper) = self.bounds(reading);
         let is_shown_twice = processes.iter().filter(|process| process.is_beyond(self.limit)).count() > 1;
+        // No number of slices would decide a figure that only their allowance puts over the limit.
+        let is_left_to_slices =
+            self.is_sliced && upper <= unsliced(self.limit) && unsliced(reading.greater()) > self.limit;
         match self.calls_lacking(processes) {
             0 if upper <= self.limit => Decision::Pass,
             0 if lower > self.limit && is_shown_twice => Decision::Fail,
             _ if upper <= self.limit => Decision::NeedsRuns,
+            _ if is_left_to_slices => Decision::NeedsWholeRuns,
             _ => Decision::NeedsProcesses,
         }
     }

@@ -138,7 +138,8 @@ impl Schedule {
             // With a `max_time` of the user's, there is no time beyond the usual.
             _ if self.end == self.usual_end => true,
             Decision::Rising => is_usual_time,
-            Decision::NeedsLongProcess => true,
+            Decision::NeedsLongProcess => spent.elapsed < self.end / 2,
+            Decision::NeedsWholeRuns | Decision::NeedsPageFaults => true,
             _ if is_usual_time || assessment.processes < PROCESSES_FOR_A_FORECAST || assessment.runs_lacking() > 0 => {
                 true
             }
@@ -190,7 +191,7 @@ impl Schedule {
         let lacking = open.iter().map(OpenCase::runs_lacking).max()?;
         let may_stay =
             |case: &OpenCase| case.is(Decision::Rising) || (spent.processes == 1 && case.is(Decision::NeedsRuns));
-        let long = open.iter().filter(|case| case.is(Decision::NeedsLongProcess));
+        let long = open.iter().filter(|case| case.is(Decision::NeedsLongProcess) || case.is(Decision::NeedsWholeRuns));
         let long = long.filter_map(|case| Some(case.assessment?.long_process.max(case.runs_lacking()))).max();
         let is_rising = open.iter().any(|case| case.is(Decision::Rising));
         Some(if open.iter().all(may_stay) && is_rising {
@@ -230,7 +231,10 @@ impl Schedule {
         } else if spent.processes == 1 && open.iter().all(needs_no_process) {
             Round::in_same_process(remaining, left)
         } else {
-            Round::in_fresh_process(remaining.div_ceil(processes.saturating_sub(self.rounds).max(1)), left)
+            let long = open.iter().filter(|case| costs.compares && case.is(Decision::NeedsLongProcess));
+            let long = long.filter_map(|case| Some(case.assessment?.long_process)).filter(|runs| *runs <= remaining);
+            let equal_part = remaining.div_ceil(processes.saturating_sub(self.rounds).max(1));
+            Round::in_fresh_process(long.fold(equal_part, usize::max), left)
         })
     }
 

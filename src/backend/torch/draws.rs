@@ -34,18 +34,29 @@ impl DrawnInput {
         Self { tensor: tensor.shallow_clone(), generated: Some((contents, kind)) }
     }
 
-    /// Those of `fixed` whose values can go round without becoming invalid. Indices do only if `with_indices`.
-    /// Where nothing could, as with an example of zeros, the floating ones get random values.
-    pub fn of_fixed(fixed: &[Tensor], with_indices: bool) -> Result<Vec<Self>> {
+    /// Those of `fixed` whose values can go round without becoming invalid: the signals, and for a model that
+    /// `is_stateful` the indices too. If that has none, its other floating inputs go round, or else become random.
+    pub fn of_fixed(fixed: &[Tensor], is_stateful: bool) -> Result<Vec<Self>> {
+        let (mut changing, mut constant) = (Vec::new(), Vec::new());
+        for tensor in fixed.iter().filter(|tensor| tensor.numel() > 1 && Element::of(tensor).kind().is_some()) {
+            if tensor.f_equal(&tensor.f_roll([1], [] as [i64; 0])?)? { &mut constant } else { &mut changing }
+                .push(tensor);
+        }
+        let going_round = |tensor: &Tensor| Self { tensor: tensor.shallow_clone(), generated: None };
         let mut drawn = Vec::new();
-        for tensor in fixed {
-            if is_signal(tensor)? || (with_indices && are_indices(tensor)?) {
-                drawn.push(Self { tensor: tensor.shallow_clone(), generated: None });
+        for tensor in &changing {
+            if is_signal(tensor)? || (is_stateful && are_indices(tensor)?) {
+                drawn.push(going_round(tensor));
             }
         }
-        if drawn.is_empty() && with_indices {
-            let floats = fixed.iter().filter(|tensor| Element::of(tensor).is_float() && tensor.numel() > 1);
-            drawn.extend(floats.map(|tensor| Self::random(tensor, Contents::Random, Element::FLOAT32)));
+        let is_float = |tensor: &&Tensor| is_stateful && Element::of(tensor).is_float();
+        if drawn.is_empty() {
+            drawn.extend(changing.into_iter().filter(is_float).map(going_round));
+        }
+        if drawn.is_empty() {
+            drawn.extend(
+                constant.into_iter().filter(is_float).map(|it| Self::random(it, Contents::Random, Element::FLOAT32)),
+            );
         }
         for input in &mut drawn {
             // A copy is dense, so that a window on it has its strides.

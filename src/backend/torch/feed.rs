@@ -111,8 +111,8 @@ impl Feed {
     }
 
     /// From now on the fixed values differ from run to run too, as far as they can.
-    pub fn vary_fixed(&mut self, with_indices: bool) -> Result<()> {
-        self.drawn.extend(DrawnInput::of_fixed(&std::mem::take(&mut self.fixed), with_indices)?);
+    pub fn vary_fixed(&mut self, is_stateful: bool) -> Result<()> {
+        self.drawn.extend(DrawnInput::of_fixed(&std::mem::take(&mut self.fixed), is_stateful)?);
         Ok(())
     }
 

@@ -42,7 +42,7 @@ fn a_comparison_with_every_run_disturbed_reads_as_it_was_timed() {
 }
 
 #[test]
-fn a_model_that_starts_in_a_fast_spell_is_sampled_until_a_slow_one_shows() {
+fn a_model_that_starts_in_a_fast_burst_is_sampled_until_a_slow_one_shows() {
     let slow_after =
         |fast: usize, period: usize| noisy(move |when| slowed(if when.run % period < fast { 0.1 } else { 1.0 }));
     assert_eq!(verdicts(&slow_after(400, 500).check("total.latency.p95 = '2ms'")), [Fail]);
@@ -64,7 +64,7 @@ fn a_model_that_is_fast_only_in_its_first_calls_is_followed_past_them() {
         (script.cost_of_slices, script.start) = (Some(1.0), Duration::from_millis(20));
         let checked = script.check(&format!("{BASELINE}\ntotal.slowdown = '10%'\nwarmup = 2"));
         let told = format!("after {fast_calls} calls: {}", checked.cases[0].message);
-        // A long youth is a fast spell, and the time allowed cannot rule out more of those.
+        // A long youth is a fast burst, and the time allowed cannot rule out more of those.
         assert!(if fast_calls <= 15 { verdicts(&checked) == [Fail] } else { checked.cases[0].failed }, "{told}");
         assert!(checked.profile.unwrap().baseline.unwrap().total.slowdown > 6.0, "{told}");
     }
@@ -117,8 +117,9 @@ fn one_stall_does_not_hold_up_a_verdict_that_was_cut_short() {
     for limit in ["max_time = '10s'", "samples = 300"] {
         let checked = noisy(run).check(&format!("{BASELINE}\ntotal.slowdown = '200%'\n{limit}"));
         assert_eq!(verdicts(&checked), [Pass], "{}", checked.cases[0].message);
-        assert!(warnings(&checked).contains("rule out slow spells"), "{}", warnings(&checked));
     }
+    let checked = noisy(|_| STEADY).check(&format!("{BASELINE}\ntotal.slowdown = '200%'\nsamples = 40"));
+    assert!(verdicts(&checked) == [Pass] && warnings(&checked).contains("rule out stalls"), "{}", warnings(&checked));
 }
 
 #[test]
@@ -215,7 +216,7 @@ fn growth_on_both_sides_is_reported_and_fails_no_comparison() {
 }
 
 #[test]
-fn pairs_do_not_count_as_evidence_against_spells_in_whole_runs() {
+fn pairs_do_not_count_as_evidence_against_bursts_in_whole_runs() {
     let whole_runs = |budget: &str| {
         let mut script = noisy(|_| STEADY);
         script.cost_of_slices = Some(1.1);

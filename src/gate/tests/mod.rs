@@ -2,6 +2,7 @@ mod blame;
 mod evidence;
 mod load;
 mod scenarios;
+mod slowdowns;
 mod spending;
 
 use std::path::Path;
@@ -80,7 +81,7 @@ fn a_failure_names_the_layer_and_needs_two_processes() {
     assert_eq!(verdicts(&checked), [Pass, Fail]);
     let expected = "\
 block.big (Conv2d) takes 3.99 ms, 100% over its 2 ms budget
-  99% interval  2.54 to 6.26 ms, from 259 runs in 2 processes on cpu, 1 thread
+  99% interval  2.64 to 6.02 ms, from 259 runs in 2 processes on cpu, 1 thread
   budget        profiles.toml:4
   report        target/latency/report.html";
     assert_eq!(checked.cases[1].message, expected);
@@ -114,7 +115,7 @@ fn a_tail_that_needs_more_runs_than_fit_says_so_and_auto_makes_room() {
     let checked = noisy(|_| STEADY).check("total.latency.p99_9 = '15ms'\nmax_time = '2s'");
     assert_eq!(verdicts(&checked), [Inconclusive]);
     assert!(
-        checked.cases[0].message.contains("p99_9 needs at least 7,123 runs, and a `max_time` of 2 s gave"),
+        checked.cases[0].message.contains("p99_9 needs at least 5,989 runs, and a `max_time` of 2 s gave"),
         "{}",
         checked.cases[0].message
     );
@@ -237,7 +238,8 @@ fn calibration_scales_limits_with_the_machine_and_not_with_the_model() {
 #[test]
 fn pairing_sees_a_few_percent_through_a_drifting_machine() {
     let compare = |stem: f64| {
-        let drift = |when: When| [1.0, 1.7, 1.2][when.process % 3] * (1.0 + 0.3 * (when.run as f64 / 9.0).sin());
+        let drift =
+            |when: When| [1.0, 1.7, 1.2][when.process % 3] * (1.0 + 0.3 * (when.elapsed.as_secs_f64() / 0.3).sin());
         let script =
             noisy(move |when| [if when.baseline { 1.0 } else { stem }, 3.99, 0.01].map(|millis| millis * drift(when)));
         script.check(&format!("{BASELINE}\ntotal.slowdown = '3%'\nlayers.'*'.slowdown = '25%'"))
@@ -290,7 +292,8 @@ fn each_side_has_a_worker_and_neither_runs_twice_in_a_row() {
     assert_eq!(verdicts(&script.check(&format!("{BASELINE}\ntotal.slowdown = '50%'"))), [Fail]);
     assert_eq!((script.started.take(), script.stopped_when_idle.get()), (vec![false, true, true, false], 4));
     let runs = script.runs.take();
-    assert!(runs[..26].windows(2).all(|pair| pair[0].0 != pair[1].0));
+    let first_pair = runs.iter().position(|(is_baseline, _)| *is_baseline).unwrap();
+    assert!(runs[first_pair..][..26].windows(2).all(|pair| pair[0].0 != pair[1].0));
     assert!(runs.contains(&(true, Probe::Layers)));
 }
 

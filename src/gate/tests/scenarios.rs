@@ -41,7 +41,7 @@ fn a_slowdown_of_a_minority_of_the_inputs_is_seen() {
     let checked = check(1.5);
     assert_eq!(verdicts(&checked), [Fail]);
     let message = &checked.cases[0].message;
-    assert!(message.lines().nth(2).unwrap().contains("seq 256: +") && message.contains("stem"), "{message}");
+    assert!(message.lines().nth(3).unwrap().contains("seq 256: +") && message.contains("stem"), "{message}");
 }
 
 #[test]
@@ -95,7 +95,7 @@ fn a_load_time_takes_processes_enough_for_a_median() {
     let (passed, failed) = (check("20ms"), check("1ms"));
     assert_eq!([verdicts(&passed), verdicts(&failed)], [[Pass], [Fail]]);
     assert!(
-        failed.cases[0].message.contains("to load") && failed.cases[0].message.contains("from 10 loads"),
+        failed.cases[0].message.contains("to load") && failed.cases[0].message.contains("from 9 loads"),
         "{}",
         failed.cases[0].message
     );

@@ -12,7 +12,7 @@ fn long(millis: f64) -> ScriptedMachine {
 
 #[test]
 fn a_lane_that_no_open_case_reads_gets_an_eighth_of_the_runs() {
-    for (budget, plain, probed) in [("total = '50s'", 11, 2), ("layers.stem = '50s'", 2, 11)] {
+    for (budget, plain, probed) in [("total = '50s'", 9, 2), ("layers.stem = '50s'", 2, 9)] {
         let script = long(4500.0);
         assert_eq!(verdicts(&script.check(budget)), [Pass]);
         assert_eq!([Probe::Plain, Probe::Layers].map(|probe| runs_of(&script, false, probe)), [plain, probed]);
@@ -20,12 +20,12 @@ fn a_lane_that_no_open_case_reads_gets_an_eighth_of_the_runs() {
 }
 
 #[test]
-fn the_baseline_is_not_started_again_once_the_comparisons_are_decided() {
+fn the_baseline_is_started_only_for_the_comparisons() {
     let script = noisy(|when| STEADY.map(|millis| 40.0 * millis * [0.9, 1.1][when.process % 2]));
     let checked = script.check(&format!("{BASELINE}\ntotal = {{ latency = '200ms', slowdown = '50%' }}"));
     assert_eq!(verdicts(&checked), [Inconclusive, Pass]);
     let started = script.started.take();
-    assert!(started.len() > 4 && started.iter().filter(|is_baseline| **is_baseline).count() == 1, "{started:?}");
+    assert!(started.len() > 4 && started.iter().filter(|is_baseline| **is_baseline).count() == 2, "{started:?}");
 }
 
 #[test]
@@ -70,8 +70,8 @@ fn slicing_ends_when_the_model_turns_out_to_block() {
     script.cost_of_slices = Some(1.2);
     let checked = script.check(&format!("{BASELINE}\ntotal.slowdown = '1%'"));
     assert_eq!(verdicts(&checked), [Pass]);
-    let profile = checked.profile.unwrap();
-    assert!(profile.samples > 20, "later processes take whole runs, and took {}", profile.samples);
+    let (sliced, pairs) = (script.sliced_runs.get() / 2, checked.profile.unwrap().baseline.unwrap().pairs.unwrap());
+    assert!(sliced > 0 && pairs > sliced + 20, "later processes take whole runs: {sliced} of {pairs} were sliced");
 }
 
 #[test]

@@ -21,6 +21,7 @@ use crate::profile::{Load, Setup};
 use crate::quantity::{Fraction, Nanos};
 
 const REWARM_TIME: Duration = Duration::from_micros(300);
+const MOST_REWARMING_RUNS: f64 = 30.0;
 const DETAIL_TIME: Duration = Duration::from_millis(60);
 const DETAIL_RUNS: RangeInclusive<usize> = 1..=15;
 /// Never one alone, in which a single interrupt could make a count an error.
@@ -52,6 +53,8 @@ pub struct LocalSide {
     /// In any lane, and to inspect it.
     calls: usize,
     plain_runs: usize,
+    /// The time of a run, once it is warm.
+    typical: Option<Nanos>,
     /// The next inputs for a run that has no partner. Those of pairs count down from the top.
     draw: u64,
     last_run: Option<Timing>,
@@ -78,6 +81,7 @@ impl LocalSide {
             workload: Workload { run: workload.0, timer },
             calls: 0,
             plain_runs: 0,
+            typical: None,
             draw: 0,
             last_run: None,
         })
@@ -98,6 +102,14 @@ impl LocalSide {
         (self.calls, self.plain_runs) = (self.calls + 1, self.plain_runs + usize::from(probe == Probe::Plain));
         let timed = self.timer.run(&mut *self.driver.stage.model, probe)?;
         (self.driver.stage.heartbeat)().map(|()| timed)
+    }
+
+    /// Their number is drawn beforehand. If the clock ended them, a stall would be the last of them and never the timed run.
+    fn rewarming_runs(&self) -> usize {
+        let least = self
+            .typical
+            .map_or(1, |run| (Nanos::from(REWARM_TIME) / run).0.ceil().clamp(1.0, MOST_REWARMING_RUNS) as usize);
+        least + fastrand::usize(..=least / 2)
     }
 
     fn by_layer<'a>(&self, segments: impl Iterator<Item = &'a Segment>) -> Vec<Nanos> {
@@ -230,9 +242,8 @@ impl Runner for LocalSide {
             // moved, or those that it starts would be pinned too.
             let _helpers = handover.cpu.map(|cpu| placement::pin_beside(cpu, &self.helpers));
             drop(handover.cpu.map(placement::pin_to));
-            let woken = Instant::now();
-            while handover.rewarm && woken.elapsed() < REWARM_TIME {
-                self.time(probe)?;
+            if handover.rewarm {
+                (0..self.rewarming_runs()).try_for_each(|_| self.time(probe).map(drop))?;
             }
             cue = self.driver.read(handover.card);
             match handover.draw {

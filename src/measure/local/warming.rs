@@ -79,10 +79,9 @@ impl LocalSide {
             if let Some(settled) = outcome {
                 break settled;
             }
-            // A first run takes its pages on any heap.
-            let faults_before = (self.calls > 0).then(process::page_faults);
+            let faults_before = process::page_faults();
             let (timing, _) = self.time(Probe::Plain)?;
-            page_faults = faults_before.map(|before| process::page_faults() - before);
+            page_faults = Some(process::page_faults() - faults_before);
             plain_runs.push(timing.time);
             runs.push(timing);
         };
@@ -97,11 +96,13 @@ impl LocalSide {
         let under_load = self.load.map(|load| self.warm_callers(load.concurrency)).transpose()?;
         let (steady, last) = (plain_runs.get(cold..).unwrap_or_default(), &runs[runs.len() / 2..]);
         let typical = warmup::levels(&plain_runs).next();
+        self.typical = typical;
+        let is_brief = matches!(wanted.length, Length::Runs(runs) if runs < warmup::RUNS_FOR_PAGE_FAULTS);
         Ok(WarmedUp {
             typical,
             pace: under_load.or(of_shapes.map(|(in_the_mix, _)| in_the_mix)),
             pace_of_inputs: of_shapes.map(|(_, of_inputs)| of_inputs),
-            page_faults,
+            page_faults: page_faults.filter(|_| !is_brief),
             enough: ((calls_before + cold).max(1) + warmup::cold_runs(steady)).max(warmup::RUNS_FOR_PAGE_FAULTS),
             solitary: !last.is_empty() && last.iter().all(|run| run.solitary),
             took: start.elapsed(),

@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::{Measurement, Turns};
 use crate::backend::Probe;
 use crate::display::plural;
-use crate::measure::demand::{Demand, Quota};
+use crate::measure::demand::{Demand, Demands, Quota};
 use crate::measure::{FirstRun, Trends};
 use crate::profile::Load;
 use crate::stats::{Costs, Decision, OpenCase, Round, Sampler, Spent, aged_process, paired};
@@ -90,16 +90,35 @@ impl Measurement<'_> {
         }
     }
 
+    /// A long process whose pairs all time the layers, once the verdicts are in. Few of the others did, and a stall may
+    /// have fallen in none of them.
+    pub fn pair_layers(&mut self, deadline: Duration) -> Result<()> {
+        let samples = &self.measured.samples;
+        if !self.has_paired_layers() || samples.pairs_in_a_block() > 1 {
+            return Ok(());
+        }
+        let calls = samples.long_process;
+        self.demands = Demands { always: vec![Demand::Pairs(Probe::Layers)], ..Demands::default() };
+        self.sample_pairs(Round { fresh_process: true, ..Round::in_same_process(calls, deadline) }, &[])
+    }
+
+    fn has_paired_layers(&self) -> bool {
+        let samples = &self.measured.samples;
+        samples.load.is_none() && samples.processes[0].warmed_up.iter().all(|it| it.probes.contains(&Probe::Layers))
+    }
+
     fn sample_pairs(&mut self, mut round: Round, open: &[OpenCase]) -> Result<()> {
         let is_first = self.spent().runs == 0;
         let mut quota = self.demands.of_pairs(round, open);
-        let is_under_load = self.measured.samples.load.is_some();
+        let samples = &mut self.measured.samples;
+        samples.needs_whole_runs |= open.iter().any(|case| case.is(Decision::NeedsWholeRuns));
+        let (is_under_load, has_layers) = (samples.load.is_some(), self.has_paired_layers());
         // Pairs that no case needs say which layers are to blame, so they are worth taking while there may be blame.
-        let may_have_blame = open.iter().any(OpenCase::is_beyond) && !is_under_load;
+        let may_have_blame = open.iter().any(OpenCase::is_beyond) && has_layers;
         if may_have_blame && open.iter().any(|case| case.is(Decision::NeedsLongProcess)) {
             // A stall must have a fair chance to fall in a run that times the layers.
             quota = quota.or(Quota([0, quota.most(), 0])).shared_out(round.runs);
-        } else if (is_first && !is_under_load) || (may_have_blame && self.spent().processes < PROCESSES_FOR_A_CULPRIT) {
+        } else if (is_first && has_layers) || (may_have_blame && self.spent().processes < PROCESSES_FOR_A_CULPRIT) {
             quota = quota.with_report();
         }
         // After the model's own cases, its process is older than the baseline's, or has no baseline.

@@ -44,8 +44,8 @@ fn the_worked_example_of_the_manual_holds() {
         let Interval { lower, upper, .. } = assessment.interval;
         format!("{:+.1} to {:+.1}: {:?}", 100.0 * (lower - 1.0), 100.0 * (upper - 1.0), assessment.decision)
     };
-    assert_eq!(bounds(&[1.0]), "X");
-    assert_eq!(bounds(&[1.0, 1.004, 0.996, 1.002, 0.998, 1.0]), "Y");
+    assert_eq!(bounds(&[1.0]), "-16.2 to +18.4: NeedsProcesses");
+    assert_eq!(bounds(&[1.0, 1.004, 0.996, 1.002, 0.998, 1.0]), "-0.9 to +0.7: Pass");
 }
 
 #[test]
@@ -83,6 +83,6 @@ fn a_faster_stream_does_not_excuse_a_slower_typical_call() {
 fn slices_pass_nothing_that_a_tenth_more_would_put_over_the_limit() {
     let decisions =
         |level| [false, true].map(|is_sliced| decide(Comparison { is_sliced, ..COMPARISON }, &at_levels(&[level; 8])));
-    assert_eq!(decisions(1.028), [Decision::Pass, Decision::NeedsProcesses]);
+    assert_eq!(decisions(1.028), [Decision::Pass, Decision::NeedsWholeRuns]);
     assert_eq!(decisions(1.026), [Decision::Pass; 2]);
 }

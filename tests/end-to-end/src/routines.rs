@@ -21,6 +21,15 @@ impl Drop for SlowToDrop {
     }
 }
 
+/// Writes to each page of a temporary of this size.
+fn touch_pages(bytes: usize) {
+    let mut temporary = Vec::<u8>::with_capacity(bytes);
+    for byte in temporary.spare_capacity_mut().iter_mut().step_by(4096) {
+        byte.write(1);
+    }
+    std::hint::black_box(&mut temporary);
+}
+
 /// Long enough to be sliced in any build, and then whatever `act` does on this call.
 fn long_and(act: fn(usize)) -> impl FnMut() {
     let mut calls = 0;
@@ -74,6 +83,17 @@ pub fn register(harness: Harness) -> Harness {
         .routine("returns_an_error", |_| || "x".parse::<f32>())
         .routine("long", |_| long_and(|_| ()))
         .routine("long_and_longer", |_| long_and(|_| work(4_000)))
+        .routine("long_and_stalls", |_| long_and(|call| work(if call % 10 == 0 { 40_000 } else { 0 })))
+        .routine("brief", |_| || work(1))
+        .routine("brief_and_stalls", |_| {
+            let mut calls = 0;
+            move || {
+                calls += 1;
+                work(if calls % 10 == 0 { 200 } else { 1 });
+            }
+        })
+        .routine("touches_20_mib", |_| || touch_pages(20 << 20))
+        .routine("touches_40_mib", |_| || touch_pages(40 << 20))
         .routine("long_and_sleeps", |_| long_and(|_| sleep_millis(150)))
         .routine("long_and_sleeps_once_warm", |_| long_and(|call| sleep_millis(if call > 4 { 150 } else { 0 })))
         .routine("long_and_aborts", |_| {

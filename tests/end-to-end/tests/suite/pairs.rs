@@ -32,6 +32,47 @@ fn sleep_counts_in_a_comparison_whenever_it_begins() {
 }
 
 #[test]
+fn stalls_count_in_sliced_pairs_and_in_a_model_that_is_warmed_again_for_each_run() {
+    for (base, model) in [("long", "long_and_stalls"), ("brief", "brief_and_stalls")] {
+        let budget = "baseline = { profile = 'base' }\ntotal.slowdown = '10%'";
+        let run = Project::new(&(routine("base", base, "") + &routine("m", model, budget))).run(&["m::"]);
+        assert_eq!(run.case("m::total::slowdown").verdict, Verdict::Fail, "{}", run.stdout);
+        assert!(run.profile("m").baseline.as_ref().unwrap().is_mean, "{}", run.stdout);
+    }
+}
+
+#[test]
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+fn a_temporary_that_malloc_maps_afresh_pays_its_page_faults_unless_the_allocator_is_steady() {
+    let slowdown = |allocator: &str| {
+        let budget = format!("baseline = {{ profile = 'base' }}\ntotal.slowdown = '1000%'\nsamples = 20\n{allocator}");
+        let tables = routine("base", "touches_20_mib", allocator) + &routine("m", "touches_40_mib", &budget);
+        Project::new(&tables).run(&["m::"]).case("m::total::slowdown").estimate.unwrap() + 1.0
+    };
+    // A fault costs some hundred times the write that causes it.
+    assert!(slowdown("") > 4.0 * slowdown("allocator = 'steady'"));
+}
+
+#[test]
+#[cfg(feature = "libtorch")]
+fn a_model_that_keeps_its_last_result_gets_new_inputs_in_place_of_its_saved_ones() {
+    let names = ["signal", "tokens", "zeros"];
+    let table = |name| profile(name, &format!("remembers_{name}.pt2"), "total = { macs = 1, latency = '1s' }");
+    let run = run(&names.map(table).concat());
+    assert_eq!(names.map(|name| run.profile(name).total.macs), [Some(4096); 3]);
+}
+
+#[test]
+#[cfg(feature = "libtorch")]
+fn an_unchanged_model_fails_a_budget_that_requires_a_speed_up() {
+    let project = Project::new("[profile.m]\nmodel = 'new.pt2'\nbaseline = 'old.pt2'\ntotal.slowdown = '-20%'");
+    ["new.pt2", "old.pt2"].into_iter().for_each(|name| project.copy("remembers_signal.pt2", name));
+    let run = project.run(&[]);
+    assert_eq!(run.case("m::total::slowdown").verdict, Verdict::Fail);
+    assert_contains(&run.case("m::total::slowdown").message, "this budget requires a speed-up");
+}
+
+#[test]
 fn a_crash_within_a_slice_names_its_side_and_leaves_nothing_waiting() {
     let budget = "baseline = { profile = 'base' }\ntotal.slowdown = '0.01%'";
     for (base, model, cause) in
@@ -52,8 +93,6 @@ fn every_run_has_other_inputs_and_both_runs_of_a_pair_the_same() {
     project.run(&["m::"]);
     let (model, baseline) = (project.read("a.txt"), project.read("b.txt"));
     let calls: Vec<&str> = model.lines().collect();
-    // The first run and the inspection both have the values that the seed gives.
-    assert_eq!(calls[0], calls[1]);
-    assert!(calls[1..].windows(2).all(|pair| pair[0] != pair[1]), "{model}");
+    assert!(calls.windows(2).all(|pair| pair[0] != pair[1]), "{model}");
     assert_eq!(calls.last().copied(), baseline.lines().last());
 }

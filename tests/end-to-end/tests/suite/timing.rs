@@ -42,10 +42,10 @@ fn a_models_own_stalls_are_not_taken_for_contention() {
 fn settings_reach_the_worker_and_the_report() {
     let table = |name, settings| profile(name, "stack.pt2", &format!("total.macs = '1G'\n{settings}"));
     let run =
-        run(&[table("plain", ""), table("set", "threads = 300\nallocator = 'system'\ntf32 = true\ndevice = 'auto'")]
+        run(&[table("plain", ""), table("set", "threads = 300\nallocator = 'steady'\ntf32 = true\ndevice = 'auto'")]
             .concat());
     let settings = |name| (run.profile(name).threads, run.profile(name).allocator.as_str());
-    assert_eq!([settings("plain"), settings("set")], [(1, "steady"), (300, "system")]);
+    assert_eq!([settings("plain"), settings("set")], [(1, "system"), (300, "steady")]);
     run.assert_warning("set", "the CPU quota allows");
 }
 
