@@ -22,6 +22,8 @@ const BATCHES: usize = 12;
 /// which hides a part of the variance, so that is multiplied by the second.
 const SIGN_OF_BURSTS: f64 = 2.0;
 const FOR_BURSTS: f64 = 8.0;
+/// The widest that the stream's interval is taken in logarithms.
+const MOST_SKEW: f64 = 2.0;
 /// Short processes contradict the long ones if over this part of them is on the other side of the limit.
 const CONTRADICTION: f64 = 0.75;
 /// Slices add to the time of both sides, so they show at least this part of a change.
@@ -241,10 +243,11 @@ impl Comparison {
             let estimate = figure.estimate;
             Interval { estimate, lower: estimate / below.exp(), upper: estimate * factor_above(above) }
         };
-        // The stream's deviations are parts of its estimate, and not logarithms. Below it, the two differ little.
+        // The stream's deviations are parts of its estimate. Slow runs skew a mean upwards, so they count as logarithms,
+        // but only so far, or one long stall would leave a far faster model without a bound.
         Reading {
             typical: interval(Figure::typical(processes), f64::exp),
-            stream: interval(Figure::stream(processes), |width| 1.0 + width),
+            stream: interval(Figure::stream(processes), |width| width.min(MOST_SKEW).exp().max(1.0 + width)),
         }
     }
 

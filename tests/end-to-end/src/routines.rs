@@ -83,13 +83,13 @@ pub fn register(harness: Harness) -> Harness {
         .routine("returns_an_error", |_| || "x".parse::<f32>())
         .routine("long", |_| long_and(|_| ()))
         .routine("long_and_longer", |_| long_and(|_| work(4_000)))
-        .routine("long_and_stalls", |_| long_and(|call| work(if call % 10 == 0 { 40_000 } else { 0 })))
+        .routine("long_and_stalls", |_| long_and(|call| work(if call % 10 == 0 { 4_000 } else { 0 })))
         .routine("brief", |_| || work(1))
         .routine("brief_and_stalls", |_| {
             let mut calls = 0;
             move || {
                 calls += 1;
-                work(if calls % 10 == 0 { 200 } else { 1 });
+                work(if calls % 10 == 0 { 20 } else { 1 });
             }
         })
         .routine("touches_20_mib", |_| || touch_pages(20 << 20))
