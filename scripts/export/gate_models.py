@@ -66,8 +66,8 @@ def twin(example: Example) -> Example:
 # The layer of each that takes about 2% of its time.
 GUILTY_LAYERS = {"resnet50": "layer3.0.conv1", "fifty_layers": "7"}
 # The wasted outputs that add about so many percent to MiniLM's time.
-WASTED_OUTPUTS = {2: 690, 6: 2070}
-PRODUCTS_IN_A_MILLISECOND = 50
+WASTED_OUTPUTS = {2: 830, 6: 1790}
+PRODUCTS_IN_A_MILLISECOND = 35
 # The milliseconds of a call, and the calls from one stall to the next.
 STALLS = [(1, 10), (10, 10), (100, 10), (1, 50), (10, 50)]
 
