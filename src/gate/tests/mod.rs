@@ -63,7 +63,7 @@ fn clear_cases_share_one_short_measurement() {
     let script = noisy(|_| STEADY);
     let checked = script.check("total = { latency = '15ms', throughput = 100 }\nlayers.'**' = '15ms'");
     assert_eq!(verdicts(&checked), [Pass; 6]);
-    // A little over a second of runs rules out spells.
+    // A little over a second of runs rules out bursts.
     assert_eq!(script.started.borrow().len(), 1);
     assert!((238..300).contains(&script.runs.borrow().len()), "{}", script.runs.borrow().len());
 }

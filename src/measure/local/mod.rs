@@ -28,6 +28,14 @@ const DETAIL_RUNS: RangeInclusive<usize> = 1..=15;
 const SPLIT_RUNS: RangeInclusive<usize> = 2..=4;
 const TOLERATED_IN_A_WORKLOAD: Fraction = Fraction(0.05);
 
+/// Their number is drawn beforehand. If the clock ended them, a stall would be the last of them and never the timed run.
+/// If it were always the same, a regular stall could fall among them every time.
+fn rewarming_runs(typical: Option<Nanos>) -> RangeInclusive<usize> {
+    let fitting = typical.map_or(1.0, |run| (Nanos::from(REWARM_TIME) / run).0.ceil());
+    let least = fitting.clamp(1.0, MOST_REWARMING_RUNS) as usize;
+    least..=least + least.div_ceil(2)
+}
+
 struct Workload {
     run: Work,
     /// Its own where it has one thread, since the model's others are then nothing to it.
@@ -102,14 +110,6 @@ impl LocalSide {
         (self.calls, self.plain_runs) = (self.calls + 1, self.plain_runs + usize::from(probe == Probe::Plain));
         let timed = self.timer.run(&mut *self.driver.stage.model, probe)?;
         (self.driver.stage.heartbeat)().map(|()| timed)
-    }
-
-    /// Their number is drawn beforehand. If the clock ended them, a stall would be the last of them and never the timed run.
-    fn rewarming_runs(&self) -> usize {
-        let least = self
-            .typical
-            .map_or(1, |run| (Nanos::from(REWARM_TIME) / run).0.ceil().clamp(1.0, MOST_REWARMING_RUNS) as usize);
-        least + fastrand::usize(..=least / 2)
     }
 
     fn by_layer<'a>(&self, segments: impl Iterator<Item = &'a Segment>) -> Vec<Nanos> {
@@ -243,7 +243,7 @@ impl Runner for LocalSide {
             let _helpers = handover.cpu.map(|cpu| placement::pin_beside(cpu, &self.helpers));
             drop(handover.cpu.map(placement::pin_to));
             if handover.rewarm {
-                (0..self.rewarming_runs()).try_for_each(|_| self.time(probe).map(drop))?;
+                (0..fastrand::usize(rewarming_runs(self.typical))).try_for_each(|_| self.time(probe).map(drop))?;
             }
             cue = self.driver.read(handover.card);
             match handover.draw {
@@ -277,4 +277,9 @@ impl Runner for LocalSide {
     fn part_names(&mut self) -> Result<PartNames> {
         Ok(PartNames { layers: self.driver.stage.model.layers().names().clone(), kinds: self.kinds.clone() })
     }
+}
+
+#[test]
+fn a_short_model_is_never_warmed_again_for_a_fixed_number_of_runs() {
+    assert_eq!([1500.0, 100.0, 1.0].map(|micros| rewarming_runs(Some(Nanos::micros(micros)))), [1..=2, 3..=5, 30..=45]);
 }
