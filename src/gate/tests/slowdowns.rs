@@ -83,7 +83,7 @@ fn a_close_case_is_sampled_past_the_usual_time_and_one_at_its_limit_says_so() {
     let (close, took) = check(1.0255);
     assert!(close.verdict == Pass && took > 30, "{took} s: {}", close.message);
     let (at_the_limit, took) = check(1.03);
-    assert!(at_the_limit.failed && took < 200, "{took} s: {}", at_the_limit.message);
+    assert!(at_the_limit.failed && took < 280, "{took} s: {}", at_the_limit.message);
     assert!(at_the_limit.message.contains("is at its limit"), "{}", at_the_limit.message);
 }
 

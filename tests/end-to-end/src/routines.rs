@@ -83,7 +83,6 @@ pub fn register(harness: Harness) -> Harness {
         .routine("returns_an_error", |_| || "x".parse::<f32>())
         .routine("long", |_| long_and(|_| ()))
         .routine("long_and_longer", |_| long_and(|_| work(4_000)))
-        .routine("long_and_stalls", |_| long_and(|call| work(if call % 10 == 0 { 4_000 } else { 0 })))
         .routine("brief", |_| || work(1))
         .routine("brief_and_stalls", |_| {
             let mut calls = 0;

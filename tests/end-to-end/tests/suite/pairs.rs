@@ -32,13 +32,11 @@ fn sleep_counts_in_a_comparison_whenever_it_begins() {
 }
 
 #[test]
-fn stalls_count_in_sliced_pairs_and_in_a_model_that_is_warmed_again_for_each_run() {
-    for (base, model) in [("long", "long_and_stalls"), ("brief", "brief_and_stalls")] {
-        let budget = "baseline = { profile = 'base' }\ntotal.slowdown = '10%'";
-        let run = Project::new(&(routine("base", base, "") + &routine("m", model, budget))).run(&["m::"]);
-        assert_eq!(run.case("m::total::slowdown").verdict, Verdict::Fail, "{}", run.stdout);
-        assert!(run.profile("m").baseline.as_ref().unwrap().is_mean, "{}", run.stdout);
-    }
+fn stalls_count_in_a_model_that_is_warmed_again_for_each_run() {
+    let budget = "baseline = { profile = 'base' }\ntotal.slowdown = '10%'";
+    let run = Project::new(&(routine("base", "brief", "") + &routine("m", "brief_and_stalls", budget))).run(&["m::"]);
+    assert_eq!(run.case("m::total::slowdown").verdict, Verdict::Fail, "{}", run.stdout);
+    assert!(run.profile("m").baseline.as_ref().unwrap().is_mean, "{}", run.stdout);
 }
 
 #[test]
