@@ -21,6 +21,8 @@ pub mod process;
 #[cfg(feature = "onnx")]
 #[cfg_attr(not(target_os = "linux"), path = "no_pulse.rs")]
 mod pulse;
+#[cfg(any(feature = "libtorch", feature = "onnx"))]
+mod purposes;
 pub mod routine;
 #[cfg(any(feature = "libtorch", feature = "onnx"))]
 mod run_warnings;
@@ -41,7 +43,7 @@ use anyhow::{Result, anyhow, ensure};
 
 pub use baton::Baton;
 pub use model::{Activity, Caller, Model, Moment, Probe, Segment};
-pub use ports::{Integers, OwnState, PAST, Port, Ports};
+pub use ports::{Integers, OwnState, PAST, PRESENT, Port, Ports};
 pub use scopes::{LayerGuard, layer};
 pub use user_code::print_panics_without_cpp_frames;
 

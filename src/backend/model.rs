@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Ports;
 use crate::model::{Arguments, Evaluation, Inspection, LayerTree, Operator, Structure};
+use crate::profile::Contents;
 use crate::quantity::Nanos;
 
 /// What a run keeps track of.
@@ -74,6 +75,11 @@ pub trait Model {
 
     /// For each variant, the shapes of its inputs, or anything else that is equal where those are.
     fn shapes(&self) -> Vec<String>;
+
+    /// For `Setup::found_contents`, if loading took a trial run to find them.
+    fn found_contents(&self) -> Option<Vec<Vec<Contents>>> {
+        None
+    }
 
     /// `None` for code that makes its own inputs.
     fn ports(&mut self) -> Option<&mut dyn Ports> {

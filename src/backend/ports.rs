@@ -5,6 +5,9 @@ use anyhow::Result;
 /// Starts the name of each input that is part of a decoder's cache.
 pub const PAST: &str = "past_key_values.";
 
+/// Starts the name of the output that takes its place in the next step.
+pub const PRESENT: &str = "present.";
+
 /// One input of a model.
 #[derive(Clone, Debug, Default)]
 pub struct Port {
@@ -14,6 +17,8 @@ pub struct Port {
     pub sizes: Vec<Option<i64>>,
     /// Whether the profile gives it. Under `generate`, any other is only a placeholder.
     pub is_given: bool,
+    /// Whether the profile gives only its shape, and leaves its values open.
+    pub is_open: bool,
 }
 
 /// A tensor of whole numbers, whatever the type of the input that it is for.

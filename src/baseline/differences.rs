@@ -30,6 +30,8 @@ fn settings(spec: &ProfileSpec) -> [(&'static str, String); 17] {
         onnx,
         // It only ends a run that would take too long.
         longest_generation: _,
+        found_contents: _,
+        process: _,
         scenario: Scenario { mix, files: _, generate, carry, load },
     } = &spec.settings.setup;
     let drawn = |mixed: &Mixed| {

@@ -48,6 +48,17 @@ pub fn have_chosen_alike(sides: &[Side], workers: [&Ready; 2]) -> Result<()> {
     Ok(())
 }
 
+/// Keeps the values that any worker found for its inputs by a trial run, and says whether one did.
+pub fn keep_found_contents(sides: &mut [Side], launched: &[Result<Ready>]) -> bool {
+    let mut has_kept = false;
+    for (side, ready) in sides.iter_mut().zip(launched) {
+        if let Some(found) = ready.as_ref().ok().and_then(|ready| ready.loaded.found_contents.clone()) {
+            (side.setup.found_contents, has_kept) = (found, true);
+        }
+    }
+    has_kept
+}
+
 /// The sides start together, since linking a runtime takes a while. They load together too, unless
 /// the one could then hold up the other, or a verdict rests on the model's first run.
 pub fn launch<'a>(
@@ -63,9 +74,9 @@ pub fn launch<'a>(
         _ => first_run == FirstRun::Untimed,
     };
     let layout = fastrand::u64(..);
-    let started = in_turn(process, sides.iter().collect(), |_, side| match may_fork {
-        true => launcher.fork(side, timeout, layout),
-        false => launcher.start(side, timeout),
+    let started = in_turn(process, sides.to_vec(), |_, mut side| {
+        side.setup.process = process;
+        if may_fork { launcher.fork(&side, timeout, layout) } else { launcher.start(&side, timeout) }
     });
     let greeted = started.into_iter().map(|worker| worker.and_then(|mut it| it.greet().map(|()| it))).collect();
     let finish = |mut worker: Box<dyn Worker + 'a>| {

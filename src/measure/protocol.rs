@@ -25,7 +25,7 @@ use crate::stats::Round;
 
 /// Raise the number with any change to a message or to what it holds. Protocol 1 had no greeting,
 /// and its workers end at once on this, which they read as an oversized frame.
-pub const GREETING: &str = "latency-budget protocol 10";
+pub const GREETING: &str = "latency-budget protocol 11";
 const MAX_GREETING_BYTES: usize = 100;
 const MAX_FRAME_BYTES: u32 = 1 << 30;
 

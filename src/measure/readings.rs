@@ -10,7 +10,7 @@ use super::scenario::Cue;
 use super::{Accounts, Threading};
 use crate::backend::Probe;
 use crate::model::Operator;
-use crate::profile::{Allocator, Workload};
+use crate::profile::{Allocator, Contents, Workload};
 use crate::quantity::Nanos;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -26,6 +26,8 @@ pub struct Loaded {
     pub accounts: Accounts,
     /// For each variant, the first that has the same shapes.
     pub alike: Vec<usize>,
+    /// As `Model::found_contents` gives them.
+    pub found_contents: Option<Vec<Vec<Contents>>>,
     pub warnings: Vec<String>,
 }
 

@@ -256,6 +256,7 @@ impl Worker for ScriptedWorker<'_> {
             threads: 1,
             threading: self.machine.threading,
             workload: Workload { number: 1, build: "2.15.0".into(), threads: Some(1) },
+            found_contents: None,
             first_run: time_first_run.then_some(Nanos(80.0 * MILLISECOND)),
             ..Loaded::default()
         })

@@ -150,6 +150,7 @@ fn load(job: &Job, backends: &Backends, channel: &UnixStream) -> Result<(LocalSi
         load,
         first_run: first_run.map(|timing| timing.time),
         accounts: side.accounts,
+        found_contents: side.driver.stage.model.found_contents(),
         alike: side.driver.alike.clone(),
         warnings: too_many.into_iter().chain(runtime.warnings()).collect(),
     };

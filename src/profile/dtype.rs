@@ -87,17 +87,20 @@ impl DType {
         }
     }
 
-    pub(super) fn holds(self, value: f64) -> bool {
+    /// The values of a type that is not floating.
+    pub fn whole_numbers(self) -> std::ops::Range<f64> {
         let signed = 2f64.powf(self.bytes() * 8.0 - 1.0);
-        let range = match self {
-            _ if self.is_float() => return true,
+        match self {
             Self::Bool => 0.0..2.0,
             Self::Uint8 | Self::Uint16 | Self::Uint32 => 0.0..2.0 * signed,
             // Its values are drawn as signed ones.
             Self::Uint64 => 0.0..signed,
             _ => -signed..signed,
-        };
-        value.fract() == 0.0 && range.contains(&value)
+        }
+    }
+
+    pub(super) fn holds(self, value: f64) -> bool {
+        self.is_float() || (value.fract() == 0.0 && self.whole_numbers().contains(&value))
     }
 }
 

@@ -35,13 +35,19 @@ pub enum Input {
         key: Option<String>,
         dtype: Option<DType>,
     },
+    /// A tensor whose numbers the profile lists, in row-major order.
+    Listed {
+        shape: Vec<i64>,
+        numbers: Vec<f64>,
+        dtype: Option<DType>,
+    },
     /// In a `Variant`, one `File` has its place.
     Files {
         pattern: String,
         key: Option<String>,
         dtype: Option<DType>,
     },
-    /// One of the three above.
+    /// A generated tensor, or one from a file.
     Arranged(InputLayout, Box<Input>),
     Bool(bool),
     Int(i64),
@@ -70,6 +76,9 @@ impl fmt::Display for Input {
             Self::File { path, key, dtype } => {
                 let key = key.as_ref().map(|key| format!("[{key}]")).unwrap_or_default();
                 format!("{}{}{key}", typed(dtype), crate::files::shortened(path).display())
+            }
+            Self::Listed { shape, numbers, dtype } => {
+                format!("{}{} of {}", typed(dtype), display::shape(shape), display::abridged(numbers))
             }
             Self::Files { pattern, key, dtype } => {
                 Self::File { path: pattern.into(), key: key.clone(), dtype: *dtype }.to_string()
@@ -141,6 +150,7 @@ pub(super) const FORMS: &[(&str, &[&str])] = &[
     ("shape", &["dtype", "range", "fill", "layout"]),
     ("file", &["key", "dtype", "layout"]),
     ("files", &["key", "dtype", "layout"]),
+    ("values", &["dtype"]),
     ("value", &[]),
     ("list", &["repeat"]),
     ("tuple", &["repeat"]),
@@ -176,10 +186,10 @@ impl InputReader<'_> {
             FORMS.iter().flat_map(|(form, extra)| extra.iter().chain([form])).copied().collect();
         all_keys.push("name");
         let table = node.table_of(&all_keys)?;
-        let (form, extra, main) = FORMS
-            .iter()
-            .find_map(|(form, extra)| Some((*form, *extra, &find(table, form)?.node)))
-            .ok_or_else(|| node.problem("an input needs one of shape, file, files, value, list, tuple and dict"))?;
+        let (form, extra, main) =
+            FORMS.iter().find_map(|(form, extra)| Some((*form, *extra, &find(table, form)?.node))).ok_or_else(
+                || node.problem("an input needs one of shape, file, files, values, value, list, tuple and dict"),
+            )?;
         let allowed = |key: &str| key == form || extra.contains(&key) || (outermost && key == "name");
         if let Some(entry) = table.iter().find(|entry| !allowed(&entry.key)) {
             return Err(entry.problem(format!("`{}` does not apply to this `{form}` input", entry.key)));
@@ -191,11 +201,15 @@ impl InputReader<'_> {
             "shape" => Input::Generated { shape: self.shape(main)?, dtype, contents: contents(table, dtype)? },
             "file" => Input::File { path: main.path(self.folder)?, key, dtype },
             "files" => Input::Files { pattern: self.pattern(main)?, key, dtype },
+            "values" => super::listed::read(main, dtype)?,
             "value" => match &main.value {
                 Value::Bool(flag) => Input::Bool(*flag),
                 Value::Integer(number) => Input::Int(*number),
                 Value::Float(number) => Input::Float(*number),
                 Value::Text(_) => Input::Text(main.text()?.to_owned()),
+                Value::Array(_) => {
+                    return Err(main.problem("`value` is one value; list a tensor's numbers in `values`"));
+                }
                 _ => return Err(main.expected("an integer, a float, a boolean or a string")),
             },
             "dict" => {

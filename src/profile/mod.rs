@@ -6,6 +6,7 @@ mod calibration;
 mod dtype;
 mod inputs;
 mod layout;
+mod listed;
 mod metric;
 mod node;
 mod onnx;

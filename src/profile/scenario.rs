@@ -67,6 +67,16 @@ pub struct Load {
     pub rate: Option<f64>,
 }
 
+impl PortName {
+    #[cfg(any(feature = "libtorch", feature = "onnx"))]
+    pub fn is(&self, position: usize, name: &str) -> bool {
+        match self {
+            Self::Name(own) => own == name,
+            Self::Position(own) => *own == position,
+        }
+    }
+}
+
 impl Scenario {
     pub fn phase(&self) -> Option<Phase> {
         self.generate.map(|generate| generate.phase)
@@ -75,6 +85,12 @@ impl Scenario {
     /// Whether a run's inputs follow from the run before.
     pub fn has_state(&self) -> bool {
         self.generate.is_some() || !self.carry.is_empty()
+    }
+
+    /// Whether `carry` names this input.
+    #[cfg(any(feature = "libtorch", feature = "onnx"))]
+    pub fn carries(&self, position: usize, name: &str) -> bool {
+        self.carry.iter().any(|(input, _)| input.is(position, name))
     }
 
     pub fn callers(&self) -> usize {

@@ -169,6 +169,7 @@ fn input() -> Value {
         "range" => array(of_type("number")),
         "fill" => json!({ "type": ["number", "boolean"] }),
         "value" => json!({ "type": ["number", "boolean", "string"] }),
+        "values" => json!({ "type": ["array", "number", "boolean"] }),
         "repeat" => json!({ "type": ["integer", "string"] }),
         "list" | "tuple" => array(reference("input")),
         "dict" => table_of(reference("input")),

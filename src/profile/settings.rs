@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::build::{Build, PythonEnvironment};
 use super::calibration::Calibration;
 use super::dtype::DType;
-use super::inputs::{Input, NamedInput};
+use super::inputs::{Contents, Input, NamedInput};
 use super::node::{Node, Read, Value};
 use super::onnx::OnnxSettings;
 use super::scenario::Scenario;
@@ -104,6 +104,10 @@ pub struct Setup {
     pub scenario: Scenario,
     /// The time that one generation may take, from `max_time` and `timeout`. No key sets this.
     pub longest_generation: Duration,
+    /// For each variant, the values of the inputs that the profile leaves open, once a trial run has found them. No key sets this.
+    pub found_contents: Vec<Vec<Contents>>,
+    /// Which process of a measurement this is, from 0. No key sets this.
+    pub process: usize,
 }
 
 /// Where a field is an `Option` of a number, `None` is "auto".
@@ -155,6 +159,8 @@ impl Default for Settings {
                 onnx: OnnxSettings::default(),
                 scenario: Scenario::default(),
                 longest_generation: LONGEST_GENERATION,
+                found_contents: Vec::new(),
+                process: 0,
             },
             cargo_profile: None,
             machines: None,

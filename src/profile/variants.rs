@@ -88,6 +88,12 @@ impl Setup {
         Ok(())
     }
 
+    /// For the numbers that a model draws by itself. Both sides of a process have the same one, and each process another.
+    #[cfg(any(feature = "libtorch", feature = "onnx"))]
+    pub fn runtime_seed(&self) -> u64 {
+        crate::hash::hash((self.seed, self.process))
+    }
+
     /// One without `files`.
     pub fn file_count(&self) -> usize {
         self.scenario.files.values().next().map_or(1, Vec::len)

@@ -6,12 +6,13 @@ use anyhow::{Context, Result, anyhow, ensure};
 use itertools::Itertools;
 
 use super::array::Array;
-use super::graph::Graph;
-use super::inputs;
-use super::runtime::{Feeds, Outputs, Session};
+use super::open_inputs::Purposes;
+use super::probes::Source;
+use super::runtime::{Cuda, Feeds, Outputs, Session};
+use super::{cache, inputs};
 use crate::backend::{Caller, Integers, OwnState, Port, Ports, draws};
 use crate::display::{self, printable};
-use crate::profile::Setup;
+use crate::profile::{Contents, Setup};
 
 type Arrays = Vec<(String, Array)>;
 
@@ -20,6 +21,21 @@ struct Stock {
     variants: Vec<Arrays>,
     ports: Vec<Port>,
     outputs: Vec<String>,
+    /// For each input, the operator through which its values steer the work.
+    steering: Vec<Option<String>>,
+    found_contents: Option<Vec<Vec<Contents>>>,
+    /// On a GPU, with the outputs that stay there for the next run.
+    keeping: Option<(Cuda, Vec<bool>)>,
+}
+
+impl Stock {
+    fn feeds(&self, variant: usize) -> Result<Feeds> {
+        let mut feeds = Feeds::new(&self.variants[variant], &self.outputs)?;
+        if let Some((cuda, carried)) = &self.keeping {
+            feeds.bind(cuda.keeping(carried.clone())?);
+        }
+        Ok(feeds)
+    }
 }
 
 pub struct Feeding {
@@ -30,17 +46,23 @@ pub struct Feeding {
     pub outputs: Option<Outputs>,
 }
 
-pub fn is_random(array: &Array) -> bool {
+fn is_random(array: &Array) -> bool {
     array.bytes.len() > array.element.bytes_for(&array.shape)
 }
 
-/// Those of the profile and the graph, or else those of the model that it is compared with.
-fn make_inputs(slots: &[inputs::Slot], setup: &Setup) -> Result<Arrays> {
+/// Those of the profile and the graph, or else those of the model that it is compared with. With them come the values
+/// that a trial run found, if there was one.
+fn make_inputs(
+    slots: &[inputs::Slot],
+    purposes: &Purposes,
+    setup: &Setup,
+    known: Option<&Vec<Contents>>,
+) -> Result<(Arrays, Option<Vec<Contents>>)> {
     let mut own = inputs::for_setup(slots, setup);
     if let Some(other) = setup.inputs_from.as_deref().filter(|_| own.is_err() && setup.inputs.is_none()) {
         #[cfg(feature = "libtorch")]
         if let Some(lent) = crate::backend::torch::example_arguments(other) {
-            return inputs::adopt(slots, lent).context("it cannot take the archive's example inputs");
+            return Ok((inputs::adopt(slots, lent).context("it cannot take the archive's example inputs")?, None));
         }
         if let Ok(lent) = super::inputs_for(other, setup) {
             own = inputs::complete(
@@ -50,7 +72,9 @@ fn make_inputs(slots: &[inputs::Slot], setup: &Setup) -> Result<Arrays> {
             );
         }
     }
-    inputs::make(slots, &own?, setup.seed)
+    let mut own = own.or_else(|error| purposes.ask_early(setup).and(Err(error)))?;
+    let found = purposes.settle(&mut own, setup, known)?;
+    Ok((inputs::make(slots, &own, setup.seed)?, found))
 }
 
 fn describe(arrays: &Arrays) -> String {
@@ -58,15 +82,44 @@ fn describe(arrays: &Arrays) -> String {
 }
 
 impl Feeding {
-    pub fn new(graph: &Graph, setup: &Setup) -> Result<Self> {
-        let (slots, variants) = (inputs::slots(graph)?, setup.variants());
-        let arrays = variants.iter().map(|it| make_inputs(&slots, &it.setup).map_err(|error| it.explain(error)));
-        let (variants, ports) = (arrays.try_collect()?, inputs::ports(&slots, setup));
-        Self::of(Arc::new(Stock { variants, ports, outputs: graph.outputs.clone() }))
+    pub fn new(source: &Source, setup: &Setup) -> Result<Self> {
+        let slots = inputs::slots(&source.graph)?;
+        let purposes = Purposes::of(source, &slots);
+        let (mut variants, mut found) = (Vec::new(), Vec::new());
+        for (index, variant) in setup.variants().iter().enumerate() {
+            let made = make_inputs(&slots, &purposes, &variant.setup, setup.found_contents.get(index));
+            let (arrays, contents) = made.map_err(|error| variant.explain(error))?;
+            variants.push(arrays);
+            found.push(contents);
+        }
+        let cuda = source.options.cuda.filter(|_| setup.scenario.has_state());
+        Self::of(Arc::new(Stock {
+            variants,
+            ports: inputs::ports(&slots, setup),
+            outputs: source.graph.outputs.clone(),
+            steering: purposes.steering(),
+            found_contents: found.into_iter().collect(),
+            keeping: cuda.map(|cuda| (cuda, cache::carried_outputs(&source.graph, &setup.scenario))),
+        }))
     }
 
     fn of(stock: Arc<Stock>) -> Result<Self> {
-        Ok(Self { feeds: Feeds::new(&stock.variants[0], &stock.outputs)?, stock, variant: 0, outputs: None })
+        Ok(Self { feeds: stock.feeds(0)?, stock, variant: 0, outputs: None })
+    }
+
+    pub fn found_contents(&self) -> Option<Vec<Vec<Contents>>> {
+        self.stock.found_contents.clone()
+    }
+
+    /// Whether other values of the same shapes could make the model do other work.
+    pub fn may_branch(&self) -> bool {
+        self.stock.steering.iter().any(Option::is_some)
+    }
+
+    /// The operator through which random values steer the work, if any do.
+    pub fn steered_at_random(&self) -> Option<&str> {
+        let mut random = self.arrays().iter().zip(&self.stock.steering).filter(|((_, array), _)| is_random(array));
+        random.find_map(|(_, operator)| operator.as_deref())
     }
 
     pub fn for_another_caller(&self, session: &Arc<Session>) -> Result<OnnxCaller> {
@@ -83,7 +136,7 @@ impl Feeding {
 
     /// What the next run will get.
     pub fn describe(&self) -> String {
-        let shape = |input| self.feeds.view(input).ok().flatten().map(|view| view.shape);
+        let shape = |input| self.feeds.shape(input).ok().flatten();
         let described = self.arrays().iter().enumerate().map(|(input, (name, array))| {
             let shape = shape(input).unwrap_or_else(|| array.shape.clone());
             format!("{}: {}", printable(name), Array { element: array.element, shape, bytes: Vec::new() }.describe())
@@ -98,7 +151,7 @@ impl Feeding {
 
     pub fn choose(&mut self, variant: usize) -> Result<()> {
         if std::mem::replace(&mut self.variant, variant) != variant {
-            self.feeds = Feeds::new(self.arrays(), &self.stock.outputs)?;
+            self.feeds = self.stock.feeds(variant)?;
         }
         Ok(())
     }
@@ -152,7 +205,7 @@ impl Ports for Feeding {
     }
 
     fn reset(&mut self) -> Result<()> {
-        (self.outputs, self.feeds) = (None, Feeds::new(self.arrays(), &self.stock.outputs)?);
+        (self.outputs, self.feeds) = (None, self.stock.feeds(self.variant)?);
         Ok(())
     }
 

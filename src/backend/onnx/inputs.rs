@@ -7,11 +7,11 @@ use itertools::Itertools;
 
 use super::array::{Array, Element, elements_in};
 use super::graph::Graph;
-use super::{input_files, proto};
+use super::{cache, input_files, proto};
 use crate::backend::{PAST, Port, draws};
 use crate::display::{self, abridged, did_you_mean, printable};
 use crate::model::{Arguments, Operand, Values};
-use crate::profile::{Contents, Input, MAX_INPUT_BYTES, NamedInput, Setup, SweepPoint};
+use crate::profile::{Contents, DType, Input, MAX_INPUT_BYTES, NamedInput, Setup, SweepPoint};
 
 /// One input as the graph declares it.
 pub struct Slot<'a> {
@@ -19,6 +19,8 @@ pub struct Slot<'a> {
     element: &'static Element,
     /// `None` if even its rank is open.
     dimensions: Option<&'a [proto::Dimension]>,
+    /// For a cache whose last size the file leaves open, and the graph shows.
+    head_size: Option<i64>,
 }
 
 /// The size of each symbolic dimension that is known so far.
@@ -34,12 +36,28 @@ pub fn slots(graph: &Graph) -> Result<Vec<Slot<'_>>> {
         let Some((tensor, element)) = tensor.and_then(|it| Some((it, Element::with_code(it.element)?))) else {
             bail!("its input `{}` is not a tensor of numbers; run the model in a routine", printable(&input.name))
         };
-        Ok(Slot { name: &input.name, element, dimensions: tensor.shape.as_ref().map(|shape| &shape.dimensions[..]) })
+        let dimensions = tensor.shape.as_ref().map(|shape| &shape.dimensions[..]);
+        Ok(Slot { name: &input.name, element, dimensions, head_size: cache::head_size(graph, &input.name) })
     });
     slots.collect()
 }
 
 impl<'a> Slot<'a> {
+    pub fn dtype(&self) -> Option<DType> {
+        DType::named(self.element.name)
+    }
+
+    /// Each is `None` unless the file fixes it. Empty where even the rank is open.
+    fn sizes(&self) -> Vec<Option<i64>> {
+        let mut sizes = self.dimensions.unwrap_or_default().iter().map(fixed).collect_vec();
+        sizes.last_mut().into_iter().for_each(|last| *last = last.or(self.head_size));
+        sizes
+    }
+
+    pub fn fixed_shape(&self) -> Option<Vec<i64>> {
+        self.dimensions.and_then(|_| self.sizes().into_iter().collect())
+    }
+
     /// Its sizes and symbols, with `?` for one that has neither.
     fn pattern(&self) -> Vec<String> {
         let symbol = |it: &proto::Dimension| if it.symbol.is_empty() { "?".to_owned() } else { printable(&it.symbol) };
@@ -121,13 +139,18 @@ fn explained(slots: &[Slot], error: anyhow::Error) -> anyhow::Error {
     anyhow!("the inputs do not fit: {error:#}\n  expects  {}{hint}", abridged(slots.iter().map(Slot::describe)))
 }
 
-/// `complete` says why, if the inputs of `setup` do not fit.
+/// What the profile has for each slot. `None` if that does not fit, and `complete` then says why.
+pub fn given<'a>(slots: &[Slot], setup: &'a Setup) -> Option<Vec<Option<&'a Input>>> {
+    assign(slots, setup.inputs.as_deref().unwrap_or_default()).ok()
+}
+
 pub fn ports(slots: &[Slot], setup: &Setup) -> Vec<Port> {
-    let given = assign(slots, setup.inputs.as_deref().unwrap_or_default()).unwrap_or(vec![None; slots.len()]);
-    let port = |(slot, given): (&Slot, Option<_>)| Port {
+    let given = given(slots, setup).unwrap_or(vec![None; slots.len()]);
+    let port = |(slot, given): (&Slot, Option<&Input>)| Port {
         name: slot.name.to_owned(),
-        sizes: slot.dimensions.unwrap_or_default().iter().map(fixed).collect(),
+        sizes: slot.sizes(),
         is_given: given.is_some(),
+        is_open: matches!(given, Some(Input::Generated { contents: Contents::Random, .. })),
     };
     slots.iter().zip(given).map(port).collect()
 }
@@ -148,11 +171,13 @@ pub fn complete(slots: &[Slot], given: &[NamedInput], sweep: &SweepPoint) -> Res
         let (assigned, mut symbols) = (assign(slots, given)?, Symbols::new());
         for (slot, input) in slots.iter().zip(&assigned) {
             let (shape, dtype) = match input {
-                Some(Input::Generated { shape, dtype, .. }) => (shape.clone(), *dtype),
+                Some(Input::Generated { shape, dtype, .. } | Input::Listed { shape, dtype, .. }) => {
+                    (shape.clone(), *dtype)
+                }
                 Some(Input::File { path, key, dtype }) => (input_files::read(path, key.as_deref())?.shape, *dtype),
                 Some(Input::Bool(_) | Input::Int(_) | Input::Float(_)) | None => continue,
                 Some(Input::Arranged(..)) => bail!("ONNX Runtime takes only contiguous inputs; leave `layout` out"),
-                Some(_) => bail!("`{}` is a tensor, so it takes a `shape`, a `file` or a number", slot.name),
+                Some(_) => bail!("`{}` is a tensor, so it takes a `shape`, a `file`, `values` or a number", slot.name),
             };
             if let Some(dtype) = dtype.filter(|dtype| dtype.to_string() != slot.element.name) {
                 bail!("`{}` cannot be {dtype}; leave its `dtype` out", slot.name);
@@ -223,6 +248,7 @@ pub fn make(slots: &[Slot], inputs: &[Input], seed: u64) -> Result<Vec<(String, 
                 let is_right = stored.element.code == slot.element.code;
                 if is_right { Ok(stored) } else { Array::of(slot.element, &stored.shape, stored.numbers()) }
             }
+            Input::Listed { shape, numbers, .. } => Array::of(slot.element, shape, numbers.iter().copied()),
             Input::Bool(flag) => number(f64::from(*flag)),
             Input::Int(whole) => number(*whole as f64),
             Input::Float(float) => number(*float),
@@ -253,9 +279,8 @@ pub fn adopt(slots: &[Slot], mut theirs: Arguments) -> Result<Vec<(String, Array
 /// With the slot's type, for a model that takes them by position.
 pub fn typed(slot: &Slot, input: Input) -> Input {
     match input {
-        Input::Generated { shape, contents, .. } => {
-            Input::Generated { shape, contents, dtype: crate::profile::DType::named(slot.element.name) }
-        }
+        Input::Generated { shape, contents, .. } => Input::Generated { shape, contents, dtype: slot.dtype() },
+        Input::Listed { shape, numbers, .. } => Input::Listed { shape, numbers, dtype: slot.dtype() },
         other => other,
     }
 }

@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 mod array;
+mod cache;
 mod calls;
 mod feeding;
 mod file;
@@ -10,13 +11,16 @@ mod input_files;
 mod inputs;
 mod kernels;
 mod onnx_model;
+mod open_inputs;
 mod ops;
 mod probes;
 mod proto;
 mod runtime;
+mod seeding;
 mod survey;
 mod synthetic;
 mod timing;
+mod uses;
 mod warnings;
 
 use std::path::{Path, PathBuf};
@@ -103,7 +107,8 @@ impl Runtime for Started {
         let path = self.file(source)?.to_owned();
         let session = Session::open(&path, &self.options).with_context(|| file::cannot_load(&path))?;
         Ok(Box::new(move || {
-            let (source, opened) = (Source::read(&path, self.options.clone())?, (Probes::without_a_graph()?, session));
+            let (source, opened) =
+                (Source::read(&path, &self.setup, self.options.clone())?, (Probes::without_a_graph()?, session));
             Ok(Box::new(OnnxModel::new(source, opened, &self.setup, &self.device)?))
         }))
     }

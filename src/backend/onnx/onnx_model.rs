@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 
-use super::feeding::{Feeding, is_random};
+use super::feeding::Feeding;
 use super::graph::parameters;
 use super::probes::{Probes, Source};
 use super::runtime::{Api, Feeds, Options, Outputs, Session};
@@ -17,7 +17,7 @@ use crate::backend::pulse::Pulse;
 use crate::backend::{Caller, Model, Ports, Probe, Segment, run_warnings};
 use crate::display::printable;
 use crate::model::{Arguments, Detail, Evaluation, Inspection, LayerTree, Operand, Operator, Structure, Values};
-use crate::profile::Setup;
+use crate::profile::{Contents, Setup};
 use crate::quantity::Nanos;
 
 const NO_MEMORY: &str = "ONNX Runtime plans its own buffers, and does not tell what one run allocates";
@@ -53,13 +53,13 @@ pub struct OnnxModel {
 
 impl OnnxModel {
     pub fn load(path: &Path, setup: &Setup, options: Options, device: &str) -> Result<Self> {
-        let source = Source::read(path, options)?;
+        let source = Source::read(path, setup, options)?;
         let opened = Probes::open(&source).with_context(|| file::cannot_load(path))?;
         Self::new(source, opened, setup, device)
     }
 
     pub fn new(source: Source, (probes, session): (Probes, Session), setup: &Setup, device: &str) -> Result<Self> {
-        let feeding = Feeding::new(&source.graph, setup)?;
+        let feeding = Feeding::new(&source, setup)?;
         let on_a_gpu = source.options.cuda.map(|_| ONLY_LAUNCHES.to_owned());
         let hidden = source.graph.calls_functions.then(|| OWN_FUNCTIONS.to_owned());
         let structure = Structure {
@@ -104,6 +104,10 @@ impl Model for OnnxModel {
         self.feeding.shapes()
     }
 
+    fn found_contents(&self) -> Option<Vec<Vec<Contents>>> {
+        self.feeding.found_contents()
+    }
+
     fn ports(&mut self) -> Option<&mut dyn Ports> {
         Some(&mut self.feeding)
     }
@@ -123,8 +127,7 @@ impl Model for OnnxModel {
                 .first()
                 .map(|(_, first)| first.shape.first().map_or(1, |size| *size as u64)),
             layers: [(String::new(), 1)].into(),
-            may_branch: warnings::about_steering(&source.graph, self.feeding.arrays().iter().map(|(name, _)| &**name))
-                .is_some(),
+            may_branch: self.feeding.may_branch(),
             ..Inspection::default()
         };
         if self.structure.without_operators.is_none() {
@@ -143,8 +146,7 @@ impl Model for OnnxModel {
         }
         let mut warnings = inspection.structure.warnings;
         warnings.extend(warnings::about_file(&source.graph, &source.layers));
-        let random = self.feeding.arrays().iter().filter(|(_, array)| is_random(array)).map(|(name, _)| name.as_str());
-        warnings.extend(warnings::about_steering(&source.graph, random));
+        warnings.extend(self.feeding.steered_at_random().map(run_warnings::steered_by_random_values));
         let mut numbers = outputs.tensors.iter().flat_map(Values::numbers);
         warnings.extend((!numbers.all(f64::is_finite)).then(|| run_warnings::NOT_FINITE.to_owned()));
         let parameters = parameters(&source.graph, &source.layers, &source.path);

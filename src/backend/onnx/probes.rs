@@ -12,9 +12,10 @@ use super::kernels::Kernels;
 use super::runtime::{Feeds, Options, Outputs, Session};
 use super::survey::Survey;
 use super::timing::{Cost, Profiler, kernel_times};
-use super::{file, warnings};
+use super::{file, seeding, warnings};
 use crate::backend::{Activity, Probe, Segment};
 use crate::model::{Detail, Inspection, LayerTree, Operator};
+use crate::profile::Setup;
 use crate::quantity::{Fraction, Nanos};
 
 /// A model's file, and how it is to be run.
@@ -26,8 +27,9 @@ pub struct Source {
 }
 
 impl Source {
-    pub fn read(path: &Path, options: Options) -> Result<Self> {
+    pub fn read(path: &Path, setup: &Setup, options: Options) -> Result<Self> {
         let graph = file::read_checked(path)?;
+        let options = Options { seed: seeding::is_needed(&graph).then(|| setup.runtime_seed()), ..options };
         Ok(Self { path: path.to_owned(), options, layers: Layers::of(&graph), graph })
     }
 }

@@ -82,8 +82,8 @@ impl Synthetic {
 }
 
 /// Kernels that do next to nothing, so that their time in a profile is the profiler's own.
-pub fn chain() -> Result<Synthetic> {
-    let nodes = (0..32).map(|link| node("Add", &format!("sum{link} sum0"), &format!("sum{}", link + 1)));
+pub fn chain(kernels: usize) -> Result<Synthetic> {
+    let nodes = (0..kernels).map(|link| node("Add", &format!("sum{link} sum0"), &format!("sum{}", link + 1)));
     Synthetic::new(nodes.collect(), &[("sum0", &[1, 1, 1, 1])], &[])
 }
 

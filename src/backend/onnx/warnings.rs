@@ -1,11 +1,11 @@
 //! Reasons to doubt the figures of an ONNX model.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 
 use anyhow::Result;
 
 use super::calls::Known;
-use super::graph::{Flow, Graph, Layers};
+use super::graph::{Graph, Layers};
 use super::ops;
 use super::runtime::Api;
 use super::timing::Profile;
@@ -91,26 +91,6 @@ pub fn about_file(graph: &Graph, layers: &Layers) -> impl Iterator<Item = String
         )
     });
     optimised.into_iter().chain(unplaced)
-}
-
-/// Whether the elements of the `random` inputs become a branch, a count or a shape.
-pub fn about_steering<'a>(graph: &Graph, random: impl Iterator<Item = &'a str>) -> Option<String> {
-    let mut reached: HashSet<usize> = random.filter_map(|name| graph.find(name, "")).collect();
-    for node in graph.order.iter().map(|node| &graph.nodes[*node]).filter(|node| node.flow == Flow::Data) {
-        let steering = match node.op() {
-            "If" | "NonZero" | "NonMaxSuppression" | "Unique" | "ConstantOfShape" => 0..1,
-            "Loop" => 0..2,
-            "Range" => 0..3,
-            "Compress" | "Expand" | "Tile" => 1..2,
-            _ => 0..0,
-        };
-        if steering.filter_map(|position| node.input(position)).any(|tensor| reached.contains(&tensor)) {
-            return Some(run_warnings::steered_by_random_values(node.op()));
-        } else if node.reads().any(|tensor| reached.contains(&tensor)) {
-            reached.extend(node.writes());
-        }
-    }
-    None
 }
 
 #[test]

@@ -69,10 +69,6 @@ impl DrawnInput {
         Ok(drawn)
     }
 
-    pub fn is_random(&self) -> bool {
-        self.generated.is_some()
-    }
-
     pub fn shallow_clone(&self) -> Self {
         Self { tensor: self.tensor.shallow_clone(), generated: self.generated }
     }

@@ -7,18 +7,19 @@ use super::draws::DrawnInput;
 use super::element::Element;
 use super::export::example_inputs_of;
 use super::format::Format;
-use super::inputs::{Datum, InputMaker, ModelInputs, describe_arguments};
+use super::inputs::{Argument, Datum, Generated, InputMaker, ModelInputs, describe_arguments};
 use super::strides::with_strides;
 use super::value::Value;
 use crate::backend::Port;
 use crate::model::onnx_file::is_onnx;
-use crate::profile::{Input, NamedInput, Setup};
+use crate::profile::{Contents, Input, NamedInput, Setup};
 
 pub struct Feed {
     pub arguments: ModelInputs,
     /// How many of them are the profile's or the model's own. Placeholders for `generate` follow.
     given: usize,
     drawn: Vec<DrawnInput>,
+    pub generated: Vec<Generated>,
     /// The tensors that have the same values in every run.
     fixed: Vec<Tensor>,
     pub items_per_run: Option<u64>,
@@ -60,9 +61,11 @@ pub fn failure(error: anyhow::Error, comparison: &str) -> anyhow::Error {
 }
 
 impl Feed {
-    pub fn new(format: &mut dyn Format, setup: &Setup, device: tch::Device) -> Result<Self> {
+    /// `chosen` has the values for the inputs that the profile leaves open.
+    pub fn new(format: &mut dyn Format, setup: &Setup, device: tch::Device, chosen: &[Contents]) -> Result<Self> {
         let (cast, default_kind) = (setup.dtype.map(Element::from), format.float_kind().unwrap_or(Element::FLOAT32));
-        let mut maker = InputMaker { device, cast, default_kind, random: Vec::new(), fixed: Vec::new() };
+        let (chosen, (random, fixed, generated)) = (Vec::from(chosen).into_iter(), Default::default());
+        let mut maker = InputMaker { device, cast, default_kind, random, fixed, generated, chosen };
         tch::manual_seed(setup.seed as i64);
         let generates = setup.scenario.generate.is_some();
         let arguments =
@@ -74,8 +77,8 @@ impl Feed {
             Some([(_, Input::List(items)), ..]) => Some(items.len() as u64),
             _ => arguments.first().and_then(|(_, first)| first.describe().shapes().first().copied().map(first_size)),
         };
-        let mut feed =
-            Self { given: arguments.len(), arguments, drawn: maker.random, fixed: maker.fixed, items_per_run };
+        let InputMaker { random: drawn, fixed, generated, .. } = maker;
+        let mut feed = Self { given: arguments.len(), arguments, drawn, generated, fixed, items_per_run };
         let named = feed.ports(format);
         for declared in
             format.declared().into_iter().filter(|it| generates && named.iter().all(|port| port.name != it.name))
@@ -90,17 +93,25 @@ impl Feed {
     pub fn shallow_clone(&self) -> Self {
         let arguments = self.arguments.iter().map(|(name, datum)| (name.clone(), datum.shallow_clone())).collect();
         let drawn = self.drawn.iter().map(DrawnInput::shallow_clone).collect();
-        Self { arguments, drawn, fixed: Vec::new(), ..*self }
+        let share = |it: &Generated| Generated { tensor: it.tensor.shallow_clone(), open: it.open.clone(), ..*it };
+        Self { arguments, drawn, generated: self.generated.iter().map(share).collect(), fixed: Vec::new(), ..*self }
     }
 
     /// One for each argument.
     pub fn ports(&self, format: &dyn Format) -> Vec<Port> {
         let declared = format.declared();
         let mut by_position = declared.iter().map(|it| it.name.clone());
-        let port = |(index, (name, _)): (usize, &(Option<String>, Datum))| {
+        let port = |(index, (name, datum)): (usize, &(Option<String>, Datum))| {
             let name = name.clone().or_else(|| by_position.next()).unwrap_or_default();
             let tensor = declared.iter().find(|it| it.name == name).and_then(|it| it.tensor.clone());
-            Port { name, sizes: tensor.map(|(_, sizes)| sizes).unwrap_or_default(), is_given: index < self.given }
+            let is_it = |it: &Generated| matches!(datum, Datum::Tensor(own) if own.data_ptr() == it.tensor.data_ptr());
+            let is_open = self.generated.iter().any(|it| it.open.is_some() && is_it(it));
+            Port {
+                name,
+                sizes: tensor.map(|(_, sizes)| sizes).unwrap_or_default(),
+                is_given: index < self.given,
+                is_open,
+            }
         };
         self.arguments.iter().enumerate().map(port).collect()
     }
@@ -118,10 +129,6 @@ impl Feed {
 
     pub fn draw(&mut self, draw: u64) -> Result<()> {
         self.drawn.iter_mut().try_for_each(|input| input.draw(draw))
-    }
-
-    pub fn is_random(&self, tensor: &Tensor) -> bool {
-        self.drawn.iter().any(|input| input.is_random() && input.tensor.data_ptr() == tensor.data_ptr())
     }
 }
 
@@ -148,7 +155,15 @@ fn arguments_for(format: &mut dyn Format, setup: &Setup, maker: &mut InputMaker)
         );
     }
     if let Some(inputs) = lent.as_ref().or(setup.inputs.as_ref()) {
-        return inputs.iter().map(|(name, input)| Ok((name.clone(), maker.make(input)?))).collect();
+        let mut by_position =
+            format.declared().into_iter().map(|declared| declared.name).filter(|name| !name.is_empty());
+        let make = |(position, (keyword, input)): (usize, &NamedInput)| {
+            let name = keyword.clone().or_else(|| by_position.next()).unwrap_or(format!("input {position}"));
+            let is_passed_by_name = keyword.is_some() && matches!(input, Input::Generated { .. } | Input::Arranged(..));
+            let is_carried = setup.scenario.carries(position, &name);
+            Ok((keyword.clone(), maker.make(input, &Argument { name, is_passed_by_name, is_carried })?))
+        };
+        return inputs.iter().enumerate().map(make).collect();
     }
     if let Some(examples) = setup.inputs_from.as_deref().filter(|_| own.is_empty()).and_then(example_inputs_of) {
         (own, maker.cast) = (examples, maker.cast.or(format.float_kind()));

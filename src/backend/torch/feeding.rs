@@ -3,20 +3,24 @@
 use anyhow::{Context, Result, bail, ensure};
 use tch::{Kind, Tensor};
 
+use super::device::Device;
 use super::element::Element;
 use super::feed::{Bound, Feed};
 use super::format::{Format, Returned, State};
 use super::inputs::{Datum, ModelInputs, describe_arguments};
+use super::open_inputs;
 use super::value::Value;
 use crate::backend::{Integers, OwnState, Port, Ports};
 use crate::display::plural;
-use crate::profile::Setup;
+use crate::profile::{Contents, Setup};
 
 pub struct Feeding {
     pub format: Box<dyn Format>,
     /// For each variant. Under `generate` they are not bound, since they have placeholders.
     variants: Vec<(Feed, Option<Bound>)>,
     variant: usize,
+    /// For each variant, the values that trial runs found for its open inputs, if there were any such runs.
+    pub found_contents: Option<Vec<Vec<Contents>>>,
     /// What a scenario has set, by the argument's position.
     replaced: Vec<(usize, Datum)>,
     /// The arguments with those, once a run has needed them.
@@ -28,13 +32,21 @@ pub struct Feeding {
     state_before_fixed_inputs: Option<State>,
 }
 
-fn variants(format: &mut dyn Format, setup: &Setup, device: tch::Device) -> Result<Vec<(Feed, Option<Bound>)>> {
-    let mut make = |setup: &Setup| {
-        let feed = Feed::new(format, setup, device)?;
-        let bound = setup.scenario.generate.is_none().then(|| Bound::new(format, &feed.arguments)).transpose()?;
-        Ok((feed, bound))
-    };
-    setup.variants().iter().map(|variant| make(&variant.setup).map_err(|error| variant.explain(error))).collect()
+/// One variant's arguments, with the values that trial runs found for them, if there were any such runs.
+fn make_feed(
+    format: &mut dyn Format,
+    setup: &Setup,
+    device: &Device,
+    known: Option<&Vec<Contents>>,
+) -> Result<(Feed, Option<Vec<Contents>>)> {
+    let feed = Feed::new(format, setup, device.placement, known.map_or(&[], Vec::as_slice))?;
+    if known.is_some() {
+        return Ok((feed, None));
+    }
+    match open_inputs::settle(format, setup, device, &feed)? {
+        (chosen, false) if chosen.iter().all(|contents| *contents == Contents::Random) => Ok((feed, None)),
+        (chosen, was_tried) => Ok((Feed::new(format, setup, device.placement, &chosen)?, was_tried.then_some(chosen))),
+    }
 }
 
 /// The names of what differs.
@@ -43,8 +55,20 @@ pub fn changed(before: &State, after: &State) -> Vec<String> {
 }
 
 impl Feeding {
-    pub fn new(mut format: Box<dyn Format>, setup: &Setup, device: tch::Device) -> Result<Self> {
-        let mut variants = variants(&mut *format, setup, device)?;
+    pub fn new(mut format: Box<dyn Format>, setup: &Setup, device: &Device) -> Result<Self> {
+        let (mut variants, mut found) = (Vec::new(), Vec::new());
+        for (index, variant) in setup.variants().iter().enumerate() {
+            let mut make = || {
+                let (feed, contents) =
+                    make_feed(&mut *format, &variant.setup, device, setup.found_contents.get(index))?;
+                let bound =
+                    setup.scenario.generate.is_none().then(|| Bound::new(&*format, &feed.arguments)).transpose()?;
+                variants.push((feed, bound));
+                found.push(contents);
+                Ok(())
+            };
+            make().map_err(|error| variant.explain(error))?;
+        }
         let is_fixed = matches!(&variants[..], [(feed, _)] if feed.is_fixed()) && !setup.scenario.has_state();
         let state_before_fixed_inputs = if is_fixed { format.state()? } else { None };
         // A compiled package hides its state, so the signals among its example inputs always vary.
@@ -56,6 +80,7 @@ impl Feeding {
             format,
             variants,
             variant: 0,
+            found_contents: found.into_iter().collect(),
             replaced: Vec::new(),
             with_replaced: None,
             result: None,

@@ -8,8 +8,9 @@ use super::draws::DrawnInput;
 use super::element::Element;
 use super::strides;
 use super::value::Value;
+use crate::backend::purposes::OpenInput;
 use crate::model::Operand;
-use crate::profile::{Contents, Input};
+use crate::profile::{Contents, DType, Input};
 
 pub enum Datum {
     None,
@@ -106,6 +107,23 @@ pub fn describe_arguments(arguments: &ModelInputs) -> String {
     }
 }
 
+/// A tensor that the profile gives by its shape.
+pub struct Generated {
+    pub tensor: Tensor,
+    pub is_random: bool,
+    /// If the profile leaves its values open.
+    pub open: Option<OpenInput>,
+}
+
+/// The argument that is being made.
+#[derive(Default)]
+pub struct Argument {
+    pub name: String,
+    pub is_passed_by_name: bool,
+    /// Its values are then the model's own after the first run, and are never open.
+    pub is_carried: bool,
+}
+
 /// Makes inputs on the CPU, so that a seed gives the same values for every device, and moves them.
 pub struct InputMaker {
     pub device: Device,
@@ -117,18 +135,20 @@ pub struct InputMaker {
     pub random: Vec<DrawnInput>,
     /// Those whose values came from a file, or with the model.
     pub fixed: Vec<Tensor>,
+    pub generated: Vec<Generated>,
+    /// The values for the open ones that are still to be made. Any beyond those are random.
+    pub chosen: std::vec::IntoIter<Contents>,
 }
 
 impl InputMaker {
-    pub fn make(&mut self, input: &Input) -> Result<Datum> {
+    pub fn make(&mut self, input: &Input, argument: &Argument) -> Result<Datum> {
         Ok(match input {
             Input::Generated { shape, dtype, contents } => {
+                Datum::Tensor(self.generate(shape, *dtype, *contents, argument)?)
+            }
+            Input::Listed { shape, numbers, dtype } => {
                 let kind = dtype.map_or(self.default_kind, Element::from);
-                let tensor = self.place(&generate(shape, kind, *contents)?)?;
-                if !matches!(contents, Contents::Fill(_)) {
-                    self.random.push(DrawnInput::random(&tensor, *contents, kind));
-                }
-                Datum::Tensor(tensor)
+                Datum::Tensor(self.place(&kind.cast(&Tensor::f_from_slice(numbers)?.f_reshape(shape)?)?)?)
             }
             Input::File { path, key, dtype } => {
                 let tensor = super::input_files::read(path, key.as_deref())?;
@@ -137,7 +157,9 @@ impl InputMaker {
                 Datum::Tensor(tensor)
             }
             Input::Arranged(layout, input) => {
-                let Datum::Tensor(mut tensor) = self.make(input)? else { bail!("only a tensor has a `layout`") };
+                let Datum::Tensor(mut tensor) = self.make(input, argument)? else {
+                    bail!("only a tensor has a `layout`")
+                };
                 let strides =
                     strides::in_order(&tensor.size(), &layout.order(tensor.dim()).map_err(anyhow::Error::msg)?);
                 // In place, since a random input keeps hold of this very tensor.
@@ -150,12 +172,40 @@ impl InputMaker {
             Input::Float(number) => Datum::Float(*number),
             Input::Text(text) => Datum::Text(text.clone()),
             Input::List(items) | Input::Tuple(items) => {
-                Datum::List(items.iter().map(|item| self.make(item)).collect::<Result<_>>()?)
+                Datum::List(items.iter().map(|item| self.make(item, argument)).collect::<Result<_>>()?)
             }
             Input::Dict(entries) => Datum::Dict(
-                entries.iter().map(|(key, item)| Ok((key.clone(), self.make(item)?))).collect::<Result<_>>()?,
+                entries
+                    .iter()
+                    .map(|(key, item)| Ok((key.clone(), self.make(item, argument)?)))
+                    .collect::<Result<_>>()?,
             ),
         })
+    }
+
+    fn generate(
+        &mut self,
+        shape: &[i64],
+        dtype: Option<DType>,
+        contents: Contents,
+        argument: &Argument,
+    ) -> Result<Tensor> {
+        let open = (contents == Contents::Random && !argument.is_carried).then(|| OpenInput {
+            name: argument.name.clone(),
+            is_passed_by_name: argument.is_passed_by_name,
+            dtype: dtype.unwrap_or(DType::Float32),
+            needs_dtype: dtype.is_some(),
+            shape: Some(shape.to_vec()),
+        });
+        let contents = open.as_ref().and_then(|_| self.chosen.next()).unwrap_or(contents);
+        let (kind, is_random) =
+            (dtype.map_or(self.default_kind, Element::from), !matches!(contents, Contents::Fill(_)));
+        let tensor = self.place(&generate(shape, kind, contents)?)?;
+        if is_random {
+            self.random.push(DrawnInput::random(&tensor, contents, kind));
+        }
+        self.generated.push(Generated { tensor: tensor.shallow_clone(), is_random, open });
+        Ok(tensor)
     }
 
     /// Moves and casts inputs that came with the model.

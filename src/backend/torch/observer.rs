@@ -17,7 +17,22 @@ pub struct RawCall {
     pub depth: i32,
     pub mark: i32,
     pub site: i32,
-    pub reads_random_input: bool,
+}
+
+/// An outermost call read or returned a tensor.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct RawAccess {
+    pub call: usize,
+    pub storage: usize,
+    argument: i32,
+}
+
+impl RawAccess {
+    /// `None` for a result.
+    pub fn argument(&self) -> Option<usize> {
+        usize::try_from(self.argument).ok()
+    }
 }
 
 #[repr(C)]
@@ -39,8 +54,10 @@ unsafe extern "C" {
     fn lb_observer_flows(count: *mut usize) -> *const RawFlow;
     safe fn lb_elsewhere_start();
     safe fn lb_elsewhere_stop() -> bool;
-    fn lb_observer_start(random_inputs: Pointer);
-    fn lb_observer_stop(count: *mut usize) -> *const RawCall;
+    fn lb_observer_start(followed: Pointer);
+    safe fn lb_observer_stop();
+    fn lb_observer_calls(count: *mut usize) -> *const RawCall;
+    fn lb_observer_accesses(count: *mut usize) -> *const RawAccess;
     safe fn lb_observer_signature_count() -> usize;
     safe fn lb_observer_signature(index: usize) -> *const c_char;
     fn lb_memory_start(device: Pointer);
@@ -49,44 +66,49 @@ unsafe extern "C" {
 
 /// Runs `body` with each outermost operator put on the tape.
 pub fn timing<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
-    observe(std::ptr::null_mut(), body).map(|(result, _)| result)
+    observe(std::ptr::null_mut(), body)
 }
 
-/// Runs `body`, and lists its operators with those that they call.
-pub fn tracing<T>(random_inputs: &Value, body: impl FnOnce() -> Result<T>) -> Result<(T, Vec<RawCall>)> {
-    observe(random_inputs.get(), body)
+/// Runs `body`, and notes its operators with those that they call. The storages of the `followed` tensors are numbered from 0.
+pub fn tracing<T>(followed: &Value, body: impl FnOnce() -> Result<T>) -> Result<T> {
+    observe(followed.get(), body)
 }
 
-fn observe<T>(random_inputs: Pointer, body: impl FnOnce() -> Result<T>) -> Result<(T, Vec<RawCall>)> {
-    // SAFETY: `random_inputs` is null or a value, and the shim returns `count` calls.
+fn observe<T>(followed: Pointer, body: impl FnOnce() -> Result<T>) -> Result<T> {
+    // SAFETY: `followed` is null or a value.
+    checked(unsafe { lb_observer_start(followed) })?;
+    let result = body();
+    let stopped = checked(lb_observer_stop());
+    result.and_then(|result| stopped.map(|()| result))
+}
+
+fn of_last_trace<T: Copy>(list: unsafe extern "C" fn(*mut usize) -> *const T) -> Result<Vec<T>> {
+    let mut count = 0;
+    // SAFETY: the shim returns `count` of them.
     unsafe {
-        checked(lb_observer_start(random_inputs))?;
-        let result = body();
-        let mut count = 0;
-        let calls = lb_observer_stop(&mut count);
-        let calls = lent_slice(calls, count);
-        Ok((result?, calls?))
+        let items = list(&mut count);
+        lent_slice(items, count)
     }
+}
+
+/// Those of the last trace.
+pub fn calls() -> Result<Vec<RawCall>> {
+    of_last_trace(lb_observer_calls)
+}
+
+/// The tensors that the outermost operators of the last trace read and returned.
+pub fn accesses() -> Result<Vec<RawAccess>> {
+    of_last_trace(lb_observer_accesses)
 }
 
 /// The trainable tensors that the outermost operators of the last trace read.
 pub fn weights_read() -> Result<Vec<RawWeight>> {
-    let mut count = 0;
-    // SAFETY: the shim returns `count` weights.
-    unsafe {
-        let weights = lb_observer_weights(&mut count);
-        lent_slice(weights, count)
-    }
+    of_last_trace(lb_observer_weights)
 }
 
 /// The tensors that passed between the outermost operators of the last trace.
 pub fn flows() -> Result<Vec<RawFlow>> {
-    let mut count = 0;
-    // SAFETY: the shim returns `count` flows.
-    unsafe {
-        let flows = lb_observer_flows(&mut count);
-        lent_slice(flows, count)
-    }
+    of_last_trace(lb_observer_flows)
 }
 
 /// Runs `body`, and says whether any other thread called an operator meanwhile.

@@ -8,6 +8,7 @@ use super::device::Device;
 use super::feed::{Bound, Feed, failure};
 use super::feeding::Feeding;
 use super::format::Format;
+use super::open_inputs::{self, Followed};
 use super::probes::Probes;
 use super::value::Value;
 use super::watcher::Watcher;
@@ -43,15 +44,18 @@ impl OperatorProbes {
         bound: &Bound,
         feed: &Feed,
     ) -> Result<(Inspection, Value, Vec<Option<usize>>)> {
-        let inputs = bound.fresh()?;
-        let copies = inputs.tensors()?.into_iter().zip(bound.inputs.tensors()?);
-        let random = copies.filter(|(_, original)| feed.is_random(original));
-        let random = Value::tuple(random.map(|(copy, _)| Value::tensor(&copy)))?;
+        let followed = Followed::new(bound, feed)?;
         let mut structure = format.structure().clone();
         let is_rust_code = structure.is_rust_code;
-        let call = || format.call(&inputs, Probe::Operators).map_err(|error| failure(error, &bound.comparison));
-        let (traced, of_layers) = scopes::with_warnings(|| self.watcher.trace_with(&random, is_rust_code, call));
-        let (output, trace, reads_random_input) = traced?;
+        let call =
+            || format.call(&followed.inputs, Probe::Operators).map_err(|error| failure(error, &bound.comparison));
+        let to_follow = followed.to_follow()?;
+        let (traced, of_layers) = scopes::with_warnings(|| self.watcher.trace_with(&to_follow, is_rust_code, call));
+        let (output, trace) = traced?;
+        let findings = followed.findings(self.watcher.operators())?;
+        open_inputs::ask(feed, &findings)?;
+        let mut random = feed.generated.iter().zip(&findings).filter(|(generated, _)| generated.is_random);
+        let steered_at_random = random.find_map(|(_, findings)| findings.steers.as_deref());
         self.structure.without_operators = self.structure.without_operators.take().or(trace.incomplete);
         structure.without_operators.clone_from(&self.structure.without_operators);
 
@@ -73,7 +77,7 @@ impl OperatorProbes {
             inspection.peak_bytes = Some(trace.peak_bytes);
         }
         let found =
-            warnings::about_run(&inspection, &reads_random_input, &output.tensors()?).into_iter().chain(of_layers);
+            warnings::about_run(&inspection, steered_at_random, &output.tensors()?).into_iter().chain(of_layers);
         inspection.structure.warnings.extend(found);
         inspection.may_branch = is_rust_code || warnings::may_branch(&inspection);
         Ok((inspection, output, trace.calls.iter().map(|call| call.site).collect()))

@@ -18,7 +18,7 @@ use super::value::Value;
 use super::{callers, exchange};
 use crate::backend::{Caller, Model, Moment, Ports, Probe, Segment};
 use crate::model::{Arguments, Evaluation, Inspection, LayerTree, Operator, Structure};
-use crate::profile::Setup;
+use crate::profile::{Contents, Setup};
 use crate::quantity::Nanos;
 
 /// The run between `prepare` and `finish`.
@@ -34,6 +34,8 @@ struct Pending {
 pub struct TorchModel {
     feeding: Feeding,
     keeps_results: bool,
+    /// For the numbers that the model draws by itself.
+    seed: u64,
     device: Rc<Device>,
     stopwatch: Option<Stopwatch>,
     pending: Option<Pending>,
@@ -43,12 +45,13 @@ pub struct TorchModel {
 impl TorchModel {
     pub(super) fn new(mut format: Box<dyn Format>, setup: &Setup, device: Rc<Device>) -> Result<Self> {
         format.finish_loading(setup)?;
-        let feeding = Feeding::new(format, setup, device.placement)?;
+        let feeding = Feeding::new(format, setup, &device)?;
         let of_operators =
             || Box::new(OperatorProbes::new(Rc::clone(&device), feeding.format.structure().clone())) as _;
         let probes = feeding.format.probes(setup, &device).unwrap_or_else(of_operators);
         let stopwatch = device.asynchronous.then(|| Stopwatch::on(&device)).transpose()?;
-        Ok(Self { feeding, keeps_results: setup.scenario.has_state(), device, stopwatch, pending: None, probes })
+        let (keeps_results, seed) = (setup.scenario.has_state(), setup.runtime_seed());
+        Ok(Self { feeding, keeps_results, seed, device, stopwatch, pending: None, probes })
     }
 
     /// Every tensor that one run returns.
@@ -74,6 +77,10 @@ impl Model for TorchModel {
 
     fn shapes(&self) -> Vec<String> {
         self.feeding.shapes()
+    }
+
+    fn found_contents(&self) -> Option<Vec<Vec<Contents>>> {
+        self.feeding.found_contents.clone()
     }
 
     fn ports(&mut self) -> Option<&mut dyn Ports> {
@@ -109,6 +116,7 @@ impl Model for TorchModel {
     }
 
     fn draw_inputs(&mut self, draw: u64) -> Result<()> {
+        tch::manual_seed(self.seed.wrapping_add(draw) as i64);
         self.feeding.draw(draw)
     }
 

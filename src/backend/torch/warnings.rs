@@ -3,19 +3,14 @@
 use tch::Tensor;
 
 use super::element::Element;
+use super::uses::steers_by_value;
 use crate::backend::run_warnings;
 use crate::model::{Inspection, Operand, Operator};
 
-pub fn about_run(inspection: &Inspection, reads_random_input: &[bool], outputs: &[Tensor]) -> Vec<String> {
-    let outermost = || {
-        let calls = inspection.calls.iter().zip(reads_random_input).filter(|(call, _)| call.depth == 0);
-        calls.map(|(call, random)| (&inspection.operators[call.operator], *random))
-    };
-    let mut warnings = Vec::new();
-    if let Some((operator, _)) = outermost().find(|(operator, random)| *random && steers_by_value(operator)) {
-        warnings.push(run_warnings::steered_by_random_values(&operator.name));
-    }
-    if let Some((operator, _)) = outermost().find(|(operator, _)| is_training(operator)) {
+/// `steered_at_random` is the operator through which a random input steers the work.
+pub fn about_run(inspection: &Inspection, steered_at_random: Option<&str>, outputs: &[Tensor]) -> Vec<String> {
+    let mut warnings = Vec::from_iter(steered_at_random.map(run_warnings::steered_by_random_values));
+    if let Some((_, operator)) = inspection.outermost_calls().find(|(_, operator)| is_training(operator)) {
         warnings
             .push(format!("{} runs in training mode; call model.eval() before tracing or exporting", operator.name));
     }
@@ -27,18 +22,6 @@ pub fn about_run(inspection: &Inspection, reads_random_input: &[bool], outputs: 
 
 pub fn may_branch(inspection: &Inspection) -> bool {
     inspection.outermost_calls().any(|(_, operator)| steers_by_value(operator))
-}
-
-/// Whether a tensor's values become a branch, a count or a shape.
-fn steers_by_value(operator: &Operator) -> bool {
-    let is_mask = |index: &Operand| matches!(index, Operand::Tensor { dtype, .. } if dtype == "bool");
-    match (operator.short_name.as_str(), operator.inputs.as_slice()) {
-        ("item" | "is_nonzero" | "local_scalar_dense" | "equal" | "allclose", _) => true,
-        ("nonzero" | "nonzero_numpy" | "argwhere" | "masked_select" | "bincount" | "nms", _) => true,
-        ("nested_tensor_from_mask" | "nested_tensor_from_mask_left_aligned", _) | ("where", [_]) => true,
-        ("index", [_, Operand::List(indices)]) => indices.iter().any(is_mask),
-        (stem, _) => stem.starts_with("unique"),
-    }
 }
 
 fn is_training(operator: &Operator) -> bool {

@@ -24,16 +24,16 @@ impl Watcher {
         Self { device, operators: Vec::new() }
     }
 
-    /// Also says, for each call, whether its operands follow from `random_inputs`.
+    /// `followed` is as for `observer::tracing`.
     pub fn trace_with<T>(
         &mut self,
-        random_inputs: &Value,
+        followed: &Value,
         may_use_threads: bool,
         run: impl FnOnce() -> Result<T>,
-    ) -> Result<(T, Trace, Vec<bool>)> {
+    ) -> Result<(T, Trace)> {
         self.rewind()?;
-        let traced = || observer::peak_memory(&self.device, || observer::tracing(random_inputs, || tape::record(run)));
-        let (((output, calls), peak_bytes), on_other_threads) =
+        let traced = || observer::peak_memory(&self.device, || observer::tracing(followed, || tape::record(run)));
+        let ((output, peak_bytes), on_other_threads) =
             if may_use_threads { observer::watching_other_threads(traced)? } else { (traced()?, false) };
         self.device.synchronize()?;
         let call = |raw: &RawCall| TracedCall {
@@ -43,7 +43,7 @@ impl Watcher {
             site: usize::try_from(raw.site).ok(),
             producers: Vec::new(),
         };
-        let mut traced: Vec<TracedCall> = calls.iter().map(call).collect();
+        let mut traced: Vec<TracedCall> = observer::calls()?.iter().map(call).collect();
         observer::flows()?.iter().for_each(|flow| traced[flow.consumer].producers.push(flow.producer));
         let trace = Trace {
             tape: self.read()?,
@@ -51,13 +51,13 @@ impl Watcher {
             peak_bytes,
             incomplete: on_other_threads.then(|| ON_OTHER_THREADS.to_owned()),
         };
-        Ok((output, trace, calls.iter().map(|raw| raw.reads_random_input).collect()))
+        Ok((output, trace))
     }
 }
 
 impl Observer for Watcher {
     fn trace(&mut self, run: &mut dyn FnMut(PassMark) -> Result<()>) -> Result<Trace> {
-        self.trace_with(&Value::tuple([])?, true, || run(tape::mark)).map(|((), trace, _)| trace)
+        self.trace_with(&Value::tuple([])?, true, || run(tape::mark)).map(|((), trace)| trace)
     }
 
     fn rewind(&mut self) -> Result<()> {

@@ -14,7 +14,7 @@ pub use under_load::Overloaded;
 use super::demand::{Demands, Quota};
 use super::inspections::{Inspected, inspect};
 use super::interleave::{CACHE_SENSITIVE, Handover, LONG_RUN, Lane, Rota, Runner, interleave, of_side, slice_for};
-use super::launch::{FirstRun, Ready, have_chosen_alike, in_turn, launch};
+use super::launch::{FirstRun, Ready, have_chosen_alike, in_turn, keep_found_contents, launch};
 use super::load::Queue;
 use super::readings::Batch;
 use super::samples::ProcessSamples;
@@ -64,8 +64,15 @@ impl<'a> Measurement<'a> {
     ) -> Result<Self> {
         progress("loading");
         let began = launcher.now();
-        let mut launched = launch(launcher, &sides, 0, settings.timeout, first_run).into_iter();
-        let costs = Costs { process: launcher.now() - began, ..Costs::default() };
+        let (mut launched, mut last_launch) = (launch(launcher, &sides, 0, settings.timeout, first_run), began);
+        // A trial run has spoilt the load time and the first run, so the workers start again with what it found.
+        if keep_found_contents(&mut sides, &launched) {
+            launched.clear();
+            last_launch = launcher.now();
+            launched = launch(launcher, &sides, 0, settings.timeout, first_run);
+        }
+        let mut launched = launched.into_iter();
+        let costs = Costs { process: launcher.now() - last_launch, ..Costs::default() };
         let mut workers = vec![launched.next().context("there is no model")??];
         let Inspected { costliest: inspection, variant, items } = inspect(&mut workers[0], &sides[0], settings)?;
         let mut costliest = vec![variant];

@@ -3,11 +3,10 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use super::carry::Carry;
-use crate::backend::{Integers, OwnState, PAST, Port, Ports};
+use crate::backend::{Integers, OwnState, PAST, PRESENT, Port, Ports};
 use crate::display::{abridged, printable};
 use crate::profile::PortName;
 
-const PRESENT: &str = "present.";
 const NO_CACHE: &str = "it has no cache, so a step would see only its own token. Export it with one: as .pt2 with transformers' `TorchExportableModuleWithStaticCache`, or as ONNX with `past_key_values.*` inputs (`decoder_model_merged.onnx` has them). For another kind of state, use `carry`";
 const HIDDEN_CACHE: &str = "this format hides any cache that it has, which then cannot be reset; name the .pt2 archive from before compiling, or pass the state in and out and `carry` it";
 

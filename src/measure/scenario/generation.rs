@@ -111,6 +111,7 @@ impl Generation {
         self.last_position = (prompt + if phase == Phase::Decode { tokens } else { 0 }) as i64;
         self.pace.restart();
         let ((input, port), length) = (self.decoder.tokens(), self.lengths[variant].prompt as i64);
+        let mut batch = port.sizes.first().copied().flatten().unwrap_or(1);
         if port.is_given {
             let prompt = stage.ports()?.read(input).context("cannot read the prompt")?;
             ensure!(
@@ -118,9 +119,11 @@ impl Generation {
                 "`inputs` gives a prompt of {}, and it must be a batch × {length}, the `prompt`",
                 display::shape(&prompt.shape)
             );
-            return Ok(prompt);
+            if !port.is_open {
+                return Ok(prompt);
+            }
+            batch = prompt.shape[0];
         }
-        let batch = port.sizes.first().copied().flatten().unwrap_or(1);
         let mut random = fastrand::Rng::with_seed(crate::hash::hash((self.seed, draw)));
         let values = (0..batch * length).map(|_| random.usize(..self.vocabulary.unwrap_or(1)) as i64).collect();
         Ok(Integers { shape: vec![batch, length], values })

@@ -40,9 +40,20 @@ struct Base {
     version: unsafe extern "C" fn() -> Text,
 }
 
-/// Declares the functions that return a status, each by its place in the table.
+/// Stops the tests from compiling if a place is not that of the function of this name in bindings that were made from
+/// ONNX Runtime's header.
+macro_rules! check_place {
+    ($place:literal $in_the_header:ident) => {
+        #[cfg(test)]
+        const _: () = assert!(std::mem::offset_of!(ort_sys::OrtApi, $in_the_header) == $place * size_of::<usize>());
+    };
+}
+
+/// Declares the functions that return a status, each by its place in the table and its name in the header.
 macro_rules! functions {
-    ($($place:literal $name:ident($($argument:ident: $type:ty),*);)*) => {
+    ($($place:literal $in_the_header:ident: $name:ident($($argument:ident: $type:ty),*);)*) => {
+        $(check_place!($place $in_the_header);)*
+
         impl Api {$(
             #[allow(clippy::too_many_arguments)]
             pub(super) unsafe fn $name(&self, $($argument: $type),*) -> Result<()> {
@@ -53,52 +64,85 @@ macro_rules! functions {
 }
 
 functions! {
-    3 create_environment(severity: c_int, name: Text, out: *mut Handle);
-    6 disable_telemetry(environment: Handle);
-    7 create_session(environment: Handle, path: Text, options: Handle, out: *mut Handle);
-    9 run(session: Handle, options: Handle, names: *const Text, inputs: *const Handle, count: usize,
+    3 CreateEnv: create_environment(severity: c_int, name: Text, out: *mut Handle);
+    6 DisableTelemetryEvents: disable_telemetry(environment: Handle);
+    7 CreateSession: create_session(environment: Handle, path: Text, options: Handle, out: *mut Handle);
+    8 CreateSessionFromArray: create_session_from_memory(environment: Handle, model: *const u8, length: usize,
+        options: Handle, out: *mut Handle);
+    9 Run: run(session: Handle, options: Handle, names: *const Text, inputs: *const Handle, count: usize,
         output_names: *const Text, output_count: usize, outputs: *mut Handle);
-    10 create_session_options(out: *mut Handle);
-    11 save_optimized_model(options: Handle, path: Text);
-    14 profile_session(options: Handle, prefix: Text);
-    23 set_optimization(options: Handle, level: c_int);
-    24 set_threads(options: Handle, threads: c_int);
-    39 create_run_options(out: *mut Handle);
-    48 create_tensor(allocator: Handle, shape: *const i64, rank: usize, element: c_int, out: *mut Handle);
-    51 tensor_data(value: Handle, out: *mut *mut u8);
-    60 element_type(description: Handle, out: *mut c_int);
-    61 rank(description: Handle, out: *mut usize);
-    62 dimensions(description: Handle, out: *mut i64, rank: usize);
-    65 describe_tensor(value: Handle, out: *mut Handle);
-    67 value_type(value: Handle, out: *mut c_int);
-    76 free(allocator: Handle, memory: *mut c_char);
-    78 default_allocator(out: *mut Handle);
-    80 item(value: Handle, index: c_int, allocator: Handle, out: *mut Handle);
-    81 item_count(value: Handle, out: *mut usize);
-    110 end_profiling(session: Handle, allocator: Handle, out: *mut *mut c_char);
-    125 providers(out: *mut *mut Text, count: *mut c_int);
-    126 release_providers(providers: *mut Text, count: c_int);
-    130 add_config(options: Handle, key: Text, value: Text);
-    192 has_value(value: Handle, out: *mut c_int);
-    204 add_cuda(options: Handle, cuda: Handle);
-    205 create_cuda_options(out: *mut Handle);
-    206 update_cuda_options(cuda: Handle, keys: *const Text, values: *const Text, count: usize);
-    228 add_custom_operators(options: Handle, path: Text);
-    415 profile_run(options: Handle, prefix: Text);
+    10 CreateSessionOptions: create_session_options(out: *mut Handle);
+    11 SetOptimizedModelFilePath: save_optimized_model(options: Handle, path: Text);
+    14 EnableProfiling: profile_session(options: Handle, prefix: Text);
+    23 SetSessionGraphOptimizationLevel: set_optimization(options: Handle, level: c_int);
+    24 SetIntraOpNumThreads: set_threads(options: Handle, threads: c_int);
+    39 CreateRunOptions: create_run_options(out: *mut Handle);
+    48 CreateTensorAsOrtValue: create_tensor(allocator: Handle, shape: *const i64, rank: usize, element: c_int,
+        out: *mut Handle);
+    51 GetTensorMutableData: tensor_data(value: Handle, out: *mut *mut u8);
+    60 GetTensorElementType: element_type(description: Handle, out: *mut c_int);
+    61 GetDimensionsCount: rank(description: Handle, out: *mut usize);
+    62 GetDimensions: dimensions(description: Handle, out: *mut i64, rank: usize);
+    65 GetTensorTypeAndShape: describe_tensor(value: Handle, out: *mut Handle);
+    67 GetValueType: value_type(value: Handle, out: *mut c_int);
+    68 CreateMemoryInfo: create_memory_info(name: Text, allocator: c_int, device: c_int, memory: c_int, out: *mut Handle);
+    76 AllocatorFree: free(allocator: Handle, memory: *mut c_char);
+    78 GetAllocatorWithDefaultOptions: default_allocator(out: *mut Handle);
+    80 GetValue: item(value: Handle, index: c_int, allocator: Handle, out: *mut Handle);
+    81 GetValueCount: item_count(value: Handle, out: *mut usize);
+    110 SessionEndProfiling: end_profiling(session: Handle, allocator: Handle, out: *mut *mut c_char);
+    125 GetAvailableProviders: providers(out: *mut *mut Text, count: *mut c_int);
+    126 ReleaseAvailableProviders: release_providers(providers: *mut Text, count: c_int);
+    127 GetStringTensorElementLength: text_length(value: Handle, index: usize, out: *mut usize);
+    128 GetStringTensorElement: text(value: Handle, length: usize, index: usize, out: *mut u8);
+    130 AddSessionConfigEntry: add_config(options: Handle, key: Text, value: Text);
+    133 RunWithBinding: run_with_binding(session: Handle, options: Handle, binding: Handle);
+    134 CreateIoBinding: create_binding(session: Handle, out: *mut Handle);
+    136 BindInput: bind_input(binding: Handle, name: Text, value: Handle);
+    138 BindOutputToDevice: bind_output(binding: Handle, name: Text, memory: Handle);
+    140 GetBoundOutputValues: bound_outputs(binding: Handle, allocator: Handle, out: *mut *mut Handle, count: *mut usize);
+    192 HasValue: has_value(value: Handle, out: *mut c_int);
+    203 SynchronizeBoundOutputs: synchronize_outputs(binding: Handle);
+    204 SessionOptionsAppendExecutionProvider_CUDA_V2: add_cuda(options: Handle, cuda: Handle);
+    205 CreateCUDAProviderOptions: create_cuda_options(out: *mut Handle);
+    206 UpdateCUDAProviderOptions: update_cuda_options(cuda: Handle, keys: *const Text, values: *const Text, count: usize);
+    228 RegisterCustomOpsLibrary_V2: add_custom_operators(options: Handle, path: Text);
+    415 RunOptionsEnableProfiling: profile_run(options: Handle, prefix: Text);
 }
 
-const ERROR_MESSAGE: usize = 2;
+/// Declares the places of the functions that return no status.
+macro_rules! places {
+    ($(#[$about:meta])* $list:ident { $($place:literal $in_the_header:ident: $name:ident,)* }) => {
+        $(check_place!($place $in_the_header);)*
 
-/// The place of the function that frees each kind of object.
-#[derive(Clone, Copy)]
-pub(super) enum Release {
-    Status = 93,
-    Session = 95,
-    Value = 96,
-    RunOptions = 97,
-    TensorDescription = 99,
-    SessionOptions = 100,
-    CudaOptions = 208,
+        $(#[$about])*
+        #[derive(Clone, Copy)]
+        pub(super) enum $list {
+            $($name = $place,)*
+        }
+    };
+}
+
+places! {
+    /// The functions that read a status.
+    OfStatus {
+        2 GetErrorMessage: Message,
+    }
+}
+
+places! {
+    /// The function that frees each kind of object.
+    Release {
+        93 ReleaseStatus: Status,
+        94 ReleaseMemoryInfo: MemoryInfo,
+        95 ReleaseSession: Session,
+        96 ReleaseValue: Value,
+        97 ReleaseRunOptions: RunOptions,
+        99 ReleaseTensorTypeAndShapeInfo: TensorDescription,
+        100 ReleaseSessionOptions: SessionOptions,
+        135 ReleaseIoBinding: Binding,
+        208 ReleaseCUDAProviderOptions: CudaOptions,
+    }
 }
 
 /// An object of the runtime's, which is freed on drop.
@@ -195,7 +239,7 @@ impl Api {
             return Ok(());
         }
         unsafe {
-            let message = self.function::<unsafe extern "C" fn(Handle) -> Text>(ERROR_MESSAGE)(status);
+            let message = self.function::<unsafe extern "C" fn(Handle) -> Text>(OfStatus::Message as usize)(status);
             let message = super::advice::plain(&CStr::from_ptr(message).to_string_lossy());
             self.release(Release::Status, status);
             bail!(message)

@@ -5,6 +5,7 @@ use std::ffi::CString;
 use anyhow::{Result, ensure};
 
 use super::api::{Api, Handle, Release, text};
+use super::binding::Destinations;
 use super::library::{Library, VARIABLE};
 use super::session::{Options, Session};
 use crate::backend::Unavailable;
@@ -44,6 +45,11 @@ impl Cuda {
         Self { tf32: setup.tf32, search_algorithms: setup.cudnn_benchmark, ..self }
     }
 
+    /// For runs that leave these outputs on the device.
+    pub fn keeping(self, outputs: Vec<bool>) -> Result<Destinations> {
+        Destinations::new(c"Cuda", self.index, outputs)
+    }
+
     fn checked(self) -> Result<Self> {
         let unavailable = |reason: String| Unavailable(format!("cuda:{} is not available: {reason}", self.index));
         if Library::chosen()?.fetched.is_some() || !Api::get()?.has_cuda()? {
@@ -51,7 +57,7 @@ impl Cuda {
             return Err(unavailable(format!("this ONNX Runtime is a CPU-only build; {fix}")).into());
         }
         // Only a session finds out whether there is a driver and a device.
-        let tried = Session::open(synthetic::chain()?.path(), &Options { cuda: Some(self), ..Options::default() });
+        let tried = Session::open(synthetic::chain(1)?.path(), &Options { cuda: Some(self), ..Options::default() });
         let Err(error) = tried else { return Ok(self) };
         let reason = format!("ONNX Runtime's CUDA provider did not start: {error:#}");
         ensure!(lacks_device(&reason, has_nvidia_driver()), "cuda:{} cannot be used: {reason}", self.index);

@@ -2,6 +2,7 @@
 
 mod advice;
 mod api;
+mod binding;
 mod cuda;
 mod library;
 mod session;

@@ -8,14 +8,19 @@ use std::ptr::null_mut;
 use anyhow::{Context, Result};
 
 use super::api::{Api, Handle, Owned, Release, Text, text};
+use super::binding::Destinations;
 use super::value::{self, Tensor, View};
 use super::{Cuda, advice};
 use crate::backend::onnx::array::Array;
+use crate::backend::onnx::{file, seeding};
 use crate::model::{Detail, Values};
 use crate::profile::{OnnxSettings, Optimization};
 
 /// Beside the graph, so that it stays small and under the limit of a protobuf message.
 const WEIGHTS_APART: (&str, &str) = ("session.optimized_model_external_initializers_file_name", "weights");
+
+/// For a model that is loaded from memory, and so has no folder of its own.
+const FOLDER_OF_WEIGHTS: &str = "session.model_external_initializers_file_folder_path";
 
 #[derive(Clone)]
 pub struct Options {
@@ -23,6 +28,8 @@ pub struct Options {
     pub settings: OnnxSettings,
     pub custom_ops: Vec<PathBuf>,
     pub cuda: Option<Cuda>,
+    /// For a graph that draws random numbers.
+    pub seed: Option<u64>,
     /// Where to write the graph that will run.
     pub save_graph_to: Option<PathBuf>,
     /// The folder for the profile of all the session's runs.
@@ -32,7 +39,15 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Self {
         let settings = OnnxSettings::default();
-        Self { threads: 1, settings, custom_ops: Vec::new(), cuda: None, save_graph_to: None, profile_into: None }
+        Self {
+            threads: 1,
+            settings,
+            custom_ops: Vec::new(),
+            cuda: None,
+            seed: None,
+            save_graph_to: None,
+            profile_into: None,
+        }
     }
 }
 
@@ -45,6 +60,15 @@ fn profile_prefix(folder: &Path) -> Result<CString> {
 }
 
 impl Options {
+    /// For a session whose profile has the file's own nodes, each with all of its inputs.
+    pub fn unoptimised(&self) -> Self {
+        let mut options = self.clone();
+        options.settings.optimization = Some(Optimization::None);
+        // A weight that has been packed is missing from the profile.
+        options.settings.config.insert("session.disable_prepacking".to_owned(), "1".to_owned());
+        options
+    }
+
     fn create(&self, api: &'static Api) -> Result<Owned> {
         // SAFETY, throughout: the handle is live, and each call copies its strings.
         let owned = api.own(Release::SessionOptions, |out| unsafe { api.create_session_options(out) })?;
@@ -100,6 +124,8 @@ pub struct Feeds {
     handles: Vec<Handle>,
     names: Names,
     output_names: Names,
+    /// Without them, every output comes to the host.
+    destinations: Option<Destinations>,
 }
 
 impl Feeds {
@@ -112,7 +138,13 @@ impl Feeds {
             tensors,
             names: Names::new(inputs.iter().map(|(name, _)| name))?,
             output_names: Names::new(outputs.iter())?,
+            destinations: None,
         })
+    }
+
+    /// An output that then stays on a device may only be carried, and never viewed or read.
+    pub fn bind(&mut self, destinations: Destinations) {
+        self.destinations = Some(destinations);
     }
 
     /// Gives an input other values, from the start of `bytes`.
@@ -139,6 +171,12 @@ impl Feeds {
     pub fn view(&self, input: usize) -> Result<Option<View<'_>>> {
         // SAFETY: it lives as long as this is borrowed.
         unsafe { value::view(self.api, self.handles[input]) }
+    }
+
+    /// `None` unless it is a tensor, which may be on a device.
+    pub fn shape(&self, input: usize) -> Result<Option<Vec<i64>>> {
+        // SAFETY: it is live.
+        Ok(unsafe { value::type_of(self.api, self.handles[input]) }?.map(|(_, shape)| shape))
     }
 
     /// For one run.
@@ -197,11 +235,22 @@ pub struct Session(Owned);
 
 impl Session {
     pub fn open(path: &Path, options: &Options) -> Result<Self> {
-        let (api, path) = (Api::get()?, path_text(path)?);
-        let options = options.create(api)?;
-        // SAFETY: the path and the options outlive the call.
-        let create = |out| unsafe { api.create_session(api.environment, path.as_ptr(), options.handle, out) };
-        let session = api.own(Release::Session, create);
+        let api = Api::get()?;
+        // SAFETY, for both: the model or its path, and the options, outlive the call.
+        let session = if let Some(seed) = options.seed {
+            let (model, mut options) = (seeding::seeded(&file::map(path)?, seed)?, options.clone());
+            let folder = std::path::absolute(path)?.with_file_name("").to_string_lossy().into_owned();
+            options.settings.config.insert(FOLDER_OF_WEIGHTS.to_owned(), folder);
+            let options = options.create(api)?;
+            api.own(Release::Session, |out| unsafe {
+                api.create_session_from_memory(api.environment, model.as_ptr(), model.len(), options.handle, out)
+            })
+        } else {
+            let (path, options) = (path_text(path)?, options.create(api)?);
+            api.own(Release::Session, |out| unsafe {
+                api.create_session(api.environment, path.as_ptr(), options.handle, out)
+            })
+        };
         session.map(Self).map_err(|error| advice::on_loading(error, &api.version))
     }
 
@@ -209,6 +258,13 @@ impl Session {
     pub fn run(&self, feeds: &Feeds, profiling: Option<&RunProfiling>, outputs: &mut Outputs) -> Result<()> {
         let options = profiling.map_or(null_mut(), |profiling| profiling.0.handle);
         assert_eq!(outputs.handles.len(), feeds.output_names.pointers.len());
+        let Some(destinations) = &feeds.destinations else { return self.run_to_the_host(feeds, options, outputs) };
+        let inputs = feeds.names.pointers.iter().copied().zip(feeds.handles.iter().copied());
+        // SAFETY: all are live, and there is a place for each output.
+        unsafe { destinations.run(self.0.handle, options, inputs, &feeds.output_names.pointers, &mut outputs.handles) }
+    }
+
+    fn run_to_the_host(&self, feeds: &Feeds, options: Handle, outputs: &mut Outputs) -> Result<()> {
         // SAFETY: each list has the length that it is said to have.
         unsafe {
             self.0.api.run(
@@ -224,9 +280,10 @@ impl Session {
         }
     }
 
+    /// All of its outputs can be read.
     pub fn run_plainly(&self, feeds: &Feeds) -> Result<Outputs> {
         let mut outputs = feeds.empty_outputs();
-        self.run(feeds, None, &mut outputs).map(|()| outputs)
+        self.run_to_the_host(feeds, null_mut(), &mut outputs).map(|()| outputs)
     }
 
     /// Writes the profile that `Options::profile_into` asked for.

@@ -1,15 +1,18 @@
-//! The runtime's tensors, which are all in the host's memory.
+//! The runtime's values. Only those in the host's memory may be read or viewed.
 
 use std::ptr::null_mut;
 
 use anyhow::Result;
 
 use super::api::{Api, Handle, Owned, Release};
-use crate::backend::onnx::array::{Array, Element};
+use crate::backend::onnx::array::{Array, Element, elements_in};
 use crate::model::{Detail, Operand, Values};
 
 const TENSOR: i32 = 1;
 const SEQUENCE: i32 = 2;
+const MAP: i32 = 3;
+/// The type of the elements of a tensor of texts.
+const TEXT: i32 = 8;
 
 /// An input. The runtime allocates it, and so aligns it as it does its own.
 pub(super) struct Tensor {
@@ -58,7 +61,38 @@ unsafe fn kind_of(api: &Api, value: Handle) -> Result<Option<i32>> {
     }
 }
 
-/// What is neither numbers nor a sequence of them is opaque.
+/// The type of a tensor's elements and its shape, or `None` for any other value.
+///
+/// # Safety
+/// `value` is a live value of the runtime's.
+pub(super) unsafe fn type_of(api: &'static Api, value: Handle) -> Result<Option<(i32, Vec<i64>)>> {
+    let (mut rank, mut code) = (0, 0);
+    unsafe {
+        if kind_of(api, value)? != Some(TENSOR) {
+            return Ok(None);
+        }
+        let description = api.own(Release::TensorDescription, |out| api.describe_tensor(value, out))?;
+        api.element_type(description.handle, &mut code)?;
+        api.rank(description.handle, &mut rank)?;
+        let mut shape = vec![0; rank];
+        api.dimensions(description.handle, shape.as_mut_ptr(), rank).map(|()| Some((code, shape)))
+    }
+}
+
+/// # Safety
+/// `value` is a live tensor of `count` texts.
+unsafe fn texts(api: &Api, value: Handle, count: usize) -> Result<Values> {
+    let text = |index| unsafe {
+        let mut length = 0;
+        api.text_length(value, index, &mut length)?;
+        let mut bytes = vec![0; length];
+        api.text(value, length, index, bytes.as_mut_ptr())?;
+        Ok(Operand::Text(String::from_utf8_lossy(&bytes).into_owned()))
+    };
+    Ok(Values { layout: Operand::List((0..count).map(text).collect::<Result<_>>()?), tensors: Vec::new() })
+}
+
+/// A map, such as a classifier's probabilities by label, is read as a list of two: its keys and its values.
 ///
 /// # Safety
 /// `value` is a live value of the runtime's.
@@ -67,12 +101,15 @@ pub(super) unsafe fn read(api: &'static Api, value: Handle, detail: Detail) -> R
     let mut count = 0;
     unsafe {
         let Some(kind) = kind_of(api, value)? else { return Ok(Values { layout: Operand::None, ..opaque }) };
-        if kind == SEQUENCE {
+        if kind == SEQUENCE || kind == MAP {
             api.item_count(value, &mut count)?;
             let allocator = api.allocator()?;
             let item = |index| api.own(Release::Value, |out| api.item(value, index as i32, allocator, out));
             let items = (0..count).map(|index| read(api, item(index)?.handle, detail));
             return items.collect::<Result<Vec<_>>>().map(Values::list);
+        }
+        if let Some((TEXT, shape)) = type_of(api, value)? {
+            return texts(api, value, elements_in(&shape) as usize);
         }
         let Some(View { element, shape, bytes }) = view(api, value)? else { return Ok(opaque) };
         let bytes = if detail == Detail::Contents { bytes } else { &[] };
@@ -92,16 +129,9 @@ pub struct View<'a> {
 /// # Safety
 /// `value` is a value of the runtime's that outlives the result.
 pub(super) unsafe fn view<'a>(api: &'static Api, value: Handle) -> Result<Option<View<'a>>> {
-    let (mut rank, mut code, mut data) = (0, 0, null_mut());
+    let mut data = null_mut();
     unsafe {
-        if kind_of(api, value)? != Some(TENSOR) {
-            return Ok(None);
-        }
-        let description = api.own(Release::TensorDescription, |out| api.describe_tensor(value, out))?;
-        api.element_type(description.handle, &mut code)?;
-        api.rank(description.handle, &mut rank)?;
-        let mut shape = vec![0; rank];
-        api.dimensions(description.handle, shape.as_mut_ptr(), rank)?;
+        let Some((code, shape)) = type_of(api, value)? else { return Ok(None) };
         let Some(element) = Element::with_code(code) else { return Ok(None) };
         api.tensor_data(value, &mut data)?;
         let length = element.bytes_for(&shape);

@@ -41,7 +41,7 @@ impl Cost {
     /// It depends on the machine, the runtime's version and whether there is a pool of threads.
     pub fn measure(threads: usize) -> Result<Self> {
         let (chain, options, mut profiler) =
-            (synthetic::chain()?, Options { threads, ..Options::default() }, Profiler::new()?);
+            (synthetic::chain(32)?, Options { threads, ..Options::default() }, Profiler::new()?);
         let ((session, _), feeds) = (profiler.open(chain.path(), &options)?, chain.feeds()?);
         let mut trial = |_| {
             profiler.prepare(chain.path(), &options, &feeds)?;

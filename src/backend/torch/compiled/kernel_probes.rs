@@ -92,6 +92,16 @@ impl KernelProbes {
         Ok((source, survey.with_context(|| format!("cannot run {}", super::named(&self.path)))?))
     }
 
+    /// On an accelerator, a block counts once a traced operator has returned it, and a package gets its buffers from
+    /// such operators. It has at least its result, so a peak of zero means that none was seen.
+    fn peak_memory(&self, feeding: &mut Feeding) -> Result<Option<u64>> {
+        let (inputs, nothing) = (feeding.bound()?.fresh()?, Value::tuple([])?);
+        let traced = || observer::tracing(&nothing, || feeding.format.call(&inputs, Probe::Plain));
+        let (_, peak) = observer::peak_memory(&self.device, traced)?;
+        self.device.synchronize()?;
+        Ok(Some(peak).filter(|peak| *peak > 0 || !self.device.asynchronous))
+    }
+
     fn adopt(&mut self, survey: Survey) {
         self.fusion = Some(Fusion::new(survey.inspection, survey.nodes, &self.listing.kernels));
         self.destinations.clear();
@@ -153,7 +163,7 @@ impl Probes for KernelProbes {
         let (inputs, comparison) = (bound.fresh()?, bound.comparison.clone());
         tape::start(&self.device)?;
         let mut run = || feeding.format.call(&inputs, Probe::Plain).map_err(|error| failure(error, &comparison));
-        let (output, peak_bytes) = observer::peak_memory(&self.device, || self.record(Probe::Layers, &mut run))?;
+        let output = self.record(Probe::Layers, &mut run)?;
         self.device.synchronize()?;
         let entries = self.read()?;
 
@@ -176,7 +186,7 @@ impl Probes for KernelProbes {
             warnings.extend(about_lost_time(fusion, &entries).into_iter().chain(fusion.about_silent_kernels(&events)));
         }
         inspection.structure = Structure { declared, parameters, warnings, ..self.structure.clone() };
-        (inspection.outputs, inspection.peak_bytes) = (Some(output.describe()?), Some(peak_bytes));
+        (inspection.outputs, inspection.peak_bytes) = (Some(output.describe()?), self.peak_memory(feeding)?);
         self.source = (feeding.shapes().len() > 1).then_some(source);
         Ok(inspection)
     }

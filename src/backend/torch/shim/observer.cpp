@@ -19,8 +19,16 @@ struct Call {
   int32_t depth;
   int32_t mark;
   int32_t site;
-  bool reads_random_input;
 };
+
+// `RawAccess` in src/backend/torch/observer.rs: an outermost call read or returned a tensor in this storage.
+struct Access {
+  size_t call;
+  size_t storage;
+  int32_t argument;
+};
+
+constexpr int32_t kResult = -1;
 
 // `RawFlow` in src/backend/torch/observer.rs: one outermost call read a tensor that another returned.
 struct Flow {
@@ -63,11 +71,19 @@ struct Observer {
   std::atomic<bool> called_elsewhere = false;
   std::vector<std::string> signatures;
   std::unordered_map<std::string, int32_t> signature_ids;
-  // Storages whose values follow from a random input. The weak reference keeps the address unique.
-  std::unordered_map<c10::StorageImpl*, c10::weak_intrusive_ptr<c10::StorageImpl>> random;
+  std::vector<Access> accesses;
+  std::unordered_map<c10::StorageImpl*, size_t> storage_numbers;
+  // By their numbers. A weak reference keeps an address unique.
+  std::vector<c10::weak_intrusive_ptr<c10::StorageImpl>> storages;
 
-  void note_random(const at::Tensor& tensor) {
-    random.emplace(tensor.storage().unsafeGetStorageImpl(), tensor.storage().getWeakStorageImpl());
+  size_t add_storage(const at::Tensor& tensor) {
+    storages.push_back(tensor.storage().getWeakStorageImpl());
+    return storage_numbers[tensor.storage().unsafeGetStorageImpl()] = storages.size() - 1;
+  }
+
+  void note_access(size_t call, int32_t argument, const at::Tensor& tensor) {
+    auto known = storage_numbers.find(tensor.storage().unsafeGetStorageImpl());
+    accesses.push_back({call, known == storage_numbers.end() ? add_storage(tensor) : known->second, argument});
   }
 };
 
@@ -158,21 +174,23 @@ std::unique_ptr<at::ObserverContext> on_call(const at::RecordFunction& function)
   call->on_tape = !observer.tracing && std::this_thread::get_id() == observer.owner;
   observing([&] {
     if (call->on_tape) tape.cut(kObserverOverhead);
-    bool random = false;
     call->index = observer.calls.size();
     if (observer.tracing && call_depth == 0) {
       auto frames = torch::jit::currentCallstack();
       observer.stacks.resize(call->index + 1);
       for (const auto& frame : frames) observer.stacks.back().push_back(frame.range);
-      visit_stored_tensors(inputs_of(function), [&](const at::Tensor& tensor) {
-        auto producer = observer.producers.find(tensor.unsafeGetTensorImpl());
-        if (producer != observer.producers.end()) observer.flows.push_back({producer->second, call->index});
-        random |= observer.random.count(tensor.storage().unsafeGetStorageImpl());
-        // With gradients on, as in a routine, every activation would look like a weight.
-        if (tensor.requires_grad() && c10::InferenceMode::is_enabled()) note_weight(tensor);
-      });
+      auto inputs = inputs_of(function);
+      for (size_t argument = 0; argument < inputs.size(); ++argument) {
+        visit_stored_tensors(inputs.slice(argument, 1), [&](const at::Tensor& tensor) {
+          auto producer = observer.producers.find(tensor.unsafeGetTensorImpl());
+          if (producer != observer.producers.end()) observer.flows.push_back({producer->second, call->index});
+          observer.note_access(call->index, static_cast<int32_t>(argument), tensor);
+          // With gradients on, as in a routine, every activation would look like a weight.
+          if (tensor.requires_grad() && c10::InferenceMode::is_enabled()) note_weight(tensor);
+        });
+      }
     }
-    observer.calls.push_back({0, call_depth, tape.mark, observer.site, random});
+    observer.calls.push_back({0, call_depth, tape.mark, observer.site});
     call->description = describe_call(function, *name);
     call->segment = tape.segments.size();
     if (call->on_tape) tape.cut(kObserverOverhead);
@@ -197,14 +215,10 @@ void on_return(const at::RecordFunction& function, at::ObserverContext* context)
     if (observer.tracing && call_depth == 0) {
       visit_stored_tensors(outputs_of(function), [&](const at::Tensor& tensor) {
         observer.producers[tensor.unsafeGetTensorImpl()] = call->index;
+        observer.note_access(call->index, kResult, tensor);
       });
     }
     if (observer.on_output) visit_stored_tensors(outputs_of(function), observer.on_output);
-    std::string_view name = function.name();
-    bool reads_shape_only = name.starts_with("aten::new_") || name.ends_with("_like");
-    if (recorded.reads_random_input && !reads_shape_only) {
-      visit_stored_tensors(outputs_of(function), [](const at::Tensor& tensor) { observer.note_random(tensor); });
-    }
     if (call->on_tape) {
       tape.segments.at(call->segment).signature = known->second;
       tape.cut(kBetweenOperators);
@@ -222,10 +236,11 @@ std::unique_ptr<at::ObserverContext> on_call_anywhere(const at::RecordFunction&)
 
 extern "C" {
 
-// With `random_inputs` this traces; without, it puts each outermost operator on the tape.
-void lb_observer_start(const IValue* random_inputs) {
+// With `followed` tensors, whose storages get the first numbers, this traces. Without, it puts each outermost
+// operator on the tape.
+void lb_observer_start(const IValue* followed) {
   guarded([&] {
-    observer.tracing = random_inputs != nullptr;
+    observer.tracing = followed != nullptr;
     observer.owner = std::this_thread::get_id();
     observer.calls.clear();
     observer.weights.clear();
@@ -233,11 +248,13 @@ void lb_observer_start(const IValue* random_inputs) {
     observer.producers.clear();
     observer.stacks.clear();
     observer.site = -1;
-    observer.random.clear();
+    observer.accesses.clear();
+    observer.storage_numbers.clear();
+    observer.storages.clear();
     observer.failure.clear();
     call_depth = 0;
-    if (random_inputs) {
-      visit_stored_tensors(std::vector{*random_inputs}, [](const at::Tensor& tensor) { observer.note_random(tensor); });
+    if (followed) {
+      visit_stored_tensors(std::vector{*followed}, [](const at::Tensor& tensor) { observer.add_storage(tensor); });
     }
     observer.handle = at::addThreadLocalCallback(at::RecordFunctionCallback(on_call, on_return)
                                                      .needsInputs(true)
@@ -246,13 +263,21 @@ void lb_observer_start(const IValue* random_inputs) {
   });
 }
 
-const Call* lb_observer_stop(size_t* count) {
-  return guarded([&]() -> const Call* {
+void lb_observer_stop() {
+  guarded([&] {
     at::removeCallback(observer.handle);
     TORCH_CHECK(observer.failure.empty(), "could not observe an operator: ", observer.failure);
-    *count = observer.calls.size();
-    return observer.calls.data();
   });
+}
+
+const Call* lb_observer_calls(size_t* count) {
+  *count = observer.calls.size();
+  return observer.calls.data();
+}
+
+const Access* lb_observer_accesses(size_t* count) {
+  *count = observer.accesses.size();
+  return observer.accesses.data();
 }
 
 const Weight* lb_observer_weights(size_t* count) {
