@@ -10,6 +10,7 @@ import decoders
 import gpu_export
 import numpy as np
 import onnx_fixtures
+import purpose_fixtures
 import rarer_fixtures
 import shipped_fixtures
 import structure_models as structures
@@ -93,6 +94,7 @@ def main() -> None:
     culprit_models.main()
     onnx_fixtures.main()
     decoders.main()
+    purpose_fixtures.main(FIXTURES / "purposes")
     rarer_fixtures.main(FIXTURES)
     shipped_fixtures.main(FIXTURES / "shipped")
     np.save(FIXTURES / "ones.npy", np.ones((1, 4), np.float32))

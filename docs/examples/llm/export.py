@@ -13,6 +13,12 @@ CACHE_LENGTH = 256
 TOKENS = torch.tensor([[1, 2, 3]])
 
 
+def score_only_the_last_position(model: nn.Module) -> None:
+    """As `generate` does. Scoring the whole prompt would add a product for each of its tokens."""
+    head = model.get_output_embeddings()
+    head.register_forward_pre_hook(lambda _, arguments: (arguments[0][:, -1:],))
+
+
 def export_archive(model: nn.Module, path: str) -> None:
     model.generation_config.use_cache = True
     model.generation_config.cache_implementation = "static"
@@ -69,4 +75,5 @@ if __name__ == "__main__":
     name, path = sys.argv[1:]
     with torch.no_grad():
         loaded = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32).eval()
+        score_only_the_last_position(loaded)
         (export_onnx if path.endswith(".onnx") else export_archive)(loaded, path)

@@ -13,12 +13,14 @@ use super::probes::{Probes, Source};
 use super::runtime::{Api, Feeds, Options, Outputs, Session};
 use super::timing::{COLD_RUNS, TooManyEvents};
 use super::{file, inputs, warnings};
+use crate::backend::process::process_cpu_time;
 use crate::backend::pulse::Pulse;
 use crate::backend::{Caller, Model, Ports, Probe, Segment, run_warnings};
 use crate::display::printable;
 use crate::model::{Arguments, Detail, Evaluation, Inspection, LayerTree, Operand, Operator, Structure, Values};
 use crate::profile::{Contents, Setup};
 use crate::quantity::Nanos;
+use crate::stats::median;
 
 const NO_MEMORY: &str = "ONNX Runtime plans its own buffers, and does not tell what one run allocates";
 const NO_NAMES: &str = "its nodes have no names";
@@ -27,6 +29,8 @@ const OWN_FUNCTIONS: &str =
 const ONLY_LAUNCHES: &str = "on a GPU, ONNX Runtime's profiler times the launch of each kernel, and not its work";
 /// A shorter run would feel the caches that reading a profile leaves.
 const FEELS_A_PROFILE: Nanos = Nanos(2e6);
+/// The first of them finds the caches cold, and any may be interrupted.
+const PLAIN_RUNS: usize = 5;
 
 /// The run between `prepare` and `finish`.
 struct Pending {
@@ -49,6 +53,16 @@ pub struct OnnxModel {
     pulse: Option<Pulse>,
     pending: Option<Pending>,
     structure: Structure,
+}
+
+fn typical_plain_run(session: &Session, feeds: &Feeds) -> Result<Nanos> {
+    let time_one = |_| {
+        let (mut outputs, cpu_before, start) = (feeds.empty_outputs(), process_cpu_time(), Instant::now());
+        session.run(feeds, None, &mut outputs)?;
+        // A run that waited for a CPU used less of one than the wall clock says.
+        Ok(Nanos::from(start.elapsed()).min(process_cpu_time() - cpu_before).0)
+    };
+    Ok(Nanos(median(&(0..PLAIN_RUNS).map(time_one).collect::<Result<Vec<_>>>()?)))
 }
 
 impl OnnxModel {
@@ -205,7 +219,8 @@ impl Model for OnnxModel {
         if probe == Probe::Plain {
             return Ok(Vec::new());
         }
-        let segments = self.probes.segments(&self.source, probe, &absences, wall)?;
+        let time_plainly = || typical_plain_run(&self.session, &self.feeding.feeds);
+        let segments = self.probes.segments(&self.source, probe, &absences, wall, time_plainly)?;
         if segments.iter().rev().skip(1).map(|kernel| kernel.time - kernel.off_cpu).sum::<Nanos>() < FEELS_A_PROFILE {
             self.session.run_plainly(&self.feeding.feeds)?;
         }

@@ -11,7 +11,7 @@ use super::graph::{Graph, Layers};
 use super::kernels::Kernels;
 use super::runtime::{Feeds, Options, Outputs, Session};
 use super::survey::Survey;
-use super::timing::{Cost, Profiler, kernel_times};
+use super::timing::{Cost, Profiler, fit_to_plain_run, kernel_times, needs_plain_runs};
 use super::{file, seeding, warnings};
 use crate::backend::{Activity, Probe, Segment};
 use crate::model::{Detail, Inspection, LayerTree, Operator};
@@ -105,23 +105,29 @@ impl Probes {
         self.profiler.run(session, feeds, outputs)
     }
 
-    /// Of the last `run`, which took `wall`. All that is not a kernel's is the profiler's.
+    /// Of the last `run`, which took `wall`. All that is not a kernel's is the profiler's. `time_plainly` times the
+    /// same run without it.
     pub fn segments(
         &mut self,
         source: &Source,
         probe: Probe,
         absences: &[Range<Nanos>],
         wall: Nanos,
+        time_plainly: impl FnOnce() -> Result<Nanos>,
     ) -> Result<Vec<Segment>> {
         let (profile, no_survey) = (self.profiler.read(Detail::Shapes)?, Survey::default());
         let kernels = self.kernels.as_mut().context("no run was prepared")?;
         let of_events = kernels.of_events(&profile);
         let survey = self.survey.as_ref().unwrap_or(&no_survey);
         let known = Known { file: &source.graph, layers: &source.layers, kernels, survey };
+        let cost = self.cost.unwrap_or_default();
+        let mut times = kernel_times(&profile, cost, absences, wall);
+        // A graph that draws random numbers does other work in its next run.
+        if needs_plain_runs(&times, cost) && source.options.seed.is_none() {
+            fit_to_plain_run(&mut times, cost, time_plainly()?);
+        }
         let mut segments = Vec::new();
-        for (kernel, (time, off_cpu)) in
-            of_events.into_iter().zip(kernel_times(&profile, self.cost.unwrap_or_default(), absences, wall))
-        {
+        for (kernel, (time, off_cpu)) in of_events.into_iter().zip(times) {
             let destination = |part: Part| {
                 (
                     self.met.layers.insert(known.layer(part)),

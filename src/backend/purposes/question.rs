@@ -48,7 +48,7 @@ pub fn ask<'a>(choices: impl IntoIterator<Item = (&'a OpenInput, &'a Choice)>) -
     }
     bail!(
         "the model's work depends on the values of {} (through {}), and random ones would give false figures.\n  \
-         Give it real ones in `inputs`, such as:\n{}\n  \
+         Give it real ones in `inputs`, with a line like this for each:\n{}\n  \
          If any values will do, give a `shape` with a `range` or a `fill`.",
         inputs.iter().map(|input| format!("`{}`", printable(&input.name))).join(", "),
         printable(&operators.iter().unique().join(", ")),

@@ -100,6 +100,10 @@ impl Feeding {
         Ok(is_stateful)
     }
 
+    pub fn explain_failure(&mut self, failure: anyhow::Error) -> anyhow::Error {
+        open_inputs::explain_failure(&mut *self.format, &self.variants[self.variant].0, failure)
+    }
+
     pub fn feed(&self) -> &Feed {
         &self.variants[self.variant].0
     }

@@ -16,7 +16,10 @@ pub fn without_backtrace(message: &str) -> String {
         r"Could not run '([^']+)' with arguments from the '(\w+)' backend\..*(\n+\w+: .*registered at .*)*";
     static MISSING: LazyLock<Regex> = LazyLock::new(|| Regex::new(NO_KERNEL).expect("it is valid"));
     let message = CLUTTER.replace_all(message, "");
-    MISSING.replace_all(&message, "this libtorch has no kernel of `$1` for $2 tensors").into_owned()
+    const OTHER_DEVICE: &str = "If the export chose it for another device, export the model on this one";
+    MISSING
+        .replace_all(&message, format!("this libtorch has no kernel of `$1` for $2 tensors. {OTHER_DEVICE}"))
+        .into_owned()
 }
 
 /// TorchScript puts the cause last, below tracebacks of its serialised code.
@@ -76,7 +79,10 @@ mod tests {
         let image = Tensor::zeros([1, 1, 2, 2], (Kind::Float, Device::Cpu));
         let error = image.f_cudnn_grid_sampler(&image).unwrap_err();
         let short = without_backtrace(&format!("{error}\n  got      nothing"));
-        let expected = "this libtorch has no kernel of `aten::cudnn_grid_sampler` for CPU tensors\n  got      nothing";
-        assert!(short.ends_with(expected) && short.lines().count() == 2, "{short}");
+        let expected = "this libtorch has no kernel of `aten::cudnn_grid_sampler` for CPU tensors. If the export";
+        assert!(
+            short.contains(expected) && short.ends_with("this one\n  got      nothing") && short.lines().count() == 2,
+            "{short}"
+        );
     }
 }

@@ -73,6 +73,12 @@ fn trial(format: &mut dyn Format, feed: &Feed) -> Result<Vec<Findings>> {
     followed.findings(&operators)
 }
 
+/// A run often fails because a random value became a size. The question is then of more use than the failure.
+pub fn explain_failure(format: &mut dyn Format, feed: &Feed, failure: anyhow::Error) -> anyhow::Error {
+    let findings = open_inputs(feed).next().and_then(|_| trial(format, feed).ok());
+    findings.and_then(|findings| ask(feed, &findings).err()).unwrap_or(failure)
+}
+
 fn by_trials(format: &mut dyn Format, setup: &Setup, device: &Device, first: &Feed) -> Result<Vec<Choice>> {
     // One is a valid length, a mask that keeps something, and an index into nearly any table.
     let start = |input: &OpenInput| if input.dtype.is_float() { Contents::Random } else { Contents::Fill(1.0) };

@@ -93,7 +93,8 @@ impl Model for TorchModel {
 
     fn inspect(&mut self) -> Result<Inspection> {
         self.draw_inputs(0)?;
-        let inspection = inference_mode().and_then(|_inference_mode| self.probes.inspect(&mut self.feeding))?;
+        let inspection = inference_mode().and_then(|_inference_mode| self.probes.inspect(&mut self.feeding));
+        let inspection = inspection.map_err(|failure| self.feeding.explain_failure(failure))?;
         if self.feeding.vary_inputs_if_stateful()? {
             return self.inspect();
         }
@@ -135,8 +136,8 @@ impl Model for TorchModel {
     fn launch(&mut self) -> Result<()> {
         let pending = self.pending.as_mut().context("no run was prepared")?;
         let mut call = || run(&mut *self.feeding.format, &pending.inputs, pending.probe, &pending.comparison);
-        pending.output =
-            Some(if pending.probe == Probe::Plain { call() } else { self.probes.record(pending.probe, &mut call) }?);
+        let output = if pending.probe == Probe::Plain { call() } else { self.probes.record(pending.probe, &mut call) };
+        pending.output = Some(output.map_err(|failure| self.feeding.explain_failure(failure))?);
         Ok(())
     }
 

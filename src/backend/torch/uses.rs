@@ -154,8 +154,8 @@ impl<'a> Reading<'a> {
                 _ => Use::Computes,
             },
             ("mul", _) if dtype_of(self.other()).contains("float") && !is_one_number(self.other()) => Use::Keeps,
-            // `1 - mask`, on its way to being a large negative bias.
-            ("rsub", "self") => Use::Keeps,
+            // `1 - mask`, on its way to being a large negative bias. TorchScript negates, and then adds.
+            ("rsub" | "neg", "self") => Use::Keeps,
             ("sub", "other") if is_one_number(self.other()) => Use::Keeps,
             _ => Use::Computes,
         })
@@ -186,10 +186,13 @@ pub fn steps<'a>(calls: &[RawCall], accesses: &[RawAccess], operators: &'a [Oper
                 if reading.as_ref().is_some_and(Reading::steers) {
                     add(Use::Steers, &[]);
                 }
+                // Its second result has the sizes of the batches, which follow from the lengths alone.
+                let is_packed = operator.short_name == "pack_padded_sequence" && read.argument() == Some(0);
+                let writes = &writes[..if is_packed { writes.len().min(1) } else { writes.len() }];
                 if let Some(usage) = reading.map_or(Some(Use::Computes), |reading| reading.usage()) {
                     // Any further result, such as the order that a sort found, is no copy.
                     add(Use::Computes, writes.get(1..).unwrap_or_default());
-                    add(usage, &writes);
+                    add(usage, writes);
                 }
             }
         }

@@ -4,6 +4,7 @@ mod cost;
 mod events;
 mod profiler;
 mod stretches;
+mod tiny;
 
 pub use cost::Cost;
 #[cfg(test)]
@@ -11,3 +12,4 @@ pub use events::Event;
 pub use events::{Profile, TooManyEvents};
 pub use profiler::{COLD_RUNS, Profiler};
 pub use stretches::kernel_times;
+pub use tiny::{fit_to_plain_run, needs_plain_runs};

@@ -30,14 +30,16 @@ fn zoo_package_alone_has_only_a_total_and_says_what_it_lacks() {
         let budgets = "total = { latency = '1s', macs = 1 }\nlayers.head = '1s'";
         format!("[profile.{name}]\nmodel = {}\ninputs = [{}]\n{budgets}\n", path(file), inputs.join(", "))
     };
-    let tokens = "[1, 16], dtype = 'int64'";
+    let tokens = "[1, 16], dtype = 'int64', fill = 1";
     let run = run(&[
         table("plain", "encoder.compiled.pt2", &[tokens, tokens]),
+        table("open", "encoder.compiled.pt2", &["[1, 16], dtype = 'int64'", tokens]),
         table("profiled", "mixer.profiled.pt2", &["[1, 3, 16, 16], layout = 'transposed'", "[12, 16]", "[12, 24]"]),
         table("misfit", "mixer.profiled.pt2", &["[1, 3, 8, 8]", "[12, 16]", "[12, 24]"]),
     ]
     .concat());
     assert!(!run.case("plain::total::p50").failed && !run.case("profiled::total::p50").failed, "{}", run.stdout);
+    run.assert_error("open::total::p50", "Give it real ones");
     run.assert_error("plain::total::macs", "`compiled_from`");
     run.assert_error("plain::layer::head::p50", HOW_TO_PROFILE);
     run.assert_error("profiled::layer::head::p50", "`compiled_from`");
@@ -126,4 +128,12 @@ fn zoo_archive_that_the_package_is_not_of_is_an_error() {
     for (index, (.., cause)) in wrong.iter().enumerate() {
         [cause, "`compiled_from`"].iter().for_each(|part| run.assert_error(&format!("m{index}::runs"), part));
     }
+}
+
+#[test]
+#[ignore = "needs scripts/zoo"]
+fn zoo_package_gets_its_open_inputs_by_what_its_archive_does_with_them() {
+    let inputs = "inputs = [{ shape = [1, 16], dtype = 'int64' }, { shape = [1, 16], dtype = 'int64' }]";
+    let run = run(&package("m", "encoder.compiled.pt2", "encoder.pt2", &format!("{inputs}\ntotal.memory = '1GB'")));
+    assert!(run.assert_green().case("m::total::memory").estimate > Some(0.0));
 }

@@ -49,8 +49,11 @@ fn files_fills_and_ranges_steer_a_branch() {
 fn an_export_runs_on_its_own_inputs_other_sizes_other_types_and_another_device() {
     let run = traced(&[
         ("parity/nested_inputs.pt2", ""),
-        ("parity/symbolic.pt2", "inputs = [{ shape = [10, 4] }, { name = 'longer', shape = [11, 4] }]"),
-        ("other_device.pt2", "inputs = [{ shape = [4, 4] }, { shape = [5, 4] }]"),
+        (
+            "parity/symbolic.pt2",
+            "inputs = [{ shape = [10, 4], range = [-1, 1] }, { name = 'longer', shape = [11, 4] }]",
+        ),
+        ("other_device.pt2", "inputs = [{ shape = [4, 4], range = [-1, 1] }, { shape = [5, 4] }]"),
         ("parity/encoder.pt2", "dtype = 'bfloat16'"),
         ("parity/convolutions.traced.pt", "input_shape = [2, 3, 8, 8]\ndtype = 'float64'"),
         ("linear.frozen.pt", "input_shape = [1, 2]\ndtype = 'float64'"),

@@ -38,6 +38,8 @@ mod model_files;
 mod nextest;
 #[cfg(feature = "onnx")]
 mod onnx;
+#[cfg(all(feature = "libtorch", feature = "onnx"))]
+mod open_inputs;
 #[cfg(feature = "libtorch")]
 mod outputs;
 mod pairs;

@@ -31,6 +31,7 @@ fn inputs_that_do_not_fit_are_answered_with_what_the_graph_takes() {
         ("inputs = [{ shape = [1, 8], dtype = 'int32' }]", "cannot be int32"),
         ("inputs = [{ shape = [1, 8], fill = 0.5 }]", "int64 cannot hold 0.5"),
         ("inputs = [{ shape = [1, 8] }, { shape = [1, 8] }, { shape = [1] }]", "too many"),
+        ("inputs = [{ values = [[1.5, 2]] }]", "int64 cannot hold 1.5"),
         ("inputs = [{ list = [] }]", "is a tensor"),
         ("inputs = [{ shape = [1, 8], layout = 'transposed' }]", "takes only contiguous inputs"),
         ("input_shape = [1, 8]\ncompiled_from = 'm.pt2'", "`compiled_from` is for an AOTInductor package"),
@@ -64,4 +65,25 @@ fn a_file_is_read_in_either_order_and_given_the_graphs_type() {
     assert_eq!(outputs(npy("'descr': '|u1', 'fortran_order': True", 0..6)).unwrap(), [[0., 2., 4., 1., 3., 5.]]);
     let error = outputs(npy("'descr': '<f8', 'fortran_order': False", doubles().skip(1))).unwrap_err();
     assert_contains(&format!("{error:#}"), "it is truncated");
+}
+
+#[test]
+fn a_classifiers_labels_and_map_of_probabilities_are_compared() {
+    let table = |(name, file, limit): (&str, &str, &str)| {
+        let baseline = format!("baseline = '{}'", fixture("purposes/classifier.onnx").display());
+        let rest = format!("{baseline}\ninputs = [{{ values = [[9, 0]] }}]\ntotal.output_error = '{limit}'");
+        profile(name, &format!("purposes/classifier_{file}.onnx"), &rest)
+    };
+    let tables = [("within", "retrained", "51%"), ("over", "retrained", "49%"), ("relabelled", "relabelled", "99%")];
+    let run = run(&tables.map(table).concat());
+    // The first score goes from 18 to 27.
+    assert_eq!(run.failures(), ["over::total::output_error", "relabelled::total::output_error"]);
+    assert_contains(&run.case("relabelled::total::output_error").message, "other text");
+}
+
+#[test]
+fn a_cache_whose_head_size_is_symbolic_generates() {
+    let rest = "generate = { prompt = 3, tokens = 2 }\ntotal.macs = '1M'";
+    let run = run(&profile("m", "purposes/symbolic_head_size.onnx", rest)).assert_green();
+    assert_contains(run.profile("m::decode").outputs.as_deref().unwrap(), "1×1×5×16");
 }
