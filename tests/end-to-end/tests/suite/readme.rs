@@ -28,6 +28,7 @@ fn every_profile_in_the_manual_is_valid() {
         "docs/building.md",
         "docs/compiled.md",
         "docs/gpu.md",
+        "docs/inputs.md",
         "docs/models.md",
         "docs/onnx.md",
         "docs/pull-requests.md",
