@@ -11,7 +11,7 @@ use itertools::Itertools;
 use rustix::process::Pid;
 use serde::{Deserialize, Serialize};
 
-use super::neighbours;
+use super::stolen_time;
 use crate::backend::process::{heap, switches, thread_cpu_time};
 use crate::quantity::Nanos;
 
@@ -24,8 +24,6 @@ pub struct Accounts {
     /// advance the clock only every few milliseconds.
     pub blocking: bool,
     pub run_queue: bool,
-    /// Whether time that a hypervisor takes is left out of the CPU clock, or there is no hypervisor.
-    pub stolen: bool,
 }
 
 impl Accounts {
@@ -38,12 +36,13 @@ impl Accounts {
             blocking: counts_blocking && has_fine_clock,
             // A kernel that keeps no such account shows zeros.
             run_queue: scheduled(&schedstat(Path::new(THIS_THREAD))).0 > Nanos::ZERO,
-            stolen: neighbours::knows_stolen_time(),
         }
     }
 
+    /// The kinds of waiting that count as the model's time here.
     pub fn missing(self) -> impl Iterator<Item = &'static str> {
-        let all = [(self.blocking, "blocking"), (self.run_queue, "run-queue delay"), (self.stolen, "stolen time")];
+        let stolen = stolen_time::is_left_out_of_cpu_clock();
+        let all = [(self.blocking, "blocking"), (self.run_queue, "run-queue delay"), (stolen, "stolen time")];
         all.into_iter().filter(|(is_kept, _)| !is_kept).map(|(_, name)| name)
     }
 }

@@ -176,7 +176,7 @@ impl Meter {
         let off_cpu = wall.less(used.cpu);
         match used.switches.voluntary {
             _ if !self.accounts.blocking => used.queued.min(wall),
-            // This also sees the time that a hypervisor took away.
+            // This includes what a hypervisor took, on a kernel that leaves that out of the CPU clock.
             0 => off_cpu,
             // The model slept or blocked, which is its own time. Only the queue is not.
             _ => used.queued.min(off_cpu),

@@ -32,6 +32,7 @@ mod scenario;
 pub mod scripted;
 mod series;
 mod served;
+mod stolen_time;
 mod timer;
 mod trends;
 mod untimed;

@@ -1,6 +1,7 @@
 //! What else the machine's CPUs are doing, and what a quota withholds.
 
 use std::fs;
+use std::ops::Range;
 use std::path::Path;
 use std::time::Duration;
 
@@ -10,6 +11,10 @@ use crate::quantity::{Fraction, Nanos, Ratio};
 
 /// Of the CPUs' time. The kernel and a system's daemons take some on any machine.
 const BACKGROUND_LOAD: Fraction = Fraction(0.05);
+/// The columns of `/proc/stat` for a CPU that is idle, and idle while a disk is busy.
+const IDLE: Range<usize> = 3..5;
+/// The column for what a hypervisor took.
+const STOLEN: Range<usize> = 7..8;
 
 /// What has become of the time of the CPUs that this job may use.
 #[derive(Clone, Copy)]
@@ -17,6 +22,7 @@ pub struct CpuAccounts {
     pub(super) at: Duration,
     pub(super) cpus: usize,
     pub(super) idle: Nanos,
+    pub(super) stolen: Nanos,
     pub(super) ours: Nanos,
 }
 
@@ -27,9 +33,10 @@ fn tick() -> Nanos {
 impl CpuAccounts {
     pub(super) fn read(at: Duration) -> Option<Self> {
         let cpus = usable_cpus();
-        let idle = tick() * Ratio(idle_ticks(&fs::read_to_string("/proc/stat").ok()?, &cpus) as f64);
+        let stat = fs::read_to_string("/proc/stat").ok()?;
+        let [idle, stolen] = [IDLE, STOLEN].map(|columns| tick() * Ratio(ticks(&stat, &cpus, columns) as f64));
         // Some sandboxes show only zeros.
-        (idle > Nanos::ZERO).then(|| Self { at, cpus: cpus.len(), idle, ours: process_cpu_time() })
+        (idle > Nanos::ZERO).then(|| Self { at, cpus: cpus.len(), idle, stolen, ours: process_cpu_time() })
     }
 
     pub(super) fn with_workers(self, cpu_time: Nanos) -> Self {
@@ -40,30 +47,21 @@ impl CpuAccounts {
         let cpus = Ratio(self.cpus as f64);
         let capacity = Nanos::from(self.at - earlier.at) * cpus;
         let theirs = capacity - (self.idle - earlier.idle) - (self.ours - earlier.ours);
+        // Some kernels count the time that is stolen from our threads as ours.
+        let theirs = theirs.max(self.stolen - earlier.stolen);
         // Each CPU's idle time is in whole ticks.
         theirs > capacity * BACKGROUND_LOAD + tick() * cpus
     }
 }
 
-/// The fourth and fifth figures of each CPU's line: idle, and idle while a disk is busy.
-fn idle_ticks(stat: &str, cpus: &[usize]) -> u64 {
+/// The sum of these columns of `/proc/stat`, over the lines of `cpus`.
+fn ticks(stat: &str, cpus: &[usize], columns: Range<usize>) -> u64 {
     let of_cpu = |line: &str| {
         let (cpu, figures) = line.strip_prefix("cpu")?.split_once(' ')?;
-        let idle = figures.split(' ').skip(3).take(2).filter_map(|ticks| ticks.parse::<u64>().ok());
-        cpus.contains(&cpu.parse().ok()?).then(|| idle.sum::<u64>())
+        let figures = figures.split(' ').take(columns.end).skip(columns.start);
+        cpus.contains(&cpu.parse().ok()?).then(|| figures.flat_map(str::parse::<u64>).sum::<u64>())
     };
     stat.lines().filter_map(of_cpu).sum()
-}
-
-/// Whether the kernel has ever been told of stolen time, or has no hypervisor to be told by.
-pub fn knows_stolen_time() -> bool {
-    let read = |path| fs::read_to_string(path).unwrap_or_default();
-    knows_stolen_time_by(&read("/proc/stat"), || read("/proc/cpuinfo"))
-}
-
-fn knows_stolen_time_by(stat: &str, cpuinfo: impl Fn() -> String) -> bool {
-    let stolen_ticks = stat.split_whitespace().nth(8);
-    stolen_ticks.is_some_and(|ticks| ticks != "0" || !cpuinfo().split_whitespace().any(|flag| flag == "hypervisor"))
 }
 
 /// For how long a CPU quota has held this cgroup back.
@@ -96,16 +94,21 @@ fn throttled_under(root: &Path, membership: &str) -> Nanos {
 mod tests {
     use super::*;
 
-    #[test]
-    fn neighbours_are_the_time_that_was_neither_idle_nor_ours() {
-        let stat = "cpu  9 9 9 999 9\ncpu0 5 0 5 100 7 0\ncpu1 5 0 5 200 0 0\ncpu10 5 0 5 30 0 0\nintr 1";
-        assert_eq!(idle_ticks(stat, &[0, 10]), 137);
-        let after = |seconds, idle: f64, ours: f64| CpuAccounts {
+    /// The accounts of two CPUs, in seconds.
+    fn after(seconds: u64, idle: f64, ours: f64) -> CpuAccounts {
+        CpuAccounts {
             at: Duration::from_secs(seconds),
             cpus: 2,
             idle: Nanos(idle * 1e9),
+            stolen: Nanos::ZERO,
             ours: Nanos(ours * 1e9),
-        };
+        }
+    }
+
+    #[test]
+    fn neighbours_are_the_time_that_was_neither_idle_nor_ours() {
+        let stat = "cpu  9 9 9 999 9\ncpu0 5 0 5 100 7 0\ncpu1 5 0 5 200 0 0\ncpu10 5 0 5 30 0 0\nintr 1";
+        assert_eq!(ticks(stat, &[0, 10], IDLE), 137);
         let had_neighbours = |idle, ours| after(1, idle, ours).had_neighbours_since(&after(0, 0.0, 0.0));
         assert_eq!(
             [had_neighbours(0.0, 1.95), had_neighbours(0.9, 1.05), had_neighbours(0.0, 1.0)],
@@ -114,11 +117,14 @@ mod tests {
     }
 
     #[test]
-    fn stolen_time_is_unknown_in_a_guest_that_has_never_been_told_of_any() {
-        let knows =
-            |stolen, flags: &str| knows_stolen_time_by(&format!("cpu  9 9 9 9 9 9 9 {stolen} 0"), || flags.into());
-        assert_eq!([knows(7, "sse hypervisor"), knows(0, "sse"), knows(0, "sse hypervisor")], [true, true, false]);
-        assert!(!knows_stolen_time_by("", String::new));
+    fn a_hypervisor_is_a_neighbour_whether_or_not_its_time_is_in_our_cpu_clocks() {
+        let stat = "cpu  9 9 9 9 9 9 9 999 9\ncpu0 1 2 3 4 5 6 7 80 9\ncpu1 1 2 3 4 5 6 7 300 9";
+        assert_eq!(ticks(stat, &[0], STOLEN), 80);
+        // Our threads filled both CPUs for a second, and 0.6 s of that was stolen.
+        for ours in [1.4, 2.0] {
+            let robbed = CpuAccounts { stolen: Nanos(0.6e9), ..after(1, 0.0, ours) };
+            assert!(robbed.had_neighbours_since(&after(0, 0.0, 0.0)));
+        }
     }
 
     #[test]

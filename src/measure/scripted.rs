@@ -36,7 +36,7 @@ pub struct When {
 /// One run, in milliseconds.
 #[derive(Clone, Copy, Default)]
 pub struct ScriptedRun {
-    /// For each of `LAYERS`.
+    /// For each of the machine's `layers`.
     pub layers: [f64; 3],
     /// A wait that is part of `layers`, and whose effect cannot be told.
     pub disturbance: f64,
@@ -53,6 +53,8 @@ impl From<[f64; 3]> for ScriptedRun {
 /// The model is the file `m.pt`, and any other is its baseline. An empty file does not load.
 pub struct ScriptedMachine {
     timing: Box<dyn Fn(When) -> ScriptedRun>,
+    /// The names of the model's layers.
+    pub layers: [&'static str; 3],
     /// The calibration workload's milliseconds in each process.
     pub workload: fn(usize) -> Option<f64>,
     /// The page faults of a warm run on the system's heap, by process and by whether it is the baseline's.
@@ -93,6 +95,7 @@ impl ScriptedMachine {
     pub fn new<T: Into<ScriptedRun>>(timing: impl Fn(When) -> T + 'static) -> Self {
         Self {
             timing: Box::new(move |when| timing(when).into()),
+            layers: LAYERS,
             workload: |_| Some(1.0),
             page_faults: Box::new(|_, _| 0),
             cost_of_slices: None,
@@ -113,12 +116,12 @@ impl ScriptedMachine {
     fn pass(&self, time: Nanos) {
         self.clock.set(self.clock.get() + time.duration());
     }
-}
 
-fn tree() -> LayerTree {
-    let mut tree = LayerTree::default();
-    LAYERS.iter().for_each(|name| _ = tree.insert(name));
-    tree
+    fn tree(&self) -> LayerTree {
+        let mut tree = LayerTree::default();
+        self.layers.iter().for_each(|name| _ = tree.insert(name));
+        tree
+    }
 }
 
 impl Launcher for ScriptedMachine {
@@ -151,7 +154,7 @@ impl Launcher for ScriptedMachine {
 
     fn cpu_accounts(&self) -> Option<CpuAccounts> {
         let idle = if self.has_neighbours { Nanos::ZERO } else { self.now().into() };
-        Some(CpuAccounts { at: self.now(), cpus: 1, idle, ours: Nanos::ZERO })
+        Some(CpuAccounts { at: self.now(), cpus: 1, idle, stolen: Nanos::ZERO, ours: Nanos::ZERO })
     }
 }
 
@@ -183,9 +186,10 @@ impl ScriptedWorker<'_> {
             elapsed: self.machine.now(),
         };
         let scripted = (self.machine.timing)(when);
-        let mut tree = tree();
+        let mut tree = self.machine.tree();
         let mut parts = vec![Nanos::ZERO; tree.names().len()];
-        LAYERS
+        self.machine
+            .layers
             .iter()
             .zip(scripted.layers)
             .for_each(|(name, millis)| parts[tree.insert(name)] = Nanos(factor * millis * MILLISECOND));
@@ -231,7 +235,7 @@ impl Runner for ScriptedWorker<'_> {
     }
 
     fn part_names(&mut self) -> Result<PartNames> {
-        Ok(PartNames { layers: tree().names().clone(), ..PartNames::default() })
+        Ok(PartNames { layers: self.machine.tree().names().clone(), ..PartNames::default() })
     }
 }
 
@@ -283,7 +287,8 @@ impl Worker for ScriptedWorker<'_> {
     }
 
     fn inspect(&mut self, variant: usize) -> Result<Inspection> {
-        let declared = LAYERS.iter().chain(&["spare"]).map(|name| (name.to_string(), "Conv2d".to_owned())).collect();
+        let declared =
+            self.machine.layers.iter().chain(&["spare"]).map(|name| (name.to_string(), "Conv2d".to_owned())).collect();
         // Its parameters are the microseconds of each layer.
         let layers = self.untimed(variant);
         let parameter = |(identity, (owner, millis)): (usize, (&str, f64))| Parameter {
@@ -292,10 +297,10 @@ impl Worker for ScriptedWorker<'_> {
             elements: (1e3 * millis) as u64,
             fingerprint: None,
         };
-        let parameters = LAYERS.into_iter().zip(layers).enumerate().map(parameter).collect();
+        let parameters = self.machine.layers.into_iter().zip(layers).enumerate().map(parameter).collect();
         Ok(Inspection {
             structure: Structure { declared, parameters, ..Structure::default() },
-            layers: tree().names().iter().map(|name| (name.clone(), 1)).collect(),
+            layers: self.machine.tree().names().iter().map(|name| (name.clone(), 1)).collect(),
             items_per_run: Some(4),
             ..Inspection::default()
         })
