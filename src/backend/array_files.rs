@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use regex_lite::Regex;
 use zip::CompressionMethod;
 
-use super::zip_file::open_zip;
+use super::zip_file::{open_zip, verify_checksum};
 use crate::display::{abridged, did_you_mean, exact};
 
 /// The most that deflating can shrink data by.
@@ -114,7 +114,9 @@ pub fn read<Array>(path: &Path, key: Option<&str>, readers: Readers<Array>) -> R
             let growth = if entry.compression() == CompressionMethod::Stored { 1 } else { MAX_COMPRESSION };
             let bytes = entry.size().min(entry.compressed_size().min(path.metadata()?.len()).saturating_mul(growth));
             let name = entry.name()?.into_owned();
-            read_npy(&mut entry, bytes).with_context(|| format!("in {name}"))
+            let array = read_npy(&mut entry, bytes).with_context(|| format!("in {name}"))?;
+            verify_checksum(&mut entry)?;
+            Ok(array)
         }
         "safetensors" => choose((readers.safetensors)(path)?, key),
         _ => bail!("it must be a .npy, .npz or .safetensors file"),

@@ -1,13 +1,13 @@
-//! Opens the zip files that hold models and inputs, within limits.
+//! Opens the zip files that hold models and inputs, within limits, and checks their entries for damage.
 
 use std::fs::File;
-use std::io::BufReader;
+use std::io::{self, BufReader, Read};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use zip::ZipArchive;
-use zip::read::{ArchiveOffset, Config};
+use zip::read::{ArchiveOffset, Config, ZipFile};
 
 use crate::display;
 
@@ -34,6 +34,22 @@ pub fn open_zip(path: &Path) -> Result<Zip> {
         display::bytes(MAX_UNPACKED_BYTES as f64)
     );
     Ok(archive)
+}
+
+/// Reads what is left of an entry. The zip crate compares the checksum only on a read at the entry's end, and a reader
+/// that knows how many bytes it wants never makes that read.
+pub fn verify_checksum(entry: &mut ZipFile<impl Read>) -> Result<()> {
+    let name = display::printable(&entry.name()?);
+    io::copy(entry, &mut io::sink())
+        .map(drop)
+        .with_context(|| format!("its entry {name} is damaged; save or download the file again"))
+}
+
+/// Reads the whole archive, for one whose real reader ignores checksums.
+#[cfg(feature = "libtorch")]
+pub fn verify_every_checksum(path: &Path) -> Result<()> {
+    let mut archive = open_zip(path)?;
+    (0..archive.len()).try_for_each(|index| verify_checksum(&mut archive.by_index(index)?))
 }
 
 /// The zip crate tells the count only once it holds every entry.

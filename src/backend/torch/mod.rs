@@ -47,6 +47,7 @@ pub use device::inference_mode;
 pub use exchange::example_arguments;
 pub use exchange::values_of_result;
 pub use messages::{cause_of_panic, without_backtrace};
+pub use sniff::check_for_damage;
 pub use torch_model::TorchModel;
 
 use super::routine::Observer;

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 
-use crate::backend::zip_file::{entry_names, open_zip};
+use crate::backend::zip_file::{entry_names, open_zip, verify_every_checksum};
 
 const HOW_TO_SAVE: &str =
     "Load it in Python and save it with torch.export.save(torch.export.export(model.eval(), inputs), \"model.pt2\")";
@@ -37,6 +37,15 @@ pub fn identify(path: &Path) -> Result<FileKind> {
         }
         [0x80, 2..=5, ..] => bail!("it is a pickle from torch.save, which only Python can run. {HOW_TO_SAVE}"),
         _ => bail!("it is neither a torch.export archive nor TorchScript, nor ONNX"),
+    }
+}
+
+/// libtorch reads TorchScript and AOTInductor packages itself, and ignores their checksums. The reader of a
+/// torch.export archive checks each entry as it goes, and whatever else is wrong with a file is for loading to say.
+pub fn check_for_damage(path: &Path) -> Result<()> {
+    match identify(path) {
+        Ok(FileKind::TorchScript | FileKind::Compiled) => verify_every_checksum(path),
+        Ok(FileKind::Export) | Err(_) => Ok(()),
     }
 }
 

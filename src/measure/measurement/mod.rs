@@ -53,6 +53,17 @@ pub struct Measurement<'a> {
     pub measured: Measured,
 }
 
+/// This reads the whole file, so it is done once for a measurement and not in each worker.
+fn check_for_damage(side: &Side) -> Result<()> {
+    match side.model.file() {
+        #[cfg(feature = "libtorch")]
+        Some(path) => {
+            crate::backend::torch::check_for_damage(path).with_context(|| format!("cannot load {}", side.model))
+        }
+        _ => Ok(()),
+    }
+}
+
 impl<'a> Measurement<'a> {
     /// Loads and inspects each side. A baseline that does not run is left out, with the reason.
     pub fn open(
@@ -64,8 +75,9 @@ impl<'a> Measurement<'a> {
     ) -> Result<Self> {
         progress("loading");
         let began = launcher.now();
-        let mut launched = launch(launcher, &sides, 0, settings.timeout, first_run).into_iter();
+        let launched = launch(launcher, &sides, 0, settings.timeout, first_run);
         let costs = Costs { process: launcher.now() - began, ..Costs::default() };
+        let mut launched = launched.into_iter().zip(&sides).map(|(ready, side)| check_for_damage(side).and(ready));
         let mut workers = vec![launched.next().context("there is no model")??];
         let Inspected { costliest: inspection, variant, items } = inspect(&mut workers[0], &sides[0], settings)?;
         let mut costliest = vec![variant];

@@ -13,7 +13,7 @@ use super::stand_ins;
 use crate::backend::torch::inputs::Datum;
 use crate::backend::torch::value::Value;
 use crate::backend::torch::weights::tensor_from_reader;
-use crate::backend::zip_file::{Zip, entry_names, open_zip};
+use crate::backend::zip_file::{Zip, entry_names, open_zip, verify_checksum};
 use crate::display;
 
 /// For each file that is read whole: the graph, the indexes and the sample inputs.
@@ -132,9 +132,10 @@ impl Archive {
              program = program.run_decompositions({})",
         )?;
         if !storages.contains_key(&payload.path_name) {
-            let entry = self.zip.by_name(&format!("{}data/{folder}/{}", self.root, payload.path_name))?;
+            let mut entry = self.zip.by_name(&format!("{}data/{folder}/{}", self.root, payload.path_name))?;
             let bytes = entry.size();
-            storages.insert(payload.path_name.clone(), tensor_from_reader(entry, bytes)?);
+            storages.insert(payload.path_name.clone(), tensor_from_reader(&mut entry, bytes)?);
+            verify_checksum(&mut entry)?;
         }
         let fixed = |size: &Size| match size {
             Size::Fixed(size) => Ok(*size),

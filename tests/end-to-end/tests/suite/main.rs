@@ -22,6 +22,8 @@ mod compiled;
 mod counts;
 #[cfg(feature = "libtorch")]
 mod culprits;
+#[cfg(any(feature = "libtorch", feature = "onnx"))]
+mod damaged_archives;
 #[cfg(feature = "libtorch")]
 mod differences;
 #[cfg(feature = "libtorch")]
