@@ -205,6 +205,7 @@ fn at_point(points: &[ProfileSpec], now: &ProfileSpec) -> Option<(ProfileSpec, O
         }
         old.settings.setup.inputs.clone_from(&now.settings.setup.inputs);
         old.settings.setup.dimensions.clone_from(&now.settings.setup.dimensions);
+        old.settings.setup.optional_dimensions.clone_from(&now.settings.setup.optional_dimensions);
         old.settings.setup.scenario.clone_from(now.scenario());
         old
     };

@@ -18,6 +18,7 @@ fn settings(spec: &ProfileSpec) -> [(&'static str, String); 17] {
         inputs,
         inputs_from: _,
         dimensions,
+        optional_dimensions,
         // It is no part of a timed run.
         compiled_from: _,
         dtype,
@@ -46,7 +47,7 @@ fn settings(spec: &ProfileSpec) -> [(&'static str, String); 17] {
         .flatten()
         .map(|(name, input)| name.iter().map(|it| format!("{it}=")).chain([input.to_string()]).join(""));
     let point = if let ModelSource::Routine(call) = spec.model() { &call.point } else { dimensions };
-    let point = point.iter().sorted().map(|(name, value)| format!("{name} {value}"));
+    let point = point.iter().chain(optional_dimensions).sorted().map(|(name, value)| format!("{name} {value}"));
     [
         ("dtype", listed(dtype, "as saved")),
         ("inputs", listed(inputs, "its own")),

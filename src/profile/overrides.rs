@@ -56,8 +56,10 @@ type Table<'a> = (Level, &'a [Entry]);
 /// What has become of a profile's variables.
 #[derive(Default)]
 struct Uses {
-    /// Those that change how the model runs.
+    /// Those that an input or a scenario names.
     used: Vec<String>,
+    /// Those whose `at` tables change a setting.
+    with_settings: Vec<String>,
     /// Those that have budgets of their own.
     budgeted: Vec<String>,
 }
@@ -143,11 +145,13 @@ impl<'a> Resolver<'a> {
             .iter()
             .any(|point| self.may_be_routine(point.settings.model.as_ref()) || is_onnx_model(&point.settings));
         let is_sound = self.problems.len() == earlier_problems;
-        let [used, budgeted] = [uses.used, uses.budgeted].map(HashSet::<String>::from_iter);
+        let [used, with_settings, budgeted] =
+            [uses.used, uses.with_settings, uses.budgeted].map(HashSet::<String>::from_iter);
         for point in &mut profiles {
             let drawn = point.scenario().mix.first().map(|mixed| mixed.values.clone()).unwrap_or_default();
-            let mut unused: SweepPoint = point.sweep.clone().into_iter().chain(drawn).collect();
-            unused.retain(|variable, _| !used.contains(variable));
+            let unnamed = point.sweep.clone().into_iter().chain(drawn).filter(|(variable, _)| !used.contains(variable));
+            let (may_be_dimensions, unused): (SweepPoint, SweepPoint) =
+                unnamed.partition(|(variable, _)| with_settings.contains(variable));
             for idle in unused.keys().filter(|it| is_sound && !may_read_them && !budgeted.contains(*it)) {
                 let message =
                     format!("`{idle}` changes nothing in `{}`: name it in a shape, like [\"{idle}\", 3]", profile.key);
@@ -159,6 +163,7 @@ impl<'a> Resolver<'a> {
                 call.must_read = unused.into_keys().collect();
             } else if is_onnx_model(&point.settings) {
                 point.settings.setup.dimensions = unused;
+                point.settings.setup.optional_dimensions = may_be_dimensions;
             }
         }
         profiles
@@ -196,8 +201,9 @@ impl<'a> Resolver<'a> {
             for (label, variables) in sweep::at_keys(point, phase) {
                 if let Some(overrides) = find(at, &label) {
                     let overrides = self.table(Some(overrides));
-                    let only_budgets = overrides.iter().all(|entry| is_budgets(&entry.key));
-                    if only_budgets { &mut uses.budgeted } else { &mut uses.used }.extend(variables);
+                    // A calibration only scales the budgets, and changes nothing in how the model runs.
+                    let only_budgets = overrides.iter().all(|it| is_budgets(&it.key) || it.key == "calibration");
+                    if only_budgets { &mut uses.budgeted } else { &mut uses.with_settings }.extend(variables);
                     tables.push((Level::At, overrides));
                 }
             }

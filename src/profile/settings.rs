@@ -91,6 +91,8 @@ pub struct Setup {
     pub inputs_from: Option<PathBuf>,
     /// The variables of the sweep or mix that no input names, which an ONNX graph must have as symbolic dimensions.
     pub dimensions: SweepPoint,
+    /// Those that it may have or not, because their `at` tables give them an effect already.
+    pub optional_dimensions: SweepPoint,
     pub compiled_from: Option<PathBuf>,
     pub dtype: Option<DType>,
     /// `None` is all of them.
@@ -144,6 +146,7 @@ impl Default for Settings {
                 inputs: None,
                 inputs_from: None,
                 dimensions: SweepPoint::new(),
+                optional_dimensions: SweepPoint::new(),
                 compiled_from: None,
                 dtype: None,
                 threads: Some(1),

@@ -139,7 +139,19 @@ pub fn for_setup(slots: &[Slot], setup: &Setup) -> Result<Vec<Input>> {
         let shape = port.sizes.iter().map(|size| size.unwrap_or(1)).collect();
         given.push((Some(port.name), Input::Generated { shape, dtype: None, contents: Contents::Fill(0.0) }));
     }
-    complete(slots, &given, &setup.dimensions)
+    complete(slots, &given, &dimensions(slots, &given, setup))
+}
+
+/// Those of `setup`, with each optional one that is a symbol to which no given input gives a size.
+fn dimensions(slots: &[Slot], given: &[NamedInput], setup: &Setup) -> SweepPoint {
+    let assigned = assign(slots, given).unwrap_or_default();
+    let is_open = |symbol: &str| {
+        let has_it = |slot: &Slot| slot.dimensions.unwrap_or_default().iter().any(|it| it.symbol == symbol);
+        let inputs = slots.iter().zip(&assigned).filter(|(slot, _)| has_it(slot)).collect_vec();
+        !inputs.is_empty() && inputs.iter().all(|(_, input)| input.is_none())
+    };
+    let optional = setup.optional_dimensions.iter().filter(|(variable, _)| is_open(variable));
+    setup.dimensions.iter().chain(optional).map(|(variable, size)| (variable.clone(), *size)).collect()
 }
 
 /// An input for every slot, each with the slot's type. `sweep` has variables that must be symbols.

@@ -6,6 +6,7 @@ mod files;
 mod inputs;
 mod layers;
 mod parity;
+mod recording;
 mod runtime;
 
 use crate::support::*;
