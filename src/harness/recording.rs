@@ -7,9 +7,8 @@ use super::progress::Progress;
 use crate::baseline::About;
 use crate::display::plural;
 use crate::gate::is_skipped;
-use crate::measure::{FirstRun, LoadTimes};
-use crate::plan::PlannedCase;
-use crate::profile::{Metric, ParseOptions};
+use crate::plan::{CaseId, Selection};
+use crate::profile::{Metric, ParseOptions, Subject};
 use crate::{assemble, record};
 
 /// Nothing is written unless every wanted profile could be measured.
@@ -28,21 +27,15 @@ pub fn record(invocation: &Invocation, options: ParseOptions) -> Result<()> {
         let spec = &plan.spec;
         let recorded = progress.step(&spec.name, |stage| {
             let (model, warnings) = model?;
-            let budgets = plan.declared.iter().filter_map(PlannedCase::budget).filter(|it| it.metric != Metric::Growth);
-            let budgets: Vec<_> = budgets.collect();
-            let footprint = gate.footprint(spec, &model, &budgets, stage)?;
-            let load_times = record::survey_loads(
-                LoadTimes::new(gate.finder.launcher, &model, spec.settings.timeout, stage),
-                &budgets,
-            )?;
-            let mut measurement = gate.open(spec, &[model], FirstRun::Timed, stage)?;
-            (measurement.measured.footprint, measurement.measured.load_times) = (footprint, load_times);
-            record::survey(&mut measurement, plan)?;
-            let mut proposal = record::propose(spec, &measurement.measured, &arguments.libtest, arguments.headroom)?;
+            let measured = record::measure(gate, plan, model, stage)?;
+            let mut proposal = record::propose(spec, &measured, &arguments.libtest, arguments.headroom)?;
             proposal.warnings.extend(warnings);
-            if !proposal.budgets.is_empty() {
+            // A model with nothing to count needs no budget beside its comparison, which is no mistake in the filters.
+            let comparison = CaseId::new(&spec.name, Subject::Total, Metric::Slowdown);
+            let is_complete = record::is_held_to_a_baseline(spec) && arguments.libtest.includes(&comparison);
+            if !proposal.budgets.is_empty() || is_complete {
                 proposals.push(proposal);
-                report.profiles.push(assemble::profile(&measurement.measured, spec, &About::default(), None, &[]));
+                report.profiles.push(assemble::profile(&measured, spec, &About::default(), None, &[]));
             }
             Ok(())
         })?;

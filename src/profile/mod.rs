@@ -40,7 +40,7 @@ pub use metric::{Metric, Subject};
 pub use onnx::onnx_release;
 #[cfg(feature = "onnx")]
 pub use onnx::{OnnxSettings, Optimization};
-pub use pattern::Pattern;
+pub use pattern::{Pattern, is_pattern};
 pub use routine::RustKind;
 pub use scenario::{Generate, Load, Mixed, Phase, PortName, Scenario};
 pub use settings::{

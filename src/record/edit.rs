@@ -54,7 +54,10 @@ fn section<'a>(parent: &'a mut Item, key: &str) -> Result<&'a mut Item> {
 
 /// The entry for a dotted name, whether the file quotes it or nests it.
 fn dotted_entry<'a>(table: &'a mut Item, name: &str) -> Result<&'a mut Item> {
-    let is_nested = table.get(name).is_none() && name.split('.').try_fold(&*table, |item, key| item.get(key)).is_some();
+    // In `a = { macs = 1 }`, `macs` is a budget of `a`, and not the layer `a.macs`.
+    let can_nest = !name.split('.').skip(1).any(|segment| Metric::ALL.iter().any(|metric| metric.key() == segment));
+    let is_there_nested = || name.split('.').try_fold(&*table, |item, key| item.get(key)).is_some();
+    let is_nested = table.get(name).is_none() && can_nest && is_there_nested();
     if is_nested { name.split('.').try_fold(table, entry) } else { entry(table, name) }
 }
 

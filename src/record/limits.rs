@@ -10,6 +10,7 @@ use crate::measure::{LoadTimes, Measured, Series, View};
 use crate::plan::{CaseId, Selection};
 use crate::profile::{Calibration, Metric, ProfileSpec, Subject};
 use crate::quantity::{Fraction, Nanos, Quantity, Rate, Ratio};
+use crate::stats::{Design, Statistic, Stopping, USUAL_TIME};
 
 /// The least headroom.
 const TOTAL_FLOOR: Fraction = Fraction(0.4);
@@ -18,6 +19,8 @@ const LOAD_FLOOR: Fraction = Fraction(1.0);
 const START_FLOOR: Fraction = Fraction(2.0);
 /// A percentile of a mix can lie just below a much slower input, so its limit is taken this much of the way to the top.
 const TOWARDS_THE_TOP: f64 = 0.25;
+/// How far the interval of a median reaches, in standard errors of its rank.
+const REACH_OF_A_MEDIAN: f64 = 4.0;
 const TOO_BUSY: &str =
     "other work on the machine disturbed nearly every run; record on a quieter one, or with fewer `threads`";
 
@@ -51,7 +54,7 @@ pub fn propose<'a>(
     let mut budgets = Vec::new();
     for (subject, metric) in wanted {
         if metric.is_timed() {
-            budgets.push(timed_budget(measured, subject, metric, headroom, scale)?);
+            budgets.push(timed_budget(spec, measured, subject, metric, headroom, scale)?);
         } else if let Some(value @ 1..) = counted(measured, &subject, metric) {
             let limit = match metric {
                 // Scratch memory differs between CPUs and versions of a runtime.
@@ -74,6 +77,7 @@ pub fn propose<'a>(
 }
 
 fn timed_budget(
+    spec: &ProfileSpec,
     measured: &Measured,
     subject: Subject,
     metric: Metric,
@@ -90,8 +94,12 @@ fn timed_budget(
         _ => (samples.levelled_times(&subject, View::Clean), PART_FLOOR),
     };
     let statistic = if metric == Metric::Throughput { measured.throughput_statistic() } else { metric.statistic() };
-    let figure = |times: &[f64]| match statistic.probability().filter(|_| measured.items.len() > 1) {
-        Some(part) => Data::new(times.to_vec()).quantile(part + (1.0 - part) * TOWARDS_THE_TOP),
+    if !metric.is_of_a_start() {
+        check_samples(spec, statistic, samples.cluster())?;
+    }
+    let quantile = quantile_for_a_mix(spec, measured, statistic);
+    let figure = |times: &[f64]| match quantile {
+        Some(quantile) => Data::new(times.to_vec()).quantile(quantile),
         None => statistic.of(times),
     };
     ensure!(times.by_process().len() >= 2, TOO_BUSY);
@@ -104,6 +112,34 @@ fn timed_budget(
         _ => Quantity::Time(Nanos(rounded(time.0, f64::ceil))),
     };
     Ok(NewBudget { subject, metric, limit, headroom: Some(headroom) })
+}
+
+/// Refuses a fixed number of `samples` that would leave the recorded budget undecided, however fast the model is.
+fn check_samples(spec: &ProfileSpec, statistic: Statistic, cluster: f64) -> Result<()> {
+    let Some(samples) = spec.settings.samples else { return Ok(()) };
+    let design = Design::new(spec.settings.confidence.0, Stopping::AfterRuns(samples), spec.settings.max_time);
+    let needed = design.fewest_runs_to_pass(statistic, cluster);
+    ensure!(
+        samples >= needed,
+        "a limit on the {} needs at least {needed} runs to pass, and `samples` is {samples}; raise it, or leave it out",
+        statistic.name()
+    );
+    Ok(())
+}
+
+/// The quantile that stands in for a percentile where the inputs differ. It is `None` for a mean, or with one input.
+fn quantile_for_a_mix(spec: &ProfileSpec, measured: &Measured, statistic: Statistic) -> Option<f64> {
+    let part = statistic.probability().filter(|_| measured.items.len() > 1)?;
+    let mut towards_the_top = TOWARDS_THE_TOP;
+    // A slow model gets few runs, so the interval of its median reaches further, and the limit has to clear all of it.
+    // A tail is given time for the runs that it needs.
+    if statistic == Statistic::P50 {
+        let run = measured.times(&Subject::Total).statistic(Statistic::Mean)?;
+        let time = Nanos::from(spec.settings.max_time.unwrap_or(USUAL_TIME));
+        let runs = spec.settings.samples.map_or((time / run).0, |samples| samples as f64);
+        towards_the_top = (REACH_OF_A_MEDIAN / runs.sqrt()).clamp(TOWARDS_THE_TOP, 1.0);
+    }
+    Some(part + (1.0 - part) * towards_the_top)
 }
 
 /// Puts the limit as far above the slowest process as that is above them all. A fast process

@@ -4,14 +4,18 @@ mod edit;
 mod limits;
 mod proposal;
 mod targets;
+#[cfg(test)]
+mod tests;
 
 use anyhow::{Context, Result, ensure};
 
 pub use limits::propose;
 pub use proposal::Proposal;
+pub use targets::is_held_to_a_baseline;
 
 use crate::backend::Probe;
-use crate::measure::{Demand, Demands, LoadTimes, Measurement};
+use crate::gate::Gate;
+use crate::measure::{Demand, Demands, FirstRun, LoadTimes, Measured, Measurement, Side};
 use crate::plan::{Budget, Plan, PlannedCase};
 use crate::profile::{self, Metric, ParseOptions, Source, Subject};
 use crate::quantity::Nanos;
@@ -20,8 +24,28 @@ use crate::{files, judge};
 
 const LOADS: usize = 6;
 
+/// Finds all that the limits of `plan` are chosen from.
+pub fn measure(gate: &Gate, plan: &Plan, model: Side, progress: &dyn Fn(&str)) -> Result<Measured> {
+    let spec = &plan.spec;
+    let budgets = plan.declared.iter().filter_map(PlannedCase::budget).filter(|it| it.metric != Metric::Growth);
+    let budgets: Vec<_> = budgets.collect();
+    let footprint = gate.footprint(spec, &model, &budgets, progress)?;
+    let loads = LoadTimes::new(gate.finder.launcher, &model, spec.settings.timeout, progress);
+    let load_times = survey_loads(loads, &budgets)?;
+
+    let needs_timing = targets::needs_timing(spec);
+    let first_run = if needs_timing { FirstRun::Timed } else { FirstRun::Untimed };
+    let mut measurement = gate.open(spec, &[model], first_run, progress)?;
+    measurement.measured.footprint = footprint;
+    measurement.measured.load_times = load_times;
+    if needs_timing {
+        survey(&mut measurement, plan)?;
+    }
+    Ok(measurement.end())
+}
+
 /// None unless one of `budgets` is a `load_time`.
-pub fn survey_loads(mut loads: LoadTimes, budgets: &[Budget]) -> Result<Vec<Nanos>> {
+fn survey_loads(mut loads: LoadTimes, budgets: &[Budget]) -> Result<Vec<Nanos>> {
     if budgets.iter().any(|budget| budget.metric == Metric::LoadTime) {
         loads.begin()?;
         (0..LOADS).try_for_each(|_| loads.take_one())?;

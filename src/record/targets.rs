@@ -4,7 +4,7 @@ use indexmap::IndexSet;
 
 use crate::measure::Measured;
 use crate::model::parent_of;
-use crate::profile::{Metric, Pattern, ProfileSpec, Subject};
+use crate::profile::{Baseline, Metric, Pattern, ProfileSpec, Subject, is_pattern};
 use crate::quantity::Fraction;
 
 const MOST_LAYERS: usize = 24;
@@ -20,22 +20,48 @@ pub fn patterns(spec: &ProfileSpec) -> impl Iterator<Item = (Pattern, Metric)> {
     })
 }
 
-/// The standard budgets and the profile's own measurable ones, less any that it turns off.
-pub fn targets(spec: &ProfileSpec, measured: &Measured) -> IndexSet<(Subject, Metric)> {
-    let mut targets = IndexSet::from([Metric::MEDIAN, Metric::Macs, Metric::Params].map(|it| (Subject::Total, it)));
+/// Whether a `slowdown` holds the whole model to an earlier version of itself. Another profile of the same file is
+/// no such version, since one change can slow both.
+pub fn is_held_to_a_baseline(spec: &ProfileSpec) -> bool {
+    let has_slowdown = spec.budgets.get(&(Subject::Total, Metric::Slowdown)).is_some_and(Option::is_some);
+    has_slowdown && !matches!(spec.settings.baseline, Some(Baseline::Profile(_)))
+}
+
+/// Whether any budget that is recorded for `spec` can be a time of its runs.
+pub fn needs_timing(spec: &ProfileSpec) -> bool {
+    let mut in_force = spec.budgets.iter().filter(|(_, limit)| limit.is_some()).map(|(target, _)| target);
+    !is_held_to_a_baseline(spec) || in_force.any(|(_, metric)| metric.is_timed() && is_measurable(*metric))
+}
+
+/// Shares, growth and comparisons state a policy, which no measurement replaces.
+fn is_measurable(metric: Metric) -> bool {
+    !matches!(metric, Metric::Share | Metric::Growth) && !metric.needs_baseline()
+}
+
+/// Those that recording adds to a profile that lacks them.
+fn standard_targets(spec: &ProfileSpec, measured: &Measured) -> IndexSet<(Subject, Metric)> {
+    let counts = [Metric::Macs, Metric::Params].map(|metric| (Subject::Total, metric));
+    // A comparison sees far smaller changes than a recorded time can, and names the layer. It also costs nothing
+    // when the model is unchanged, whereas a recorded time is measured on every pull request.
+    if is_held_to_a_baseline(spec) {
+        return counts.into();
+    }
+    let mut targets = IndexSet::from([(Subject::Total, Metric::MEDIAN)]);
+    targets.extend(counts);
     // An exact name would beat the pattern that speaks for its layer.
     let spoken_for = |layer: &str, metric| patterns(spec).any(|(pattern, on)| on == metric && pattern.matches(layer));
-    for layer in layers_that_matter(measured) {
+    // A name with a wildcard in it would be read back as a pattern, and could hold other layers to this one's limit.
+    for layer in layers_that_matter(measured).into_iter().filter(|name| !is_pattern(name)) {
         let metrics = [Metric::MEDIAN, Metric::Macs].into_iter().filter(|metric| !spoken_for(&layer, *metric));
         targets.extend(metrics.map(|metric| (Subject::Layer(layer.clone()), metric)));
     }
-    // Patterns, shares, growth and comparisons state a policy, which no measurement replaces.
-    targets.extend(
-        spec.budgets
-            .keys()
-            .filter(|(_, metric)| !matches!(metric, Metric::Share | Metric::Growth) && !metric.needs_baseline())
-            .cloned(),
-    );
+    targets
+}
+
+/// The standard budgets and the profile's own measurable ones, less its patterns and any that it turns off.
+pub fn targets(spec: &ProfileSpec, measured: &Measured) -> IndexSet<(Subject, Metric)> {
+    let mut targets = standard_targets(spec, measured);
+    targets.extend(spec.budgets.keys().filter(|(_, metric)| is_measurable(*metric)).cloned());
     let is_under_load = measured.samples.load.is_some();
     targets.retain(|(subject, metric)| !(is_under_load && metric.is_timed() && *subject != Subject::Total));
     targets.retain(|target| {

@@ -22,7 +22,7 @@ pub use bursts::{aged_process, assumed_burst, longest_burst_below};
 pub use noise::Noise;
 pub use queue::{Congestion, Services};
 pub use round::{Costs, Round, Spent};
-pub use schedule::OpenCase;
+pub use schedule::{OpenCase, USUAL_TIME};
 pub use sequential::{Conclusion, Sampler, sample_sequentially};
 pub use statistic::{Statistic, median};
 pub use terms::{Design, Question, Stopping, Terms};

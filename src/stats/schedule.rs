@@ -8,7 +8,7 @@ use super::{Assessment, Costs, Decision, Design, Interval, Question, Round, Spen
 
 /// An automatic `max_time` samples for this long, and then for as long as a decision is within reach, up to the second.
 /// A tail or a fixed number of `samples` that needs more gets it, up to the third.
-const USUAL_TIME: Duration = Duration::from_secs(30);
+pub const USUAL_TIME: Duration = Duration::from_secs(30);
 const TIME_FOR_A_CLOSE_CASE: Duration = Duration::from_secs(300);
 const TIME_FOR_NEEDED_RUNS: Duration = Duration::from_secs(600);
 /// The truth may well lie this part of an interval's half-width further from the limit than its estimate does.
@@ -222,7 +222,11 @@ impl Schedule {
 
     /// A fixed number of runs is shared among processes, unless the first shows no need for more.
     fn part_of(&self, runs: usize, costs: Costs, spent: Spent, open: &[OpenCase], left: Duration) -> Option<Round> {
-        let remaining = runs.checked_sub(spent.runs).filter(|remaining| *remaining > 0)?;
+        let Some(remaining) = runs.checked_sub(spent.runs).filter(|remaining| *remaining > 0) else {
+            // A process gives one `first_run`, which may need more processes than the runs were shared among.
+            let lacks_starts = open.iter().any(|case| case.question.statistic.is_none() && case.runs_lacking() > 0);
+            return lacks_starts.then(|| Round::in_fresh_process(0, left));
+        };
         let processes = (runs / 10).clamp(2, 8);
         let needs_no_process = |case: &OpenCase| case.is(Decision::NeedsRuns) || case.is(Decision::Rising);
         Some(if self.rounds == 0 {

@@ -58,6 +58,11 @@ impl Design {
         Self { confidence, stopping, max_time, part_of_time: 1.0, part_of_risk: 1.0 }
     }
 
+    /// With fewer runs than this, no limit on `statistic` can pass. `cluster` of them make one sample.
+    pub fn fewest_runs_to_pass(&self, statistic: super::Statistic, cluster: f64) -> usize {
+        statistic.runs_needed(super::bursts::OF_THE_RISK * (1.0 - self.confidence), cluster)
+    }
+
     /// A run is wrongly green only if the guilty case passes, so each case has all of that risk. Any case can turn it
     /// red, so they share that risk, by Bonferroni's inequality.
     pub(super) fn terms(&self, questions: &[Question]) -> Vec<Terms> {

@@ -59,3 +59,20 @@ fn recording_refuses_ci_and_a_broken_profile_without_touching_the_file() {
         .assert_refused("nothing was recorded, because of other");
     assert_eq!(project.read("profiles.toml"), before);
 }
+
+#[test]
+fn recording_adds_only_counts_beside_a_comparison_and_needs_none() {
+    let compared = "input_shape = [128, 128]\nbaseline = { git = 'main' }\ntotal.slowdown = '3%'";
+    let uncounted = format!("{compared}\ntotal.macs = false\ntotal.params = false");
+    let profiles = profile("m", "stack.pt2", compared) + &profile("uncounted", "stack.pt2", &uncounted);
+    let project = Project::new(&profiles);
+    let recording = project.run(&["--record", "uncounted::"]).assert_green();
+    // `cargo latency init` reads from this report whether the model has layers.
+    assert!(!recording.profile("uncounted").layers.is_empty());
+    project.run(&["--record", "m::total::p50"]).assert_refused("no budget of any profile");
+    assert_eq!(project.read("profiles.toml"), profiles);
+    let recording = project.run(&["--record"]).assert_green();
+    assert_contains(&recording.stdout, "m::total::macs: 6_291_456, new\n");
+    assert_contains(&recording.stdout, "recorded 2 budgets");
+    assert_eq!(recording.profile("m").samples, 0);
+}
