@@ -13,6 +13,7 @@ use crate::origin::Origin;
 use crate::profile_file::ProfileFile;
 use crate::project::Project;
 use crate::starter::Starter;
+use crate::test_target::TestTarget;
 use crate::{gate, scaffold};
 
 #[derive(clap::Args)]
@@ -126,7 +127,7 @@ impl Init {
 }
 
 fn record(project: &Project, file: &ProfileFile, name: &str) -> Result<Report> {
-    let (mut record, out) = (project.harness(), tempfile::tempdir()?);
+    let (mut record, out) = (TestTarget::find(&project.package)?.harness(), tempfile::tempdir()?);
     record
         .args(["--record", "--force", "--profiles"])
         .arg(&file.path)

@@ -14,8 +14,8 @@ const HEADER: &str = "\
 #
 # `slowdown` is against the `baseline`, which runs with its own model, settings and code.
 # To hold the outputs to the baseline's too, give a total `output_error = \"1%\"`.
-# Times are medians, scaled by `calibration` to the machine that runs them. Counts are exact.
-# To accept new times and counts: cargo test --test latency -- --record
+# Counts are exact. A `latency` is a median, scaled by `calibration` to the machine that runs it.
+# To accept new counts and times: cargo test --test latency -- --record
 # To see where the time goes:     cargo test --test latency -- --table
 ";
 
@@ -67,8 +67,12 @@ impl ProfileFile {
     }
 
     pub fn remove_budget_on_every_layer(&mut self, name: &str) {
-        let layers = self.document["profile"][name].get_mut("layers").and_then(Item::as_table_like_mut);
-        layers.into_iter().for_each(|layers| _ = layers.remove(EVERY_LAYER));
+        let Some(profile) = self.document["profile"][name].as_table_like_mut() else { return };
+        let Some(layers) = profile.get_mut("layers").and_then(Item::as_table_like_mut) else { return };
+        layers.remove(EVERY_LAYER);
+        if layers.is_empty() {
+            profile.remove("layers");
+        }
         self.update_text();
     }
 
@@ -83,4 +87,13 @@ impl ProfileFile {
             &self.source.as_ref().map_or_else(|| self.text.clone().into(), |old| old.encode(&self.text)),
         )
     }
+}
+
+#[test]
+fn a_model_without_layers_is_left_no_empty_table_for_them() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut file = ProfileFile::read(folder.path().join("profiles.toml")).unwrap();
+    file.add("m", &format!("[profile.m]\nmodel = 'm.pt'\n{}", crate::gate::lines("m", "main")), &[]).unwrap();
+    file.remove_budget_on_every_layer("m");
+    assert!(file.text.ends_with("[profile.m.total]\nslowdown = \"3%\"\n"), "{}", file.text);
 }

@@ -21,6 +21,13 @@ pub fn cargo() -> Command {
     Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()))
 }
 
+/// What a Cargo command prints, or its error.
+pub fn output_of(command: &mut Command) -> Result<String> {
+    let output = command.output().context("cannot run cargo")?;
+    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr).trim());
+    Ok(String::from_utf8(output.stdout)?)
+}
+
 impl Project {
     /// The nearest package within the repository, or else `folder` itself.
     pub fn around(folder: &Path) -> Result<Self> {
@@ -28,23 +35,11 @@ impl Project {
         let Some(package) = boundary.filter(|it| it.join("Cargo.toml").exists()) else {
             return Ok(Self { package: folder.to_owned(), workspace: folder.to_owned() });
         };
-        let located =
-            cargo().args(["locate-project", "--workspace", "--message-format", "plain"]).current_dir(package).output();
-        let located = located.context("cannot run cargo")?;
-        ensure!(located.status.success(), "{}", String::from_utf8_lossy(&located.stderr).trim());
-        let manifest = PathBuf::from(String::from_utf8(located.stdout)?.trim_end_matches('\n'));
+        let located = output_of(
+            cargo().args(["locate-project", "--workspace", "--message-format", "plain"]).current_dir(package),
+        )?;
+        let manifest = PathBuf::from(located.trim_end_matches('\n'));
         Ok(Self { package: package.to_owned(), workspace: manifest.parent().unwrap_or(package).to_owned() })
-    }
-
-    /// `cargo test --test latency -- `, ready for the harness's flags.
-    pub fn harness(&self) -> Command {
-        let mut command = cargo();
-        command.current_dir(&self.package).args(["test", "--test", "latency"]);
-        // At a workspace's root, Cargo would take the default members.
-        let manifest = read_toml(&self.package.join("Cargo.toml")).unwrap_or_default();
-        let name = manifest.get("package").and_then(|package| package.get("name")?.as_str());
-        command.args(name.map(|name| format!("--package={name}"))).arg("--");
-        command
     }
 
     /// `None` unless it depends on latency-budget.

@@ -10,8 +10,9 @@ use latency_budget::unstable::LIBTORCH_SCRIPTS;
 
 use crate::dependency::Backends;
 use crate::origin::Origin;
-use crate::project::{Edits, Project, read_toml};
+use crate::project::{Edits, Project};
 use crate::scaffold;
+use crate::test_target::TestTarget;
 
 #[derive(clap::Args)]
 pub struct Runner {
@@ -32,32 +33,34 @@ impl Runner {
     /// `mode` is the harness's flag for what to print. Returns whether it succeeded.
     pub fn run(&self, profiles: &Path, models: &[&Path], mode: &str) -> Result<bool> {
         let needed = Backends::for_models(models);
-        let project = match self.project_that_can(needed, mode) {
-            Some(project) => project,
-            None => self.profiler(needed)?,
+        let target = match self.gate_that_can(needed, mode) {
+            Some(target) => target,
+            None => TestTarget::find(&self.profiler(needed)?.package)?,
         };
-        let mut harness = project.harness();
+        let mut harness = target.harness();
         harness.arg(mode).args(self.table.then_some("--table")).arg("--profiles").arg(profiles);
         harness.arg("--out").arg(std::path::absolute(&self.out)?).args(&self.flags);
         Ok(harness.status().context("cannot run cargo")?.success())
     }
 
     /// The one around the working directory, once its harness has been built.
-    fn project_that_can(&self, needed: Backends, mode: &str) -> Option<Project> {
+    fn gate_that_can(&self, needed: Backends, mode: &str) -> Option<TestTarget> {
         let project = Project::around(&std::env::current_dir().ok()?).ok().filter(|_| !self.origin.is_given())?;
-        let manifest = read_toml(&project.package.join("Cargo.toml")).ok()?;
-        let has = project.backends().filter(|_| scaffold::test_target(&manifest).is_some())?;
+        // Without a manifest of its own, Cargo would take one from outside the repository.
+        let folder = Some(project.package).filter(|folder| folder.join("Cargo.toml").exists())?;
+        let target = TestTarget::find(&folder).ok()?;
+        let lacks_a_backend = |has: Backends| needed.libtorch && !has.libtorch || needed.onnx && !has.onnx;
         // An older release refuses the flag before it gets to `--help`, and a `main` of the project's own may ignore both.
         let knows_the_mode = || {
-            let help = project.harness().args([mode, "--help"]).stderr(Stdio::inherit()).output();
+            let help = target.harness().args([mode, "--help"]).stderr(Stdio::inherit()).output();
             help.is_ok_and(|help| String::from_utf8_lossy(&help.stdout).contains("--profiles"))
         };
-        let why_not = if needed.libtorch && !has.libtorch || needed.onnx && !has.onnx {
+        let why_not = if target.backends().is_ok_and(lacks_a_backend) {
             "lacks the feature for this format"
         } else if !knows_the_mode() {
             "does not build, or does not take this release's flags"
         } else {
-            return Some(project);
+            return Some(target);
         };
         eprintln!("not using this project's harness, which {why_not}");
         None

@@ -81,7 +81,7 @@ pub fn plan(project: &Project, origin: &Origin, needed: Backends, built_files: &
 }
 
 /// The manifest's entry for the target `latency`.
-pub fn test_target(manifest: &DocumentMut) -> Option<&Item> {
+fn test_target(manifest: &DocumentMut) -> Option<&Item> {
     let targets = manifest.get("test")?;
     (0..)
         .map_while(|index| targets.get(index))

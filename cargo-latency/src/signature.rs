@@ -66,8 +66,8 @@ pub fn check(model: &Path, inputs: &[Input]) -> Result<()> {
     else {
         return Ok(());
     };
-    let by_position = inputs.iter().filter(|input| input.name.is_none()).count();
-    let named = || inputs.iter().filter_map(|input| input.name.as_deref());
+    let by_position = inputs.iter().filter(|input| input.name().is_none()).count();
+    let named = || inputs.iter().filter_map(Input::name);
     let takes = |name: &str| arguments.iter().skip(by_position).any(|argument| argument.name == name);
     let mut required = arguments.iter().skip(by_position).filter(|argument| argument.is_required);
     let problem = if let Some(name) = named().find(|name| !takes(name)) {
@@ -81,7 +81,10 @@ pub fn check(model: &Path, inputs: &[Input]) -> Result<()> {
     };
     let wanted: Vec<&Argument> = arguments.iter().filter(|argument| argument.is_required || has_examples).collect();
     let advice = match wanted.iter().find(|argument| !matches!(&*argument.r#type, "Tensor" | "Optional[Tensor]")) {
-        Some(other) => format!("`{}` is a {}, which only `inputs` in a profile can give", other.name, other.r#type),
+        Some(other) => format!(
+            "`{0}` is a {1}, so give it as a whole entry, like --input '{{ name = \"{0}\", value = ... }}'",
+            other.name, other.r#type
+        ),
         None => {
             let flags: Vec<String> =
                 wanted.iter().map(|argument| format!("--input {}=SHAPE[:DTYPE]", argument.name)).collect();
@@ -109,7 +112,7 @@ mod tests {
             ("stack.scripted.pt", &["1", "2"], Some("too many")),
             ("stack.scripted.pt", &["1", "x=2"], Some("no input `x` left")),
             ("parity/branches.scripted.pt", &["x=1x4:float32"], None),
-            ("misbehaves.scripted.pt", &["1"], Some("`how` is a str, which only `inputs` in a profile can give")),
+            ("misbehaves.scripted.pt", &["1"], Some("`how` is a str, so give it as a whole entry")),
             ("parity/encoder.pt2", &[], None),
             ("parity/encoder.pt2", &["ids=1x8"], Some("--input input_ids=SHAPE[:DTYPE] --input attention_mask=")),
             ("ones.npy", &["1"], None),

@@ -23,7 +23,8 @@ pub struct Starter {
 /// What a model is given, and where it runs.
 #[derive(clap::Args)]
 pub struct Conditions {
-    /// One of its inputs, like input_ids=1x64:int64. Repeat it for each [default: the model's own inputs]
+    /// One of its inputs, like input_ids=1x64:int64, or a whole entry of a profile's `inputs`, like
+    /// '{ name = "speed", shape = [1], fill = 1.0 }'. Repeat it for each [default: the model's own inputs]
     #[arg(long, value_name = "NAME=SHAPE[:DTYPE]", value_parser = Input::parse, conflicts_with = "input_shape")]
     input: Vec<Input>,
     /// The shape of its one input, like 1x3x224x224
@@ -89,8 +90,8 @@ impl Conditions {
 
     /// As lines of a profile.
     fn inputs(&self) -> String {
-        match &self.input_shape {
-            Some(input) => format!("input_shape = {}\n", input.shape()),
+        match self.input_shape.as_ref().and_then(Input::shape) {
+            Some(shape) => format!("input_shape = {shape}\n"),
             None if self.input.is_empty() => String::new(),
             None => format!(
                 "inputs = [\n{}]\n",
