@@ -33,11 +33,11 @@ fn name_of(model: &Path) -> String {
 }
 
 impl Comparer {
-    fn profiles(&self) -> Result<String> {
+    fn profiles(&self, folder: &Path) -> Result<String> {
         let table = |model: &Path| {
             model.metadata().with_context(|| format!("cannot read {}", model.display()))?;
             let path = std::path::absolute(model)?;
-            anyhow::Ok(self.conditions.table(&name_of(model), &path.to_string_lossy()))
+            self.conditions.table(&name_of(model), &path.to_string_lossy(), folder)
         };
         // Two equal models are always too close to tell, and an automatic time would spend minutes on them.
         let max_time = format!("max_time = {}\n", Value::from(self.max_time.as_deref().unwrap_or("30s")));
@@ -52,7 +52,8 @@ impl Comparer {
 
     pub fn run(self) -> Result<bool> {
         ensure!(name_of(&self.old) != name_of(&self.new), "{} is given twice", self.old.display());
-        let (scratch, text) = (tempfile::tempdir()?, self.profiles()?);
+        let scratch = tempfile::tempdir()?;
+        let text = self.profiles(scratch.path())?;
         let profiles = scratch.path().join("profiles.toml");
         check_profile(&profiles, &text, &name_of(&self.new))?;
         // Without any inputs, a side may take the other's examples.

@@ -1,5 +1,7 @@
 //! `--input` and `--input-shape`.
 
+use std::path::Path;
+
 use toml_edit::{Array, InlineTable, Value};
 
 const ENTRY_EXAMPLE: &str = r#"{ name = "speed", shape = [1], fill = 1.0 }"#;
@@ -12,7 +14,12 @@ impl Input {
     /// `NAME=SHAPE:DTYPE`, or the entry itself, which can also give values.
     pub fn parse(text: &str) -> Result<Self, String> {
         if text.trim_start().starts_with('{') {
-            let entry = text.trim().parse::<Value>().ok().and_then(|value| value.as_inline_table().cloned());
+            let entry = text
+                .trim()
+                .trim_end_matches(',')
+                .parse::<Value>()
+                .ok()
+                .and_then(|value| value.as_inline_table().cloned());
             return entry.map(Self).ok_or_else(|| format!("`{text}` is not an entry like {ENTRY_EXAMPLE}"));
         }
         let (name, rest) = text.split_once('=').map_or((None, text), |(name, rest)| (Some(name.trim()), rest));
@@ -35,8 +42,15 @@ impl Input {
         self.0.get("shape")
     }
 
-    pub fn entry(&self) -> &InlineTable {
-        &self.0
+    /// `to_path` is given each path as it was typed, and returns it as the profile must have it.
+    pub fn entry(&self, to_path: impl Fn(&Path) -> anyhow::Result<String>) -> anyhow::Result<InlineTable> {
+        let mut entry = self.0.clone();
+        for key in ["file", "files"] {
+            if let Some(typed) = self.0.get(key).and_then(Value::as_str) {
+                entry.insert(key, to_path(Path::new(typed))?.into());
+            }
+        }
+        Ok(entry)
     }
 }
 
@@ -48,11 +62,14 @@ fn sizes(shape: &str) -> Result<Value, String> {
 
 #[test]
 fn an_entry_has_what_was_typed_and_no_guess_at_its_values() {
-    let entry = |text| Input::parse(text).map(|input| input.entry().to_string());
+    let entry = |text| {
+        Input::parse(text).map(|input| input.entry(|path| Ok(format!("../{}", path.display()))).unwrap().to_string())
+    };
     assert_eq!(entry("2x3").unwrap(), "{ shape = [2, 3] }");
     assert_eq!(entry("ids=1x64:int64").unwrap(), r#"{ name = "ids", shape = [1, 64], dtype = "int64" }"#);
     assert_eq!(entry(ENTRY_EXAMPLE).unwrap(), ENTRY_EXAMPLE);
     assert_eq!(Input::parse(ENTRY_EXAMPLE).unwrap().name(), Some("speed"));
+    assert_eq!(entry("{ file = 'a.npy' },").unwrap(), r#"{ file = "../a.npy" }"#);
     assert!(entry("{ name = speed }").unwrap_err().contains("is not an entry like"));
     assert!(entry("ids=1xN").unwrap_err().contains("is not a shape like"));
 }

@@ -38,6 +38,16 @@ pub struct Conditions {
     threads: Option<String>,
 }
 
+/// `path` is from the current folder. The file itself may be a link, which the profile should go on following.
+fn path_from(folder: &Path, path: &Path) -> Result<String> {
+    let path = std::path::absolute(path)?;
+    let parent = path.parent().unwrap_or(&path);
+    // A pattern's folder may have a wildcard.
+    let parent = parent.canonicalize().unwrap_or(parent.to_owned());
+    let path = parent.join(path.file_name().unwrap_or_default());
+    Ok(pathdiff::diff_paths(&path, folder.canonicalize()?).unwrap_or(path).to_string_lossy().into_owned())
+}
+
 impl Starter {
     pub fn name(&self) -> String {
         let file = self.model.file_name().unwrap_or_default().to_string_lossy();
@@ -52,15 +62,12 @@ impl Starter {
     /// The model's path from `folder`, which must exist.
     pub fn model_from(&self, folder: &Path) -> Result<String> {
         self.model.metadata().with_context(|| format!("cannot read {}", self.model.display()))?;
-        // The file itself may be a link, which the profile should go on following.
-        let model = std::path::absolute(&self.model)?;
-        let model = model.parent().unwrap_or(&model).canonicalize()?.join(model.file_name().unwrap_or_default());
-        Ok(pathdiff::diff_paths(&model, folder.canonicalize()?).unwrap_or(model).to_string_lossy().into_owned())
+        path_from(folder, &self.model)
     }
 
     /// The profile's table, for a file in `folder`.
     pub fn table(&self, folder: &Path) -> Result<String> {
-        Ok(self.conditions.table(&self.name(), &self.model_from(folder)?))
+        self.conditions.table(&self.name(), &self.model_from(folder)?, folder)
     }
 }
 
@@ -83,25 +90,23 @@ impl Conditions {
     pub fn check_inputs(&self, model: &Path) -> Result<()> {
         if is_onnx(model) {
             let model = Value::from(&*std::path::absolute(model)?.to_string_lossy());
-            return onnx::check_inputs(Path::new(""), &format!("model = {model}\n{}", self.inputs()));
+            return onnx::check_inputs(Path::new(""), &format!("model = {model}\n{}", self.inputs(Path::new("."))?));
         }
         signature::check(model, &self.input.iter().chain(&self.input_shape).cloned().collect::<Vec<_>>())
     }
 
-    /// As lines of a profile.
-    fn inputs(&self) -> String {
-        match self.input_shape.as_ref().and_then(Input::shape) {
+    /// As lines of a profile in `folder`.
+    fn inputs(&self, folder: &Path) -> Result<String> {
+        let line = |input: &Input| Ok(format!("  {},\n", input.entry(|path| path_from(folder, path))?));
+        Ok(match self.input_shape.as_ref().and_then(Input::shape) {
             Some(shape) => format!("input_shape = {shape}\n"),
             None if self.input.is_empty() => String::new(),
-            None => format!(
-                "inputs = [\n{}]\n",
-                self.input.iter().map(|input| format!("  {},\n", input.entry())).collect::<String>()
-            ),
-        }
+            None => format!("inputs = [\n{}]\n", self.input.iter().map(line).collect::<Result<String>>()?),
+        })
     }
 
-    pub fn table(&self, name: &str, model: &str) -> String {
-        let inputs = match self.inputs() {
+    pub fn table(&self, name: &str, model: &str, folder: &Path) -> Result<String> {
+        let inputs = match self.inputs(folder)? {
             none if none.is_empty() && model.ends_with(".pt2") => {
                 "# With no `input_shape` or `inputs`, the archive's own example inputs are used.\n".to_owned()
             }
@@ -111,6 +116,6 @@ impl Conditions {
         let threads = threads.parse::<i64>().map_or_else(|_| Value::from(threads), Value::from);
         let (name, model, device) =
             (Key::new(name), Value::from(model), Value::from(self.device.as_deref().unwrap_or("cpu")));
-        format!("[profile.{name}]\nmodel = {model}\n{inputs}device = {device}\nthreads = {threads}\n")
+        Ok(format!("[profile.{name}]\nmodel = {model}\n{inputs}device = {device}\nthreads = {threads}\n"))
     }
 }

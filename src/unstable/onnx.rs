@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 pub use crate::backend::onnx::{Api, Library, VARIABLE};
 
-use crate::backend::onnx::{OnnxRuntime, inputs_for};
+use crate::backend::onnx::{self, OnnxRuntime};
 use crate::backend::{Backend, Model, Probe};
 use crate::measure::{Accounts, Threading, Timer};
 use crate::model::Values;
@@ -14,7 +14,7 @@ use crate::model::Values;
 /// Without ONNX Runtime: whether the model of a profile's `settings` can be read, and takes its inputs.
 pub fn check_inputs(folder: &Path, settings: &str) -> Result<()> {
     let profile = super::only_profile(folder, settings)?;
-    inputs_for(profile.model().file().context("it has no file")?, &profile.settings.setup).map(drop)
+    onnx::check_inputs(profile.model().file().context("it has no file")?, &profile.settings.setup)
 }
 
 /// A model that is run and timed as a worker would.

@@ -48,14 +48,10 @@ impl<'a> Slot<'a> {
     }
 
     /// Each is `None` unless the file fixes it. Empty where even the rank is open.
-    fn sizes(&self) -> Vec<Option<i64>> {
+    pub fn sizes(&self) -> Vec<Option<i64>> {
         let mut sizes = self.dimensions.unwrap_or_default().iter().map(fixed).collect_vec();
         sizes.last_mut().into_iter().for_each(|last| *last = last.or(self.head_size));
         sizes
-    }
-
-    pub fn fixed_shape(&self) -> Option<Vec<i64>> {
-        self.dimensions.and_then(|_| self.sizes().into_iter().collect())
     }
 
     /// Its sizes and symbols, with `?` for one that has neither.

@@ -33,6 +33,7 @@ use super::{Backend, Model, RestOfLoading, Runtime, Unavailable, Work, run_warni
 use crate::model::onnx_file::{FORMAT, is_onnx};
 use crate::profile::{DeviceChoice, Input, ModelSource, RustKind, Setup, Workload};
 use onnx_model::OnnxModel;
+use open_inputs::Purposes;
 use probes::{Probes, Source};
 use runtime::{Cuda, Options, Session};
 
@@ -129,4 +130,12 @@ pub fn inputs_for(model: &Path, setup: &Setup) -> Result<Vec<Input>> {
     let slots = inputs::slots(&graph)?;
     let inputs = inputs::for_setup(&slots, &setup.variants()[0].setup)?;
     Ok(slots.iter().zip(inputs).map(|(slot, input)| inputs::typed(slot, input)).collect())
+}
+
+/// Whether the model takes the profile's inputs, as far as its graph shows without ONNX Runtime.
+pub fn check_inputs(model: &Path, setup: &Setup) -> Result<()> {
+    let (source, setup) = (Source::read(model, setup, Options::default())?, &setup.variants()[0].setup);
+    let slots = inputs::slots(&source.graph)?;
+    Purposes::of(&source, &slots).ask_early(setup)?;
+    inputs::for_setup(&slots, setup).map(drop)
 }

@@ -55,13 +55,15 @@ impl<'a> Purposes<'a> {
     /// `inputs` has what is known of each slot. A state that is carried is the model's own after the first run.
     fn open(&self, inputs: &[Option<&Input>], setup: &Setup) -> Vec<Placed> {
         let open = self.slots.iter().zip(inputs).enumerate().filter_map(|(position, (slot, input))| {
-            let shape = match input {
-                Some(Input::Generated { shape, contents: Contents::Random, .. }) => Some(shape.clone()),
-                None => slot.fixed_shape(),
+            let sizes = match input {
+                Some(Input::Generated { shape, contents: Contents::Random, .. }) => {
+                    shape.iter().copied().map(Some).collect()
+                }
+                None => slot.sizes(),
                 Some(_) => return None,
             };
             let (name, dtype) = (slot.name.to_owned(), slot.dtype()?);
-            Some((position, OpenInput { name, is_passed_by_name: true, dtype, needs_dtype: false, shape }))
+            Some((position, OpenInput { name, is_passed_by_name: true, dtype, needs_dtype: false, sizes }))
         });
         open.filter(|(position, input)| !setup.scenario.carries(*position, &input.name)).collect()
     }

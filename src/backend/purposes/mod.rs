@@ -23,8 +23,8 @@ pub struct OpenInput {
     pub dtype: DType,
     /// Whether its entry must say the type, which an ONNX graph does by itself.
     pub needs_dtype: bool,
-    /// `None` while nothing gives all of its sizes.
-    pub shape: Option<Vec<i64>>,
+    /// Each is `None` while nothing gives it.
+    pub sizes: Vec<Option<i64>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -64,7 +64,7 @@ impl OpenInput {
 
     /// As lengths have.
     fn has_one_number_for_each_sequence(&self) -> bool {
-        self.shape.as_ref().is_none_or(|shape| shape.iter().skip(1).all(|size| *size == 1))
+        self.sizes.iter().skip(1).all(|size| *size == Some(1))
     }
 
     /// The value with which it hides nothing, if it is a mask.

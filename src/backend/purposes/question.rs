@@ -26,7 +26,8 @@ fn line_to_write(input: &OpenInput) -> String {
     if input.is_passed_by_name {
         entry.insert("name", input.name.as_str().into());
     }
-    if let Some(shape) = input.shape.as_ref().filter(|shape| shape.iter().product::<i64>() <= MOST_LISTED) {
+    let shape: Option<Vec<i64>> = input.sizes.iter().copied().collect();
+    if let Some(shape) = shape.as_ref().filter(|shape| shape.iter().product::<i64>() <= MOST_LISTED) {
         entry.insert("values", ones(shape, input.dtype));
         entry.extend(input.needs_dtype.then(|| ("dtype", input.dtype.to_string())));
     } else {

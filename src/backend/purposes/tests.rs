@@ -2,7 +2,13 @@ use super::Use::*;
 use super::*;
 
 fn input(name: &str, dtype: DType, shape: &[i64]) -> OpenInput {
-    OpenInput { name: name.to_owned(), is_passed_by_name: true, dtype, needs_dtype: false, shape: Some(shape.to_vec()) }
+    OpenInput {
+        name: name.to_owned(),
+        is_passed_by_name: true,
+        dtype,
+        needs_dtype: false,
+        sizes: shape.iter().copied().map(Some).collect(),
+    }
 }
 
 /// Each operator of a chain reads the result of the one before, and each chain begins at the input.

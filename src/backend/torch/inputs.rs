@@ -195,7 +195,7 @@ impl InputMaker {
             is_passed_by_name: argument.is_passed_by_name,
             dtype: dtype.unwrap_or(DType::Float32),
             needs_dtype: dtype.is_some(),
-            shape: Some(shape.to_vec()),
+            sizes: shape.iter().copied().map(Some).collect(),
         });
         let contents = open.as_ref().and_then(|_| self.chosen.next()).unwrap_or(contents);
         let (kind, is_random) =
