@@ -36,6 +36,10 @@ pub fn rate(items_a_second: f64) -> String {
     format!("{} items/s", count(items_a_second))
 }
 
+pub fn token_rate(tokens_a_second: f64) -> String {
+    format!("{} tokens/s", count(tokens_a_second))
+}
+
 pub fn percent(fraction: f64) -> String {
     format!("{}%", number((fraction * 1e6).round() / 1e4))
 }

@@ -42,6 +42,7 @@ pub fn case(explainer: &Explainer, planned: &PlannedCase, outcome: &Outcome) -> 
         upper,
         message: message.text,
         profile: Some(spec.name.clone()),
+        phase: spec.scenario().phase().map(|phase| phase.name().to_owned()),
         line: Some(budget.map_or(spec.line, |budget| budget.limit.line)),
         cause,
         source: source.flatten().filter(|it| it.in_repository).map(|it| it.to_string()),

@@ -7,13 +7,18 @@ use statrs::statistics::{Data, OrderStatistics};
 use super::comparison::change;
 use super::{latency, whole};
 use crate::explain::Comparison;
-use crate::measure::Measured;
+use crate::measure::{CountedRuns, Measured};
 use crate::model::{Inspection, lineage};
 use crate::profile::{Metric, Subject};
 use crate::quantity::Nanos;
 use crate::report::Layer;
 
-pub fn layers(measured: &Measured, self_times: &HashMap<&str, Nanos>, comparison: Option<&Comparison>) -> Vec<Layer> {
+pub fn layers(
+    measured: &Measured,
+    self_times: &HashMap<&str, Nanos>,
+    counted_runs: Option<&CountedRuns>,
+    comparison: Option<&Comparison>,
+) -> Vec<Layer> {
     let inspection = &measured.inspection;
     let (output_shapes, sources) = (output_shapes(inspection), inspection.layer_sources());
     let layer = |name: &str| {
@@ -34,6 +39,7 @@ pub fn layers(measured: &Measured, self_times: &HashMap<&str, Nanos>, comparison
                 .map(|tenth| sorted.quantile(f64::from(tenth) / 10.0).round())
                 .collect(),
             latency_ns: latency(&times),
+            counted_run_ns: counted_runs.and_then(|runs| runs.layer_times(&subject).median()).map(whole),
             share: measured.share(&subject).map(|share| share.0),
             macs: count(Metric::Macs),
             params: count(Metric::Params),

@@ -4,6 +4,7 @@ mod cases;
 mod comparison;
 mod layers;
 mod operators;
+mod runs;
 mod scenarios;
 
 use statrs::statistics::{Data, OrderStatistics, Statistics};
@@ -12,13 +13,12 @@ pub use cases::case;
 
 use crate::backend::Probe;
 use crate::baseline::About;
-use crate::explain::{self, Comparison, NOTICEABLE_WAIT};
-use crate::measure::{Measured, OperatorTimes, Samples, Series};
+use crate::explain::{self, Comparison};
+use crate::measure::{Measured, Series};
 use crate::profile::{Allocator, Metric, ModelSource, ProfileSpec, Subject};
 use crate::quantity::Nanos;
-use crate::report::{Case, Contention, Latency, Profile, Run, Total};
-
-const RUNS_KEPT: usize = 1000;
+use crate::report::{Case, Contention, Histogram, Latency, Profile, Total};
+use crate::stats::Statistic;
 
 pub fn profile(
     measured: &Measured,
@@ -37,7 +37,8 @@ pub fn profile(
     });
     let is_routine = matches!(spec.model(), ModelSource::Routine(_));
     let (details, self_times) = (&measured.details[0], measured.self_times());
-    let operator_times = OperatorTimes::new(details, |layer| self_times.get(layer).copied().unwrap_or_default());
+    let counted_runs = measured.counted_runs();
+    let operator_times = operators::times(details, counted_runs.as_ref(), &self_times);
     let own_code = operator_times.uses().filter(|(_, operator, _)| operator.is_none()).map(|(.., time)| time);
     let own_code = own_code.reduce(|sum, time| sum + time);
     Profile {
@@ -57,7 +58,7 @@ pub fn profile(
         calibration_ns: samples.workload_time().map(whole),
         total: Total {
             throughput: inspection.items_per_run.and_then(|_| measured.throughput()).map(|rate| rate.0),
-            latency_ns: latency(&times),
+            latency_ns: latency_with_budgeted_percentiles(&times, spec),
             self_ns: self_times
                 .get("")
                 .copied()
@@ -73,12 +74,13 @@ pub fn profile(
             growth_bytes: measured.footprint.growth.iter().flatten().map(|growth| growth.bytes).next(),
             load_time_ns: Series::of_one_process(measured.load_times.iter().copied()).median().map(whole),
         },
-        by_input: scenarios::by_input(measured),
+        by_input: scenarios::by_input(measured, spec),
         by_position: scenarios::by_position(measured, spec),
-        load: scenarios::load(measured),
+        counted_run: counted_runs.as_ref().map(scenarios::counted_run),
+        load: scenarios::load(measured, spec),
         layer_sum_ns: measured.times(&Subject::Layer(String::new())).median().map(whole),
         probe_cost: Series::of_one_process(probed).median().map(|cost| cost.0),
-        layers: layers::layers(measured, &self_times, comparison),
+        layers: layers::layers(measured, &self_times, counted_runs.as_ref(), comparison),
         ops: operators::operators(measured, &operator_times),
         own_code_ns: own_code.filter(|_| is_routine && !inspection.calls.is_empty()).map(whole),
         outputs: inspection.outputs.as_ref().map(ToString::to_string),
@@ -88,7 +90,8 @@ pub fn profile(
         unsynchronised_ns: latency(&Series::of_one_process(details.unsynchronised.iter().copied())),
         baseline: comparison.and_then(|it| comparison::compare(it, baseline, cases, spec.settings.confidence.0)),
         same_as: None,
-        runs: runs(samples),
+        histogram: Histogram::of(&times.pooled()),
+        runs: runs::runs(measured),
         spans: operators::spans(details),
         warnings: [explain::warnings(measured, spec), baseline.warnings.clone()].concat(),
     }
@@ -126,6 +129,18 @@ fn latency(times: &Series<Nanos>) -> Option<Latency> {
     })
 }
 
+/// A failure quotes its percentile however few runs an input had, so the tables must have it too.
+fn latency_with_budgeted_percentiles(times: &Series<Nanos>, spec: &ProfileSpec) -> Option<Latency> {
+    let if_budgeted = |statistic: Statistic| {
+        spec.budgets.get(&(Subject::Total, Metric::Latency(statistic)))?.as_ref()?;
+        times.statistic(statistic).map(whole)
+    };
+    let mut latency = latency(times)?;
+    latency.p99 = latency.p99.or_else(|| if_budgeted(Statistic::P99));
+    latency.p99_9 = latency.p99_9.or_else(|| if_budgeted(Statistic::P99_9));
+    Some(latency)
+}
+
 fn contention(measured: &Measured) -> Contention {
     let samples = &measured.samples;
     Contention {
@@ -135,17 +150,4 @@ fn contention(measured: &Measured) -> Contention {
         disturbed_runs: samples.plain_runs().filter(|run| run.disturbed).count(),
         unaccounted: measured.loaded.accounts.missing().map(str::to_owned).collect(),
     }
-}
-
-fn runs(samples: &Samples) -> Vec<Run> {
-    let step = samples.plain_runs().count().div_ceil(RUNS_KEPT).max(1);
-    let mut runs = Vec::new();
-    for (index, process) in samples.processes.iter().enumerate() {
-        let run = |time, warmup, disturbed| Run { process: index, time_ns: whole(time), warmup, disturbed };
-        let warmup = process.first_run.iter().chain(&process.warmed_up[0].plain_runs);
-        runs.extend(warmup.take(RUNS_KEPT / 10).map(|time| run(*time, true, false)));
-        let plain = process.plain_runs().step_by(step);
-        runs.extend(plain.map(|plain| run(plain.time, false, plain.waited > plain.wall * NOTICEABLE_WAIT)));
-    }
-    runs
 }

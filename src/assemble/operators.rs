@@ -6,9 +6,10 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::{latency, whole};
-use crate::measure::{Details, Measured, OperatorTimes};
+use crate::measure::{CountedRuns, Details, Measured, OperatorTimes};
 use crate::model::{Operator, lineage};
 use crate::profile::{Metric, Subject};
+use crate::quantity::Nanos;
 use crate::report::{Op, OpCalls, Span};
 
 const SPANS_KEPT: usize = 100_000;
@@ -18,6 +19,23 @@ type Key = (String, String, Vec<Vec<i64>>);
 
 fn key(operator: &Operator) -> Key {
     (operator.kind.clone(), operator.name.clone(), operator.input_shapes())
+}
+
+/// The operators are watched in the counted run, so it is that run's layer times which they share out.
+/// `self_times` are the layers' in all the runs.
+pub fn times<'a>(
+    details: &'a Details,
+    counted_runs: Option<&CountedRuns>,
+    self_times: &HashMap<&str, Nanos>,
+) -> OperatorTimes<'a> {
+    let sharing_out = |times: &HashMap<&str, Nanos>| {
+        OperatorTimes::new(details, |layer| times.get(layer).copied().unwrap_or_default())
+    };
+    match counted_runs.map(CountedRuns::self_times) {
+        None => sharing_out(self_times),
+        Some(times) if times.is_empty() => OperatorTimes::as_watched(details),
+        Some(times) => sharing_out(&times),
+    }
 }
 
 pub fn operators(measured: &Measured, watched: &OperatorTimes) -> Vec<Op> {
@@ -32,12 +50,13 @@ pub fn operators(measured: &Measured, watched: &OperatorTimes) -> Vec<Op> {
     for key in inspection.calls.iter().filter(|call| call.depth == 0).map(|call| &keys[call.operator]) {
         *kinds.entry(&key.0).or_default().entry(key).or_default() += 1;
     }
+    let do_runs_differ = measured.counted_runs().is_some();
     let op = |(kind, calls): (&str, IndexMap<&Key, u64>)| {
         let subject = Subject::Op(kind.to_owned());
         let columns_of = |key: &Key| columns.get(key).cloned().unwrap_or_default();
-        // Operators are sampled with the rest only where they have budgets.
+        // Operators are sampled with the rest only where they have budgets, and then on every input.
         let mut times = measured.times(&subject);
-        if times.is_empty() {
+        if times.is_empty() || do_runs_differ {
             times = watched.runs(&calls.keys().flat_map(|key| columns_of(key)).collect::<Vec<_>>());
         }
         let shapes = calls.iter().map(|(key @ (_, name, input_shapes), calls)| OpCalls {

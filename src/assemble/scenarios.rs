@@ -2,26 +2,31 @@
 
 use itertools::Itertools;
 
-use super::latency;
-use crate::measure::{Group, Measured, Series};
+use super::{latency, latency_with_budgeted_percentiles};
+use crate::measure::{CountedRuns, Group, Measured, Series};
 use crate::profile::{Phase, ProfileSpec};
 use crate::quantity::Nanos;
-use crate::report::{ByInput, ByPosition, Latency, Load};
+use crate::report::{ByInput, ByPosition, CountedRun, Latency, Load};
 
 const MOST_POSITIONS: usize = 128;
 
-fn of_times(times: impl IntoIterator<Item = Nanos>) -> Option<Latency> {
-    latency(&Series::of_one_process(times))
+fn of_times(times: impl IntoIterator<Item = Nanos>, spec: &ProfileSpec) -> Option<Latency> {
+    latency_with_budgeted_percentiles(&Series::of_one_process(times), spec)
 }
 
-pub fn by_input(measured: &Measured) -> Vec<ByInput> {
+pub fn counted_run(runs: &CountedRuns) -> CountedRun {
+    let times = runs.total_times();
+    CountedRun { name: runs.name(), runs: times.pooled().len(), latency_ns: latency(&times) }
+}
+
+pub fn by_input(measured: &Measured, spec: &ProfileSpec) -> Vec<ByInput> {
     let entry = |((variable, value), group): (&(String, String), Group)| {
         Some(ByInput {
             variable: variable.clone(),
             value: value.clone(),
             runs: group.times.len(),
             slowdown: group.slowdown().map(|ratio| ratio.increase().0),
-            latency_ns: of_times(group.times)?,
+            latency_ns: of_times(group.times, spec)?,
         })
     };
     measured.by_input().into_iter().filter_map(entry).collect()
@@ -37,25 +42,27 @@ pub fn by_position(measured: &Measured, spec: &ProfileSpec) -> Vec<ByPosition> {
     let steps =
         measured.shown_runs().map(|run| (prompt(run.cue.variant) + run.cue.step / together * together, run.time));
     let entry = |(position, times): (usize, Vec<Nanos>)| {
-        Some(ByPosition { position, runs: times.len(), latency_ns: of_times(times)? })
+        Some(ByPosition { position, runs: times.len(), latency_ns: of_times(times, spec)? })
     };
     steps.into_group_map().into_iter().sorted_by_key(|(position, _)| *position).filter_map(entry).collect()
 }
 
-pub fn load(measured: &Measured) -> Option<Load> {
+pub fn load(measured: &Measured, spec: &ProfileSpec) -> Option<Load> {
     let (samples, load) = (&measured.samples, measured.samples.load?);
     let serving: Nanos = samples.processes.iter().map(|process| process.serving).sum();
     let has_been_full = samples.congestion().is_none_or(|congestion| congestion.utilisation >= 1.0);
     Some(Load {
         concurrency: load.concurrency,
         rate: load.rate,
+        arrival_rate: samples.arrival_rate(),
+        sustained_rate: measured.throughput().map(|items| items.0 / measured.mean_items()),
         capacity: samples
             .capacity()
             .filter(|_| has_been_full || samples.requests().all(|request| !request.was_crowded)),
         achieved_rate: samples.processes.iter().map(|process| process.completed).sum::<usize>() as f64 * 1e9
             / serving.0,
-        service_ns: of_times(samples.requests().map(|request| request.service))?,
-        queueing_ns: load.rate.and_then(|_| of_times(samples.requests().map(|request| request.queued))),
-        lateness_ns: load.rate.and_then(|_| of_times(samples.requests().map(|request| request.late))),
+        service_ns: of_times(samples.requests().map(|request| request.service), spec)?,
+        queueing_ns: load.rate.and_then(|_| of_times(samples.requests().map(|request| request.queued), spec)),
+        lateness_ns: load.rate.and_then(|_| of_times(samples.requests().map(|request| request.late), spec)),
     })
 }

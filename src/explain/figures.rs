@@ -10,15 +10,10 @@ use crate::judge::Judgement;
 use crate::measure::Measured;
 use crate::model::Deviation;
 use crate::plan::Budget;
-use crate::profile::{Metric, ProfileSpec, Subject};
+use crate::profile::{Metric, Phase, ProfileSpec, Subject};
 use crate::quantity::Quantity;
 use crate::report::Verdict;
 use crate::stats::Statistic;
-
-/// A measured figure, spelt as in every table.
-pub(super) fn measured(figure: Quantity) -> String {
-    if let Quantity::Fraction(part) = figure { display::share(part.0) } else { figure.to_string() }
-}
 
 pub(super) struct Wording<'a> {
     pub spec: &'a ProfileSpec,
@@ -30,6 +25,31 @@ pub(super) struct Wording<'a> {
 }
 
 impl Wording<'_> {
+    /// A figure, spelt as in every table. The items of a generation are tokens.
+    pub(super) fn spelt(&self, figure: Quantity) -> String {
+        match figure {
+            Quantity::Rate(rate) if self.spec.scenario().phase().is_some() => display::token_rate(rate.0),
+            _ => figure.to_string(),
+        }
+    }
+
+    /// The same for one that was measured, where a part has a fixed number of decimals.
+    pub(super) fn reading(&self, figure: Quantity) -> String {
+        if let Quantity::Fraction(part) = figure { display::share(part.0) } else { self.spelt(figure) }
+    }
+
+    /// What the budget's subject does in this time.
+    fn takes(&self, time: Quantity) -> String {
+        match self.spec.scenario().phase() {
+            Some(Phase::Prefill) if *self.budget.subject == Subject::Total => {
+                format!("has a time to first token of {time}")
+            }
+            Some(Phase::Prefill) => format!("takes {time} for the first token"),
+            Some(Phase::Decode) => format!("takes {time} for each token"),
+            None => format!("takes {time}"),
+        }
+    }
+
     pub(super) fn subject(&self) -> String {
         let name = self.budget.subject.name();
         match (self.budget.subject, self.measured.inspection.structure.declared.get(name)) {
@@ -81,7 +101,8 @@ impl Wording<'_> {
     pub fn timed(&self, judgement: &Judgement, took: Duration, ran_out_of_time: bool) -> Message {
         let (assessment, loaded) = (judgement.assessment, &self.measured.loaded);
         let mut message = Message::new(self.headline(judgement));
-        let interval = display::range(judgement.lower.map(measured), judgement.upper.map(measured));
+        let [lower, upper] = [judgement.lower, judgement.upper].map(|end| end.map(|end| self.reading(end)));
+        let interval = display::range(lower, upper);
         let samples = &self.measured.samples;
         let unit = match self.budget.metric {
             Metric::Slowdown => "pair",
@@ -111,7 +132,10 @@ impl Wording<'_> {
         }
         let written = self.budget.limit.value;
         if judgement.limit != written {
-            message.line("calibration", format!("scaled the budget from {written} for this machine's speed"));
+            message.line(
+                "calibration",
+                format!("scaled the budget from {} for this machine's speed", self.spelt(written)),
+            );
         }
         // Nothing is to blame for a figure that is within its limit.
         if self.verdict == Verdict::Inconclusive && !assessment.is_beyond {
@@ -135,19 +159,23 @@ impl Wording<'_> {
             return self.undecided_headline(judgement);
         }
         let claim = match self.budget.metric {
-            Metric::Latency(Statistic::P50) => format!("takes {estimate}"),
-            Metric::Latency(Statistic::Mean) => format!("takes {estimate} on average"),
-            Metric::Latency(statistic) => format!("takes {estimate} at {}", statistic.name()),
+            Metric::Latency(Statistic::P50) => self.takes(estimate),
+            Metric::Latency(Statistic::Mean) => format!("{} on average", self.takes(estimate)),
+            Metric::Latency(statistic) => format!("{} at {}", self.takes(estimate), statistic.name()),
             Metric::FirstRun => format!("takes {estimate} on its first run"),
             Metric::LoadTime => format!("takes {estimate} to load"),
-            Metric::Share => format!("takes {} of the model's time", measured(estimate)),
+            Metric::Share => format!("takes {} of the model's time", self.reading(estimate)),
             Metric::Slowdown => format!(
                 "is {} {} than the baseline{}",
                 display::share(estimate.number().abs()),
                 if estimate.number() < 0.0 { "faster" } else { "slower" },
                 if judgement.basis.is_stream { " over a stream of calls" } else { "" }
             ),
-            _ => format!("handles {estimate}"),
+            _ => match self.spec.scenario().phase() {
+                Some(Phase::Prefill) => format!("reads its prompt at {}", self.spelt(estimate)),
+                Some(Phase::Decode) => format!("generates {}", self.spelt(estimate)),
+                None => format!("handles {estimate}"),
+            },
         };
         if limit.number() < 0.0 {
             let (but, required) = (if self.verdict == Verdict::Pass { "and" } else { "but" }, percent(-limit.number()));
@@ -161,6 +189,6 @@ impl Wording<'_> {
             (_, Quantity::Rate(_)) => format!("{:.0}% under", -excess),
             _ => format!("{excess:.0}% over"),
         };
-        format!("{} {claim}, {standing} its {limit} budget", self.subject())
+        format!("{} {claim}, {standing} its {} budget", self.subject(), self.spelt(limit))
     }
 }

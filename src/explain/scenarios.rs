@@ -35,7 +35,7 @@ impl Wording<'_> {
         let service = self.figure(samples.requests().map(|request| request.service));
         let queued = load.rate.and_then(|_| self.figure(samples.requests().map(|request| request.queued)));
         if let Some((service, queued)) = service.zip(queued) {
-            message.line(statistic, format!("{queued} of queueing, and {service} of service"));
+            message.line(statistic, format!("{queued} waiting in the queue, and {service} running the model"));
         }
     }
 
@@ -74,7 +74,10 @@ impl Wording<'_> {
             .median()
         };
         if let Some((first, last)) = median(0..end).zip(median(steps - end..steps)).filter(|_| steps > 1) {
-            message.line("steps", format!("{first} in the first {end} of a generation, and {last} in the last {end}"));
+            message.line(
+                "tokens",
+                format!("{first} each for the first {end} of a generation, and {last} for the last {end}"),
+            );
         }
     }
 
@@ -86,15 +89,19 @@ impl Wording<'_> {
             _ => format!("{} over", Fraction(value as f64 / limit.number() - 1.0)),
         };
         let (is_growth, value) = (self.budget.metric == Metric::Growth, bytes(value as f64));
-        let claim =
-            if is_growth { format!("keeps {value} in each run") } else { format!("takes {value} of resident memory") };
+        let claim = if is_growth {
+            format!("holds {value} more memory after each run")
+        } else {
+            format!("needs a process that peaks at {value} of memory")
+        };
         let mut message = Message::new(format!("{name} {claim}, {standing} its {limit} budget"));
         for growth in footprint.growth.iter().flatten().filter(|_| is_growth) {
             message.line("from", format!("{} in a process of its own, once warm", plural(growth.runs, "run")));
         }
         for resident in footprint.resident.iter().flatten().filter(|_| !is_growth) {
             let [idle, loading] = [resident.idle, resident.loading_peak].map(|it| bytes(it as f64));
-            message.line("the worker", format!("held {idle} before the model, and at most {loading} while loading it"));
+            message
+                .line("the process", format!("held {idle} before the model, and at most {loading} while loading it"));
         }
         message
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::figures::{Wording, measured};
+use super::figures::Wording;
 use crate::display::plural;
 use crate::judge::{Judgement, question};
 use crate::profile::Metric;
@@ -36,11 +36,12 @@ impl Wording<'_> {
 
     pub(super) fn undecided_headline(&self, judgement: &Judgement) -> String {
         let Judgement { estimate, limit, .. } = *judgement;
-        let (subject, metric, reads) = (self.subject(), self.budget.metric.label(), measured(estimate));
+        let (subject, metric, reads) = (self.subject(), self.budget.metric.label(), self.reading(estimate));
+        let side = if estimate.number() > limit.number() { "above" } else { "below" };
+        let limit = self.spelt(limit);
         if self.is_at_its_limit(judgement) {
             return format!("undecided: the {metric} of {subject} is at its limit: it reads {reads} against {limit}");
         }
-        let side = if estimate.number() > limit.number() { "above" } else { "below" };
         format!("undecided: the {metric} of {subject} reads {reads}, not provably {side} its {limit} budget")
     }
 

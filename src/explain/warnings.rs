@@ -61,7 +61,7 @@ pub fn cut_short(outcomes: &[Outcome]) -> Option<String> {
     let parts: Vec<f64> = parts.collect();
     let least = parts.iter().copied().reduce(f64::min)?;
     Some(format!(
-        "{} had as little as {:.0}% of the runs that rule out stalls and slow bursts; raise `max_time`, or `samples` if it is set",
+        "{} had as little as {:.0}% of the runs that are needed to rule out stalls and slow bursts, so rare slow calls may have been missed; raise `max_time`, or `samples` if it is set",
         plural(parts.len(), "verdict"),
         (100.0 * least).floor()
     ))

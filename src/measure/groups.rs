@@ -22,9 +22,14 @@ impl Group {
 }
 
 impl Measured {
+    /// Whether `times` of the total are without the runs that waited for a CPU.
+    pub fn leaves_out_disturbed_runs(&self) -> bool {
+        self.samples.load.is_none() && self.samples.plain_runs().any(|run| !run.disturbed)
+    }
+
     /// Those behind `times` of the total.
     pub fn shown_runs(&self) -> impl Iterator<Item = &Timing> {
-        let any_clean = self.samples.load.is_none() && self.samples.plain_runs().any(|run| !run.disturbed);
+        let any_clean = self.leaves_out_disturbed_runs();
         self.samples.plain_runs().filter(move |run| !(run.disturbed && any_clean))
     }
 

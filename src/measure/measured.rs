@@ -26,6 +26,8 @@ pub struct Measured {
     pub items: Vec<u64>,
     /// And its variables with their values.
     pub labels: Vec<Vec<(String, String)>>,
+    /// The variant that does most work, which `inspection` is of.
+    pub counted_variant: usize,
     /// These two are from other workers, and only if a budget asks for them.
     pub footprint: Footprint,
     pub load_times: Vec<Nanos>,

@@ -13,19 +13,25 @@ pub struct OperatorTimes<'a> {
 }
 
 impl<'a> OperatorTimes<'a> {
-    /// `self_time` is a layer's time without its children's.
-    pub fn new(details: &'a Details, self_time: impl Fn(&str) -> Nanos) -> Self {
+    /// With the times of the watched runs themselves, for when no other run timed the layers on the same input.
+    pub fn as_watched(details: &'a Details) -> Self {
         let median = |index| Series::of_one_process(details.use_times.iter().map(|run| run.get(index))).median();
-        let medians: Vec<Nanos> = (0..details.uses.len()).map(|index| median(index).unwrap_or_default()).collect();
+        let scaled = (0..details.uses.len()).map(|index| (median(index).unwrap_or_default(), Ratio::SAME));
+        Self { details, scaled: scaled.collect() }
+    }
+
+    /// `self_time` is a layer's time without its children's, on the input that the watched runs had.
+    pub fn new(details: &'a Details, self_time: impl Fn(&str) -> Nanos) -> Self {
+        let as_watched = Self::as_watched(details);
         let mut watched: HashMap<&str, Nanos> = HashMap::new();
-        for ((layer, _), time) in details.uses.iter().zip(&medians) {
-            *watched.entry(layer).or_default() += *time;
+        for (layer, _, time) in as_watched.uses() {
+            *watched.entry(layer).or_default() += time;
         }
-        let scale = |((layer, _), median): (&(String, _), Nanos)| {
-            let factor = self_time(layer) / watched[layer.as_str()].max(Nanos(1.0));
+        let scale = |(layer, _, median): (&str, _, Nanos)| {
+            let factor = self_time(layer) / watched[layer].max(Nanos(1.0));
             (median * factor, factor)
         };
-        Self { details, scaled: details.uses.iter().zip(medians).map(scale).collect() }
+        Self { details, scaled: as_watched.uses().map(scale).collect() }
     }
 
     /// Each of `Details::uses`, with its typical time in one run.

@@ -234,7 +234,7 @@ impl Samples {
 pub(super) fn self_times_in<'a>(
     processes: &[&'a ProcessSamples],
     role: Role,
-    is_wanted: fn(&Iteration) -> bool,
+    is_wanted: impl Fn(&Iteration) -> bool,
 ) -> IndexMap<&'a str, Vec<Nanos>> {
     let mut all: IndexMap<&str, Vec<Nanos>> = IndexMap::new();
     let mut earlier = 0;

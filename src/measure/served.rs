@@ -55,6 +55,12 @@ impl Samples {
         Some(1e9 * self.load?.concurrency as f64 / self.services()?.mean())
     }
 
+    /// Under a `rate`, the requests that did arrive a second. Their times are random, so a short run strays from it.
+    pub fn arrival_rate(&self) -> Option<f64> {
+        let span: Nanos = self.requests().map(|request| request.gap).sum();
+        (span > Nanos::ZERO).then(|| 1e9 * self.requests().count() as f64 / span.0)
+    }
+
     /// `None` without a `rate`. Until there are requests, it is a guess from the warm-up.
     pub fn congestion(&self) -> Option<Congestion> {
         let (load, rate) = self.load.and_then(|load| Some((load, load.rate?)))?;

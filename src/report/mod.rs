@@ -14,6 +14,7 @@
 pub(crate) mod export;
 mod failures;
 pub(crate) mod github;
+mod histogram;
 mod html;
 mod machine;
 mod merge;

@@ -31,12 +31,26 @@ records! {
         pub latency_ns: Latency,
     }
 
+    /// The run that does most work: that with the costliest input of a mix, or a generation's last step.
+    pub struct CountedRun {
+        /// For people: `length 256`, `the last token`.
+        pub name: String,
+        /// How many of the runs behind the total were like it.
+        pub runs: usize,
+        /// Their total.
+        pub latency_ns: Option<Latency>,
+    }
+
     /// What became of the requests under a `load`.
     pub struct Load {
         /// The callers.
         pub concurrency: usize,
         /// The arrivals a second that were asked for.
         pub rate: Option<f64>,
+        /// Those that came. Arrivals are random, so in a short run this strays from `rate`, and `achieved_rate` with it.
+        pub arrival_rate: Option<f64>,
+        /// The requests that it serves a second in the long run, which is at most `rate`. Throughput is judged by this.
+        pub sustained_rate: Option<f64>,
         /// The requests that were completed a second, by the wall clock.
         pub achieved_rate: f64,
         /// Those that the callers could complete if they were never idle. It is not known of callers that

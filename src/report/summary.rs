@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::{Latency, Profile, Report};
-use crate::display::{bytes, count, duration, number, plural, printable, rate};
+use crate::display::{bytes, count, duration, number, plural, printable};
 
 /// The slowest. The tables have them all.
 const INPUTS_SHOWN: usize = 4;
@@ -26,18 +26,18 @@ pub fn summary(report: &Report, profile: &Profile) -> String {
             ("p99", latency.p99.filter(|_| profile.load.is_some())),
         ];
         let times = figures.map(|(name, nanos)| Some(format!("{name} {}", duration(nanos?))));
-        line("time", times.into_iter().chain([total.throughput.map(rate)]).collect());
+        let times = times.into_iter().chain([profile.show_throughput()]).flatten().join(", ");
+        line("time", vec![Some(profile.time_of_what().map(|what| format!("{what}: ")).unwrap_or_default() + &times)]);
     }
     if let Some(load) = &profile.load {
-        line("load", vec![Some(load.completed())]);
-        for (label, time) in [("queueing", load.queueing_ns.as_ref()), ("service", load.rate.map(|_| &load.service_ns))]
+        line("load", vec![Some(load.outcome())]);
+        line("", vec![load.shortfall()]);
+        for (label, time) in [("waiting", load.queueing_ns.as_ref()), ("running", load.rate.map(|_| &load.service_ns))]
         {
             line(label, vec![time.map(Latency::median_and_tail)]);
         }
-        line(
-            "lateness",
-            vec![load.lateness_ns.as_ref().map(|it| format!("{}, of the generator itself", it.median_and_tail()))],
-        );
+        let lateness = load.lateness_ns.as_ref().map(Latency::median_and_tail);
+        line("harness", vec![lateness.map(|late| format!("sent its requests late by {late}"))]);
     }
     for input in
         profile.by_input.iter().sorted_by(|a, b| b.latency_ns.p50.total_cmp(&a.latency_ns.p50)).take(INPUTS_SHOWN)
@@ -54,8 +54,8 @@ pub fn summary(report: &Report, profile: &Profile) -> String {
     }
     let ends = profile.by_position.first().into_iter().chain(profile.by_position.iter().skip(1).last());
     line(
-        "steps",
-        ends.map(|it| Some(format!("{} at position {}", duration(it.latency_ns.p50), it.position))).collect(),
+        "tokens",
+        ends.map(|it| Some(format!("{} after {} tokens of text", duration(it.latency_ns.p50), it.position))).collect(),
     );
     let alone = if profile.load.is_some() { ", with no load" } else { "" };
     line(
@@ -66,11 +66,18 @@ pub fn summary(report: &Report, profile: &Profile) -> String {
                 .map(|sum| format!("{} summed over {}{alone}", duration(sum), plural(profile.layers.len(), "layer"))),
         ],
     );
-    line("own code", vec![profile.own_code_ns.map(|time| format!("{} outside its operators", duration(time)))]);
+    line(
+        "own code",
+        vec![
+            profile
+                .own_code_ns
+                .map(|time| format!("{} outside its operators{}", duration(time), profile.for_counted_run())),
+        ],
+    );
     line(
         "model",
         vec![
-            total.flops.map(|flops| format!("{} FLOPs", count(flops as f64))),
+            total.flops.map(|flops| format!("{} FLOPs{}", count(flops as f64), profile.for_counted_run())),
             total.params.map(|params| format!("{} parameters", count(params as f64))),
             total.memory_bytes.map(|peak| format!("{} peak memory", bytes(peak as f64))),
         ],
@@ -79,11 +86,11 @@ pub fn summary(report: &Report, profile: &Profile) -> String {
         "process",
         vec![
             total.resident_bytes.map(|peak| format!("{} resident", bytes(peak as f64))),
-            total.growth_bytes.map(|kept| format!("{} kept in each run", bytes(kept as f64))),
+            total.growth_bytes.map(|kept| format!("{} more after each run", bytes(kept as f64))),
             total.load_time_ns.map(|time| format!("{} to load", duration(time))),
         ],
     );
-    line("output", vec![profile.outputs.clone()]);
+    line("output", vec![profile.outputs.clone().map(|outputs| outputs + &profile.for_counted_run())]);
     line("scale", vec![(profile.scale != 1.0).then(|| format!("time limits × {:.2}, by calibration", profile.scale))]);
     let compared = profile.baseline.as_ref().map(|it| {
         let evidence = it.pairs.zip(it.processes).map(|(pairs, processes)| {

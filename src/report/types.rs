@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::record::{Nullable, records};
-use super::scenarios::{ByInput, ByPosition, Load};
+use super::scenarios::{ByInput, ByPosition, CountedRun, Load};
 use crate::profile::Subject;
 
 records! {
@@ -23,7 +23,7 @@ records! {
         pub provenance: Option<Provenance>,
         /// Which part of a split run this is.
         pub shard: Option<Shard>,
-        /// One for each sweep point of each profile that loaded.
+        /// One for each sweep point of each profile that loaded and ran.
         pub profiles: Vec<Profile>,
         /// One for each subject and metric.
         pub cases: Vec<Case>,
@@ -103,6 +103,8 @@ records! {
         /// The total for each step of a generation, or for each few of a long one.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         pub by_position: Vec<ByPosition>,
+        /// Where runs differ in their work, the one that the counts, the shapes and all of `ops` describe.
+        pub counted_run: Option<CountedRun>,
         /// The callers and their queue.
         pub load: Option<Load>,
         /// The median, over the probed runs, of the summed self times.
@@ -111,7 +113,7 @@ records! {
         pub probe_cost: Option<f64>,
         /// Every layer that ran, each before its children.
         pub layers: Vec<Layer>,
-        /// Every kind of operator that the model called.
+        /// Every kind of operator that the model called. With a `counted_run`, the times too are of that run.
         pub ops: Vec<Op>,
         /// For a routine that calls operators, the median of its time outside them.
         pub own_code_ns: Option<f64>,
@@ -129,7 +131,9 @@ records! {
         pub baseline: Option<Comparison>,
         /// The baseline, if it had the same model, settings and code, and so was not run.
         pub same_as: Option<String>,
-        /// The unprobed runs in order, thinned to about a thousand.
+        /// The times of all the runs behind the total.
+        pub histogram: Option<Histogram>,
+        /// The unprobed runs in order, or a thousand of them that are picked at random, and the warm-up.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         pub runs: Vec<Run>,
         /// The layers and operators of one run, in the order in which they began.
@@ -148,7 +152,7 @@ records! {
         pub self_ns: Option<f64>,
         /// Raw wall time.
         pub wall_ns: Option<Latency>,
-        /// Items a second: at the median, or those completed under load.
+        /// Items a second: at the median, or under load those of its `sustained_rate`. With a `phase`, an item is a token.
         pub throughput: Option<f64>,
         /// The first call after loading.
         pub first_run_ns: Option<f64>,
@@ -168,7 +172,7 @@ records! {
         pub load_time_ns: Option<f64>,
     }
 
-    /// Statistics of a time. A percentile beyond p95 is absent unless there are runs beyond it.
+    /// Statistics of a time. A percentile beyond p95 is absent unless there are runs beyond it, or the total has a budget on it.
     pub struct Latency {
         /// The median.
         pub p50: f64,
@@ -203,8 +207,10 @@ records! {
         pub fused_with: Vec<String>,
         /// Zero for a container that is never called itself.
         pub calls: u64,
-        /// Its time.
+        /// Its time, over all the inputs, as a budget on it is judged.
         pub latency_ns: Option<Latency>,
+        /// The median of its time in the profile's `counted_run`, which its `macs` and `output_shape` are from.
+        pub counted_run_ns: Option<f64>,
         /// The median of its time without its children's.
         pub self_ns: Option<f64>,
         /// The nine times that cut its runs into ten equal groups.
@@ -395,6 +401,19 @@ records! {
         pub warmup: bool,
         /// Whether it waited noticeably for a CPU.
         pub disturbed: bool,
+        /// Whether the total leaves it out, because the effect of that wait could not be told.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        pub left_out: bool,
+    }
+
+    /// How many runs took how long, in bins of equal width.
+    pub struct Histogram {
+        /// Where the first bin begins.
+        pub from_ns: f64,
+        /// Where the last bin ends. It has any slower runs too.
+        pub to_ns: f64,
+        /// The runs in each bin.
+        pub runs: Vec<usize>,
     }
 
     /// One call of a layer or an operator.
@@ -433,6 +452,8 @@ records! {
         pub message: String,
         /// The name of the profile that it belongs to.
         pub profile: Option<String>,
+        /// That profile's `phase`. With one, the items of `items/s` are tokens.
+        pub phase: Option<String>,
         /// The budget's line in the profile file.
         pub line: Option<usize>,
         /// What its first culprit did, if it fails and has a baseline.

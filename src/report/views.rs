@@ -4,12 +4,16 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 
-use super::{Case, Latency, Layer, Load, Profile, Report, Verdict};
+use super::{Case, CountedRun, Latency, Layer, Load, Profile, Report, Verdict};
 use crate::display::{self, plural};
-use crate::profile::Subject;
+use crate::profile::{Phase, Subject};
+use crate::stats::Statistic;
 
 /// What to call a routine's time outside its operators.
 pub(crate) const OWN_CODE: &str = "the routine's own code";
+
+/// The wall clock's rate is worth a word when it is under this part of what was expected.
+const CLEARLY_BEHIND: f64 = 0.9;
 
 /// `value` for people, given a case's unit.
 fn figure(value: f64, unit: &str) -> String {
@@ -19,6 +23,18 @@ fn figure(value: f64, unit: &str) -> String {
         "bytes" => display::bytes(value),
         "items/s" => display::rate(value),
         _ => display::count(value),
+    }
+}
+
+pub(crate) fn phase_named(name: Option<&str>) -> Option<Phase> {
+    [Phase::Prefill, Phase::Decode].into_iter().find(|phase| Some(phase.name()) == name)
+}
+
+/// As it reads after the word "time".
+pub(crate) fn time_of_phase(phase: Phase) -> &'static str {
+    match phase {
+        Phase::Prefill => "to first token",
+        Phase::Decode => "per token",
     }
 }
 
@@ -56,7 +72,21 @@ impl Verdict {
 
 impl Case {
     pub(crate) fn show(&self, value: Option<f64>) -> String {
-        value.map(|value| figure(value, self.unit.as_deref().unwrap_or_default())).unwrap_or_default()
+        let show = |value| match self.phase {
+            Some(_) if self.is_a_minimum() => display::token_rate(value),
+            _ => figure(value, self.unit.as_deref().unwrap_or_default()),
+        };
+        value.map(show).unwrap_or_default()
+    }
+
+    /// Whether its limit is one to stay above.
+    pub(crate) fn is_a_minimum(&self) -> bool {
+        self.unit.as_deref() == Some("items/s")
+    }
+
+    /// What it takes of the runs, if it limits their time.
+    pub(crate) fn statistic(&self) -> Option<Statistic> {
+        Statistic::ALL.into_iter().find(|statistic| self.metric.as_deref() == Some(statistic.name()))
     }
 
     /// Its estimate, spelt as that figure is everywhere else.
@@ -84,7 +114,7 @@ impl Case {
     /// The part of its budget that it uses.
     pub(crate) fn used(&self) -> Option<f64> {
         let ratio = self.estimate? / self.limit?;
-        Some(if self.unit.as_deref() == Some("items/s") { 1.0 / ratio } else { ratio.max(0.0) })
+        Some(if self.is_a_minimum() { 1.0 / ratio } else { ratio.max(0.0) })
     }
 }
 
@@ -104,20 +134,63 @@ impl Layer {
         self.latency_ns.as_ref().map(|latency| latency.p50)
     }
 
-    /// `None` under a mix, whose counts are those of its largest input and whose times are not.
+    /// From the time of the run whose MACs were counted.
     pub(crate) fn gigaflops(&self, profile: &Profile) -> Option<f64> {
-        Some(2.0 * self.macs.filter(|macs| *macs > 0 && profile.by_input.is_empty())? as f64 / self.median()?)
+        let time = if profile.counted_run.is_some() { self.counted_run_ns } else { self.median() };
+        Some(2.0 * self.macs.filter(|macs| *macs > 0)? as f64 / time?)
     }
 }
 
 impl Load {
-    pub(crate) fn completed(&self) -> String {
-        let most = self.capacity.map(|capacity| format!(", of at most {}", display::count(capacity)));
-        format!("{} requests a second completed{}", display::count(self.achieved_rate), most.unwrap_or_default())
+    /// The requests a second that the profile's throughput comes from.
+    fn served(&self) -> f64 {
+        self.sustained_rate.unwrap_or(self.achieved_rate)
+    }
+
+    /// If so, its queue grows for ever, and its latency says only how long it ran.
+    pub(crate) fn is_overloaded(&self) -> bool {
+        self.rate.zip(self.capacity).is_some_and(|(rate, capacity)| capacity <= rate)
+    }
+
+    /// How many requests it serves, as a phrase that follows the model's name.
+    pub(crate) fn outcome(&self) -> String {
+        let served = display::count(self.served());
+        match self.rate.map(display::count) {
+            None => format!("serves {served} requests a second"),
+            Some(rate) if self.is_overloaded() => {
+                format!("cannot keep up with {rate} requests a second, and serves {served}")
+            }
+            Some(rate) => {
+                let most = self.capacity.map(|most| format!(", and could serve up to {}", display::count(most)));
+                format!("keeps up with {rate} requests a second{}", most.unwrap_or_default())
+            }
+        }
+    }
+
+    /// Says so if clearly fewer requests were completed than the model could serve of those that came.
+    pub(crate) fn shortfall(&self) -> Option<String> {
+        let expected = self.served().min(self.arrival_rate.unwrap_or(f64::INFINITY));
+        (self.achieved_rate < CLEARLY_BEHIND * expected).then(|| {
+            format!(
+                "by the wall clock it completed {} a second, with delays that are not the model's, such as waits for a CPU",
+                display::count(self.achieved_rate)
+            )
+        })
     }
 }
 
 impl Latency {
+    pub(crate) fn get(&self, statistic: Statistic) -> Option<f64> {
+        match statistic {
+            Statistic::P50 => Some(self.p50),
+            Statistic::P90 => self.p90,
+            Statistic::P95 => self.p95,
+            Statistic::P99 => self.p99,
+            Statistic::P99_9 => self.p99_9,
+            Statistic::Mean => self.mean,
+        }
+    }
+
     /// The furthest percentile that it has, up to p99, with its name.
     pub(crate) fn tail(&self) -> (&'static str, f64) {
         self.p99.map(|p99| ("p99", p99)).or(self.p95.map(|p95| ("p95", p95))).unwrap_or(("p50", self.p50))
@@ -132,6 +205,35 @@ impl Latency {
 impl Profile {
     pub(crate) fn median(&self) -> Option<f64> {
         self.total.latency_ns.as_ref().map(|latency| latency.p50)
+    }
+
+    pub(crate) fn generation_phase(&self) -> Option<Phase> {
+        phase_named(self.phase.as_deref())
+    }
+
+    /// What its time is, as it reads after the word "time", if it is a phase of a generation.
+    pub(crate) fn time_of_what(&self) -> Option<&'static str> {
+        self.generation_phase().map(time_of_phase)
+    }
+
+    pub(crate) fn show_throughput(&self) -> Option<String> {
+        self.total.throughput.map(if self.phase.is_some() { display::token_rate } else { display::rate })
+    }
+
+    /// Its `counted_run`, if it has operators, and so any counts and shapes that are of that run only.
+    pub(crate) fn counted(&self) -> Option<&CountedRun> {
+        self.counted_run.as_ref().filter(|_| !self.ops.is_empty())
+    }
+
+    /// " for length 256", to follow a figure that is of the counted run only.
+    pub(crate) fn for_counted_run(&self) -> String {
+        self.counted().map(|run| format!(" for {}", display::printable(&run.name))).unwrap_or_default()
+    }
+
+    /// The median that its operators' times should add up to. Under load it would include the other callers' doing.
+    pub(crate) fn median_of_counted_run(&self) -> Option<f64> {
+        let latency = self.counted_run.as_ref().map_or(&self.total.latency_ns, |run| &run.latency_ns);
+        latency.as_ref().filter(|_| self.load.is_none()).map(|latency| latency.p50)
     }
 
     /// Its name without the sweep point.
@@ -192,6 +294,11 @@ impl Report {
 
     pub(crate) fn cases_of<'a>(&'a self, profile: &'a Profile) -> impl Iterator<Item = &'a Case> {
         self.cases.iter().filter(|case| case.profile.as_ref() == Some(&profile.name))
+    }
+
+    /// The case that holds this statistic of the whole model's time to a limit.
+    pub(crate) fn budget_on<'a>(&'a self, profile: &'a Profile, statistic: Statistic) -> Option<&'a Case> {
+        self.cases_of(profile).find(|case| case.subject == Some(Subject::Total) && case.statistic() == Some(statistic))
     }
 
     /// The points of each sweep that has several.

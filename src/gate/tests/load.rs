@@ -88,7 +88,7 @@ fn a_failure_under_a_rate_tells_queueing_from_service() {
     assert_eq!(verdicts(&checked), [Pass, Fail]);
     let message = &checked.cases[1].message;
     assert!(message.contains("50 requests a second for 1 caller, busy 50% of the time"), "{message}");
-    assert!(message.contains("ms of queueing, and 10 ms of service"), "{message}");
+    assert!(message.contains("ms waiting in the queue, and 10 ms running the model"), "{message}");
 }
 
 #[test]

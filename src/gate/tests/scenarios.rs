@@ -76,7 +76,9 @@ fn the_steps_of_one_generation_count_as_one_sample() {
 #[test]
 fn steps_that_lengthen_with_the_cache_are_drawn_and_are_no_trend() {
     let checked = decode(&ScriptedMachine::new(|when| [1.0 + when.cue.step as f64, 0.0, 0.0]), "total = '2ms'");
-    assert!(checked.cases[0].message.contains("2.5 ms in the first 4 of a generation, and 14.5 ms in the last 4"));
+    assert!(
+        checked.cases[0].message.contains("2.5 ms each for the first 4 of a generation, and 14.5 ms for the last 4")
+    );
     let profile = checked.profile.unwrap();
     let steps = profile.by_position.iter().map(|it| (it.position, it.latency_ns.p50 / 1e6));
     assert!(steps.eq((0..16).map(|step| (32 + step, 1.0 + step as f64))));

@@ -14,6 +14,8 @@ pub struct Request {
     /// Its service time is at most this, and at least `least_service`.
     pub service: Nanos,
     pub least_service: Nanos,
+    /// Since the arrival before it.
+    pub gap: Nanos,
     pub queued: Nanos,
     /// How long after it could have, the generator made the call.
     pub late: Nanos,
@@ -76,6 +78,7 @@ impl Queue {
             let request = Some(Box::new(Request {
                 service,
                 least_service,
+                gap: served.gap,
                 queued,
                 late: served.late,
                 was_crowded: shift.is_crowded,

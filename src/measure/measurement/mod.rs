@@ -100,6 +100,7 @@ impl<'a> Measurement<'a> {
             samples,
             items,
             labels: sides[0].setup.variants().iter().map(Variant::labels).collect(),
+            counted_variant: variant,
             footprint: Default::default(),
             load_times: Vec::new(),
             details: Default::default(),

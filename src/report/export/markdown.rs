@@ -60,7 +60,10 @@ pub fn render(report: &Report) -> String {
                 .as_ref()
                 .map(|baseline| signed_percent(baseline.total.slowdown))
                 .or(profile.same_as.as_ref().map(|_| "unchanged".to_owned())),
-            total.flops.map(|flops| count(flops as f64)),
+            total.flops.map(|flops| {
+                let input = profile.counted().map(|run| format!(" for {}", code(&run.name).replace('|', "\\|")));
+                count(flops as f64) + &input.unwrap_or_default()
+            }),
             total.params.map(|params| count(params as f64)),
         ];
         format!("| {} |\n", cells.map(Option::unwrap_or_default).join(" | "))

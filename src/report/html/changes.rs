@@ -3,6 +3,7 @@
 use itertools::Itertools;
 use maud::{Markup, html};
 
+use super::words::breakable;
 use crate::display::{abridged, count, duration, layers_name, shape, signed_duration};
 use crate::report::{Comparison, Culprit, Profile, Work};
 
@@ -11,7 +12,7 @@ const WORTH_A_BAR: f64 = 0.01;
 
 fn bar(name: &str, added: f64, largest: f64) -> Markup {
     html! {
-        span.name { (name) }
+        span.name { (breakable(name)) }
         span.bar { i.slower[added > 0.0] style=(format!("width:{:.1}%", 50.0 * added.abs() / largest)) {} }
         span.added { (signed_duration(added)) }
     }
@@ -43,13 +44,13 @@ fn culprit(culprit: &Culprit, largest: f64, is_first: bool) -> Markup {
         details.change open[is_first] {
             summary {
                 (bar(&layers_name(&culprit.name, &culprit.layers), culprit.added_ns, largest))
-                span.cause { (culprit.cause) @if let Some(source) = &culprit.source { ", at " code { (source) } } }
+                span.cause { (culprit.cause) @if let Some(source) = &culprit.source { ", at " code { (breakable(source)) } } }
             }
             div.scroll tabindex="0" { table {
-                thead { tr { @for heading in ["Before → after", "Time", "Calls", "MACs", "Dtype", "Layout", "Argument shapes"] { th { (heading) } } } }
+                thead { tr { @for heading in ["Before → after", "Time", "Calls", "Multiply-adds", "Data type", "Memory layout", "Input shapes"] { th { (heading) } } } }
                 tbody {
-                    (before_and_after("The layer", [&culprit.before, &culprit.after]))
-                    @for op in &culprit.ops { (before_and_after(&op.kind, [&op.before, &op.after])) }
+                    (before_and_after("The whole layer", [&culprit.before, &culprit.after]))
+                    @for op in &culprit.ops { (before_and_after(&format!("Operator {}", op.kind), [&op.before, &op.after])) }
                 }
             } }
             @if !culprit.layers.is_empty() { p.note { (abridged(&culprit.layers)) } }
@@ -83,14 +84,17 @@ pub fn changes(profile: &Profile) -> Markup {
         .iter()
         .filter_map(|it| Some(format!("{} → {}", it.baseline_name.as_ref().filter(|old| !old.is_empty())?, it.name)));
     let lists = [
-        ("New layers: ", abridged(&comparison.added_layers)),
-        ("Layers gone: ", abridged(&comparison.removed_layers)),
+        ("New in the model: ", abridged(&comparison.added_layers)),
+        ("Removed from the model: ", abridged(&comparison.removed_layers)),
         ("Renamed: ", abridged(renamed)),
     ];
     html! {
-        h3 { "Change against " (comparison.source) }
-        @for difference in &comparison.differences { p.note { "Differs in " (difference) } }
+        h3 { "Time added or saved against the baseline, " (comparison.source) }
+        @if let Some(run) = profile.counted() {
+            p.note { "The times are averages over all the runs. The calls, the work and the shapes are those for " (run.name) "." }
+        }
+        @for difference in &comparison.differences { p.note { "They differ in " (difference) } }
         (chart(comparison))
-        @for (label, names) in lists { @if !names.is_empty() { p.note { (label) (names) } } }
+        @for (label, names) in lists { @if !names.is_empty() { p.note { (label) code { (names) } } } }
     }
 }

@@ -1,24 +1,27 @@
-//! The SVG charts: the distribution and the timeline of runs, and a sweep's curves.
+//! What the SVG charts share: their axes, their frame, and curves with a key.
 
-use indexmap::IndexMap;
 use itertools::Itertools;
 use maud::{Markup, html};
 
-use crate::display::{count, duration};
-use crate::report::{Profile, Run};
+use super::words::statistic_name;
+use crate::display::count;
 use crate::stats::Statistic;
 
 const SIZE: (f64, f64) = (520.0, 190.0);
-const LEFT: f64 = 62.0;
-const RIGHT: f64 = SIZE.0 - 30.0;
-const TOP: f64 = 10.0;
-const BOTTOM: f64 = SIZE.1 - 24.0;
-const BINS: usize = 32;
+pub const LEFT: f64 = 70.0;
+pub const RIGHT: f64 = SIZE.0 - 30.0;
+pub const TOP: f64 = 10.0;
+pub const BOTTOM: f64 = SIZE.1 - 24.0;
 const MOST_TICKS: f64 = 5.0;
+/// The room that a label on the horizontal axis takes, in the large type of a phone.
+const LABEL_WIDTH: f32 = 46.0;
+/// In degrees. The first curve is blue, and a step of the golden angle keeps any number of others apart.
+const FIRST_HUE: usize = 255;
+const HUE_STEP: usize = 137;
 
 /// Maps a range of values onto a range of pixels. A value beyond it stays at the edge.
 #[derive(Clone, Copy)]
-pub(super) struct Axis {
+pub struct Axis {
     values: (f64, f64),
     pixels: (f64, f64),
 }
@@ -41,6 +44,17 @@ impl Axis {
         ((self.pixels.0 + self.part(value) * (self.pixels.1 - self.pixels.0)) * 10.0).round() as f32 / 10.0
     }
 
+    pub fn is_exceeded_by(self, value: f64) -> bool {
+        value > self.values.1
+    }
+
+    /// As many of `values` as leave their labels room.
+    pub fn ticks_among(self, mut values: Vec<f64>) -> Vec<f64> {
+        values.sort_by(f64::total_cmp);
+        values.dedup_by(|next, kept| self.at(*next) - self.at(*kept) < LABEL_WIDTH);
+        values
+    }
+
     /// At whole multiples of 1, 2 or 5 times a power of ten, and no closer than `finest`.
     pub fn ticks(self, finest: f64) -> Vec<f64> {
         let (low, high) = self.values;
@@ -54,7 +68,7 @@ impl Axis {
 /// An axis, where to label it, and how.
 type Labels<'a> = (Axis, Vec<f64>, &'a dyn Fn(f64) -> String);
 
-pub(super) fn chart(
+pub fn chart(
     (name, key): (&str, Markup),
     (x, x_ticks, x_label): Labels,
     (y, y_ticks, y_label): Labels,
@@ -62,7 +76,7 @@ pub(super) fn chart(
 ) -> Markup {
     html! {
         figure {
-            figcaption { (name) " " (key) }
+            figcaption { (name) }
             svg viewBox={ "0 0 " (SIZE.0) " " (SIZE.1) } role="img" aria-label=(name) {
                 @for tick in y_ticks {
                     line.grid x1=(LEFT) x2=(RIGHT) y1=(y.at(tick)) y2=(y.at(tick)) {}
@@ -71,88 +85,72 @@ pub(super) fn chart(
                 @for tick in x_ticks { text x=(x.at(tick)) y=(SIZE.1 - 6.0) text-anchor="middle" { (x_label(tick)) } }
                 (marks)
             }
+            p.note.key { (key) }
         }
     }
 }
 
-pub fn runs(profile: &Profile) -> Markup {
-    let times: Vec<f64> = profile.runs.iter().filter(|run| !run.warmup).map(|run| run.time_ns).collect();
-    if times.is_empty() {
-        return html! {};
-    }
-    // A few very slow runs would flatten all the others.
-    let low = 0.95 * times.iter().copied().fold(f64::INFINITY, f64::min);
-    let high = (1.05 * times.iter().copied().fold(0.0, f64::max)).min(1.5 * Statistic::P95.of(&times));
-    html! { div.charts { (distribution(&times, Axis::across(low, high))) (timeline(&profile.runs, Axis::up(low, high))) } }
+pub struct Point {
+    pub along: f64,
+    pub value: f64,
+    /// A percentile, where `value` is a median.
+    pub tail: Option<f64>,
+    pub label: String,
 }
 
-fn distribution(times: &[f64], x: Axis) -> Markup {
-    let mut bins = [0_u32; BINS];
-    times.iter().for_each(|time| bins[((x.part(*time) * BINS as f64) as usize).min(BINS - 1)] += 1);
-    let y = Axis::up(0.0, f64::from(bins.iter().max().copied().unwrap_or(1).next_multiple_of(4)));
-    let width = (RIGHT - LEFT) / BINS as f64;
-    let bars = html! {
-        @for (index, runs) in bins.into_iter().enumerate().filter(|(_, runs)| *runs > 0) {
-            @let top = y.at(runs.into());
-            rect.mark x=((LEFT + index as f64 * width) as f32) y=(top) width=(width as f32 - 1.0) height=(BOTTOM as f32 - top) {}
-        }
+pub struct Curve {
+    /// Empty for the only one.
+    pub name: String,
+    pub points: Vec<Point>,
+}
+
+fn colour(index: usize) -> String {
+    format!("--hue:{}", (FIRST_HUE + index * HUE_STEP) % 360)
+}
+
+/// A solid line for each curve, in a colour of its own, and a dashed one through any `tail`. The names are in the
+/// key, where they cannot overlap however close the curves are.
+pub fn curves(
+    title: &str,
+    curves: &[Curve],
+    (x, x_ticks): (Axis, Vec<f64>),
+    tail: Option<Statistic>,
+    show: fn(f64) -> String,
+) -> Markup {
+    let heights = curves.iter().flat_map(|curve| &curve.points).map(|point| point.tail.unwrap_or(point.value));
+    let Some(highest) = heights.reduce(f64::max) else { return html! {} };
+    let y = Axis::up(0.0, 1.1 * highest);
+    let line = |curve: &Curve, height: fn(&Point) -> Option<f64>| {
+        curve
+            .points
+            .iter()
+            .filter_map(|point| Some(format!("{},{}", x.at(point.along), y.at(height(point)?))))
+            .join(" ")
     };
-    chart(("Distribution of runs", html! {}), (x, x.ticks(1.0), &duration), (y, y.ticks(1.0), &count), bars)
-}
-
-fn timeline(runs: &[Run], y: Axis) -> Markup {
-    let x = Axis::across(0.0, runs.len() as f64);
+    let drawn = || curves.iter().enumerate().filter(|(_, curve)| !curve.points.is_empty());
     let marks = html! {
-        @for (index, run) in runs.iter().enumerate() {
-            @let across = x.at(index as f64 + 0.5);
-            @if index > 0 && runs[index - 1].process != run.process {
-                line.boundary x1=(x.at(index as f64)) x2=(x.at(index as f64)) y1=(TOP) y2=(BOTTOM) {}
-            }
-            @let kind = if run.warmup { "warmup" } else if run.disturbed { "disturbed" } else { "mark" };
-            circle class=(kind) cx=(across) cy=(y.at(run.time_ns)) r="2.2" {
-                @if run.time_ns > y.values.1 { title { (duration(run.time_ns)) } }
+        @for (index, curve) in drawn() {
+            g.curve style=(colour(index)) {
+                @if tail.is_some() { polyline.tail points=(line(curve, |point| point.tail)) {} }
+                polyline points=(line(curve, |point| Some(point.value))) {}
+                @for point in &curve.points {
+                    circle cx=(x.at(point.along)) cy=(y.at(point.value)) r="3" {
+                        title {
+                            (point.label) ": " (show(point.value))
+                            @if let Some((tail, time)) = tail.zip(point.tail) { ", " (statistic_name(tail)) " " (show(time)) }
+                        }
+                    }
+                }
             }
         }
     };
-    let key = html! { span.note { b.warmup { "○" } " warm-up " b.disturbed { "●" } " disturbed ┊ new process; outliers sit at the top" } };
-    chart(("Run by run", key), (x, x.ticks(1.0), &count), (y, y.ticks(1.0), &duration), marks)
-}
-
-pub fn sweep(points: &[Profile]) -> Markup {
-    html! { div.charts { (curves(points, "Median latency", Profile::median, duration)) (curves(points, "Items/s", |point| point.total.throughput, count)) } }
-}
-
-/// Along the sweep's last variable, with a curve for each combination of the others.
-fn curves(points: &[Profile], title: &str, figure: fn(&Profile) -> Option<f64>, show: fn(f64) -> String) -> Markup {
-    let mut curves: IndexMap<String, Vec<(f64, f64)>> = IndexMap::new();
-    for point in points {
-        if let (Some(value), Some(((_, along), others))) = (figure(point), point.sweep.as_slice().split_last()) {
-            curves
-                .entry(others.iter().map(|(name, value)| format!("{name} {value}")).join(", "))
-                .or_default()
-                .push((*along as f64, value));
+    let key = html! {
+        @for (index, curve) in drawn().filter(|(_, curve)| !curve.name.is_empty()) {
+            span.curve style=(colour(index)) { "● " (curve.name) }
         }
-    }
-    let Some((variable, _)) = points[0].sweep.last().filter(|_| !curves.is_empty()) else { return html! {} };
-    curves.values_mut().for_each(|curve| curve.sort_by(|a, b| a.0.total_cmp(&b.0)));
-    let most = |pick: fn(&(f64, f64)) -> f64| curves.values().flatten().map(pick).fold(0.0, f64::max);
-    let (x, y) = (Axis::across(0.0, most(|point| point.0)), Axis::up(0.0, 1.1 * most(|point| point.1)));
-    let mut ticks: Vec<f64> = curves.values().flatten().map(|point| point.0).collect();
-    ticks.sort_by(f64::total_cmp);
-    ticks.dedup_by(|next, kept| x.at(*next) - x.at(*kept) < 24.0);
-    let marks = html! {
-        @for (label, curve) in &curves {
-            polyline points=(curve.iter().map(|(along, value)| format!("{},{}", x.at(*along), y.at(*value))).join(" ")) {}
-            @for (along, value) in curve { circle.mark cx=(x.at(*along)) cy=(y.at(*value)) r="3.5" { title { (show(*value)) } } }
-            @if let Some((along, value)) = curve.last() { text x=(x.at(*along) - 6.0) y=(y.at(*value) - 7.0) text-anchor="end" { (label) } }
-        }
+        @if let Some(tail) = tail { span { "── median" } span { "╌╌ " (statistic_name(tail)) } }
     };
-    chart(
-        (&format!("{title} by {variable}"), html! {}),
-        (x, ticks, &|along| along.to_string()),
-        (y, y.ticks(1e-6), &show),
-        marks,
-    )
+    chart((title, key), (x, x_ticks, &count), (y, y.ticks(1e-6), &show), marks)
 }
 
 #[cfg(test)]

@@ -1,4 +1,7 @@
-//! A card for each cause of failure, with the measured ones first.
+//! A card for each cause of failure, with the measured ones first. It gives the cause once, and one line for each other
+//! budget that the same cause fails.
+
+use std::iter::once;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -6,95 +9,117 @@ use maud::{Markup, html};
 use regex_lite::Regex;
 
 use super::anchors::Anchors;
-use super::cases::interval;
+use super::cases::{self, interval, without_profile};
+use super::words::{budget_name, with_code};
 use crate::display::plural;
-use crate::report::failures::Failure;
 use crate::report::{Case, Report, Verdict};
 
 /// More than this are in their profiles' tables only.
 const CARDS_SHOWN: usize = 50;
 const OTHERS_ON_A_CARD: usize = 50;
+const OTHERS_UNFOLDED: usize = 4;
 
+/// What the cases on one card have in common. A sweep's points count as one profile, and numbers are left out,
+/// since blocks and sizes differ in them.
 #[derive(PartialEq, Eq, Hash)]
 enum Cause<'a> {
-    /// A profile, and what its culprit did, without the numbers of blocks and sizes.
-    Measured(&'a Option<String>, String),
+    /// What the first culprit did, and its line or else its profile.
+    Change(String, &'a str),
+    /// A profile, and why its runs could not decide.
+    Undecided(&'a str, String),
+    /// A profile and one of its budgets, where there is no baseline to show a cause.
+    Budget(&'a str, String),
     /// The first line of an error, without the names of files and layers.
     Error(String),
 }
 
-fn cards(report: &Report) -> Vec<(Cause<'_>, Vec<Failure<'_>>)> {
+fn cause<'a>(case: &'a Case, names: &Regex) -> Cause<'a> {
+    let profile = case.profile.as_deref().and_then(|name| name.split("::").next()).unwrap_or_default();
+    let without_numbers = |text: &str| text.replace(char::is_numeric, "");
+    match (case.verdict, &case.cause, cases::reason(case)) {
+        (Verdict::Error, ..) => Cause::Error(names.replace_all(without_profile(case), "…").into_owned()),
+        (_, Some(cause), _) => Cause::Change(without_numbers(cause), case.source.as_deref().unwrap_or(profile)),
+        (Verdict::Inconclusive, _, Some(why)) => Cause::Undecided(profile, without_numbers(why)),
+        _ => Cause::Budget(profile, budget_name(case)),
+    }
+}
+
+fn cards(report: &Report) -> Vec<(Cause<'_>, Vec<&Case>)> {
     let names = Regex::new(r"`[^`]*`|[^\s:]*[/.]\w[^\s:,;]*").expect("a valid pattern");
-    let mut cards: IndexMap<Cause, Vec<Failure>> = IndexMap::new();
+    let mut cards: IndexMap<Cause, Vec<&Case>> = IndexMap::new();
     for failure in report.failures() {
-        let case = failure.first;
-        let cause = match case.verdict {
-            Verdict::Error => Cause::Error(names.replace_all(without_profile(case), "…").into_owned()),
-            _ => Cause::Measured(
-                &case.profile,
-                case.cause.as_ref().map_or(case.name.clone(), |it| it.replace(char::is_numeric, "")),
-            ),
-        };
-        cards.entry(cause).or_default().push(failure);
+        cards.entry(cause(failure.first, &names)).or_default().extend(once(failure.first).chain(failure.others));
     }
     cards.into_iter().sorted_by_key(|(cause, _)| matches!(cause, Cause::Error(_))).collect()
 }
 
-fn without_profile(case: &Case) -> &str {
-    let rest = case.profile.as_ref().and_then(|profile| case.headline().strip_prefix(profile)?.strip_prefix(": "));
-    rest.unwrap_or(case.headline())
-}
-
-fn linked(case: &Case, anchors: &Anchors, text: &str) -> Markup {
-    html! { @if let Some(id) = anchors.of(case) { a href={ "#" (id) } { (text) } } @else { (text) } }
-}
-
-fn in_full(failure: &Failure, anchors: &Anchors) -> Markup {
-    let case = failure.first;
+fn link<'a>(case: &'a Case, anchors: &Anchors<'a>) -> Markup {
     html! {
-        h3 { (linked(case, anchors, &case.name)) }
-        pre { (failure.message()) }
+        a href={ "#" (anchors.of(case).id) } title=(case.name) {
+            @if let Some(profile) = &case.profile { (profile) " · " }
+            (budget_name(case))
+        }
+    }
+}
+
+/// The lines below the first, less the one that points to this page.
+fn details(case: &Case) -> Markup {
+    let lines = case.message.lines().skip(1).filter(|line| !line.starts_with("  report        "));
+    html! { pre { @for line in lines { span { (line.strip_prefix("  ").unwrap_or(line)) } } } }
+}
+
+fn in_full<'a>(case: &'a Case, anchors: &Anchors<'a>) -> Markup {
+    html! {
+        h3 { (link(case, anchors)) }
+        p.claim { (with_code(without_profile(case))) }
+        (details(case))
         @if case.estimate.is_some() {
             (interval(case))
-            p.note { "● measured " (case.show_measured()) " · ┃ limit " (case.show(case.limit)) }
+            p.note { "● measured " (case.show_measured()) " · ┃ limit: " (cases::limit(case)) " · the band is where the true figure probably lies" }
         }
     }
 }
 
-/// One line for each, which opens into its message.
-fn in_brief(failures: &[Failure], anchors: &Anchors) -> Markup {
+/// One line, which opens into the rest of its message.
+fn in_brief<'a>(case: &'a Case, first: &Case, anchors: &Anchors<'a>) -> Markup {
     html! {
-        @for failure in failures.iter().take(OTHERS_ON_A_CARD) {
-            @let case = failure.first;
-            @let name = case.profile.as_ref().filter(|_| case.verdict == Verdict::Error).unwrap_or(&case.name);
-            details.brief { summary { (linked(case, anchors, name)) ": " (without_profile(case)) } pre { (failure.message()) } }
+        details.brief {
+            summary {
+                (link(case, anchors))
+                @if case.estimate.is_some() {
+                    " is " (case.show_measured()) ", and may be " @if case.is_a_minimum() { "no less than " } @else { "no more than " } (case.show(case.limit))
+                } @else if without_profile(case) != without_profile(first) {
+                    " — " (with_code(without_profile(case)))
+                }
+            }
+            (details(case))
         }
-        @if failures.len() > OTHERS_ON_A_CARD { p.note { (failures.len() - OTHERS_ON_A_CARD) " more are in the tables below." } }
     }
 }
 
-pub fn failures(report: &Report, anchors: &Anchors) -> Markup {
+fn card<'a>(cases: &[&'a Case], anchors: &Anchors<'a>) -> Markup {
+    let [first, others @ ..] = cases else { return html! {} };
+    html! {
+        article.failed {
+            (in_full(first, anchors))
+            @if !others.is_empty() {
+                details.others open[others.len() <= OTHERS_UNFOLDED] {
+                    summary { (plural(others.len(), "more failure")) " like this one" }
+                    @for case in others.iter().take(OTHERS_ON_A_CARD) { (in_brief(case, first, anchors)) }
+                    @if others.len() > OTHERS_ON_A_CARD { p.note { (others.len() - OTHERS_ON_A_CARD) " more are in the tables below." } }
+                }
+            }
+        }
+    }
+}
+
+pub fn failures<'a>(report: &'a Report, anchors: &Anchors<'a>) -> Markup {
     let cards = cards(report);
     html! {
         @if !cards.is_empty() {
             section #failures {
-                h2 { "Failures" }
-                @for (cause, failures) in cards.iter().take(CARDS_SHOWN) {
-                    article.failed {
-                        @if let (Cause::Error(text), 2..) = (cause, failures.len()) {
-                            h3 { (plural(failures.len(), "error")) ": " (text) }
-                            (in_brief(failures, anchors))
-                        } @else {
-                            (in_full(&failures[0], anchors))
-                            @if failures.len() > 1 {
-                                details {
-                                    summary { (plural(failures.len() - 1, "more case")) " with this cause" }
-                                    (in_brief(&failures[1..], anchors))
-                                }
-                            }
-                        }
-                    }
-                }
+                h2 { "What failed" }
+                @for (_, cases) in cards.iter().take(CARDS_SHOWN) { (card(cases, anchors)) }
                 @if cards.len() > CARDS_SHOWN { p { (cards.len() - CARDS_SHOWN) " more are in the tables below." } }
             }
         }

@@ -19,7 +19,7 @@ fn describe(layer: &Layer, time: f64) -> String {
     let parts = [
         Some(format!("{} {}", layer.name, layer.r#type).trim_end().to_owned() + ": " + &duration(time)),
         layer.share.map(share),
-        layer.self_ns.map(|own| format!("self {}", duration(own))),
+        layer.self_ns.map(|own| format!("own time {}", duration(own))),
         layer.source.clone(),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
@@ -58,9 +58,9 @@ pub fn icicle(report: &Report, profile: &Profile) -> Markup {
         }
     }
     let depth = boxes.iter().map(|(.., depth)| depth + 1).max().unwrap_or(1);
-    let own = profile.total.self_ns.map(|own| format!(", self {}", duration(own))).unwrap_or_default();
+    let own = profile.total.self_ns.map(|own| format!(", own time {}", duration(own))).unwrap_or_default();
     html! {
-        h3 { "Layers by time" }
+        h3 { "Where the time goes" @if profile.counted_run.is_some() { ", over all the runs" } }
         div.icicle role="group" aria-label={ "The layers of " (profile.name) " by time" } style={ "--depth:" (depth) } {
             button style=(place(0.0, 100.0, 0)) title={ "Sum of the layers: " (duration(whole)) (own) } { (profile.name) }
             @for (layer, time, place, _) in boxes {
@@ -68,8 +68,8 @@ pub fn icicle(report: &Report, profile: &Profile) -> Markup {
                 button.failed[failed] tabindex="-1" style=(place) title=(describe(layer, time))
                     { (layer.name.rsplit('.').next().unwrap_or_default()) }
             }
-            @for (place, own) in own_boxes { span style=(place) title={ "self " (duration(own)) } { "self" } }
+            @for (place, own) in own_boxes { span style=(place) title={ "Own time, outside the layers inside it: " (duration(own)) } { "own time" } }
         }
-        p.note.status aria-live="polite" { "Click a layer, or use the arrow keys and Enter, to zoom. Hatched boxes are self time." }
+        p.note.status aria-live="polite" { "Each box is a layer, as wide as its time, above the layers inside it. Click one to zoom, or use the arrow keys and Enter." }
     }
 }

@@ -1,82 +1,70 @@
 //! The tables of layers and operators.
 
 use itertools::Itertools;
-use maud::{Markup, html};
+use maud::Markup;
 
-use super::{data_table, sortable};
+use super::table::Table;
 use crate::display::{count, duration, number, shape, share, signed_percent};
 use crate::report::views::OWN_CODE;
-use crate::report::{Profile, Report};
+use crate::report::{OpCalls, Profile, Report};
 
-fn amount(value: Option<u64>) -> Markup {
-    sortable(value.filter(|value| *value > 0).map(|value| value as f64), count)
+fn amount(value: Option<u64>) -> Option<f64> {
+    value.filter(|value| *value > 0).map(|value| value as f64)
 }
 
 pub fn table(report: &Report, profile: &Profile) -> Markup {
     let budget_use = report.budget_use(profile);
-    let compared = profile.baseline.is_some();
-    let any_fused = profile.layers.iter().any(|layer| !layer.fused_with.is_empty());
-    let rows = html! {
-        @for layer in &profile.layers {
-            @let used = budget_use.get(&layer.subject());
-            tr class=[used.filter(|used| used.failed).map(|_| "failed")] {
-                td { (layer.name) }
-                td { (layer.r#type) }
-                (amount(Some(layer.calls)))
-                (sortable(layer.median(), duration))
-                (sortable(layer.self_ns, duration))
-                (sortable(layer.share, share))
-                @if compared { (sortable(layer.change.as_ref().map(|change| change.slowdown), signed_percent)) }
-                (amount(layer.macs))
-                (amount(layer.params))
-                (sortable(layer.gigaflops(profile), number))
-                td { (layer.output_shape.as_deref().map(shape).unwrap_or_default()) }
-                @if any_fused { td { (layer.fusions()) } }
-                td { (layer.source.as_deref().unwrap_or_default()) }
-            }
-        }
-    };
-    let mut headings = vec![
-        "Layer",
-        "Type",
-        "Calls",
-        "Total",
-        "Self",
-        "Share",
-        "Change",
-        "MACs",
-        "Params",
-        "GFLOP/s",
-        "Output",
-        "Fused with",
-        "Line",
-    ];
-    headings.retain(|heading| (compared || *heading != "Change") && (any_fused || *heading != "Fused with"));
-    data_table("Layers", &headings, profile.layers.len(), rows)
+    let mut note = "A layer's time includes the layers inside it, and its own time does not.".to_owned();
+    if let Some(run) = profile.counted() {
+        note += &format!(" Both are medians over all the runs. The work and the shapes are those for {}.", run.name);
+    }
+    Table::new("layers", &profile.layers)
+        .row_class(|layer| budget_use.get(&layer.subject()).filter(|used| used.failed).map(|_| "failed"))
+        .name("Layer", |layer| layer.name.clone())
+        .name("Type", |layer| layer.r#type.clone())
+        .figure("Calls", |layer| amount(Some(layer.calls)), count)
+        .figure("Time", |layer| layer.median(), duration)
+        .figure("Own time", |layer| layer.self_ns, duration)
+        .figure("Share of time", |layer| layer.share, share)
+        .figure("Against baseline", |layer| Some(layer.change.as_ref()?.slowdown), signed_percent)
+        .figure(
+            &format!("Time{}", profile.for_counted_run()),
+            |layer| profile.counted().and(layer.counted_run_ns),
+            duration,
+        )
+        .figure("Multiply-adds", |layer| amount(layer.macs), count)
+        .figure("GFLOP/s", |layer| layer.gigaflops(profile), number)
+        .figure("Parameters", |layer| amount(layer.params), count)
+        .text("Output shape", |layer| layer.output_shape.as_deref().map(shape).unwrap_or_default())
+        .text("Also does the work of", |layer| layer.fusions())
+        .text("Source line", |layer| layer.source.clone().unwrap_or_default())
+        .render(&format!("Layers ({})", profile.layers.len()), &note)
 }
 
 pub fn operators(profile: &Profile) -> Markup {
-    let mut calls: Vec<_> =
-        profile.ops.iter().flat_map(|op| op.shapes.iter().map(move |calls| (&op.kind, calls))).collect();
-    calls.sort_by(|a, b| b.1.time_ns.unwrap_or(0.0).total_cmp(&a.1.time_ns.unwrap_or(0.0)));
-    let rows = html! {
-        @for (kind, calls) in &calls {
-            tr data-name=(calls.name) {
-                td { (kind) }
-                td { (calls.name) }
-                (amount(Some(calls.calls)))
-                (sortable(calls.time_ns, duration))
-                td { (calls.input_shapes.iter().map(|sizes| shape(sizes)).join(", ")) }
-            }
-        }
-        @if let Some(time) = profile.own_code_ns {
-            tr { td { "none" } td { (OWN_CODE) } td {} (sortable(Some(time), duration)) td {} }
-        }
-    };
-    html! {
-        (data_table("Operators", &["Kind", "Operator", "Calls", "Time", "Argument shapes"], calls.len(), rows))
-        @if calls.iter().any(|(_, calls)| calls.time_ns.is_some()) {
-            p.note { "An operator's time is its part of its layers' time. Few runs watch the operators, so those parts are rough." }
-        }
-    }
+    let own_code = profile.own_code_ns.map(|time| OpCalls {
+        name: OWN_CODE.to_owned(),
+        time_ns: Some(time),
+        ..OpCalls::default()
+    });
+    let mut rows =
+        profile.ops.iter().flat_map(|op| op.shapes.iter().map(|calls| (op.kind.as_str(), calls))).collect_vec();
+    rows.sort_by(|a, b| b.1.time_ns.unwrap_or(0.0).total_cmp(&a.1.time_ns.unwrap_or(0.0)));
+    let title = format!("Operators{} ({})", profile.for_counted_run(), rows.len());
+    rows.extend(own_code.iter().map(|calls| ("none", calls)));
+    let is_timed = rows.iter().any(|(_, calls)| calls.time_ns.is_some());
+    Table::new("operators", &rows)
+        .name("Kind", |(kind, _)| (*kind).to_owned())
+        .name("The runtime's name", |(_, calls)| calls.name.clone())
+        .figure("Calls", |(_, calls)| amount(Some(calls.calls)), count)
+        .figure("Time", |(_, calls)| calls.time_ns, duration)
+        .text("Input shapes", |(_, calls)| calls.input_shapes.iter().map(|sizes| shape(sizes)).join(", "))
+        .render(
+            &title,
+            if is_timed {
+                "Operators are timed in only a few runs, so their times are rougher than the layers'."
+            } else {
+                ""
+            },
+        )
 }

@@ -1,23 +1,31 @@
-//! `report.html`: one file, which needs no network.
+//! `report.html`: one file, which needs no network. It is written for someone whose pull request has just failed and
+//! who has not read the manual, so the failures come first, then the profiles that have them, and then the rest.
 
 mod anchors;
 mod cases;
 mod changes;
 mod charts;
 mod failures;
+mod headline;
 mod icicle;
 mod layers;
+mod runs;
 mod scenarios;
+mod sweeps;
+mod table;
+mod words;
 
 use itertools::Itertools;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::{Case, Machine, Profile, Report};
-use crate::display::{bytes, count, duration, number, plural, signed_percent};
-use anchors::Anchors;
+use super::{Machine, Report};
+use crate::display::plural;
+use anchors::{Anchors, Section};
+use words::Status;
 
 pub fn render(report: &Report) -> String {
     let anchors = Anchors::new(report);
+    let (failed, others): (Vec<_>, Vec<_>) = anchors.in_order().partition(|it| it.status() == Status::Failed);
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -30,24 +38,15 @@ pub fn render(report: &Report) -> String {
             }
             body {
                 header {
-                    h1 { "Latency budgets" }
-                    p.tally.(report.verdict().name()) { (report.tally()) }
+                    h1 { "Latency budgets" } " "
+                    (tally(report))
                     (anchors.navigation())
+                    (words::glossary())
                 }
                 (failures::failures(report, &anchors))
-                @for points in report.sweeps() {
-                    section.sweep { h2 { (points[0].sweep_name()) " sweep" } (charts::sweep(points)) (scenarios::load_sweep(points)) }
-                }
-                @for profile in &report.profiles {
-                    @let section = anchors.section(&profile.name);
-                    section.profile id=(section.id) { (self::profile(report, profile, &section.cases)) }
-                }
-                @for (name, section) in anchors.unloaded() {
-                    section.unloaded id=(section.id) {
-                        h2 { @if let Some(name) = name { (name) ": not measured" } @else { "Not measured" } }
-                        (cases::table(&section.cases))
-                    }
-                }
+                @for section in failed { (self::section(report, section)) }
+                @for points in report.sweeps() { (sweeps::sweep(report, points, &anchors)) }
+                @for section in others { (self::section(report, section)) }
                 footer {
                     (machine(&report.machine))
                     @if let Some(run) = &report.provenance {
@@ -61,38 +60,42 @@ pub fn render(report: &Report) -> String {
     page.into_string()
 }
 
-fn profile(report: &Report, profile: &Profile, cases: &[&Case]) -> Markup {
-    let total = &profile.total;
-    let figures = [
-        ("median", profile.median().map(duration)),
-        ("p95", total.latency_ns.as_ref().and_then(|latency| latency.p95).map(duration)),
-        ("against baseline", profile.baseline.as_ref().map(|baseline| signed_percent(baseline.total.slowdown))),
-        ("output error", profile.baseline.as_ref().and_then(|it| it.output_error).map(|it| number(100.0 * it) + "%")),
-        ("items/s", total.throughput.map(count)),
-        ("FLOPs", total.flops.map(|flops| count(flops as f64))),
-        ("parameters", total.params.map(|params| count(params as f64))),
-        ("peak memory", total.memory_bytes.map(|peak| bytes(peak as f64))),
-        ("resident", total.resident_bytes.map(|peak| bytes(peak as f64))),
-        ("kept in each run", total.growth_bytes.map(|kept| bytes(kept as f64))),
-        ("load time", total.load_time_ns.map(duration)),
-        ("first run", total.first_run_ns.map(duration)),
-        ("calibration scale", (profile.scale != 1.0).then(|| format!("× {:.2}", profile.scale))),
-    ];
+/// Each number has the colour of its own outcome.
+fn tally(report: &Report) -> Markup {
+    let cases_with = |status| report.cases.iter().filter(|case| Status::of(case) == status).count();
+    let counts = Status::ALL.into_iter().map(|status| (status, cases_with(status))).filter(|(_, cases)| *cases > 0);
     html! {
-        h2 { (profile.name) }
-        p.note { (profile.conditions()) @if let Some(own) = &profile.machine { ". " (machine(own)) } }
-        dl.figures { @for (label, value) in figures { @if let Some(value) = value { div { dd { (value) } dt { (label) } } } } }
-        @if let Some(source) = &profile.same_as { p.note { "The baseline was not run: " (source) " has the same model, settings and code." } }
-        @for warning in &profile.warnings { p.warning { (warning) } }
-        (changes::changes(profile))
-        (icicle::icicle(report, profile))
-        (charts::runs(profile))
-        (scenarios::positions(profile))
-        (scenarios::load(profile))
-        (scenarios::inputs(profile))
-        (cases::table(cases))
-        (layers::table(report, profile))
-        (layers::operators(profile))
+        p.tally.(report.verdict().name()) {
+            @for (index, (status, cases)) in counts.enumerate() {
+                @if index > 0 { ", " }
+                span class=(status.name()) { (cases) " " (status.name()) }
+            }
+            @if report.cases.is_empty() { "nothing was checked" }
+        }
+    }
+}
+
+fn section(report: &Report, section: &Section) -> Markup {
+    let status = section.status().name();
+    html! {
+        section.profile id=(section.id) {
+            h2 { (section.name.unwrap_or("The run as a whole")) " " span.badge.(status) { (status) } }
+            @if let Some(profile) = section.profile {
+                (headline::headline(report, profile))
+                (changes::changes(profile))
+                (cases::table(&section.cases))
+                (scenarios::load(report, profile))
+                (scenarios::inputs(report, profile))
+                (scenarios::positions(profile))
+                (icicle::icicle(report, profile))
+                (runs::charts(profile))
+                (layers::table(report, profile))
+                (layers::operators(profile))
+            } @else {
+                @if section.name.is_some() { p.note { "It was not measured." } }
+                (cases::table(&section.cases))
+            }
+        }
     }
 }
 
@@ -106,27 +109,4 @@ fn machine(machine: &Machine) -> String {
         machine.harness.as_ref().map(|version| format!("latency-budget {version}")),
     ];
     parts.into_iter().flatten().join(" · ")
-}
-
-/// A cell that sorts by `value`.
-fn sortable(value: Option<f64>, show: impl FnOnce(f64) -> String) -> Markup {
-    html! { @if let Some(value) = value { td data-v=(value as f32) { (show(value)) } } @else { td {} } }
-}
-
-/// A table to sort and filter. A long one starts folded.
-fn data_table(title: &str, headings: &[&str], rows: usize, body: Markup) -> Markup {
-    const ROWS_UNFOLDED: usize = 30;
-    html! {
-        @if rows > 0 {
-            details.table open[rows <= ROWS_UNFOLDED] {
-                summary { (title) " (" (rows) ")" }
-                input type="search" autocomplete="off" placeholder="Name or pattern" aria-label={ "Filter " (title) };
-                " " output.note {}
-                div.scroll { table class=(title.to_lowercase()) {
-                    thead { tr { @for heading in headings { th { button { (heading) } } } } }
-                    tbody { (body) }
-                } }
-            }
-        }
-    }
 }

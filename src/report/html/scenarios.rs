@@ -1,125 +1,105 @@
-//! A generation's time by position, a mix's by input, and a load's queue and its curve.
+//! A generation's time for each token, a mix's for each input, and what a load's requests spend their time on.
 
 use itertools::Itertools;
 use maud::{Markup, html};
 
-use super::charts::{Axis, chart};
-use super::{data_table, sortable};
-use crate::display::{count, duration, signed_percent};
-use crate::report::{Latency, Profile};
+use super::charts::{Axis, Curve, Point, curves};
+use super::table::{Cell, Table};
+use super::words::{capitalised, heading, statistic_name};
+use crate::display::{count, duration, plural, signed_percent};
+use crate::report::{Latency, Profile, Report};
+use crate::stats::Statistic;
 
-/// One of a curve's points.
-struct Point<'a> {
-    along: f64,
-    latency: &'a Latency,
-    label: String,
-}
-
-/// A solid line through the medians of each curve, and a dashed one through the tails.
-fn medians_and_tails(title: &str, curves: &[Vec<Point>], x: Axis, finest: f64) -> Markup {
-    let all = || curves.iter().flatten();
-    let (name, tail): (_, fn(&Latency) -> f64) = match all().all(|point| point.latency.p99.is_some()) {
-        true => ("p99", |latency| latency.tail().1),
-        false => ("p95", |latency| latency.p95.unwrap_or(latency.p50)),
-    };
-    let y = Axis::up(0.0, 1.1 * all().map(|point| tail(point.latency)).fold(0.0, f64::max));
-    let line = |curve: &[Point], of: fn(&Latency) -> f64| {
-        curve.iter().map(|it| format!("{},{}", x.at(it.along), y.at(of(it.latency)))).join(" ")
-    };
-    let marks = html! {
-        @for curve in curves {
-            polyline.tail points=(line(curve, tail)) {}
-            polyline points=(line(curve, |latency| latency.p50)) {}
-            @for point in curve {
-                circle.mark cx=(x.at(point.along)) cy=(y.at(point.latency.p50)) r="2.8" {
-                    title { (point.label) ": median " (duration(point.latency.p50)) ", " (name) " " (duration(tail(point.latency))) }
-                }
-            }
-        }
-    };
-    let key = html! { span.note { "─ median ┄ " (name) } };
-    html! { div.charts { (chart((title, key), (x, x.ticks(finest), &count), (y, y.ticks(1.0), &duration), marks)) } }
+/// The furthest percentile that all of these have.
+pub fn common_tail<'a>(mut latencies: impl Iterator<Item = &'a Latency>) -> Statistic {
+    if latencies.all(|latency| latency.p99.is_some()) { Statistic::P99 } else { Statistic::P95 }
 }
 
 pub fn positions(profile: &Profile) -> Markup {
     let Some((first, last)) = profile.by_position.first().zip(profile.by_position.last()) else { return html! {} };
+    let tail = common_tail(profile.by_position.iter().map(|it| &it.latency_ns));
     let points = profile.by_position.iter().map(|it| Point {
         along: it.position as f64,
-        latency: &it.latency_ns,
-        label: format!("position {}", it.position),
+        value: it.latency_ns.p50,
+        tail: it.latency_ns.get(tail),
+        label: format!("after {}", plural(it.position, "token")),
     });
-    medians_and_tails(
-        "Time of a step by position",
-        &[points.collect()],
+    let (x, curve) = (
         Axis::across(first.position as f64, last.position as f64),
-        1.0,
-    )
+        Curve { name: String::new(), points: points.collect() },
+    );
+    let title = "Time per token, by the number of tokens so far";
+    html! { div.charts { (curves(title, &[curve], (x, x.ticks(1.0)), Some(tail), duration)) } }
 }
 
-/// A curve joins the points that differ only in a variable which the load follows, the rate if there are two.
-pub fn load_sweep(points: &[Profile]) -> Markup {
-    let follows = |variable: &&String, of: fn(&Profile) -> Option<f64>| {
-        let is_value = |point: &Profile| of(point) == point.sweep.get(*variable).map(|value| *value as f64);
-        points.iter().all(is_value) && !points.iter().map(of).all_equal()
-    };
-    let of_load: [fn(&Profile) -> Option<f64>; 2] =
-        [|it| it.load.as_ref()?.rate, |it| Some(it.load.as_ref()?.concurrency as f64)];
-    let Some(variable) = of_load.into_iter().find_map(|of| points[0].sweep.keys().find(|it| follows(it, of))) else {
-        return html! {};
-    };
-    let others = |point: &&Profile| {
-        point.sweep.iter().filter(|(name, _)| *name != variable).map(|(_, value)| *value).collect_vec()
-    };
-    let in_order = points.iter().sorted_by_key(|point| (others(point), point.sweep[variable])).chunk_by(others);
-    // An overloaded queue's latency says only how long it ran.
-    let is_sustained = |point: &&Profile| {
-        point
-            .load
-            .as_ref()
-            .is_some_and(|load| load.rate.zip(load.capacity).is_none_or(|(rate, capacity)| rate < capacity))
-    };
-    let curves = in_order.into_iter().map(|(_, curve)| {
-        let drawn = curve.filter(is_sustained).filter_map(|it| {
-            Some(Point { along: it.total.throughput?, latency: it.total.latency_ns.as_ref()?, label: it.point() })
+/// Adds the usual statistics of a time, and any that the profile has a budget on. In the rows that `is_held` to those
+/// budgets, a figure that is over its limit is marked.
+fn with_times<'a, Row>(
+    mut table: Table<'a, Row>,
+    (report, profile): (&Report, &Profile),
+    latency: impl Fn(&'a Row) -> &'a Latency,
+    is_held: impl Fn(&Row) -> bool,
+) -> Table<'a, Row> {
+    for statistic in [Statistic::Mean].into_iter().chain(Statistic::ALL.into_iter().filter(|it| *it != Statistic::Mean))
+    {
+        let budget = report.budget_on(profile, statistic);
+        if budget.is_none() && matches!(statistic, Statistic::P90 | Statistic::P99_9) {
+            continue;
+        }
+        let name = heading(statistic_name(statistic));
+        let limit = budget.and_then(|case| case.limit);
+        let heading = limit.map_or(name.clone(), |limit| format!("{name} (limit {})", duration(limit)));
+        let failed_limit = limit.filter(|_| budget.is_some_and(|case| case.failed));
+        table = table.column(&heading, "figure", |row| {
+            let time = latency(row).get(statistic)?;
+            let is_over_its_limit = is_held(row) && failed_limit.is_some_and(|limit| time > limit);
+            Some(Cell { is_over_its_limit, ..Cell::figure(time, duration(time)) })
         });
-        drawn.collect_vec()
-    });
-    let curves = curves.collect_vec();
-    let Some(most) = curves.iter().flatten().map(|point| point.along).reduce(f64::max) else { return html! {} };
-    medians_and_tails("Latency by items/s", &curves, Axis::across(0.0, 1.05 * most), 1e-3)
+    }
+    table.figure("Slowest", |row| latency(row).max, duration)
 }
 
-fn percentiles(latency: &Latency) -> Markup {
-    html! { @for time in [latency.mean, Some(latency.p50), latency.p95, latency.p99, latency.max] { (sortable(time, duration)) } }
-}
-
-pub fn load(profile: &Profile) -> Markup {
+pub fn load(report: &Report, profile: &Profile) -> Markup {
+    const TOTAL: &str = "Total";
     let Some(load) = &profile.load else { return html! {} };
     let parts = [
-        ("queueing", load.queueing_ns.as_ref()),
-        ("service", Some(&load.service_ns)),
-        ("the generator's lateness", load.lateness_ns.as_ref()),
+        ("Waiting in the queue", load.queueing_ns.as_ref()),
+        ("Running the model", Some(&load.service_ns)),
+        (TOTAL, load.queueing_ns.as_ref().and(profile.total.latency_ns.as_ref())),
     ];
     let parts = parts.into_iter().filter_map(|(name, latency)| Some((name, latency?))).collect_vec();
-    let rows = html! { @for (name, latency) in &parts { tr { td { (name) } (percentiles(latency)) } } };
+    let table = Table::new("requests", &parts)
+        .row_class(|(name, _)| (*name == TOTAL).then_some("total"))
+        .name("Part", |(name, _)| (*name).to_owned());
+    let table = with_times(table, (report, profile), |(_, latency)| latency, |part| Some(part) == parts.last());
+    let note = load.lateness_ns.as_ref().map(|late| {
+        format!(
+            "The means add up to the total. The percentiles need not, since they come from different requests. \
+             The harness itself sent requests a median of {} late, which counts only if the callers were short of CPUs.",
+            duration(late.p50)
+        )
+    });
     html! {
-        p.note { (load.completed()) ". The layers were timed with no load." }
-        (data_table("Requests", &["Part", "Mean", "Median", "p95", "p99", "Max"], parts.len(), rows))
+        h3 { "Under load" }
+        p.load {
+            "With " (plural(load.concurrency, "caller")) ", the model " (load.outcome()) "."
+            @if load.rate.is_some() { " Requests arrive at random times, and each goes to the first caller that is free." }
+            @else { " A caller sends its next request as soon as the last is answered." }
+            @if let Some(shortfall) = load.shortfall() { " " (capitalised(&shortfall)) "." }
+            @if !profile.layers.is_empty() { " The layers below were timed with no load." }
+        }
+        (table.render("Where a request's time goes", &note.unwrap_or_default()))
     }
 }
 
-pub fn inputs(profile: &Profile) -> Markup {
-    let is_compared = profile.by_input.iter().any(|input| input.slowdown.is_some());
-    let rows = html! {
-        @for input in &profile.by_input {
-            tr {
-                td { (input.variable) " " (input.value) }
-                (sortable(Some(input.runs as f64), count))
-                (percentiles(&input.latency_ns))
-                @if is_compared { (sortable(input.slowdown, signed_percent)) }
-            }
-        }
-    };
-    let headings = ["Input", "Runs", "Mean", "Median", "p95", "p99", "Max", "Change"];
-    data_table("Inputs", &headings[..7 + usize::from(is_compared)], profile.by_input.len(), rows)
+pub fn inputs(report: &Report, profile: &Profile) -> Markup {
+    let table = Table::new("inputs", &profile.by_input)
+        .name("Input", |input| format!("{} {}", input.variable, input.value))
+        .figure("Runs", |input| Some(input.runs as f64), count);
+    with_times(table, (report, profile), |input| &input.latency_ns, |_| true)
+        .figure("Against baseline", |input| input.slowdown, signed_percent)
+        .render(
+            &format!("Time for each input ({})", profile.by_input.len()),
+            "A budget is judged on the runs of all the inputs together. Where one failed, the inputs over its limit are red.",
+        )
 }

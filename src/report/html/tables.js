@@ -1,12 +1,17 @@
 // Sorts a table by the clicked column, and hides the rows whose names the filter does not match.
 
-// As in src/profile/pattern.rs. Text without a wildcard matches any part of a name.
+// Text matches any part of a name, in either case. With the wildcards * and ?, it must match the end of the name from
+// one of its dots, or all of it. So it finds whatever the same pattern in a profile does, and `*conv2*` finds `layer1.0.conv2`.
 function matcher(filter) {
   if (!/[*?]/.test(filter)) return (name) => name.toLowerCase().includes(filter.toLowerCase());
-  const wildcards = { "**.": "(?:.*\\.)?", "**": ".*", "*": "[^.]*", "?": "[^.]" };
-  const expression = filter.replace(/(?<=^|\.)\*\*\.|\*\*|[*?]|[\\^$.+()[\]{}|]/g, (part) => wildcards[part] ?? `\\${part}`);
-  const pattern = new RegExp(`^${expression}$`, "s");
+  const translate = (part) => ({ "**.": "(?:.*\\.)?", "?": "[^.]" })[part] ?? (part[0] === "*" ? ".*" : `\\${part}`);
+  const expression = filter.replace(/(?<=^|\.)\*\*\.|\*+|[?\\^$.+()[\]{}|]/g, translate);
+  const pattern = new RegExp(`(?:^|\\.)${expression}$`, "is");
   return (name) => pattern.test(name);
+}
+
+function namesOf(row) {
+  return [...row.querySelectorAll(".name, [data-name]")].map((element) => element.dataset.name ?? element.textContent);
 }
 
 document.querySelectorAll("details.table").forEach((details, index) => {
@@ -17,7 +22,7 @@ document.querySelectorAll("details.table").forEach((details, index) => {
   const filter = () => {
     const matches = matcher(input.value.trim());
     const rows = [...body.rows];
-    for (const row of rows) row.hidden = ![row.cells[0].textContent, row.dataset.name].some((name) => name && matches(name));
+    for (const row of rows) row.hidden = !namesOf(row).some(matches);
     count.value = input.value ? `${rows.filter((row) => !row.hidden).length} of ${rows.length}` : "";
   };
   input.addEventListener("input", () => {

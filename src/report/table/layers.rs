@@ -5,7 +5,7 @@ use super::{cell, counted, sum_and_total};
 use crate::display::{duration, number, percent, shape, share, signed_percent};
 use crate::report::{Layer, Profile, Report};
 
-const COLUMNS: [Column; 14] = [
+const COLUMNS: [Column; 15] = [
     text("Layer", 0),
     text("Type", 4),
     figure("Calls", 6),
@@ -13,6 +13,7 @@ const COLUMNS: [Column; 14] = [
     figure("Self", 2),
     figure("Share", 1),
     figure("Change", 1),
+    figure("Heaviest run", 3),
     figure("MACs", 3),
     figure("Params", 5),
     figure("GFLOP/s", 7),
@@ -37,6 +38,7 @@ pub fn layers(report: &Report, profile: &Profile, style: Style) -> String {
             cell(layer.self_ns, duration),
             cell(layer.share, share),
             cell(layer.change.as_ref(), |change| signed_percent(change.slowdown)),
+            cell(profile.counted().and(layer.counted_run_ns), duration),
             counted(layer.macs),
             counted(layer.params),
             cell(layer.gigaflops(profile), number),
@@ -47,8 +49,14 @@ pub fn layers(report: &Report, profile: &Profile, style: Style) -> String {
         ];
         Row { alarming: used.is_some_and(|used| used.failed), ..cells.into() }
     };
-    let footer = sum_and_total(profile.layer_sum_ns, profile, 3);
-    grid(&COLUMNS, profile.layers.iter().map(row).collect(), footer, style) + &gap(profile, style) + "\n"
+    let footer = sum_and_total(profile.layer_sum_ns, profile.median(), 3);
+    let caption = cell(profile.counted(), |run| {
+        style.prose(&format!(
+            "Total, Self and Share are over all the runs. MACs and shapes are of the heaviest run, that for {}:",
+            run.name
+        ))
+    });
+    caption + &grid(&COLUMNS, profile.layers.iter().map(row).collect(), footer, style) + &gap(profile, style) + "\n"
 }
 
 fn gap(profile: &Profile, style: Style) -> String {

@@ -13,6 +13,7 @@ use itertools::Itertools;
 
 use super::{ByInput, Latency, Profile, Report};
 use crate::display::{count, duration, printable, signed_percent};
+use crate::stats::Statistic;
 use grid::{Row, figure, grid, text};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -31,7 +32,7 @@ pub fn render(report: &Report, extent: Extent, style: Style) -> String {
             output += &layers::layers(report, profile, style);
             output += &operators::operators(report, profile, style);
         }
-        output += &inputs(profile, style);
+        output += &inputs(report, profile, style);
         output += &synchronisation(profile, style);
         output += &start_up(profile, style);
     }
@@ -47,17 +48,26 @@ fn counted(value: Option<u64>) -> String {
 }
 
 /// The two last rows of a table whose times are in `column`.
-fn sum_and_total(sum: Option<f64>, profile: &Profile, column: usize) -> Vec<Row> {
+fn sum_and_total(sum: Option<f64>, total: Option<f64>, column: usize) -> Vec<Row> {
     let row = |(label, time): (&str, Option<f64>)| {
         let mut cells = vec![String::new(); column + 1];
         (cells[0], cells[column]) = (label.to_owned(), duration(time?));
         Some(Row { cells, alarming: false })
     };
-    [("Sum", sum), ("Total", profile.median())].into_iter().filter_map(row).collect()
+    [("Sum", sum), ("Total", total)].into_iter().filter_map(row).collect()
+}
+
+/// A line above a table of operators, where those are of one run among different ones.
+fn counted_run_caption(profile: &Profile, style: Style) -> String {
+    cell(profile.counted(), |run| style.prose(&format!("Operators for {}, the run that does most work:", run.name)))
 }
 
 fn start_up(profile: &Profile, style: Style) -> String {
-    let times = [("Load", profile.load_ns), ("first run", profile.total.first_run_ns), ("warm-up", profile.warmup_ns)];
+    let times = [
+        ("Load", profile.load_ns),
+        ("first call after loading", profile.total.first_run_ns),
+        ("warm-up", profile.warmup_ns),
+    ];
     let times = times.into_iter().filter_map(|(label, time)| Some(format!("{label} {}", duration(time?)))).join(", ");
     let runtime = cell(profile.runtime.as_ref(), |runtime| format!(", on {runtime}"));
     if times.is_empty() { times } else { style.prose(&format!("{times}{runtime}.")) + "\n" }
@@ -86,32 +96,26 @@ fn synchronisation(profile: &Profile, style: Style) -> String {
     ) + "\n"
 }
 
-fn inputs(profile: &Profile, style: Style) -> String {
-    let row = |it: &ByInput| {
-        let (latency, name) = (&it.latency_ns, format!("{} {}", it.variable, it.value));
-        [
-            name,
-            it.runs.to_string(),
-            duration(latency.p50),
-            cell(latency.p95, duration),
-            cell(latency.p99, duration),
-            cell(it.slowdown, signed_percent),
-        ]
-        .into()
-    };
-    let columns = [
-        text("Input", 0),
-        figure("Runs", 2),
-        figure("Median", 0),
-        figure("p95", 1),
-        figure("p99", 1),
-        figure("Change", 1),
-    ];
+fn inputs(report: &Report, profile: &Profile, style: Style) -> String {
     if profile.by_input.is_empty() {
-        String::new()
-    } else {
-        grid(&columns, profile.by_input.iter().map(row).collect(), Vec::new(), style) + "\n"
+        return String::new();
     }
+    let is_budgeted = |statistic| report.budget_on(profile, statistic).is_some();
+    let is_usual = |statistic| matches!(statistic, Statistic::P50 | Statistic::P95 | Statistic::P99);
+    let statistics = Statistic::ALL.into_iter().filter(|it| is_usual(*it) || is_budgeted(*it)).collect_vec();
+    let row = |input: &ByInput| {
+        let mut cells = vec![format!("{} {}", input.variable, input.value), input.runs.to_string()];
+        cells.extend(statistics.iter().map(|statistic| cell(input.latency_ns.get(*statistic), duration)));
+        cells.push(cell(input.slowdown, signed_percent));
+        Row { cells, alarming: false }
+    };
+    let mut columns = vec![text("Input", 0), figure("Runs", 2)];
+    columns.extend(statistics.iter().map(|statistic| match statistic {
+        Statistic::P50 => figure("Median", 0),
+        _ => figure(statistic.name(), u8::from(!is_budgeted(*statistic))),
+    }));
+    columns.push(figure("Change", 1));
+    grid(&columns, profile.by_input.iter().map(row).collect(), Vec::new(), style) + "\n"
 }
 
 fn sweep(points: &[Profile], style: Style) -> String {
@@ -126,7 +130,8 @@ fn sweep(points: &[Profile], style: Style) -> String {
         ]
         .into()
     };
-    let columns = [text("Point", 0), figure("Median", 0), figure("p95", 1), figure("Items/s", 0), figure("FLOPs", 2)];
+    let throughput = if points[0].phase.is_some() { "Tokens/s" } else { "Items/s" };
+    let columns = [text("Point", 0), figure("Median", 0), figure("p95", 1), figure(throughput, 0), figure("FLOPs", 2)];
     let title = style.paint("1;4", &printable(&format!("{} sweep", points[0].sweep_name())));
     format!("{title}\n\n{}\n", grid(&columns, points.iter().map(row).collect(), Vec::new(), style))
 }

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::grid::{Column, Row, Style, figure, grid, text};
-use super::{cell, counted, sum_and_total};
+use super::{cell, counted, counted_run_caption, sum_and_total};
 use crate::display::{duration, shape, share};
 use crate::profile::Subject;
 use crate::report::views::OWN_CODE;
@@ -41,7 +41,7 @@ fn by_time<T>(
     let own_code = profile.own_code_ns.map(|time| [OWN_CODE.to_owned(), duration(time), percent(Some(time))].into());
     let rows = items.into_iter().map(|(time, item)| row(item, cell(time, duration), percent(time))).chain(own_code);
     let is_package = profile.format.as_deref() == Some(crate::model::PACKAGE_FORMAT);
-    let gap = match sum.zip(profile.median()).map(|(sum, total)| total - sum) {
+    let gap = match sum.zip(profile.median_of_counted_run()).map(|(sum, total)| total - sum) {
         Some(gap) if gap >= 0.0 && is_package => style.prose(&format!(
             "The gap of {} is the package's time between its kernels, and noise. It includes the profiling hooks, so it is \
              about the most that they add to Total.",
@@ -53,7 +53,7 @@ fn by_time<T>(
         Some(gap) => style.prose(&format!("Sum is {} more, which is the cost of probing, and noise.", duration(-gap))),
         None => String::new(),
     };
-    grid(columns, rows.collect(), sum_and_total(sum, profile, 1), style) + &gap + "\n"
+    grid(columns, rows.collect(), sum_and_total(sum, profile.median_of_counted_run(), 1), style) + &gap + "\n"
 }
 
 pub fn operators(report: &Report, profile: &Profile, style: Style) -> String {
@@ -80,6 +80,7 @@ pub fn operators(report: &Report, profile: &Profile, style: Style) -> String {
         ];
         Row { alarming: used.is_some_and(|used| used.failed), ..cells.into() }
     };
-    by_time(profile, &CALL_COLUMNS, calls.collect(), call_row, style)
+    counted_run_caption(profile, style)
+        + &by_time(profile, &CALL_COLUMNS, calls.collect(), call_row, style)
         + &by_time(profile, &KIND_COLUMNS, kinds.collect(), kind_row, style)
 }

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::grid::{Column, Row, Style, figure, grid, text};
-use super::{cell, counted};
+use super::{cell, counted, counted_run_caption};
 use crate::display::{duration, layer_name, plural, share};
 use crate::model::{pattern_of, skeleton};
 use crate::report::views::OWN_CODE;
@@ -39,7 +39,9 @@ fn kinds(profile: &Profile, style: Style) -> String {
     if kinds.is_empty() {
         return String::new();
     }
-    grid(&KIND_COLUMNS, top(kinds, KINDS_SHOWN, whole, "other kind"), Vec::new(), style) + "\n"
+    counted_run_caption(profile, style)
+        + &grid(&KIND_COLUMNS, top(kinds, KINDS_SHOWN, whole, "other kind"), Vec::new(), style)
+        + "\n"
 }
 
 fn layers(profile: &Profile, style: Style) -> String {
@@ -61,7 +63,8 @@ fn layers(profile: &Profile, style: Style) -> String {
     if folds.is_empty() {
         return String::new();
     }
-    grid(&LAYER_COLUMNS, top(rows, LAYERS_SHOWN, whole, "other"), Vec::new(), style) + "\n"
+    let caption = cell(profile.counted(), |_| style.prose("Layers over all the runs:"));
+    caption + &grid(&LAYER_COLUMNS, top(rows, LAYERS_SHOWN, whole, "other"), Vec::new(), style) + "\n"
 }
 
 pub fn overview(profile: &Profile, style: Style) -> String {

@@ -90,7 +90,7 @@ fn a_state_that_is_carried_grows_in_every_format_and_one_that_is_not_does_not() 
         run.failures(),
         ["pt2::total::growth", "scripted.pt::total::growth", "onnx::total::growth", "typo::total::macs"]
     );
-    assert_contains(&run.case("onnx::total::growth").message, "in each run");
+    assert_contains(&run.case("onnx::total::growth").message, "more memory after each run");
     run.assert_error("typo::total::macs", "did you mean `state_out`?");
 }
 

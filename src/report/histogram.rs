@@ -1,0 +1,22 @@
+//! Sorts the times of runs into the bins of a histogram.
+
+use super::Histogram;
+use crate::stats::Statistic;
+
+const BINS: usize = 32;
+/// A few very slow runs would flatten all the others, so the bins end at this many times the p95.
+const FURTHEST_BEYOND_P95: f64 = 1.5;
+
+impl Histogram {
+    pub(crate) fn of(times: &[f64]) -> Option<Self> {
+        let from_ns = (0.95 * times.iter().copied().reduce(f64::min)?).floor();
+        let slowest = times.iter().copied().reduce(f64::max)?;
+        let to_ns = (1.05 * slowest).min(FURTHEST_BEYOND_P95 * Statistic::P95.of(times)).ceil();
+        let mut runs = vec![0; BINS];
+        for time in times {
+            let bin = (time - from_ns) / (to_ns - from_ns) * BINS as f64;
+            runs[(bin as usize).min(BINS - 1)] += 1;
+        }
+        Some(Self { from_ns, to_ns, runs })
+    }
+}
