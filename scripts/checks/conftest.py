@@ -1,18 +1,26 @@
-"""One run of the harness, whose outputs the tests read."""
+"""The runs of the harness whose outputs the tests read, and the browser that opens them."""
 
+import os
+import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import sync_playwright
 
 ROOT = Path(__file__).resolve().parents[2]
 EXPORTS = "csv,junit,markdown,trace,tensorboard,bencher,github-benchmark"
 AWKWARD = '=1+1 <img src=x onerror=alert(1)>&"|`@all`,%0A'
 PROFILES = f"""
+[defaults]
+warmup = 3
+confidence = 0.9
+
 [profile.sweep]
 model = '{ROOT}/models/narrow_alexnet.scripted.pt'
 sweep.batch = [1, 2]
 input_shape = ["batch", 3, 224, 224]
+samples = 20
 layers.fc1 = "1s"
 
 [profile.paired]
@@ -39,14 +47,117 @@ if_unavailable = "skip"
     f"[profile.lost_{number}]\nmodel = 'lost/{number}.pt'\ntotal = {{ latency = '1s', macs = 1 }}\n"
     for number in range(3)
 )
+FIXTURES = f"{ROOT}/tests/end-to-end/fixtures"
+# One profile for each state that the page can show. Each verdict has a tenfold margin or more.
+STATES = f"""
+[defaults]
+warmup = 3
+confidence = 0.9
+
+[profile.removed]
+model = '{FIXTURES}/culprits/mlp.pt2'
+baseline = '{FIXTURES}/culprits/adapted.pt2'
+samples = 20
+total.slowdown = "900%"
+
+[profile.doubtful]
+model = '{FIXTURES}/culprits/mlp.scripted.pt'
+baseline = '{FIXTURES}/culprits/mlp.scripted.pt'
+input_shape = [4, 256]
+allocator = "steady"
+samples = 5
+inconclusive = "skip"
+total.latency.p99 = "1s"
+
+[profile.retyped]
+model = '{FIXTURES}/culprits/bfloat16.scripted.pt'
+baseline.profile = "doubtful"
+inputs = [{{ shape = [1024, 256], dtype = "bfloat16" }}]
+allocator = "steady"
+total.slowdown = "10%"
+layers = {{ 0.slowdown = "10%", 2.slowdown = "10%", 4.slowdown = "10%" }}
+
+[profile.mix]
+model = '{FIXTURES}/stack.scripted.pt'
+input_shape = ["rows", 128]
+mix.rows = [1, 1, 1, 8192]
+samples = 24
+total.latency = {{ p99 = "10s", p99_9 = "1ns" }}
+
+[profile.llm]
+model = '{ROOT}/models/decoder.pt2'
+generate = {{ prompt = 8, tokens = 16 }}
+samples = 1600
+at.prefill.total.latency = "1us"
+at.decode.total.throughput = 1
+
+[profile.loads]
+model = '{FIXTURES}/stack.scripted.pt'
+input_shape = [1, 64, 128]
+sweep = {{ rate = [200, 1_000_000], callers = [1, 2] }}
+load = {{ rate = "rate", concurrency = "callers" }}
+samples = 40
+
+[profile.raises]
+model = '{ROOT}/models/skip_mlp.scripted.pt'
+input_shape = [1, 7]
+total.latency = "1s"
+"""
+HARNESS = ["cargo", "run", "--quiet", "--bin", "harness", "--"]
 
 
 @pytest.fixture(scope="session")
 def out(tmp_path_factory):
     folder = tmp_path_factory.mktemp("run")
     (folder / "profiles.toml").write_text(PROFILES)
-    command = ["cargo", "run", "--quiet", "--bin", "harness", "--", "--export", EXPORTS]
+    command = [*HARNESS, "--export", EXPORTS]
     command += ["--profiles", folder / "profiles.toml", "--out", folder]
     for flags, status in ((["--step", "1", "batch_1"], 0), (["--step", "2"], 101)):
         assert subprocess.run([*command, *flags], cwd=ROOT).returncode == status
     return folder
+
+
+@pytest.fixture(scope="session")
+def states(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("states")
+    (folder / "profiles.toml").write_text(STATES)
+    command = [*HARNESS, "--profiles", folder / "profiles.toml", "--out", folder]
+    with open(folder / "terminal.txt", "w") as terminal:
+        assert subprocess.run(command, cwd=ROOT, stdout=terminal).returncode == 101
+    return folder
+
+
+@pytest.fixture(scope="session")
+def browser():
+    chromium = os.environ.get("CHROMIUM") or shutil.which("chromium")
+    assert chromium, "install chromium, or set CHROMIUM"
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture(scope="session")
+def tab(browser):
+    """All the tests share one, since a new one takes longer than most of them do."""
+    tab, faults = browser.new_page(), []
+    tab.set_default_timeout(10_000)
+    tab.on("request", lambda request: request.url.startswith("file:") or faults.append(request))
+    tab.on("pageerror", lambda error: faults.append(error))
+    tab.on("console", lambda message: faults.append(message.text))
+    return tab, faults
+
+
+@pytest.fixture
+def open_page(tab):
+    """Opens a folder's report afresh. It must ask for nothing else, and raise no error."""
+    page, faults = tab
+    faults.clear()
+
+    def open_report(folder):
+        page.goto("about:blank")
+        page.set_viewport_size({"width": 1280, "height": 720})
+        page.emulate_media(color_scheme="light")
+        page.goto((folder / "report.html").as_uri())
+        return page
+
+    yield open_report
+    assert faults == []

@@ -1,32 +1,15 @@
 """Uses the HTML report in Chromium. Run by scripts/check-outputs."""
 
-import os
 import re
-import shutil
 
 import pytest
 from conftest import AWKWARD
-from playwright.sync_api import sync_playwright
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = os.environ.get("CHROMIUM") or shutil.which("chromium")
-    assert chromium, "install chromium, or set CHROMIUM"
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+from pages import PHONE, rows, section
 
 
 @pytest.fixture
-def page(browser, out):
-    page, others, errors = browser.new_page(), [], []
-    page.on("request", lambda request: request.url.startswith("file:") or others.append(request))
-    page.on("pageerror", lambda error: errors.append(error))
-    page.on("console", lambda message: errors.append(message.text))
-    page.goto((out / "report.html").as_uri())
-    yield page
-    assert (others, errors) == ([], [])
-    page.close()
+def page(open_page, out):
+    return open_page(out)
 
 
 def layers_of(page):
@@ -49,8 +32,8 @@ def test_names_stay_text_in_both_themes(page):
     ("profile", "culprit"), [("paired", "middle"), ("copied", "the model's own code")]
 )
 def test_the_charts_first_row_is_the_messages_first_culprit(page, profile, culprit):
-    card = page.locator("article", has=page.get_by_role("link", name=f"{profile}::total"))
-    in_message = re.search(r"^  (\+\S+ \S+) +(.+?): (.+)$", card.locator("pre").inner_text(), re.M)
+    card = page.locator("article", has=page.get_by_role("link", name=f"{profile} · Whole model"))
+    in_message = re.search(r"^(\+\S+ \S+) +(.+?): (.+)$", card.locator("pre").inner_text(), re.M)
     row = page.locator(card.get_by_role("link").get_attribute("href")).locator(".change").first
     in_chart = tuple(row.locator(part).inner_text() for part in (".added", ".name", ".cause"))
     assert in_chart == in_message.groups()
@@ -60,18 +43,19 @@ def test_the_charts_first_row_is_the_messages_first_culprit(page, profile, culpr
 def test_a_culprit_opens_into_its_work_before_and_after(page):
     conv = page.locator("details.change", has=page.get_by_text("conv", exact=True))
     conv.locator("summary").click()
-    cells = conv.locator("tr", has_text="conv2d").locator("td").all_inner_texts()
-    assert cells[2:6] == ["1", "65.5 k", "float32", "channels-last → contiguous"]
+    conv2d = next(row for row in rows(conv) if row["Before → after"] == "Operator conv2d")
+    assert list(conv2d.values())[2:6] == ["1", "65.5 k", "float32", "channels-last → contiguous"]
 
 
 def test_errors_share_a_card_below_the_slowdowns_and_show_in_the_navigation(page):
     cards = page.locator("#failures article")
-    assert cards.last.locator("h3").inner_text().startswith("3 errors: ")
     assert "lost" not in "".join(cards.all_inner_texts()[:-1])
-    cards.last.get_by_role("link", name="lost_1").click()
-    assert page.locator(":target h2").inner_text() == "lost_1: not measured"
+    cards.last.get_by_text("5 more failures like this one").click()
+    cards.last.get_by_role("link", name="lost_1").first.click()
+    assert page.locator(":target h2").inner_text() == "lost_1 failed"
     links = page.locator("nav a").all_inner_texts()
-    assert {"sweep::batch_1", "✗ paired", "absent (skipped)", "✗ lost_0 (not loaded)"} <= set(links)
+    assert {"sweep::batch_1", "paired", "absent", "lost_0 (error)"} <= set(links)
+    assert section(page, "absent").locator(".badge").inner_text() == "skipped"
 
 
 def test_the_icicle_zooms_by_mouse_and_by_keyboard(page):
@@ -86,7 +70,7 @@ def test_the_icicle_zooms_by_mouse_and_by_keyboard(page):
     assert fills_it()
     assert not icicle.get_by_text("fc1").is_visible()
     page.keyboard.press("ArrowDown")
-    assert re.match(r"features\.0 Conv2d: .*, self ", status.inner_text())
+    assert re.match(r"features\.0 Conv2d: .*, own time ", status.inner_text())
     page.keyboard.press("Escape")
     assert not fills_it()
     page.keyboard.press("ArrowUp")
@@ -94,13 +78,20 @@ def test_the_icicle_zooms_by_mouse_and_by_keyboard(page):
     assert fills_it()
 
 
-def test_filters_take_patterns_match_names_only_and_survive_back(page):
+def test_filters_take_patterns_match_names_and_types_and_survive_back(page):
     table, names = layers_of(page)
+    convolutions = [row["Layer"] for row in rows(table) if row["Type"] == "Conv2d"]
+    assert "features.0" in convolutions
     for text, expected in (
-        ("linear", []),
+        ("linear", ["fc1", "fc2", "fc3"]),
+        ("ms", []),
+        ("*tures*0*", ["features.0", "features.10"]),
+        ("*conv2*", convolutions),
+        ("Conv2d", convolutions),
         ("FC", ["fc1", "fc2", "fc3"]),
         ("**.0", ["features.0"]),
-        ("f*", ["features", "fc1", "fc2", "fc3"]),
+        ("f*s", ["features"]),
+        ("0*", ["features.0"]),
         ("(*", []),
         ("fc?", ["fc1", "fc2", "fc3"]),
     ):
@@ -116,13 +107,13 @@ def test_sorting_scrolls_to_the_top(page):
     page.set_viewport_size({"width": 1200, "height": 200})
     table, names = layers_of(page)
     assert table.locator(".scroll").evaluate("it => (it.scrollTop = 99, it.scrollTop)") > 0
-    table.get_by_role("button", name="Params").dispatch_event("click")
+    table.get_by_role("button", name="Parameters").dispatch_event("click")
     assert names.all_inner_texts()[:2] == ["fc1", "features"]
     assert table.locator(".scroll").evaluate("it => it.scrollTop") == 0
 
 
 def test_a_phone_keeps_the_bars_and_the_first_column(page):
-    page.set_viewport_size({"width": 390, "height": 800})
+    page.set_viewport_size(PHONE)
     page.locator(".change .name").first.evaluate("it => it.textContent = 'long.name.'.repeat(12)")
     assert page.locator(".bar").first.bounding_box()["width"] > 200
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
@@ -134,5 +125,5 @@ def test_a_phone_keeps_the_bars_and_the_first_column(page):
 def test_charts_have_names(page):
     assert page.locator(".sweep polyline").count() == 2
     assert page.locator("#profile-0 circle.warmup").count() > 0
-    assert page.get_by_role("img", name="Median latency by batch").count() == 1
+    assert page.get_by_role("img", name="Median time by batch").count() == 1
     assert page.locator("[role=img]:not([aria-label])").count() == 0

@@ -37,7 +37,7 @@ pub fn summary(report: &Report, profile: &Profile) -> String {
             line(label, vec![time.map(Latency::median_and_tail)]);
         }
         let lateness = load.lateness_ns.as_ref().map(Latency::median_and_tail);
-        line("harness", vec![lateness.map(|late| format!("sent its requests late by {late}"))]);
+        line("harness", vec![lateness.map(|late| format!("sent its requests late: {late}"))]);
     }
     for input in
         profile.by_input.iter().sorted_by(|a, b| b.latency_ns.p50.total_cmp(&a.latency_ns.p50)).take(INPUTS_SHOWN)

@@ -33,6 +33,32 @@ fn a_thousand_deep_layers_fit_any_width() {
 }
 
 #[test]
+fn under_a_mix_the_tables_say_which_input_their_shapes_are_from() {
+    let mut report = report();
+    report.profiles.truncate(1);
+    let profile = &mut report.profiles[0];
+    let with_p90 = |p50: f64| Latency { p50, p90: Some(1.1 * p50), ..Latency::default() };
+    let input = |value: &str, p50| ByInput {
+        variable: "seq".into(),
+        value: value.into(),
+        runs: 9,
+        latency_ns: with_p90(p50),
+        slowdown: None,
+    };
+    profile.by_input = vec![input("16", 4e6), input("256", 50e6)];
+    profile.counted_run = Some(CountedRun { name: "seq 256".into(), runs: 9, latency_ns: Some(with_p90(50e6)) });
+    profile.layers.iter_mut().for_each(|layer| layer.counted_run_ns = layer.median().map(|time| 10.0 * time));
+    profile.ops.iter_mut().for_each(|op| {
+        op.latency_ns.iter_mut().for_each(|latency| latency.p50 *= 10.0);
+        op.shapes.iter_mut().for_each(|calls| calls.time_ns = calls.time_ns.map(|time| 10.0 * time));
+    });
+    report.cases = vec![Case { metric: Some("p90".into()), ..case(Subject::Total, 55e6, 20e6) }];
+    assert_is_current("src/report/snapshots/mix.txt", &table::render(&report, Extent::Everything, plain(120)));
+    assert!(summary::summary(&report, &report.profiles[0]).contains("240 M FLOPs for seq 256"));
+    assert!(export::markdown::render(&report).contains("240 M for ` seq 256 `"));
+}
+
+#[test]
 fn only_a_failure_is_red() {
     let text = table::render(&report(), Extent::Everything, Style { width: 120, colour: true });
     let red: Vec<&str> = text.lines().filter(|line| line.starts_with("\x1b[31m")).collect();
@@ -48,6 +74,13 @@ fn names_stay_text() {
     assert!(!table::render(&report, Extent::Everything, plain(200)).contains('\x1b'));
     let annotation = "::error file=ci/profiles.toml,line=18,title=net%3A%3Abatch_1%3A%3Aop%3A%3A=<b>&\"a|`b`%2C%250A%0A%3A%3Ax%3A%3Ap50::op::=<b>&\"a|`b`,%250A%0A::x::p50 takes a while";
     assert_eq!(github::annotations(&report), [annotation]);
+}
+
+#[test]
+fn an_excerpt_of_the_profile_file_keeps_its_layout_on_the_page() {
+    let excerpt = "40 | thread = 1\n   | ^^^^^^";
+    let error = Case { message: format!("profiles.toml has 1 error\n\n{excerpt}"), failed: true, ..Case::default() };
+    assert!(html::render(&Report { cases: vec![error], ..Report::default() }).contains(excerpt));
 }
 
 #[test]

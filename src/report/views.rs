@@ -136,7 +136,8 @@ impl Layer {
 
     /// From the time of the run whose MACs were counted.
     pub(crate) fn gigaflops(&self, profile: &Profile) -> Option<f64> {
-        let time = if profile.counted_run.is_some() { self.counted_run_ns } else { self.median() };
+        let do_runs_differ = profile.counted_run.is_some() || !profile.by_input.is_empty();
+        let time = if do_runs_differ { self.counted_run_ns } else { self.median() };
         Some(2.0 * self.macs.filter(|macs| *macs > 0)? as f64 / time?)
     }
 }

@@ -1,6 +1,7 @@
 mod blame;
 mod evidence;
 mod load;
+mod reported;
 mod scenarios;
 mod slowdowns;
 mod spending;

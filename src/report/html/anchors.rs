@@ -5,7 +5,12 @@ use itertools::Itertools;
 use maud::{Markup, html};
 
 use super::words::{Status, capitalised};
+use crate::display::plural;
+use crate::profile::Subject;
 use crate::report::{Case, Profile, Report};
+
+/// More links than these to profiles that need no attention would push the failures off the screen.
+const MOST_LINKS_UNFOLDED: usize = 8;
 
 #[derive(Default)]
 pub struct Section<'a> {
@@ -18,8 +23,11 @@ pub struct Section<'a> {
 }
 
 impl Section<'_> {
+    /// That of its worst case. A small layer is often left undecided, which does not cloud a profile that passed.
     pub fn status(&self) -> Status {
-        self.cases.iter().map(|case| Status::of(case)).min().unwrap_or(Status::Skipped)
+        let has_passed = self.cases.iter().any(|case| Status::of(case) == Status::Passed);
+        let is_minor = |case: &Case| has_passed && case.is_left_undecided() && case.subject != Some(Subject::Total);
+        self.cases.iter().filter(|case| !is_minor(case)).map(|case| Status::of(case)).min().unwrap_or(Status::Skipped)
     }
 }
 
@@ -55,22 +63,32 @@ impl<'a> Anchors<'a> {
     }
 
     pub fn navigation(&self) -> Markup {
+        let report_failed = self.0.values().any(|section| section.status() == Status::Failed);
         let by_status = self.in_order().filter(|section| section.name.is_some()).chunk_by(|section| section.status());
         html! {
             nav aria-label="Profiles" {
                 @for (status, sections) in &by_status {
                     b class=(status.name()) { (capitalised(status.name())) }
-                    div {
-                        @for section in sections {
-                            a href={ "#" (section.id) } {
-                                (section.name.unwrap_or_default())
-                                @if section.profile.is_none() && status == Status::Failed { " (error)" }
-                            }
-                            " "
-                        }
+                    @let sections = sections.collect_vec();
+                    @if report_failed && status != Status::Failed && sections.len() > MOST_LINKS_UNFOLDED {
+                        details { summary { (plural(sections.len(), "profile")) } (links(&sections)) }
+                    } @else {
+                        div { (links(&sections)) }
                     }
                 }
             }
+        }
+    }
+}
+
+fn links(sections: &[&Section]) -> Markup {
+    html! {
+        @for section in sections {
+            a href={ "#" (section.id) } {
+                (section.name.unwrap_or_default())
+                @if section.profile.is_none() && section.status() == Status::Failed { " (error)" }
+            }
+            " "
         }
     }
 }

@@ -150,7 +150,9 @@ pub fn curves(
         }
         @if let Some(tail) = tail { span { "── median" } span { "╌╌ " (statistic_name(tail)) } }
     };
-    chart((title, key), (x, x_ticks, &count), (y, y.ticks(1e-6), &show), marks)
+    // A length of 1024 must not read as 1.02 k.
+    let label = |along: f64| if along.fract() == 0.0 && along.abs() < 1e4 { along.to_string() } else { count(along) };
+    chart((title, key), (x, x_ticks, &label), (y, y.ticks(1e-6), &show), marks)
 }
 
 #[cfg(test)]

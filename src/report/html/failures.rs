@@ -55,17 +55,34 @@ fn cards(report: &Report) -> Vec<(Cause<'_>, Vec<&Case>)> {
 
 fn link<'a>(case: &'a Case, anchors: &Anchors<'a>) -> Markup {
     html! {
-        a href={ "#" (anchors.of(case).id) } title=(case.name) {
+        a href={ "#" (anchors.of(case).id) } {
             @if let Some(profile) = &case.profile { (profile) " · " }
             (budget_name(case))
         }
     }
 }
 
-/// The lines below the first, less the one that points to this page.
+/// A line of a message, whose label ends at the first wide gap.
+fn labelled(line: &str) -> Markup {
+    let line = line.strip_prefix("  ").unwrap_or(line);
+    let (label, rest) = line.split_at(line.find("  ").unwrap_or(0));
+    html! { span { b { (label) } (rest) } }
+}
+
+/// The lines below the first. The one that points to this page gives way to the name by which to run the case again.
 fn details(case: &Case) -> Markup {
-    let lines = case.message.lines().skip(1).filter(|line| !line.starts_with("  report        "));
-    html! { pre { @for line in lines { span { (line.strip_prefix("  ").unwrap_or(line)) } } } }
+    let lines = case.message.lines().skip(1).filter(|line| !line.starts_with("  report        ")).collect_vec();
+    html! {
+        pre {
+            @if lines.iter().all(|line| line.starts_with("  ")) {
+                @for line in lines { (labelled(line)) }
+            } @else {
+                // A traceback, or an excerpt of the profile file, keeps its own layout.
+                (lines.join("\n"))
+            }
+            @if case.profile.is_some() { (labelled(&format!("test          {}", case.name))) }
+        }
+    }
 }
 
 fn in_full<'a>(case: &'a Case, anchors: &Anchors<'a>) -> Markup {
@@ -87,7 +104,7 @@ fn in_brief<'a>(case: &'a Case, first: &Case, anchors: &Anchors<'a>) -> Markup {
             summary {
                 (link(case, anchors))
                 @if case.estimate.is_some() {
-                    " is " (case.show_measured()) ", and may be " @if case.is_a_minimum() { "no less than " } @else { "no more than " } (case.show(case.limit))
+                    " is " (case.show_measured()) ", and should be " (cases::limit(case))
                 } @else if without_profile(case) != without_profile(first) {
                     " — " (with_code(without_profile(case)))
                 }

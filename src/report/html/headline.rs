@@ -58,6 +58,7 @@ fn of_all_runs(report: &Report, profile: &Profile) -> Vec<Figure> {
         (Metric::Slowdown, baseline.map(|baseline| signed_percent(baseline.total.slowdown))),
         (Metric::OutputError, baseline.and_then(|it| it.output_error).map(|error| number(100.0 * error) + "%")),
         (Metric::Throughput, total.throughput.map(count)),
+        (Metric::Flops, total.flops.filter(|_| profile.counted().is_none()).map(|flops| count(flops as f64))),
         (Metric::Params, total.params.map(|params| count(params as f64))),
         (Metric::Memory, total.memory_bytes.map(|peak| bytes(peak as f64))),
         (Metric::Resident, total.resident_bytes.map(|peak| bytes(peak as f64))),
@@ -92,7 +93,7 @@ pub fn headline(report: &Report, profile: &Profile) -> Markup {
                 }
             }
         } @else {
-            (figures(profile, &[of_all_runs, vec![flops]].concat()))
+            (figures(profile, &of_all_runs))
         }
         @for warning in &profile.warnings { p.warning { b { "Warning: " } (with_code(warning)) } }
     }

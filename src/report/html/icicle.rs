@@ -70,6 +70,6 @@ pub fn icicle(report: &Report, profile: &Profile) -> Markup {
             }
             @for (place, own) in own_boxes { span style=(place) title={ "Own time, outside the layers inside it: " (duration(own)) } { "own time" } }
         }
-        p.note.status aria-live="polite" { "Each box is a layer, as wide as its time, above the layers inside it. Click one to zoom, or use the arrow keys and Enter." }
+        p.note.status aria-live="polite" { "Each box is a layer, as wide as its time, and below it are the layers inside it. Click one to zoom, or use the arrow keys and Enter." }
     }
 }

@@ -1,15 +1,25 @@
 //! The tables of layers and operators.
 
 use itertools::Itertools;
-use maud::Markup;
+use maud::{Markup, html};
 
-use super::table::Table;
+use super::table::{Cell, Table};
+use super::words::breakable;
 use crate::display::{count, duration, number, shape, share, signed_percent};
 use crate::report::views::OWN_CODE;
-use crate::report::{OpCalls, Profile, Report};
+use crate::report::{Layer, OpCalls, Profile, Report};
 
 fn amount(value: Option<u64>) -> Option<f64> {
     value.filter(|value| *value > 0).map(|value| value as f64)
+}
+
+fn type_and_fusions(layer: &Layer) -> Option<Cell> {
+    let is_fused = !layer.fused_with.is_empty();
+    let content = html! {
+        span data-name=(layer.r#type) { (layer.r#type) }
+        @if is_fused { div.note { "also does the work of " (breakable(&layer.fusions())) } }
+    };
+    (is_fused || !layer.r#type.is_empty()).then(|| content.into())
 }
 
 pub fn table(report: &Report, profile: &Profile) -> Markup {
@@ -21,7 +31,7 @@ pub fn table(report: &Report, profile: &Profile) -> Markup {
     Table::new("layers", &profile.layers)
         .row_class(|layer| budget_use.get(&layer.subject()).filter(|used| used.failed).map(|_| "failed"))
         .name("Layer", |layer| layer.name.clone())
-        .name("Type", |layer| layer.r#type.clone())
+        .column("Type", "name", type_and_fusions)
         .figure("Calls", |layer| amount(Some(layer.calls)), count)
         .figure("Time", |layer| layer.median(), duration)
         .figure("Own time", |layer| layer.self_ns, duration)
@@ -36,7 +46,6 @@ pub fn table(report: &Report, profile: &Profile) -> Markup {
         .figure("GFLOP/s", |layer| layer.gigaflops(profile), number)
         .figure("Parameters", |layer| amount(layer.params), count)
         .text("Output shape", |layer| layer.output_shape.as_deref().map(shape).unwrap_or_default())
-        .text("Also does the work of", |layer| layer.fusions())
         .text("Source line", |layer| layer.source.clone().unwrap_or_default())
         .render(&format!("Layers ({})", profile.layers.len()), &note)
 }

@@ -40,8 +40,9 @@ fn with_times<'a, Row>(
     latency: impl Fn(&'a Row) -> &'a Latency,
     is_held: impl Fn(&Row) -> bool,
 ) -> Table<'a, Row> {
-    for statistic in [Statistic::Mean].into_iter().chain(Statistic::ALL.into_iter().filter(|it| *it != Statistic::Mean))
-    {
+    // One that failed comes first, where a phone shows it.
+    let has_failed = |statistic| report.budget_on(profile, statistic).is_some_and(|case| case.failed);
+    for statistic in Statistic::ALL.into_iter().sorted_by_key(|it| (!has_failed(*it), *it != Statistic::Mean)) {
         let budget = report.budget_on(profile, statistic);
         if budget.is_none() && matches!(statistic, Statistic::P90 | Statistic::P99_9) {
             continue;
@@ -49,7 +50,7 @@ fn with_times<'a, Row>(
         let name = heading(statistic_name(statistic));
         let limit = budget.and_then(|case| case.limit);
         let heading = limit.map_or(name.clone(), |limit| format!("{name} (limit {})", duration(limit)));
-        let failed_limit = limit.filter(|_| budget.is_some_and(|case| case.failed));
+        let failed_limit = limit.filter(|_| has_failed(statistic));
         table = table.column(&heading, "figure", |row| {
             let time = latency(row).get(statistic)?;
             let is_over_its_limit = is_held(row) && failed_limit.is_some_and(|limit| time > limit);
@@ -75,7 +76,7 @@ pub fn load(report: &Report, profile: &Profile) -> Markup {
     let note = load.lateness_ns.as_ref().map(|late| {
         format!(
             "The means add up to the total. The percentiles need not, since they come from different requests. \
-             The harness itself sent requests a median of {} late, which counts only if the callers were short of CPUs.",
+             The test itself sent requests a median of {} late, which counts only if the callers were short of CPUs.",
             duration(late.p50)
         )
     });

@@ -7,7 +7,7 @@ use maud::{Markup, html};
 use super::anchors::Anchors;
 use super::charts::{Axis, Curve, Point, curves};
 use super::scenarios::common_tail;
-use super::table::Table;
+use super::table::{Cell, Table};
 use super::words::{Status, capitalised, heading, throughput_name, time_name};
 use crate::display::{count, duration};
 use crate::report::{Latency, Profile, Report};
@@ -86,7 +86,7 @@ fn table<'a>(report: &Report, points: &'a [Profile], anchors: &Anchors<'a>) -> M
         .column("Point", "name", |point| {
             Some(html! { a href={ "#" (anchors.section(point).id) } { (point.point()) } }.into())
         })
-        .text("Result", |point| status(point).name().to_owned());
+        .column("Result", "result", |point| Some(html! { (status(point).name()) }.into()));
     for statistic in Statistic::ALL {
         let is_budgeted = points.iter().any(|point| report.budget_on(point, statistic).is_some());
         if is_budgeted || matches!(statistic, Statistic::P50 | Statistic::P95) {
@@ -96,7 +96,10 @@ fn table<'a>(report: &Report, points: &'a [Profile], anchors: &Anchors<'a>) -> M
     }
     table
         .figure(&capitalised(throughput_name(phase)), |point| point.total.throughput, count)
-        .figure("FLOPs", |point| point.total.flops.map(|flops| flops as f64), count)
+        .column("FLOPs", "figure", |point| {
+            let flops = point.total.flops? as f64;
+            Some(Cell::figure(flops, count(flops) + &point.for_counted_run()))
+        })
         .text("Under load", |point| point.load.as_ref().map(|load| load.outcome()).unwrap_or_default())
         .render(
             &format!("Values ({})", points.len()),

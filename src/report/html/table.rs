@@ -105,7 +105,7 @@ impl<'a, Row> Table<'a, Row> {
                     @if let Some(cell) = &column.cells[row] {
                         td.(column.class).over[cell.is_over_its_limit] data-v=[cell.value.map(|value| value as f32)] { (cell.content) }
                     } @else {
-                        td {}
+                        td class=(column.class) {}
                     }
                 }
             }

@@ -41,7 +41,8 @@ pub fn glossary() -> Markup {
 
 /// A name or a path, which may wrap after each of its parts.
 pub fn breakable(text: &str) -> Markup {
-    html! { @for (index, part) in text.split_inclusive(['.', '/']).enumerate() { @if index > 0 { wbr; } (part) } }
+    let separator = if text.contains('/') { '/' } else { '.' };
+    html! { @for (index, part) in text.split_inclusive(separator).enumerate() { @if index > 0 { wbr; } (part) } }
 }
 
 /// A sentence of the harness, with what it has in backticks set as code.

@@ -126,7 +126,7 @@ fn sweep(points: &[Profile], style: Style) -> String {
             cell(point.median(), duration),
             cell(p95, duration),
             cell(point.total.throughput, count),
-            counted(point.total.flops),
+            cell(point.total.flops, |flops| count(flops as f64) + &point.for_counted_run()),
         ]
         .into()
     };

@@ -4,4 +4,5 @@
 mod generate;
 #[cfg(all(feature = "libtorch", feature = "onnx"))]
 mod models;
+mod operators;
 mod routines;
