@@ -27,11 +27,13 @@ layers.fc1 = "1s"
 model = '{ROOT}/tests/end-to-end/fixtures/stack_heavy.scripted.pt'
 baseline = '{ROOT}/tests/end-to-end/fixtures/stack.scripted.pt'
 input_shape = [128, 128]
+samples = 40
 total.slowdown = "100%"
 
 [profile.copied]
 model = '{ROOT}/tests/end-to-end/fixtures/culprits/copied.pt2'
 baseline = '{ROOT}/tests/end-to-end/fixtures/culprits/frames.pt2'
+samples = 40
 total.slowdown = "10%"
 
 [profile."@a|<b>"]
@@ -87,7 +89,7 @@ total.latency = {{ p99 = "10s", p99_9 = "1ns" }}
 [profile.llm]
 model = '{ROOT}/models/decoder.pt2'
 generate = {{ prompt = 8, tokens = 16 }}
-samples = 1600
+at.decode.samples = 1600
 at.prefill.total.latency = "1us"
 at.decode.total.throughput = 1
 

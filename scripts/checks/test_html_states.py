@@ -159,7 +159,9 @@ def test_failed_profiles_come_first_and_only_failures_are_red(page):
 
 def test_no_word_needs_the_manual(page):
     page.locator("details").evaluate_all("all => all.forEach(it => it.open = true)")
-    jargon = r"\bUsed\b|allocator|lateness|kept in each|disturbed|inconclusive|items/s|probed|\bSelf\b"
+    jargon = (
+        r"\bUsed\b|allocator|lateness|kept in each|disturbed|inconclusive|items/s|probed|\bSelf\b"
+    )
     assert re.findall(jargon, page.locator("body").inner_text()) == []
     result = rows(section(page, "llm::prefill").locator("table.cases"))[0]["Result"]
     assert re.fullmatch(r"failed: \S+ \S+ over", result)

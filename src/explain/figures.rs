@@ -33,7 +33,7 @@ impl Wording<'_> {
         }
     }
 
-    /// The same for one that was measured, where a part has a fixed number of decimals.
+    /// The same for one that was measured. A percentage then has one decimal.
     pub(super) fn reading(&self, figure: Quantity) -> String {
         if let Quantity::Fraction(part) = figure { display::share(part.0) } else { self.spelt(figure) }
     }

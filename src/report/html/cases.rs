@@ -32,7 +32,7 @@ fn result(case: &Case) -> String {
     let distance = case.estimate.zip(case.limit).map(|(estimate, limit)| estimate - limit);
     let excess = distance.map(|distance| if case.is_a_minimum() { -distance } else { distance });
     let show = |amount: f64| match case.unit.as_deref() {
-        Some("fraction") => format!("{} points", number(100.0 * amount)),
+        Some("fraction") => format!("{} percentage points", number(100.0 * amount)),
         _ => case.show(Some(amount)),
     };
     match (case.verdict, excess) {

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use maud::{Markup, html};
 
-use super::words::breakable;
+use super::words::{breakable, with_code};
 use crate::display::{abridged, count, duration, layers_name, shape, signed_duration};
 use crate::report::{Comparison, Culprit, Profile, Work};
 
@@ -53,7 +53,7 @@ fn culprit(culprit: &Culprit, largest: f64, is_first: bool) -> Markup {
                     @for op in &culprit.ops { (before_and_after(&format!("Operator {}", op.kind), [&op.before, &op.after])) }
                 }
             } }
-            @if !culprit.layers.is_empty() { p.note { (abridged(&culprit.layers)) } }
+            @if !culprit.layers.is_empty() { p.note { "These figures are for all of " code { (abridged(&culprit.layers)) } } }
         }
     }
 }
@@ -89,7 +89,7 @@ pub fn changes(profile: &Profile) -> Markup {
         ("Renamed: ", abridged(renamed)),
     ];
     html! {
-        h3 { "Time added or saved against the baseline, " (comparison.source) }
+        h3 { "Time added or saved against the baseline, " (with_code(&comparison.source)) }
         @if let Some(run) = profile.counted() {
             p.note { "The times are averages over all the runs. The calls, the work and the shapes are those for " (run.name) "." }
         }

@@ -34,6 +34,9 @@ fn conditions(profile: &Profile) -> String {
         profile.processes.map(|processes| {
             format!("The times are from {} in {}.", plural(profile.samples, run), plural(processes, "process"))
         }),
+        profile.baseline.as_ref().and_then(|it| it.pairs.zip(it.processes)).map(|(pairs, processes)| {
+            format!("The comparison is from {} of runs in {}.", plural(pairs, "pair"), plural(processes, "process"))
+        }),
         profile.generation_phase().map(what_a_run_is).map(str::to_owned),
         memory.map(str::to_owned),
         (profile.scale != 1.0)

@@ -31,11 +31,11 @@ pub fn table(report: &Report, profile: &Profile) -> Markup {
     Table::new("layers", &profile.layers)
         .row_class(|layer| budget_use.get(&layer.subject()).filter(|used| used.failed).map(|_| "failed"))
         .name("Layer", |layer| layer.name.clone())
-        .column("Type", "name", type_and_fusions)
+        .column("Type", "name type", type_and_fusions)
         .figure("Calls", |layer| amount(Some(layer.calls)), count)
         .figure("Time", |layer| layer.median(), duration)
         .figure("Own time", |layer| layer.self_ns, duration)
-        .figure("Share of time", |layer| layer.share, share)
+        .figure("Time share", |layer| layer.share, share)
         .figure("Against baseline", |layer| Some(layer.change.as_ref()?.slowdown), signed_percent)
         .figure(
             &format!("Time{}", profile.for_counted_run()),
