@@ -27,7 +27,7 @@ def main() -> None:
     subprocess.run(["cargo", "test", "--test", "latency", "--", *flags], cwd=ROOT, check=False)
     browser = ["chromium", "--headless", "--disable-background-networking", "--hide-scrollbars"]
     browser += ["--no-sandbox"] if os.geteuid() == 0 else []
-    picture = [f"--screenshot={ROOT / 'docs' / 'report.png'}", "--window-size=1150,1420"]
+    picture = [f"--screenshot={ROOT / 'docs' / 'report.png'}", "--window-size=1280,1420"]
     subprocess.run([*browser, *picture, (folder / "report.html").as_uri()], check=True)
 
 

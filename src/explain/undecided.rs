@@ -66,7 +66,7 @@ impl Wording<'_> {
                 "it is within the budget only if all the time that its threads waited for a CPU is taken off; use fewer \
                 `threads` or callers, or a quieter machine"
             }
-            _ if is_left_open => "it looks harmless, so it does not keep the sampling going",
+            _ if is_left_open => "it looks harmless, so no more runs were spent on it",
             Decision::NeedsPageFaults => {
                 return format!(
                     "one side seems to pay more for page faults, and {allowance} was not enough to tell; raise it, or \

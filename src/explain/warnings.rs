@@ -140,7 +140,7 @@ fn busy(measured: &Measured) -> Option<String> {
     let runs = || measured.samples.plain_runs();
     let (all, disturbed) = (runs().count(), runs().filter(|run| run.disturbed).count());
     let (waited, wall) = (runs().map(|run| run.waited).sum::<Nanos>(), runs().map(|run| run.wall).sum::<Nanos>());
-    let preemptions = plural(runs().map(|run| run.preemptions as usize).sum(), "preemption");
+    let preemptions = plural(runs().map(|run| run.preemptions as usize).sum(), "interruption");
     let consequence = match disturbed {
         _ if all == 0 => return None,
         _ if disturbed == all => "every run waited for a CPU, and these figures include the wait".to_owned(),

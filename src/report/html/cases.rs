@@ -4,7 +4,6 @@ use maud::{Markup, html};
 
 use super::table::{Cell, Table};
 use super::words::{Status, breakable, budget_name, with_code};
-use crate::display::number;
 use crate::profile::Subject;
 use crate::report::{Case, Verdict};
 
@@ -29,12 +28,11 @@ pub fn limit(case: &Case) -> String {
 
 /// "failed: 1.4 ms over", or "passed: 300 µs to spare".
 fn result(case: &Case) -> String {
-    let distance = case.estimate.zip(case.limit).map(|(estimate, limit)| estimate - limit);
+    // The gap between two percentages would be read as a third percentage, so those get only the word.
+    let figures = case.estimate.zip(case.limit).filter(|_| case.unit.as_deref() != Some("fraction"));
+    let distance = figures.map(|(estimate, limit)| estimate - limit);
     let excess = distance.map(|distance| if case.is_a_minimum() { -distance } else { distance });
-    let show = |amount: f64| match case.unit.as_deref() {
-        Some("fraction") => format!("{} percentage points", number(100.0 * amount)),
-        _ => case.show(Some(amount)),
-    };
+    let show = |amount: f64| case.show(Some(amount));
     match (case.verdict, excess) {
         (Verdict::Error, _) => "error".to_owned(),
         (Verdict::Inconclusive, _) if case.failed => "undecided, which fails".to_owned(),

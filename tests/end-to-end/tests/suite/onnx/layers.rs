@@ -20,7 +20,7 @@ fn a_fused_layer_is_shown_with_its_host_and_a_budget_on_it_says_where_its_time_w
     run.assert_error("new::layer::blocks.0.bn::p50", "fused into `blocks.0.conv_1`");
     run.assert_error("old::layer::blocks.0.bn::p50", "may fold a batch norm");
     assert_contains(&run.stdout, "Fused with");
-    assert_contains(&project.read("out/report.html"), "Fused with");
+    assert_contains(&project.read("out/report.html"), "also does the work of ");
     assert_contains(run.profile("new").layers.last().unwrap().source.as_ref().unwrap(), "onnx_fixtures.py:");
 }
 
