@@ -61,7 +61,7 @@ pub fn cut_short(outcomes: &[Outcome]) -> Option<String> {
     let parts: Vec<f64> = parts.collect();
     let least = parts.iter().copied().reduce(f64::min)?;
     Some(format!(
-        "{} had as little as {:.0}% of the runs that rule out stalls and slow bursts; raise `max_time`, or `samples` if it is set",
+        "{} had as little as {:.0}% of the runs that are needed to rule out stalls and slow bursts, so rare slow calls may have been missed; raise `max_time`, or `samples` if it is set",
         plural(parts.len(), "verdict"),
         (100.0 * least).floor()
     ))
@@ -140,7 +140,7 @@ fn busy(measured: &Measured) -> Option<String> {
     let runs = || measured.samples.plain_runs();
     let (all, disturbed) = (runs().count(), runs().filter(|run| run.disturbed).count());
     let (waited, wall) = (runs().map(|run| run.waited).sum::<Nanos>(), runs().map(|run| run.wall).sum::<Nanos>());
-    let preemptions = plural(runs().map(|run| run.preemptions as usize).sum(), "preemption");
+    let preemptions = plural(runs().map(|run| run.preemptions as usize).sum(), "interruption");
     let consequence = match disturbed {
         _ if all == 0 => return None,
         _ if disturbed == all => "every run waited for a CPU, and these figures include the wait".to_owned(),
