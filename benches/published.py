@@ -73,7 +73,9 @@ def minilm(file: str) -> Trial:
 def piper() -> Trial:
     voice = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
     path = hf_hub_download("rhasspy/piper-voices", voice)
-    settings = json.loads(Path(hf_hub_download("rhasspy/piper-voices", f"{voice}.json")).read_text())
+    settings = json.loads(
+        Path(hf_hub_download("rhasspy/piper-voices", f"{voice}.json")).read_text()
+    )
     spaced = "^_" + "".join(f"{phoneme}_" for phoneme in PHONEMES) + "$"
     ids = np.array([[settings["phoneme_id_map"][symbol][0] for symbol in spaced]])
     scales = [settings["inference"][key] for key in ("noise_scale", "length_scale", "noise_w")]

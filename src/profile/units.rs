@@ -122,7 +122,8 @@ pub fn percentage(text: &str) -> Parsed<f64> {
 pub fn rate(text: &str) -> Parsed<f64> {
     let quantity = split(text)?;
     let unit = quantity.unit.to_lowercase();
-    let prefix = ["items/s", "samples/s", "/s"].iter().find_map(|noun| unit.strip_suffix(noun)).unwrap_or(&unit);
+    let prefix =
+        ["items/s", "samples/s", "tokens/s", "/s"].iter().find_map(|noun| unit.strip_suffix(noun)).unwrap_or(&unit);
     match decimal_prefix(prefix.trim()) {
         Some(power) => quantity.times_ten_to(power),
         None => Err(unknown_unit(quantity.unit, "a throughput", &["/s", "k/s", "M/s"])),
