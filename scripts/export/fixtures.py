@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shutil
 
+import cause_models
 import count_models as counts
 import culprit_models
 import decoders
@@ -91,6 +92,7 @@ def main() -> None:
     gpu_export.main(FIXTURES)
     wrong_files()
     culprit_models.main()
+    cause_models.main()
     onnx_fixtures.main()
     decoders.main()
     rarer_fixtures.main(FIXTURES)

@@ -29,7 +29,7 @@ pub fn case(explainer: &Explainer, planned: &PlannedCase, outcome: &Outcome) -> 
         _ => (written, [None; 3]),
     };
     let (message, failed) = (explainer.message(planned, outcome), outcome.fails_the_run(planned, &spec.settings));
-    let (cause, source) = message.blamed.filter(|_| failed).unzip();
+    let blamed = message.blamed.filter(|_| failed);
     Case {
         name: planned.id.to_string(),
         subject: budget.map(|budget| budget.subject.clone()),
@@ -43,8 +43,9 @@ pub fn case(explainer: &Explainer, planned: &PlannedCase, outcome: &Outcome) -> 
         message: message.text,
         profile: Some(spec.name.clone()),
         line: Some(budget.map_or(spec.line, |budget| budget.limit.line)),
-        cause,
-        source: source.flatten().filter(|it| it.in_repository).map(|it| it.to_string()),
+        cause: blamed.as_ref().map(|it| it.cause.clone()),
+        cause_id: blamed.as_ref().map(|it| it.id.clone()),
+        source: blamed.and_then(|it| it.source).filter(|it| it.in_repository).map(|it| it.to_string()),
         failed,
     }
 }

@@ -8,8 +8,9 @@ use itertools::Itertools;
 use super::changes::Figure;
 use super::figures::Wording;
 use super::tail::SlowRuns;
-use super::{Message, comparison};
+use super::{Blame, Message, comparison};
 use crate::display::{self, abridged, layer_name, layers_name, plural, printable};
+use crate::hash::hash;
 use crate::judge::Judgement;
 use crate::model::{SourceLine, is_within, parent_of, pattern_of, skeleton};
 use crate::profile::{Metric, Subject};
@@ -36,7 +37,21 @@ fn folded(names: &[&str]) -> String {
     printable(&abridged(groups.into_values().map(|names| layers_name(&pattern_of(names.iter().copied()), &names))))
 }
 
+/// The first of some old and new names, and how many more there are.
+fn first_move(moves: &[(&str, &str)]) -> String {
+    match moves {
+        [] => String::new(),
+        [(old, new)] => printable(&format!("{old} → {new}")),
+        [(old, new), others @ ..] => printable(&format!("{old} → {new}, and {} more", others.len())),
+    }
+}
+
 impl Wording<'_> {
+    /// `identity` tells the cause from the others in the same model.
+    fn blame(&self, cause: String, identity: u64, source: Option<&SourceLine>) -> Blame {
+        Blame { cause, id: format!("{:016x}", hash((&self.spec.table, identity))), source: source.cloned() }
+    }
+
     /// A line for each culprit within the budget's subject. Returns whether there is any.
     fn culprits(&self, message: &mut Message, metric: Metric) -> bool {
         let Some(comparison) = self.comparison else { return false };
@@ -62,7 +77,8 @@ impl Wording<'_> {
             let text = printable(&format!("{}: {}", culprit.label(), culprit.cause()));
             message.line(&show(culprit.added), text + &at(culprit.source()));
         }
-        message.blamed = named.first().map(|first| (culprits[*first].root_cause(), culprits[*first].source().cloned()));
+        let first = named.first().map(|first| &culprits[*first]);
+        message.blamed = first.map(|it| self.blame(it.root_cause(), comparison.changes.identity_of(it), it.source()));
 
         let rest =
             whole.map_or(0.0, |whole| whole.added.0 - named.iter().map(|index| culprits[*index].added).sum::<f64>());
@@ -96,11 +112,9 @@ impl Wording<'_> {
         if *subject == Subject::Total {
             message.line("new layers", folded(&changes.added_blocks));
             message.line("layers gone", folded(&changes.removed_blocks));
-            if let Some((old, new)) = changes.renamed_layers.first() {
-                let others = Some(changes.renamed_layers.len() - 1).filter(|others| *others > 0);
-                let others = others.map(|others| format!(", and {others} more")).unwrap_or_default();
-                message.line("renamed", printable(&format!("{old} → {new}{others}")));
-            }
+            message.line("wrapped", first_move(&changes.renames.wrapped));
+            message.line("unwrapped", first_move(&changes.renames.unwrapped));
+            message.line("renamed", first_move(&changes.renames.renamed));
         } else if let Some(old) = comparison.old_name(subject.name()).filter(|_| matches!(subject, Subject::Layer(_))) {
             message.line("was", printable(if old.is_empty() { "the whole model" } else { old }));
         }
@@ -170,7 +184,8 @@ impl Wording<'_> {
         }
         let first = runs.layers[0].0;
         let cause = format!("{} is slow in some runs", layer_name(first));
-        message.blamed = Some((cause, sources.get(first).copied().cloned()));
+        let identity = hash(("slow in some runs", skeleton(first)));
+        message.blamed = Some(self.blame(cause, identity, sources.get(first).copied()));
     }
 
     pub(super) fn differences(&self, message: &mut Message) {

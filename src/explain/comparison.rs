@@ -1,6 +1,6 @@
 //! A model against its baseline.
 
-use super::changes::Changes;
+use super::changes::{Changes, weights};
 use crate::baseline::About;
 use crate::count::Counts;
 use crate::display::exact;
@@ -64,5 +64,6 @@ pub fn differences(measured: &Measured, about: &About) -> Vec<String> {
         .map(|(then, now)| format!("inputs: {then} → {now}"));
     let faults = measured.samples.differing_faults();
     let faults = faults.map(|[then, now]| format!("page faults in a call: {} → {}", exact(then), exact(now)));
-    inputs.into_iter().chain(about.differences.iter().cloned()).chain(faults).collect()
+    let weights = measured.baseline().and_then(|baseline| weights::difference(baseline, &measured.inspection));
+    inputs.into_iter().chain(weights).chain(about.differences.iter().cloned()).chain(faults).collect()
 }

@@ -38,8 +38,15 @@ pub struct Explainer<'a> {
 /// A first line, and labelled lines below it.
 pub struct Message {
     pub text: String,
-    /// The first culprit's cause, and its line.
-    pub blamed: Option<(String, Option<SourceLine>)>,
+    pub blamed: Option<Blame>,
+}
+
+/// What the first culprit of a failure did, and where.
+pub struct Blame {
+    pub cause: String,
+    /// The same for every case that this cause fails, at any point of the profile's sweep.
+    pub id: String,
+    pub source: Option<SourceLine>,
 }
 
 impl Message {

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::os::fd::AsRawFd;
 use std::time::Duration;
 
-use libtest_mimic::{ColorSetting, Completion, FormatSetting, Trial};
+use libtest_mimic::{ColorSetting, Completion, Failed, FormatSetting, Trial};
 use regex_lite::Regex;
 
 use super::arguments::Libtest;
@@ -43,6 +43,13 @@ fn with_time(printed: &str, took: Duration) -> String {
     closing.replace(printed, format!("${{1}}{:.2}${{2}}", took.as_secs_f64())).into_owned()
 }
 
+/// libtest-mimic gives a heading even to a failure that has no message of its own.
+fn without_empty_sections(printed: &str) -> String {
+    let is_only_a_heading =
+        |section: &str| section.starts_with("---- ") && section.ends_with(" ----\n\n") && section.lines().count() == 2;
+    printed.split_inclusive("\n\n").filter(|section| !is_only_a_heading(section)).collect()
+}
+
 fn placeholder(name: &String) -> Trial {
     Trial::test(name, || Err("this case was not selected".into()))
 }
@@ -62,13 +69,19 @@ pub fn report(
 ) -> io::Result<()> {
     let (cases, is_json) = (&report.cases, libtest.format == Some(FormatSetting::Json));
     // People need one cause once. A program that reads JSON gets each case's own message.
-    let mut shortened: HashMap<&str, String> = HashMap::new();
-    for failure in report.failures().iter().filter(|_| !is_json) {
-        shortened.extend(failure.others.iter().map(|case| (&*case.name, format!("as {}", failure.first.name))));
+    let failures = if is_json { Vec::new() } else { report.failures() };
+    let mut messages: HashMap<&str, Option<String>> = HashMap::new();
+    for failure in &failures {
+        messages.insert(&failure.first.name, Some(failure.message()));
+        messages.extend(failure.others.iter().map(|case| (&*case.name, None)));
     }
     let trial = |case: &Case| {
         let outcome = match case.verdict {
-            _ if case.failed => Err(shortened.get(&*case.name).unwrap_or(&case.message).into()),
+            _ if case.failed => Err(match messages.get(&*case.name) {
+                Some(Some(for_all)) => for_all.into(),
+                Some(None) => Failed::without_message(),
+                None => (&case.message).into(),
+            }),
             Verdict::Pass => Ok(Completion::Completed),
             // One line of the summary speaks for them all.
             _ if case.is_left_undecided() && !is_json => Ok(Completion::ignored_with("undecided")),
@@ -84,7 +97,8 @@ pub fn report(
     let colour = if libtest.logfile.is_some() { libtest.color == Some(ColorSetting::Always) } else { colour };
     let color = Some(if colour { ColorSetting::Always } else { ColorSetting::Never });
     let arguments = libtest_mimic::Arguments { color, ..arguments(libtest, agrees) };
-    let text = with_time(&printed(arguments, cases.iter().map(trial).chain(others).collect())?, took);
+    let text = printed(arguments, cases.iter().map(trial).chain(others).collect())?;
+    let text = with_time(&without_empty_sections(&text), took);
     match &libtest.logfile {
         Some(path) => std::fs::write(path, text),
         // A reader that has gone, such as `head`, changes no verdict.

@@ -105,6 +105,14 @@ pub struct WeightRead {
     pub owner: Option<String>,
 }
 
+/// A weight that is an input of the model's graph, which a runtime therefore cannot prepare in advance.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct WeightInput {
+    pub name: String,
+    /// The layer that reads it.
+    pub layer: String,
+}
+
 /// How a layer's time, with its children's, divides.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct TimeSplit {
@@ -128,6 +136,8 @@ pub struct Inspection {
     pub fused_kinds: Fusions,
     /// Layers that ran in the graph, of which some may have been left with no kernel.
     pub before_fusing: Vec<String>,
+    /// Only ONNX has these.
+    pub weight_inputs: Vec<WeightInput>,
     /// Where Rust code marks each of its layers.
     pub marked_at: IndexMap<String, SourceLine>,
     /// For people. `None` for code that makes its own.

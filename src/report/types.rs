@@ -437,7 +437,9 @@ records! {
         pub line: Option<usize>,
         /// What its first culprit did, if it fails and has a baseline.
         pub cause: Option<String>,
-        /// `FILE:LINE` of that, if the file is in the repository.
+        /// The same for all the cases in this report that fail for one cause. It means nothing else.
+        pub cause_id: Option<String>,
+        /// `FILE:LINE` of the cause, if the file is in the repository.
         pub source: Option<String>,
         /// Whether it fails the run. For an inconclusive case, that depends on the profile.
         #[serde(default)]

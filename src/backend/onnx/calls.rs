@@ -4,12 +4,12 @@ use std::collections::HashMap;
 
 use indexmap::IndexMap;
 
-use super::graph::{Flow, Graph, Layers, Node};
+use super::graph::{Flow, Graph, Layers, Node, weight_inputs};
 use super::kernels::Kernels;
 use super::ops::{self, Shapes};
 use super::survey::Survey;
 use super::timing::Profile;
-use crate::model::{Arithmetic, Call, Inspection, LayerTree, Operand, Operator, is_within, lineage};
+use crate::model::{Arithmetic, Call, Inspection, LayerTree, Operator, is_within, lineage};
 use crate::quantity::Fraction;
 
 /// What is known of a model, besides its runs.
@@ -33,7 +33,9 @@ pub struct Part {
 impl<'a> Known<'a> {
     pub fn parts(self, kernel: Option<usize>) -> Vec<Part> {
         let part = |lead, share| Part { kernel, lead, share: Fraction(share) };
-        match kernel.map_or(&[][..], |kernel| &self.kernels.origins[kernel].leads) {
+        let leads = kernel.iter().flat_map(|kernel| &self.kernels.origins[*kernel].leads);
+        let leads: Vec<usize> = leads.map(|lead| self.survey.twin_that_ran(*lead)).collect();
+        match &leads[..] {
             leads @ ([] | [_]) => vec![part(leads.first().copied(), 1.0)],
             leads => {
                 let macs = |lead: &usize| ops::macs(&self.file.nodes[*lead], self.survey.shapes(*lead, 0)?);
@@ -48,10 +50,13 @@ impl<'a> Known<'a> {
         part.lead.map_or("", |lead| self.layers.of_node(lead))
     }
 
+    fn is_inserted(self, part: Part) -> bool {
+        part.kernel.is_some_and(|kernel| self.kernels.origins[kernel].is_inserted)
+    }
+
     /// The node whose MACs this part does, if it may have any.
     fn counted(self, part: Part) -> Option<usize> {
-        let is_inserted = part.kernel.is_some_and(|kernel| self.kernels.origins[kernel].is_inserted);
-        part.lead.filter(|lead| !is_inserted && !ops::is_free(&self.file.nodes[*lead]))
+        part.lead.filter(|lead| !self.is_inserted(part) && !ops::is_free(&self.file.nodes[*lead]))
     }
 
     /// The same for all the parts that `operator` names alike, in any session.
@@ -101,13 +106,11 @@ impl<'a> Known<'a> {
             let shapes = Shapes { inputs: inputs.clone(), outputs: outputs.clone() };
             operator.arithmetic = ops::macs(node, &shapes).map_or(Arithmetic::Unknown, Arithmetic::Macs);
         }
-        for attribute in part.lead.iter().flat_map(|lead| &self.file.nodes[*lead].proto.attributes) {
-            let list = (!attribute.ints.is_empty())
-                .then(|| Operand::List(attribute.ints.iter().copied().map(Operand::Int).collect()));
-            if let Some(setting) = list.or(attribute.int.map(Operand::Int)) {
-                operator.input_names.push(crate::display::printable(&attribute.name));
-                inputs.push(setting);
-            }
+        let lead = part.lead.filter(|_| !self.is_inserted(part)).map(|lead| &self.file.nodes[lead]);
+        let kernel = part.kernel.map(|kernel| &self.kernels.graph.nodes[kernel]);
+        for (name, value) in ops::attributes(lead, kernel, inputs.first()) {
+            operator.input_names.push(name);
+            inputs.push(value);
         }
         Operator { inputs, outputs, ..operator }
     }
@@ -145,7 +148,7 @@ impl<'a> Known<'a> {
             }
         }
         // What the optimiser computed in advance, or found twice, is still the model's work.
-        for (lead, calls) in &self.survey.0 {
+        for (lead, calls) in &self.survey.calls {
             let part = Part { kernel: None, lead: Some(*lead), share: Fraction(0.0) };
             let layer = lineage(self.layer(part)).find_map(|name| tree.names().get_index_of(name)).unwrap_or(0);
             for shapes in calls.iter().skip(made.get(lead).copied().unwrap_or(0)) {
@@ -153,7 +156,10 @@ impl<'a> Known<'a> {
             }
         }
         inspection.operators = operators.into_values().collect();
-        inspection.layers = tree.names().iter().map(|name| (name.clone(), self.layers.calls(name))).collect();
+        let calls = self.layers.calls(self.file, |node| self.survey.has_run(node));
+        inspection.layers =
+            tree.names().iter().map(|name| (name.clone(), calls.get(name).map_or(1, |it| *it))).collect();
+        inspection.weight_inputs = weight_inputs(self.file, self.layers);
         kernels.iter().flatten().for_each(|kernel| self.record_fusions(inspection, *kernel));
         inspection.before_fusing = inspection.fused_layers.values().flatten().cloned().collect();
         recorded

@@ -9,6 +9,7 @@ mod graph;
 mod input_files;
 mod inputs;
 mod kernels;
+mod node_names;
 mod onnx_model;
 mod ops;
 mod probes;

@@ -81,6 +81,8 @@ pub struct Node {
 pub struct Attribute {
     #[prost(string, tag = "1")]
     pub name: String,
+    #[prost(float, optional, tag = "2")]
+    pub float: Option<f32>,
     #[prost(int64, optional, tag = "3")]
     pub int: Option<i64>,
     #[prost(bytes = "bytes", tag = "4")]
@@ -89,8 +91,12 @@ pub struct Attribute {
     pub tensor: Option<Tensor>,
     #[prost(message, optional, tag = "6")]
     pub graph: Option<Graph>,
+    #[prost(float, repeated, tag = "7")]
+    pub floats: Vec<f32>,
     #[prost(int64, repeated, tag = "8")]
     pub ints: Vec<i64>,
+    #[prost(bytes = "bytes", repeated, tag = "9")]
+    pub texts: Vec<Bytes>,
 }
 
 #[derive(Clone, PartialEq, Message)]

@@ -16,6 +16,21 @@ const BIG_ENOUGH: Fraction = Fraction(0.25);
 const TRIFLE: Fraction = Fraction(0.02);
 const REASONS_GIVEN: usize = 2;
 const KINDS_NAMED: usize = 2;
+const ARGUMENTS_NAMED: usize = 2;
+/// A kind with more than this part of the time is named, wherever it runs among the others.
+const DOMINANT: Fraction = Fraction(0.5);
+
+/// Where an equal gist in another layer is taken to come from the same change.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Reach {
+    /// Only in the same layer of another block. Any number of changes could each add a layer, or widen one.
+    #[default]
+    Layer,
+    /// Wherever the line of code is the same.
+    Line,
+    /// Anywhere, as with another dtype or another number of threads.
+    Model,
+}
 
 #[derive(Clone, Default)]
 pub struct Cause<'a> {
@@ -29,9 +44,15 @@ pub struct Cause<'a> {
     pub source: Option<&'a SourceLine>,
     /// Whether the layer does anything other than it did.
     pub is_other_work: bool,
+    pub reach: Reach,
 }
 
 impl Cause<'_> {
+    /// Whether it is that a tensor which the layer takes or returns has another shape.
+    pub fn is_another_shape(&self) -> bool {
+        ["input", "output"].contains(&&*self.gist)
+    }
+
     pub fn plain(text: &str) -> Self {
         Self { gist: text.to_owned(), text: text.to_owned(), ..Self::default() }
     }
@@ -54,8 +75,8 @@ fn kind<'a>(step: &Step<'a>) -> &'a str {
 fn describe(difference: &Difference, edit: &Edit) -> (String, String) {
     let name = |step: Option<Step>| step.map(|step| step.operator.name.clone()).unwrap_or_default();
     let same = |text: String| (text.clone(), text);
-    match *difference {
-        Difference::Tensor { aspect, role, then, now } => {
+    match difference {
+        &Difference::Tensor { aspect, role, then, now } => {
             let role = if ["weight", "bias", "output"].contains(&role) { role } else { "input" };
             match aspect {
                 Aspect::Dtype => same(format!("{} → {}", then.dtype, now.dtype)),
@@ -65,9 +86,17 @@ fn describe(difference: &Difference, edit: &Edit) -> (String, String) {
                 }
             }
         }
-        Difference::Argument { name, then, now } => {
-            let gist = format!("the {name} of {}", edit.now.as_ref().map_or("", kind));
-            (gist.clone(), format!("{gist} went from {then} to {now}"))
+        Difference::Arguments(changed) => {
+            let kind = edit.now.as_ref().map_or("", kind);
+            let gist = format!("the {} of {kind}", changed[0].name);
+            let mut text = format!("{gist} {}", changed[0].change());
+            for other in changed.iter().take(ARGUMENTS_NAMED).skip(1) {
+                text += &format!(", and its {} {}", other.name, other.change());
+            }
+            if changed.len() > ARGUMENTS_NAMED {
+                text += &format!(", with {}", plural(changed.len() - ARGUMENTS_NAMED, "other change"));
+            }
+            (gist, text)
         }
         Difference::Kernel => same(format!("{} became {}", name(edit.then), name(edit.now))),
     }
@@ -77,8 +106,27 @@ fn describe(difference: &Difference, edit: &Edit) -> (String, String) {
 fn kinds<'a>(steps: impl Iterator<Item = Step<'a>>) -> Vec<&'a str> {
     let mut times: IndexMap<&str, Nanos> = IndexMap::new();
     steps.for_each(|step| *times.entry(kind(&step)).or_default() += time_of([&step]));
-    let trifle = times.values().copied().sum::<Nanos>() * TRIFLE;
-    times.into_iter().sorted_by_key(|(_, time)| *time < trifle).map(|(kind, _)| kind).collect()
+    let whole: Nanos = times.values().copied().sum();
+    let ordered = times.into_iter().sorted_by_key(|(_, time)| *time < whole * TRIFLE).collect_vec();
+    let dominant = ordered.iter().position(|(_, time)| *time > whole * DOMINANT);
+    let mut kinds = ordered.into_iter().map(|(kind, _)| kind).collect_vec();
+    if let Some(place) = dominant.filter(|place| *place >= KINDS_NAMED && kinds.len() > KINDS_NAMED + 1) {
+        kinds[..=place].rotate_right(1);
+    }
+    kinds
+}
+
+/// The kinds of a layer's own calls, such as "abs, median and div".
+pub fn kinds_in(layer: &Own) -> String {
+    listed(&kinds(layer.steps.iter().copied()))
+}
+
+fn reach_of(reason: &Reason, edit: &Edit) -> Reach {
+    match (reason, &edit.difference) {
+        (_, Some(Difference::Kernel | Difference::Tensor { aspect: Aspect::Dtype, .. })) => Reach::Model,
+        (Reason::Kinds, _) | (_, Some(Difference::Arguments(_))) => Reach::Line,
+        _ => Reach::Layer,
+    }
 }
 
 fn listed(kinds: &[&str]) -> String {
@@ -151,6 +199,7 @@ pub fn of_edits<'a>(
             origin: elsewhere.map(|origin| (kind_of(origin), side.layer_of(origin))),
             source: origin.or(call).and_then(|call| side.source_of(call)),
             is_other_work: true,
+            reach: reach_of(&reason, heaviest),
             gist,
             text,
         }

@@ -5,9 +5,11 @@ use std::collections::HashMap;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
+use super::cause::Reach;
 use super::side::{Own, Step};
 use super::{Changes, LayerChange};
 use crate::display::{count, layer_name, layers_name};
+use crate::hash::hash;
 use crate::model::{SourceLine, is_within, pattern_of, skeleton};
 use crate::profile::Subject;
 use crate::quantity::Nanos;
@@ -72,6 +74,25 @@ impl<'a> Changes<'a> {
         let culprit =
             |(layer, added): (&'a LayerChange, f64)| Culprit { members: vec![layer], units: vec![layer.name], added };
         slower.sorted_by(|a, b| b.1.total_cmp(&a.1)).map(culprit)
+    }
+
+    /// The same for all the culprits that one change to the model made, whichever budget they were ranked for.
+    pub fn identity_of(&self, culprit: &Culprit) -> u64 {
+        let mut layer = culprit.members[0];
+        if self.inputs_differ && layer.cause.is_another_shape() {
+            return hash("the model's inputs");
+        }
+        if let Some((kind, origin)) = layer.cause.origin {
+            match self.layers.iter().find(|it| it.name == origin && it.now.is_some() && it.cause.is_other_work) {
+                Some(edited) => layer = edited,
+                None => return hash((kind, skeleton(origin))),
+            }
+        }
+        match (layer.cause.reach, layer.cause.source) {
+            (Reach::Model, _) => hash(&layer.cause.gist),
+            (Reach::Line, Some(source)) => hash((&layer.cause.gist, source)),
+            _ => hash((&layer.cause.gist, skeleton(layer.unit))),
+        }
     }
 
     /// Those that add to `figure` come first, each before the ones that it caused, and those that save most last.

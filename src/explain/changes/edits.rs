@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use itertools::{EitherOrBoth, Itertools};
 
+use super::arguments::{self, ChangedArgument};
 use super::side::{Side, Step};
 use crate::model::{Operand, Operator, TensorType};
 
@@ -17,17 +18,9 @@ pub enum Aspect {
 
 pub enum Difference<'a> {
     /// `role` is what the tensor is to the call.
-    Tensor {
-        aspect: Aspect,
-        role: &'a str,
-        then: TensorType<'a>,
-        now: TensorType<'a>,
-    },
-    Argument {
-        name: &'a str,
-        then: &'a Operand,
-        now: &'a Operand,
-    },
+    Tensor { aspect: Aspect, role: &'a str, then: TensorType<'a>, now: TensorType<'a> },
+    /// There is at least one.
+    Arguments(Vec<ChangedArgument<'a>>),
     /// Another library's operator of the same kind, such as a quantised one.
     Kernel,
 }
@@ -56,8 +49,14 @@ fn between<'a>(then: &'a Operator, now: &'a Operator, one_format: bool) -> Optio
     let operands =
         |operator: &Operator| operator.input_shapes().into_iter().filter(|it| it.len() > 1).take(2).collect_vec();
     let is_other_kernel = || namespace(now).is_none() && then.name != now.name && operands(then) == operands(now);
-    if namespace(then) != namespace(now) || is_other_kernel() {
+    if namespace(then) != namespace(now) {
         return Some(Difference::Kernel);
+    }
+    if is_other_kernel() {
+        // Another argument may be why the runtime or the compiler chose it. Each kernel also has arguments of its own.
+        let mut changed = arguments::changed(then, now);
+        changed.retain(|it| one_format && then.short_name == now.short_name && it.is_set_on_both_sides());
+        return Some(if changed.is_empty() { Difference::Kernel } else { Difference::Arguments(changed) });
     }
     let arguments = now.inputs.iter().enumerate().filter_map(|(index, input)| {
         let Some(name) = now.input_names.get(index) else { return Some(("input", then.inputs.get(index)?, input)) };
@@ -69,11 +68,8 @@ fn between<'a>(then: &'a Operator, now: &'a Operator, one_format: bool) -> Optio
     };
     let of_inputs = arguments.iter().flat_map(|(name, then, now)| of_tensors(name, then, now));
     let of_settings = || {
-        let is_setting = |operand: &Operand| operand.tensors().is_empty();
-        let mut settings = arguments
-            .iter()
-            .filter(|(_, one, other)| one_format && then.name == now.name && is_setting(one) && is_setting(other));
-        settings.find(|(_, then, now)| then != now).map(|&(name, then, now)| Difference::Argument { name, then, now })
+        let changed = (one_format && then.name == now.name).then(|| arguments::changed(then, now));
+        changed.filter(|changed| !changed.is_empty()).map(Difference::Arguments)
     };
     let of_outputs = || of_tensors("output", then.outputs.first()?, now.outputs.first()?).next().map(|(_, it)| it);
     of_inputs.min_by_key(|(aspect, _)| *aspect).map(|(_, it)| it).or_else(of_settings).or_else(of_outputs)

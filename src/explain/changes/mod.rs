@@ -1,13 +1,16 @@
 //! What each layer does otherwise than in the baseline, and what that adds. "Causes" in docs/method.md has the rules.
 
+mod arguments;
 mod before_and_after;
 mod cause;
 mod culprits;
 mod edits;
+mod renames;
 mod side;
 #[cfg(test)]
 mod tests;
 mod unedited;
+pub mod weights;
 
 use std::collections::HashSet;
 
@@ -23,8 +26,9 @@ use crate::model::{Inspection, Pairing, lineage};
 use crate::profile::Subject;
 use crate::quantity::{Fraction, Nanos, Ratio};
 use cause::Cause;
+use renames::Renames;
 use side::{Own, Side};
-use unedited::{fusion, same_work, whole_layer};
+use unedited::{added_wrapper, fusion, removed_wrapper, same_work, whole_layer};
 
 /// The same work must differ by this part of its time, in three quarters of the pairs, to count as changed.
 const CLEAR_CHANGE: Fraction = Fraction(0.1);
@@ -32,8 +36,8 @@ const PAIRS_FOR_A_SIGN: usize = 3;
 /// Where stalls are what is shown, a layer has changed clearly if it has this part of what the total added.
 const OF_THE_STALLS: Fraction = Fraction(0.25);
 /// Of the differences between two sides, those that say nothing of how the same work runs.
-const NOT_SETTINGS: [&str; 8] =
-    ["packages:", "sources:", "build:", "code:", "other files:", "files that", "model:", "sweep:"];
+const NOT_SETTINGS: [&str; 9] =
+    ["packages:", "sources:", "build:", "code:", "other files:", "files that", "model:", "sweep:", weights::LABEL];
 
 struct LayerChange<'a> {
     name: &'a str,
@@ -60,8 +64,9 @@ pub struct Changes<'a> {
     /// The outermost of those, leaving out wrappers around layers that both sides have.
     pub added_blocks: Vec<&'a str>,
     pub removed_blocks: Vec<&'a str>,
-    /// The old name and the new.
-    pub renamed_layers: Vec<(&'a str, &'a str)>,
+    pub renames: Renames<'a>,
+    /// Whether the two sides were given inputs of other shapes or types.
+    inputs_differ: bool,
 }
 
 /// The paired differences. A layer that one side lacks takes no time there.
@@ -146,7 +151,9 @@ impl<'a> Changes<'a> {
         let gone = blocks(then.inspection, |name| pairing.successor(name).is_some());
 
         let [added_blocks, removed_blocks] = [&new, &gone].map(|blocks| blocks.values().copied().unique().collect());
-        let mut changes = Self { added_blocks, removed_blocks, ..Self::default() };
+        let inputs_differ = settings.iter().any(|setting| setting.starts_with("inputs:"));
+        let mut changes = Self { added_blocks, removed_blocks, inputs_differ, ..Self::default() };
+        let mut moved = Vec::new();
         for (name, old, own, edits) in pairs {
             let (old_name, old) = old.unzip();
             let timed = added(old_name, Some(name));
@@ -155,15 +162,30 @@ impl<'a> Changes<'a> {
                 Some(old) => cause::of_edits([old, &own], &edits, added, &now, &origins).unwrap_or_else(|| {
                     same_work([old, &own], added.unwrap_or_default(), now.inspection.structure.is_rust_code, settings)
                 }),
-                None => fusion("no longer fused into", then.inspection, name)
-                    .unwrap_or_else(|| whole_layer("new layer", name, class)),
+                None => fusion("no longer fused into", then.inspection, name).unwrap_or_else(|| {
+                    if new.contains_key(name) {
+                        whole_layer("new layer", class)
+                    } else {
+                        added_wrapper(&own, class, &now)
+                    }
+                }),
+            };
+            let cause = match &old {
+                Some(old) => weights::put_first(cause, old.has_weight_inputs, own.has_weight_inputs),
+                // A batch norm, say, that could be folded while its weights were constants.
+                None if !then.inspection.hosts_of(name).is_empty() => {
+                    weights::put_first(cause, !then.inspection.weight_inputs.is_empty(), own.has_weight_inputs)
+                }
+                None => cause,
             };
             let least = old.as_ref().and_then(|old| old.time).unwrap_or_default() * CLEAR_CHANGE;
             let is_clear =
                 cause.is_other_work || timed.is_some_and(|(added, is_steady)| is_steady && added.0.abs() > least.0);
             let cause = Cause { source: cause.source.or_else(|| now.sources.get(name).copied()), ..cause };
-            changes.added_layers.extend((old.is_none() && !name.is_empty()).then_some(name));
-            changes.renamed_layers.extend(
+            // A wrapper that took a layer's name goes on as that layer.
+            let is_new = old.is_none() && pairing.counterpart(name).is_none();
+            changes.added_layers.extend((is_new && !name.is_empty()).then_some(name));
+            moved.extend(
                 old_name.filter(|old| *old != name && !old.is_empty() && !name.is_empty()).map(|old| (old, name)),
             );
             let unit = new.get(name).copied().unwrap_or(name);
@@ -179,12 +201,15 @@ impl<'a> Changes<'a> {
                 cause,
             });
         }
+        changes.renames = Renames::of(moved, pairing);
         for (name, old) in old_names.into_iter().filter_map(|name| then.layers.remove_entry(name)) {
             let (unit, class) = (gone.get(name).copied().unwrap_or(name), then.inspection.type_of(name));
             let added = added(Some(name), None).map(|(added, _)| added);
-            let cause =
-                fusion("fused into", now.inspection, name).unwrap_or_else(|| whole_layer("removed layer", name, class));
-            changes.removed_layers.extend((!name.is_empty()).then_some(name));
+            let cause = fusion("fused into", now.inspection, name).unwrap_or_else(|| {
+                if gone.contains_key(name) { whole_layer("removed layer", class) } else { removed_wrapper(&old, class) }
+            });
+            let is_gone = !changes.renames.unwrapped.iter().any(|(_, new)| *new == name);
+            changes.removed_layers.extend((is_gone && !name.is_empty()).then_some(name));
             changes.layers.push(LayerChange {
                 name,
                 unit,

@@ -31,6 +31,8 @@ pub struct Own<'a> {
     pub time: Option<Nanos>,
     pub params: u64,
     pub fingerprints: Vec<u64>,
+    /// Whether any of its weights is an input of the graph.
+    pub has_weight_inputs: bool,
 }
 
 pub struct Side<'a> {
@@ -63,6 +65,9 @@ impl<'a> Side<'a> {
                 own.params += parameter.elements;
                 own.fingerprints.extend(parameter.fingerprint);
             }
+        }
+        for weight in &inspection.weight_inputs {
+            layers.get_mut(&*weight.layer).into_iter().for_each(|own| own.has_weight_inputs = true);
         }
         let watched = OperatorTimes::new(details, |name| layers.get(name).and_then(|own| own.time).unwrap_or_default());
         let signatures = details.operators.iter().map(signature).collect_vec();

@@ -120,6 +120,57 @@ fn each_kind_of_edit_has_its_words() {
 }
 
 #[test]
+fn an_argument_that_brought_another_kernel_is_named_in_its_place() {
+    let with_kernel = |kernel: &str, dim: i64, millis: u32| {
+        let mut chain = Chain::new(&format!("a:softmax:4:{millis}"));
+        let operator = &mut chain.inspection.operators[0];
+        (operator.name, operator.input_names) = (kernel.to_owned(), vec!["self".into(), "dim".into()]);
+        operator.inputs.push(Operand::Int(dim));
+        chain.details.operators = chain.inspection.operators.clone();
+        chain
+    };
+    for (dim, cause) in [(0, "the dim of softmax went from 1 to 0"), (1, "fused_0 became fused_1")] {
+        let (old, new) = (with_kernel("fused_0", 1, 1), with_kernel("fused_1", dim, 3));
+        let pairing = Pairing::of(&new.inspection, &old.inspection);
+        let added = |then: Option<&str>, now: Option<&str>| Some((new.time_of(now) - old.time_of(then), true));
+        let changes = Changes::between([old.side(), new.side()], &pairing, added, &[]);
+        assert_eq!(lines(&changes), [format!("+2.0 a: {cause} @1")]);
+    }
+}
+
+#[test]
+fn a_wrapper_is_neither_new_nor_a_rename_and_its_slowest_operator_is_named() {
+    let plain = "a:relu:2:1 b:linear:4:2";
+    let wrapped = "a:relu:2:1 b:abs:4:0.2 b:add:4:0.2 b:median:4:5 b:div:4:0.2 b.inner:linear:4:2";
+    with_changes(plain, wrapped, |changes| {
+        assert_eq!(lines(&changes), ["+5.6 b: a wrapper adds median, abs and 2 more @4"]);
+        assert_eq!(changes.renames.wrapped, [("b", "b.inner")]);
+        assert!(changes.added_layers.is_empty() && changes.renames.renamed.is_empty());
+    });
+    with_changes(wrapped, plain, |changes| {
+        assert_eq!(lines(&changes), ["-5.6 b: a wrapper is gone, with its median, abs and 2 more"]);
+        assert_eq!(changes.renames.unwrapped, [("b.inner", "b")]);
+        assert!(changes.removed_layers.is_empty() && changes.renames.renamed.is_empty());
+    });
+}
+
+#[test]
+fn one_change_has_one_identity_in_every_layer_that_it_slows_and_two_changes_have_two() {
+    let causes = |old: &str, new: &str, layers: &[&str]| {
+        with_changes(old, new, |changes| {
+            let first = |layer: &&str| changes.culprits(&Subject::Layer((*layer).to_owned()), Figure::Time).remove(0);
+            layers.iter().map(|layer| changes.identity_of(&first(layer))).unique().count()
+        })
+    };
+    let (old, wider) = ("b.0.fc:linear:4:1 b.1.fc:linear:5:1", "b.0.fc:linear:8:2 b.1.fc:linear:10:2");
+    assert_eq!(causes(old, wider, &["b.0", "b.0.fc", "b.1.fc"]), 1);
+    assert_eq!(causes("p:mul:4:1 c:sum:4:1", "p:mul:4:1 p:repeat:4:2 c:sum:8:9", &["p", "c"]), 1);
+    // The two sides have other settings, which slow every layer.
+    assert_eq!(causes("p:mul:4:1 c:sum:4:1", "p:mul:4:2 c:sum:4:2", &["p", "c"]), 1);
+    assert_eq!(causes("p:mul:4:1 c:sum:4:1", "p:mul:4:1 p:sort:4:2 c:sum:4:1 c:sort:4:2", &["p", "c"]), 2);
+}
+
+#[test]
 fn a_change_is_traced_through_the_layers_that_pass_it_on() {
     let old = "p:mul:4:1 mid:relu:4:1 c:sum:4:1";
     assert_eq!(

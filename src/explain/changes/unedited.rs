@@ -2,8 +2,8 @@
 
 use itertools::Itertools;
 
-use super::cause::Cause;
-use super::side::{self, Own};
+use super::cause::{Cause, Reach, kinds_in};
+use super::side::{self, Own, Side};
 use crate::display::{layer_name, plural};
 use crate::model::Inspection;
 use crate::quantity::Nanos;
@@ -21,14 +21,16 @@ pub fn same_work<'a>([then, now]: [&Own; 2], added: Nanos, is_rust_code: bool, s
         [] => String::new(),
         _ => format!(", with {}", settings.join(" and ")),
     };
+    let reach = if settings.is_empty() { Reach::Layer } else { Reach::Model };
+    let unchanged = |text: String| Cause { reach, ..Cause::plain(&text) };
     match (then.calls, now.calls) {
         (then, now) if then != now && then > 0 && now > 0 && is_outside => Cause {
             is_other_work: true,
             ..Cause::plain(&format!("it is called {}, not {then}", plural(now as usize, "time")))
         },
-        _ if is_outside && now.steps.is_empty() => Cause::plain(&format!("its own code is {pace}{with}")),
-        _ if is_outside => Cause::plain(&format!("its code between the operators is {pace}{with}")),
-        _ => Cause::plain(&format!("the same work runs {pace}{with}")),
+        _ if is_outside && now.steps.is_empty() => unchanged(format!("its own code is {pace}{with}")),
+        _ if is_outside => unchanged(format!("its code between the operators is {pace}{with}")),
+        _ => unchanged(format!("the same work runs {pace}{with}")),
     }
 }
 
@@ -41,12 +43,32 @@ pub fn fusion<'a>(gist: &str, side: &Inspection, name: &str) -> Option<Cause<'a>
     (!name.is_empty() && !hosts.is_empty()).then_some(cause)
 }
 
+fn with_class(noun: &str, class: &str) -> String {
+    if class.is_empty() { noun.to_owned() } else { format!("{noun} ({class})") }
+}
+
 /// For a layer that only one side has.
-pub fn whole_layer<'a>(gist: &str, name: &str, class: &str) -> Cause<'a> {
-    let text = match class {
-        _ if name.is_empty() => "a wrapper's code".to_owned(),
-        "" => gist.to_owned(),
-        _ => format!("{gist} ({class})"),
-    };
-    Cause { gist: gist.to_owned(), text, is_other_work: true, ..Cause::default() }
+pub fn whole_layer<'a>(gist: &str, class: &str) -> Cause<'a> {
+    Cause { gist: gist.to_owned(), text: with_class(gist, class), is_other_work: true, ..Cause::default() }
+}
+
+/// For a container that only the model has, around layers that both sides have. Its line is that of its slowest call.
+pub fn added_wrapper<'a>(wrapper: &Own, class: &str, side: &Side<'a>) -> Cause<'a> {
+    let work = if wrapper.steps.is_empty() { "its own code".to_owned() } else { kinds_in(wrapper) };
+    let timed = wrapper.steps.iter().filter_map(|step| Some((step.time?.0, step.index)));
+    let slowest = timed.max_by(|a, b| a.0.total_cmp(&b.0));
+    Cause {
+        text: format!("{} adds {work}", with_class("a wrapper", class)),
+        source: slowest.and_then(|(_, call)| side.source_of(call)),
+        ..whole_layer("a wrapper", class)
+    }
+}
+
+/// The same for one that only the baseline has.
+pub fn removed_wrapper<'a>(wrapper: &Own, class: &str) -> Cause<'a> {
+    let work = if wrapper.steps.is_empty() { "own code".to_owned() } else { kinds_in(wrapper) };
+    Cause {
+        text: format!("{} is gone, with its {work}", with_class("a wrapper", class)),
+        ..whole_layer("a wrapper is gone", class)
+    }
 }

@@ -64,6 +64,23 @@ fn a_layer_that_explains_next_to_nothing_is_not_blamed() {
 }
 
 #[test]
+fn the_cases_that_one_layer_fails_are_one_failure_and_another_layer_has_its_own() {
+    let script = ScriptedMachine::new(|when| if when.baseline { STEADY } else { [2.0, 7.99, 0.01] });
+    let budgets = "total = { latency = '6ms', slowdown = '3%' }\nlayers.'**'.slowdown = '25%'";
+    let mut report = report::Report::default();
+    script.check(&format!("{BASELINE}\n{budgets}")).add_to(&mut report);
+    let failures = report.failures();
+    let speakers: Vec<&str> = failures.iter().map(|failure| &*failure.first.name).collect();
+    assert_eq!(speakers, ["m::total::slowdown", "m::layer::stem::slowdown"]);
+    let others = "  also fails    3 cases with the same cause:
+    m::total::p50: 10 ms against a budget of 6 ms
+    m::layer::block::slowdown: +100.0% against a budget of 25%
+    m::layer::block.big::slowdown: +100.3% against a budget of 25%";
+    assert_eq!(failures[0].message(), format!("{}\n{others}", failures[0].first.message));
+    assert_eq!(report::github::annotations(&report).len(), 2);
+}
+
+#[test]
 fn the_changes_and_the_rest_sum_to_the_totals() {
     let script = noisy(|when| if when.baseline { [1.0, 3.99, 1.0] } else { [3.0, 3.99, 0.5] });
     let comparison = script.check(&format!("{BASELINE}\ntotal.slowdown = '3%'")).profile.unwrap().baseline.unwrap();

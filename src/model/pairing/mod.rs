@@ -77,6 +77,14 @@ fn ancestors<'a>(layers: &'a [Features], layer: usize) -> impl Iterator<Item = u
     successors(layers[layer].parent, |layer| layers[*layer].parent)
 }
 
+/// Whether `container`, of `layers`, has a child that does the work of the other side's `leaf`, and does not do it itself.
+/// In a format that keeps no classes, nothing else tells a wrapper from the layer whose name it took.
+fn wraps(layers: &[Features], container: &Features, leaf: &Features) -> bool {
+    let does_its_work = |layer: &Features| agree(layer.work, leaf.work);
+    let has_it_inside = container.children.iter().any(|child| does_its_work(&layers[*child]));
+    leaf.is_leaf() && leaf.class.is_none() && has_it_inside && !does_its_work(container)
+}
+
 impl Matcher<'_> {
     /// Does nothing unless both are free.
     fn join(&mut self, layer: usize, partner: usize) {
@@ -96,6 +104,8 @@ impl Matcher<'_> {
         for (index, layer) in self.model.iter().enumerate().skip(1).filter(|(_, it)| !(it.is_leaf() && it.is_numbered))
         {
             let kept = old.get(layer.name).copied().filter(|old| layer.is_in_place_of(&self.baseline[*old]));
+            let kept = kept.filter(|old| !wraps(self.model, layer, &self.baseline[*old]));
+            let kept = kept.filter(|old| !wraps(self.baseline, &self.baseline[*old], layer));
             kept.into_iter().for_each(|old| self.join(index, old));
         }
     }

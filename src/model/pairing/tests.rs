@@ -58,6 +58,13 @@ fn a_wrapper_takes_over_the_root_and_adapters_are_new() {
 }
 
 #[test]
+fn a_wrapper_is_told_by_its_work_where_there_are_no_classes() {
+    let (plain, wrapped) = ("stem::1 fc::4", "stem::1 fc::9 fc.inner::4");
+    assert_eq!([changes(plain, wrapped), changes(wrapped, plain)], ["+fc fc>fc.inner", "fc.inner>fc -fc"]);
+    assert_eq!(changes(plain, "stem::1 fc::4 fc.adapter::4"), "+fc.adapter");
+}
+
+#[test]
 fn a_layer_that_changed_in_place_keeps_its_partner() {
     for (old, new) in [
         ("0:Conv:3 1:Conv:3", "0:Conv:5 1:Conv:3"),

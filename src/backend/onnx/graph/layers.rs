@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use indexmap::IndexMap;
 
 use super::labels::{self, Label};
-use super::{Flow, Graph};
+use super::{Flow, Graph, Node};
 use crate::backend::frames;
 use crate::backend::onnx::ops;
 use crate::backend::onnx::proto::look_up;
@@ -20,7 +20,8 @@ pub struct Layers {
     pub declared: IndexMap<String, String>,
     /// The layers that were made up for products whose own the file does not tell.
     pub unplaced: Vec<String>,
-    calls: HashMap<String, u64>,
+    /// For each node, whether its label is its own and not a guess.
+    has_own_label: Vec<bool>,
 }
 
 /// These prepare the input of the next node, whatever they are named after.
@@ -34,7 +35,7 @@ impl Layers {
         for (label, node) in labels.iter_mut().zip(&graph.nodes) {
             label.take_if(|_| serves_its_consumer(node.op()) || node.op() == "QuantizeLinear");
         }
-        let calls = count_calls(graph, &labels);
+        let has_own_label = labels.iter().map(Option::is_some).collect();
         let (has_labels, mut unplaced) = (labels.iter().any(Option::is_some), Vec::new());
         for (index, node) in graph.order.iter().map(|index| (*index, &graph.nodes[*index])) {
             if labels[index].is_some() || node.flow != Flow::Data || serves_its_consumer(node.op()) {
@@ -59,7 +60,8 @@ impl Layers {
                 labels[node] = neighbour.map(|label| Label::of_layer(label.layer()));
             }
         }
-        let mut layers = Self { labels: Vec::new(), declared: IndexMap::from([Default::default()]), unplaced, calls };
+        let mut layers =
+            Self { labels: Vec::new(), declared: IndexMap::from([Default::default()]), unplaced, has_own_label };
         for (label, node) in labels.into_iter().zip(&graph.nodes) {
             let of_parent = || node.parent.map(|parent| Label::of_layer(layers.of_node(parent)));
             let label = label.or_else(of_parent).unwrap_or_default();
@@ -90,8 +92,15 @@ impl Layers {
         self.labels[node].folded.as_ref().map(|(name, _)| name.as_str())
     }
 
-    pub fn calls(&self, layer: &str) -> u64 {
-        self.calls.get(layer).copied().unwrap_or(1)
+    /// How often each layer is called, of those for which the file tells. `has_run` leaves out the branches not taken.
+    pub fn calls(&self, graph: &Graph, has_run: impl Fn(&Node) -> bool) -> HashMap<String, u64> {
+        // PyTorch writes the nodes in the order in which they ran, and Optimum merges them as they are. Other tools
+        // reorder them.
+        let is_in_running_order = ["pytorch", "optimum-onnx"].contains(&&*graph.producer);
+        let counts = |(index, node): &(usize, &Node)| {
+            is_in_running_order && self.has_own_label[*index] && node.flow == Flow::Data && has_run(node)
+        };
+        count_calls(graph.nodes.iter().enumerate().filter(counts).map(|(index, _)| &self.labels[index]))
     }
 
     pub fn source(graph: &Graph, node: usize) -> Option<SourceLine> {
@@ -138,13 +147,11 @@ fn between_neighbours(graph: &Graph, labels: &[Option<Label>], product: usize) -
     Label::of_layer(&labels::layer_name(&format!("{container}.{own}")))
 }
 
-/// PyTorch writes the nodes in the order in which they ran, so each stretch within a layer is a call. Other tools reorder them.
-fn count_calls(graph: &Graph, labels: &[Option<Label>]) -> HashMap<String, u64> {
+/// `labels` are those of the nodes in the order in which they ran, so each stretch within a layer is a call.
+fn count_calls<'a>(labels: impl Iterator<Item = &'a Label>) -> HashMap<String, u64> {
     let (mut calls, outside) = (HashMap::new(), Label::default());
     let mut previous = &outside;
-    let running =
-        labels.iter().zip(&graph.nodes).filter(|(_, node)| node.flow == Flow::Data && graph.producer == "pytorch");
-    for label in running.filter_map(|(label, _)| label.as_ref()) {
+    for label in labels {
         let is_open = |name: &str| previous.scopes.iter().any(|(open, _)| open == name);
         let is_next_call =
             |name: &str| name == label.layer() && name == previous.layer() && label.call != previous.call;

@@ -10,6 +10,7 @@ mod parameters;
 mod paths;
 #[cfg(test)]
 mod sketch;
+mod weight_inputs;
 
 use std::collections::{HashMap, HashSet};
 
@@ -18,11 +19,16 @@ use anyhow::{Result, ensure};
 pub use layers::Layers;
 pub use origins::{Origin, origins};
 pub use parameters::parameters;
+pub use weight_inputs::weight_inputs;
 
 use super::proto;
 use crate::display;
 
 const MAX_NODES: usize = 1_000_000;
+/// The place of the model's own graph in `Graph::subgraphs`.
+pub const MAIN_GRAPH: usize = 0;
+/// Earlier versions of the format list every initialiser as an input, and mean nothing by it.
+const FIRST_IR_WITH_OVERRIDES: i64 = 4;
 
 /// What a value depends on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -38,6 +44,8 @@ pub struct Node {
     pub proto: proto::Node,
     /// The node whose subgraph holds it.
     pub parent: Option<usize>,
+    /// The graph that it is in, as an index into `Graph::subgraphs`.
+    pub subgraph: usize,
     pub has_subgraphs: bool,
     /// The runtime's number for it within its own graph, by which a profile knows a node that has no name.
     pub position: usize,
@@ -58,6 +66,19 @@ pub struct Tensor {
     pub flow: Flow,
 }
 
+/// The model's own graph, a branch of an `If`, or the body of a loop.
+#[derive(Default)]
+pub struct Subgraph {
+    /// The node that runs it.
+    pub parent: Option<usize>,
+    /// What that node calls it, such as `then_branch`.
+    pub attribute: String,
+    /// A name for it that is the same in the file and in the optimised graph.
+    pub scope: String,
+    /// The number of its own nodes.
+    pub size: usize,
+}
+
 #[derive(Default)]
 pub struct Graph {
     pub producer: String,
@@ -65,8 +86,11 @@ pub struct Graph {
     /// Each node after those that it reads.
     pub order: Vec<usize>,
     pub tensors: Vec<Tensor>,
+    pub subgraphs: Vec<Subgraph>,
     /// Those that a run must be given.
     pub inputs: Vec<proto::ValueInfo>,
+    /// The initialisers that are also listed as inputs, so that a run may be given other values for them.
+    pub overridable: Vec<String>,
     pub outputs: Vec<String>,
     pub exported: exported::Exported,
     /// The bodies of the functions that the file defines, and whether its graph calls one.
@@ -99,7 +123,7 @@ impl Graph {
         let mut graph = Self { producer: model.producer, inputs: main.inputs.clone(), ..Self::default() };
         graph.outputs = main.outputs.iter().map(|output| output.name.clone()).collect();
         graph.exported = exported::Exported::of(&main);
-        graph.add(main, None, "", &mut Vec::new())?;
+        graph.add(main, Subgraph::default(), &mut Vec::new())?;
         let defined: HashSet<_> = model.functions.iter().map(|function| (&function.domain, &function.name)).collect();
         graph.calls_functions =
             graph.nodes.iter().any(|node| defined.contains(&(&node.proto.domain, &node.proto.op_type)));
@@ -108,20 +132,18 @@ impl Graph {
             graph.functions.push(Self::new(proto::Model { graph: body, ..Default::default() })?);
         }
         let is_stored = |name: &str| graph.find(name, "").is_some_and(|tensor| graph.tensors[tensor].stored.is_some());
-        graph.inputs = graph.inputs.iter().filter(|input| !is_stored(&input.name)).cloned().collect();
+        let (stored, required): (Vec<_>, Vec<_>) = graph.inputs.iter().cloned().partition(|it| is_stored(&it.name));
+        graph.inputs = required;
+        if model.ir_version >= FIRST_IR_WITH_OVERRIDES {
+            graph.overridable = stored.into_iter().map(|input| input.name).collect();
+        }
         graph.sort();
         graph.follow_flows();
         Ok(graph)
     }
 
     /// `visible` has the tensors of each graph around this one.
-    fn add(
-        &mut self,
-        graph: proto::Graph,
-        parent: Option<usize>,
-        scope: &str,
-        visible: &mut Vec<HashMap<String, usize>>,
-    ) -> Result<()> {
+    fn add(&mut self, graph: proto::Graph, place: Subgraph, visible: &mut Vec<HashMap<String, usize>>) -> Result<()> {
         let (constants, nodes): (Vec<_>, Vec<_>) = graph.nodes.into_iter().partition(|it| it.known_op() == "Constant");
         let limit = MAX_NODES as u64;
         ensure!(
@@ -129,6 +151,8 @@ impl Graph {
             "it has more than the limit of {} nodes",
             display::exact(limit)
         );
+        let (subgraph, parent, scope) = (self.subgraphs.len(), place.parent, place.scope.clone());
+        self.subgraphs.push(Subgraph { size: nodes.len(), ..place });
         let constants = constants.into_iter().map(|mut node| proto::Tensor {
             name: node.outputs.pop().unwrap_or_default(),
             ..node.attributes.pop().and_then(|value| value.tensor).unwrap_or_default()
@@ -166,6 +190,7 @@ impl Graph {
             let node = Node {
                 proto,
                 parent,
+                subgraph,
                 has_subgraphs: !subgraphs.is_empty(),
                 position,
                 inputs,
@@ -175,9 +200,9 @@ impl Graph {
             node.reads().for_each(|tensor| self.tensors[tensor].consumers.push(index));
             node.writes().for_each(|tensor| self.tensors[tensor].producer = Some(index));
             self.nodes.push(node);
-            for (subgraph, attribute) in subgraphs {
-                let scope = crate::hash::hash((&first_output, attribute)).to_string();
-                self.add(subgraph, Some(index), &scope, visible)?;
+            for (inner, attribute) in subgraphs {
+                let scope = crate::hash::hash((&scope, &first_output, &attribute)).to_string();
+                self.add(inner, Subgraph { parent: Some(index), attribute, scope, size: 0 }, visible)?;
             }
         }
         visible.pop();
@@ -218,6 +243,10 @@ impl Graph {
     pub fn find(&self, name: &str, scope: &str) -> Option<usize> {
         let named = self.by_name.get(name)?;
         named.iter().find(|tensor| self.tensors[**tensor].scope == scope).or(named.first()).copied()
+    }
+
+    pub fn subgraph_of(&self, node: usize) -> &Subgraph {
+        &self.subgraphs[self.nodes[node].subgraph]
     }
 
     /// With those of its functions.

@@ -42,6 +42,8 @@ struct Matcher<'a> {
     /// For each tensor of `optimized`, the same one in `file`.
     in_file: Vec<Option<usize>>,
     surviving: HashSet<usize>,
+    /// The scopes of the subgraphs that the optimiser kept.
+    kept_subgraphs: HashSet<&'a str>,
     /// For each node, the kernel that has it.
     owners: Vec<Option<usize>>,
     origins: Vec<Origin>,
@@ -60,7 +62,8 @@ pub fn origins(file: &Graph, optimized: &Graph) -> Vec<Origin> {
     };
     let in_file: Vec<Option<usize>> = optimized.tensors.iter().map(find).collect();
     let surviving = in_file.iter().flatten().copied().collect();
-    let mut matcher = Matcher { file, optimized, by_name, in_file, surviving, owners, origins };
+    let kept_subgraphs = optimized.subgraphs.iter().map(|subgraph| &*subgraph.scope).collect();
+    let mut matcher = Matcher { file, optimized, by_name, in_file, surviving, kept_subgraphs, owners, origins };
     let steps = [
         Matcher::claim_namesake,
         Matcher::claim_by_outputs,
@@ -75,10 +78,21 @@ pub fn origins(file: &Graph, optimized: &Graph) -> Vec<Origin> {
 }
 
 impl Matcher<'_> {
+    /// Two branches may share their names and their weights, and a kernel never does the work of the other branch.
+    fn is_within_reach(&self, kernel: usize, node: usize) -> bool {
+        let home = self.file.subgraph_of(node);
+        if self.kept_subgraphs.contains(&*home.scope) {
+            return home.scope == self.optimized.subgraph_of(kernel).scope;
+        }
+        // Where the optimiser chose a branch in advance, the kernel's name says which.
+        let name = &self.optimized.nodes[kernel].proto.name;
+        !name.starts_with("_if_") || name.contains(&home.attribute)
+    }
+
     /// Whether it was free. A kernel without MACs takes no node that has some, as one that reads a duplicate's result would.
     fn claim(&mut self, kernel: usize, node: usize) -> bool {
         let is_able = !ops::is_free(&self.optimized.nodes[kernel]) || ops::family(&self.file.nodes[node]).is_none();
-        let is_free = self.owners[node].is_none() && is_able;
+        let is_free = self.owners[node].is_none() && is_able && self.is_within_reach(kernel, node);
         if is_free {
             self.owners[node] = Some(kernel);
             self.origins[kernel].nodes.push(node);
@@ -92,11 +106,9 @@ impl Matcher<'_> {
 
     fn claim_namesake(&mut self, kernel: usize) {
         let own = &self.optimized.nodes[kernel];
-        let scope = own.writes().next().map_or("", |tensor| &self.optimized.tensors[tensor].scope);
-        let is_in_scope =
-            |node: &&usize| self.file.nodes[**node].writes().all(|it| self.file.tensors[it].scope == scope);
+        let scope = &self.optimized.subgraph_of(kernel).scope;
         let node_called =
-            |name: &str| self.by_name.get(name).and_then(|all| all.iter().find(is_in_scope).or(all.first())).copied();
+            |name: &str| self.by_name.get(name)?.iter().copied().find(|node| self.is_within_reach(kernel, *node));
         let maker_of = |name: &str| self.file.tensors[self.file.find(name, scope)?].producer;
         let mut names = std::iter::successors(Some(&*own.proto.name), |name| shortened(name));
         let namesake = match own.proto.name.contains("_nchwc") {

@@ -1,9 +1,11 @@
 //! What ONNX's operators are: their families, their kinds and their formulas.
 
+mod attributes;
 mod formulas;
 mod free;
 mod kinds;
 
+pub use attributes::attributes;
 pub use formulas::{Shapes, macs};
 pub use free::is_free;
 pub use kinds::{kind, name};

@@ -38,6 +38,7 @@ pub struct Event {
     pub parent: Option<usize>,
     /// These are read only for `Detail::Contents`. The lists leave out what is absent or is no tensor.
     pub provider: String,
+    pub op_type: String,
     pub inputs: Vec<Operand>,
     pub outputs: Vec<Operand>,
 }
@@ -68,6 +69,7 @@ struct Record {
 #[serde(default)]
 struct Arguments {
     provider: String,
+    op_name: String,
     input_type_shape: Vec<HashMap<String, Vec<i64>>>,
     output_type_shape: Vec<HashMap<String, Vec<i64>>>,
 }
@@ -108,6 +110,7 @@ impl Profile {
                 length: Nanos::micros(dur.max(0.0)),
                 parent: None,
                 provider: args.provider,
+                op_type: args.op_name,
                 inputs: operands(args.input_type_shape),
                 outputs: operands(args.output_type_shape),
             })

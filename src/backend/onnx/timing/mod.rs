@@ -6,8 +6,6 @@ mod profiler;
 mod stretches;
 
 pub use cost::Cost;
-#[cfg(test)]
-pub use events::Event;
-pub use events::{Profile, TooManyEvents};
+pub use events::{Event, Profile, TooManyEvents};
 pub use profiler::{COLD_RUNS, Profiler};
 pub use stretches::kernel_times;

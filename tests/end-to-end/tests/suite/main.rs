@@ -14,6 +14,8 @@ mod build_outputs;
 mod build_reads;
 #[cfg(feature = "libtorch")]
 mod builds;
+#[cfg(any(feature = "libtorch", feature = "onnx"))]
+mod causes;
 #[cfg(feature = "libtorch")]
 mod command_line;
 #[cfg(feature = "libtorch")]

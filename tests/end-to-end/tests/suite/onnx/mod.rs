@@ -1,6 +1,7 @@
 //! ONNX models, on the real ONNX Runtime.
 
 mod baselines;
+mod branches;
 mod counts;
 mod files;
 mod inputs;
