@@ -55,7 +55,7 @@ def pytorch_examples() -> dict[str, Example]:
     def blocks(activation: type[nn.Module]) -> nn.Module:
         return named(blocks=nn.Sequential(*(named(act=activation()) for _ in range(3))))
 
-    rows, heads = (torch.zeros(2048, 16),), (torch.zeros(1, 2, 64, 8),)
+    rows, heads = (torch.ones(2048, 16),), (torch.zeros(1, 2, 64, 8),)
     return {
         "plain": Example(named(stem=nn.ReLU(), fc=nn.Linear(16, 2)), rows),
         "wrapped": Example(named(stem=nn.ReLU(), fc=Normalised(nn.Linear(16, 2))), rows),

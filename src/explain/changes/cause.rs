@@ -18,7 +18,7 @@ const REASONS_GIVEN: usize = 2;
 const KINDS_NAMED: usize = 2;
 const ARGUMENTS_NAMED: usize = 2;
 /// A kind with more than this part of the time is named, wherever it runs among the others.
-const DOMINANT: Fraction = Fraction(0.5);
+const DOMINANT: Fraction = Fraction(0.75);
 
 /// Where an equal gist in another layer is taken to come from the same change.
 #[derive(Clone, Copy, Default, PartialEq)]

@@ -9,7 +9,11 @@ const ANY_SLOWDOWN: &str = "total.slowdown = '100000%'";
 
 fn table(old: &str, new: &str, rest: &str) -> String {
     let baseline = fixture(&format!("causes/{old}"));
-    profile("m", &format!("causes/{new}"), &format!("baseline = '{}'\nconfidence = 0.9\n{rest}", baseline.display()))
+    profile(
+        "m",
+        &format!("causes/{new}"),
+        &format!("baseline = '{}'\nconfidence = 0.9\nsamples = 60\n{rest}", baseline.display()),
+    )
 }
 
 fn comparison(run: &Finished) -> &Comparison {
