@@ -161,7 +161,7 @@ def merged_decoders() -> dict[str, ModelProto]:
         "merged": merged(choice(step, prompt)),
         "merged_alike_once_optimised": merged(choice(copying, prompt)),
         "merged_with_other_types": merged(choice(swapped, prompt)),
-        "merged_nested": merged(choice(*inner)),
+        "merged_nested": merged(choice(inner[0], inner[1])),
         "merged_fixed_true": merged(choice(decoder("step", "/head/MatMul_1"), prompt), True),
         "merged_fixed_false": merged(choice(decoder("step", "/head/MatMul_1"), prompt), False),
     }
