@@ -10,6 +10,7 @@ mod graph;
 mod input_files;
 mod inputs;
 mod kernels;
+mod node_names;
 mod onnx_model;
 mod open_inputs;
 mod ops;

@@ -7,9 +7,7 @@ mod stretches;
 mod tiny;
 
 pub use cost::Cost;
-#[cfg(test)]
-pub use events::Event;
-pub use events::{Profile, TooManyEvents};
+pub use events::{Event, Profile, TooManyEvents};
 pub use profiler::{COLD_RUNS, Profiler};
 pub use stretches::kernel_times;
 pub use tiny::{fit_to_plain_run, needs_plain_runs};
