@@ -35,6 +35,17 @@ class Tagger(nn.Module):
         return words + 0, segments + 0, seen + 0, hidden.long(), counts + 0, tagged
 
 
+class Padded(nn.Module):
+    """In PyTorch's own attention, true hides a position."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.attention = nn.MultiheadAttention(4, 1, batch_first=True)
+
+    def forward(self, x: Tensor, padding_mask: Tensor) -> tuple[Tensor, Tensor]:
+        return padding_mask.long(), self.attention(x, x, x, key_padding_mask=padding_mask)[0]
+
+
 class Packed(nn.Module):
     def __init__(self) -> None:
         super().__init__()
@@ -140,6 +151,11 @@ def main(folder: Path) -> None:
     for form in ("exported", "decomposed", "scripted"):
         shrink(save(tagger, form, folder / "tagger"))
     for file in onnx_saving.both_exporters(tagger, folder / "tagger"):
+        onnx_saving.tidy(file)
+
+    padded = Example(Padded(), (torch.zeros(2, STEPS, 4), zeros[0].bool()))
+    shrink(save(padded, "exported", folder / "padded"))
+    for file in onnx_saving.both_exporters(padded, folder / "padded"):
         onnx_saving.tidy(file)
 
     packed = Example(Packed(), (torch.zeros(2, STEPS, 4), counts))

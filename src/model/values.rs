@@ -134,6 +134,11 @@ impl Output<'_> {
         if matches!(self.layout, Operand::Text(_)) && self.layout != baseline.layout {
             return Deviation::Beyond(format!("its {name} is other text than the baseline's"));
         }
+        if !self.numbers.is_empty() && self.numbers.iter().chain(&baseline.numbers).all(|number| number.is_nan()) {
+            return Deviation::Beyond(format!(
+                "its {name} is all NaN, as is the baseline's, so nothing can be compared"
+            ));
+        }
         let (mut squared_difference, mut squared_baseline) = (0.0, 0.0);
         for (own, theirs) in self.numbers.iter().zip(&baseline.numbers) {
             if own.is_finite() && theirs.is_finite() {
@@ -187,6 +192,7 @@ mod tests {
         assert_eq!(masked.deviation_from(&masked), relative(0.0, "output"));
         for (own, baseline, reason) in [
             (row(&[f64::NAN]), row(&[1.0]), "has NaN where the baseline's has 1"),
+            (row(&[f64::NAN; 2]), row(&[f64::NAN; 2]), "nothing can be compared"),
             (row(&[1.0]), row(&[0.0]), "is all zeros"),
             (row(&[1.0]), row(&[1.0, 1.0]), "is 1, and the baseline's is 2"),
             (Values::list([row(&[1.0]), row(&[1.0])]), row(&[1.0]), "it returns [float32 1, float32 1]"),

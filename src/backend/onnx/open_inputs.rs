@@ -6,9 +6,9 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use super::inputs::{self, Slot};
-use super::kernels::numbered_name;
 use super::probes::Source;
 use super::runtime::Feeds;
+use super::survey::name_in_a_profile;
 use super::timing::Profiler;
 use super::uses::{SeenShapes, steps};
 use crate::backend::purposes::{self, Choice, Findings, OpenInput};
@@ -118,7 +118,7 @@ impl<'a> Purposes<'a> {
         let events: HashMap<&str, _> = profile.events.iter().rev().map(|event| (event.name.as_str(), event)).collect();
         let mut seen = SeenShapes::new();
         for node in &graph.nodes {
-            let name = if node.proto.name.is_empty() { numbered_name(node) } else { node.proto.name.clone() };
+            let name = name_in_a_profile(node);
             // An event lists only tensors, so with any other input it is not known which is which.
             if let Some(event) = events.get(&*name).filter(|event| event.inputs.len() == node.reads().count()) {
                 let shapes = node.reads().zip(&event.inputs);

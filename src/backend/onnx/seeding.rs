@@ -32,6 +32,7 @@ struct FloatAttribute {
 enum Part {
     Model,
     Graph,
+    Function,
     Node,
     Attribute,
 }
@@ -40,7 +41,8 @@ impl Part {
     fn in_field(self, tag: u32) -> Option<Self> {
         match (self, tag) {
             (Self::Model, 7) | (Self::Attribute, 6) => Some(Self::Graph),
-            (Self::Graph, 1) => Some(Self::Node),
+            (Self::Model, 25) => Some(Self::Function),
+            (Self::Graph, 1) | (Self::Function, 7) => Some(Self::Node),
             (Self::Node, ATTRIBUTES_OF_A_NODE) => Some(Self::Attribute),
             _ => None,
         }
@@ -51,8 +53,9 @@ fn lacks_a_seed(node: &proto::Node) -> bool {
     DRAWING.contains(&node.known_op()) && node.attribute("seed").is_none()
 }
 
+/// The nodes of a function are not listed, so any may draw.
 pub fn is_needed(graph: &Graph) -> bool {
-    graph.nodes.iter().any(|node| lacks_a_seed(&node.proto))
+    graph.calls_functions || graph.nodes.iter().any(|node| lacks_a_seed(&node.proto))
 }
 
 fn append_field(tag: u32, message: &[u8], to: &mut Vec<u8>) {

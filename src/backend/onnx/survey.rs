@@ -11,7 +11,6 @@ use super::ops::{self, Shapes};
 use super::runtime::{Feeds, Options};
 use super::timing::Profiler;
 use crate::model::Operand;
-use crate::profile::Optimization;
 
 #[derive(Default)]
 pub struct Survey {
@@ -22,7 +21,7 @@ pub struct Survey {
     twins: HashMap<usize, usize>,
 }
 
-fn name_in_a_profile(node: &Node) -> String {
+pub fn name_in_a_profile(node: &Node) -> String {
     if node.proto.name.is_empty() { numbered_name(node) } else { node.proto.name.clone() }
 }
 
@@ -35,12 +34,8 @@ fn at_positions(listed: &[Operand], slots: &[Option<usize>]) -> Vec<Operand> {
 impl Survey {
     /// `graph` is that of the file `model`.
     pub fn take(graph: &Graph, model: &Path, options: &Options, feeds: &Feeds) -> Result<Self> {
-        let mut options = options.clone();
-        options.settings.optimization = Some(Optimization::None);
-        // A weight that has been packed is missing from the profile.
-        options.settings.config.insert("session.disable_prepacking".to_owned(), "1".to_owned());
-        let profile =
-            Profiler::once(model, &options, feeds).context("it does not run unoptimised, which counting needs")?;
+        let profile = Profiler::once(model, &options.unoptimised(), feeds)
+            .context("it does not run unoptimised, which counting needs")?;
 
         let names = graph.nodes.iter().map(|node| Some(name_in_a_profile(node)));
         let nodes = NodeNames::new(graph, names).identify(graph, &profile);

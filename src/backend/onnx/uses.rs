@@ -2,6 +2,9 @@
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
+
+use super::array::Element;
 use super::graph::{Flow, Graph, Node};
 use crate::backend::purposes::{Step, Use};
 
@@ -31,6 +34,9 @@ const COPY_THE_FIRST: &[&str] = &[
 /// They pass on the values of any input.
 const COPY_ANY: &[&str] = &["Concat", "And", "Or", "Min", "Max"];
 const READ_ONLY_THE_SHAPE: &[&str] = &["Shape", "Size", "EyeLike", "RandomNormalLike", "RandomUniformLike"];
+
+/// A score with such a bias is nothing after a softmax.
+const LEAST_BIAS: f64 = -100.0;
 
 /// The shapes of the tensors that a run has shown, by their numbers.
 pub type SeenShapes = HashMap<usize, Vec<i64>>;
@@ -98,25 +104,32 @@ impl Reader<'_> {
         match (self.flow(other), self.shape(position), self.shape(other)) {
             (Some(Flow::Data), ..) => Use::Computes,
             (_, Some(own), Some(other)) => Use::of_comparing(own, other),
-            (_, None, Some(other)) if other.iter().all(|size| *size == 1) => Use::Computes,
+            (_, None, Some([] | [1])) => Use::Computes,
             _ => Use::Bounds(None),
         }
     }
 
+    /// If the input is a constant of one element.
+    fn number(&self, position: usize) -> Option<f64> {
+        let stored = self.graph.weight(self.node, position)?;
+        Element::with_code(stored.element)?.numbers(&stored.raw).exactly_one().ok()
+    }
+
     /// `mask == 0` negates a mask, and `mask == 1` does not.
     fn testing_equality(&self, position: usize) -> Use {
-        match self.graph.weight(self.node, 1 - position) {
-            Some(number) if number.raw.iter().all(|byte| *byte == 0) => Use::Negates,
+        match self.number(1 - position) {
+            Some(0.0) => Use::Negates,
             Some(_) => Use::Copies,
             None => Use::Computes,
         }
     }
 
-    /// The branch that is no data is what a hidden position gets.
+    /// A hidden position gets the branch that is a large negative bias, or else the one that is no data.
     fn choosing(&self) -> Use {
-        match [1, 2].map(|branch| self.flow(branch) == Some(Flow::Data)) {
-            [true, false] => Use::Keeps,
-            [false, true] => Use::Hides,
+        let is_bias = |branch| self.number(branch).is_some_and(|number| number < LEAST_BIAS);
+        match ([1, 2].map(is_bias), [1, 2].map(|branch| self.flow(branch) == Some(Flow::Data))) {
+            ([true, false], _) | ([false, false], [false, true]) => Use::Hides,
+            ([false, true], _) | ([false, false], [true, false]) => Use::Keeps,
             _ => Use::Computes,
         }
     }
@@ -151,19 +164,24 @@ impl Reader<'_> {
             ("Equal", 0 | 1) => self.testing_equality(position),
             ("Where", 0) => self.choosing(),
             ("Mul", 0 | 1) if self.flow(1 - position) == Some(Flow::Data) => Use::Keeps,
-            // `1 - mask`, on its way to being a large negative bias.
-            ("Sub", 1) if self.flow(0) == Some(Flow::Constant) => Use::Keeps,
+            ("NonZero", 0) | ("Compress", 1) => Use::Keeps,
+            ("Sub", 1) if self.number(0) == Some(1.0) => Use::Negates,
+            ("Neg", 0) => Use::Negates,
+            ("Mul" | "Add", 0 | 1) if self.number(1 - position).is_some() => Use::Scales,
             _ => Use::Computes,
         };
         [usage].into_iter().chain(steers(op, position).then_some(Use::Steers)).collect()
     }
 
-    /// What follows from its inputs without being a copy of them: the order that `TopK` found, the inputs of its
-    /// subgraphs, and the outputs of the nodes whose subgraphs it is in.
+    /// Its outputs, and those of the nodes whose subgraphs it is in.
+    fn results(&self) -> Vec<usize> {
+        let with_outer = std::iter::successors(Some(self.node), |node| Some(&self.graph.nodes[node.parent?]));
+        with_outer.flat_map(Node::writes).collect()
+    }
+
+    /// What follows from its inputs without being a copy of them: the order that `TopK` found, and the inputs of its subgraphs.
     fn indirect_results(&self, index: usize) -> Vec<usize> {
-        let nodes = &self.graph.nodes;
-        let around = std::iter::successors(self.node.parent, |outer| nodes[*outer].parent);
-        let mut results: Vec<usize> = around.flat_map(|outer| nodes[outer].writes()).collect();
+        let (nodes, mut results) = (&self.graph.nodes, Vec::new());
         if self.node.op() == "TopK" {
             results.extend(self.node.writes().skip(1));
         }
@@ -188,12 +206,7 @@ pub fn steps<'a>(graph: &'a Graph, seen: &SeenShapes) -> Vec<Step<'a>> {
             if !uses.is_empty() {
                 steps.push(Step { operator, reads, usage: Use::Computes, writes: reader.indirect_results(index) });
             }
-            steps.extend(uses.into_iter().map(|usage| Step {
-                operator,
-                reads,
-                usage,
-                writes: node.writes().collect(),
-            }));
+            steps.extend(uses.into_iter().map(|usage| Step { operator, reads, usage, writes: reader.results() }));
         }
     }
     steps

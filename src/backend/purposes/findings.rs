@@ -5,8 +5,10 @@
 pub enum Use {
     /// Passes them on, in another shape, order or type.
     Copies,
-    /// Turns true into false, and false into true.
+    /// Turns true into false, and false into true, as `1 - mask` does.
     Negates,
+    /// Multiplies them by one number, or adds one. That is how a negated mask becomes a large negative bias.
+    Scales,
     Computes,
     /// Looks them up in a table of so many rows. `None` where that is not known yet.
     Indexes(Option<i64>),
@@ -41,10 +43,14 @@ pub struct Extent {
 pub struct Findings {
     /// The smallest that its own values index.
     pub table: Option<Extent>,
+    /// The rows of the largest.
+    pub most_rows: i64,
     /// The shortest that its own values are the length of.
     pub sequence: Option<Extent>,
     /// For a mask.
     pub hides_nothing_with: Option<bool>,
+    /// Whether it is negated and then scaled. That says less than the above, since the result may be used in any way.
+    pub becomes_a_bias: bool,
     /// By values that were computed from it, as are the two below.
     pub becomes_an_index: Option<String>,
     pub becomes_a_length: Option<String>,
@@ -76,7 +82,7 @@ impl Findings {
             let read = kinships.get(step.reads).copied().unwrap_or(Kinship::Unrelated);
             let written = match (step.usage, read) {
                 (_, Kinship::Unrelated) => continue,
-                (Use::Copies, _) => read,
+                (Use::Copies, _) | (Use::Scales, Kinship::Negated) => read,
                 (Use::Negates, Kinship::Same) => Kinship::Negated,
                 (Use::Negates, Kinship::Negated) => Kinship::Same,
                 _ => Kinship::Computed,
@@ -94,7 +100,11 @@ impl Findings {
     fn note(&mut self, step: &Step, read: Kinship) {
         let operator = || step.operator.to_owned();
         match (step.usage, read) {
-            (Use::Indexes(rows), Kinship::Same) => keep_the_smaller(&mut self.table, rows, step.operator),
+            (Use::Indexes(rows), Kinship::Same) => {
+                keep_the_smaller(&mut self.table, rows, step.operator);
+                self.most_rows = self.most_rows.max(rows.unwrap_or(0));
+            }
+            (Use::Scales, Kinship::Negated) => self.becomes_a_bias = true,
             (Use::Bounds(length), Kinship::Same) => keep_the_smaller(&mut self.sequence, length, step.operator),
             (Use::Indexes(_), _) => _ = self.becomes_an_index.get_or_insert_with(operator),
             (Use::Bounds(_), _) => _ = self.becomes_a_length.get_or_insert_with(operator),
@@ -114,7 +124,7 @@ impl Use {
         let own_sizes = own_shape.iter().rev().copied().chain(std::iter::repeat(1));
         let broadcast = other_shape.iter().rev().zip(own_sizes).filter(|(_, own)| *own == 1).map(|(other, _)| *other);
         match broadcast.max().filter(|length| *length > 1).or(other_shape.last().copied()) {
-            Some(length) if length > 1 => Self::Bounds(Some(length)),
+            Some(length) if length > 1 || other_shape.len() > 1 => Self::Bounds(Some(length)),
             _ => Self::Computes,
         }
     }

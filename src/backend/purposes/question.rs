@@ -49,7 +49,7 @@ pub fn ask<'a>(choices: impl IntoIterator<Item = (&'a OpenInput, &'a Choice)>) -
     }
     bail!(
         "the model's work depends on the values of {} (through {}), and random ones would give false figures.\n  \
-         Give it real ones in `inputs`, with a line like this for each:\n{}\n  \
+         Give it real ones in `inputs`, with a line like this for each. Any ones in it stand for your own numbers:\n{}\n  \
          If any values will do, give a `shape` with a `range` or a `fill`.",
         inputs.iter().map(|input| format!("`{}`", printable(&input.name))).join(", "),
         printable(&operators.iter().unique().join(", ")),

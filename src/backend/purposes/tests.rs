@@ -51,6 +51,9 @@ fn a_mask_hides_nothing_whichever_value_means_that() {
     assert_eq!(chosen(&flags, &[&[Copies, Hides]]), filled(0.0));
     assert_eq!(chosen(&flags, &[&[Negates, Hides]]), filled(1.0));
     assert_eq!(chosen(&flags, &[&[Negates, Keeps]]), filled(0.0));
+    let (seen, padding) = (input("seen", DType::Int64, &[2, 9]), input("padding", DType::Int64, &[2, 9]));
+    assert_eq!(chosen(&seen, &[&[Negates, Scales]]), filled(1.0));
+    assert_eq!(chosen(&padding, &[&[Negates, Scales, Copies, Keeps]]), filled(0.0));
     assert_eq!(chosen(&input("attention_mask", DType::Float32, &[2, 9]), &[&[Computes, Steers]]), filled(1.0));
 }
 
@@ -61,7 +64,7 @@ fn a_length_is_the_whole_length_even_where_it_steers() {
     assert!(matches!(chosen(&lengths, &[&[Bounds(None)]]), Choice::NeedsSizes { .. }));
     let compared = [(&[4, 1][..], &[1, 50][..]), (&[1, 4], &[50, 1]), (&[4, 50], &[4, 50]), (&[], &[50])];
     assert_eq!(compared.map(|(own, other)| Use::of_comparing(own, other)), [Bounds(Some(50)); 4]);
-    assert_eq!(Use::of_comparing(&[4], &[]), Computes);
+    assert_eq!([&[][..], &[1, 1]].map(|other| Use::of_comparing(&[4, 1], other)), [Computes, Bounds(Some(1))]);
 }
 
 #[test]
@@ -71,6 +74,11 @@ fn what_steers_the_work_in_any_other_way_is_asked_for() {
     assert_eq!(chosen(&ids, &[&[Indexes(Some(900)), Computes, Steers]]), asked());
     assert_eq!(chosen(&ids, &[&[Computes, Indexes(Some(900))]]), asked());
     assert_eq!(chosen(&input("n", DType::Int64, &[4]), &[&[Computes, Bounds(Some(50))]]), asked());
+    assert_eq!(chosen(&ids, &[&[Copies, Indexes(Some(900))], &[Copies, Indexes(Some(5))]]), asked());
+    assert_eq!(chosen(&input("ids", DType::Float32, &[9]), &[&[Copies, Indexes(Some(900))]]), asked());
+    assert_eq!(chosen(&input("durations", DType::Int64, &[9]), &[&[Keeps], &[Steers]]), asked());
+    assert_eq!(chosen(&input("mask_ratio", DType::Float32, &[1]), &[&[Steers]]), asked());
+    assert_eq!(chosen(&input("padding_mask", DType::Bool, &[2, 9]), &[&[Negates, Computes, Steers]]), asked());
     assert_eq!(choose_unseen(&ids, "Op"), asked());
 }
 

@@ -116,7 +116,6 @@ pub struct Generated {
 }
 
 /// The argument that is being made.
-#[derive(Default)]
 pub struct Argument {
     pub name: String,
     pub is_passed_by_name: bool,
@@ -174,12 +173,13 @@ impl InputMaker {
             Input::List(items) | Input::Tuple(items) => {
                 Datum::List(items.iter().map(|item| self.make(item, argument)).collect::<Result<_>>()?)
             }
-            Input::Dict(entries) => Datum::Dict(
-                entries
-                    .iter()
-                    .map(|(key, item)| Ok((key.clone(), self.make(item, argument)?)))
-                    .collect::<Result<_>>()?,
-            ),
+            Input::Dict(entries) => {
+                let make = |(key, item): &(String, Input)| {
+                    let within = Argument { name: format!("{}.{key}", argument.name), ..*argument };
+                    Ok((key.clone(), self.make(item, &within)?))
+                };
+                Datum::Dict(entries.iter().map(make).collect::<Result<_>>()?)
+            }
         })
     }
 

@@ -136,6 +136,11 @@ impl<'a> Reading<'a> {
                 _ => Use::Computes,
             },
 
+            ("one_hot", "self") => match self.named("num_classes") {
+                Operand::Int(classes @ 1..) => Use::Indexes(Some(*classes)),
+                _ => Use::Steers,
+            },
+
             ("pack_padded_sequence", "lengths") => {
                 Use::Bounds(self.size_along((self.named("batch_first") == &Operand::Bool(true)).into()))
             }
@@ -154,9 +159,11 @@ impl<'a> Reading<'a> {
                 _ => Use::Computes,
             },
             ("mul", _) if dtype_of(self.other()).contains("float") && !is_one_number(self.other()) => Use::Keeps,
-            // `1 - mask`, on its way to being a large negative bias. TorchScript negates, and then adds.
-            ("rsub" | "neg", "self") => Use::Keeps,
-            ("sub", "other") if is_one_number(self.other()) => Use::Keeps,
+            ("index", "indices") | ("nonzero", _) => Use::Keeps,
+            // TorchScript computes `1 - mask` by negating and then adding.
+            ("rsub" | "neg", "self") => Use::Negates,
+            ("sub", "other") if is_one_number(self.other()) => Use::Negates,
+            ("mul" | "add", _) if is_one_number(self.other()) => Use::Scales,
             _ => Use::Computes,
         })
     }

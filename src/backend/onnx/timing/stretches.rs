@@ -1,7 +1,9 @@
 //! Each kernel's own time in a run, and the part of it that the thread spent off its CPU.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
+use super::events::Event;
 use super::{Cost, Profile};
 use crate::quantity::{Fraction, Nanos, Ratio};
 
@@ -48,8 +50,14 @@ fn delay(profile: &Profile, absences: &[Range<Nanos>], wall: Nanos) -> Nanos {
 pub fn kernel_times(profile: &Profile, cost: Cost, absences: &[Range<Nanos>], wall: Nanos) -> Vec<(Nanos, Nanos)> {
     let cost = cost.in_run(profile);
     let mut times: Vec<(Nanos, Nanos)> = profile.events.iter().map(|event| (event.length, Nanos::ZERO)).collect();
+    // For each parent, the first and the latest event within it so far.
+    let mut within: HashMap<usize, (&Event, &Event)> = HashMap::new();
     for (event, parent) in profile.events.iter().filter_map(|event| Some((event, event.parent?))) {
-        times[parent].0 = times[parent].0.less(event.length + cost.between);
+        let (first, latest) = within.entry(parent).or_insert((event, event));
+        // Before a pass through the subgraph, the parent does work of its own. Any other gap is the profiler's.
+        let gap = if event.name == first.name { cost.between } else { event.start.less(latest.end()) };
+        times[parent].0 = times[parent].0.less(event.length + gap);
+        *latest = event;
     }
     let delay = delay(profile, absences, wall);
     for absence in absences {
@@ -90,6 +98,12 @@ mod tests {
     fn a_loop_keeps_only_what_its_body_does_not_have() {
         let events = [("body", 5, 40), ("body", 48, 40), ("loop", 0, 100), ("model_run", 0, 100)];
         assert_eq!(on_cpu(&events, &[], 100.0), [12.0, 38.0, 38.0]);
+    }
+
+    #[test]
+    fn a_branch_is_not_given_the_gaps_between_its_kernels() {
+        let events = [("a", 5, 20), ("b", 75, 20), ("if", 0, 100), ("model_run", 0, 100)];
+        assert_eq!(on_cpu(&events, &[], 100.0), [5.0, 18.0, 18.0]);
     }
 
     #[test]

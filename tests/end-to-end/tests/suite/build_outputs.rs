@@ -12,7 +12,9 @@ const LIGHT: &str = "stack.scripted.pt";
 
 /// `version` chooses between two committed files.
 fn repository(command: &str) -> Project {
-    Project::on_a_branch(&format!("{TABLE}build.command = '{command}'"), |project| {
+    // The edited model reads a number out of its input.
+    let table = TABLE.replace("input_shape = [128, 128]", "inputs = [{ shape = [128, 128], range = [0, 1] }]");
+    Project::on_a_branch(&format!("{table}build.command = '{command}'"), |project| {
         project.copy(LIGHT, "store/v1.pt");
         project.copy(HEAVY, "store/v2.pt");
         project.write("version", "v1");

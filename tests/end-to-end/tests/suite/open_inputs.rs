@@ -32,6 +32,17 @@ fn an_index_covers_its_table_a_mask_hides_nothing_and_a_length_is_whole() {
 }
 
 #[test]
+fn a_padding_mask_hides_nothing_either() {
+    for file in ["padded.pt2", "padded.onnx", "padded.legacy.onnx"] {
+        assert_eq!(
+            outputs(file, "{ shape = [2, 24, 4] }, { shape = [2, 24], dtype = 'bool' }")[0],
+            [0.0; 48],
+            "{file}"
+        );
+    }
+}
+
+#[test]
 fn a_recurrent_layer_runs_all_of_its_steps() {
     for file in ["packed.traced.pt", "packed.legacy.onnx"] {
         assert_eq!(outputs(file, "{ shape = [2, 24, 4] }, { shape = [2], dtype = 'int64' }")[0], [STEPS; 2], "{file}");

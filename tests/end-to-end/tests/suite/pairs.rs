@@ -84,7 +84,7 @@ fn a_crash_within_a_slice_names_its_side_and_leaves_nothing_waiting() {
 #[test]
 #[cfg(feature = "libtorch")]
 fn every_run_has_other_inputs_and_both_runs_of_a_pair_the_same() {
-    let settings = "input_shape = [3]\nsamples = 10\nwarmup = 1";
+    let settings = "inputs = [{ shape = [3], range = [0, 1] }]\nsamples = 10\nwarmup = 1";
     let budget =
         format!("{settings}\nbaseline = {{ profile = 'base' }}\ntotal.slowdown = '1000%'\ninconclusive = 'skip'");
     let project = Project::new(&(profile("base", "notes_in_b", settings) + &profile("m", "notes_in_a", &budget)));

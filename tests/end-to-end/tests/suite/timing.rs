@@ -26,8 +26,12 @@ fn work_between_children_is_the_parents_own() {
 
 #[test]
 fn an_input_that_the_model_changes_is_restored() {
-    let run = run(&profile("m", "changes_its_input.scripted.pt", "input_shape = [4]\nsamples = 20\nwarmup = 3"))
-        .assert_green();
+    let run = run(&profile(
+        "m",
+        "changes_its_input.scripted.pt",
+        "inputs = [{ shape = [4], range = [0, 1] }]\nsamples = 20\nwarmup = 3",
+    ))
+    .assert_green();
     assert_eq!(run.profile("m").samples, 20);
 }
 

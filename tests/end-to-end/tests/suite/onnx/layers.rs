@@ -47,7 +47,10 @@ fn a_subgraph_counts_once_for_each_time_that_it_runs() {
     assert_eq!(layers, [("rnn", 50), ("rnn.cell", 50), ("else", 1)]);
     assert_eq!(profile.total.params, Some(64 * 64));
     assert!(!profile.warnings.concat().contains("random"));
-    crate::support::run(&table("m", "control_flow", "")).assert_warning("m", "(through Loop), and those are random");
+    let at_random = "inputs = [{ name = 'trips', shape = [], range = [0, 3] }, { name = 'flag', value = false }]";
+    let run = crate::support::run(&(table("open", "control_flow", "") + &table("m", "control_flow", at_random)));
+    run.assert_error("open::runs", "`trips`, `flag` (through Loop, If)");
+    run.assert_warning("m", "(through Loop), and those are random");
 }
 
 #[test]
