@@ -13,7 +13,8 @@ use support::{Project, root, zoo};
 const IMAGE: &[i64] = &[1, 3, 224, 224];
 const TOKENS: &[i64] = &[1, 64];
 const AGAINST_OTHERS: [(&str, &[i64]); 3] = [("mobilenet_v3_small", IMAGE), ("resnet18", IMAGE), ("minilm", TOKENS)];
-const FOR_THE_LAYERS: [(&str, &[i64]); 7] = [
+const FOR_THE_LAYERS: [(&str, &[i64]); 8] = [
+    ("chain.legacy", &[1, 16]),
     ("mobilenet_v3_small.legacy", IMAGE),
     ("mobilenet_v3_small.dynamic", IMAGE),
     ("resnet18.legacy", IMAGE),

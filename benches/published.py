@@ -113,11 +113,15 @@ def first_and_later(seconds: list[float]) -> list[float]:
     return [seconds[0], statistics.median(seconds[1:])]
 
 
-def distilgpt2_in_pytorch() -> Trial:
+def distilgpt2_in_pytorch(aligned: bool) -> Trial:
     """Against each call that transformers' own `generate` makes of the model."""
     _, prompt, profile = exported_decoder(".pt2")
     model = AutoModelForCausalLM.from_pretrained("distilbert/distilgpt2").eval()
     model.generation_config.eos_token_id = None
+    if aligned:
+        # The weights are mapped from their file, in which they begin at odd addresses.
+        for weight in model.parameters():
+            weight.data = weight.data.clone()
     stamps: list[float] = []
     model.register_forward_pre_hook(lambda *_: stamps.append(time.perf_counter()))
     model.register_forward_hook(lambda *_: stamps.append(time.perf_counter()))
@@ -161,7 +165,8 @@ TRIALS: dict[str, Callable[[], Trial]] = {
     "minilm_quantised": lambda: minilm("model_quantized.onnx"),
     "piper": piper,
     "kokoro": kokoro,
-    "distilgpt2_pt2": distilgpt2_in_pytorch,
+    "distilgpt2_pt2": lambda: distilgpt2_in_pytorch(aligned=False),
+    "distilgpt2_pt2_aligned": lambda: distilgpt2_in_pytorch(aligned=True),
     "distilgpt2_onnx": distilgpt2_in_onnx,
 }
 

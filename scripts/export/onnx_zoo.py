@@ -28,6 +28,12 @@ def published_minilm(folder: Path, example: Example) -> None:
     write_references(example, folder / "minilm", files)
 
 
+def tiny_kernels(folder: Path) -> None:
+    """300 kernels, each far shorter than the profiler's work on it."""
+    links = [layer for _ in range(150) for layer in (nn.Linear(16, 16), nn.Tanh())]
+    export(Example(nn.Sequential(*links), (torch.zeros(1, 16),)), folder / "chain.legacy.onnx")
+
+
 def write(folder: Path, vision: Callable[[str], Example], minilm: Callable[[], Example]) -> None:
     for name, forms in QUANTISED.items():
         example = vision(name)
@@ -40,3 +46,4 @@ def write(folder: Path, vision: Callable[[str], Example], minilm: Callable[[], E
             example.model.set_submodule("layer2.1.conv1", heavy)
             export(example, folder / "resnet18_heavy.onnx")
     published_minilm(folder, minilm())
+    tiny_kernels(folder)

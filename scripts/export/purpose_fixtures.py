@@ -90,7 +90,10 @@ def voice() -> ModelProto:
 
 def classifier(labels: list[str], weight: float) -> ModelProto:
     """It returns a label and a map of probabilities, as one from scikit-learn does."""
-    scoring: dict[str, Any] = {"classlabels_strings": labels, "coefficients": [weight, 0.0, 0.0, 0.0]}
+    scoring: dict[str, Any] = {
+        "classlabels_strings": labels,
+        "coefficients": [weight, 0.0, 0.0, 0.0],
+    }
     nodes = [
         node("ai.onnx.ml:LinearClassifier", "x", "label,scores", intercepts=[9.0, 0.0], **scoring),
         node("ai.onnx.ml:ZipMap", "scores", "by_label", classlabels_strings=labels),
