@@ -35,8 +35,9 @@ pub use budgets::{Budgets, Limit};
 pub use build::{Build, PythonEnvironment};
 pub use calibration::{Calibration, Workload};
 pub use dtype::DType;
+pub use inputs::Contents;
 #[cfg(any(feature = "libtorch", feature = "onnx"))]
-pub use inputs::{Contents, Input, MAX_INPUT_BYTES, NamedInput};
+pub use inputs::{Input, MAX_INPUT_BYTES, NamedInput};
 pub use metric::{Metric, Subject};
 pub use onnx::onnx_release;
 #[cfg(feature = "onnx")]
