@@ -4,5 +4,6 @@
 mod generate;
 #[cfg(all(feature = "libtorch", feature = "onnx"))]
 mod models;
+#[cfg(feature = "libtorch")]
 mod operators;
 mod routines;
