@@ -38,22 +38,24 @@ pub struct Extent {
     pub operator: String,
 }
 
-/// Each text names the first operator that does it.
+/// What a model does with one input. Of several operators that do the same, the first is named.
 #[derive(Clone, Debug, Default)]
 pub struct Findings {
-    /// The smallest that its own values index.
+    /// The smallest table that its own values index.
     pub table: Option<Extent>,
-    /// The rows of the largest.
+    /// The rows of the largest such table.
     pub most_rows: i64,
-    /// The shortest that its own values are the length of.
+    /// The shortest sequence that its own values are the length of.
     pub sequence: Option<Extent>,
-    /// For a mask.
+    /// If it is used as a mask, the value with which that hides nothing.
     pub hides_nothing_with: Option<bool>,
     /// Whether it is negated and then scaled. That says less than the above, since the result may be used in any way.
     pub becomes_a_bias: bool,
-    /// By values that were computed from it, as are the two below.
+    /// An operator that takes values computed from it as an index.
     pub becomes_an_index: Option<String>,
+    /// An operator that takes values computed from it as a length.
     pub becomes_a_length: Option<String>,
+    /// An operator that turns its values, or ones computed from them, into a branch, a count or a shape.
     pub steers: Option<String>,
 }
 

@@ -55,21 +55,21 @@ impl Choice {
 }
 
 impl OpenInput {
-    pub fn is_integer(&self) -> bool {
+    fn is_integer(&self) -> bool {
         !self.dtype.is_float() && self.dtype != DType::Bool
     }
 
-    /// As the pixels of an image are.
+    /// Whether its elements are bytes, as the pixels of an image are.
     fn is_bytes(&self) -> bool {
         matches!(self.dtype, DType::Uint8 | DType::Int8)
     }
 
-    /// As lengths have.
+    /// A tensor of lengths has this shape.
     fn has_one_number_for_each_sequence(&self) -> bool {
         self.sizes.iter().skip(1).all(|size| *size == Some(1))
     }
 
-    /// Unlike a flag or a ratio.
+    /// Whether it is more than a single flag or ratio.
     fn has_positions(&self) -> bool {
         self.sizes.len() > 1 || self.sizes.iter().any(|size| *size != Some(1))
     }

@@ -58,16 +58,13 @@ impl Feeding {
     pub fn new(mut format: Box<dyn Format>, setup: &Setup, device: &Device) -> Result<Self> {
         let (mut variants, mut found) = (Vec::new(), Vec::new());
         for (index, variant) in setup.variants().iter().enumerate() {
-            let mut make = || {
-                let (feed, contents) =
-                    make_feed(&mut *format, &variant.setup, device, setup.found_contents.get(index))?;
-                let bound =
-                    setup.scenario.generate.is_none().then(|| Bound::new(&*format, &feed.arguments)).transpose()?;
-                variants.push((feed, bound));
-                found.push(contents);
-                Ok(())
-            };
-            make().map_err(|error| variant.explain(error))?;
+            let explain = |error| variant.explain(error);
+            let known = setup.found_contents.get(index);
+            let (feed, contents) = make_feed(&mut *format, &variant.setup, device, known).map_err(explain)?;
+            let bound = setup.scenario.generate.is_none().then(|| Bound::new(&*format, &feed.arguments));
+            let bound = bound.transpose().map_err(explain)?;
+            variants.push((feed, bound));
+            found.push(contents);
         }
         let is_fixed = matches!(&variants[..], [(feed, _)] if feed.is_fixed()) && !setup.scenario.has_state();
         let state_before_fixed_inputs = if is_fixed { format.state()? } else { None };

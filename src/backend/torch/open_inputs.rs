@@ -23,7 +23,7 @@ const NO_SOURCE: &str = "machine code, of which `compiled_from` would name the s
 pub struct Followed {
     pub inputs: Value,
     /// For each of the feed's generated tensors, its copy.
-    pub copies: Vec<Tensor>,
+    copies: Vec<Tensor>,
 }
 
 impl Followed {
@@ -44,6 +44,9 @@ impl Followed {
 
     /// Call this after the trace. It has findings for each of the feed's generated tensors.
     pub fn findings(&self, operators: &[Operator]) -> Result<Vec<Findings>> {
+        if self.copies.is_empty() {
+            return Ok(Vec::new());
+        }
         let steps = uses::steps(&observer::calls()?, &observer::accesses()?, operators);
         Ok((0..self.copies.len()).map(|storage| Findings::of(storage, &steps)).collect())
     }
@@ -88,9 +91,10 @@ fn by_trials(format: &mut dyn Format, setup: &Setup, device: &Device, first: &Fe
         found = choices(&feed, &trial(format, &feed)?);
         let next = Choice::so_far(&found).into_iter().zip(&tried);
         let next = next.map(|(next, before)| if next == Contents::Random { *before } else { next }).collect_vec();
-        if next == std::mem::replace(&mut tried, next.clone()) {
+        if next == tried {
             break;
         }
+        tried = next;
     }
     Ok(found)
 }
