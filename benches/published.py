@@ -101,7 +101,7 @@ def exported_decoder(suffix: str) -> tuple[Path, torch.Tensor, str]:
     """The file from the manual's recipe, a real prompt, and the profile."""
     path = FOLDER / f"distilgpt2{suffix}"
     if not path.exists():
-        recipe = ROOT / "docs" / "examples" / "llm" / "export.py"
+        recipe = ROOT / "examples" / "llm" / "export.py"
         subprocess.run([sys.executable, recipe, "distilbert/distilgpt2", path], check=True)
     tokenizer = AutoTokenizer.from_pretrained("distilbert/distilgpt2")
     prompt = tokenizer(TEXT, return_tensors="pt").input_ids

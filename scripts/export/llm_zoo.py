@@ -11,7 +11,7 @@ import torch
 import transformers
 from saving import ROOT
 
-RECIPE = ROOT / "docs" / "examples" / "llm" / "export.py"
+RECIPE = ROOT / "examples" / "llm" / "export.py"
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 STEPS = 24
 

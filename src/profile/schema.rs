@@ -202,5 +202,5 @@ fn the_published_schema_is_that_of_the_parser() {
         "at": level(Level::At),
         "machine": level(Level::Machine),
     });
-    crate::testing::assert_is_current("docs/schemas/profiles.schema.json", &format!("{schema:#}\n"));
+    crate::testing::assert_is_current("schemas/profiles.schema.json", &format!("{schema:#}\n"));
 }

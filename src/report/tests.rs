@@ -222,7 +222,7 @@ fn shards_must_be_of_one_commit_and_one_profile_file() {
 #[test]
 fn the_published_schema_is_that_of_the_types() {
     let schema = schemars::schema_for!(Report).to_value();
-    assert_is_current("docs/schemas/report.schema.json", &format!("{schema:#}\n"));
+    assert_is_current("schemas/report.schema.json", &format!("{schema:#}\n"));
 }
 
 #[test]
