@@ -46,7 +46,7 @@ fn removable(schema: Value) -> Value {
 
 /// The manual's own line on `key`, from its table.
 fn described(key: &str, schema: Value) -> Value {
-    let manual = include_str!("../../docs/profiles.md");
+    let manual = include_str!("../../docs/reference/profiles.md");
     let row = manual.lines().find(|line| {
         line.strip_prefix("| ")
             .and_then(|row| row.split(" |").next())
