@@ -47,7 +47,7 @@ fn main() {
     support::act_as_harness_if_asked();
     let slowdown = |profile: Profile| profile.baseline.unwrap().total.slowdown;
     println!(
-        "| Package | Total | Kernels | Their time in named layers | Their sum ÷ total | Probe cost |\n|---|--:|--:|--:|--:|--:|"
+        "| Package | Total | Kernels | Their time in named layers | Their sum ÷ total | Instrumentation cost |\n|---|--:|--:|--:|--:|--:|"
     );
     ["mobilenet_v3_small", "minilm", "vgg11_bn", "vgg11_bn_int8"].into_iter().for_each(attribution);
     for model in ["mobilenet_v3_small", "minilm"] {

@@ -5,7 +5,7 @@ mod bare_onnx;
 mod support;
 
 use criterion::Criterion;
-use latency_budget::unstable::Probe;
+use latency_budget::unstable::Instrumentation;
 use latency_budget::unstable::onnx::{InProcess, Library};
 use support::ratio::{python_runner, ratio};
 use support::{Project, root, zoo};
@@ -33,12 +33,12 @@ fn against_others(criterion: &mut Criterion, name: &str, shape: &[i64]) {
     let (path, load) = (zoo(&format!("onnx/{name}.onnx")), || InProcess::load(root(), &settings(name, shape)).unwrap());
     ratio(criterion, &format!("reported over the C API, {name}"), || {
         let (mut ours, mut bare) = (load(), bare_onnx::runner(&Library::chosen().unwrap().path, &path, shape));
-        move |is_ours| if is_ours { ours.time(Probe::Plain).unwrap() } else { bare() }
+        move |is_ours| if is_ours { ours.time(Instrumentation::Plain).unwrap() } else { bare() }
     });
     ratio(criterion, &format!("reported over Python, {name}"), || {
         let sizes = shape.iter().map(i64::to_string).collect::<Vec<_>>().join("x");
         let (mut ours, mut python) = (load(), python_runner("run_onnx.py", &[path.as_ref(), sizes.as_ref()]));
-        move |is_ours| if is_ours { ours.time(Probe::Plain).unwrap() } else { python() }
+        move |is_ours| if is_ours { ours.time(Instrumentation::Plain).unwrap() } else { python() }
     });
 }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use criterion::{Criterion, criterion_group, criterion_main};
 use latency_budget::tch::{self, CModule, Kind, Tensor};
-use latency_budget::unstable::{InProcess, Probe};
+use latency_budget::unstable::{InProcess, Instrumentation};
 use support::ratio::{python_runner, ratio};
 use support::{root, zoo};
 
@@ -30,7 +30,7 @@ fn script_models() -> [(&'static str, PathBuf, &'static [i64]); 2] {
 fn probed_over_plain(criterion: &mut Criterion, name: &str, model: &Path, settings: &str) {
     ratio(criterion, &format!("probed over plain, {name}"), || {
         let mut model = load(model, settings);
-        move |probed| model.time(if probed { Probe::Layers } else { Probe::Plain }).unwrap()
+        move |probed| model.time(if probed { Instrumentation::Layers } else { Instrumentation::Plain }).unwrap()
     });
 }
 
@@ -41,7 +41,7 @@ fn torchscript(criterion: &mut Criterion) {
             let mut ours = load(&path, &shaped(shape));
             let (bare, input) = (CModule::load(&path).unwrap(), Tensor::randn(shape, (Kind::Float, tch::Device::Cpu)));
             move |reported| match reported {
-                true => ours.time(Probe::Plain).unwrap(),
+                true => ours.time(Instrumentation::Plain).unwrap(),
                 false => InProcess::time_work(|| bare.forward_ts(&[&input]).unwrap()).unwrap(),
             }
         });
@@ -55,11 +55,11 @@ fn exported(criterion: &mut Criterion) {
         probed_over_plain(criterion, &format!("{name}.pt2"), &archive, &settings);
         ratio(criterion, &format!("pt2 over traced, {name}"), || {
             let mut models = [load(&zoo(&format!("{name}.traced.pt")), &settings), load(&archive, &settings)];
-            move |exported| models[usize::from(exported)].time(Probe::Plain).unwrap()
+            move |exported| models[usize::from(exported)].time(Instrumentation::Plain).unwrap()
         });
         ratio(criterion, &format!("pt2 over Python, {name}"), || {
             let (mut ours, mut python) = (load(&archive, ""), python_runner("run_exported.py", &[archive.as_ref()]));
-            move |is_ours| if is_ours { ours.time(Probe::Plain).unwrap() } else { python() }
+            move |is_ours| if is_ours { ours.time(Instrumentation::Plain).unwrap() } else { python() }
         });
     }
 }

@@ -11,44 +11,22 @@
 //! [`Harness`] adds routines and models written in Rust, and measures from a program. [`Report`] is what a run
 //! found, and what `report.json` holds.
 
-mod assemble;
-mod backend;
-mod baseline;
-mod build;
-mod cache;
-mod count;
-mod display;
-mod executable;
-mod explain;
-mod files;
-mod gate;
-mod git;
 mod harness;
-mod hash;
-mod judge;
-mod measure;
-mod model;
-mod once;
-mod patterns;
-mod plan;
-mod process_group;
-mod profile;
-mod python;
-mod quantity;
-mod record;
-pub mod report;
-mod sources;
-mod stats;
-#[cfg(test)]
+#[cfg(feature = "libtorch")]
+mod tch_models;
+#[cfg(all(test, feature = "libtorch"))]
+#[path = "../tests/support/unit_tests.rs"]
 mod testing;
+#[cfg(feature = "libtorch")]
+mod torch;
+#[cfg(feature = "internals")]
 #[doc(hidden)]
 pub mod unstable;
-mod wheels;
 
-pub use backend::routine::Point;
-pub use backend::{LayerGuard, layer};
 pub use harness::Harness;
-pub use report::Report;
+pub use latency_budget_core::backend::routine::Point;
+pub use latency_budget_core::backend::{LayerGuard, layer};
+pub use latency_budget_core::report::{self, Report};
 #[cfg(feature = "libtorch")]
 pub use tch;
 

@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use latency_budget::unstable::{check_profile, is_onnx};
+use latency_budget_core::formats::onnx::is_onnx;
+use latency_budget_core::tooling::check_profile;
 use toml_edit::Value;
 
 use crate::runner::Runner;

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use latency_budget::unstable::is_onnx;
+use latency_budget_core::formats::onnx::is_onnx;
 use toml_edit::{Array, DocumentMut, InlineTable, Item, Value, value};
 
 use crate::origin::Origin;

@@ -29,7 +29,7 @@ impl Export {
         let status = Command::new("/bin/sh").args(["-c", command]).status().context("cannot start a shell")?;
         ensure!(status.success(), "`{command}` failed with {status}");
         ensure!(model.exists(), "`{command}` did not make {}", model.display());
-        latency_budget::unstable::mark_as_built(model)
+        latency_budget_core::tooling::mark_as_built(model)
     }
 
     /// The line for a profile file in `folder`. The flags are from the working directory, which may lie below that.

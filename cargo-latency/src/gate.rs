@@ -1,6 +1,6 @@
 //! The comparison with the default branch that `init` sets up.
 
-use latency_budget::unstable::Git;
+use latency_budget_core::util::git::Git;
 use toml_edit::{Item, Key, Value};
 
 const ON_THE_TOTAL: &str = "3%";

@@ -3,8 +3,9 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use latency_budget::Report;
-use latency_budget::unstable::{Git, files_of};
+use latency_budget_core::formats::files_of;
+use latency_budget_core::report::Report;
+use latency_budget_core::util::git::Git;
 use toml_edit::Item;
 
 use crate::dependency::Backends;

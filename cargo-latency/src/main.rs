@@ -16,6 +16,7 @@ mod runner;
 mod scaffold;
 mod signature;
 mod starter;
+mod templates;
 mod test_target;
 
 use std::process::ExitCode;

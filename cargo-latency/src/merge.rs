@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use latency_budget::Report;
-use latency_budget::unstable::{self, Exports};
+use latency_budget_core::report::Report;
+use latency_budget_core::tooling::{self, Exports};
 
 #[derive(clap::Args)]
 pub struct Merge {
@@ -22,7 +22,7 @@ impl Merge {
     pub fn run(self) -> Result<bool> {
         let load = |path: &PathBuf| Report::load(if path.is_file() { path.clone() } else { path.join("report.json") });
         let shards = self.shards.iter().map(load).collect::<Result<_, _>>()?;
-        let (report, summary) = unstable::merge(shards, &self.out, &self.exports)?;
+        let (report, summary) = tooling::merge(shards, &self.out, &self.exports)?;
         println!("{summary}; reports are in {}", self.out.display());
         Ok(!report.failed())
     }

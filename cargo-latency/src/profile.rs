@@ -1,7 +1,7 @@
 //! `cargo latency profile`.
 
 use anyhow::Result;
-use latency_budget::unstable::check_profile;
+use latency_budget_core::tooling::check_profile;
 
 use crate::runner::Runner;
 use crate::starter::Starter;

@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use latency_budget::unstable::{Source, check_profile, write_atomically};
+use latency_budget_core::profile::Source;
+use latency_budget_core::tooling::check_profile;
+use latency_budget_core::util::files::write_atomically;
 use toml_edit::{DocumentMut, Item};
 
 use crate::gate::EVERY_LAYER;

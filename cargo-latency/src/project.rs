@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use latency_budget::unstable::write_atomically;
+use latency_budget_core::util::files::write_atomically;
 use toml_edit::DocumentMut;
 
 use crate::dependency::Backends;

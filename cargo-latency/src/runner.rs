@@ -6,12 +6,12 @@ use std::process::Stdio;
 
 use anyhow::{Context, Result};
 use etcetera::{BaseStrategy, choose_base_strategy};
-use latency_budget::unstable::LIBTORCH_SCRIPTS;
 
 use crate::dependency::Backends;
 use crate::origin::Origin;
 use crate::project::{Edits, Project};
 use crate::scaffold;
+use crate::templates::LIBTORCH_SCRIPTS;
 use crate::test_target::TestTarget;
 
 #[derive(clap::Args)]

@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
-use latency_budget::unstable::{CARGO_CONFIG, LIBTORCH_SCRIPTS, NEXTEST_CONFIG};
 use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, value};
 
 use crate::dependency::{self, Backends};
 use crate::origin::Origin;
 use crate::project::{Edits, Project, read, read_toml};
+use crate::templates::{CARGO_CONFIG, LIBTORCH_SCRIPTS, NEXTEST_CONFIG};
 
 const TEST_FILE: &str = "tests/latency.rs";
 const TEST_MAIN: &str = "\

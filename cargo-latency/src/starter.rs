@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use latency_budget::unstable::{is_onnx, onnx};
+use latency_budget_core::formats::onnx::is_onnx;
 use toml_edit::{Key, Value};
 
 use crate::input::Input;
@@ -90,7 +90,12 @@ impl Conditions {
     pub fn check_inputs(&self, model: &Path) -> Result<()> {
         if is_onnx(model) {
             let model = Value::from(&*std::path::absolute(model)?.to_string_lossy());
-            return onnx::check_inputs(Path::new(""), &format!("model = {model}\n{}", self.inputs(Path::new("."))?));
+            let settings = format!("model = {model}\n{}", self.inputs(Path::new("."))?);
+            let profile = latency_budget_core::tooling::only_profile(Path::new(""), &settings)?;
+            return latency_budget_onnx::check_inputs(
+                profile.model().file().context("it has no file")?,
+                &profile.settings.setup,
+            );
         }
         signature::check(model, &self.input.iter().chain(&self.input_shape).cloned().collect::<Vec<_>>())
     }

@@ -114,7 +114,7 @@ impl TestTarget {
 
 #[cfg(test)]
 mod tests {
-    use latency_budget::unstable::write_atomically;
+    use latency_budget_core::util::files::write_atomically;
 
     use super::*;
 

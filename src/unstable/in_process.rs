@@ -4,13 +4,12 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-
+use latency_budget_core::backend::{Instrumentation, Model, NoLender};
+use latency_budget_core::measure::{Accounts, Threading, Timer};
+use latency_budget_core::model::Pairing;
 use tch::Tensor;
 
-use crate::backend::torch::{Libtorch, TorchModel, TorchRuntime, inference_mode};
-use crate::backend::{Model, Probe};
-use crate::measure::{Accounts, Threading, Timer};
-use crate::model::Pairing;
+use crate::torch::{Libtorch, TorchModel, TorchRuntime, inference_mode};
 
 /// A model in this process, run and timed as a worker would.
 pub struct InProcess {
@@ -21,14 +20,14 @@ pub struct InProcess {
 impl InProcess {
     /// `settings` are the lines of one profile's table, with paths relative to `folder`.
     pub fn load(folder: &Path, settings: &str) -> Result<Self> {
-        let profile = super::only_profile(folder, settings)?;
+        let profile = latency_budget_core::tooling::only_profile(folder, settings)?;
         let setup = &profile.settings.setup;
-        let model = TorchRuntime::start(&Libtorch::default(), setup)?.load_model(profile.model())?;
+        let model = TorchRuntime::start(&Libtorch::default(), setup, &NoLender)?.load_model(profile.model())?;
         Ok(Self { timer: Timer::new(Threading::of(&model, setup.thread_count()), Accounts::of_this_system()), model })
     }
 
     /// The nanoseconds that the harness would record for one run.
-    pub fn time(&mut self, probe: Probe) -> Result<f64> {
+    pub fn time(&mut self, probe: Instrumentation) -> Result<f64> {
         Ok(self.timer.run(&mut self.model, probe)?.0.time.0)
     }
 
@@ -55,7 +54,7 @@ impl InProcess {
     }
 
     /// Every tensor that one run returns.
-    pub fn outputs(&mut self, probe: Probe) -> Result<Vec<Tensor>> {
+    pub fn outputs(&mut self, probe: Instrumentation) -> Result<Vec<Tensor>> {
         self.model.outputs(probe)
     }
 }

@@ -3,18 +3,17 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use latency_budget_core::backend::{Backend, Instrumentation, Model, NoLender};
+use latency_budget_core::measure::{Accounts, Threading, Timer};
+use latency_budget_core::model::Values;
+use latency_budget_onnx::OnnxRuntime;
 
-pub use crate::backend::onnx::{Api, Library, VARIABLE};
-
-use crate::backend::onnx::{self, OnnxRuntime};
-use crate::backend::{Backend, Model, Probe};
-use crate::measure::{Accounts, Threading, Timer};
-use crate::model::Values;
+pub use latency_budget_onnx::{Api, Library, VARIABLE};
 
 /// Without ONNX Runtime: whether the model of a profile's `settings` can be read, and takes its inputs.
 pub fn check_inputs(folder: &Path, settings: &str) -> Result<()> {
-    let profile = super::only_profile(folder, settings)?;
-    onnx::check_inputs(profile.model().file().context("it has no file")?, &profile.settings.setup)
+    let profile = latency_budget_core::tooling::only_profile(folder, settings)?;
+    latency_budget_onnx::check_inputs(profile.model().file().context("it has no file")?, &profile.settings.setup)
 }
 
 /// A model that is run and timed as a worker would.
@@ -26,15 +25,15 @@ pub struct InProcess {
 impl InProcess {
     /// `settings` are the lines of one profile's table, with paths relative to `folder`.
     pub fn load(folder: &Path, settings: &str) -> Result<Self> {
-        let profile = super::only_profile(folder, settings)?;
+        let profile = latency_budget_core::tooling::only_profile(folder, settings)?;
         let setup = &profile.settings.setup;
         OnnxRuntime.fetch(setup, |line| eprintln!("{line}"))?;
-        let model = OnnxRuntime.start(setup)?.load(profile.model())?;
+        let model = OnnxRuntime.start(setup, &NoLender)?.load(profile.model())?;
         Ok(Self { timer: Timer::new(Threading::of(&*model, setup.thread_count()), Accounts::of_this_system()), model })
     }
 
     /// The nanoseconds that the harness would record for one run: its total, or the sum of its layers.
-    pub fn time(&mut self, probe: Probe) -> Result<f64> {
+    pub fn time(&mut self, probe: Instrumentation) -> Result<f64> {
         Ok(self.timer.run(&mut *self.model, probe)?.0.time.0)
     }
 

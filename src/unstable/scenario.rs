@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-
-use crate::backend::{Backends, Probe, process};
-use crate::measure::{Accounts, Driver, Stage, Threading, Timer};
-use crate::model::Values;
+use latency_budget_core::backend::Instrumentation;
+use latency_budget_core::measure::{Accounts, Driver, Stage, Threading, Timer};
+use latency_budget_core::model::Values;
+use latency_budget_core::system::process;
 
 /// It is driven and timed as a worker would.
 pub struct Driven {
@@ -17,7 +17,9 @@ pub struct Driven {
 impl Driven {
     /// `settings` are the lines of one profile's table, with paths relative to `folder`. Under `generate`, this is the decoding.
     pub fn load(folder: &Path, settings: &str) -> Result<Self> {
-        let (profile, backends) = (super::only_profile(folder, settings)?, Backends::default());
+        let (profile, harness) =
+            (latency_budget_core::tooling::only_profile(folder, settings)?, crate::harness::Harness::new());
+        let backends = harness.backends();
         let setup = &profile.settings.setup;
         process::use_allocator(setup.allocator);
         backends.fetch(profile.model(), &profile.settings.setup, |line| eprintln!("{line}"))?;
@@ -29,7 +31,7 @@ impl Driven {
     /// The nanoseconds that the harness would record for the next run.
     pub fn time(&mut self) -> Result<f64> {
         self.driver.cue(self.driver.read(None), 0)?;
-        Ok(self.timer.run(&mut *self.driver.stage.model, Probe::Plain)?.0.time.0)
+        Ok(self.timer.run(&mut *self.driver.stage.model, Instrumentation::Plain)?.0.time.0)
     }
 
     /// The prompt, and the tokens that a generation chooses after it.

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use latency_budget::unstable::INSTALL_WHEELS;
+use latency_budget_core::util::wheels::INSTALL_WHEELS;
 
 use crate::project::{Project, read_toml};
 

@@ -1,6 +1,6 @@
 //! Which ONNX Runtime a run would load.
 
-use latency_budget::unstable::onnx::{Api, Library, VARIABLE};
+use latency_budget_onnx::{Api, Library, VARIABLE};
 
 use super::{Diagnosis, gpus, installer, variable};
 use crate::project::Project;

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use latency_budget::unstable::LIBTORCH_SCRIPTS;
 
 use super::{Diagnosis, output};
 use crate::project::{Edits, read};
+use crate::templates::LIBTORCH_SCRIPTS;
 
 /// The scripts of the first release had the running Python's own pip fetch its own wheel.
 const SUITS_FIRST_SCRIPTS: &str = "import pip, sys; sys.exit(sys.version_info < (3, 11))";
@@ -55,7 +55,7 @@ pub fn update(root: &Path) -> Result<()> {
 fn an_update_keeps_what_it_replaces() {
     let root = tempfile::tempdir().unwrap();
     let (root, script) = (root.path(), root.path().join(".cargo/fetch_libtorch.py"));
-    latency_budget::unstable::write_atomically(&script, b"mine").unwrap();
+    latency_budget_core::util::files::write_atomically(&script, b"mine").unwrap();
     assert!(matches!(diagnose(root, true), Some((_, Diagnosis::Note(fact, _))) if fact.contains("Python 3.11")));
     update(root).unwrap();
     assert!(diagnose(root, true).is_none());

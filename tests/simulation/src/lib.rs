@@ -4,5 +4,5 @@
 
 // Its unit tests run with the harness's.
 #[cfg(not(test))]
-#[path = "../../../src/stats/mod.rs"]
+#[path = "../../../crates/core/src/stats/mod.rs"]
 pub mod stats;

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use latency_budget::report::Profile;
 use latency_budget::tch::{Kind, Tensor};
-use latency_budget::unstable::{InProcess, Probe};
+use latency_budget::unstable::{InProcess, Instrumentation};
 use serde_json::Value;
 
 use crate::support::{Finished, run};
@@ -37,7 +37,7 @@ pub fn output_differences(folder: &Path, name: &str, settings: &str) -> Result<V
     let recorded = recorded_outputs(&folder.join(format!("{name}.safetensors")));
     let expected = recorded.len();
     let mut differences = Vec::new();
-    for probe in [Probe::Plain, Probe::Layers] {
+    for probe in [Instrumentation::Plain, Instrumentation::Layers] {
         // Loaded afresh, because a model may change its buffers.
         let outputs = InProcess::load(folder, settings).and_then(|mut model| model.outputs(probe));
         let outputs = outputs.map_err(|error| format!("{error:#}"))?;

@@ -1,6 +1,6 @@
 //! Inputs whose values the profile leaves open, and models that draw their own numbers, in both back ends.
 
-use latency_budget::unstable::{InProcess, Probe, onnx};
+use latency_budget::unstable::{InProcess, Instrumentation, onnx};
 
 use crate::references::IN_PROCESS;
 use crate::support::*;
@@ -15,7 +15,7 @@ fn outputs(file: &str, inputs: &str) -> Vec<Vec<f64>> {
     }
     let mut model = InProcess::load(&folder, &format!("model = '{file}'\ninputs = [{inputs}]")).unwrap();
     let numbers = |tensor: &latency_budget::tch::Tensor| Vec::<f64>::try_from(tensor.reshape([-1])).unwrap();
-    model.outputs(Probe::Plain).unwrap().iter().map(numbers).collect()
+    model.outputs(Instrumentation::Plain).unwrap().iter().map(numbers).collect()
 }
 
 #[test]

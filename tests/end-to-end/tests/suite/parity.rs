@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use latency_budget::tch::{Kind, Tensor};
-use latency_budget::unstable::{InProcess, Probe};
+use latency_budget::unstable::{InProcess, Instrumentation};
 
 use crate::differences::*;
 use crate::references::*;
@@ -43,7 +43,7 @@ fn the_wrappers_of_an_export_take_effect() {
     let _alone = IN_PROCESS.lock();
     for file in ["wrapped.pt2", "wrapped.decomposed.pt2"] {
         let settings = |fill| format!("model = '{file}'\ninputs = [{{ shape = [2, 4], fill = {fill} }}]");
-        let outputs = InProcess::load(&fixture(""), &settings(1)).unwrap().outputs(Probe::Plain).unwrap();
+        let outputs = InProcess::load(&fixture(""), &settings(1)).unwrap().outputs(Instrumentation::Plain).unwrap();
         assert_eq!(outputs.iter().map(Tensor::kind).collect::<Vec<_>>(), [Kind::Float, Kind::BFloat16]);
     }
 }

@@ -1,7 +1,7 @@
 //! Experts, low-bit products, distances and transforms, against figures derived by formula.
 
 use latency_budget::tch::Tensor;
-use latency_budget::unstable::{InProcess, Probe};
+use latency_budget::unstable::{InProcess, Instrumentation};
 
 use crate::references::{IN_PROCESS, formats, references};
 use crate::support::*;
@@ -62,7 +62,7 @@ fn a_mixture_counts_only_the_experts_that_each_token_meets() {
 fn the_operator_that_stands_in_for_that_of_transformers_gives_its_outputs() {
     let (_alone, folder) = (IN_PROCESS.lock(), fixture("experts"));
     let (_, settings) = formats(&folder, &references(&folder)[0].1).remove(0);
-    let outputs = InProcess::load(&folder, &settings).unwrap().outputs(Probe::Plain).unwrap();
+    let outputs = InProcess::load(&folder, &settings).unwrap().outputs(Instrumentation::Plain).unwrap();
     let recorded = Tensor::read_safetensors(folder.join("mixture.safetensors")).unwrap();
     let (_, expected) = recorded.iter().find(|(name, _)| name == "output0").unwrap();
     assert!(expected.abs().max().double_value(&[]) > 0.1 && outputs[0].allclose(expected, 1e-4, 1e-4, false));

@@ -24,7 +24,7 @@ time.sleep(0.3)
 fn project() -> Project {
     let project = Project::new("");
     fs::create_dir(project.path(".cargo")).unwrap();
-    for (script, _) in latency_budget::unstable::LIBTORCH_SCRIPTS {
+    for script in [".cargo/cxx-with-libtorch", ".cargo/fetch_libtorch.py", ".cargo/install_wheels.py"] {
         fs::copy(root().join(script), project.path(script)).unwrap();
     }
     project.write("pip/__init__.py", "");

@@ -1,7 +1,7 @@
 //! The archives that teams ship: quantised, looping, without weights, and of unusual types and sizes.
 
 use latency_budget::tch::{Kind, Tensor};
-use latency_budget::unstable::{InProcess, Probe};
+use latency_budget::unstable::{InProcess, Instrumentation};
 
 use crate::parity::check;
 use crate::references::IN_PROCESS;
@@ -18,7 +18,7 @@ fn calls_and_macs(run: &Finished, name: &str) -> Option<(u64, u64)> {
 }
 
 fn outputs(settings: &str) -> Vec<Tensor> {
-    InProcess::load(&fixture("shipped"), settings).unwrap().outputs(Probe::Plain).unwrap()
+    InProcess::load(&fixture("shipped"), settings).unwrap().outputs(Instrumentation::Plain).unwrap()
 }
 
 #[test]

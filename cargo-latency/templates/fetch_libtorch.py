@@ -1,0 +1,1 @@
+../../.cargo/fetch_libtorch.py

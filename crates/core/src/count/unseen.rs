@@ -1,0 +1,57 @@
+//! Rust code can work and keep weights where no runtime looks. This finds the counts that would
+//! then be too low. docs/counts.md has the rules.
+
+use std::collections::{HashMap, HashSet};
+
+use super::Uncounted;
+use super::macs::Macs;
+use crate::model::{Inspection, ModelKind, lineage};
+use crate::quantity::{Nanos, Ratio};
+
+/// Together, about ten times what unoptimised code takes to enter a layer and call one operator.
+const GLUE_FOR_A_LAYER: Nanos = Nanos::micros(40.0);
+const GLUE_FOR_A_CALL: Nanos = Nanos::micros(5.0);
+
+/// The layers that show no MACs, and whose operators do not account for their time.
+pub fn work(inspection: &Inspection, macs: &HashMap<String, Macs>) -> HashSet<String> {
+    if !inspection.structure.kind.is_rust_code() {
+        return HashSet::new();
+    }
+    let mut calls: HashMap<&str, f64> = HashMap::new();
+    for layer in inspection.outermost_calls().flat_map(|(layer, _)| lineage(layer)) {
+        *calls.entry(layer).or_default() += 1.0;
+    }
+    let is_unseen = |layer: &&String| {
+        // In a tch model, a layer with no operators may be an identity. In a routine it is plain Rust.
+        let calls =
+            calls.get(layer.as_str()).copied().or((inspection.structure.kind != ModelKind::Routine).then_some(0.0));
+        let (Some(calls), Some(split)) = (calls, inspection.time_splits.get(*layer)) else { return true };
+        let glue = GLUE_FOR_A_LAYER + GLUE_FOR_A_CALL * Ratio(calls);
+        macs[*layer].exact() == Ok(0) && split.own_code > glue.max(split.in_operators)
+    };
+    inspection.layers.keys().filter(is_unseen).cloned().collect()
+}
+
+/// The layers that use more weights than the parameters under their own path.
+pub fn parameters(
+    inspection: &Inspection,
+    params: &HashMap<String, u64>,
+    work_unseen: &HashSet<String>,
+) -> HashMap<String, Uncounted> {
+    let mut unseen = HashMap::new();
+    for read in &inspection.weights_read {
+        let holds_it = |layer: &str| read.owner.as_deref().is_some_and(|owner| lineage(owner).any(|it| it == layer));
+        let why = read.owner.clone().map_or(Uncounted::UnknownWeights, Uncounted::WeightsUnder);
+        unseen
+            .extend(lineage(&read.layer).filter(|layer| !holds_it(layer)).map(|layer| (layer.to_owned(), why.clone())));
+    }
+    // A weight that is not trainable looks like any other tensor, except to the operator that takes it.
+    let weighted =
+        inspection.outermost_calls().filter(|(_, it)| inspection.structure.kind.is_rust_code() && it.takes_weights);
+    let weighted = weighted.flat_map(|(layer, _)| lineage(layer)).map(|layer| (layer, Uncounted::UnknownWeights));
+    let opaque = work_unseen.iter().map(|layer| (layer.as_str(), Uncounted::OutsideOperators));
+    for (layer, why) in weighted.chain(opaque).filter(|(layer, _)| !params.contains_key(*layer)) {
+        unseen.entry(layer.to_owned()).or_insert(why);
+    }
+    unseen
+}

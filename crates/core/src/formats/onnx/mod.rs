@@ -1,0 +1,7 @@
+//! The ONNX file format.
+
+pub mod file;
+mod kind;
+pub mod proto;
+
+pub use kind::{FORMAT, is_onnx};

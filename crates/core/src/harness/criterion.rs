@@ -1,0 +1,104 @@
+//! Each profile, and each layer that has a budget, as a criterion benchmark.
+
+use anyhow::Result;
+use clap::Parser;
+use criterion::{Criterion, SamplingMode, Throughput};
+use indexmap::IndexSet;
+use regex_lite::Regex;
+
+use super::arguments::{self, Arguments};
+use crate::backend::Backends;
+use crate::explain;
+use crate::gate::{Gate, is_skipped};
+use crate::measure::{Processes, lock};
+use crate::model::Subject;
+use crate::plan::{Matchable, Plan, PlannedCase};
+use crate::prepare::BaselineResolver;
+use crate::profile::{self, ParseOptions, Source};
+use crate::stats::Sampler;
+
+/// criterion's options that take a value. It has no way to ask for its filter.
+const TAKE_A_VALUE: &str = "-c --color -s --save-baseline -b --baseline --baseline-lenient --format --profile-time --load-baseline \
+    --sample-size --warm-up-time --measurement-time --nresamples --noise-threshold --confidence-level --significance-level \
+    --plotting-backend --output-format";
+
+fn filter_among(mut arguments: impl Iterator<Item = String>) -> Option<String> {
+    while let Some(argument) = arguments.next() {
+        if !argument.starts_with('-') {
+            return Some(argument);
+        } else if TAKE_A_VALUE.split(' ').any(|option| option == argument) {
+            arguments.next();
+        }
+    }
+    None
+}
+
+fn subjects(cases: &[PlannedCase]) -> IndexSet<Subject> {
+    let budgeted = cases.iter().filter_map(|case| Some(case.budget()?.subject.clone()));
+    std::iter::once(Subject::Total).chain(budgeted.filter(|subject| !matches!(subject, Subject::Op(_)))).collect()
+}
+
+/// The profiles that may have a benchmark which matches. Only loading a model tells the layers
+/// behind a pattern, so that is left for a filter that points at the profile, or at no other.
+fn wanted<'a>(plans: &'a [Plan], filter: Option<&str>) -> Vec<&'a Plan> {
+    let Some(filter) = filter else { return plans.iter().collect() };
+    let expression = Regex::new(filter).ok();
+    let matches = |id: &str| id == filter || expression.as_ref().is_some_and(|expression| expression.is_match(id));
+    let named = |plan: &Plan| {
+        let mut ids = subjects(&plan.declared).into_iter().map(|subject| format!("{}/{subject}", plan.spec.name));
+        filter.contains(&format!("{}/", plan.spec.name)) || ids.any(|id| matches(&id))
+    };
+    let has_pattern = |plan: &Plan| plan.declared.iter().any(|case| case.id.template().is_some());
+    let any_named = plans.iter().any(named);
+    plans.iter().filter(|plan| if any_named { named(plan) } else { has_pattern(plan) }).collect()
+}
+
+pub fn run(backends: &Backends) -> Result<()> {
+    // The command line is criterion's, so the harness's own settings come from their variables.
+    let arguments = Arguments::try_parse_from(["bench"])?;
+    let mut criterion = Criterion::default().configure_from_args();
+    let (source, machine) = (Source::read(&arguments.profiles())?, arguments.machine.as_deref());
+    let options = ParseOptions { machine, registered: &backends.registered(), ..ParseOptions::default() };
+    let specs = profile::parse(&source, options)?;
+    let plans: Vec<Plan> = specs.iter().cloned().map(Plan::new).collect();
+    let (launcher, cache) = (Processes::default(), arguments::cache(&arguments.out())?);
+    let gate = Gate::new(BaselineResolver::new(&launcher, backends, &cache, &source, &specs, machine, |line| {
+        eprintln!("{line}")
+    }));
+    for plan in wanted(&plans, filter_among(std::env::args().skip(1)).as_deref()) {
+        match bench(&mut criterion, &gate, plan) {
+            Err(error) if is_skipped(&plan.spec, &error) => eprintln!("{}: skipped, because {error}", plan.spec.name),
+            result => result.map_err(|error| error.context(plan.spec.name.clone()))?,
+        }
+    }
+    criterion.final_summary();
+    Ok(())
+}
+
+fn bench(criterion: &mut Criterion, gate: &Gate, plan: &Plan) -> Result<()> {
+    let name = &plan.spec.name;
+    let (model, warnings) = gate.resolver.model(&plan.spec)?;
+    warnings.iter().for_each(|warning| eprintln!("{name}: {warning}"));
+    let _lock = lock::acquire(|| eprintln!("{name}: waiting for another measurement on this machine"))?;
+    let mut measurement = gate.open(&plan.spec, &[model], crate::measure::FirstRun::Timed, &|_| ())?;
+    measurement.begin()?;
+    let inspection = measurement.measured.inspection.clone();
+    let mut group = criterion.benchmark_group(name);
+    // Linear sampling would take five thousand runs, however slow the model.
+    group.sampling_mode(SamplingMode::Flat).throughput(Throughput::Elements(inspection.items_per_run.unwrap_or(1)));
+    let mut cases = plan.expand(&Matchable::of(&inspection));
+    // A layer that was fused away has `params`, but nothing to time.
+    cases.retain(|case| {
+        case.budget().is_none_or(|it| inspection.has(it.subject) || !inspection.has_figure(it.subject, it.metric))
+    });
+    for subject in subjects(&cases) {
+        anyhow::ensure!(inspection.has(&subject), explain::absent(&subject, &measurement.measured));
+        group.bench_function(subject.to_string(), |bencher| {
+            bencher.iter_custom(|runs| match measurement.time(&subject, runs as usize) {
+                Ok(time) => time.duration(),
+                Err(error) => panic!("{name}: {error:#}"),
+            });
+        });
+    }
+    Ok(())
+}

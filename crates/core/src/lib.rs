@@ -1,0 +1,69 @@
+//! The part of `latency-budget` that knows no runtime and links nothing.
+//!
+//! Users depend on the package `latency-budget`, which adds the back ends. This crate has no stable API of its own.
+//!
+//! The modules are listed in the order in which data flows, and each imports only from those above it.
+//! `docs/internals/architecture.md` describes them.
+#![allow(missing_docs, reason = "most items are public only so that the back ends can use them")]
+
+#[cfg(test)]
+extern crate self as latency_budget_core;
+
+// General tools.
+pub mod util;
+
+pub mod quantity;
+
+pub mod stats;
+
+// What a model is, and what a profile asks of it.
+pub mod model;
+
+pub mod formats;
+
+pub mod profile;
+
+mod plan;
+
+pub mod count;
+
+// What runs in a worker process.
+pub mod system;
+
+pub mod backend;
+
+// Getting the candidate and the baseline ready to start.
+mod cache;
+
+mod executable;
+
+mod python;
+
+mod build;
+
+pub mod measure;
+
+mod prepare;
+
+// From measurements to verdicts and reports.
+#[warn(missing_docs)]
+pub mod report;
+
+mod verdict;
+
+mod explain;
+
+mod assemble;
+
+mod gate;
+
+mod record;
+
+// The entry points.
+pub mod harness;
+
+pub mod tooling;
+
+#[cfg(test)]
+#[path = "../../../tests/support/unit_tests.rs"]
+mod testing;

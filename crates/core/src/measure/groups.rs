@@ -1,0 +1,55 @@
+//! The model's uninstrumented runs, by the inputs that they had.
+
+use indexmap::IndexMap;
+
+use super::readings::Timing;
+use super::{Measured, Series};
+use crate::backend::Instrumentation;
+use crate::quantity::{Nanos, Ratio};
+
+/// The runs that had one value of a variable.
+#[derive(Default)]
+pub struct Group {
+    pub times: Vec<Nanos>,
+    /// To the baseline's, in each pair.
+    pub ratios: Vec<Ratio>,
+}
+
+impl Group {
+    pub fn slowdown(&self) -> Option<Ratio> {
+        Series::of_one_process(self.ratios.iter().copied()).median()
+    }
+}
+
+impl Measured {
+    /// Whether `times` of the total are without the runs that waited for a CPU.
+    pub fn leaves_out_disturbed_runs(&self) -> bool {
+        self.samples.load.is_none() && self.samples.plain_runs().any(|run| !run.disturbed)
+    }
+
+    /// Those behind `times` of the total.
+    pub fn shown_runs(&self) -> impl Iterator<Item = &Timing> {
+        let any_clean = self.leaves_out_disturbed_runs();
+        self.samples.plain_runs().filter(move |run| !(run.disturbed && any_clean))
+    }
+
+    /// By variable and value, in the order of the variants.
+    pub fn by_input(&self) -> IndexMap<&(String, String), Group> {
+        let mut groups: IndexMap<_, Group> =
+            self.labels.iter().flatten().map(|label| (label, Group::default())).collect();
+        let variables: Vec<&String> = self.labels[0].iter().map(|(variable, _)| variable).collect();
+        groups.sort_by_cached_key(|(variable, _), _| variables.iter().position(|known| *known == variable));
+        for run in self.shown_runs() {
+            self.labels[run.cue.variant].iter().for_each(|label| groups[label].times.push(run.time));
+        }
+        for iteration in self.samples.compared().into_iter().flat_map(|process| &process.iterations) {
+            let plain = |side: usize| iteration.sides.get(side)?.get(Instrumentation::Plain);
+            if let Some((run, baseline)) = plain(0).zip(plain(1)) {
+                self.labels[run.cue.variant]
+                    .iter()
+                    .for_each(|label| groups[label].ratios.push(run.time / baseline.time));
+            }
+        }
+        groups
+    }
+}

@@ -1,0 +1,229 @@
+//! Asks git about a repository. Nothing here changes its work tree, index or references.
+
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io::{Read, Seek, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, bail, ensure};
+use itertools::Itertools;
+
+use crate::util::files;
+
+/// A hook runs with these set, and they would point git at the hook's repository from any folder.
+pub const HOOK_VARIABLES: [&str; 5] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"];
+
+/// Runs git in a folder.
+#[derive(Clone)]
+pub struct Git(pub PathBuf);
+
+/// How a file of the work tree differs from a commit.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Change {
+    /// Edited, added or removed.
+    Tracked,
+    /// It may be a whole folder.
+    Untracked,
+}
+
+fn path_of(bytes: &[u8]) -> PathBuf {
+    OsStr::from_bytes(bytes).into()
+}
+
+fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
+    output.split(|byte| *byte == 0).filter(|field| !field.is_empty())
+}
+
+/// What a command from `Git::command` printed.
+pub fn finish(command: &mut Command) -> Result<Vec<u8>> {
+    let finished = command.output().context("cannot run git")?;
+    ensure!(finished.status.success(), "git failed: {}", String::from_utf8_lossy(&finished.stderr).trim());
+    Ok(finished.stdout)
+}
+
+impl Git {
+    /// At the root of the repository that holds `folder`.
+    pub fn around(folder: &Path) -> Result<Self> {
+        Ok(Self(Self(folder.to_owned()).path(&["rev-parse", "--show-toplevel"])?))
+    }
+
+    /// For a caller that has more to set. `finish` runs it.
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new("git");
+        HOOK_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
+        // CI jobs often set the first to keep their checkout small. Without the second, `status` writes the index.
+        command.env_remove("GIT_LFS_SKIP_SMUDGE").env("GIT_OPTIONAL_LOCKS", "0");
+        command.arg("-C").arg(&self.0).args(arguments);
+        command
+    }
+
+    /// What the command prints.
+    pub fn bytes(&self, arguments: &[&str]) -> Result<Vec<u8>> {
+        finish(&mut self.command(arguments))
+    }
+
+    /// The same, as trimmed text.
+    pub fn text(&self, arguments: &[&str]) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.bytes(arguments)?).trim().to_owned())
+    }
+
+    /// For a command that prints one.
+    pub fn path(&self, arguments: &[&str]) -> Result<PathBuf> {
+        let line = self.bytes(arguments)?;
+        Ok(self.0.join(path_of(line.strip_suffix(b"\n").unwrap_or(&line))))
+    }
+
+    /// `None` before the first commit.
+    pub fn head(&self) -> Option<String> {
+        self.text(&["rev-parse", "--verify", "HEAD"]).ok()
+    }
+
+    /// That of HEAD and `revision`. The error says what to fetch.
+    pub fn merge_base(&self, revision: &str) -> Result<String> {
+        let shallow = self.text(&["rev-parse", "--is-shallow-repository"])? == "true";
+        self.text(&["merge-base", "--end-of-options", "HEAD", revision]).or_else(|_| {
+            let remotes = self.text(&["remote"])?;
+            let tracked = revision.split_once('/').filter(|(remote, _)| remotes.lines().any(|known| known == *remote));
+            let what = tracked.map(|(remote, branch)| format!(" {remote} +{branch}:refs/remotes/{revision}")).unwrap_or_default();
+            match shallow {
+                true => bail!("this clone is too shallow to find the merge base with {revision}; run `git fetch --unshallow{what}`"),
+                false => bail!("HEAD has no merge base with {revision}; check the name, or run `git fetch{what}`"),
+            }
+        })
+    }
+
+    /// Whether a shallow clone's history stops between `base` and HEAD or `revision`, and so may hide a later merge base.
+    pub fn is_cut_short(&self, revision: &str, base: &str) -> Result<bool> {
+        let Ok(edges) = fs::read_to_string(self.path(&["rev-parse", "--git-path", "shallow"])?) else {
+            return Ok(false);
+        };
+        if self.text(&["rev-list", "--no-walk", "--end-of-options", "HEAD", revision, "--"])?.contains(base) {
+            return Ok(false);
+        }
+        let between = self.text(&["rev-list", "--end-of-options", "HEAD", revision, &format!("^{base}"), "--"])?;
+        Ok(edges.lines().any(|edge| between.contains(edge)))
+    }
+
+    /// False outside a repository too.
+    pub fn tracks(&self, path: &Path) -> bool {
+        finish(self.command(&["--literal-pathspecs", "ls-files", "--error-unmatch", "--"]).arg(path)).is_ok()
+    }
+
+    /// Whether the rules say so, for a file that it does not track.
+    pub fn ignores(&self, path: &Path) -> bool {
+        finish(self.command(&["check-ignore", "--"]).arg(path)).is_ok()
+    }
+
+    fn paths(&self, arguments: &[&str]) -> Result<Vec<PathBuf>> {
+        Ok(fields(&self.bytes(arguments)?).map(|path| files::normalised(&self.0.join(path_of(path)))).collect())
+    }
+
+    /// Those that it tracks, in submodules too, and those that it could.
+    pub fn files_not_ignored(&self) -> Result<Vec<PathBuf>> {
+        let untracked = self.paths(&["ls-files", "-z", "--others", "--exclude-standard"])?;
+        Ok([self.paths(&["ls-files", "-z", "--recurse-submodules"])?, untracked].concat())
+    }
+
+    /// The files that it ignores. A folder stands for all that is in it.
+    pub fn ignored_paths(&self) -> Result<Vec<PathBuf>> {
+        self.paths(&["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"])
+    }
+
+    /// The tracked text files that have `word`.
+    pub fn files_containing(&self, word: &str) -> Result<Vec<PathBuf>> {
+        let mut search =
+            self.command(&["grep", "-z", "-I", "--files-with-matches", "--fixed-strings", "-w", "-e", word]);
+        // Its status is 1 if it finds none.
+        let found = search.output().context("cannot run git")?;
+        ensure!(matches!(found.status.code(), Some(0 | 1)), "git failed: {}", String::from_utf8_lossy(&found.stderr));
+        Ok(fields(&found.stdout).map(|path| self.0.join(path_of(path))).collect())
+    }
+
+    /// In a partial clone, says how to fetch what `error` may be for the lack of.
+    pub fn with_fetch_advice(&self, error: anyhow::Error) -> anyhow::Error {
+        let settings = self.text(&["config", "--get-regexp", r"^remote\..*\.promisor$"]).unwrap_or_default();
+        match settings.lines().find_map(|line| line.strip_prefix("remote.")?.strip_suffix(".promisor true")) {
+            Some(remote) => anyhow::anyhow!(
+                "this partial clone lacks the base's files, and could not fetch them; \
+                 run `git fetch --refetch --no-filter {remote}` where it can ({error:#})"
+            ),
+            None => error,
+        }
+    }
+
+    /// Whether a tracked file differs from HEAD.
+    pub fn is_dirty(&self) -> Result<bool> {
+        Ok(!self.bytes(&["status", "--porcelain", "--untracked-files=no"])?.is_empty())
+    }
+
+    /// All that may differ from `commit`, each once, except what git ignores. This must be at the root.
+    pub fn changes_since(&self, commit: &str) -> Result<Vec<(PathBuf, Change)>> {
+        let every_path = ["-z", "--no-renames", "--ignore-submodules=none"];
+        let committed =
+            finish(self.command(&["diff-tree", "-r", "--name-only"]).args(every_path).args([commit, "HEAD"]))
+                .map_err(|error| self.with_fetch_advice(error))?;
+        let pending = finish(self.command(&["status", "--porcelain", "--untracked-files=normal"]).args(every_path))?;
+        let committed = fields(&committed).map(|path| (path, Change::Tracked));
+        let pending = fields(&pending).filter_map(|line| {
+            Some((line.get(3..)?, if line.starts_with(b"??") { Change::Untracked } else { Change::Tracked }))
+        });
+        let changes = committed.chain(pending).map(|(path, change)| (self.0.join(path_of(path)), change));
+        Ok(changes.unique_by(|(path, _)| path.clone()).collect())
+    }
+
+    /// The path and commit of each that `commit` has.
+    pub fn submodules(&self, commit: &str) -> Result<Vec<(PathBuf, String)>> {
+        let tree = self.bytes(&["ls-tree", "-r", "-z", commit])?;
+        let submodule = |line: &[u8]| {
+            let mut parts = line.strip_prefix(b"160000 commit ")?.splitn(2, |byte| *byte == b'\t');
+            let id = String::from_utf8_lossy(parts.next()?).into_owned();
+            Some((path_of(parts.next()?), id))
+        };
+        Ok(fields(&tree).filter_map(submodule).collect())
+    }
+
+    /// The id of a file's content, through any symbolic links. `None` if the commit has nothing at that path.
+    pub fn find(&self, commit: &str, path: &Path) -> Result<Option<String>> {
+        let path = path.display();
+        // Git follows links only for paths that it reads from its input.
+        let mut question = tempfile::tempfile()?;
+        writeln!(question, "{commit}:./{path}").and_then(|()| question.rewind())?;
+        let answer = finish(self.command(&["cat-file", "--batch-check", "--follow-symlinks"]).stdin(question));
+        let answer = answer.map_err(|error| self.with_fetch_advice(error))?;
+        match String::from_utf8_lossy(&answer).split_whitespace().collect::<Vec<_>>()[..] {
+            ["symlink", ..] => bail!("{path} is a link out of the repository"),
+            ["dangling" | "loop" | "notdir", ..] => bail!("{path} leads to no file"),
+            // Git says the same of a file that the commit has and this clone lacks.
+            [.., "missing"] => match self.bytes(&["--literal-pathspecs", "ls-tree", commit, "--", &path.to_string()]) {
+                Ok(entry) if entry.is_empty() || entry.starts_with(b"160000") => Ok(None),
+                _ => Err(self.with_fetch_advice(anyhow::anyhow!("git cannot read {path}"))),
+            },
+            [id, "blob", _] => Ok(Some(id.to_owned())),
+            _ => bail!("{path} is not a file"),
+        }
+    }
+
+    /// Writes the content that `find` gave for `path`.
+    pub fn extract(&self, commit: &str, content: &str, path: &Path, destination: &Path) -> Result<()> {
+        // With the line ends and filters of a checkout of `commit`. That of Git LFS follows, since it may not be configured.
+        let without_lfs = ["filter.lfs.process=", "filter.lfs.smudge=", "filter.lfs.required=false"];
+        let mut read = self.command(&without_lfs.map(|setting| ["-c", setting]).concat());
+        // The attributes of a link are not those of the file that it leads to.
+        match self.text(&["rev-parse", &format!("{commit}:./{}", path.display())]).is_ok_and(|id| id == content) {
+            true => read.env("GIT_ATTR_SOURCE", commit).args(["cat-file", "--filters", "--path"]).arg(path),
+            false => read.args(["cat-file", "blob"]),
+        };
+        finish(read.arg(content).stdout(File::create(destination)?))?;
+        let mut head = Vec::new();
+        File::open(destination)?.take(64).read_to_end(&mut head)?;
+        if head.starts_with(files::LFS_POINTER) {
+            let pointer = File::open(destination)?;
+            fs::remove_file(destination)?;
+            finish(self.command(&["lfs", "smudge", "--"]).arg(path).stdin(pointer).stdout(File::create(destination)?))
+                .context("it is stored in Git LFS, which could not supply it")?;
+        }
+        Ok(())
+    }
+}

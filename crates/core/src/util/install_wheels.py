@@ -1,0 +1,1 @@
+../../../../.cargo/install_wheels.py

@@ -1,0 +1,124 @@
+//! Holds one `slowdown` budget to the pairs.
+
+use super::timed::Judgement;
+use crate::measure::{Measured, Samples, Trends, View};
+use crate::model::{Metric, Subject};
+use crate::profile::ProfileSpec;
+use crate::quantity::{Fraction, Quantity, Ratio};
+use crate::stats::paired::{Basis, Comparison, Process};
+use crate::stats::{Assessment, Decision, Interval, Noise, Terms};
+
+pub struct SlowdownJudge<'a> {
+    samples: &'a Samples,
+    is_crowded: bool,
+    /// What is assumed of a process's bias, for the total and for a part of it.
+    of_total: Noise,
+    of_part: Noise,
+    /// The calls of the first process, which are fewer than those of a long one if time cut it short.
+    first_process: usize,
+    growth: Option<f64>,
+    untimed_faults: Fraction,
+    min_effect: Fraction,
+}
+
+impl<'a> SlowdownJudge<'a> {
+    pub fn new(measured: &'a Measured, spec: &ProfileSpec) -> Self {
+        let samples = &measured.samples;
+        let keeps_heap = samples.compared().iter().all(|process| samples.frees_nothing(process));
+        let of_part = if !keeps_heap && samples.pays_for_faults() { Noise::FAULTING } else { Noise::PAIRED };
+        let moves_tensors =
+            keeps_heap && measured.padding().is_some() && samples.any_sliced() && samples.suits_slices();
+        Self {
+            samples,
+            is_crowded: samples.are_pairs_crowded(),
+            of_total: if moves_tensors { Noise::PAIRED_AND_MOVED } else { of_part },
+            of_part,
+            first_process: samples.processes.iter().map(|it| it.paired_calls()).find(|calls| *calls > 0).unwrap_or(0),
+            growth: Trends::of(measured).growth_of(Metric::Slowdown),
+            untimed_faults: samples.untimed_faults().unwrap_or(Fraction(0.0)),
+            min_effect: spec.settings.min_effect,
+        }
+    }
+
+    /// `None` while there are no pairs to go on.
+    pub fn judge(&self, subject: &Subject, limit: Fraction, terms: Terms) -> Option<Judgement> {
+        let pairs = |view| self.samples.pairs(subject, view);
+        // A part that must be faster cannot pass by adding little.
+        let has_min_effect = *subject != Subject::Total && limit.0 > 0.0;
+        let terms = Terms { risk_of_passing: terms.risk_of_passing / if has_min_effect { 2.0 } else { 1.0 }, ..terms };
+        let noise = if *subject == Subject::Total { self.of_total } else { self.of_part };
+        let (assessment, basis) = self.assess(pairs, limit, noise.process_spread, terms)?;
+        let is_plain =
+            *subject == Subject::Total || (assessment.decision == Decision::Pass && self.untimed_faults.0 <= 0.0);
+        let share = if is_plain { 1.0 } else { self.samples.paired_share(subject)?.0 };
+        let mut assessment = self.unless_faults_are_untimed(assessment, share);
+        let mut negligible = false;
+        if has_min_effect && assessment.decision != Decision::Pass {
+            // A part's bias reaches the total in proportion to its share.
+            let effects = |view| self.samples.effects(subject, view);
+            let (effect, _) = self.assess(effects, self.min_effect, noise.process_spread * share, terms)?;
+            let effect = self.unless_faults_are_untimed(effect, 1.0);
+            negligible = effect.decision == Decision::Pass;
+            // It passes by either, and fails only by both.
+            let is_nearer_to_passing = matches!(effect.decision, Decision::NeedsRuns | Decision::Rising);
+            if negligible || is_nearer_to_passing || assessment.decision == Decision::Fail {
+                assessment = Assessment { decision: effect.decision, runs_needed: effect.runs_needed, ..assessment };
+            } else if assessment.decision == Decision::NeedsLongProcess && !effect.is_beyond {
+                assessment.decision = Decision::NeedsProcesses;
+            }
+            assessment.is_beyond &= effect.is_beyond;
+            assessment.is_always_beyond &= effect.is_always_beyond;
+        }
+        // Whole runs are far noisier, so only the total may ask for them.
+        if *subject != Subject::Total && assessment.decision == Decision::NeedsWholeRuns {
+            assessment.decision = Decision::NeedsProcesses;
+        }
+        let increase = |ratio: Ratio| Quantity::Fraction(ratio.increase());
+        Some(Judgement { negligible, basis, ..Judgement::new(assessment, Quantity::Fraction(limit), increase) })
+    }
+
+    fn assess(
+        &self,
+        read: impl Fn(View) -> Vec<Process>,
+        limit: Fraction,
+        assumed_spread: f64,
+        terms: Terms,
+    ) -> Option<(Assessment, Basis)> {
+        let comparison = Comparison {
+            limit: limit.as_increase().0,
+            terms,
+            assumed_spread,
+            is_sliced: self.samples.any_sliced(),
+            long_process: self.samples.long_process.min(self.first_process),
+            calls_for_a_verdict: self.samples.long_process,
+        };
+        let judge = |view| comparison.judge(&read(view));
+        let (assessment, basis) = match self.is_crowded {
+            true => {
+                let assessment = Assessment::of_disturbed(comparison.limit, |view| Some(judge(view)?.0))?;
+                (assessment, judge(View::Clean).or_else(|| judge(View::AsTimed))?.1)
+            }
+            false => judge(View::AsTimed)?,
+        };
+        let block = self.samples.pairs_in_a_block();
+        let assessment = Assessment {
+            runs: assessment.runs * block,
+            runs_needed: assessment.runs * block + assessment.runs_lacking(),
+            cut_short_to: Some(self.first_process as f64 / self.samples.long_process as f64).filter(|part| *part < 1.0),
+            ..assessment.with_growth(self.growth, terms.is_last)
+        };
+        Some((assessment, basis))
+    }
+
+    /// Pairs that kept their heaps leave out page faults that only one side pays, so a verdict that those could overturn
+    /// waits. `share` is the part of the total that the figure is of, since all of the faults may fall in that.
+    fn unless_faults_are_untimed(&self, assessment: Assessment, share: f64) -> Assessment {
+        let (added, Interval { lower, upper, .. }) = (self.untimed_faults.0 / share, assessment.interval);
+        let is_in_doubt = match assessment.decision {
+            Decision::Pass => upper + added > assessment.limit,
+            Decision::Fail => lower + added <= assessment.limit,
+            _ => false,
+        };
+        Assessment { decision: if is_in_doubt { Decision::NeedsPageFaults } else { assessment.decision }, ..assessment }
+    }
+}

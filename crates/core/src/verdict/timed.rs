@@ -1,0 +1,190 @@
+//! Holds one timing budget of the model's own to the samples.
+
+use std::time::Duration;
+
+use crate::measure::{Measured, Role, Samples, Series, Trends, View};
+use crate::model::{Metric, Subject};
+use crate::plan::Budget;
+use crate::profile::{Load, ProfileSpec};
+use crate::quantity::{Nanos, Quantity, Rate, Ratio, Unit};
+use crate::stats::paired::Basis;
+use crate::stats::{Assessment, Check, Interval, Noise, Statistic, Terms, assumed_burst, longest_burst_below};
+
+/// An assessment, with its figures in the budget's own unit.
+#[derive(Clone, Copy, Debug)]
+pub struct Judgement {
+    pub assessment: Assessment,
+    pub estimate: Quantity,
+    /// `None` where too few runs leave the interval open.
+    pub lower: Option<Quantity>,
+    pub upper: Option<Quantity>,
+    /// After calibration.
+    pub limit: Quantity,
+    /// Whether a slowdown passed only by adding less than `min_effect`.
+    pub negligible: bool,
+    /// What the estimate of a slowdown is of.
+    pub basis: Basis,
+}
+
+impl AsRef<Assessment> for Judgement {
+    fn as_ref(&self) -> &Assessment {
+        &self.assessment
+    }
+}
+
+impl Judgement {
+    /// The estimate, if it is beyond the limit, and most of that is because some runs are slower than the usual one.
+    pub fn tail(&self, budget: Budget, measured: &Measured) -> Option<Nanos> {
+        let (Metric::Latency(statistic), Quantity::Time(estimate), Quantity::Time(limit)) =
+            (budget.metric, self.estimate, self.limit)
+        else {
+            return None;
+        };
+        let median = measured.times(budget.subject).median().filter(|_| statistic != Statistic::P50)?;
+        (estimate > limit && estimate - median > median.less(limit)).then_some(estimate)
+    }
+
+    /// Of a time that each process gives once.
+    pub fn of_starts(times: &Series<Nanos>, limit: Nanos, terms: Terms) -> Option<Self> {
+        let check = Check { statistic: Statistic::P50, limit: limit.0, terms, noise: Noise::FIRST_RUN, burst: 1.0 };
+        Some(Self::new(check.judge(times.by_process())?, Quantity::Time(limit), Quantity::Time))
+    }
+
+    /// `convert` takes what was sampled to what was budgeted.
+    pub(super) fn new<Sampled: Unit>(
+        assessment: Assessment,
+        limit: Quantity,
+        convert: impl Fn(Sampled) -> Quantity,
+    ) -> Self {
+        let Interval { estimate, lower, upper } = assessment.interval;
+        let convert = |number| convert(Sampled::from_number(number));
+        let (lower, upper) = ((lower > 0.0).then(|| convert(lower)), upper.is_finite().then(|| convert(upper)));
+        Self {
+            assessment,
+            estimate: convert(estimate),
+            lower,
+            upper,
+            limit,
+            negligible: false,
+            basis: Basis::default(),
+        }
+    }
+}
+
+/// τ at most, where the budget is a time.
+pub(super) fn longest_burst(budget: &Budget) -> f64 {
+    if let Quantity::Time(limit) = budget.limit.value { longest_burst_below(limit.duration()) } else { f64::INFINITY }
+}
+
+/// What one look at the samples is asked of one budget.
+#[derive(Clone, Copy)]
+struct Look<'a> {
+    subject: &'a Subject,
+    metric: Metric,
+    statistic: Statistic,
+    terms: Terms,
+    longest_burst: f64,
+}
+
+pub struct Judge<'a> {
+    measured: &'a Measured,
+    samples: &'a Samples,
+    any_disturbed: bool,
+    /// Of times, as opposed to shares and ratios.
+    noise: Noise,
+    /// The model's runs, in all lanes.
+    calls: usize,
+    /// The median of all their times.
+    call: Duration,
+    trends: Trends,
+    /// `None` unless calibration applies.
+    scale: Option<Ratio>,
+}
+
+impl<'a> Judge<'a> {
+    pub fn new(measured: &'a Measured, spec: &ProfileSpec) -> Self {
+        let (samples, scale) = (&measured.samples, measured.scale(spec).and_then(Result::ok));
+        let calls = Series::of_one_process(samples.calls().map(samples.evened()));
+        let usual = if scale.is_some() { Noise::CALIBRATED } else { Noise::ABSOLUTE };
+        let process_spread = if samples.pays_for_faults() { Noise::FAULTING } else { usual }.process_spread;
+        Self {
+            measured,
+            samples,
+            any_disturbed: samples.any_disturbed(),
+            noise: Noise { process_spread, ..usual },
+            calls: samples.calls().count(),
+            call: samples.load.and_then(Load::between_arrivals).unwrap_or_else(|| {
+                calls.median().unwrap_or_default().duration() / samples.load.map_or(1, |load| load.concurrency as u32)
+            }),
+            trends: Trends::of(measured),
+            scale,
+        }
+    }
+
+    /// `None` while there are no samples to go on.
+    pub fn judge(&self, budget: Budget, terms: Terms) -> Option<Judgement> {
+        let Budget { subject, metric, .. } = budget;
+        let look =
+            Look { subject, metric, statistic: metric.statistic(), terms, longest_burst: longest_burst(&budget) };
+        let scale = self.scale.unwrap_or(Ratio::SAME);
+        Some(match (budget.metric, budget.limit.value) {
+            (Metric::Latency(_), Quantity::Time(limit)) => {
+                Judgement::new(self.latency(look, limit * scale)?, Quantity::Time(limit * scale), Quantity::Time)
+            }
+            (Metric::FirstRun, Quantity::Time(limit)) => {
+                Judgement::of_starts(&self.samples.first_runs(), limit * scale, terms)?
+            }
+            (Metric::Share, limit @ Quantity::Fraction(share)) => {
+                let assessment = self.assess(
+                    look,
+                    |view| self.samples.shares(look.subject, view),
+                    share,
+                    Noise { cluster: self.samples.deck.steps as f64, ..Noise::SHARE },
+                )?;
+                Judgement::new(assessment, limit, Quantity::Fraction)
+            }
+            (Metric::Throughput, Quantity::Rate(floor)) => {
+                let look = Look { statistic: self.measured.throughput_statistic(), ..look };
+                let (times, noise) = (
+                    |view| self.measured.times_for_an_item(view),
+                    Noise { cluster: self.samples.deck.steps as f64, ..self.noise },
+                );
+                let assessment = self.assess(look, times, floor.time_for(1) * scale, noise)?;
+                let rate = |time| Quantity::Rate(self.measured.throughput_at(time));
+                let judgement = Judgement::new(assessment, Quantity::Rate(Rate(floor.0 / scale.0)), rate);
+                // The longest time is the lowest rate.
+                Judgement { lower: judgement.upper, upper: judgement.lower, ..judgement }
+            }
+            (metric, limit) => unreachable!("{metric:?} is not timed, or was not read as {limit:?}"),
+        })
+    }
+
+    fn assess<Figure: Unit>(
+        &self,
+        look: Look,
+        read: impl Fn(View) -> Series<Figure>,
+        ceiling: Figure,
+        noise: Noise,
+    ) -> Option<Assessment> {
+        let assess = |view| {
+            let (series, statistic, growth) = (read(view), look.statistic, self.trends.growth_of(look.metric));
+            // A burst lasts so many calls, of which this series has only some.
+            let part_of_calls = series.by_process().iter().map(Vec::len).sum::<usize>() as f64 / self.calls as f64;
+            let burst =
+                (assumed_burst(statistic, self.call).min(look.longest_burst) * part_of_calls).max(noise.cluster);
+            let check = Check { statistic, limit: ceiling.number(), terms: look.terms, noise, burst };
+            Some(check.judge(series.by_process())?.with_growth(growth, look.terms.is_last))
+        };
+        if self.any_disturbed { Assessment::of_disturbed(ceiling.number(), assess) } else { assess(View::Clean) }
+    }
+
+    fn latency(&self, look: Look, limit: Nanos) -> Option<Assessment> {
+        let times = |view| match self.scale {
+            Some(_) => self.samples.levelled_times(look.subject, view),
+            None => self.samples.times(Role::Model, look.subject, view),
+        };
+        let amplification = self.samples.congestion().map_or(1.0, |congestion| congestion.amplification());
+        let process_spread = self.noise.process_spread * amplification;
+        self.assess(look, times, limit, Noise { cluster: self.samples.cluster(), process_spread, ..self.noise })
+    }
+}

@@ -1,0 +1,88 @@
+//! The budgets that loading and one traced run settle.
+
+use super::{Obstacle, Outcome};
+use crate::count::Uncounted;
+use crate::measure::{LAYERS_UNDER_LOAD, Measured};
+use crate::model::{Deviation, Inspection, Metric, Subject};
+use crate::plan::Budget;
+use crate::quantity::Quantity;
+
+const PAIRS_UNDER_A_RATE: &str = "under a `rate`, a queue takes longer to settle than a machine keeps its speed, so two sides cannot be paired; compare them with `concurrency` alone";
+
+/// What is known before any run is timed.
+#[derive(Default)]
+pub struct Standing {
+    /// What becomes of all the comparisons, when no baseline is to run.
+    pub settled: Option<Outcome>,
+    pub deviation: Option<Result<Deviation, String>>,
+    pub load_time: Option<Outcome>,
+    pub failure_to_weigh: Option<Outcome>,
+}
+
+/// `None` if the budget takes sampling.
+pub fn without_sampling(budget: Budget, measured: &Measured, standing: &Standing) -> Option<Outcome> {
+    if !measured.inspection.has_figure(budget.subject, budget.metric) {
+        return Some(Outcome::Error(Obstacle::Absent));
+    }
+    let hidden = |reason: &str| Outcome::Error(Obstacle::Uncounted(Uncounted::Hidden(reason.to_owned())));
+    if let Some(reason) = why_hidden(budget.subject, &measured.inspection).filter(|_| budget.metric.is_timed()) {
+        return Some(hidden(reason));
+    }
+    let of_bytes = |figure: Option<Result<u64, String>>| match figure {
+        Some(Ok(value)) => Some(Outcome::Counted { value, limit: budget.limit.value }),
+        Some(Err(reason)) => Some(hidden(&reason)),
+        None => standing.failure_to_weigh.clone(),
+    };
+    let (load, offered) = (measured.samples.load, measured.offered());
+    match budget.metric {
+        metric if load.is_some() && metric.is_timed() && *budget.subject != Subject::Total => {
+            Some(hidden(LAYERS_UNDER_LOAD))
+        }
+        Metric::Slowdown if offered.is_some() => Some(hidden(PAIRS_UNDER_A_RATE)),
+        Metric::Throughput if offered.is_some_and(|offered| offered.0 < budget.limit.value.number()) => {
+            offered.map(|offered| {
+                hidden(&format!("the `rate` brings only {}, so no model could meet it", Quantity::Rate(offered)))
+            })
+        }
+        Metric::Resident => of_bytes(measured.footprint.resident.clone().map(|it| it.map(|resident| resident.peak))),
+        Metric::Growth => of_bytes(measured.footprint.growth.clone().map(|it| it.map(|growth| growth.bytes))),
+        Metric::LoadTime => standing.load_time.clone(),
+        Metric::OutputError => match standing.deviation.clone() {
+            None => standing.settled.clone(),
+            Some(Err(cause)) => Some(Outcome::Error(Obstacle::Failed(format!("cannot compare the outputs: {cause}")))),
+            Some(Ok(deviation)) => Some(Outcome::Deviates { deviation, limit: budget.limit.value }),
+        },
+        Metric::Slowdown => match &measured.baseline {
+            None if matches!(standing.settled, Some(Outcome::Unchanged)) && budget.limit.value.number() < 0.0 => {
+                Some(Outcome::NoFaster)
+            }
+            None => standing.settled.clone(),
+            Some(Err(cause)) => Some(Outcome::Error(Obstacle::BaselineFailed(cause.clone()))),
+            Some(Ok(it))
+                if measured.counterpart(budget.subject).is_some() && why_hidden(budget.subject, it).is_none() =>
+            {
+                None
+            }
+            Some(Ok(baseline)) => Some(without_counterpart(budget.subject, baseline)),
+        },
+        Metric::Throughput if measured.inspection.items_per_run.is_none() => Some(Outcome::Error(Obstacle::NoItems)),
+        metric if metric.is_timed() => None,
+        metric => Some(match measured.counts.value(budget.subject, metric) {
+            Ok(value) => Outcome::Counted { value, limit: budget.limit.value },
+            Err(why) => Outcome::Error(Obstacle::Uncounted(why)),
+        }),
+    }
+}
+
+fn why_hidden<'a>(subject: &Subject, baseline: &'a Inspection) -> Option<&'a String> {
+    match subject {
+        Subject::Total => None,
+        Subject::Op(_) => baseline.structure.capabilities.operators.why_untimed(),
+        _ => baseline.structure.capabilities.layers.why_untimed(),
+    }
+}
+
+fn without_counterpart(subject: &Subject, baseline: &Inspection) -> Outcome {
+    let hidden = why_hidden(subject, baseline).cloned();
+    hidden.map_or(Outcome::NotInBaseline, |reason| Outcome::Error(Obstacle::HiddenInBaseline(reason)))
+}

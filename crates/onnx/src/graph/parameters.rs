@@ -1,0 +1,99 @@
+//! The initialisers that are parameters, and the layers that use them.
+
+use std::path::Path;
+
+use indexmap::IndexSet;
+use itertools::Itertools;
+use latency_budget_core::formats::onnx::proto;
+use latency_budget_core::model::{Parameter, fingerprint};
+
+use super::{Flow, Graph, Layers, Node};
+use crate::array::{Element, elements_in};
+use crate::{file, ops};
+
+/// The types of indices, masks and text.
+const NEVER_LEARNT: [i32; 3] = [7, 8, 9];
+
+/// The values that `node` takes from this input, if it is one that training would set.
+fn learnt_elements(node: &Node, position: usize, stored: &proto::Tensor) -> Option<u64> {
+    let elements = elements_in(&stored.shape);
+    if let Some(ops::Family { weight, bias, is_quantised: true, .. }) = ops::family(node) {
+        let unpacked =
+            node.proto.int("K").zip(node.proto.int("N")).map(|(rows, columns)| elements_in(&[rows, columns]));
+        let is_recurrent = node.op() == "DynamicQuantizeLSTM" && position == weight + 1;
+        return match position {
+            _ if position == weight => unpacked.or(Some(elements)),
+            _ => (Some(position) == bias || is_recurrent).then_some(elements),
+        };
+    }
+    let is_setting = match node.op() {
+        "QuantizeLinear" | "DequantizeLinear" | "Resize" | "Upsample" | "Pad" | "Clip" | "RotaryEmbedding" => {
+            position > 0
+        }
+        "GatherBlockQuantized" => position > 0,
+        "BatchNormalization" | "GroupQueryAttention" => position > 2,
+        op => op.starts_with("QLinear") && elements == 1,
+    };
+    (!is_setting).then_some(elements)
+}
+
+/// A quantiser puts `X_scale` and `X_zero_point` beside `X_quantized`.
+fn is_a_scale(graph: &Graph, name: &str) -> bool {
+    let stem = name.strip_suffix("_scale").or_else(|| name.strip_suffix("_zero_point"));
+    stem.is_some_and(|stem| graph.find(&format!("{stem}_quantized"), "").is_some())
+}
+
+/// One for each layer that uses each. `model` is the graph's file.
+pub fn parameters(graph: &Graph, layers: &Layers, model: &Path) -> Vec<Parameter> {
+    // Some exporters keep their weights in `Constant` nodes, where the others keep masks.
+    let has_initializers = graph.tensors.iter().any(|tensor| tensor.is_initializer);
+    let (mut identities, mut parameters) = (IndexSet::new(), Vec::new());
+    for (index, node) in graph.nodes.iter().enumerate().filter(|(_, node)| node.flow != Flow::Constant) {
+        let inputs = node.inputs.iter().enumerate().filter_map(|(position, input)| Some((position, (*input)?)));
+        for (position, input) in inputs {
+            for (tensor, stored) in stored_behind(graph, input) {
+                let is_a_weight =
+                    graph.tensors[tensor].is_initializer || !has_initializers || ops::family(node).is_some();
+                let elements =
+                    learnt_elements(node, position, stored).filter(|_| is_a_weight && may_be_learnt(graph, stored));
+                let Some(elements) = elements else { continue };
+                // The exporter transposes a weight anew for each call.
+                let fingerprint = fingerprint_of(stored, model);
+                let copied = graph.exported.parameter_behind(&stored.name).zip(fingerprint);
+                let (identity, _) = identities.insert_full(copied.ok_or(tensor));
+                parameters.push(Parameter { owner: layers.of_node(index).to_owned(), identity, elements, fingerprint });
+            }
+        }
+    }
+    parameters.into_iter().unique_by(|parameter| (parameter.identity, parameter.owner.clone())).collect()
+}
+
+fn may_be_learnt(graph: &Graph, stored: &proto::Tensor) -> bool {
+    let is_something_else = is_a_scale(graph, &stored.name) || graph.exported.is_no_parameter(&stored.name);
+    !(stored.shape.is_empty() || NEVER_LEARNT.contains(&stored.element) || is_something_else)
+}
+
+/// The stored tensors that a constant is computed from.
+fn stored_behind(graph: &Graph, tensor: usize) -> Vec<(usize, &proto::Tensor)> {
+    const MOST_STEPS: usize = 64;
+    let (mut pending, mut found) = (vec![tensor], Vec::new());
+    for _ in 0..MOST_STEPS {
+        let Some(index) = pending.pop() else { break };
+        let tensor = &graph.tensors[index];
+        found.extend(tensor.stored.iter().map(|stored| (index, stored)));
+        if let Some(node) = tensor.producer.filter(|_| tensor.flow == Flow::Constant).map(|it| &graph.nodes[it]) {
+            let is_quantising = matches!(node.op(), "QuantizeLinear" | "DequantizeLinear");
+            pending.extend(node.reads().take(if is_quantising { 1 } else { usize::MAX }));
+        }
+    }
+    found
+}
+
+fn fingerprint_of(stored: &proto::Tensor, model: &Path) -> Option<u64> {
+    let element = Element::with_code(stored.element).filter(|element| element.is_float())?;
+    let value_at = |place: u64| {
+        let bytes = file::bytes_of(stored, model, place.checked_mul(element.size as u64)?, element.size)?;
+        element.numbers(&bytes).next().map(|number| number as f32)
+    };
+    fingerprint::of(&fingerprint::places(elements_in(&stored.shape)).map(value_at).collect::<Option<Vec<f32>>>()?)
+}

@@ -1,0 +1,117 @@
+//! Probed runs of a model that passes marks, and whose operators go through the dispatcher.
+
+use std::rc::Rc;
+
+use anyhow::Result;
+use latency_budget_core::backend::marks::{Attribution, layers_on, sources_on};
+use latency_budget_core::backend::routine::Observer;
+use latency_budget_core::backend::{Instrumentation, Segment, scopes};
+use latency_budget_core::model::{Inspection, LayerTree, Operator, Structure, WeightRead};
+
+use super::device::Device;
+use super::feed::{Bound, Feed, failure};
+use super::feeding::Feeding;
+use super::format::Format;
+use super::open_inputs::{self, Followed};
+use super::probes::Probes;
+use super::value::Value;
+use super::watcher::Watcher;
+use super::{observer, tape, warnings};
+
+pub struct OperatorProbes {
+    structure: Structure,
+    attribution: Attribution,
+    watcher: Watcher,
+}
+
+fn weights_read(format: &dyn Format) -> Result<Vec<WeightRead>> {
+    let read = |weight: observer::RawWeight| WeightRead {
+        layer: format.mark(weight.mark as usize).owner,
+        owner: format.owner_of_weight(weight.address),
+    };
+    Ok(observer::weights_read()?.into_iter().map(read).collect())
+}
+
+impl OperatorProbes {
+    pub fn new(device: Rc<Device>, structure: Structure) -> Self {
+        Self { structure, attribution: Attribution::default(), watcher: Watcher::new(device) }
+    }
+
+    /// Also returns the run's output, and the format's number for the place that made each call.
+    pub fn trace(
+        &mut self,
+        format: &mut dyn Format,
+        bound: &Bound,
+        feed: &Feed,
+    ) -> Result<(Inspection, Value, Vec<Option<usize>>)> {
+        let followed = Followed::new(bound, feed)?;
+        let mut structure = format.structure().clone();
+        let is_rust_code = structure.kind.is_rust_code();
+        let call = || {
+            format.call(&followed.inputs, Instrumentation::Operators).map_err(|error| failure(error, &bound.comparison))
+        };
+        let to_follow = followed.to_follow()?;
+        let (traced, of_layers) = scopes::with_warnings(|| self.watcher.trace_with(&to_follow, is_rust_code, call));
+        let (output, trace) = traced?;
+        let findings = followed.findings(self.watcher.operators())?;
+        open_inputs::ask(feed, &findings)?;
+        let mut random = feed.generated.iter().zip(&findings).filter(|(generated, _)| generated.is_random);
+        let steered_at_random = random.find_map(|(_, findings)| findings.steers.as_deref());
+        self.structure.capabilities.operators.hide_if(trace.incomplete);
+        structure.capabilities.operators.clone_from(&self.structure.capabilities.operators);
+
+        let describe = |mark| format.mark(mark);
+        let mut inspection = Inspection {
+            layers: layers_on(if structure.capabilities.layers.are_visible() { &trace.tape } else { &[] }, describe),
+            structure,
+            marked_at: sources_on(&trace.tape, describe),
+            outputs: Some(output.describe()?),
+            weights_read: if is_rust_code { weights_read(format)? } else { Vec::new() },
+            ..Inspection::default()
+        };
+        // Compiled code calls some operators and inlines the rest, so its trace would mislead.
+        if inspection.structure.capabilities.operators.are_visible() {
+            self.attribution.record_calls(&mut inspection, &trace.calls, self.watcher.operators(), describe);
+            for (index, call) in inspection.calls.iter_mut().enumerate().filter(|(_, call)| call.depth == 0) {
+                call.source = format.source(index, trace.calls[index].site)?;
+            }
+            inspection.peak_bytes = Some(trace.peak_bytes);
+        }
+        let found =
+            warnings::about_run(&inspection, steered_at_random, &output.tensors()?).into_iter().chain(of_layers);
+        inspection.structure.warnings.extend(found);
+        inspection.may_branch = is_rust_code || warnings::may_branch(&inspection);
+        Ok((inspection, output, trace.calls.iter().map(|call| call.site).collect()))
+    }
+}
+
+impl Probes for OperatorProbes {
+    fn structure(&self) -> &Structure {
+        &self.structure
+    }
+
+    fn inspect(&mut self, feeding: &mut Feeding) -> Result<Inspection> {
+        let (bound, feed) = (Bound::new(&*feeding.format, &feeding.arguments())?, feeding.feed().shallow_clone());
+        self.trace(&mut *feeding.format, &bound, &feed).map(|(inspection, ..)| inspection)
+    }
+
+    fn prepare(&mut self, _: &Feeding) -> Result<()> {
+        self.watcher.rewind()
+    }
+
+    fn record(&self, probe: Instrumentation, run: &mut dyn FnMut() -> Result<Value>) -> Result<Value> {
+        if probe == Instrumentation::Operators { observer::timing(|| tape::record(run)) } else { tape::record(run) }
+    }
+
+    fn segments(&mut self, format: &dyn Format, _: Instrumentation) -> Result<Vec<Segment>> {
+        Ok(self.attribution.segments(&self.watcher.read()?, |mark| format.mark(mark)))
+    }
+
+    fn layers(&self) -> &LayerTree {
+        &self.attribution.layers
+    }
+
+    fn operators(&self) -> &[Operator] {
+        self.watcher.operators()
+    }
+}

@@ -1,0 +1,316 @@
+// TorchScript: script modules take no hooks, so a copy of the method's graph gets a mark wherever
+// the layer that owns the work changes.
+#include <torch/csrc/jit/api/function_impl.h>
+#include <torch/csrc/jit/api/module.h>
+#include <torch/csrc/jit/ir/ir.h>
+#include <torch/csrc/jit/passes/inliner.h>
+#include <torch/csrc/jit/runtime/custom_operator.h>
+#include <torch/csrc/jit/runtime/interpreter.h>
+#include <torch/csrc/jit/serialization/import.h>
+
+namespace {
+
+namespace jit = torch::jit;
+
+const c10::Symbol kMark = c10::Symbol::fromQualString("latency::mark");
+
+// Conservative alias analysis keeps the optimiser from dropping marks or moving work across them.
+const jit::RegisterOperators mark_operator({jit::Operator(
+    "latency::mark(int id) -> ()", [](jit::Stack& stack) { pass_mark(int32_t(jit::pop(stack).toInt())); },
+    c10::AliasAnalysisKind::CONSERVATIVE)});
+
+struct Mark {
+  std::string owner;
+  std::vector<std::string> entered;
+  // The calls that led to the owner, outermost first.
+  std::vector<jit::SourceRange> callers;
+};
+
+// A loaded graph's ranges are in its serialised code, which remembers the Python that made it.
+std::string original_frames(const jit::SourceRange& range) {
+  auto original = range.findSourceRangeThatGenerated();
+  if (!original || !original->source()) return "";
+  if (auto place = original->file_line_col(); place) {
+    // A trace keeps a whole stack as its text, each frame as "file(line): function".
+    std::string text = original->source()->text_str().str();
+    if (original->start() == 0 && text.find("): ") < text.find('\n')) return text;
+    return c10::str(std::get<0>(*place), "(", std::get<1>(*place), "): \n");
+  }
+  return original->source()->text_str().str();
+}
+
+class Prober {
+ public:
+  std::vector<Mark> marks{{}};
+  std::vector<std::string> opaque_callers;
+
+  explicit Prober(const jit::Module& root) : root_(root) {
+    for (const auto& [name, module] : root.named_modules()) names_.emplace(module._ivalue().get(), name);
+  }
+
+  std::shared_ptr<jit::Graph> probed_copy(jit::Function& method) {
+    auto graph = jit::toGraphFunction(method).graph()->copy();
+    modules_[graph->inputs()[0]] = root_._ivalue();
+    inline_layers(graph->nodes().front(), graph->return_node(), "");
+    jit::Inline(*graph);
+    merge_adjacent_marks(graph->block());
+    return graph;
+  }
+
+ private:
+  // Follows the chain of attributes from the root: call stacks lose the path through containers.
+  c10::intrusive_ptr<c10::ivalue::Object> module_of(jit::Value* value) {
+    if (auto known = modules_.find(value); known != modules_.end()) return known->second;
+    if (value->node()->kind() != c10::prim::GetAttr) return nullptr;
+    auto parent = module_of(value->node()->input());
+    if (!parent) return nullptr;
+    IValue attribute = parent->getAttr(value->node()->s(c10::attr::name));
+    return attribute.isModule() ? attribute.toObject() : nullptr;
+  }
+
+  jit::Node* create_mark(jit::Node* before, Mark mark) {
+    jit::WithInsertPoint at(before);
+    jit::Graph& graph = *before->owningGraph();
+    jit::Value* id = graph.insertConstant(int64_t(marks.size()));
+    marks.push_back(std::move(mark));
+    return graph.insertNode(graph.create(kMark, {id}, 0));
+  }
+
+  void inline_layers(jit::Node* first, jit::Node* end, const std::string& owner) {
+    for (jit::Node *node = first, *next; node != end; node = next) {
+      next = node->next();
+      for (jit::Block* block : node->blocks()) inline_layers(block->nodes().front(), block->return_node(), owner);
+      if (node->kind() == c10::prim::CallMethod) inline_call(node, owner);
+    }
+  }
+
+  void inline_call(jit::Node* call, const std::string& owner) {
+    auto module = module_of(call->input(0));
+    if (!module) {
+      if (call->input(0)->type()->is_module()) opaque_callers.push_back(owner);
+      return;
+    }
+    const std::string& name = names_.at(module.get());
+    jit::Node* leave = create_mark(call->next(), {owner, {}, callers_});
+    callers_.push_back(call->sourceRange());
+    jit::Node* enter = create_mark(call, {name, name == owner ? std::vector<std::string>{} : std::vector{name}, callers_});
+    jit::Function& method = module->type()->getMethod(call->s(c10::attr::name));
+    {
+      jit::WithInsertPoint at(call);
+      auto results = jit::insertGraph(*call->owningGraph(), *jit::toGraphFunction(method).graph(), call->inputs());
+      for (size_t i = 0; i < results.size(); ++i) call->output(i)->replaceAllUsesWith(results[i]);
+    }
+    call->destroy();
+    inline_layers(enter->next(), leave, name);
+    callers_.pop_back();
+  }
+
+  // Leaving one layer and entering the next is one moment, and needs one reading of the clock.
+  void merge_adjacent_marks(jit::Block* block) {
+    auto mark_of = [&](jit::Node* node) -> Mark& { return marks[jit::toIValue(node->input())->toInt()]; };
+    jit::Node* previous = nullptr;
+    for (jit::Node* node : block->nodes()) {
+      for (jit::Block* inner : node->blocks()) merge_adjacent_marks(inner);
+      if (node->kind() == kMark) {
+        if (previous) {
+          auto &earlier = mark_of(previous).entered, &later = mark_of(node).entered;
+          later.insert(later.begin(), earlier.begin(), earlier.end());
+          previous->destroy();
+        }
+        previous = node;
+      } else if (node->kind() != c10::prim::Constant && node->kind() != c10::prim::GetAttr) {
+        previous = nullptr;
+      }
+    }
+  }
+
+  const jit::Module& root_;
+  std::vector<jit::SourceRange> callers_;
+  std::unordered_map<const c10::ivalue::Object*, std::string> names_;
+  std::unordered_map<jit::Value*, c10::intrusive_ptr<c10::ivalue::Object>> modules_;
+};
+
+struct Script {
+  jit::Module module;
+  jit::Function* plain;
+  std::unique_ptr<jit::GraphFunction> probed;
+  // The probed graph without the optimiser, whose fused kernels would hide operators.
+  std::shared_ptr<jit::Graph> unoptimised;
+  std::optional<jit::Code> observed;
+  std::string structure;
+  std::vector<IValue> parameters;
+  std::vector<Mark> marks;
+};
+
+void visit_constants(jit::Block* block, const std::function<void(const IValue&)>& visit) {
+  for (jit::Node* node : block->nodes()) {
+    for (jit::Block* inner : node->blocks()) visit_constants(inner, visit);
+    if (node->kind() != c10::prim::Constant) continue;
+    if (auto value = jit::toIValue(node->output())) visit(*value);
+  }
+}
+
+bool forks(jit::Block* block) {
+  for (jit::Node* node : block->nodes()) {
+    if (node->kind() == c10::prim::fork || std::any_of(node->blocks().begin(), node->blocks().end(), forks)) return true;
+  }
+  return false;
+}
+
+// Fills `script.parameters` and returns the layer that owns each.
+std::vector<std::string> find_parameters(Script& script, bool frozen) {
+  std::vector<std::string> owners;
+  auto add = [&](const std::string& owner, const IValue& value, bool certain) {
+    std::vector<at::Tensor> tensors;
+    collect_tensors(value, tensors);
+    for (const at::Tensor& tensor : tensors) {
+      if (!certain && (tensor.dim() == 0 || !(tensor.is_floating_point() || tensor.is_quantized()))) continue;
+      script.parameters.emplace_back(tensor);
+      owners.push_back(owner);
+    }
+  };
+  for (const auto& [owner, module] : script.module.named_modules()) {
+    for (const at::Tensor& parameter : module.parameters(false)) add(owner, parameter, true);
+    for (const IValue& attribute : module.attributes(false)) {
+      if (attribute.isCustomClass()) add(owner, attribute, false);
+    }
+  }
+  if (frozen) visit_constants(script.unoptimised->block(), [&](const IValue& value) { add("", value, false); });
+  return owners;
+}
+
+// `Outline` in src/torch/script.rs.
+std::string describe_structure(Script& script, const Prober& prober) {
+  bool frozen = !script.module.hasattr("training");
+  auto layers = json_array(script.module.named_modules(), [](const jit::NameModule& named) {
+    return "[" + json_string(named.name) + "," + json_string(named.value.type()->name()->name()) + "]";
+  });
+  auto marks = json_array(prober.marks, [](const Mark& mark) {
+    return "{\"owner\":" + json_string(mark.owner) + ",\"entered\":" + json_array(mark.entered, json_string) + "}";
+  });
+  auto arguments = json_array(c10::ArrayRef(script.plain->getSchema().arguments()).slice(1), [](const auto& argument) {
+    return json_string(argument.name() + ": " + argument.type()->annotation_str() +
+                       (argument.default_value() ? c10::str(" = ", *argument.default_value()) : ""));
+  });
+  return c10::str("{\"frozen\":", frozen ? "true" : "false", ",\"layers\":", layers, ",\"marks\":", marks,
+                  ",\"forks\":", forks(script.unoptimised->block()) ? "true" : "false",
+                  ",\"arguments\":", arguments, ",\"opaque_callers\":", json_array(prober.opaque_callers, json_string),
+                  ",\"parameter_owners\":", json_array(find_parameters(script, frozen), json_string), "}");
+}
+
+// Changes when the value does. A tensor counts the writes to it, unless a run in inference mode made it.
+std::string stamp(const IValue& value) {
+  if (value.isTensor()) {
+    const at::Tensor& tensor = value.toTensor();
+    return c10::str(tensor.unsafeGetTensorImpl(), "@", tensor.defined() && !tensor.is_inference() ? tensor._version() : 0);
+  }
+  if (value.isList() || value.isTuple() || value.isGenericDict()) return json_array(parts_of(value), stamp);
+  return value.isObject() ? "" : describe(value);
+}
+
+}  // namespace
+
+extern "C" {
+
+void lb_script_free(Script* script) { delete script; }
+
+Script* lb_script_load(const char* path, const char* method_name, const IValue* device) {
+  return guarded([&] {
+    auto script = std::make_unique<Script>(Script{jit::load(path, device->toDevice())});
+    script->module.eval();
+    auto method = script->module.find_method(method_name);
+    if (!method) {
+      std::vector<std::string> names;
+      for (const auto& known : script->module.get_methods()) names.push_back(known.name());
+      TORCH_CHECK(false, "the model has no method `", method_name, "`; it has: ", c10::Join(", ", names));
+    }
+    script->plain = &method->function();
+    Prober prober(script->module);
+    script->unoptimised = prober.probed_copy(*script->plain);
+    script->probed = std::make_unique<jit::GraphFunction>("probed", script->unoptimised->copy(), nullptr);
+    script->probed->setSchema(script->plain->getSchema());
+    script->structure = describe_structure(*script, prober);
+    script->marks = std::move(prober.marks);
+    return script.release();
+  });
+}
+
+const char* lb_script_structure(const Script* script) { return script->structure.c_str(); }
+
+// The Python frames of an outermost call of the last trace, innermost first.
+const char* lb_script_frames(const Script* script, size_t call) {
+  return guarded([&] {
+    std::string frames;
+    for (const auto& range : observer.stacks.at(call)) frames += original_frames(range);
+    const auto& callers = script->marks.at(observer.calls.at(call).mark).callers;
+    for (auto caller = callers.rbegin(); caller != callers.rend(); ++caller) frames += original_frames(*caller);
+    return lend(frames);
+  });
+}
+
+// Each attribute's name and stamp.
+const char* lb_script_state(const Script* script) {
+  return guarded([&] {
+    return lend(json_array(script->module.named_attributes(true), [](const auto& attribute) {
+      return "[" + json_string(attribute.name) + "," + json_string(stamp(attribute.value)) + "]";
+    }));
+  });
+}
+
+IValue* lb_script_take_parameters(Script* script) {
+  return boxed([&] { return c10::ivalue::Tuple::create(std::move(script->parameters)); });
+}
+
+// Unlike Module::to, this leaves integer buffers alone and reaches a frozen model's constants.
+void lb_script_cast(Script* script, int32_t dtype) {
+  guarded([&] {
+    c10::NoGradGuard no_grad;
+    auto cast = [&](const IValue& value) {
+      std::vector<at::Tensor> tensors;
+      if (!value.isObject()) collect_tensors(value, tensors);
+      for (at::Tensor& tensor : tensors) {
+        if (tensor.is_floating_point()) tensor.set_data(tensor.to(c10::ScalarType(dtype)));
+      }
+    };
+    for (const IValue& attribute : script->module.attributes(true)) cast(attribute);
+    visit_constants(script->unoptimised->block(), cast);
+  });
+}
+
+// Checks the inputs against the method's schema, and returns all of its arguments in order.
+IValue* lb_script_bind(const Script* script, const IValue* positional, const IValue* keywords) {
+  return boxed([&] {
+    const c10::FunctionSchema& schema = script->plain->getSchema();
+    jit::Stack stack{script->module._ivalue()};
+    for (const IValue& value : parts_of(*positional)) {
+      bool expected = stack.size() < schema.arguments().size();
+      stack.push_back(expected ? coerce(value, schema.arguments()[stack.size()].type()) : value);
+    }
+    jit::Kwargs named;
+    for (const auto& entry : keywords->toGenericDict()) {
+      auto index = schema.argumentIndexWithName(entry.key().toStringRef());
+      TORCH_CHECK(index, "it has no argument named `", entry.key().toStringRef(), "`");
+      named[entry.key().toStringRef()] = coerce(entry.value(), schema.arguments()[*index].type());
+    }
+    schema.checkAndNormalizeInputs(stack, named);
+    stack.erase(stack.begin());
+    return c10::ivalue::Tuple::create(std::move(stack));
+  });
+}
+
+// `probe` is `Probe` in src/backend/model.rs.
+IValue* lb_script_run(Script* script, const IValue* arguments, int32_t probe) {
+  return boxed([&] {
+    jit::Stack stack = arguments->toTupleRef().elements().vec();
+    if (probe < 2) {
+      // Every caller pays for finding the method and checking its arguments, so the total does too.
+      jit::Method method = script->module.get_method(script->plain->name());
+      return (probe == 0 ? method : jit::Method(method.raw_owner(), script->probed.get()))(std::move(stack));
+    }
+    stack.insert(stack.begin(), script->module._ivalue());
+    if (!script->observed) script->observed.emplace(script->unoptimised, "observed");
+    jit::InterpreterState(*script->observed).run(stack);
+    return jit::pop(stack);
+  });
+}
+}

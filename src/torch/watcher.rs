@@ -1,0 +1,83 @@
+//! The shim's tape and observer together, for a model or a routine.
+
+use std::rc::Rc;
+
+use anyhow::Result;
+use latency_budget_core::backend::marks::{PassMark, TapeEntry, TracedCall};
+use latency_budget_core::backend::routine::{Observer, Trace};
+use latency_budget_core::model::{Detail, Operator, Values};
+
+use super::device::Device;
+use super::observer::{self, RawCall};
+use super::tape;
+use super::value::Value;
+
+const ON_OTHER_THREADS: &str = "it calls libtorch on other threads, whose operators and memory cannot be seen";
+
+pub struct Watcher {
+    device: Rc<Device>,
+    operators: Vec<Operator>,
+}
+
+impl Watcher {
+    pub fn new(device: Rc<Device>) -> Self {
+        Self { device, operators: Vec::new() }
+    }
+
+    /// `followed` is as for `observer::tracing`.
+    pub fn trace_with<T>(
+        &mut self,
+        followed: &Value,
+        may_use_threads: bool,
+        run: impl FnOnce() -> Result<T>,
+    ) -> Result<(T, Trace)> {
+        self.rewind()?;
+        let traced = || observer::peak_memory(&self.device, || observer::tracing(followed, || tape::record(run)));
+        let ((output, peak_bytes), on_other_threads) =
+            if may_use_threads { observer::watching_other_threads(traced)? } else { (traced()?, false) };
+        self.device.synchronize()?;
+        let call = |raw: &RawCall| TracedCall {
+            operator: raw.signature as usize,
+            depth: raw.depth as usize,
+            mark: raw.mark as usize,
+            site: usize::try_from(raw.site).ok(),
+            producers: Vec::new(),
+        };
+        let mut traced: Vec<TracedCall> = observer::calls()?.iter().map(call).collect();
+        observer::flows()?.iter().for_each(|flow| traced[flow.consumer].producers.push(flow.producer));
+        let trace = Trace {
+            tape: self.read()?,
+            calls: traced,
+            peak_bytes,
+            incomplete: on_other_threads.then(|| ON_OTHER_THREADS.to_owned()),
+        };
+        Ok((output, trace))
+    }
+}
+
+impl Observer for Watcher {
+    fn tensors_in(&self, result: &dyn std::any::Any, detail: Detail) -> Option<Result<Values>> {
+        super::exchange::values_of_result(result, detail)
+    }
+
+    fn trace(&mut self, run: &mut dyn FnMut(PassMark) -> Result<()>) -> Result<Trace> {
+        self.trace_with(&Value::tuple([])?, true, || run(tape::mark)).map(|((), trace)| trace)
+    }
+
+    fn rewind(&mut self) -> Result<()> {
+        tape::start(&self.device)
+    }
+
+    fn time(&mut self, run: &mut dyn FnMut(PassMark) -> Result<()>) -> Result<()> {
+        observer::timing(|| tape::record(|| run(tape::mark)))
+    }
+
+    fn read(&mut self) -> Result<Vec<TapeEntry>> {
+        observer::catch_up(&mut self.operators)?;
+        tape::finish()
+    }
+
+    fn operators(&self) -> &[Operator] {
+        &self.operators
+    }
+}
