@@ -41,6 +41,10 @@ mod python;
 
 mod build;
 
+pub mod protocol;
+
+mod launcher;
+
 pub mod measure;
 
 mod prepare;

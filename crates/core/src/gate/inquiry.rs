@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::Gate;
 use crate::explain::SlowRuns;
-use crate::measure::{FirstRun, Measured, Measurement, Side};
+use crate::measure::{FirstRun, Measured, Measurement, WorkerSpec};
 use crate::model::Metric;
 use crate::plan::{Budget, PlannedCase};
 use crate::prepare::{BaselineInfo, ResolvedBaseline};
@@ -70,11 +70,15 @@ pub fn needs_a_baseline(failed: &[(Budget, &Outcome)], measured: &Measured) -> O
 
 impl Gate<'_> {
     /// The baseline that no selected case needed, if it can be had without building anything under the machine's lock.
-    pub(super) fn spare_baseline(&self, spec: &ProfileSpec, model: &Side) -> Option<(Box<[Side; 2]>, BaselineInfo)> {
+    pub(super) fn spare_baseline(
+        &self,
+        spec: &ProfileSpec,
+        model: &WorkerSpec,
+    ) -> Option<(Box<[WorkerSpec; 2]>, BaselineInfo)> {
         let is_a_plain_file =
             spec.model().file().is_some() && self.resolver.recipes(spec).is_ok_and(|it| it.is_empty());
         match self.resolver.baseline(spec, model, self.baseline_of(spec).filter(|_| is_a_plain_file)?) {
-            Ok(ResolvedBaseline::Pair(pair, about)) => Some((pair, about)),
+            Ok(ResolvedBaseline::Pair(pair, about)) => Some((Box::new([pair.candidate, pair.baseline]), about)),
             _ => None,
         }
     }
@@ -83,7 +87,7 @@ impl Gate<'_> {
     pub(super) fn compare_briefly(
         &self,
         spec: &ProfileSpec,
-        pair: &[Side; 2],
+        pair: &[WorkerSpec; 2],
         timed: bool,
         progress: &dyn Fn(&str),
     ) -> Option<Measured> {

@@ -11,7 +11,7 @@ use itertools::Itertools;
 
 use crate::backend::Unavailable;
 use crate::explain::{self, Comparison, Explainer};
-use crate::measure::{self, FirstRun, Measured, Measurement, Side};
+use crate::measure::{self, FirstRun, Measured, Measurement, WorkerSpec};
 use crate::model::Metric;
 use crate::plan::{Budget, Matchable, Plan, PlannedCase, Selection};
 use crate::prepare::{BaselineInfo, BaselineResolver, ResolvedBaseline};
@@ -30,7 +30,7 @@ pub struct Gate<'a> {
 
 /// A profile whose files and programs have been built.
 pub struct Prepared {
-    model: Side,
+    model: WorkerSpec,
     /// `None` unless a case needs it.
     baseline: Option<Result<ResolvedBaseline>>,
     warnings: Vec<String>,
@@ -95,7 +95,7 @@ impl<'a> Gate<'a> {
     pub fn open<'b>(
         &'b self,
         spec: &'b ProfileSpec,
-        sides: &[Side],
+        sides: &[WorkerSpec],
         first_run: FirstRun,
         progress: &'b dyn Fn(&str),
     ) -> Result<Measurement<'b>> {
@@ -137,6 +137,7 @@ impl<'a> Gate<'a> {
         let (mut spare, was_sought) = (None, prepared.baseline.is_some());
         match prepared.baseline {
             Some(Ok(ResolvedBaseline::Pair(pair, of_baseline))) => {
+                let pair = Box::new([pair.candidate, pair.baseline]);
                 let deviation = || measure::deviation(self.resolver.launcher, &pair, spec.settings.timeout);
                 progress("preparing the comparison");
                 standing.deviation =

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::Gate;
-use crate::measure::{self, Footprint, LoadTimes, Side, Weighing};
+use crate::measure::{self, Footprint, LoadTimes, Weighing, WorkerSpec};
 use crate::model::Metric;
 use crate::plan::Budget;
 use crate::profile::ProfileSpec;
@@ -19,7 +19,7 @@ impl Gate<'_> {
     pub fn footprint(
         &self,
         spec: &ProfileSpec,
-        model: &Side,
+        model: &WorkerSpec,
         budgets: &[Budget],
         progress: &dyn Fn(&str),
     ) -> Result<Footprint> {
@@ -37,7 +37,7 @@ impl Gate<'_> {
     pub(super) fn weigh(
         &self,
         spec: &ProfileSpec,
-        model: &Side,
+        model: &WorkerSpec,
         budgets: &[Budget],
         standing: &mut Standing,
         progress: &dyn Fn(&str),

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::invocation::Invocation;
-use crate::measure::{FirstRun, Side, lock};
+use crate::measure::{FirstRun, WorkerSpec, lock};
 use crate::plan::{Everything, Matchable, Plan, PlannedCase, Selection};
 use crate::profile::ProfileSpec;
 use crate::util::files;
@@ -51,7 +51,7 @@ fn layers(Invocation { gate, scratch, .. }: &Invocation, spec: &ProfileSpec) -> 
 }
 
 /// Changes whenever the layers that run could.
-fn fingerprint(spec: &ProfileSpec, model: &Side, made: impl Iterator<Item = PathBuf>) -> u64 {
+fn fingerprint(spec: &ProfileSpec, model: &WorkerSpec, made: impl Iterator<Item = PathBuf>) -> u64 {
     let setup = &model.setup;
     // The runtime decides which layers are fused away.
     let library = std::env::var_os("ORT_DYLIB_PATH").map(PathBuf::from);

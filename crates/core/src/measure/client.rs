@@ -21,7 +21,7 @@ use super::load::{Shift, Traffic};
 use super::protocol::{self, Job, Reply, Request, receive, send};
 use super::readings::{Batch, Details, Loaded, PartNames, Timing, WarmedUp};
 use super::warmup::WarmUp;
-use super::{Side, Worker, worker};
+use super::{Worker, WorkerSpec, worker};
 use crate::backend::{Instrumentation, NO_TELEMETRY, Unavailable};
 use crate::model::{Arguments, Evaluation, Inspection};
 use crate::quantity::Nanos;
@@ -41,7 +41,7 @@ enum Parent {
 }
 
 pub struct WorkerProcess {
-    side: Side,
+    side: WorkerSpec,
     id: Pid,
     parent: Parent,
     ended: bool,
@@ -75,7 +75,7 @@ fn keep_output(mut reader: io::PipeReader) -> Arc<Mutex<VecDeque<u8>>> {
 }
 
 impl WorkerProcess {
-    pub fn spawn(side: &Side, timeout: Duration) -> io::Result<Self> {
+    pub fn spawn(side: &WorkerSpec, timeout: Duration) -> io::Result<Self> {
         let ((channel, theirs), (reader, writer), scratch) = (UnixStream::pair()?, io::pipe()?, scratch_folder());
         let mut command = side.executable.command();
         if side.fixed_addresses {
@@ -99,11 +99,11 @@ impl WorkerProcess {
         Self::new(side, (Pid::from_child(&child), Parent::ThisProcess(child)), channel, timeout, reader, scratch)
     }
 
-    pub fn can_be_copied_for(&self, side: &Side) -> bool {
+    pub fn can_be_copied_for(&self, side: &WorkerSpec) -> bool {
         !self.ended && self.side.starts_like(side)
     }
 
-    pub fn fork(original: &Original, side: &Side, timeout: Duration, layout: u64) -> Result<Self> {
+    pub fn fork(original: &Original, side: &WorkerSpec, timeout: Duration, layout: u64) -> Result<Self> {
         let ((channel, theirs), (reader, writer), scratch) = (UnixStream::pair()?, io::pipe()?, scratch_folder());
         let request = Request::Fork { layout, scratch: scratch.as_ref().map(|folder| folder.path().to_owned()) };
         let id = original.borrow_mut().ask_with(&request, &[theirs.as_fd(), writer.as_fd()])?;
@@ -112,7 +112,7 @@ impl WorkerProcess {
     }
 
     fn new(
-        side: &Side,
+        side: &WorkerSpec,
         (id, parent): (Pid, Parent),
         channel: UnixStream,
         timeout: Duration,
@@ -339,7 +339,7 @@ mod tests {
         let write = format!("printf '#!/bin/sh\\n%s\\n' '{script}' >worker && chmod +x worker");
         assert!(Command::new("sh").args(["-c", &write]).current_dir(&folder).status().unwrap().success());
         let (executable, model) = (Executable::at(folder.path().join("worker")), ModelSource::Rust("m".into()));
-        let side = Side { executable, model, setup: Settings::default().setup, fixed_addresses };
+        let side = WorkerSpec { executable, model, setup: Settings::default().setup, fixed_addresses };
         WorkerProcess::spawn(&side, Duration::from_secs(60)).unwrap().greet().unwrap_err().to_string()
     }
 

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use itertools::Itertools;
 
-use super::Side;
+use super::WorkerSpec;
 use super::launch::Ready;
 use crate::count::Counts;
 use crate::model::{Inspection, Metric, Subject};
@@ -34,7 +34,7 @@ fn merge(mut kept: Inspection, other: Inspection) -> Inspection {
     kept
 }
 
-pub fn inspect(ready: &mut Ready, side: &Side, settings: &Settings) -> Result<Inspected> {
+pub fn inspect(ready: &mut Ready, side: &WorkerSpec, settings: &Settings) -> Result<Inspected> {
     let (mut best, mut seen, mut last) = (None::<(Inspection, usize)>, Vec::<(u64, bool)>::new(), 0);
     for (index, variant) in side.setup.variants().iter().enumerate() {
         if let Some(&(items, false)) = ready.loaded.alike.get(index).and_then(|first| seen.get(*first)) {

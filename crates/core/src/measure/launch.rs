@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use super::readings::Loaded;
-use super::{Launcher, Side, Threading, Worker};
+use super::{Launcher, Threading, Worker, WorkerSpec};
 use crate::profile::DeviceChoice;
 
 /// A worker that has loaded its side.
@@ -39,7 +39,7 @@ pub fn in_turn<Item, Answer>(
 }
 
 /// A side whose runtime lacks the GPU would be so slow that any change to the other passed.
-pub fn have_chosen_alike(sides: &[Side], workers: [&Ready; 2]) -> Result<()> {
+pub fn have_chosen_alike(sides: &[WorkerSpec], workers: [&Ready; 2]) -> Result<()> {
     let [model, baseline] = workers.map(|it| &it.loaded.device);
     ensure!(
         model == baseline || sides.iter().any(|side| side.setup.device != DeviceChoice::Auto),
@@ -49,7 +49,7 @@ pub fn have_chosen_alike(sides: &[Side], workers: [&Ready; 2]) -> Result<()> {
 }
 
 /// Keeps the values that any worker found for its inputs by a trial run, and says whether one did.
-pub fn keep_found_contents(sides: &mut [Side], launched: &[Result<Ready>]) -> bool {
+pub fn keep_found_contents(sides: &mut [WorkerSpec], launched: &[Result<Ready>]) -> bool {
     let mut has_kept = false;
     for (side, ready) in sides.iter_mut().zip(launched) {
         if let Some(found) = ready.as_ref().ok().and_then(|ready| ready.loaded.found_contents.clone()) {
@@ -63,7 +63,7 @@ pub fn keep_found_contents(sides: &mut [Side], launched: &[Result<Ready>]) -> bo
 /// the one could then hold up the other, or a verdict rests on the model's first run.
 pub fn launch<'a>(
     launcher: &'a dyn Launcher,
-    sides: &[Side],
+    sides: &[WorkerSpec],
     process: usize,
     timeout: Duration,
     first_run: FirstRun,
@@ -90,7 +90,7 @@ pub fn launch<'a>(
     let start = |index: usize, worker: Result<Box<dyn Worker + 'a>>| {
         worker.and_then(|mut it| it.start_load(first_run != FirstRun::Untimed && index == 0).map(|()| it))
     };
-    if first_run != FirstRun::Judged && sides.iter().all(Side::keeps_to_one_cpu) {
+    if first_run != FirstRun::Judged && sides.iter().all(WorkerSpec::keeps_to_one_cpu) {
         in_turn(process, greeted, start).into_iter().map(|worker| finish(worker?)).collect()
     } else {
         in_turn(process, greeted, |index, worker| finish(start(index, worker)?))

@@ -5,14 +5,14 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::footprint::Weighing;
-use super::{Launcher, Series, Side, weigh};
+use super::{Launcher, Series, WorkerSpec, weigh};
 use crate::quantity::Nanos;
 use crate::stats::{Costs, OpenCase, Round, Sampler, Spent};
 use crate::util::display::plural;
 
 pub struct LoadTimes<'a> {
     launcher: &'a dyn Launcher,
-    side: &'a Side,
+    side: &'a WorkerSpec,
     timeout: Duration,
     progress: &'a dyn Fn(&str),
     began: Duration,
@@ -20,7 +20,12 @@ pub struct LoadTimes<'a> {
 }
 
 impl<'a> LoadTimes<'a> {
-    pub fn new(launcher: &'a dyn Launcher, side: &'a Side, timeout: Duration, progress: &'a dyn Fn(&str)) -> Self {
+    pub fn new(
+        launcher: &'a dyn Launcher,
+        side: &'a WorkerSpec,
+        timeout: Duration,
+        progress: &'a dyn Fn(&str),
+    ) -> Self {
         Self { launcher, side, timeout, progress, began: launcher.now(), times: Vec::new() }
     }
 

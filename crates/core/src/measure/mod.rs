@@ -85,7 +85,7 @@ pub const LAYERS_UNDER_LOAD: &str = "under `load`, callers are in different laye
 
 /// A model or its baseline. Each has a worker process to itself.
 #[derive(Clone, Debug)]
-pub struct Side {
+pub struct WorkerSpec {
     pub executable: Executable,
     pub model: ModelSource,
     pub setup: Setup,
@@ -93,7 +93,7 @@ pub struct Side {
     pub fixed_addresses: bool,
 }
 
-impl Side {
+impl WorkerSpec {
     pub fn runs_onnx(&self) -> bool {
         self.model.file().is_some_and(crate::formats::onnx::is_onnx)
     }
@@ -174,10 +174,10 @@ pub trait Worker: Runner {
 /// The machine that measurements come from. Tests script one.
 pub trait Launcher {
     /// Does not wait. `timeout` is the longest wait for the load, and for each run after it.
-    fn start(&self, side: &Side, timeout: Duration) -> Result<Box<dyn Worker + '_>>;
+    fn start(&self, side: &WorkerSpec, timeout: Duration) -> Result<Box<dyn Worker + '_>>;
 
     /// The same, but quickly, and with a heap that is laid out by the seed `layout`.
-    fn fork(&self, side: &Side, timeout: Duration, _layout: u64) -> Result<Box<dyn Worker + '_>> {
+    fn fork(&self, side: &WorkerSpec, timeout: Duration, _layout: u64) -> Result<Box<dyn Worker + '_>> {
         self.start(side, timeout)
     }
 

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 
 use super::client::{Original, WorkerProcess};
 use super::neighbours::{self, CpuAccounts};
-use super::{Launcher, Side, Worker};
+use super::{Launcher, Worker, WorkerSpec};
 use crate::quantity::Nanos;
 
 /// Real workers, on this machine.
@@ -25,12 +25,12 @@ impl Default for Processes {
 }
 
 impl Launcher for Processes {
-    fn start(&self, side: &Side, timeout: Duration) -> Result<Box<dyn Worker>> {
+    fn start(&self, side: &WorkerSpec, timeout: Duration) -> Result<Box<dyn Worker>> {
         Ok(Box::new(WorkerProcess::spawn(side, timeout).context("cannot start a worker process")?))
     }
 
     /// A program that cannot be copied, as one with threads cannot, is started anew.
-    fn fork(&self, side: &Side, timeout: Duration, layout: u64) -> Result<Box<dyn Worker>> {
+    fn fork(&self, side: &WorkerSpec, timeout: Duration, layout: u64) -> Result<Box<dyn Worker>> {
         let fits = |original: &Original| original.borrow().can_be_copied_for(side);
         let original = match self.original.take().filter(fits) {
             Some(original) => original,

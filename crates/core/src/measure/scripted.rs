@@ -81,7 +81,7 @@ pub struct ScriptedMachine {
 
 struct ScriptedWorker<'a> {
     machine: &'a ScriptedMachine,
-    side: Side,
+    side: WorkerSpec,
     process: usize,
     baseline: bool,
     calls: usize,
@@ -125,7 +125,7 @@ impl ScriptedMachine {
 }
 
 impl Launcher for ScriptedMachine {
-    fn start(&self, side: &Side, _: Duration) -> Result<Box<dyn Worker + '_>> {
+    fn start(&self, side: &WorkerSpec, _: Duration) -> Result<Box<dyn Worker + '_>> {
         let baseline = !matches!(&side.model, ModelSource::File(path) if path.ends_with("m.pt"));
         let process = self.started.borrow().iter().filter(|earlier| **earlier == baseline).count();
         self.started.borrow_mut().push(baseline);

@@ -5,45 +5,45 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, ensure};
 use itertools::Itertools;
 
-use super::{Footprint, Launcher, Side, Weighing, Worker};
+use super::{Footprint, Launcher, Weighing, Worker, WorkerSpec};
 use crate::model::{Arguments, Deviation, Evaluation};
 use crate::profile::{Allocator, ModelSource};
 
 /// Of a mix or of files, so many are compared, spread evenly from the first to the last.
 const VARIANTS_COMPARED: usize = 16;
 
-fn started<'a>(launcher: &'a dyn Launcher, side: &Side, timeout: Duration) -> Result<Box<dyn Worker + 'a>> {
+fn started<'a>(launcher: &'a dyn Launcher, side: &WorkerSpec, timeout: Duration) -> Result<Box<dyn Worker + 'a>> {
     let mut worker = launcher.start(side, timeout)?;
     worker.greet().map(|()| worker)
 }
 
-fn loaded<'a>(launcher: &'a dyn Launcher, side: &Side, timeout: Duration) -> Result<Box<dyn Worker + 'a>> {
+fn loaded<'a>(launcher: &'a dyn Launcher, side: &WorkerSpec, timeout: Duration) -> Result<Box<dyn Worker + 'a>> {
     let mut worker = started(launcher, side, timeout)?;
     worker.start_load(false)?;
     worker.finish_load()?;
     Ok(worker)
 }
 
-pub fn runs_once(launcher: &dyn Launcher, side: &Side, timeout: Duration) -> Result<()> {
+pub fn runs_once(launcher: &dyn Launcher, side: &WorkerSpec, timeout: Duration) -> Result<()> {
     let mut worker = loaded(launcher, side, timeout)?;
     (0..side.setup.variants().len()).try_for_each(|variant| worker.inspect(variant).map(drop))
 }
 
-pub fn weigh(launcher: &dyn Launcher, side: &Side, timeout: Duration, wanted: Weighing) -> Result<Footprint> {
+pub fn weigh(launcher: &dyn Launcher, side: &WorkerSpec, timeout: Duration, wanted: Weighing) -> Result<Footprint> {
     let mut as_served = side.clone();
     as_served.setup.allocator = Allocator::System;
     started(launcher, &as_served, timeout)?.weigh(wanted)
 }
 
 /// Some of a side's variants, each with no inputs but its own.
-fn own_inputs(side: &Side) -> Vec<(usize, Option<Arguments>)> {
+fn own_inputs(side: &WorkerSpec) -> Vec<(usize, Option<Arguments>)> {
     let last = side.setup.variants().len() - 1;
     (0..VARIANTS_COMPARED).map(|part| part * last / (VARIANTS_COMPARED - 1)).dedup().map(|it| (it, None)).collect()
 }
 
 /// The worst, on the model's inputs, or on the baseline's if it takes no others.
-pub fn deviation(launcher: &dyn Launcher, [model, baseline]: &[Side; 2], timeout: Duration) -> Result<Deviation> {
-    let point = |side: &Side| match &side.model {
+pub fn deviation(launcher: &dyn Launcher, [model, baseline]: &[WorkerSpec; 2], timeout: Duration) -> Result<Deviation> {
+    let point = |side: &WorkerSpec| match &side.model {
         ModelSource::Routine(call) => {
             Some((call.point.clone(), side.setup.variants().into_iter().map(|it| it.values).collect_vec()))
         }
@@ -53,7 +53,7 @@ pub fn deviation(launcher: &dyn Launcher, [model, baseline]: &[Side; 2], timeout
         point(model) == point(baseline),
         "a routine makes its own inputs, so the other side must be a routine at the same point"
     );
-    let evaluate = |side: &Side, runs: Vec<(usize, Option<Arguments>)>| -> Result<Vec<(usize, Evaluation)>> {
+    let evaluate = |side: &WorkerSpec, runs: Vec<(usize, Option<Arguments>)>| -> Result<Vec<(usize, Evaluation)>> {
         let mut worker = loaded(launcher, side, timeout)?;
         runs.into_iter().map(|(variant, inputs)| Ok((variant, worker.evaluate(variant, inputs)?))).collect()
     };

@@ -7,6 +7,7 @@ mod layers;
 mod metric;
 mod operand;
 mod pairing;
+mod sides;
 mod source;
 mod values;
 
@@ -22,6 +23,7 @@ pub use layers::{LayerTree, is_within, lineage, parent_of};
 pub use metric::{Metric, Subject};
 pub use operand::{Arithmetic, Layout, Operand, Operator, TensorType};
 pub use pairing::Pairing;
+pub use sides::{Role, Sides};
 pub use source::SourceLine;
 pub use values::{Arguments, Detail, Deviation, Evaluation, Values};
 

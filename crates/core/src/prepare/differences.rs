@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::measure::Side;
+use crate::launcher::WorkerSpec;
 use crate::profile::{DType, Mixed, ModelSource, Phase, ProfileSpec, Scenario, Setup};
 
 fn listed<Item: ToString>(items: impl IntoIterator<Item = Item>, if_none: &str) -> String {
@@ -96,7 +96,7 @@ pub fn of_dtype(baseline: Option<DType>, model: Option<DType>) -> Option<String>
     (baseline != model).then(|| format!("dtype: {} → {}", listed(baseline, "as saved"), listed(model, "as saved")))
 }
 
-pub fn of_onnx_runtime(baseline: &Side, model: &Side) -> Option<String> {
+pub fn of_onnx_runtime(baseline: &WorkerSpec, model: &WorkerSpec) -> Option<String> {
     let (then, now) = (baseline.setup.onnx.release(), model.setup.onnx.release());
     (baseline.runs_onnx() && model.runs_onnx() && then != now).then(|| format!("ONNX Runtime: {then} → {now}"))
 }

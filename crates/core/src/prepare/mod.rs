@@ -22,7 +22,8 @@ use crate::build::{Builder, Built, Recipe, Recipes};
 use crate::cache::Cache;
 use crate::executable::Executables;
 use crate::formats;
-use crate::measure::{Launcher, Side};
+use crate::launcher::{Launcher, WorkerSpec};
+use crate::model::Sides;
 use crate::profile::{
     self, Baseline, DType, Fallback, Load, ModelSource, NewMachine, ParseOptions, ProfileSpec, Source,
 };
@@ -49,7 +50,7 @@ pub struct BaselineInfo {
 
 pub enum ResolvedBaseline {
     /// The model and its baseline.
-    Pair(Box<[Side; 2]>, BaselineInfo),
+    Pair(Box<Sides<WorkerSpec>>, BaselineInfo),
     /// It has the model's bytes, settings and code.
     Same(BaselineInfo),
     /// The profile did not exist at the base.
@@ -57,7 +58,7 @@ pub enum ResolvedBaseline {
 }
 
 impl ResolvedBaseline {
-    fn of(mut model: Side, mut baseline: Side, mut about: BaselineInfo) -> Self {
+    fn of(mut model: WorkerSpec, mut baseline: WorkerSpec, mut about: BaselineInfo) -> Self {
         let (own, theirs) = (model.setup.scenario.load, &mut baseline.setup.scenario.load);
         let paired = own.and(*theirs).map(|load| Load { rate: own.and_then(|own| own.rate), ..load });
         if theirs.is_some_and(|load| paired.is_none_or(|paired| paired.rate.is_none() && load.rate.is_some())) {
@@ -78,7 +79,7 @@ impl ResolvedBaseline {
             return Self::Same(about);
         }
         (model.fixed_addresses, baseline.fixed_addresses) = (same_program, same_program);
-        Self::Pair(Box::new([model, baseline]), about)
+        Self::Pair(Box::new(Sides { candidate: model, baseline }), about)
     }
 }
 
@@ -155,7 +156,7 @@ impl<'a> BaselineResolver<'a> {
     }
 
     /// Has a side that is an ONNX model run on the release that the work tree locks.
-    fn with_locked_runtime(&self, mut side: Side) -> Result<Side> {
+    fn with_locked_runtime(&self, mut side: WorkerSpec) -> Result<WorkerSpec> {
         if side.runs_onnx() {
             side.setup.onnx.locked = self.release_of(&*self.locked_runtime()?);
         }
@@ -175,7 +176,7 @@ impl<'a> BaselineResolver<'a> {
     }
 
     /// A profile in the work tree, and the warnings from making its files.
-    pub fn model(&self, spec: &ProfileSpec) -> Result<(Side, Vec<String>)> {
+    pub fn model(&self, spec: &ProfileSpec) -> Result<(WorkerSpec, Vec<String>)> {
         let missing = || spec.model().file().filter(|path| !path.exists());
         if let Some(reason) =
             (spec.settings.build.is_some() || missing().is_some()).then(|| self.why_skipped(spec)).flatten()
@@ -189,21 +190,21 @@ impl<'a> BaselineResolver<'a> {
         let executable = self.executables.get(spec.settings.cargo_profile.as_deref())?;
         let (model, mut setup) = (spec.model().clone(), spec.settings.setup_for_a_worker());
         setup.find_files()?;
-        let side = self.with_locked_runtime(Side { executable, model, setup, fixed_addresses: false })?;
+        let side = self.with_locked_runtime(WorkerSpec { executable, model, setup, fixed_addresses: false })?;
         self.backends.fetch(&side.model, &side.setup, self.say)?;
         Ok((side, warnings))
     }
 
     /// `model` is the side of `spec`.
-    pub fn baseline(&self, spec: &ProfileSpec, model: &Side, baseline: &Baseline) -> Result<ResolvedBaseline> {
+    pub fn baseline(&self, spec: &ProfileSpec, model: &WorkerSpec, baseline: &Baseline) -> Result<ResolvedBaseline> {
         let found = self.find(spec, model, baseline)?;
         if let ResolvedBaseline::Pair(sides, _) = &found {
-            self.backends.fetch(&sides[1].model, &sides[1].setup, self.say)?;
+            self.backends.fetch(&sides.baseline.model, &sides.baseline.setup, self.say)?;
         }
         Ok(found)
     }
 
-    fn find(&self, spec: &ProfileSpec, model: &Side, baseline: &Baseline) -> Result<ResolvedBaseline> {
+    fn find(&self, spec: &ProfileSpec, model: &WorkerSpec, baseline: &Baseline) -> Result<ResolvedBaseline> {
         match baseline {
             Baseline::File(path) => self.in_file(model, path, None, None),
             Baseline::Dir(folder) => {
@@ -260,7 +261,7 @@ impl<'a> BaselineResolver<'a> {
     }
 
     /// Of a sweep, it takes the point that agrees with that of `spec`.
-    fn other_profile(&self, spec: &ProfileSpec, model: &Side, name: &str) -> Result<ResolvedBaseline> {
+    fn other_profile(&self, spec: &ProfileSpec, model: &WorkerSpec, name: &str) -> Result<ResolvedBaseline> {
         let table = name.split("::").next().unwrap_or_default();
         let points = || self.profiles.iter().filter(|other| other.table == table);
         let phase = spec.scenario().phase();
@@ -303,7 +304,7 @@ impl<'a> BaselineResolver<'a> {
     /// It runs under the model's settings, but with its own `compiled_from` and `dtype`.
     fn in_file(
         &self,
-        model: &Side,
+        model: &WorkerSpec,
         path: &Path,
         compiled_from: Option<PathBuf>,
         dtype: Option<DType>,
@@ -321,7 +322,7 @@ impl<'a> BaselineResolver<'a> {
             warnings: unsourced.then(|| ARCHIVE_IS_THE_MODELS.to_owned()).into_iter().collect(),
             ..BaselineInfo::default()
         };
-        let mut baseline = Side { model: ModelSource::File(path.to_owned()), ..model.clone() };
+        let mut baseline = WorkerSpec { model: ModelSource::File(path.to_owned()), ..model.clone() };
         baseline.setup.inputs_from = model.setup.compiled_from.as_deref().or(model.model.file()).map(Path::to_owned);
         (baseline.setup.compiled_from, baseline.setup.dtype) = (compiled_from, dtype);
         Ok(ResolvedBaseline::of(model.clone(), self.with_locked_runtime(baseline)?, about))

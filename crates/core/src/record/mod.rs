@@ -15,7 +15,7 @@ pub use targets::is_held_to_a_baseline;
 
 use crate::backend::Instrumentation;
 use crate::gate::Gate;
-use crate::measure::{Demand, Demands, FirstRun, LoadTimes, Measured, Measurement, Side};
+use crate::measure::{Demand, Demands, FirstRun, LoadTimes, Measured, Measurement, WorkerSpec};
 use crate::model::{Metric, Subject};
 use crate::plan::{Budget, Plan, PlannedCase};
 use crate::profile::{self, ParseOptions, Source};
@@ -27,7 +27,7 @@ use crate::verdict;
 const LOADS: usize = 6;
 
 /// Finds all that the limits of `plan` are chosen from.
-pub fn measure(gate: &Gate, plan: &Plan, model: Side, progress: &dyn Fn(&str)) -> Result<Measured> {
+pub fn measure(gate: &Gate, plan: &Plan, model: WorkerSpec, progress: &dyn Fn(&str)) -> Result<Measured> {
     let spec = &plan.spec;
     let budgets = plan.declared.iter().filter_map(PlannedCase::budget).filter(|it| it.metric != Metric::Growth);
     let budgets: Vec<_> = budgets.collect();

@@ -20,7 +20,7 @@ use super::readings::Batch;
 use super::samples::ProcessSamples;
 use super::scenario::Deck;
 use super::warmup::{self, Length, WarmUp};
-use super::{Launcher, Measured, Samples, Side, Threading, layout, placement};
+use super::{Launcher, Measured, Samples, Threading, WorkerSpec, layout, placement};
 use crate::backend::Instrumentation;
 use crate::count::Counts;
 use crate::model::Pairing;
@@ -33,7 +33,7 @@ pub struct Measurement<'a> {
     settings: &'a Settings,
     progress: &'a dyn Fn(&str),
     /// The model, and then its baseline if that runs.
-    sides: Vec<Side>,
+    sides: Vec<WorkerSpec>,
     workers: Vec<Ready<'a>>,
     /// For each of the sides, the variant that does most.
     costliest: Vec<usize>,
@@ -54,7 +54,7 @@ pub struct Measurement<'a> {
 }
 
 /// This reads the whole file, so it is done once for a measurement and not in each worker.
-fn check_for_damage(side: &Side) -> Result<()> {
+fn check_for_damage(side: &WorkerSpec) -> Result<()> {
     match side.model.file() {
         Some(path) => {
             crate::formats::pytorch::check_for_damage(path).with_context(|| format!("cannot load {}", side.model))
@@ -68,7 +68,7 @@ impl<'a> Measurement<'a> {
     pub fn open(
         launcher: &'a dyn Launcher,
         settings: &'a Settings,
-        mut sides: Vec<Side>,
+        mut sides: Vec<WorkerSpec>,
         first_run: FirstRun,
         progress: &'a dyn Fn(&str),
     ) -> Result<Self> {
@@ -165,7 +165,7 @@ impl<'a> Measurement<'a> {
             let probes = probes.iter().copied().filter(is_possible).collect();
             of_side(index, side.worker.start_warm_up(WarmUp { probes, workload, length, usual: self.costliest[index] }))
         };
-        let together = self.sides.iter().all(Side::keeps_to_one_cpu);
+        let together = self.sides.iter().all(WorkerSpec::keeps_to_one_cpu);
         if together {
             self.workers.iter_mut().enumerate().try_for_each(|(index, side)| start(index, side))?;
         }
@@ -190,7 +190,7 @@ impl<'a> Measurement<'a> {
     }
 
     fn watch_operators(&mut self) -> Result<()> {
-        let together = self.sides.iter().all(Side::keeps_to_one_cpu);
+        let together = self.sides.iter().all(WorkerSpec::keeps_to_one_cpu);
         let start = |index: usize, side: &mut Ready| of_side(index, side.worker.start_details());
         if together {
             self.workers.iter_mut().enumerate().try_for_each(|(index, side)| start(index, side))?;

@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::Base;
 use crate::build::is_source_of;
-use crate::measure::Side;
+use crate::launcher::WorkerSpec;
 use crate::prepare::ignored_files::{cannot_reproduce, changes_that_may_choose};
 use crate::prepare::onnx_release::{HOW_TO_PIN, LockedRuntime, is_onnx_runtime};
 use crate::prepare::runtime::{ONNX_LIBRARY, library_paths};
@@ -17,7 +17,7 @@ use crate::prepare::script_pins::{ChangedPin, changed_pins};
 pub const FETCHED_LIBTORCH: &str = ".cargo/libtorch";
 
 impl Base<'_> {
-    pub(super) fn choose_onnx_runtime(&self, baseline: &mut Side, model: &Side) -> Result<()> {
+    pub(super) fn choose_onnx_runtime(&self, baseline: &mut WorkerSpec, model: &WorkerSpec) -> Result<()> {
         if !baseline.runs_onnx() {
             return Ok(());
         }
@@ -38,7 +38,7 @@ impl Base<'_> {
     }
 
     /// A library that a variable names is the same file on both sides, unless git has each side's own.
-    pub(super) fn check_libraries_can_be_reproduced(&self, baseline: &Side, model: &Side) -> Result<()> {
+    pub(super) fn check_libraries_can_be_reproduced(&self, baseline: &WorkerSpec, model: &WorkerSpec) -> Result<()> {
         let uses_libtorch = !baseline.runs_onnx() && self.resolver.backends.version_of("libtorch").is_some();
         let is_for_this_model = |name: &str| match name {
             ONNX_LIBRARY => baseline.runs_onnx() || baseline.model.file().is_none(),
@@ -64,7 +64,7 @@ impl Base<'_> {
         Ok(())
     }
 
-    fn check_onnx_library_hides_no_change(&self, baseline: &Side, model: &Side) -> Result<()> {
+    fn check_onnx_library_hides_no_change(&self, baseline: &WorkerSpec, model: &WorkerSpec) -> Result<()> {
         let is_named = library_paths().any(|(name, _)| name == ONNX_LIBRARY);
         let is_one_file = is_named && !self.runtimes.replaces_library(ONNX_LIBRARY);
         let [then, now] = [baseline, model].map(|side| side.setup.onnx.release());

@@ -19,7 +19,7 @@ use super::revision::Revision;
 use super::runtime::Runtimes;
 use super::{BUILD_EXAMPLE, BaselineInfo, BaselineResolver, ResolvedBaseline, differences};
 use crate::formats;
-use crate::measure::Side;
+use crate::launcher::WorkerSpec;
 use crate::profile::{ModelSource, ProfileSpec, Setup};
 use crate::util::files;
 use crate::util::hash::hash;
@@ -54,10 +54,13 @@ impl<'a> Base<'a> {
     }
 
     /// `model` is the work tree's side.
-    pub fn compare_with(mut self, model: &Side) -> Result<ResolvedBaseline> {
+    pub fn compare_with(mut self, model: &WorkerSpec) -> Result<ResolvedBaseline> {
         self.make_files()?;
-        let mut baseline =
-            Side { model: self.old.spec.model().clone(), setup: self.old.spec.settings.setup.clone(), ..model.clone() };
+        let mut baseline = WorkerSpec {
+            model: self.old.spec.model().clone(),
+            setup: self.old.spec.settings.setup.clone(),
+            ..model.clone()
+        };
         baseline.setup.longest_generation = model.setup.longest_generation;
         take_same_samples(&mut baseline.setup, &model.setup, self.revision)?;
         self.locate_files(&mut baseline, model)?;
@@ -112,7 +115,7 @@ impl<'a> Base<'a> {
     }
 
     /// Points `baseline` at the base's files, or at the work tree's where they hold the same.
-    fn locate_files(&mut self, baseline: &mut Side, model: &Side) -> Result<()> {
+    fn locate_files(&mut self, baseline: &mut WorkerSpec, model: &WorkerSpec) -> Result<()> {
         if let ModelSource::File(path) = &mut baseline.model {
             ensure!(
                 self.revision.relative(path).is_some(),

@@ -6,7 +6,7 @@ use super::Base;
 use super::libraries::FETCHED_LIBTORCH;
 use crate::build::is_source_of;
 use crate::executable::{Executable, OtherRevision, OwnBuild};
-use crate::measure::{self, Side};
+use crate::launcher::{self, WorkerSpec};
 use crate::prepare::code;
 use crate::prepare::toolchain::ToolchainChange;
 
@@ -15,7 +15,7 @@ const ONLY_WHAT_GIT_HAS: &str =
 
 impl Base<'_> {
     /// The model's and the baseline's. Where the base needs its own, Cargo builds both in one way.
-    pub(super) fn executables(&mut self, model: &Side) -> Result<(Executable, Executable)> {
+    pub(super) fn executables(&mut self, model: &WorkerSpec) -> Result<(Executable, Executable)> {
         let (then, now) = (self.old.spec.settings.cargo_profile.clone(), &self.now.settings.cargo_profile);
         let is_rust = self.old.spec.model().file().is_none();
         let reason = match self.runtimes.differences().into_iter().next() {
@@ -48,7 +48,7 @@ impl Base<'_> {
     }
 
     /// Notes the files that say otherwise.
-    fn has_same_code(&mut self, own: &OwnBuild, model: &Side) -> bool {
+    fn has_same_code(&mut self, own: &OwnBuild, model: &WorkerSpec) -> bool {
         let revision = self.revision;
         let mut reach = code::reach(revision, &own.reads(), &self.resolver.source.full_path());
         reach.in_doubt.extend(self.built_otherwise.iter().cloned());
@@ -57,7 +57,7 @@ impl Base<'_> {
                 .differences
                 .extend((!paths.is_empty()).then(|| format!("{label}: {}", revision.names_of(paths))));
         }
-        let runs = || measure::runs_once(self.resolver.launcher, model, self.now.settings.timeout).is_ok();
+        let runs = || launcher::runs_once(self.resolver.launcher, model, self.now.settings.timeout).is_ok();
         if !(reach.compiled.is_empty() && reach.in_doubt.is_empty()) {
             return false;
         }

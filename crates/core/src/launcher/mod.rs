@@ -1,0 +1,3 @@
+//! Starts worker processes, and is the controller's end of each.
+
+pub use crate::measure::{Launcher, WorkerSpec, runs_once};
