@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use latency_budget_core::formats::onnx::file;
 use prost::bytes::Bytes;
 
-pub use latency_budget_core::formats::onnx::file::{bytes_of, cannot_load, map};
+pub use latency_budget_core::formats::onnx::file::{cannot_load, map};
 
 use super::graph::Graph;
 

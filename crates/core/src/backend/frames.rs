@@ -1,11 +1,15 @@
-//! Picks the line that matters out of a Python stack: the innermost one outside PyTorch itself.
+//! Finds the line of the user's Python that an operator came from. Exporters store a Python stack with each node, and
+//! the line that matters is the innermost one outside PyTorch itself. Failure messages use it to point at the code that
+//! got slower.
 
 use crate::model::SourceLine;
 
-/// Beyond this frame lies the script that asked for the trace, which is not the model.
+/// The file of `torch.jit.trace`. The frames outside it belong to the script that asked for the trace, and not to the
+/// model.
 const TRACER: &str = "torch/jit/_trace.py";
 
-/// From a node's `stack_trace`, which has `File "PATH", line N, in NAME` for each frame, outermost first.
+/// Reads the `stack_trace` of an exported node, which has `File "PATH", line N, in NAME` for each frame, outermost
+/// first.
 pub fn of_export(stack: &str) -> Option<SourceLine> {
     first_outside_pytorch(stack.lines().rev().filter_map(|line| {
         let (file, rest) = line.trim_start().strip_prefix("File \"")?.rsplit_once("\", line ")?;
@@ -13,21 +17,25 @@ pub fn of_export(stack: &str) -> Option<SourceLine> {
     }))
 }
 
-/// From lines of `PATH(N): NAME`, innermost first.
+/// Reads the stack of a TorchScript node, which has a line `PATH(N): NAME` for each frame, innermost first.
 pub fn of_torchscript(frames: &str) -> Option<SourceLine> {
     first_outside_pytorch(frames.lines().filter_map(|line| {
-        let (file, number) = line.rsplit_once("): ")?.0.rsplit_once('(')?;
+        let (place, _function) = line.rsplit_once("): ")?;
+        let (file, number) = place.rsplit_once('(')?;
         Some((file, number.parse().ok()?))
     }))
 }
 
+/// Returns the first of the `frames`, which are innermost first, that is in the user's own code.
 fn first_outside_pytorch<'a>(frames: impl Iterator<Item = (&'a str, u32)>) -> Option<SourceLine> {
     let frames = frames.map(|(file, line)| SourceLine::new(&file.replace('\\', "/"), line));
     let is_generated = |file: &str| file.is_empty() || file.starts_with('<');
-    frames.take_while(|it| !it.file.ends_with(TRACER)).find(|it| !is_generated(&it.file) && !is_pytorch(&it.file))
+    let mut within_the_model = frames.take_while(|frame| !frame.file.ends_with(TRACER));
+    within_the_model.find(|frame| !is_generated(&frame.file) && !is_pytorch(&frame.file))
 }
 
-/// Installed, or built from its sources. A user's own folder may be called `torch` too.
+/// Returns whether `file` is part of PyTorch, whether that is installed or built from source. A folder called `torch`
+/// is not enough to tell, since a user's own folder may have that name.
 fn is_pytorch(file: &str) -> bool {
     let parts: Vec<&str> = file.split('/').collect();
     parts.windows(2).any(|pair| match pair {

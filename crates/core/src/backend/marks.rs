@@ -1,55 +1,66 @@
-//! An instrumented run passes marks, which a tape records. This turns a tape into layers and segments.
+//! Works out which layer each part of an instrumented run belongs to. The libtorch back end and routines share it.
+//!
+//! A *mark* is a numbered point in a model's code at which a layer begins or resumes. A *tape* is the log of one run,
+//! which says what marks it passed and how long it took between them. A tape holds only numbers, so that writing it is
+//! cheap. The functions here take a closure, `describe`, that gives the [`Mark`] for a number.
 
 use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 use serde::Deserialize;
 
-use super::{Activity, Segment};
+use super::instrumentation::{Activity, Segment};
 use crate::model::{Call, Inspection, LayerTree, Operator, SourceLine};
 use crate::quantity::Nanos;
 
 /// A point in a run at which time begins to belong to another layer. Mark 0 begins each run.
 #[derive(Clone, Debug, Default, Deserialize)]
 pub struct Mark {
+    /// The name of the layer that has the time from this mark to the next.
     pub owner: String,
     /// The layers whose calls begin here.
     pub entered: Vec<String>,
-    /// Where Rust code marks the owner.
+    /// The line at which Rust code marks the owner.
     #[serde(default)]
     pub source: Option<SourceLine>,
 }
 
-/// Puts the mark with this number on a tape.
+/// A function that writes the mark with this number to a tape.
 pub type PassMark = fn(usize);
 
-/// A stretch of a run, as a tape has it.
+/// One interval of a run, as a tape records it.
 #[derive(Clone, Copy, Debug)]
 pub struct TapeEntry {
-    /// The last mark that was passed.
+    /// The last mark that the run had passed.
     pub mark: usize,
+    /// Whether the interval begins at that mark. Otherwise it begins later, at the start or the end of an operator.
     pub starts_at_mark: bool,
     pub activity: Activity,
     pub time: Nanos,
+    /// The part of `time` that the thread spent off its CPU.
     pub off_cpu: Nanos,
 }
 
-/// One call of an operator in a traced run.
+/// One call of an operator in a traced run, which is an untimed run that records every call.
 #[derive(Clone, Debug)]
 pub struct TracedCall {
-    /// An index into all the operators seen so far.
+    /// The index of the operator among all those that have been seen so far.
     pub operator: usize,
+    /// This is zero if the model made the call, and one more for each operator between the two.
     pub depth: usize,
+    /// The last mark that the run had passed.
     pub mark: usize,
-    /// The format's own number for the place that made it.
+    /// The model format's own number for the node or instruction that made the call.
     pub site: Option<usize>,
-    /// As in `Call`.
+    /// The indices of the earlier calls whose results this one read.
     pub producers: Vec<usize>,
 }
 
-/// The layer that each mark gives its time to.
+/// Remembers the layer that each mark gives its time to, across all the runs of one model.
 #[derive(Default)]
 pub struct Attribution {
+    /// The layers that have been met so far.
     pub layers: LayerTree,
+    /// For each mark that has been met, the index of its owner in `layers`.
     owners: Vec<Option<usize>>,
 }
 
@@ -60,11 +71,14 @@ impl Attribution {
         }
         *self.owners[mark].get_or_insert_with(|| {
             let mark = describe(mark);
-            mark.entered.iter().for_each(|name| _ = self.layers.insert(name));
+            for name in &mark.entered {
+                self.layers.insert(name);
+            }
             self.layers.insert(&mark.owner)
         })
     }
 
+    /// Returns a segment for each entry of a tape.
     pub fn segments(&mut self, tape: &[TapeEntry], describe: impl Fn(usize) -> Mark) -> Vec<Segment> {
         let segment = |entry: &TapeEntry| Segment {
             layer: self.owner_of(entry.mark, &describe),
@@ -75,7 +89,8 @@ impl Attribution {
         tape.iter().map(segment).collect()
     }
 
-    /// Fills in the calls of an inspection that has its layers, with only the operators that they use.
+    /// Fills in the calls and the operators of an inspection whose layers are already there. Of all the `operators`,
+    /// the inspection gets only those that the `calls` use.
     pub fn record_calls(
         &mut self,
         inspection: &mut Inspection,
@@ -100,15 +115,16 @@ impl Attribution {
     }
 }
 
-/// Where the layers on a tape are first marked.
+/// Returns, for each layer on a tape, the line of Rust code that first marked it.
 pub fn sources_on(tape: &[TapeEntry], describe: impl Fn(usize) -> Mark) -> IndexMap<String, SourceLine> {
     let marks = tape.iter().map(|entry| entry.mark).unique().map(describe);
     marks.filter_map(|mark| Some((mark.owner, mark.source?))).collect()
 }
 
-/// The layers that a tape shows running, with their containers, and the calls of each.
+/// Returns the layers that ran on a tape and the layers that contain them, each with its number of calls.
 pub fn layers_on(tape: &[TapeEntry], describe: impl Fn(usize) -> Mark) -> IndexMap<String, u64> {
     let mut ran = LayerTree::default();
+    // The first layer is the whole model, which is called once.
     let mut calls = vec![1];
     for mark in tape.iter().filter(|entry| entry.starts_at_mark).map(|entry| describe(entry.mark)) {
         let entered: Vec<usize> = mark.entered.iter().map(|name| ran.insert(name)).collect();

@@ -1,7 +1,25 @@
-//! What a back end must implement, the tools that back ends share, and the back end for routines.
+//! A back end is the code that runs one family of models, such as libtorch's files or ONNX files. This folder has the
+//! traits that a back end implements, the tools that back ends share, and the back end for plain Rust code.
+//!
+//! # The life of a model in a worker
+//!
+//! 1. [`Backends`] picks the first [`Backend`] that can run the profile's model.
+//! 2. [`Backend::start`] sets the process up, with its device and its threads, and returns a [`Runtime`].
+//! 3. [`Runtime::load`] returns a [`Model`], which holds the weights and the inputs.
+//! 4. The worker calls [`Model::inspect`] for the layers and the counts, and times runs of the model.
+//!
+//! # Adding a back end
+//!
+//! Implement those three traits, and add the `Backend` to the list that the package `latency-budget` builds in its
+//! `src/harness.rs`. Only the total time is required: a model's [`Structure`](crate::model::Structure) says what else
+//! can be measured. Implement [`Ports`] to support `generate` and carried state, and [`Caller`] to support `load`. The
+//! back end's calibration workload needs a new number in the table `WORKLOADS` of the module `profile`. The module
+//! [`routine`] is a small and complete example.
 
 pub mod draws;
 pub mod frames;
+mod input_lending;
+mod instrumentation;
 pub mod libtorch_errors;
 pub mod marks;
 mod model;
@@ -16,12 +34,12 @@ pub mod scopes;
 mod spans;
 pub mod user_code;
 
+pub use input_lending::{InputLender, LentInputs, NoLender};
+pub use instrumentation::{Activity, Instrumentation, Segment};
 pub use libtorch_errors::describe_error;
-pub use model::{Activity, Caller, Instrumentation, Model, Moment, Segment};
+pub use model::{Caller, Model, Moment};
 pub use ports::{Integers, OwnState, PAST, PRESENT, Port, Ports};
 pub use registry::Backends;
-pub use runtime::{
-    Backend, InputLender, LentInputs, NO_TELEMETRY, NOT_A_PACKAGE, NoLender, RestOfLoading, Runtime, Unavailable, Work,
-};
+pub use runtime::{Backend, NO_TELEMETRY, NOT_A_PACKAGE, RestOfLoading, Runtime, Unavailable, Work};
 pub use scopes::{LayerGuard, layer};
 pub use user_code::print_panics_without_cpp_frames;

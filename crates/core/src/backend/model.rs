@@ -1,152 +1,154 @@
-//! All that measuring needs of a loaded model.
+//! The trait [`Model`], which is all that a worker knows of a loaded model. A back end implements it, and the worker
+//! does the timing. [`Caller`] is its counterpart for profiles with `load`, where several threads call one model.
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 
-use super::Ports;
+use super::instrumentation::{Instrumentation, Segment};
+use super::ports::Ports;
 use crate::model::{Arguments, Evaluation, Inspection, LayerTree, Operator, Structure};
 use crate::profile::Contents;
 use crate::quantity::Nanos;
 
-/// What a run keeps track of.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Instrumentation {
-    /// The model as its users run it.
-    Plain = 0,
-    /// The time of each layer.
-    Layers = 1,
-    /// Layers and operators.
-    Operators = 2,
-}
-
-impl Instrumentation {
-    pub(crate) const ALL: [Self; 3] = [Self::Plain, Self::Layers, Self::Operators];
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Activity {
-    /// An index into `Model::operators`.
-    Operator(usize),
-    /// Anything, in a run that does not watch operators; what lies between them, in one that does.
-    Other,
-    /// Watching operators.
-    Overhead,
-    /// All that a runtime's own profiler added to a run. It comes last, and the timer takes it off.
-    Profiler,
-}
-
-/// A stretch of an instrumented run.
-#[derive(Clone, Copy, Debug)]
-pub struct Segment {
-    /// An index into `Model::layers`.
-    pub layer: usize,
-    pub activity: Activity,
-    pub time: Nanos,
-    /// The part of `time` that the thread spent off its CPU.
-    pub off_cpu: Nanos,
-}
-
-/// One of several threads that run one loaded model. It has its own inputs and buffers.
-pub trait Caller {
-    /// `variant` and `draw` are as for a `Model`.
-    fn prepare(&mut self, variant: usize, draw: u64) -> Result<()>;
-
-    /// Returns once the result is there.
-    fn launch(&mut self) -> Result<()>;
-
-    /// Frees the result, outside the timer.
-    fn finish(&mut self) -> Result<()>;
-}
-
-/// In the work of one run.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Moment {
-    Start,
-    End,
-}
-
+/// A loaded model, together with its inputs.
+///
+/// # One timed run
+///
+/// | Step | Methods | Timed |
+/// |---|---|---|
+/// | Select the inputs | `choose`, `draw_inputs` | No |
+/// | Get ready | `prepare` | No |
+/// | Run | `launch`, and on an accelerator `synchronize` | Yes |
+/// | Collect the layers' times, and free the outputs | `finish` | No |
+///
+/// Whatever is not the model's own work therefore belongs in `prepare` or in `finish`.
+///
+/// # Variants and draws
+///
+/// A *variant* is one of the sets of inputs that a profile asks for, as listed by `Setup::variants`. There is only one
+/// unless the profile has a `mix` or several input files. A *draw* is a number that selects the values of the generated
+/// inputs within a variant.
 pub trait Model {
-    /// Gives the runs from now on the inputs of one of `Setup::variants`. At first they have the first.
-    fn choose(&mut self, variant: usize) -> Result<()>;
+    // What the model is made of.
 
-    /// For each variant, the shapes of its inputs, or anything else that is equal where those are.
-    fn shapes(&self) -> Vec<String>;
-
-    /// For `Setup::found_contents`, if loading took a trial run to find them.
-    fn found_contents(&self) -> Option<Vec<Vec<Contents>>> {
-        None
-    }
-
-    /// `None` for code that makes its own inputs.
-    fn ports(&mut self) -> Option<&mut dyn Ports> {
-        None
-    }
-
-    /// They all share this model's weights. The error says why they cannot.
-    fn callers(&mut self, count: usize) -> Result<Vec<Box<dyn Caller + Send>>>;
-
-    /// Runs once and reports all that is not a time.
-    fn inspect(&mut self) -> Result<Inspection>;
-
-    /// Runs once, on another side's inputs if they are given.
-    fn evaluate(&mut self, inputs: Option<Arguments>) -> Result<Evaluation>;
-
-    /// Gives the generated inputs other values from the next run on, so that no cache of results can
-    /// answer it. One draw always gives the same values, and 0 gives those that `inspect` has.
-    fn draw_inputs(&mut self, _draw: u64) -> Result<()> {
-        Ok(())
-    }
-
-    /// Restores the inputs and readies the probe, outside the timer.
-    fn prepare(&mut self, probe: Instrumentation) -> Result<()>;
-
-    /// Makes the run that was prepared. An accelerator may still be working when this returns.
-    fn launch(&mut self) -> Result<()>;
-
-    fn synchronize(&self) -> Result<()> {
-        Ok(())
-    }
-
-    /// Has an accelerator note the time when it gets this far.
-    fn stamp(&self, _: Moment) -> Result<()> {
-        Ok(())
-    }
-
-    /// Between the two stamps of a synchronised run, if the device has a clock to tell.
-    fn time_on_device(&self) -> Result<Option<Nanos>> {
-        Ok(None)
-    }
-
-    /// Ends a synchronised run. A plain one has no segments.
-    fn finish(&mut self) -> Result<Vec<Segment>>;
-
-    /// Returns an accelerator's cached memory.
-    fn empty_cache(&self) -> Result<()> {
-        Ok(())
-    }
-
-    /// The first runs of each probe, in which the runtime compiles it.
-    fn compiling_runs(&self) -> usize {
-        0
-    }
-
-    fn is_asynchronous(&self) -> bool {
-        false
-    }
-
+    /// Returns what is known without running the model, including what this back end can measure of it.
     fn structure(&self) -> &Structure;
 
-    fn supports(&self, probe: Instrumentation) -> bool {
-        match probe {
+    /// Runs the model once, untimed, and returns all that is not a time: its layers, its operator calls and its
+    /// outputs' shapes. Counts such as MACs are made from this.
+    fn inspect(&mut self) -> Result<Inspection>;
+
+    /// Runs the model once, untimed, and returns its inputs and outputs, so that the candidate's outputs can be
+    /// compared with the baseline's. `inputs` are those that the other of the two ran on, if it has run first.
+    fn evaluate(&mut self, inputs: Option<Arguments>) -> Result<Evaluation>;
+
+    /// Returns the layers that have run so far. A [`Segment`] refers to one by its index, so the list may only grow.
+    fn layers(&self) -> &LayerTree;
+
+    /// Returns the distinct operator calls that have been seen so far. This list too may only grow.
+    fn operators(&self) -> &[Operator];
+
+    /// Returns whether the model can make runs with this instrumentation.
+    fn supports(&self, instrumentation: Instrumentation) -> bool {
+        match instrumentation {
             Instrumentation::Plain => true,
             Instrumentation::Layers => self.structure().capabilities.layers.are_timed(),
             Instrumentation::Operators => self.structure().capabilities.operators.are_timed(),
         }
     }
 
-    /// The layers that have run so far.
-    fn layers(&self) -> &LayerTree;
+    // Its inputs.
 
-    /// The distinct operator calls seen so far.
-    fn operators(&self) -> &[Operator];
+    /// Gives the following runs the inputs of this variant. A model starts with variant 0.
+    fn choose(&mut self, variant: usize) -> Result<()>;
+
+    /// Gives the generated inputs other values from the next run on, so that no cache of results can answer it. The
+    /// same draw always gives the same values, and draw 0 gives those that `inspect` uses.
+    fn draw_inputs(&mut self, _draw: u64) -> Result<()> {
+        Ok(())
+    }
+
+    /// Returns a text for each variant, which is equal for two variants if their inputs have the same shapes. The
+    /// worker uses it to warm each shape up.
+    fn shapes(&self) -> Vec<String>;
+
+    /// Returns what was chosen for the inputs that the profile leaves open, if choosing took a trial run. Later workers
+    /// get it in `Setup::found_contents`, and skip that run.
+    fn found_contents(&self) -> Option<Vec<Vec<Contents>>> {
+        None
+    }
+
+    /// Returns access to single inputs and outputs, by which one run's outputs can feed the next. Code that makes its
+    /// own inputs returns `None`.
+    fn ports(&mut self) -> Option<&mut dyn Ports> {
+        None
+    }
+
+    // A timed run.
+
+    /// Gets ready for one run, outside the timer. It restores any input that the last run changed, and sets the
+    /// instrumentation up.
+    fn prepare(&mut self, instrumentation: Instrumentation) -> Result<()>;
+
+    /// Makes the run that was prepared. An accelerator may still be working when this returns.
+    fn launch(&mut self) -> Result<()>;
+
+    /// Ends a run whose work is complete, outside the timer. It frees the outputs, and returns the run's segments in
+    /// order. A plain run has none.
+    fn finish(&mut self) -> Result<Vec<Segment>>;
+
+    /// Returns how many runs with each instrumentation the runtime needs to compile the model or to size its buffers.
+    /// The warm-up makes at least that many.
+    fn compiling_runs(&self) -> usize {
+        0
+    }
+
+    /// Returns `count` callers, which all share this model's weights. The error says why the model cannot be shared.
+    fn callers(&mut self, count: usize) -> Result<Vec<Box<dyn Caller + Send>>>;
+
+    // Accelerators. The defaults are right for a model that runs on the CPU.
+
+    /// Returns whether a device does the work, so that the calling thread's CPU time says nothing about a run.
+    fn is_asynchronous(&self) -> bool {
+        false
+    }
+
+    /// Waits until the device has done all the work that was launched.
+    fn synchronize(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Queues a request for the device to record its own clock when it gets this far.
+    fn stamp(&self, _: Moment) -> Result<()> {
+        Ok(())
+    }
+
+    /// Returns the time between the two timestamps of a synchronised run, if the device has a clock to tell it.
+    fn time_on_device(&self) -> Result<Option<Nanos>> {
+        Ok(None)
+    }
+
+    /// Gives the memory that the runtime has cached back to the device.
+    fn empty_cache(&self) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// The end of a run at which a device records a timestamp.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Moment {
+    Start,
+    End,
+}
+
+/// What one thread needs to call a model that it shares with other threads. It has its own inputs and buffers, and its
+/// runs are never instrumented.
+pub trait Caller {
+    /// Sets the inputs of the next run, outside the timer. [`Model`] explains variants and draws.
+    fn prepare(&mut self, variant: usize, draw: u64) -> Result<()>;
+
+    /// Makes the run, and returns only when its result is complete.
+    fn launch(&mut self) -> Result<()>;
+
+    /// Frees the result, outside the timer.
+    fn finish(&mut self) -> Result<()>;
 }

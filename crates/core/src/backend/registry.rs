@@ -1,15 +1,18 @@
-//! Chooses the back end that runs a model.
+//! The list of the back ends in this build, and the choice among them. The rest of the harness asks its questions here,
+//! and each is passed to the back end that runs the model in question. If none does, the error says which feature or
+//! registration is missing.
 
 use std::path::Path;
 
 use anyhow::{Result, anyhow, ensure};
 
-use super::runtime::{Backend, InputLender, LentInputs, NOT_A_PACKAGE, Runtime, Unavailable};
+use super::input_lending::{InputLender, LentInputs};
+use super::runtime::{Backend, NOT_A_PACKAGE, Runtime, Unavailable};
 use crate::formats::onnx::is_onnx;
 use crate::profile::{DeviceChoice, ModelSource, RoutineCall, RustKind, Setup};
 use crate::util::display::did_you_mean;
 
-/// Every back end of this build.
+/// Every back end of this build. A model goes to the first one that can run it.
 #[derive(Default)]
 pub struct Backends<'a>(pub Vec<&'a dyn Backend>);
 
@@ -18,40 +21,45 @@ impl Backends<'_> {
         self.0.iter().copied()
     }
 
+    /// Returns the names of all the Rust models and routines that the test's `main` has registered.
     pub fn registered(&self) -> Vec<(&str, RustKind)> {
         self.all().flat_map(Backend::registered).collect()
     }
 
+    /// Returns the version of a library such as `libtorch`, if a back end is linked to it.
     pub fn version_of(&self, library: &str) -> Option<String> {
         self.all().filter_map(Backend::library).find(|(name, _)| *name == library).map(|(_, version)| version)
     }
 
+    /// Returns whether any back end can run `source`.
     pub fn runs(&self, source: &ModelSource) -> bool {
-        self.that_runs(source).is_ok()
+        self.backend_for(source).is_ok()
     }
 
-    /// Not for under the machine's lock.
+    /// Downloads the library that `source` needs, if it is missing. That can take minutes, so the caller must not hold
+    /// the machine lock.
     pub fn fetch(&self, source: &ModelSource, setup: &Setup, say: fn(&str)) -> Result<()> {
-        self.that_runs(source).map_or(Ok(()), |backend| backend.fetch(setup, say))
+        self.backend_for(source).map_or(Ok(()), |backend| backend.fetch(setup, say))
     }
 
-    /// Why the machine lacks the device that a profile asks for, if it does.
+    /// Returns the reason why the machine lacks the device that a profile asks for, if it does.
     pub fn missing_device(&self, source: &ModelSource, choice: DeviceChoice) -> Option<String> {
-        // A Rust model that is not registered would be libtorch's.
-        let with_a_library = || self.all().find(|it| it.library().is_some() && source.file().is_none());
-        self.that_runs(source).ok().or_else(with_a_library)?.missing_device(choice)
+        // A Rust model that is not registered would run on libtorch, which is the back end that is linked to a library.
+        let linked_backend = || self.all().find(|backend| backend.library().is_some() && source.file().is_none());
+        self.backend_for(source).ok().or_else(linked_backend)?.missing_device(choice)
     }
 
-    /// A missing device comes before an unknown name, since a test may register a model only where it can run.
+    /// Starts the back end that runs `source`. A missing device is reported in preference to an unknown name, since a
+    /// test may register a model only on machines where it can run.
     pub fn start(&self, source: &ModelSource, setup: &Setup) -> Result<Box<dyn Runtime + '_>> {
         let may_be_a_package = source.file().is_some_and(|path| !is_onnx(path));
         ensure!(setup.compiled_from.is_none() || may_be_a_package, "cannot load {source}: {NOT_A_PACKAGE}");
-        let or_unavailable =
-            |error| self.missing_device(source, setup.device).map_or(error, |it| Unavailable(it).into());
-        self.that_runs(source).map_err(or_unavailable)?.start(setup, self)
+        let prefer_missing_device =
+            |error| self.missing_device(source, setup.device).map_or(error, |reason| Unavailable(reason).into());
+        self.backend_for(source).map_err(prefer_missing_device)?.start(setup, self)
     }
 
-    fn that_runs(&self, source: &ModelSource) -> Result<&dyn Backend> {
+    fn backend_for(&self, source: &ModelSource) -> Result<&dyn Backend> {
         self.all().find(|backend| backend.runs(source)).ok_or_else(|| match source {
             ModelSource::File(path) if is_onnx(path) => {
                 anyhow!(
@@ -73,6 +81,6 @@ impl Backends<'_> {
 
 impl InputLender for Backends<'_> {
     fn inputs_of(&self, model: &Path, setup: &Setup) -> Option<LentInputs> {
-        self.that_runs(&ModelSource::File(model.to_owned())).ok()?.inputs_to_lend(model, setup)
+        self.backend_for(&ModelSource::File(model.to_owned())).ok()?.inputs_to_lend(model, setup)
     }
 }

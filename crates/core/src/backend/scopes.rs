@@ -1,4 +1,9 @@
-//! The layers that users' Rust code marks.
+//! Implements [`layer`], with which users mark the layers of a routine or of a model that is written in Rust.
+//!
+//! During an instrumented run, entering or leaving a layer passes a numbered mark to the back end's tape (see `marks`),
+//! and `describe_mark` later says which layer a number stands for. At any other time `layer` does next to nothing, so
+//! the calls can stay in production code. The state is per thread, and only the thread that the harness called is
+//! timed.
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
@@ -11,36 +16,59 @@ use super::marks::{Mark, PassMark};
 use crate::model::SourceLine;
 use crate::util::display::abridged;
 
+/// The index of the scope that stands for the whole model.
 const ROOT: usize = 0;
 
-/// A file and a line.
+/// The file and the line at which Rust code marks a layer.
 pub type Place = (&'static str, u32);
 
-/// A layer that has been entered at least once. Scope `n` resumes at mark `2n`, and is entered at `2n + 1`.
+/// A layer that has been entered at least once on this thread.
 #[derive(Default)]
 struct LayerScope {
     name: String,
+    /// The names of the layers around it and its own, joined by dots.
     path: String,
+    /// The index of the scope around it, which is always lower than its own.
     parent: usize,
-    /// Where it was first entered.
+    /// The place at which it was first entered.
     place: Option<Place>,
-    /// The scope that was entered next, the last time.
+    /// The scope that was entered next after this one, the last time. It is the first guess for the next time.
     followed_by: usize,
     children: BTreeMap<String, usize>,
-    /// Whether it has ended with a layer around it, while its own guard lived.
+    /// Whether it has ever been ended by the end of a layer around it, while its own guard was still alive.
     cut_short: bool,
 }
 
+/// The state of a thread during an instrumented run.
+#[derive(Clone, Copy)]
+struct Running {
+    /// The index of the innermost scope that is open.
+    scope: usize,
+    record_mark: PassMark,
+}
+
 thread_local! {
-    /// During an instrumented run, the scope that is running and where its marks go.
-    static CURRENT: Cell<Option<(usize, PassMark)>> = const { Cell::new(None) };
+    /// This is `None` except during an instrumented run.
+    static CURRENT: Cell<Option<Running>> = const { Cell::new(None) };
     static LAST_ENTERED: Cell<usize> = const { Cell::new(ROOT) };
+    /// Every layer that this thread has entered. A scope is known by its index here.
     static SCOPES: RefCell<Vec<LayerScope>> = RefCell::new(vec![LayerScope::default()]);
 }
 
-static LOOKING_FOR_STRAYS: AtomicBool = AtomicBool::new(false);
+/// Whether `with_warnings` is collecting `UNTIMED_LAYERS`.
+static WATCHING_OTHER_THREADS: AtomicBool = AtomicBool::new(false);
 /// The layers that were entered on a thread which is not being timed.
-static STRAYS: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+static UNTIMED_LAYERS: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+
+/// Returns the mark that is passed when a scope is entered.
+fn entry_mark(scope: usize) -> usize {
+    2 * scope + 1
+}
+
+/// Returns the mark that is passed when a scope resumes, because a layer within it has ended.
+fn resume_mark(scope: usize) -> usize {
+    2 * scope
+}
 
 /// Marks the rest of the enclosing scope as a layer of a routine, or of a model written in Rust.
 ///
@@ -61,12 +89,15 @@ pub fn layer(name: &str) -> LayerGuard {
     layer_at(name, || Some((caller.file(), caller.line())))
 }
 
+/// Does what [`layer`] does, for a layer that is marked at `place`.
 #[inline]
 pub fn layer_at(name: &str, place: impl FnOnce() -> Option<Place>) -> LayerGuard {
     let scope = match CURRENT.get() {
-        Some((parent, pass)) => Some(enter(parent, name, place(), pass)),
-        None if LOOKING_FOR_STRAYS.load(Ordering::Relaxed) => {
-            STRAYS.lock().into_iter().for_each(|mut strays| _ = strays.insert(name.to_owned()));
+        Some(running) => Some(enter(running, name, place())),
+        None if WATCHING_OTHER_THREADS.load(Ordering::Relaxed) => {
+            if let Ok(mut untimed) = UNTIMED_LAYERS.lock() {
+                untimed.insert(name.to_owned());
+            }
             None
         }
         None => None,
@@ -78,20 +109,24 @@ pub fn layer_at(name: &str, place: impl FnOnce() -> Option<Place>) -> LayerGuard
 #[must_use = "the layer ends when the guard is dropped"]
 #[derive(Debug)]
 pub struct LayerGuard {
+    /// This is `None` for a layer that was entered outside an instrumented run.
     scope: Option<usize>,
+    /// This keeps the guard from being sent to another thread.
     on_one_thread: PhantomData<*const ()>,
 }
 
 impl Drop for LayerGuard {
     #[inline]
     fn drop(&mut self) {
-        if let (Some(scope), Some((current, pass))) = (self.scope, CURRENT.get()) {
-            leave(scope, current, pass);
+        if let (Some(scope), Some(running)) = (self.scope, CURRENT.get()) {
+            leave(running, scope);
         }
     }
 }
 
-fn enter(parent: usize, name: &str, place: Option<Place>, pass: PassMark) -> usize {
+/// Opens the layer `name` within the running scope, and returns its index.
+fn enter(running: Running, name: &str, place: Option<Place>) -> usize {
+    let parent = running.scope;
     let scope = SCOPES.with_borrow_mut(|scopes| {
         // Runs repeat their layers in one order, and a look-up in a cold map costs more than the clock.
         let previous = LAST_ENTERED.get();
@@ -102,8 +137,8 @@ fn enter(parent: usize, name: &str, place: Option<Place>, pass: PassMark) -> usi
         scopes[previous].followed_by
     });
     LAST_ENTERED.set(scope);
-    CURRENT.set(Some((scope, pass)));
-    pass(2 * scope + 1);
+    CURRENT.set(Some(Running { scope, ..running }));
+    (running.record_mark)(entry_mark(scope));
     scope
 }
 
@@ -118,50 +153,62 @@ fn find_or_add(scopes: &mut Vec<LayerScope>, parent: usize, name: &str, place: O
     })
 }
 
-/// Guards can be dropped in any order. A layer ends with those around it, and only once.
-fn leave(scope: usize, current: usize, pass: PassMark) {
+/// Ends `scope`, and any layers that are still open within it. Guards can be dropped in any order, so the scope may
+/// already have ended with a layer around it, in which case nothing happens.
+fn leave(running: Running, scope: usize) {
+    let innermost = running.scope;
     let parent = SCOPES.with_borrow_mut(|scopes| {
-        let mut open = current;
-        while open > scope {
-            open = scopes[open].parent;
+        let mut ancestor = innermost;
+        while ancestor > scope {
+            ancestor = scopes[ancestor].parent;
         }
-        scopes[current].cut_short |= open == scope && current != scope;
-        (open == scope).then_some(scopes[scope].parent)
+        let is_open = ancestor == scope;
+        scopes[innermost].cut_short |= is_open && innermost != scope;
+        is_open.then_some(scopes[scope].parent)
     });
     if let Some(parent) = parent {
-        CURRENT.set(Some((parent, pass)));
-        pass(2 * parent);
+        CURRENT.set(Some(Running { scope: parent, ..running }));
+        (running.record_mark)(resume_mark(parent));
     }
 }
 
+/// Returns the meaning of a mark that a layer on this thread has passed.
 pub fn describe_mark(mark: usize) -> Mark {
-    let (owner, place) = SCOPES.with_borrow(|scopes| (scopes[mark / 2].path.clone(), scopes[mark / 2].place));
-    let source = place.map(|(file, line)| SourceLine::new(file, line));
-    Mark { entered: if mark % 2 == 1 { vec![owner.clone()] } else { Vec::new() }, owner, source }
+    let index = mark / 2;
+    SCOPES.with_borrow(|scopes| {
+        let scope = &scopes[index];
+        Mark {
+            owner: scope.path.clone(),
+            entered: if mark == entry_mark(index) { vec![scope.path.clone()] } else { Vec::new() },
+            source: scope.place.map(|(file, line)| SourceLine::new(file, line)),
+        }
+    })
 }
 
-/// Runs `body` with the marks of its layers going to `pass`. It must not unwind.
-pub fn marking<T>(pass: PassMark, body: impl FnOnce() -> T) -> T {
-    CURRENT.set(Some((ROOT, pass)));
+/// Runs `body` as an instrumented run, in which its layers pass their marks to `record_mark`. The caller must catch any
+/// panic within `body`, or the thread would stay instrumented.
+pub fn marking<T>(record_mark: PassMark, body: impl FnOnce() -> T) -> T {
+    CURRENT.set(Some(Running { scope: ROOT, record_mark }));
     let result = body();
     CURRENT.set(None);
     result
 }
 
-/// Runs `body`, and warns of the layers whose time went to another.
+/// Runs `body`, and also returns warnings about layers whose time is credited to another layer. Those are the layers on
+/// other threads, and the layers that ended before their guards were dropped.
 pub fn with_warnings<T>(body: impl FnOnce() -> T) -> (T, Vec<String>) {
-    LOOKING_FOR_STRAYS.store(true, Ordering::Relaxed);
+    WATCHING_OTHER_THREADS.store(true, Ordering::Relaxed);
     let result = body();
-    LOOKING_FOR_STRAYS.store(false, Ordering::Relaxed);
-    let strays = STRAYS.lock().map(|mut strays| std::mem::take(&mut *strays)).unwrap_or_default();
-    let on_other_threads = (!strays.is_empty()).then(|| {
+    WATCHING_OTHER_THREADS.store(false, Ordering::Relaxed);
+    let untimed = UNTIMED_LAYERS.lock().map(|mut untimed| std::mem::take(&mut *untimed)).unwrap_or_default();
+    let on_other_threads = (!untimed.is_empty()).then(|| {
         format!(
             "layers on other threads are not timed ({}); their time goes to the layer that waits for them",
-            abridged(strays)
+            abridged(untimed)
         )
     });
-    let cut_short: BTreeSet<String> =
-        SCOPES.with_borrow(|scopes| scopes.iter().filter(|it| it.cut_short).map(|it| it.path.clone()).collect());
+    let cut_short: BTreeSet<String> = SCOPES
+        .with_borrow(|scopes| scopes.iter().filter(|scope| scope.cut_short).map(|scope| scope.path.clone()).collect());
     let ended_early = (!cut_short.is_empty()).then(|| {
         format!(
             "layers ended early, with the one around them ({}); drop a stage's guard before making the next",
@@ -175,14 +222,14 @@ pub fn with_warnings<T>(body: impl FnOnce() -> T) -> (T, Vec<String>) {
 pub(super) mod tests {
     use super::*;
 
-    /// The layer that has the time after each mark that `body` passes.
+    /// Returns the layer that has the time after each mark that `body` passes.
     pub fn owners(body: impl FnOnce()) -> Vec<String> {
         thread_local!(static PASSED: RefCell<Vec<usize>> = RefCell::default());
         marking(|mark| PASSED.with_borrow_mut(|passed| passed.push(mark)), body);
         PASSED.take().into_iter().map(|mark| describe_mark(mark).owner).collect()
     }
 
-    /// Where the layers that `body` enters are marked.
+    /// Returns the lines that mark the layers which `body` enters.
     pub fn sources(body: impl FnOnce()) -> Vec<SourceLine> {
         thread_local!(static PASSED: RefCell<Vec<usize>> = RefCell::default());
         marking(|mark| PASSED.with_borrow_mut(|passed| passed.push(mark)), body);

@@ -1,4 +1,6 @@
-//! Makes `tracing` spans into layers, so that a library can mark its stages without this crate.
+//! Turns the spans of the `tracing` crate into layers. A library that already has spans can then have budgets on its
+//! stages without depending on this crate. The subscriber here is active only during instrumented runs and set-up, and
+//! it opens a layer of `scopes` for each span that is entered.
 
 use std::cell::RefCell;
 use std::sync::{LazyLock, Mutex, PoisonError};
@@ -7,26 +9,34 @@ use tracing_core::span::{Attributes, Id, Record};
 use tracing_core::subscriber::NoSubscriber;
 use tracing_core::{Dispatch, Event, Metadata, Subscriber, dispatcher};
 
-use super::LayerGuard;
-use super::scopes::layer_at;
+use super::scopes::{LayerGuard, layer_at};
 
-/// A span's id is one more than the index of its call site. A program has few, so they are searched in order.
+/// The subscriber. A span's id is one more than the index of its call site. A program has few call sites, so they are
+/// searched in order.
 #[derive(Default)]
-struct SpansAsLayers(Mutex<Vec<&'static Metadata<'static>>>);
+struct SpansAsLayers {
+    call_sites: Mutex<Vec<&'static Metadata<'static>>>,
+}
 
-thread_local!(static ENTERED: RefCell<Vec<(Id, LayerGuard)>> = RefCell::default());
+thread_local! {
+    /// The spans that this thread has entered and not yet left, each with the guard of its layer.
+    static ENTERED: RefCell<Vec<(Id, LayerGuard)>> = RefCell::default();
+}
 
-/// Only `body` sees this subscriber, so uninstrumented runs keep the program's own, and its cost.
+/// Runs `body` with its spans turned into layers. Only `body` sees this subscriber, so plain runs keep the program's
+/// own subscriber, and pay its cost.
 pub fn with_spans_as_layers<T>(body: impl FnOnce() -> T) -> T {
     // While there is only one dispatcher, tracing asks the current one whether a span matters and
     // keeps the answer. A span first met in an uninstrumented run would then be off for good.
     static DISPATCHERS: LazyLock<[Dispatch; 2]> =
         LazyLock::new(|| [Dispatch::new(SpansAsLayers::default()), Dispatch::new(NoSubscriber::new())]);
-    dispatcher::with_default(&DISPATCHERS[0], body)
+    let [spans_as_layers, _second_dispatcher] = &*DISPATCHERS;
+    dispatcher::with_default(spans_as_layers, body)
 }
 
-/// Under a program's own subscriber, a span that it keeps must have that one's id: as the parent
-/// of a span in an uninstrumented run, any other would make it panic.
+/// Runs set-up code, which may create spans and keep them for its runs to enter. If the program has a subscriber of its
+/// own, the kept spans are left to it. It would panic if a plain run gave it a parent span with an id that it had not
+/// issued.
 pub fn with_kept_spans_as_layers<T>(body: impl FnOnce() -> T) -> T {
     let has_subscriber = dispatcher::get_default(|current| !current.is::<NoSubscriber>());
     if has_subscriber { body() } else { with_spans_as_layers(body) }
@@ -38,7 +48,8 @@ impl Subscriber for SpansAsLayers {
     }
 
     fn new_span(&self, span: &Attributes) -> Id {
-        let (site, mut sites) = (span.metadata(), self.0.lock().unwrap_or_else(PoisonError::into_inner));
+        let site = span.metadata();
+        let mut sites = self.call_sites.lock().unwrap_or_else(PoisonError::into_inner);
         let index = sites.iter().position(|known| std::ptr::eq(*known, site)).unwrap_or_else(|| {
             sites.push(site);
             sites.len() - 1
@@ -47,14 +58,14 @@ impl Subscriber for SpansAsLayers {
     }
 
     fn enter(&self, span: &Id) {
-        let site = self.0.lock().unwrap_or_else(PoisonError::into_inner)[span.into_u64() as usize - 1];
+        let site = self.call_sites.lock().unwrap_or_else(PoisonError::into_inner)[span.into_u64() as usize - 1];
         ENTERED.with_borrow_mut(|entered| {
             entered.push((span.clone(), layer_at(site.name(), || site.file().zip(site.line()))))
         });
     }
 
     fn exit(&self, span: &Id) {
-        // A span that a thread-local holds may outlive this one.
+        // A span that is held in another thread-local variable may be left after `ENTERED` has been destroyed.
         let _ = ENTERED.try_with(|entered| {
             let mut entered = entered.borrow_mut();
             entered.iter().rposition(|(id, _)| id == span).map(|index| entered.remove(index))
@@ -70,14 +81,15 @@ impl Subscriber for SpansAsLayers {
 
 #[cfg(test)]
 mod tests {
-    use super::super::layer;
+    use super::super::scopes::layer;
     use super::super::scopes::tests::{owners, sources};
     use super::*;
     use crate::model::SourceLine;
 
     #[test]
     fn a_span_knows_its_line() {
-        let (enter, line) = (|| drop(tracing::info_span!("here").entered()), line!());
+        let enter = || drop(tracing::info_span!("here").entered());
+        let line = line!() - 1;
         assert_eq!(sources(|| with_spans_as_layers(enter)), [SourceLine::new(file!(), line)]);
     }
 
@@ -101,7 +113,7 @@ mod tests {
     fn a_programs_own_subscriber_keeps_the_spans_of_the_set_up() {
         let own = Dispatch::new(SpansAsLayers::default());
         dispatcher::with_default(&own, || with_kept_spans_as_layers(|| tracing::info_span!("root")));
-        let sites = own.downcast_ref::<SpansAsLayers>().unwrap().0.lock().unwrap();
+        let sites = own.downcast_ref::<SpansAsLayers>().unwrap().call_sites.lock().unwrap();
         assert_eq!(sites.iter().map(|site| site.name()).collect::<Vec<_>>(), ["root"]);
     }
 }

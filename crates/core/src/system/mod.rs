@@ -1,6 +1,10 @@
-//! What the operating system can say of a process, and do to it: clocks, signals, memory and system calls.
+//! The calls to the operating system that measuring needs: CPU clocks, signals, the allocator, forks and the tracing of
+//! system calls. Most of the core's `unsafe` code is here, behind safe functions. Where only Linux has a facility,
+//! other systems get a stand-in that reports nothing or refuses.
 
+pub mod cpu_usage;
 pub mod gpu_driver;
+pub mod malloc;
 #[cfg_attr(not(target_os = "linux"), path = "no_off_cpu.rs")]
 pub mod off_cpu;
 pub mod process;

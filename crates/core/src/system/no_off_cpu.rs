@@ -1,4 +1,5 @@
-//! Only Linux can time a signal for one thread, so elsewhere no absence is found.
+//! Stands in for the off-CPU watch on systems other than Linux, which cannot send a timer's signal to one thread. It
+//! runs the work, and never finds that the thread was off its CPU.
 
 use std::io;
 use std::ops::Range;

@@ -1,11 +1,12 @@
-//! Only Linux can time a signal for one thread, so elsewhere no baton can be made.
+//! Stands in for the time slicer on systems other than Linux, which cannot send a timer's signal to one thread.
+//! Creating one always fails, so the candidate and the baseline take turns by whole runs instead.
 
 use std::io;
 use std::os::fd::OwnedFd;
 
-use super::process::Absence;
-use super::time_slices::TimeSlices;
+use super::time_slices::{Absence, TimeSlices};
 
+/// This type has no values, so none of its methods but `new` can ever be called.
 pub enum TimeSlicer {}
 
 impl TimeSlicer {

@@ -1,18 +1,21 @@
-//! The one way in which each kind of figure is written for people.
+//! Formats figures and names for messages and reports. Each kind of figure has one function here, so that a time or a
+//! size reads the same wherever it appears.
 
 use std::fmt::Display;
 
 use itertools::Itertools;
 
-/// Three significant digits, without trailing zeros.
+/// Writes a number with three significant digits and no trailing zeros. Whole digits are never dropped.
 pub fn number(value: f64) -> String {
     let magnitude = if value == 0.0 { 0 } else { value.abs().log10().floor() as i32 };
     let text = format!("{value:.*}", (2 - magnitude).clamp(0, 9) as usize);
     if text.contains('.') { text.trim_end_matches('0').trim_end_matches('.').to_owned() } else { text }
 }
 
+/// Writes `value` in the largest of the `units` that it fills. Each unit is `step` times the one before.
 fn scaled(value: f64, step: f64, units: &[&str]) -> String {
-    let (mut value, mut unit) = (value, 0);
+    let mut value = value;
+    let mut unit = 0;
     while value.abs() >= step - 0.5 && unit + 1 < units.len() {
         value /= step;
         unit += 1;
@@ -20,14 +23,17 @@ fn scaled(value: f64, step: f64, units: &[&str]) -> String {
     format!("{} {}", number(value), units[unit]).trim_end().to_owned()
 }
 
+/// Writes a time, such as `3.41 ms`.
 pub fn duration(nanos: f64) -> String {
     scaled(nanos, 1000.0, &["ns", "µs", "ms", "s"])
 }
 
+/// Writes a rounded count, such as `1.81 G`.
 pub fn count(value: f64) -> String {
     scaled(value, 1000.0, &["", "k", "M", "G", "T", "P"])
 }
 
+/// Writes a size, such as `64 MiB`.
 pub fn bytes(value: f64) -> String {
     scaled(value, 1024.0, &["B", "KiB", "MiB", "GiB", "TiB"])
 }
@@ -40,11 +46,12 @@ pub fn token_rate(tokens_a_second: f64) -> String {
     format!("{} tokens/s", count(tokens_a_second))
 }
 
+/// Writes a fraction with only the digits that it needs, such as `3%` or `99.9%`.
 pub fn percent(fraction: f64) -> String {
     format!("{}%", number((fraction * 1e6).round() / 1e4))
 }
 
-/// A measured part: to a tenth of a percent, so that a column lines up.
+/// Writes a measured fraction to a tenth of a percent, such as `3.0%`, so that a column of them lines up.
 pub fn share(fraction: f64) -> String {
     format!("{:.1}%", fraction * 100.0)
 }
@@ -53,39 +60,47 @@ pub fn signed_duration(nanos: f64) -> String {
     format!("{}{}", if nanos < 0.0 { "-" } else { "+" }, duration(nanos.abs()))
 }
 
+/// Returns the name to show for a layer. The layer with the empty name is what the model does outside any other.
 pub fn layer_name(name: &str) -> &str {
     if name.is_empty() { "the model's own code" } else { name }
 }
 
-/// `pattern` stands for `layers`, if there are several. One that is only wildcards says less than their names.
+/// Names a group of `layers` by the `pattern` that matches them, such as `layer.*.act (6 layers)`. A pattern that is
+/// only wildcards says less than the layers' names, so those are listed instead.
 pub fn layers_name(pattern: &str, layers: &[impl Display]) -> String {
     match layers.len() {
         0 | 1 => layer_name(pattern).to_owned(),
-        _ if pattern.chars().all(|it| "*.".contains(it)) => abridged(layers),
+        _ if pattern.chars().all(|character| "*.".contains(character)) => abridged(layers),
         count => format!("{pattern} ({})", plural(count, "layer")),
     }
 }
 
-/// With control characters escaped, so that a name cannot break a line or drive a terminal.
+/// Returns `text` with its control characters escaped, so that a name cannot break a line or drive a terminal.
 pub fn printable(text: &str) -> String {
-    text.chars().map(|it| if it.is_control() { it.escape_default().to_string() } else { it.to_string() }).collect()
+    let escape = |character: char| match character.is_control() {
+        true => character.escape_default().to_string(),
+        false => character.to_string(),
+    };
+    text.chars().map(escape).collect()
 }
 
 pub fn signed_percent(fraction: f64) -> String {
     format!("{:+.1}%", fraction * 100.0)
 }
 
-/// Every digit, in groups of three.
+/// Writes every digit of a number, in groups of three.
 pub fn exact(value: u64) -> String {
     let digits = value.to_string();
     let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
     groups.join(",")
 }
 
+/// Writes a tensor's shape, such as `1×3×224×224`.
 pub fn shape(sizes: &[i64]) -> String {
     if sizes.is_empty() { "scalar".to_owned() } else { sizes.iter().join("×") }
 }
 
+/// Writes an amount with its noun, such as `1 layer` or `2 processes`.
 pub fn plural(amount: usize, noun: &str) -> String {
     let ending = match amount {
         1 => "",
@@ -95,7 +110,7 @@ pub fn plural(amount: usize, noun: &str) -> String {
     format!("{} {noun}{ending}", exact(amount as u64))
 }
 
-/// "3.3 to 3.55 ms". An end that is open is `None`.
+/// Writes a range of two formatted figures, such as `3.3 to 3.55 ms`. An open end is `None`.
 pub fn range(lower: Option<String>, upper: Option<String>) -> String {
     match (lower, upper) {
         (None, None) => "unbounded".to_owned(),
@@ -108,7 +123,7 @@ pub fn range(lower: Option<String>, upper: Option<String>) -> String {
     }
 }
 
-/// The first few of `items`, and how many more there are.
+/// Lists the first few of `items`, and says how many more there are.
 pub fn abridged(items: impl IntoIterator<Item = impl Display>) -> String {
     const SHOWN: usize = 8;
     let mut items = items.into_iter();
@@ -119,9 +134,11 @@ pub fn abridged(items: impl IntoIterator<Item = impl Display>) -> String {
     }
 }
 
-/// A sentence that names the valid name nearest to `given`, or nothing when there is none.
+/// Returns a clause to append to an error, which suggests the valid name that is nearest to `given`. It is empty if
+/// there are no valid names.
 pub fn did_you_mean<'a>(given: &str, valid: impl IntoIterator<Item = &'a str>) -> String {
     let given = given.to_lowercase();
+    // A name that contains the given one, or is contained in it, counts as at most two edits away.
     let distance = |name: &str| {
         let name = name.to_lowercase();
         let related = name.contains(&given) || given.contains(&name);

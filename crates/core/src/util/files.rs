@@ -1,13 +1,14 @@
-//! Writing files whole or not at all, reading and comparing them, and naming them briefly.
+//! Helpers for files and paths. They write a file whole or not at all, compare files by their contents, and shorten
+//! paths for messages.
 
 use std::fs;
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-/// How a file begins when Git LFS has not fetched its content.
+/// The first bytes of a file whose content Git LFS has not fetched.
 pub const LFS_POINTER: &[u8] = b"version https://git-lfs";
 
 /// Replaces `path` in one step, keeping its permissions and any symbolic link to it.
@@ -39,58 +40,57 @@ pub fn replace_with_copy(from: &Path, to: &Path) -> Result<()> {
     copied.with_context(|| format!("cannot copy {} to {}", from.display(), to.display()))
 }
 
-/// `None` if there is no such file. A byte order mark chooses the encoding, which is otherwise UTF-8.
+/// Reads a text file, or returns `None` if there is no such file. A byte order mark chooses the encoding, which is
+/// otherwise UTF-8.
 pub fn read_text(path: &Path) -> Result<Option<String>> {
     let bytes = path.is_file().then(|| fs::read(path)).transpose();
     let bytes = bytes.with_context(|| format!("cannot read {}", shortened(path).display()))?;
-    Ok(bytes.map(|bytes| encoding_rs::UTF_8.decode(&bytes).0.into_owned()))
+    Ok(bytes.map(|bytes| {
+        let (text, _encoding, _had_errors) = encoding_rs::UTF_8.decode(&bytes);
+        text.into_owned()
+    }))
 }
 
-/// A cache entry in JSON. A damaged one is the same as none.
+/// Reads a cache entry in JSON. A damaged entry is treated as a missing one.
 pub fn read_cached<T: serde::de::DeserializeOwned>(path: &Path) -> Option<T> {
     serde_json::from_slice(&fs::read(path).ok()?).ok()
 }
 
+/// Returns the hash of a file's contents.
 pub fn digest(path: &Path) -> std::io::Result<blake3::Hash> {
     Ok(blake3::Hasher::new().update_reader(fs::File::open(path)?)?.finalize())
 }
 
-/// False if either cannot be read.
+/// Returns whether two files have the same contents. It returns false if either cannot be read.
 pub fn have_same_bytes(one: &Path, other: &Path) -> bool {
-    let size = |path: &Path| path.metadata().ok().filter(|it| it.is_file()).map(|file| file.len());
-    size(one).is_some() && size(one) == size(other) && digest(one).is_ok_and(|it| Some(it) == digest(other).ok())
+    let size = |path: &Path| path.metadata().ok().filter(fs::Metadata::is_file).map(|file| file.len());
+    let have_same_size = size(one).is_some() && size(one) == size(other);
+    have_same_size && digest(one).is_ok_and(|hash| Some(hash) == digest(other).ok())
 }
 
-/// Whether two paths lead to one file.
+/// Returns whether two paths lead to the same existing file.
 pub fn is_same_file(one: &Path, other: &Path) -> bool {
-    one.canonicalize().is_ok_and(|it| Some(it) == other.canonicalize().ok())
+    one.canonicalize().is_ok_and(|real| Some(real) == other.canonicalize().ok())
 }
 
-/// `path` without `.` and `..`, whether or not it exists.
+/// Returns `path` with its `.` and `..` resolved as text, so the path need not exist and links are not followed. A
+/// relative path that resolves to nothing becomes `.`.
 pub fn normalised(path: &Path) -> PathBuf {
-    let mut normal = PathBuf::new();
-    for component in path.components() {
-        match component {
-            Component::ParentDir if normal.file_name().is_some() => _ = normal.pop(),
-            Component::CurDir => {}
-            _ => normal.push(component),
-        }
-    }
-    normal
+    path_clean::clean(path)
 }
 
-/// `path` relative to the working directory, if it lies within it.
+/// Returns `path` relative to the working directory if it lies within it, and otherwise as it is.
 pub fn shortened(path: &Path) -> PathBuf {
     let within = std::env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok());
     within.unwrap_or(path).to_owned()
 }
 
-/// The root of the git repository that holds `path`, found without running git.
+/// Returns the root of the git repository that holds `path`, without running git.
 pub fn repository_root(path: &Path) -> Option<&Path> {
     path.ancestors().find(|folder| folder.join(".git").exists())
 }
 
-/// `path` relative to the root of the git repository that holds it, or else `shortened`.
+/// Returns `path` relative to the root of the git repository that holds it. Outside a repository it is `shortened`.
 pub fn within_repository(path: &Path) -> PathBuf {
     let absolute = path.canonicalize().unwrap_or_else(|_| path.to_owned());
     let root = repository_root(&absolute);

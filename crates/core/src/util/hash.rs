@@ -1,4 +1,5 @@
-//! A hash that is the same in every process of one build.
+//! A hash that is the same in every process of one build, unlike that of a `HashMap`, which is seeded at random. It may
+//! change with the version of Rust.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 

@@ -1,4 +1,5 @@
-//! Small tools that know nothing of models or profiles.
+//! Small tools that know nothing of models or profiles: files, glob patterns, git, and the formatting of figures. Every
+//! other module may use them.
 
 pub mod display;
 pub mod files;

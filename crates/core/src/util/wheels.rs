@@ -1,4 +1,6 @@
-//! Fetches one file from a Python wheel into the user's cache, where all projects share it.
+//! Fetches one file from a Python wheel into the user's cache, where all projects share it. The makers of tools such as
+//! ONNX Runtime publish their binaries as wheels. The download is left to pip or uv, so the user's index, mirror and
+//! proxy settings apply.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -7,16 +9,17 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use etcetera::BaseStrategy;
 
-/// The Python that unpacks wheels, with whichever installer is at hand.
+/// The source of the Python script that unpacks wheels, with whichever installer is at hand.
 pub const INSTALL_WHEELS: &str = include_str!("install_wheels.py");
 
-/// The folder for one release of a package. It may not exist yet.
+/// Returns the cache's folder for one release of a package. It may not exist yet.
 pub fn folder(package: &str, version: &str) -> Result<PathBuf> {
     let cache = etcetera::choose_base_strategy().context("cannot find the cache folder")?.cache_dir();
     Ok(cache.join(format!("latency-budget/{package}-{version}-{}", std::env::consts::ARCH)))
 }
 
-/// Makes `destination` appear, whole or not at all. `pick` is given the unpacked wheel, and chooses the file.
+/// Fetches the wheel for `requirement`, and moves one of its files to `destination`, whole or not at all. `pick` is
+/// given the unpacked wheel, and chooses that file. A lock makes concurrent fetches wait for the first.
 pub fn fetch(requirement: &str, destination: &Path, pick: impl FnOnce(&Path) -> Result<PathBuf>) -> Result<()> {
     let folder = destination.parent().context("the cache has no folder")?;
     fs::create_dir_all(folder)?;
@@ -36,9 +39,11 @@ pub fn fetch(requirement: &str, destination: &Path, pick: impl FnOnce(&Path) -> 
     fetched
 }
 
-/// The installer inherits the lock as its input: if it outlives this process, the next fetch waits for it.
+/// Unpacks the wheel within `scratch`, and returns its folder. The installer inherits the lock as its standard input,
+/// so that if it outlives this process, the next fetch waits for it.
 fn unpack(requirement: &str, scratch: &Path, lock: File) -> Result<PathBuf> {
-    let (script, wheel) = (scratch.join("install_wheels.py"), scratch.join("wheel"));
+    let script = scratch.join("install_wheels.py");
+    let wheel = scratch.join("wheel");
     fs::write(&script, INSTALL_WHEELS)?;
     let mut installer = Command::new("python3");
     installer.arg(&script).arg(&wheel).args(["--no-deps", requirement]);

@@ -88,7 +88,7 @@ proptest! {
         // The last bytes are the operator sets, of which any but the first may be missing.
         prop_assert!(file::decode(bytes[..cut.index(length - 64)].to_vec().into()).is_err());
         edits.into_iter().for_each(|(place, byte)| bytes[place.index(length)] = byte);
-        let data_files = onnx::file::decode(bytes.clone().into()).map(|model| onnx::file::data_files(&model));
+        let data_files = onnx::file::decode(bytes.clone().into()).map(|model| onnx::external_data::data_files(&model));
         prop_assert!(data_files.iter().flatten().all(|path| path.is_relative() && !path.starts_with("..")));
         file::decode(bytes.into()).into_iter().for_each(|damaged| analyse(&damaged, &whole, &Shapes::default()));
     }

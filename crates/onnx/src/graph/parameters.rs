@@ -4,12 +4,13 @@ use std::path::Path;
 
 use indexmap::IndexSet;
 use itertools::Itertools;
+use latency_budget_core::formats::onnx::external_data::bytes_of;
 use latency_budget_core::formats::onnx::proto;
 use latency_budget_core::model::{Parameter, fingerprint};
 
 use super::{Flow, Graph, Layers, Node};
 use crate::array::{Element, elements_in};
-use crate::{file, ops};
+use crate::ops;
 
 /// The types of indices, masks and text.
 const NEVER_LEARNT: [i32; 3] = [7, 8, 9];
@@ -92,7 +93,7 @@ fn stored_behind(graph: &Graph, tensor: usize) -> Vec<(usize, &proto::Tensor)> {
 fn fingerprint_of(stored: &proto::Tensor, model: &Path) -> Option<u64> {
     let element = Element::with_code(stored.element).filter(|element| element.is_float())?;
     let value_at = |place: u64| {
-        let bytes = file::bytes_of(stored, model, place.checked_mul(element.size as u64)?, element.size)?;
+        let bytes = bytes_of(stored, model, place.checked_mul(element.size as u64)?, element.size)?;
         element.numbers(&bytes).next().map(|number| number as f32)
     };
     fingerprint::of(&fingerprint::places(elements_in(&stored.shape)).map(value_at).collect::<Option<Vec<f32>>>()?)

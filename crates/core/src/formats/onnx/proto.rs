@@ -1,12 +1,17 @@
-//! The parts of ONNX's protobuf schema that are read here. Other fields are skipped, and weights are not copied.
+//! The parts of ONNX's protobuf schema that the harness reads, as structures that prost can decode. Each `tag` is the
+//! field's number in ONNX's `onnx.proto`. All other fields are skipped, and weights are borrowed from the file's bytes
+//! instead of being copied.
 
 use prost::Message;
 use prost::bytes::Bytes;
 
+/// The whole file, which is ONNX's `ModelProto`.
 #[derive(Clone, PartialEq, Message)]
 pub struct Model {
+    /// The version of the file format.
     #[prost(int64, tag = "1")]
     pub ir_version: i64,
+    /// The name of the tool that wrote the file, such as `pytorch`.
     #[prost(string, tag = "2")]
     pub producer: String,
     #[prost(message, optional, tag = "7")]
@@ -17,6 +22,7 @@ pub struct Model {
     pub functions: Vec<Function>,
 }
 
+/// An operator that the file itself defines as a list of nodes.
 #[derive(Clone, PartialEq, Message)]
 pub struct Function {
     #[prost(string, tag = "1")]
@@ -27,29 +33,33 @@ pub struct Function {
     pub domain: String,
 }
 
+/// A version of a set of operators that the model uses.
 #[derive(Clone, PartialEq, Message)]
 pub struct Opset {
     #[prost(int64, tag = "2")]
     pub version: i64,
 }
 
+/// The model's own graph, a branch of an `If`, or the body of a loop.
 #[derive(Clone, PartialEq, Message)]
 pub struct Graph {
     #[prost(message, repeated, tag = "1")]
     pub nodes: Vec<Node>,
+    /// The tensors whose values the file stores, which are mostly weights.
     #[prost(message, repeated, tag = "5")]
     pub initializers: Vec<Tensor>,
     #[prost(message, repeated, tag = "11")]
     pub inputs: Vec<ValueInfo>,
     #[prost(message, repeated, tag = "12")]
     pub outputs: Vec<ValueInfo>,
+    /// The annotations of the tensors that are neither inputs nor outputs, which is ONNX's `value_info`.
     #[prost(message, repeated, tag = "13")]
     pub intermediates: Vec<Annotated>,
     #[prost(message, repeated, tag = "16")]
     pub metadata: Vec<Entry>,
 }
 
-/// A `ValueInfo` without its type.
+/// The name and the metadata of a tensor, which is ONNX's `ValueInfoProto` without its type.
 #[derive(Clone, PartialEq, Message)]
 pub struct Annotated {
     #[prost(string, tag = "1")]
@@ -58,9 +68,10 @@ pub struct Annotated {
     pub metadata: Vec<Entry>,
 }
 
+/// One use of an operator in a graph.
 #[derive(Clone, PartialEq, Message)]
 pub struct Node {
-    /// An optional one that is left out has an empty name.
+    /// The names of the tensors that the node reads. An optional input that is left out has an empty name.
     #[prost(string, repeated, tag = "1")]
     pub inputs: Vec<String>,
     #[prost(string, repeated, tag = "2")]
@@ -71,12 +82,14 @@ pub struct Node {
     pub op_type: String,
     #[prost(message, repeated, tag = "5")]
     pub attributes: Vec<Attribute>,
+    /// The library that defines the operator. It is empty for ONNX's standard operators.
     #[prost(string, tag = "7")]
     pub domain: String,
     #[prost(message, repeated, tag = "9")]
     pub metadata: Vec<Entry>,
 }
 
+/// A constant argument of a node. Only the field of its own type is set.
 #[derive(Clone, PartialEq, Message)]
 pub struct Attribute {
     #[prost(string, tag = "1")]
@@ -99,23 +112,28 @@ pub struct Attribute {
     pub texts: Vec<Bytes>,
 }
 
+/// A tensor whose values the model stores.
 #[derive(Clone, PartialEq, Message)]
 pub struct Tensor {
     #[prost(int64, repeated, tag = "1")]
     pub shape: Vec<i64>,
+    /// ONNX's code for the type of the elements.
     #[prost(int32, tag = "2")]
     pub element: i32,
     #[prost(string, tag = "8")]
     pub name: String,
+    /// The values, if they are stored as bytes within the model's own file.
     #[prost(bytes = "bytes", tag = "9")]
     pub raw: Bytes,
+    /// The `location`, `offset` and `length` of values that are stored in another file.
     #[prost(message, repeated, tag = "13")]
     pub external: Vec<Entry>,
-    /// 1 if the data is in the file that `external` names.
+    /// This is 1 if the values are in the file that `external` names.
     #[prost(int32, tag = "14")]
     pub location: i32,
 }
 
+/// A key with its value, as in metadata.
 #[derive(Clone, PartialEq, Message)]
 pub struct Entry {
     #[prost(string, tag = "1")]
@@ -124,6 +142,7 @@ pub struct Entry {
     pub value: String,
 }
 
+/// The declaration of an input or an output of a graph.
 #[derive(Clone, PartialEq, Message)]
 pub struct ValueInfo {
     #[prost(string, tag = "1")]
@@ -132,13 +151,15 @@ pub struct ValueInfo {
     pub r#type: Option<Type>,
 }
 
+/// The declared type of an input or an output.
 #[derive(Clone, PartialEq, Message)]
 pub struct Type {
-    /// `None` for a sequence, a map or an optional.
+    /// This is `None` for a sequence, a map or an optional.
     #[prost(message, optional, tag = "1")]
     pub tensor: Option<TensorType>,
 }
 
+/// The declared element type and shape of a tensor.
 #[derive(Clone, PartialEq, Message)]
 pub struct TensorType {
     #[prost(int32, tag = "1")]
@@ -147,12 +168,14 @@ pub struct TensorType {
     pub shape: Option<Shape>,
 }
 
+/// A declared shape.
 #[derive(Clone, PartialEq, Message)]
 pub struct Shape {
     #[prost(message, repeated, tag = "1")]
     pub dimensions: Vec<Dimension>,
 }
 
+/// One dimension of a declared shape. It has a fixed size, a symbolic name such as `batch`, or neither.
 #[derive(Clone, PartialEq, Message)]
 pub struct Dimension {
     #[prost(int64, optional, tag = "1")]
@@ -161,6 +184,7 @@ pub struct Dimension {
     pub symbol: String,
 }
 
+/// Returns the value of the first entry that has this key.
 pub fn look_up<'a>(entries: &'a [Entry], key: &str) -> Option<&'a str> {
     entries.iter().find(|entry| entry.key == key).map(|entry| entry.value.as_str())
 }
@@ -170,11 +194,13 @@ impl Node {
         self.attributes.iter().find(|attribute| attribute.name == name)
     }
 
+    /// Returns the value of the integer attribute `name`.
     pub fn int(&self, name: &str) -> Option<i64> {
         self.attribute(name)?.int
     }
 
-    /// Its type if that is ONNX's or ONNX Runtime's own. Another library's `Conv` may be anything.
+    /// Returns the node's operator if that is ONNX's or ONNX Runtime's own, and otherwise an empty text. Another
+    /// library's `Conv` may do anything.
     pub fn known_op(&self) -> &str {
         let is_known =
             matches!(&*self.domain, "" | "ai.onnx" | "ai.onnx.ml") || self.domain.starts_with("com.microsoft");

@@ -1,5 +1,5 @@
-//! Follows a command's processes with `ptrace`. A seccomp filter stops them only at the system calls that name a
-//! path, so the rest of their work runs at full speed.
+//! Implements the tracer on Linux, by following a command's processes with `ptrace`. A seccomp filter stops them only
+//! at the system calls that name a path, so the rest of their work runs at full speed.
 #![allow(unsafe_code)]
 
 use std::collections::HashSet;
@@ -9,9 +9,11 @@ use std::process::{Command, ExitStatus};
 
 use libc::{c_int, pid_t, sock_filter};
 
+use super::events::{Access, Event};
 use super::system_calls::{self, SystemCall, WATCHED};
-use super::{Access, Event};
 
+/// These options report the filter's stops and each `exec`, follow every new process and thread, and kill them all if
+/// the tracer dies.
 const OPTIONS: c_int = libc::PTRACE_O_TRACESECCOMP
     | libc::PTRACE_O_TRACEFORK
     | libc::PTRACE_O_TRACEVFORK
@@ -21,11 +23,12 @@ const OPTIONS: c_int = libc::PTRACE_O_TRACESECCOMP
 
 /// The kernel's `AUDIT_ARCH_*` for this machine's own programs.
 const ARCHITECTURE: u32 = if cfg!(target_arch = "x86_64") { 0xc000_003e } else { 0xc000_00b7 };
-/// Places in the kernel's `seccomp_data`.
+/// The offset of the system call's number in the kernel's `seccomp_data`.
 const OFFSET_OF_NUMBER: u32 = 0;
+/// The offset of the program's architecture in the same structure.
 const OFFSET_OF_ARCHITECTURE: u32 = 4;
 
-/// A program that stops a process at each watched call, and at every call of another architecture.
+/// Returns a seccomp program that stops a process at each watched call, and at every call of another architecture.
 fn filter() -> Vec<sock_filter> {
     let instruction = |code: u32, k: u32, jt: u8, jf: u8| sock_filter { code: code as u16, jt, jf, k };
     let load = |offset| instruction(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, offset, 0, 0);
@@ -40,11 +43,13 @@ fn filter() -> Vec<sock_filter> {
     program
 }
 
+/// Makes `command` ask to be traced, and install the filter, just before it starts its program.
 fn ask_to_be_traced(command: &mut Command) {
     let filter = filter();
     let in_the_child = move || {
         let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_ptr().cast_mut() };
-        let (on, unused) = (1usize, 0usize);
+        let on = 1usize;
+        let unused = 0usize;
         // SAFETY: `program` and its instructions outlive the call, which copies them.
         let is_traced = unsafe {
             libc::ptrace(libc::PTRACE_TRACEME, 0, unused, unused) == 0
@@ -57,7 +62,7 @@ fn ask_to_be_traced(command: &mut Command) {
     unsafe { command.pre_exec(in_the_child) };
 }
 
-/// The call that a stopped process is about to make. `None` if it is a program of another architecture.
+/// Returns the call that a stopped process is about to make, or `None` if it is a program of another architecture.
 fn pending_call(process: pid_t) -> Option<SystemCall> {
     // SAFETY: all zeros is a valid set of registers, and the kernel writes no more than `iov_len` bytes to it.
     let registers = unsafe {
@@ -68,13 +73,22 @@ fn pending_call(process: pid_t) -> Option<SystemCall> {
         (status == 0 && buffer.iov_len == size).then_some(registers)?
     };
     #[cfg(target_arch = "x86_64")]
-    let (number, arguments) = (registers.orig_rax, [registers.rdi, registers.rsi, registers.rdx, registers.r10]);
+    let call = SystemCall {
+        process,
+        number: registers.orig_rax as libc::c_long,
+        arguments: [registers.rdi, registers.rsi, registers.rdx, registers.r10],
+    };
     #[cfg(target_arch = "aarch64")]
-    let (number, arguments) = (registers.regs[8], [0, 1, 2, 3].map(|index| registers.regs[index]));
-    Some(SystemCall { process, number: number as libc::c_long, arguments })
+    let call = SystemCall {
+        process,
+        number: registers.regs[8] as libc::c_long,
+        arguments: [0, 1, 2, 3].map(|index| registers.regs[index]),
+    };
+    Some(call)
 }
 
-/// The next process of this thread's that stops or ends, with its status. `None` when none is left.
+/// Waits until one of this thread's processes stops or ends, and returns its id and its status. Returns `None` when no
+/// process is left.
 fn wait() -> Option<(pid_t, c_int)> {
     let mut status = 0;
     loop {
@@ -87,9 +101,10 @@ fn wait() -> Option<(pid_t, c_int)> {
     }
 }
 
-/// Deals with one stop, and returns the signal that the process is to get as it goes on.
+/// Reports what a stopped process is doing. Returns the signal that it is to get as it goes on, where 0 is none.
 fn on_stop(process: pid_t, status: c_int, report: &mut dyn FnMut(Event)) -> c_int {
-    match (status >> 16, libc::WSTOPSIG(status)) {
+    let ptrace_event = status >> 16;
+    match (ptrace_event, libc::WSTOPSIG(status)) {
         (libc::PTRACE_EVENT_SECCOMP, _) => match pending_call(process).and_then(system_calls::paths) {
             Some(paths) => paths.into_iter().for_each(|(access, path)| report(Event::Path(access, path))),
             None => report(Event::Unseen),
@@ -105,8 +120,9 @@ fn on_stop(process: pid_t, status: c_int, report: &mut dyn FnMut(Event)) -> c_in
     0
 }
 
-/// Runs `command` to its end, and then ends whatever it left running, which could not go on without a tracer.
-/// An error means that it was not started, as where the system forbids tracing.
+/// Runs `command` to its end, and calls `report` for each event. It then kills whatever the command left running, which
+/// could not go on without a tracer. An error means that the command was not started, as where the system forbids
+/// tracing.
 ///
 /// Call this on a thread of its own, since it waits for all of the thread's children.
 pub fn run(command: &mut Command, report: &mut dyn FnMut(Event)) -> io::Result<ExitStatus> {
@@ -129,17 +145,18 @@ pub fn run(command: &mut Command, report: &mut dyn FnMut(Event)) -> io::Result<E
             outcome = outcome.or((process == first).then(|| ExitStatus::from_raw(status)));
         }
         if outcome.is_some() {
-            running
-                .iter()
-                .filter(|it| is_traced_here(**it))
-                .for_each(|it| _ = unsafe { libc::kill(*it, libc::SIGKILL) });
+            for left_running in running.iter().copied().filter(|process| is_traced_here(*process)) {
+                unsafe { libc::kill(left_running, libc::SIGKILL) };
+            }
         }
     }
     outcome.ok_or_else(|| io::Error::other("the command's end was not reported"))
 }
 
-/// A thread that calls `exec` takes its process's id, and the end of its own is never reported.
+/// Returns whether `process` is still traced by this thread. An id in the list of running processes can be stale: a
+/// thread that calls `exec` takes over its process's id, and the end of its own id is never reported.
 fn is_traced_here(process: pid_t) -> bool {
     let tracer = format!("TracerPid:\t{}", rustix::thread::gettid().as_raw_nonzero());
-    std::fs::read_to_string(format!("/proc/{process}/status")).is_ok_and(|it| it.lines().any(|line| line == tracer))
+    std::fs::read_to_string(format!("/proc/{process}/status"))
+        .is_ok_and(|status| status.lines().any(|line| line == tracer))
 }

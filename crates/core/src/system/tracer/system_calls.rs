@@ -1,4 +1,5 @@
-//! The system calls that name a path, and how to read that path out of a stopped process.
+//! The table of the system calls that name a path, and the code that reads those paths out of a stopped process.
+//! `ptrace` stops a process at each call in the table, and asks here what the call is about to do.
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
@@ -8,16 +9,18 @@ use std::path::{Path, PathBuf};
 
 use libc::{c_int, c_long, pid_t};
 
-use super::Access::{self, Connect, Look, Read, Write};
+use super::events::Access::{self, Connect, Look, Read, Write};
 use Argument::{At, Plain};
 
+/// A system call that a stopped process is about to make.
 pub struct SystemCall {
     pub process: pid_t,
     pub number: c_long,
+    /// The first four arguments, which are all that any watched call needs.
     pub arguments: [u64; 4],
 }
 
-/// Which of a call's arguments is a path.
+/// The position of an argument that is a path.
 #[derive(Clone, Copy)]
 pub enum Argument {
     /// A relative path starts from the working directory.
@@ -26,19 +29,22 @@ pub enum Argument {
     At(usize),
 }
 
+/// What a system call does with its arguments.
 #[derive(Clone, Copy)]
 pub enum Meaning {
+    /// The call uses one path, always in the same way.
     One(Access, Argument),
-    /// The argument after the path holds the flags of `open`.
+    /// The call opens a path, and the argument after the path holds the flags of `open`.
     Open(Argument),
     /// The file at the first path gets the second as a name.
     NewName(Argument, Argument),
     /// The second argument is a socket's address.
     Socket(Access),
-    /// It lets the process open files with no further system call.
+    /// The call lets the process open files with no further system call.
     Opaque,
 }
 
+/// The system calls at which a process is stopped, by their numbers.
 pub const WATCHED: &[(c_long, Meaning)] = &[
     (libc::SYS_openat, Meaning::Open(At(1))),
     (libc::SYS_openat2, Meaning::One(Read, At(1))),
@@ -75,10 +81,10 @@ pub const WATCHED: &[(c_long, Meaning)] = &[
     (libc::SYS_rename, Meaning::NewName(Plain(0), Plain(1))),
 ];
 
-/// The libc crate has no name for it on aarch64.
+/// The number of `renameat`, for which the libc crate has no name on aarch64.
 const RENAMEAT: c_long = if cfg!(target_arch = "x86_64") { 264 } else { 38 };
 
-fn access_by(flags: c_int) -> Access {
+fn access_by_open_flags(flags: c_int) -> Access {
     match flags {
         _ if flags & libc::O_PATH != 0 => Look,
         _ if flags & libc::O_TMPFILE == libc::O_TMPFILE => Look,
@@ -87,13 +93,14 @@ fn access_by(flags: c_int) -> Access {
     }
 }
 
-/// The bytes of a C string, without its end.
+/// Returns the path in a C string, which ends before its first NUL.
 fn until_nul(bytes: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(bytes.split(|byte| *byte == 0).next().unwrap_or_default()))
 }
 
 impl SystemCall {
-    /// Up to `length` bytes of the process's memory. A bad address gives none, and the call itself will then fail.
+    /// Reads up to `length` bytes of the process's memory. A bad address gives no bytes, and the call itself will then
+    /// fail. The result is `None` if the process's memory cannot be opened at all.
     fn memory(&self, address: u64, length: usize) -> Option<Vec<u8>> {
         let mut bytes = vec![0; length.min(libc::PATH_MAX as usize)];
         let length = File::open(format!("/proc/{}/mem", self.process)).ok()?.read_at(&mut bytes, address);
@@ -101,7 +108,8 @@ impl SystemCall {
         Some(bytes)
     }
 
-    /// The result is empty if `path` is, as when a process asks about a file that it already has open.
+    /// Resolves `path` against the process's `open_folder`, which is a file descriptor or `AT_FDCWD`. The result is
+    /// empty if `path` is, as when a process asks about a file that it already has open.
     fn absolute(&self, path: &Path, open_folder: c_int) -> PathBuf {
         if path.is_absolute() || path.as_os_str().is_empty() {
             return path.to_owned();
@@ -118,21 +126,22 @@ impl SystemCall {
         Some(self.absolute(until_nul(&self.memory(self.arguments[index], usize::MAX)?), open_folder))
     }
 
-    /// The result is empty unless the socket is a file.
+    /// Returns the path in the address of a `connect` or a `bind`. It is empty unless the socket is a file.
     fn socket_path(&self) -> Option<PathBuf> {
-        let address = self.memory(self.arguments[1], self.arguments[2] as u32 as usize)?;
+        let [_socket, pointer, length, _] = self.arguments;
+        let address = self.memory(pointer, length as u32 as usize)?;
         let name = address.strip_prefix(&(libc::AF_UNIX as u16).to_ne_bytes()).unwrap_or_default();
         Some(self.absolute(until_nul(name), libc::AT_FDCWD))
     }
 }
 
-/// What a call does to which paths. `None` if that cannot be seen.
+/// Returns the paths that a call uses and what it does with each, or `None` if that cannot be seen.
 pub fn paths(call: SystemCall) -> Option<Vec<(Access, PathBuf)>> {
     let (_, meaning) = WATCHED.iter().find(|(number, _)| *number == call.number)?;
     let mut paths = match *meaning {
         Meaning::One(access, argument) => vec![(access, call.path(argument)?)],
         Meaning::Open(argument @ (Plain(index) | At(index))) => {
-            vec![(access_by(call.arguments[index + 1] as c_int), call.path(argument)?)]
+            vec![(access_by_open_flags(call.arguments[index + 1] as c_int), call.path(argument)?)]
         }
         Meaning::NewName(old, new) => vec![(Read, call.path(old)?), (Write, call.path(new)?)],
         Meaning::Socket(access) => vec![(access, call.socket_path()?)],

@@ -1,4 +1,6 @@
-//! Reads the numbers in what a routine returns, for the types that are usual there.
+//! Reads the numbers in what a routine returns, so that its output can be described and compared with the baseline's.
+//! The result may be of any type, so this tries the usual ones in turn: a number, a `Vec` or a `Vec<Vec>` of numbers,
+//! and a `String`. A runtime's own tensors are read by the observer instead.
 
 use std::any::Any;
 
@@ -6,6 +8,8 @@ use anyhow::{Context, Result};
 
 use crate::model::{Detail, Operand, Values};
 
+/// Reads a result that is a `Number`, a `Vec` of them or a `Vec<Vec>` of them. Rows of equal length become one tensor,
+/// and rows of different lengths become a list of tensors.
 fn numbers<Number: Copy + 'static>(
     result: &dyn Any,
     detail: Detail,
@@ -25,6 +29,7 @@ fn numbers<Number: Copy + 'static>(
     single.or_else(|| result.downcast_ref().map(row)).or_else(|| result.downcast_ref().map(rows))
 }
 
+/// Reads a routine's result. The error lists the types that can be read.
 pub fn values_of(result: &dyn Any, detail: Detail) -> Result<Values> {
     let text = |text: &String| Values { layout: Operand::Text(text.clone()), tensors: Vec::new() };
     let known = [
@@ -36,7 +41,7 @@ pub fn values_of(result: &dyn Any, detail: Detail) -> Result<Values> {
         numbers::<i64>(result, detail, "int64", |number| number as f64),
         numbers::<u64>(result, detail, "uint64", |number| number as f64),
         numbers::<usize>(result, detail, "uint64", |number| number as f64),
-        // Text has no shape.
+        // A text has no shape, so it is read only when the contents are wanted.
         result.downcast_ref().filter(|_| detail == Detail::Contents).map(text),
     ];
     known.into_iter().flatten().next().context(
