@@ -1,4 +1,6 @@
-//! The kinds of figure that budgets and measurements come in, so that one cannot pass for another.
+//! The kinds of figure that budgets and measurements come in: times, fractions, ratios and rates. Each has a type of
+//! its own, so that the compiler stops a slowdown of 0.03 from being used as a ratio of 1.03. `Quantity` holds any one
+//! of them, for code that handles the limit of any metric.
 
 use std::time::Duration;
 use std::{fmt, iter, ops};
@@ -7,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::util::display;
 
-/// A kind of figure that the statistics, which know no units, can work on.
+/// A figure that converts to and from a bare number, so that the statistics, which know no units, can work on it.
 pub trait Unit: Copy {
     fn from_number(number: f64) -> Self;
 
@@ -33,11 +35,11 @@ macro_rules! units {
 }
 
 units! {
-    /// A measured or budgeted time. Unlike a `Duration`, it can be a negative difference.
+    /// A measured or budgeted time in nanoseconds. Unlike a `Duration`, it can be a negative difference.
     Nanos;
     /// A part of a whole, or an increase: 0.25 is 25%.
     Fraction;
-    /// One figure over another of its kind: 1 is no change.
+    /// One figure divided by another of the same kind: 1 is no change.
     Ratio;
 }
 
@@ -56,7 +58,7 @@ impl Nanos {
         Self(self.0.max(other.0))
     }
 
-    /// The difference, or zero if `other` is longer.
+    /// Subtracts `other`, and returns zero if `other` is longer.
     pub fn less(self, other: Self) -> Self {
         (self - other).max(Self::ZERO)
     }
@@ -67,7 +69,7 @@ impl Nanos {
 }
 
 impl Fraction {
-    /// The ratio that an increase by this much gives.
+    /// Returns the ratio that an increase by this fraction gives: 3% becomes 1.03.
     pub fn as_increase(self) -> Ratio {
         Ratio(1.0 + self.0)
     }
@@ -76,6 +78,7 @@ impl Fraction {
 impl Ratio {
     pub const SAME: Self = Self(1.0);
 
+    /// Returns the increase that this ratio stands for: 1.03 becomes 3%.
     pub fn increase(self) -> Fraction {
         Fraction(self.0 - 1.0)
     }
@@ -124,21 +127,23 @@ impl iter::Sum for Nanos {
     }
 }
 
-/// Items a second.
+/// A throughput, in items a second.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub struct Rate(pub f64);
 
 impl Rate {
+    /// Returns the rate at which `items` take `time`.
     pub fn of(items: u64, time: Nanos) -> Self {
         Self(items as f64 * 1e9 / time.0)
     }
 
+    /// Returns how long `items` take at this rate.
     pub fn time_for(self, items: u64) -> Nanos {
         Nanos(items as f64 * 1e9 / self.0)
     }
 }
 
-/// A limit, or a figure that is held to one. The metric decides which kind.
+/// A limit, or a measured figure that is compared with a limit. The metric decides which variant it is.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub enum Quantity {
     Time(Nanos),
@@ -149,7 +154,7 @@ pub enum Quantity {
 }
 
 impl Quantity {
-    /// As the report has it, beside its unit.
+    /// Returns the bare number, in the unit that the report uses for this kind of quantity.
     pub fn number(self) -> f64 {
         match self {
             Self::Time(Nanos(number)) | Self::Fraction(Fraction(number)) | Self::Rate(Rate(number)) => number,
@@ -157,6 +162,7 @@ impl Quantity {
         }
     }
 
+    /// Divides this quantity by `other`, which must be of the same kind.
     pub fn over(self, other: Self) -> Ratio {
         Ratio(self.number() / other.number())
     }

@@ -1,54 +1,57 @@
-//! The figures that one traced run gives exactly, by layer and by kind, or why it does not.
+//! The counts: figures that one traced run gives exactly, without timing. They are the MACs, the FLOPs, the parameters
+//! and the peak tensor memory, for the whole model, a layer or a kind of operator. `Counts::new` works them out from an
+//! `Inspection`, and verdicts, `--record` and the report all read them through `Counts::value`.
+//!
+//! To count a new metric, work out its figures in `Counts::new`, keep them in a field, and return them from its arm in
+//! `Counts::value`. Where a figure might be too low, return an `Uncounted` and not a number. `model/metric.rs` lists
+//! the other steps.
 
 mod macs;
 #[cfg(test)]
 mod tests;
+mod uncounted;
 mod unseen;
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexMap;
+
+pub use uncounted::Uncounted;
 
 use crate::model::{Inspection, Metric, Parameter, Subject, lineage};
 use crate::profile::Settings;
 use macs::Macs;
 
-/// Why a count cannot be had. It is never taken for zero.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Uncounted {
-    /// By the model's format, for this reason.
-    Hidden(String),
-    TurnedOff,
-    NoFormula(BTreeSet<String>),
-    DidNotRun,
-    /// Rust code did its work outside the operators that can be seen.
-    OutsideOperators,
-    /// A Rust layer reads the parameters of the layer at this path.
-    WeightsUnder(String),
-    /// Rust code reads weights that are not its registered parameters.
-    UnknownWeights,
-}
-
-/// Layers include their children, and the layer "" is the whole model.
+/// The counts of one traced run. A layer's figure includes its children's, and the layer "" is the whole model.
 #[derive(Clone, Debug)]
 pub struct Counts {
+    /// The MACs of each of `Inspection::calls`.
     call_macs: Vec<Macs>,
     layer_macs: HashMap<String, Macs>,
+    /// The MACs of each kind of operator, in the order of its first call.
     kind_macs: IndexMap<String, Macs>,
+    /// The parameters of each layer that has any.
     params: HashMap<String, u64>,
     peak_bytes: Result<u64, Uncounted>,
+    /// The reason why the back end sees no operators, if it sees none.
     operators_hidden: Option<Uncounted>,
+    /// The reason why the back end sees no parameters, if it sees none.
     parameters_hidden: Option<Uncounted>,
+    /// Whether the profile has `count = false`, which turns off MACs and FLOPs.
     turned_off: bool,
+    /// The layers of Rust code that do their work outside the operators that can be seen.
     work_unseen: HashSet<String>,
+    /// The layers of Rust code that use weights other than their own parameters, each with the reason.
     parameters_unseen: HashMap<String, Uncounted>,
 }
 
 impl Counts {
     pub fn new(inspection: &Inspection, settings: &Settings) -> Self {
         let structure = &inspection.structure;
+        let capabilities = &structure.capabilities;
         let call_macs = macs::by_call(inspection, &settings.ignore_ops);
-        let (mut layer_macs, kind_macs) = macs::by_layer_and_kind(inspection, &call_macs);
+        let mut layer_macs = macs::by_layer(inspection, &call_macs);
+        let kind_macs = macs::by_kind(inspection, &call_macs);
         let params = count_parameters(&structure.parameters);
         let work_unseen = unseen::work(inspection, &layer_macs);
         layer_macs.retain(|layer, _| !inspection.in_other_runs_only.contains(layer));
@@ -59,56 +62,76 @@ impl Counts {
             layer_macs,
             kind_macs,
             params,
-            peak_bytes: inspection.peak_bytes.ok_or(
-                structure.capabilities.memory.why_not().cloned().map_or(Uncounted::DidNotRun, Uncounted::Hidden),
-            ),
-            operators_hidden: structure.capabilities.operators.why_hidden().cloned().map(Uncounted::Hidden),
-            parameters_hidden: structure.capabilities.parameters.why_not().cloned().map(Uncounted::Hidden),
+            peak_bytes: inspection
+                .peak_bytes
+                .ok_or(capabilities.memory.why_not().cloned().map_or(Uncounted::DidNotRun, Uncounted::Hidden)),
+            operators_hidden: capabilities.operators.why_hidden().cloned().map(Uncounted::Hidden),
+            parameters_hidden: capabilities.parameters.why_not().cloned().map(Uncounted::Hidden),
             turned_off: !settings.count,
         }
     }
 
-    /// The kinds of operator that the model called, in order.
+    /// Returns the kinds of operator that the model called, in the order of their first calls.
     pub fn kinds(&self) -> impl Iterator<Item = &str> + Clone {
         self.kind_macs.keys().map(String::as_str)
     }
 
-    /// The MACs of one of `Inspection::calls`, where they are known.
+    /// Returns the MACs of the call at this index of `Inspection::calls`, if they are known.
     pub fn of_call(&self, call: usize) -> Option<u64> {
         self.call_macs[call].exact().ok().filter(|_| !self.turned_off)
     }
 
-    /// `metric` must not be timed.
+    /// Returns the count of `metric` for `subject`, or the reason why it cannot be given.
     pub fn value(&self, subject: &Subject, metric: Metric) -> Result<u64, Uncounted> {
         match metric {
-            Metric::Params => self.params(subject.name()),
-            Metric::Memory => self.sees_all_of(subject).and(self.peak_bytes.clone()),
+            Metric::Macs => self.macs(subject),
             Metric::Flops => self.macs(subject).map(|macs| macs.saturating_mul(2)),
-            _ => self.macs(subject),
+            Metric::Params => self.params(subject.name()),
+            Metric::Memory => self.check_work_is_seen(subject).and(self.peak_bytes.clone()),
+            // These need timings, a baseline or a process of their own, so one traced run does not give them.
+            Metric::Latency(_)
+            | Metric::Share
+            | Metric::Slowdown
+            | Metric::Throughput
+            | Metric::FirstRun
+            | Metric::OutputError
+            | Metric::Resident
+            | Metric::Growth
+            | Metric::LoadTime => Err(Uncounted::Hidden(format!("`{}` is not a count", metric.key()))),
         }
     }
 
-    fn sees_all_of(&self, subject: &Subject) -> Result<(), Uncounted> {
+    /// Fails if `subject` may do work that the traced operators do not show. Any count that is summed over operators
+    /// should check this first.
+    fn check_work_is_seen(&self, subject: &Subject) -> Result<(), Uncounted> {
+        if let Some(reason) = &self.operators_hidden {
+            return Err(reason.clone());
+        }
         let is_unseen = !matches!(subject, Subject::Op(_)) && self.work_unseen.contains(subject.name());
-        self.operators_hidden.clone().or(is_unseen.then_some(Uncounted::OutsideOperators)).map_or(Ok(()), Err)
+        if is_unseen { Err(Uncounted::OutsideOperators) } else { Ok(()) }
     }
 
     fn macs(&self, subject: &Subject) -> Result<u64, Uncounted> {
-        self.sees_all_of(subject)?;
+        self.check_work_is_seen(subject)?;
+        if self.turned_off {
+            return Err(Uncounted::TurnedOff);
+        }
         let macs = match subject {
-            _ if self.turned_off => return Err(Uncounted::TurnedOff),
             Subject::Op(kind) => self.kind_macs.get(kind),
-            _ => self.layer_macs.get(subject.name()),
+            Subject::Total | Subject::Layer(_) | Subject::Pattern(_) => self.layer_macs.get(subject.name()),
         };
         macs.ok_or(Uncounted::DidNotRun)?.exact().map_err(Uncounted::NoFormula)
     }
 
     fn params(&self, layer: &str) -> Result<u64, Uncounted> {
-        let obstacle = self.parameters_hidden.as_ref().or_else(|| self.parameters_unseen.get(layer));
-        obstacle.cloned().map_or(Ok(self.params.get(layer).copied().unwrap_or(0)), Err)
+        match self.parameters_hidden.as_ref().or_else(|| self.parameters_unseen.get(layer)) {
+            Some(reason) => Err(reason.clone()),
+            None => Ok(self.params.get(layer).copied().unwrap_or(0)),
+        }
     }
 }
 
+/// Sums the parameters within each layer. A tied parameter counts once in a layer that holds several of its uses.
 fn count_parameters(parameters: &[Parameter]) -> HashMap<String, u64> {
     let mut seen = HashSet::new();
     let mut totals = HashMap::new();

@@ -1,8 +1,11 @@
+//! Checks that the counts of Rust code are errors, and not zeros, wherever the code may hide work or weights.
+
 use super::*;
 use crate::model::{Arithmetic, Call, Operator, Structure, TimeSplit, WeightRead};
 use crate::quantity::Nanos;
 
-/// Rust code with one layer, which called operators of these MACs and spent these microseconds.
+/// Returns an inspection of Rust code with one layer, which called operators of these MACs and spent these
+/// microseconds.
 fn rust_layer(macs: &[u64], in_operators: f64, own_code: f64) -> Inspection {
     let split = TimeSplit { in_operators: Nanos::micros(in_operators), own_code: Nanos::micros(own_code) };
     Inspection {
@@ -68,4 +71,12 @@ fn a_layer_that_reads_weights_from_elsewhere_has_no_parameter_count() {
     assert_eq!(params(Some("another store"), false), unknown);
     assert_eq!(params(None, true), unknown);
     assert_eq!(params(None, false), [Ok(0), Ok(0)]);
+}
+
+#[test]
+fn a_metric_that_is_not_a_count_has_no_value() {
+    let inspection = rust_layer(&[24], 5.0, 1.0);
+    for metric in [Metric::Resident, Metric::Growth, Metric::MEDIAN] {
+        assert!(value(&inspection, "", metric).is_err(), "{metric:?}");
+    }
 }

@@ -1,18 +1,20 @@
-//! Rust code can work and keep weights where no runtime looks. This finds the counts that would
-//! then be too low. docs/counts.md has the rules.
+//! Finds the counts that would be too low for a model that is Rust code. Such code can compute and keep weights where
+//! no runtime looks, so a traced run may show zero MACs or parameters for a layer that has many. Those counts become
+//! errors, so that no budget passes on them. docs/counts.md has the rules.
 
 use std::collections::{HashMap, HashSet};
 
-use super::Uncounted;
 use super::macs::Macs;
+use super::uncounted::Uncounted;
 use crate::model::{Inspection, ModelKind, lineage};
 use crate::quantity::{Nanos, Ratio};
 
-/// Together, about ten times what unoptimised code takes to enter a layer and call one operator.
+/// The time that a layer may spend outside its operators before it is taken to do work there. This and the allowance
+/// for each call are together about ten times what unoptimised code takes to enter a layer and call one operator.
 const GLUE_FOR_A_LAYER: Nanos = Nanos::micros(40.0);
 const GLUE_FOR_A_CALL: Nanos = Nanos::micros(5.0);
 
-/// The layers that show no MACs, and whose operators do not account for their time.
+/// Returns the layers that show no MACs, and whose operators do not account for their time.
 pub fn work(inspection: &Inspection, macs: &HashMap<String, Macs>) -> HashSet<String> {
     if !inspection.structure.kind.is_rust_code() {
         return HashSet::new();
@@ -22,17 +24,20 @@ pub fn work(inspection: &Inspection, macs: &HashMap<String, Macs>) -> HashSet<St
         *calls.entry(layer).or_default() += 1.0;
     }
     let is_unseen = |layer: &&String| {
-        // In a tch model, a layer with no operators may be an identity. In a routine it is plain Rust.
-        let calls =
-            calls.get(layer.as_str()).copied().or((inspection.structure.kind != ModelKind::Routine).then_some(0.0));
-        let (Some(calls), Some(split)) = (calls, inspection.time_splits.get(*layer)) else { return true };
+        let calls = match calls.get(layer.as_str()) {
+            Some(calls) => *calls,
+            // In a routine, a layer with no operators is plain Rust. In a tch model it may be an identity.
+            None if inspection.structure.kind == ModelKind::Routine => return true,
+            None => 0.0,
+        };
+        let Some(split) = inspection.time_splits.get(*layer) else { return true };
         let glue = GLUE_FOR_A_LAYER + GLUE_FOR_A_CALL * Ratio(calls);
         macs[*layer].exact() == Ok(0) && split.own_code > glue.max(split.in_operators)
     };
     inspection.layers.keys().filter(is_unseen).cloned().collect()
 }
 
-/// The layers that use more weights than the parameters under their own path.
+/// Returns the layers that use weights other than the parameters under their own path, each with the reason.
 pub fn parameters(
     inspection: &Inspection,
     params: &HashMap<String, u64>,
@@ -40,14 +45,16 @@ pub fn parameters(
 ) -> HashMap<String, Uncounted> {
     let mut unseen = HashMap::new();
     for read in &inspection.weights_read {
-        let holds_it = |layer: &str| read.owner.as_deref().is_some_and(|owner| lineage(owner).any(|it| it == layer));
+        let holds_it =
+            |layer: &str| read.owner.as_deref().is_some_and(|owner| lineage(owner).any(|holder| holder == layer));
         let why = read.owner.clone().map_or(Uncounted::UnknownWeights, Uncounted::WeightsUnder);
         unseen
             .extend(lineage(&read.layer).filter(|layer| !holds_it(layer)).map(|layer| (layer.to_owned(), why.clone())));
     }
     // A weight that is not trainable looks like any other tensor, except to the operator that takes it.
-    let weighted =
-        inspection.outermost_calls().filter(|(_, it)| inspection.structure.kind.is_rust_code() && it.takes_weights);
+    let weighted = inspection
+        .outermost_calls()
+        .filter(|(_, operator)| inspection.structure.kind.is_rust_code() && operator.takes_weights);
     let weighted = weighted.flat_map(|(layer, _)| lineage(layer)).map(|layer| (layer, Uncounted::UnknownWeights));
     let opaque = work_unseen.iter().map(|layer| (layer.as_str(), Uncounted::OutsideOperators));
     for (layer, why) in weighted.chain(opaque).filter(|(layer, _)| !params.contains_key(*layer)) {

@@ -1,21 +1,23 @@
-//! What a back end can measure of one model. Whatever it cannot measure comes with the reason, which users are shown.
+//! What a back end can measure of one model, beyond its total time. Formats differ: some hide their layers, and plain
+//! Rust code has no operators to watch. Whatever cannot be measured comes with a reason, which the user is shown if a
+//! budget asks for it.
 
 use serde::{Deserialize, Serialize};
 
 /// Where a model's computation is written down.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum ModelKind {
-    /// A file that a runtime runs, so the runtime sees all of its work.
+    /// The model is a file that a runtime runs, so the runtime sees all of its work.
     #[default]
     File,
-    /// Rust code that is written with tch.
+    /// The model is Rust code that is written with tch.
     TchCode,
-    /// Rust code that is not written for any runtime.
+    /// The model is Rust code that is not written for any runtime.
     Routine,
 }
 
 impl ModelKind {
-    /// Whether it is the user's own code, which may start threads and do work that no runtime sees.
+    /// Returns whether the model is the user's own code, which may start threads and do work that no runtime sees.
     pub fn is_rust_code(self) -> bool {
         self != Self::File
     }
@@ -26,16 +28,17 @@ impl ModelKind {
 pub enum Availability {
     #[default]
     Available,
-    /// It cannot be read, for this reason.
+    /// The figure cannot be read, for this reason.
     Unavailable(String),
 }
 
 impl Availability {
-    /// Unavailable if there is a reason for that.
+    /// Returns `Unavailable` if there is a `reason`, and otherwise `Available`.
     pub fn unless(reason: Option<String>) -> Self {
         reason.map_or(Self::Available, Self::Unavailable)
     }
 
+    /// Returns the reason why the figure cannot be read, or `None` if it can.
     pub fn why_not(&self) -> Option<&String> {
         match self {
             Self::Available => None,
@@ -47,22 +50,22 @@ impl Availability {
 /// How much can be seen of a model's layers, or of its operators.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub enum Visibility {
-    /// They can be counted and timed.
+    /// The layers or operators can be counted and timed.
     #[default]
     Timed,
-    /// They can be counted. They cannot be timed, for this reason.
+    /// The layers or operators can be counted. They cannot be timed, for this reason.
     CountedOnly(String),
-    /// They cannot be seen at all, for this reason.
+    /// The layers or operators cannot be seen at all, for this reason.
     Hidden(String),
 }
 
 impl Visibility {
-    /// Hidden if there is a reason for that, and otherwise timed.
+    /// Returns `Hidden` if there is a `reason`, and otherwise `Timed`.
     pub fn unless(reason: Option<String>) -> Self {
         reason.map_or(Self::Timed, Self::Hidden)
     }
 
-    /// Hides them if there is a reason. The first reason that is found is the one that is kept.
+    /// Becomes `Hidden` if there is a `reason`. A value that is already hidden keeps its first reason.
     pub fn hide_if(&mut self, reason: Option<String>) {
         if let Some(reason) = reason.filter(|_| self.are_visible()) {
             *self = Self::Hidden(reason);
@@ -98,8 +101,8 @@ pub struct Capabilities {
     pub layers: Visibility,
     pub operators: Visibility,
     pub parameters: Availability,
-    /// The memory that one run allocates.
+    /// Whether the memory that one run allocates can be read.
     pub memory: Availability,
-    /// Whether the growth of a worker that makes instrumented runs says anything of the model.
+    /// Whether a worker's memory growth during instrumented runs is the model's own, and not the instrumentation's.
     pub growth_while_instrumented: Availability,
 }

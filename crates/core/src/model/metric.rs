@@ -1,4 +1,18 @@
-//! What a budget can limit, and on what.
+//! What a budget can limit. A budget holds one `Metric` of one `Subject` to a limit, such as the `macs` of the layer
+//! `conv1`, and becomes one test case.
+//!
+//! To add a metric:
+//!
+//! 1. Add a variant to `Metric`, and list it in `Metric::ALL`. The compiler cannot check that list, and a metric that
+//!    is missing from it is an unknown key in `profiles.toml`.
+//! 2. Run `cargo check --tests`, and fill in each `match` that it names. Among them are the methods below, the reader
+//!    of limits in `profile/budgets.rs`, the schema in `profile/schema.rs`, the value in `count/mod.rs`, and the
+//!    wording on the page in `report/html/words.rs`.
+//! 3. Add a row for its key to `docs/reference/profiles.md`, from which the schema takes its description. Then rewrite
+//!    the schema with `UPDATE_GENERATED=1 cargo test -p latency-budget-core --lib schema`.
+//!
+//! A metric that one traced run gives exactly needs no more than that. A timed metric also needs samples and a verdict,
+//! which the architecture page describes.
 
 use std::fmt;
 
@@ -15,30 +29,45 @@ pub enum Subject {
     Total,
     /// The layer of this name.
     Layer(String),
-    /// A pattern of layer names that has not met a model, or that matched nothing.
+    /// A pattern of layer names that has not yet been matched against a model, or that matched nothing.
     Pattern(String),
     /// The operators of this kind.
     Op(String),
 }
 
+/// A figure that a budget can limit. Every limit is a ceiling, except that of `Throughput`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Metric {
+    /// A statistic of the time of one run, such as the median or the p95.
     Latency(Statistic),
+    /// The part of the model's time that a layer or a kind of operator takes.
     Share,
+    /// How much longer the candidate takes than the baseline, as a fraction.
     Slowdown,
+    /// The multiply-accumulates of one run.
     Macs,
+    /// The floating-point operations of one run, which are twice the MACs.
     Flops,
+    /// The number of parameters.
     Params,
+    /// The peak of the tensor memory that one run allocates.
     Memory,
+    /// The items that are processed each second. Its limit is a minimum.
     Throughput,
+    /// The time of the first call after loading.
     FirstRun,
+    /// How far the candidate's outputs lie from the baseline's, as a fraction.
     OutputError,
+    /// The peak resident memory of a process that holds the model.
     Resident,
+    /// The memory that each run keeps for good.
     Growth,
+    /// The time from the model's file to a model that is ready to run.
     LoadTime,
 }
 
 impl Subject {
+    /// Returns the word for this kind of subject in a case's name.
     pub fn scope(&self) -> &'static str {
         match self {
             Self::Total => "total",
@@ -47,7 +76,7 @@ impl Subject {
         }
     }
 
-    /// Empty for the total, which is the layer at the root.
+    /// Returns the layer's name, the pattern or the operator's kind. The total is the root layer, whose name is empty.
     pub fn name(&self) -> &str {
         match self {
             Self::Total => "",
@@ -56,18 +85,20 @@ impl Subject {
     }
 }
 
-/// Its part of a case's name.
+/// Writes the subject's part of a case's name, such as `total` or `layer::conv1`.
 impl fmt::Display for Subject {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Total => formatter.write_str(self.scope()),
-            _ => write!(formatter, "{}::{}", self.scope(), self.name()),
+            Self::Layer(_) | Self::Pattern(_) | Self::Op(_) => write!(formatter, "{}::{}", self.scope(), self.name()),
         }
     }
 }
 
 impl Metric {
+    /// The metric that a bare time limits, as in `total = "4ms"`.
     pub const MEDIAN: Self = Self::Latency(Statistic::P50);
+    /// One metric for each key that a table of budgets can have. The parser and the schema know only those listed here.
     pub const ALL: [Self; 13] = [
         Self::MEDIAN,
         Self::Share,
@@ -84,7 +115,7 @@ impl Metric {
         Self::LoadTime,
     ];
 
-    /// Its key in a table of budgets.
+    /// Returns the metric's key in a table of budgets in `profiles.toml`.
     pub fn key(self) -> &'static str {
         match self {
             Self::Latency(_) => "latency",
@@ -103,7 +134,7 @@ impl Metric {
         }
     }
 
-    /// The last part of a case's name.
+    /// Returns the last part of a case's name, which is also the case's `metric` in the report.
     pub fn label(self) -> &'static str {
         match self {
             Self::Latency(statistic) => statistic.name(),
@@ -111,6 +142,7 @@ impl Metric {
         }
     }
 
+    /// Returns whether a profile may put this metric's budget on `subject`.
     pub fn applies_to(self, subject: &Subject) -> bool {
         match self {
             Self::Latency(_) | Self::Slowdown | Self::Macs | Self::Flops => true,
@@ -126,24 +158,62 @@ impl Metric {
         }
     }
 
-    /// What is judged of the runs, if it is timed.
+    /// Returns the statistic of the samples that a timed metric is judged by. It is the median unless the budget names
+    /// another.
     pub fn statistic(self) -> Statistic {
         if let Self::Latency(statistic) = self { statistic } else { Statistic::P50 }
     }
 
+    /// Returns whether the metric is estimated from repeated timings, and judged by a confidence interval. Any other
+    /// metric has one value, which is compared with its limit before timing begins.
     pub fn is_timed(self) -> bool {
-        !matches!(
-            self,
-            Self::Macs | Self::Flops | Self::Params | Self::Memory | Self::OutputError | Self::Resident | Self::Growth
-        )
+        match self {
+            Self::Latency(_) | Self::Share | Self::Slowdown | Self::Throughput | Self::FirstRun | Self::LoadTime => {
+                true
+            }
+            Self::Macs
+            | Self::Flops
+            | Self::Params
+            | Self::Memory
+            | Self::OutputError
+            | Self::Resident
+            | Self::Growth => false,
+        }
     }
 
-    /// Whether a process gives one sample of it.
+    /// Returns whether the metric times a model's start, so that each worker process gives only one sample of it.
     pub fn is_of_a_start(self) -> bool {
-        matches!(self, Self::FirstRun | Self::LoadTime)
+        match self {
+            Self::FirstRun | Self::LoadTime => true,
+            Self::Latency(_)
+            | Self::Share
+            | Self::Slowdown
+            | Self::Macs
+            | Self::Flops
+            | Self::Params
+            | Self::Memory
+            | Self::Throughput
+            | Self::OutputError
+            | Self::Resident
+            | Self::Growth => false,
+        }
     }
 
+    /// Returns whether the metric compares the candidate with a baseline, and so has no value without one.
     pub fn needs_baseline(self) -> bool {
-        matches!(self, Self::Slowdown | Self::OutputError)
+        match self {
+            Self::Slowdown | Self::OutputError => true,
+            Self::Latency(_)
+            | Self::Share
+            | Self::Macs
+            | Self::Flops
+            | Self::Params
+            | Self::Memory
+            | Self::Throughput
+            | Self::FirstRun
+            | Self::Resident
+            | Self::Growth
+            | Self::LoadTime => false,
+        }
     }
 }

@@ -1,4 +1,6 @@
-//! Operators and their operands, without the tensors' contents.
+//! Operators and their operands, described by type and shape and without the tensors' contents. Back ends translate
+//! their runtime's calls into these types. The harness counts MACs from them, and compares them between the candidate
+//! and the baseline to say what changed.
 
 use std::fmt;
 
@@ -6,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::util::display;
 
+/// An argument or a result of an operator.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Operand {
     #[default]
@@ -24,9 +27,11 @@ pub enum Operand {
     /// A list, a tuple, or the contents of an object such as a packed weight.
     List(Vec<Operand>),
     Dict(Vec<(String, Operand)>),
+    /// A value that the back end cannot look into.
     Opaque,
 }
 
+/// A borrowed view of an `Operand::Tensor`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct TensorType<'a> {
     pub shape: &'a [i64],
@@ -40,45 +45,48 @@ pub enum Layout {
     #[default]
     Contiguous,
     ChannelsLast,
-    /// Dense, in any other order.
+    /// The tensor is dense, in any other order.
     Transposed,
-    /// With gaps or repeats, as a slice or a broadcast has.
+    /// The tensor has gaps or repeats, as a slice or a broadcast has.
     Strided,
-    /// Sparse, or in a library's own blocks.
+    /// The tensor is sparse, or is stored in a library's own blocks.
     Special,
 }
 
 /// The multiply-accumulates of one call, as far as its back end can tell.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Arithmetic {
+    /// A formula gave this number.
     Macs(u64),
-    /// It does all of its arithmetic through the operators that it calls.
+    /// The operator does all of its arithmetic through the operators that it calls.
     InItsCalls,
+    /// The back end has no formula for the operator.
     #[default]
     Unknown,
 }
 
-/// An operator with the operands of a call. Equal calls share one.
+/// An operator together with the operands of a call. Calls with equal operands share one `Operator`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Operator {
-    /// As its runtime has it: `aten::_convolution`.
+    /// The runtime's own name for the operator, such as `aten::_convolution`.
     pub name: String,
-    /// Without a namespace or marks: `convolution`.
+    /// The name without its namespace and underscores, such as `convolution`.
     pub short_name: String,
-    /// What a person would call it, in any format: `conv2d`.
+    /// The name that budgets use, which is the same in every format, such as `conv2d`.
     pub kind: String,
     pub arithmetic: Arithmetic,
-    /// Whether one of its operands is a weight by definition.
+    /// Whether one of the operator's operands is a weight by definition, as in a linear layer.
     pub takes_weights: bool,
-    /// Whether it does the work of layers that are then never called.
+    /// Whether the operator does the work of layers that are then never called.
     pub fuses_layers: bool,
     pub inputs: Vec<Operand>,
-    /// Of the `inputs`, where its runtime has any.
+    /// The names of the `inputs`, where the runtime has any.
     pub input_names: Vec<String>,
     pub outputs: Vec<Operand>,
 }
 
 impl Operand {
+    /// Returns the shape, if the operand is a plain tensor.
     pub fn shape(&self) -> Option<&[i64]> {
         match self {
             Self::Tensor { shape, .. } => Some(shape),
@@ -86,7 +94,7 @@ impl Operand {
         }
     }
 
-    /// The shape of every tensor within it.
+    /// Returns the shape of every tensor in the operand, at any depth.
     pub fn shapes(&self) -> Vec<&[i64]> {
         match self {
             Self::Tensor { shape, .. } => vec![shape],
@@ -97,7 +105,7 @@ impl Operand {
         }
     }
 
-    /// Every plain tensor within it.
+    /// Returns every tensor in the operand, at any depth, except for nested tensors.
     pub fn tensors(&self) -> Vec<TensorType<'_>> {
         match self {
             Self::Tensor { shape, dtype, layout } => vec![TensorType { shape, dtype, layout: *layout }],

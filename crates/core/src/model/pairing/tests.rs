@@ -1,15 +1,21 @@
+//! Checks which layers are paired after insertions, wrappers, renames and moves, on models that are written as one line
+//! of text.
+
+use itertools::Itertools;
 use proptest::prelude::*;
 
-use super::*;
-use crate::model::{Call, LayerTree, Operator, Parameter};
+use super::Pairing;
+use crate::model::{Call, Inspection, LayerTree, Operator, Parameter};
 use crate::testing::tensor;
 
-/// From words of `NAME:CLASS:SIZE:WEIGHTS`, where the later parts may be left out.
+/// Builds a model from words of the form `NAME:CLASS:SIZE:WEIGHTS`, where the later parts may be left out.
 fn model(layers: &str) -> Inspection {
-    let (mut inspection, mut tree) = (Inspection::default(), LayerTree::default());
+    let mut inspection = Inspection::default();
+    let mut tree = LayerTree::default();
     for layer in layers.split_whitespace() {
         let mut parts = layer.split(':');
-        let (name, class) = (parts.next().unwrap(), parts.next().unwrap_or_default());
+        let name = parts.next().unwrap();
+        let class = parts.next().unwrap_or_default();
         let layer = tree.insert(name);
         inspection.structure.declared.insert(name.to_owned(), class.to_owned());
         if let Some(size) = parts.next() {
@@ -17,9 +23,9 @@ fn model(layers: &str) -> Inspection {
             let inputs = vec![tensor(&[size.parse().unwrap()])];
             inspection.operators.push(Operator { kind: class.to_lowercase(), inputs, ..Operator::default() });
         }
-        let weights = parts.next().map(|it| Parameter {
+        let weights = parts.next().map(|weights| Parameter {
             owner: name.into(),
-            fingerprint: it.parse().ok(),
+            fingerprint: weights.parse().ok(),
             ..Parameter::default()
         });
         inspection.structure.parameters.extend(weights);
@@ -28,9 +34,10 @@ fn model(layers: &str) -> Inspection {
     inspection
 }
 
-/// `+new`, `-gone` and `old>renamed`, without what kept its name.
+/// Describes the pairing as `+new`, `-gone` and `old>renamed`, and leaves out the layers that kept their names.
 fn changes(old: &str, new: &str) -> String {
-    let (old, new) = (model(old), model(new));
+    let old = model(old);
+    let new = model(new);
     let pairing = Pairing::of(&new, &old);
     let own = new.layers.keys().filter_map(|name| match pairing.partner(name) {
         Some(partner) => (partner != name).then(|| format!("{partner}>{name}")),
@@ -59,7 +66,8 @@ fn a_wrapper_takes_over_the_root_and_adapters_are_new() {
 
 #[test]
 fn a_wrapper_is_told_by_its_work_where_there_are_no_classes() {
-    let (plain, wrapped) = ("stem::1 fc::4", "stem::1 fc::9 fc.inner::4");
+    let plain = "stem::1 fc::4";
+    let wrapped = "stem::1 fc::9 fc.inner::4";
     assert_eq!([changes(plain, wrapped), changes(wrapped, plain)], ["+fc fc>fc.inner", "fc.inner>fc -fc"]);
     assert_eq!(changes(plain, "stem::1 fc::4 fc.adapter::4"), "+fc.adapter");
 }
@@ -147,7 +155,8 @@ proptest! {
     ) {
         let [old, new] = sides.map(|layers| layers.join(" "));
         prop_assert_eq!(changes(&new, &new), "");
-        let (old, new) = (model(&old), model(&new));
+        let old = model(&old);
+        let new = model(&new);
         let pairing = Pairing::of(&new, &old);
         for name in new.layers.keys() {
             let partner = pairing.partner(name);
