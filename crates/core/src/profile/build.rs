@@ -1,25 +1,30 @@
-//! `build` and `environment`: the commands that make a profile's files, and that install what those need.
+//! Reads the keys `build` and `environment`. `build` is the command that makes a profile's model, such as an export
+//! script, and `environment` is the command that installs the Python packages for it. This file only describes those
+//! commands, and the harness runs them when it prepares the candidate and the baseline.
 
 use std::path::{Path, PathBuf};
 
 use super::node::{Node, Read, find};
 
+/// The command that makes a profile's files.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Build {
+    /// A shell command.
     pub command: String,
-    /// Patterns for the files that count as read even if it is not seen to open them, from the profile file's folder.
+    /// Patterns for files that count as read even if the command is not seen to open them. They are relative to the
+    /// profile file's folder.
     pub sources: Vec<String>,
-    /// What it makes besides the `model`.
+    /// The files that the command makes besides the `model`.
     pub outputs: Vec<PathBuf>,
 }
 
-/// How a checkout gets its Python packages.
+/// The command with which a checkout gets its Python packages.
 #[derive(Clone, Debug, PartialEq)]
 pub struct PythonEnvironment {
     pub command: String,
-    /// Patterns for the files that declare the packages, from the profile file's folder.
+    /// Patterns for the files that declare the packages, relative to the profile file's folder.
     pub sources: Vec<String>,
-    /// The interpreter that the command makes, from the same folder.
+    /// The interpreter that the command makes, relative to the profile file's folder.
     pub python: PathBuf,
 }
 
@@ -41,6 +46,7 @@ impl Build {
 }
 
 impl PythonEnvironment {
+    /// A whole `environment`, for messages to show.
     pub const EXAMPLE: &str =
         r#"{ command = "pixi install", sources = ["pixi.lock"], python = ".pixi/envs/default/bin/python" }"#;
 
@@ -50,7 +56,9 @@ impl PythonEnvironment {
             let missing = || node.problem(format!("`environment` needs `{key}`, as in {}", Self::EXAMPLE));
             find(table, key).map(|entry| &entry.node).ok_or_else(missing)
         };
-        let (command, sources, python) = (command(needed("command")?)?, needed("sources")?, needed("python")?);
+        let command = command(needed("command")?)?;
+        let sources = needed("sources")?;
+        let python = needed("python")?;
         if sources.array()?.is_empty() {
             return Err(sources.problem("with no sources, no change could ever give the base other packages"));
         }
@@ -61,6 +69,7 @@ impl PythonEnvironment {
     }
 }
 
+/// Reads a glob pattern, which must be relative.
 fn pattern(node: &Node) -> Read<String> {
     let path = node.relative_path()?;
     if path.is_absolute() {

@@ -1,4 +1,6 @@
-//! TOML values that know their place in the file, and how to read plain types from them.
+//! TOML values that remember their place in the file, with methods that read them as strings, numbers, paths and so on.
+//! Every reader of a profile's keys is built from these methods. A value of the wrong form gives a `Problem` that
+//! points at it and says what was expected.
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -12,6 +14,7 @@ use super::units::{self, Parsed};
 use crate::quantity::Nanos;
 use crate::util::display::did_you_mean;
 
+/// A value that was read from the file, or the mistake that prevented it.
 pub type Read<T> = Result<T, Problem>;
 
 pub enum Value {
@@ -21,14 +24,18 @@ pub enum Value {
     Bool(bool),
     Array(Vec<Node>),
     Table(Vec<Entry>),
+    /// A value that no key takes, such as a date. The text describes it for an error message.
     Other(&'static str),
 }
 
+/// A value with its place in the file.
 pub struct Node {
     pub value: Value,
+    /// The bytes of the file that hold the value.
     pub span: Range<usize>,
 }
 
+/// A key of a table, with its value.
 pub struct Entry {
     pub key: String,
     pub key_span: Range<usize>,
@@ -37,7 +44,7 @@ pub struct Entry {
     pub node: Node,
 }
 
-/// Parses `text`, with every table's entries in the order of the file.
+/// Parses `text`, and returns its top-level entries. Every table's entries are in the order of the file.
 pub fn parse(text: &str) -> Result<Vec<Entry>, Vec<Problem>> {
     let (table, errors) = DeTable::parse_recoverable(text);
     if errors.is_empty() {
@@ -50,6 +57,7 @@ pub fn parse(text: &str) -> Result<Vec<Entry>, Vec<Problem>> {
     Err(problems)
 }
 
+/// Turns the TOML parser's error into a problem, with a hint if its line shows a common mistake.
 fn syntax_problem(error: &toml::de::Error, text: &str) -> Problem {
     let span = error.span().unwrap_or(0..0);
     let boundary = |offset: usize| (0..=offset).rev().find(|at| text.is_char_boundary(*at)).unwrap_or(0);
@@ -74,7 +82,7 @@ fn syntax_problem(error: &toml::de::Error, text: &str) -> Problem {
     Problem { span, message: format!("{}{hint}", error.message().trim()) }
 }
 
-/// What pasting from a web page or a chat brings along.
+/// Returns whether `character` is one of the invisible ones that come with text pasted from a web page or a chat.
 fn is_invisible(character: char) -> bool {
     (character.is_whitespace() && !character.is_ascii()) || matches!(character, '\u{200b}' | '\u{feff}')
 }
@@ -112,20 +120,24 @@ pub fn find<'a>(table: &'a [Entry], key: &str) -> Option<&'a Entry> {
 }
 
 impl Entry {
+    /// Returns a problem that points at the key.
     pub fn problem(&self, message: impl Into<String>) -> Problem {
         Problem { span: self.key_span.clone(), message: message.into() }
     }
 
+    /// Returns the problem that the key is not one of `valid`, with the nearest of those as a suggestion.
     pub fn unknown<'a>(&self, valid: impl IntoIterator<Item = &'a str>) -> Problem {
         self.problem(format!("unknown key `{}`{}", self.key, did_you_mean(&self.key, valid)))
     }
 }
 
 impl Node {
+    /// Returns a problem that points at the value.
     pub fn problem(&self, message: impl Into<String>) -> Problem {
         Problem { span: self.span.clone(), message: message.into() }
     }
 
+    /// Returns the problem that the value is not `what`, and says what it is instead.
     pub fn expected(&self, what: &str) -> Problem {
         let found = match &self.value {
             Value::Text(text) if text.parse::<f64>().is_ok() || text.parse::<bool>().is_ok() => {
@@ -160,10 +172,17 @@ impl Node {
         matches!(self.value, Value::Bool(false))
     }
 
+    /// Returns `None` if the value is `false`, which turns a key off, and otherwise what `read` gives.
+    pub fn unless_false<T>(&self, read: impl FnOnce() -> Read<T>) -> Read<Option<T>> {
+        if self.is_false() { Ok(None) } else { read().map(Some) }
+    }
+
+    /// Returns whether the value is the string `word`, ignoring case and surrounding spaces.
     pub fn is_word(&self, word: &str) -> bool {
         self.text().is_ok_and(|text| text.trim().eq_ignore_ascii_case(word))
     }
 
+    /// Reads an integer from `least` to `most`.
     pub fn whole(&self, least: u64, most: u64) -> Read<u64> {
         match self.value {
             Value::Integer(number) if u64::try_from(number).is_ok_and(|number| (least..=most).contains(&number)) => {
@@ -188,6 +207,7 @@ impl Node {
         }
     }
 
+    /// Reads an array, with `read` for each item.
     pub fn each<T>(&self, read: impl FnMut(&Node) -> Read<T>) -> Read<Vec<T>> {
         self.array()?.iter().map(read).collect()
     }
@@ -199,7 +219,7 @@ impl Node {
         }
     }
 
-    /// A table with none but the `valid` keys.
+    /// Reads a table that has only `valid` keys.
     pub fn table_of(&self, valid: &[&str]) -> Read<&[Entry]> {
         let table = self.table()?;
         match table.iter().find(|entry| !valid.contains(&entry.key.as_str())) {
@@ -208,6 +228,7 @@ impl Node {
         }
     }
 
+    /// Reads one of the words of `choices`, and returns the value that goes with it.
     pub fn choice<T: Clone>(&self, choices: &[(&str, T)]) -> Read<T> {
         if let Some((_, chosen)) = choices.iter().find(|(word, _)| self.is_word(word)) {
             return Ok(chosen.clone());
@@ -218,7 +239,7 @@ impl Node {
         Err(problem)
     }
 
-    /// A number with or without quotes, read by one of `units`' parsers.
+    /// Reads a number, with or without quotes, through one of the parsers in `units.rs`.
     pub fn quantity(&self, parse: impl Fn(&str) -> Parsed<f64>) -> Read<f64> {
         let text = match &self.value {
             Value::Text(text) => text.clone(),
@@ -228,6 +249,7 @@ impl Node {
         parse(&text).map_err(|message| self.problem(message))
     }
 
+    /// Reads a `quantity` that is greater than zero.
     pub fn positive(&self, parse: impl Fn(&str) -> Parsed<f64>) -> Read<f64> {
         let value = self.quantity(parse)?;
         if value > 0.0 { Ok(value) } else { Err(self.problem("this must be greater than zero")) }
@@ -237,7 +259,7 @@ impl Node {
         self.positive(units::duration).map(Nanos)
     }
 
-    /// A path as written, with either kind of slash.
+    /// Reads a path as it is written, with either kind of slash.
     pub fn relative_path(&self) -> Read<PathBuf> {
         match self.text()? {
             "" => Err(self.expected("a path")),
@@ -249,6 +271,7 @@ impl Node {
         }
     }
 
+    /// Reads a path, and resolves it from `folder` if it is relative.
     pub fn path(&self, folder: &Path) -> Read<PathBuf> {
         Ok(folder.join(self.relative_path()?))
     }

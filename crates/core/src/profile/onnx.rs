@@ -1,4 +1,5 @@
-//! `onnx`: the options of an ONNX Runtime session.
+//! Reads the key `onnx`, which chooses the release of ONNX Runtime and the options of its session. The ONNX back end
+//! applies these settings when it loads a model. Options that would undo the harness's own are refused here.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -8,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::node::{Entry, Node, Read, Value, find};
 
+/// ONNX Runtime's levels of graph optimisation.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Optimization {
     None,
@@ -23,29 +25,31 @@ pub const OPTIMIZATIONS: &[(&str, Optimization)] = &[
     ("all", Optimization::All),
 ];
 
-/// What is not set is as ONNX Runtime has it.
+/// The settings under `onnx`. Whatever is not set keeps ONNX Runtime's default.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct OnnxSettings {
     pub optimization: Option<Optimization>,
+    /// The session's configuration entries, by their dotted keys.
     pub config: BTreeMap<String, String>,
+    /// The release of ONNX Runtime that the profile asks for.
     pub version: Option<String>,
-    /// The release that the repository locks. No key sets this.
+    /// The release that the repository's lock file names. No key sets this.
     pub locked: Option<String>,
 }
 
-/// The release for a repository that asks for none.
-const OWN_RELEASE: &str = "1.32.0";
+/// The release that is used if neither the profile nor the repository names one.
+const DEFAULT_RELEASE: &str = "1.32.0";
 
-/// The release that a version such as `1.22` or `1.22.1+cuda12` names, with all three of its numbers.
+/// Returns the release that a version such as `1.22` or `1.22.1+cuda12` names, with all three of its numbers.
 pub fn onnx_release(version: &str) -> Option<String> {
     let form =
         regex_lite::Regex::new(r"^(\d+\.\d+)(\.\d+)?((?:rc|\.post|\.dev)\d+)?(?:\+[\w.]+)?$").expect("it is valid");
     let parts = form.captures(version.trim())?;
-    let part = |index, if_absent| parts.get(index).map_or(if_absent, |it| it.as_str());
+    let part = |index, if_absent| parts.get(index).map_or(if_absent, |part| part.as_str());
     Some([part(1, ""), part(2, ".0"), part(3, "")].concat())
 }
 
-/// The beginnings of the keys that the harness sets, or that would undo what it does.
+/// The prefixes of the configuration keys that the harness sets, or that would undo what it does.
 const RESERVED: [&str; 5] = [
     "session.optimized_model_",
     "session.enable_profiling",
@@ -55,9 +59,9 @@ const RESERVED: [&str; 5] = [
 ];
 
 impl OnnxSettings {
-    /// The release to measure with, unless the user names a library.
+    /// Returns the release to measure with, unless the user names a library.
     pub fn release(&self) -> &str {
-        self.version.as_deref().or(self.locked.as_deref()).unwrap_or(OWN_RELEASE)
+        self.version.as_deref().or(self.locked.as_deref()).unwrap_or(DEFAULT_RELEASE)
     }
 
     pub(super) fn read(node: &Node) -> Read<Self> {
@@ -76,7 +80,8 @@ impl OnnxSettings {
         Ok(settings)
     }
 
-    /// A dotted key needs no quotes.
+    /// Adds `entry` to `config` under `key`. TOML reads a dotted key without quotes as nested tables, so those are
+    /// joined again.
     fn add(&mut self, key: String, entry: &Entry) -> Read<()> {
         match &entry.node.value {
             Value::Table(inner) => inner.iter().try_for_each(|inner| self.add(format!("{key}.{}", inner.key), inner)),

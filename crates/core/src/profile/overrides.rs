@@ -1,93 +1,76 @@
-//! Lays `[defaults]`, a profile's table, and its `at` and `machine` tables over one another.
+//! Turns one profile's table into a `ProfileSpec` for each point of its sweep. Each point starts from `[defaults]`, and
+//! then takes the profile's own table, its `at` tables, the table of the chosen machine, and that machine's `at`
+//! tables. A later table overrides an earlier one key by key. Mistakes are collected and do not stop the reading, so
+//! that the user sees all of them at once.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::ops::Range;
 use std::path::Path;
 
 use indexmap::IndexSet;
 
-use super::ProfileSpec;
 use super::budgets::{BudgetReader, Budgets};
+use super::level::{BUDGET_KEYS, Level};
+use super::model_source::ModelSource;
 use super::node::{Entry, find};
+use super::phase::Phase;
 use super::routine::{self, RustKind};
 use super::runs::RunsReader;
-use super::scenario::Phase;
-use super::settings::{Baseline, ModelSource, SETTINGS, Settings};
+use super::setting_keys::SETTINGS;
+use super::settings::{Baseline, Settings};
 use super::source::{Problem, Source};
+use super::spec::ProfileSpec;
 use super::sweep::{self, SweepPoint};
+use super::variable_uses::{VariableUses, is_onnx_model};
 use crate::util::display::did_you_mean;
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Level {
-    Defaults,
-    Profile,
-    Machine,
-    At,
-}
-
-impl Level {
-    /// The keys that it allows besides those of `SETTINGS`.
-    pub fn keys(self) -> &'static [&'static str] {
-        const KEYS: &[&str] = &[
-            "inputs",
-            "input_shape",
-            "mix",
-            "generate",
-            "carry",
-            "load",
-            "total",
-            "layers",
-            "ops",
-            "sweep",
-            "at",
-            "machine",
-        ];
-        match self {
-            Self::At => &KEYS[..9],
-            Self::Defaults => &KEYS[..10],
-            Self::Machine => &KEYS[..11],
-            Self::Profile => KEYS,
-        }
-    }
-}
-
+/// A table that applies to a point, with the kind of table that it is.
 type Table<'a> = (Level, &'a [Entry]);
 
-/// What has become of a profile's variables.
-#[derive(Default)]
-struct Uses {
-    /// Those that an input or a scenario names.
-    used: Vec<String>,
-    /// Those whose `at` tables change a setting.
-    with_settings: Vec<String>,
-    /// Those that have budgets of their own.
-    budgeted: Vec<String>,
+/// A profile's tables for one machine.
+#[derive(Clone, Copy)]
+struct ProfileTables<'a> {
+    /// The profile's entry under `[profile]`, whose key is its name.
+    profile: &'a Entry,
+    /// The contents of that entry.
+    own: &'a [Entry],
+    /// The profile's table for the machine, which is empty if there is none.
+    machine: &'a [Entry],
 }
 
 /// Which points of each sweep to resolve.
 #[derive(Clone, Copy)]
 pub enum Points {
-    /// Enough to find the mistakes.
-    Telling,
+    /// Only as many points are resolved as it takes to find every mistake.
+    Representative,
     All,
 }
 
+/// Resolves the profiles of one file, and collects the mistakes that it meets.
 pub struct Resolver<'a> {
     pub source: &'a Source,
+    /// The folder that the file's paths are relative to.
     pub folder: &'a Path,
     pub points: Points,
+    /// The Rust models and routines that the test's `main` registered, by name.
     pub registered: &'a [(&'a str, RustKind)],
+    /// Whether to take every Rust name for a routine's.
     pub only_routines: bool,
+    /// The entries of `[defaults]`.
     pub defaults: &'a [Entry],
+    /// The entries of `[profile]`, one for each profile.
     pub profiles: &'a [Entry],
     pub problems: Vec<Problem>,
-    /// The first wording of each mistake in what runs are given. Other points would repeat it with their own figures.
+    /// The first wording of each mistake in the inputs or the scenario, by its place. Other points would otherwise
+    /// repeat the mistake with their own figures.
     pub first_wordings: HashMap<Range<usize>, String>,
     /// Every `--machine` label that the file has mentioned so far.
     pub machines: Vec<String>,
 }
 
 impl<'a> Resolver<'a> {
+    /// Returns the contents of a table. They are empty if `entry` is absent, or is not a table, which is noted as a
+    /// problem.
     pub fn table(&mut self, entry: Option<&'a Entry>) -> &'a [Entry] {
         entry.map_or(Ok(&[][..]), |entry| entry.node.table()).unwrap_or_else(|problem| {
             self.problems.push(problem);
@@ -95,7 +78,7 @@ impl<'a> Resolver<'a> {
         })
     }
 
-    /// The sweep points of `profile` on `machine`. Its tables for other machines are checked too.
+    /// Returns the sweep points of `profile` on `machine`. The profile's tables for other machines are checked too.
     pub fn resolve(&mut self, profile: &'a Entry, machine: Option<&str>) -> Vec<ProfileSpec> {
         if profile.key.trim().is_empty() || profile.key.contains("::") || profile.key.contains(char::is_control) {
             self.problems
@@ -105,76 +88,88 @@ impl<'a> Resolver<'a> {
         let machines = self.table(find(own, "machine"));
         self.machines.extend(machines.iter().map(|entry| entry.key.clone()));
         let chosen = machines.iter().position(|entry| Some(entry.key.as_str()) == machine);
-        let mut variants: Vec<_> =
-            machines.iter().map(Some).chain([None]).map(|overrides| self.variant(profile, own, overrides)).collect();
-        self.check_at_tables(own, variants.iter().flatten());
-        let mut points = variants.swap_remove(chosen.unwrap_or(machines.len()));
+        // The last of these is for a machine that has no table of its own.
+        let mut by_machine: Vec<Vec<ProfileSpec>> = Vec::new();
+        for overrides in machines.iter().map(Some).chain([None]) {
+            by_machine.push(self.resolve_for_machine(profile, own, overrides));
+        }
+        self.check_at_tables(own, by_machine.iter().flatten());
+        let mut points = by_machine.swap_remove(chosen.unwrap_or(machines.len()));
 
-        let exists = |labels: &Vec<String>| machine.is_some_and(|machine| labels.iter().any(|label| label == machine));
-        points.retain(|point| point.settings.machines.as_ref().is_none_or(exists));
-        let misread = |problem: &Problem| {
+        let names_this_machine =
+            |labels: &Vec<String>| machine.is_some_and(|machine| labels.iter().any(|label| label == machine));
+        points.retain(|point| point.settings.machines.as_ref().is_none_or(names_this_machine));
+        let is_about_the_model = |problem: &Problem| {
             own.iter().any(|entry| entry.key == "model" && entry.node.span.contains(&problem.span.start))
         };
-        if points.iter().any(|point| point.settings.model.is_none()) && !self.problems.iter().any(misread) {
+        if points.iter().any(|point| point.settings.model.is_none()) && !self.problems.iter().any(is_about_the_model) {
             self.problems.push(profile.problem(format!("profile `{}` needs a `model`", profile.key)));
         }
         points
     }
 
-    fn variant(&mut self, profile: &'a Entry, own: &'a [Entry], machine: Option<&'a Entry>) -> Vec<ProfileSpec> {
+    /// Returns the sweep points of `profile`, whose contents are `own`, with the overrides of one of its `machine` tables.
+    fn resolve_for_machine(
+        &mut self,
+        profile: &'a Entry,
+        own: &'a [Entry],
+        machine: Option<&'a Entry>,
+    ) -> Vec<ProfileSpec> {
         let earlier_problems = self.problems.len();
-        let machine = self.table(machine);
-        let sweep = [machine, own, self.defaults].into_iter().find_map(|table| find(table, "sweep"));
-        let points = self.points_of(sweep, [own, machine]);
-        let (mut uses, mut profiles) = (Uses::default(), Vec::new());
-        for point in &points {
+        let tables = ProfileTables { profile, own, machine: self.table(machine) };
+        let mut uses = VariableUses::default();
+        let mut specs = Vec::new();
+        for point in &self.sweep_points(tables) {
             let mut in_phase = |phase| {
-                let tables = self.tables([own, machine], point, phase, &mut uses);
-                self.point(profile, point, phase, &tables, &mut uses.used)
+                let applicable = self.applicable_tables(tables, point, phase, &mut uses);
+                self.resolve_point(profile, point, phase, &applicable, &mut uses.named)
             };
             match in_phase(None) {
-                whole if whole.scenario().generate.is_none() => profiles.push(whole),
-                _ => profiles.extend(Phase::ALL.map(|phase| in_phase(Some(phase)))),
+                whole if whole.scenario().generate.is_none() => specs.push(whole),
+                _ => specs.extend(Phase::ALL.map(|phase| in_phase(Some(phase)))),
             }
         }
-        // Each phase is a sweep of its own.
-        profiles.sort_by_key(|profile| profile.scenario().phase());
-        self.check_at_tables(machine, &profiles);
+        // The points of one phase stay together, since each phase is shown as a sweep of its own.
+        specs.sort_by_key(|spec| spec.scenario().phase());
+        self.check_at_tables(tables.machine, &specs);
 
-        let may_read_them = profiles
-            .iter()
-            .any(|point| self.may_be_routine(point.settings.model.as_ref()) || is_onnx_model(&point.settings));
-        let is_sound = self.problems.len() == earlier_problems;
-        let [used, with_settings, budgeted] =
-            [uses.used, uses.with_settings, uses.budgeted].map(HashSet::<String>::from_iter);
-        for point in &mut profiles {
-            let drawn = point.scenario().mix.first().map(|mixed| mixed.values.clone()).unwrap_or_default();
-            let unnamed = point.sweep.clone().into_iter().chain(drawn).filter(|(variable, _)| !used.contains(variable));
-            let (may_be_dimensions, unused): (SweepPoint, SweepPoint) =
-                unnamed.partition(|(variable, _)| with_settings.contains(variable));
-            for idle in unused.keys().filter(|it| is_sound && !may_read_them && !budgeted.contains(*it)) {
-                let message =
-                    format!("`{idle}` changes nothing in `{}`: name it in a shape, like [\"{idle}\", 3]", profile.key);
-                let mix = [machine, own, self.defaults].into_iter().find_map(|table| find(table, "mix"));
-                let place = if point.sweep.contains_key(idle) { sweep } else { mix };
-                self.problems.push(place.unwrap_or(profile).problem(message));
+        // Another mistake may have hidden the use of a variable, and some models read variables themselves.
+        let all_uses_are_known = self.problems.len() == earlier_problems
+            && !specs
+                .iter()
+                .any(|spec| self.may_be_routine(spec.settings.model.as_ref()) || is_onnx_model(&spec.settings));
+        for (unnamed, spec) in uses.unnamed_in(&specs).into_iter().zip(&mut specs) {
+            if all_uses_are_known {
+                for variable in unnamed.unused.keys().filter(|variable| !uses.budgeted.contains(*variable)) {
+                    self.refuse_unused(variable, &spec.sweep, tables);
+                }
             }
-            if let Some(ModelSource::Routine(call)) = &mut point.settings.model {
-                call.must_read = unused.into_keys().collect();
-            } else if is_onnx_model(&point.settings) {
-                point.settings.setup.dimensions = unused;
-                point.settings.setup.optional_dimensions = may_be_dimensions;
-            }
+            unnamed.pass_to_the_model(&mut spec.settings);
         }
-        profiles
+        specs
     }
 
-    fn points_of(&mut self, sweep: Option<&Entry>, tables: [&'a [Entry]; 2]) -> Vec<SweepPoint> {
-        match (sweep::variables(sweep, sweep::Repeats::Refused), self.points) {
+    /// Returns the entry for `key` in the machine's table, or else in the profile's, or else in `[defaults]`.
+    fn entry_in_force(&self, key: &str, tables: ProfileTables<'a>) -> Option<&'a Entry> {
+        [tables.machine, tables.own, self.defaults].into_iter().find_map(|table| find(table, key))
+    }
+
+    /// Notes that `variable`, which is of the sweep's `point` or of the `mix`, has no effect.
+    fn refuse_unused(&mut self, variable: &str, point: &SweepPoint, tables: ProfileTables<'a>) {
+        let name = &tables.profile.key;
+        let message = format!("`{variable}` changes nothing in `{name}`: name it in a shape, like [\"{variable}\", 3]");
+        let declared_at = self.entry_in_force(if point.contains_key(variable) { "sweep" } else { "mix" }, tables);
+        self.problems.push(declared_at.unwrap_or(tables.profile).problem(message));
+    }
+
+    /// Returns the points of the profile's sweep that are to be resolved. A profile without a sweep has one empty point.
+    fn sweep_points(&mut self, tables: ProfileTables<'a>) -> Vec<SweepPoint> {
+        match (sweep::variables(self.entry_in_force("sweep", tables), sweep::Repeats::Refused), self.points) {
             (Ok(variables), Points::All) => sweep::product(&variables),
-            (Ok(variables), Points::Telling) => {
-                let at_tables = tables.into_iter().flat_map(|table| self.table(find(table, "at")));
-                sweep::telling_points(&variables, &at_tables.map(|entry| entry.key.as_str()).collect::<Vec<_>>())
+            (Ok(variables), Points::Representative) => {
+                let at_tables =
+                    [tables.own, tables.machine].into_iter().flat_map(|table| self.table(find(table, "at")));
+                sweep::representative_points(&variables, &at_tables.map(|entry| entry.key.as_str()).collect::<Vec<_>>())
             }
             (Err(problem), _) => {
                 self.problems.push(problem);
@@ -183,13 +178,14 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    /// Those that apply to a point, in order.
-    fn tables(
+    /// Returns the tables that apply to `point` in `phase`, in the order in which they apply. The variables that `at`
+    /// tables refer to are noted in `uses`.
+    fn applicable_tables(
         &mut self,
-        [own, machine]: [&'a [Entry]; 2],
+        ProfileTables { own, machine, .. }: ProfileTables<'a>,
         point: &SweepPoint,
         phase: Option<Phase>,
-        uses: &mut Uses,
+        uses: &mut VariableUses,
     ) -> Vec<Table<'a>> {
         let mut tables = vec![(Level::Defaults, self.defaults)];
         for (level, table) in [(Level::Profile, own), (Level::Machine, machine)] {
@@ -202,8 +198,13 @@ impl<'a> Resolver<'a> {
                 if let Some(overrides) = find(at, &label) {
                     let overrides = self.table(Some(overrides));
                     // A calibration only scales the budgets, and changes nothing in how the model runs.
-                    let only_budgets = overrides.iter().all(|it| is_budgets(&it.key) || it.key == "calibration");
-                    if only_budgets { &mut uses.budgeted } else { &mut uses.with_settings }.extend(variables);
+                    let is_for_budgets =
+                        |entry: &Entry| BUDGET_KEYS.contains(&&*entry.key) || entry.key == "calibration";
+                    if overrides.iter().all(is_for_budgets) {
+                        uses.budgeted.extend(variables);
+                    } else {
+                        uses.with_settings.extend(variables);
+                    }
                     tables.push((Level::At, overrides));
                 }
             }
@@ -211,7 +212,8 @@ impl<'a> Resolver<'a> {
         tables
     }
 
-    /// A name that is not registered at all gets a better error when its profile is loaded.
+    /// Returns whether `model` is or may be a routine. A name that is not registered at all counts as one here, because
+    /// it gets a better error when its profile is loaded.
     fn may_be_routine(&self, model: Option<&ModelSource>) -> bool {
         match model {
             Some(ModelSource::Rust(name)) => !self.registered.contains(&(name, RustKind::Model)),
@@ -219,7 +221,7 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    /// `name` may go on to a point of its sweep.
+    /// Notes a problem unless the file has the profile `name`, which may end in a point of its sweep.
     fn check_is_a_profile(&mut self, name: &str, entry: &Entry) {
         let table = name.split("::").next().unwrap_or_default();
         if find(self.profiles, table).is_none() {
@@ -228,6 +230,7 @@ impl<'a> Resolver<'a> {
         }
     }
 
+    /// Notes a problem for each key under the `at` of `table` that applies to none of `points`.
     fn check_at_tables<'p>(&mut self, table: &'a [Entry], points: impl IntoIterator<Item = &'p ProfileSpec>) {
         let at = self.table(find(table, "at"));
         if at.is_empty() {
@@ -243,7 +246,31 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    fn point(
+    /// Reads the plain settings and the budgets from `tables`, each of which overrides those before it.
+    fn read_settings_and_budgets(&mut self, tables: &[Table]) -> (Settings, Budgets) {
+        let mut settings = Settings::default();
+        let mut budgets = Budgets::new();
+        for (level, entry) in tables.iter().flat_map(|(level, table)| table.iter().map(|entry| (*level, entry))) {
+            let key = entry.key.as_str();
+            if let Some((_, read)) = SETTINGS.iter().find(|(known, _)| *known == key) {
+                self.problems.extend(read(&mut settings, &entry.node, self.folder).err());
+                match (key, &settings.baseline) {
+                    ("machines", _) => self.machines.extend(settings.machines.iter().flatten().cloned()),
+                    ("baseline", Some(Baseline::Profile(name))) => self.check_is_a_profile(name, entry),
+                    _ => {}
+                }
+            } else if BUDGET_KEYS.contains(&key) {
+                BudgetReader { source: self.source, budgets: &mut budgets, problems: &mut self.problems }.read(entry);
+            } else if !level.keys().any(|allowed| allowed == key) {
+                self.problems.push(level.refuse(entry));
+            }
+        }
+        (settings, budgets)
+    }
+
+    /// Reads one point of `profile` from the `tables` that apply to it. The variables that its inputs and its scenario
+    /// name are added to `used`.
+    fn resolve_point(
         &mut self,
         profile: &Entry,
         point: &SweepPoint,
@@ -252,31 +279,13 @@ impl<'a> Resolver<'a> {
         used: &mut Vec<String>,
     ) -> ProfileSpec {
         let folder = self.folder;
-        let mut settings = Settings::default();
-        let mut budgets = Budgets::new();
-        for (level, entry) in tables.iter().flat_map(|(level, table)| table.iter().map(|entry| (*level, entry))) {
-            let key = entry.key.as_str();
-            if let Some((_, read)) = SETTINGS.iter().find(|(known, _)| *known == key) {
-                self.problems.extend(read(&mut settings, &entry.node, folder).err());
-                match (key, &settings.baseline) {
-                    ("machines", _) => self.machines.extend(settings.machines.iter().flatten().cloned()),
-                    ("baseline", Some(Baseline::Profile(name))) => self.check_is_a_profile(name, entry),
-                    _ => {}
-                }
-            } else if is_budgets(key) {
-                BudgetReader { source: self.source, budgets: &mut budgets, problems: &mut self.problems }.read(entry);
-            } else if !level.keys().contains(&key) {
-                self.problems.push(misplaced(entry, level));
-            }
-        }
-
+        let (mut settings, budgets) = self.read_settings_and_budgets(tables);
         let tables: Vec<&[Entry]> = tables.iter().map(|(_, table)| *table).collect();
         if let Some(ModelSource::Rust(name)) = settings.model.clone()
             && (self.only_routines || self.registered.contains(&(&name, RustKind::Routine)))
         {
-            let has_draws = tables.iter().copied().flatten().any(|entry| matches!(&*entry.key, "mix" | "load"));
-            self.problems.extend(routine::misplaced_settings(&tables, has_draws));
-            settings = routine::settings(name, point, settings, has_draws);
+            self.problems.extend(routine::misplaced_settings(&tables));
+            settings = routine::settings(name, point, settings, &tables);
         }
         let is_routine = matches!(settings.model, Some(ModelSource::Routine(_)));
         let reader = RunsReader { tables: &tables, folder, point, phase: phase.unwrap_or(Phase::Prefill), is_routine };
@@ -299,24 +308,7 @@ impl<'a> Resolver<'a> {
     }
 }
 
-fn is_onnx_model(settings: &Settings) -> bool {
-    settings.model.as_ref().and_then(ModelSource::file).is_some_and(crate::formats::onnx::is_onnx)
-}
-
-fn is_budgets(key: &str) -> bool {
-    matches!(key, "total" | "layers" | "ops")
-}
-
+/// Returns the keys under `at` that would apply to `profile`.
 fn point_labels(profile: &ProfileSpec) -> impl Iterator<Item = String> + use<> {
     sweep::at_keys(&profile.sweep, profile.scenario().phase()).into_iter().map(|(key, _)| key)
-}
-
-fn misplaced(entry: &Entry, level: Level) -> Problem {
-    if Level::Profile.keys().contains(&entry.key.as_str()) {
-        entry.problem(format!("`{}` belongs directly under [profile.NAME]", entry.key))
-    } else if crate::model::Metric::ALL.iter().any(|metric| metric.key() == entry.key) {
-        entry.problem(format!("`{}` is a budget: put it under the profile's `total` or `layers`", entry.key))
-    } else {
-        entry.unknown(SETTINGS.iter().map(|(key, _)| *key).chain(level.keys().iter().copied()))
-    }
 }

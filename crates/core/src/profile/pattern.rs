@@ -1,10 +1,13 @@
-//! Patterns of layer names: `*` and `?` stay within one segment, and `**` crosses segments.
+//! Patterns of layer names, such as `layer*.0.conv?`, with which one budget can cover many layers. `*` and `?` stay
+//! within one dotted segment of the name, and `**` crosses segments. A pattern is translated to a regular expression.
 
 use regex_lite::Regex;
 
+/// A compiled pattern, which must match a layer's whole name.
 #[derive(Clone, Debug)]
 pub struct Pattern(Regex);
 
+/// Returns whether a key under `layers` is a pattern, and not the name of one layer.
 pub fn is_pattern(name: &str) -> bool {
     name.contains(['*', '?'])
 }

@@ -1,49 +1,80 @@
-//! Reads what one point's runs are given: its inputs and its scenario, whose numbers can name variables.
+//! Reads what the runs of one sweep point are given: the inputs, and the scenario of `mix`, `generate`, `carry` and
+//! `load`. These keys are read together because they depend on one another. Their numbers can name variables, and each
+//! combination of a `mix` has inputs of its own.
 
 use std::path::Path;
 
 use super::inputs::InputReader;
 use super::node::{Entry, Read, find};
-use super::scenario::{self, Generate, Mixed, NumberReader, Phase, Scenario};
-use super::settings::Setup;
+use super::phase::Phase;
+use super::scenario::{Generate, Mixed, Scenario};
+use super::scenario_keys::{self, NumberReader};
+use super::setup::Setup;
 use super::sweep::SweepPoint;
 
+/// Reads the inputs and the scenario of one point.
 pub struct RunsReader<'a> {
-    /// In the order in which they apply.
+    /// The tables that apply to the point, each of which overrides those before it.
     pub tables: &'a [&'a [Entry]],
     pub folder: &'a Path,
     pub point: &'a SweepPoint,
+    /// The phase that is measured, if the profile has `generate`.
     pub phase: Phase,
-    /// It makes its own inputs and keeps its own state, whatever `[defaults]` has for the file's models.
+    /// Whether the model is a routine. A routine makes its own inputs and keeps its own state, whatever `[defaults]`
+    /// says.
     pub is_routine: bool,
 }
 
 impl<'a> RunsReader<'a> {
+    /// Returns the last entry for `key`, unless that turns the key off with `false`.
     pub fn in_force(&self, key: &str) -> Option<&'a Entry> {
         self.tables.iter().rev().find_map(|table| find(table, key)).filter(|entry| !entry.node.is_false())
     }
 
-    /// Adds the variables that are named to `used`.
+    /// Returns the same as `in_force`, for a key that routines ignore.
+    fn in_force_for_a_model(&self, key: &str) -> Option<&'a Entry> {
+        self.in_force(key).filter(|_| !self.is_routine)
+    }
+
+    /// Sets the `inputs` and the `scenario` of `setup`, and adds the variables that they name to `used`.
     pub fn read(&self, setup: &mut Setup, used: &mut Vec<String>) -> Read<()> {
-        let inputs = self.tables.iter().rev().find_map(|it| find(it, "inputs").or_else(|| find(it, "input_shape")));
-        let [inputs, generate, carry] =
-            [inputs, self.in_force("generate"), self.in_force("carry")].map(|it| it.filter(|_| !self.is_routine));
-        // So that its phases exist, and their tables are no further mistake, even if it cannot be read.
-        setup.scenario.generate = generate.map(|_| Generate { prompt: 1, tokens: 1, phase: self.phase });
-        let (mut mix, mut bytes, least_size) = (Vec::new(), 0.0, i64::from(carry.is_none()));
-        for (values, weight) in scenario::combinations(self.in_force("mix"), self.point)? {
+        // The phases must exist even if `generate` cannot be read, or their `at` tables would be further mistakes.
+        setup.scenario.generate =
+            self.in_force_for_a_model("generate").map(|_| Generate { prompt: 1, tokens: 1, phase: self.phase });
+
+        let mut mix = self.read_mix(used)?;
+        let Mixed { inputs, generate, .. } = mix.first().expect("there is always a combination").clone();
+        mix.retain(|mixed| !mixed.values.is_empty());
+        let carry = self.in_force_for_a_model("carry").map(|entry| scenario_keys::carry(&entry.node)).transpose()?;
+        let load_entry = self.in_force("load");
+        let load = load_entry.map(|entry| NumberReader { used }.load(&entry.node, self.point)).transpose()?;
+        setup.inputs = inputs;
+        setup.scenario = Scenario { mix, generate, carry: carry.unwrap_or_default(), load, ..Scenario::default() };
+        match load_entry.zip(setup.scenario.conflict()) {
+            Some((entry, conflict)) => Err(entry.problem(conflict)),
+            None => Ok(()),
+        }
+    }
+
+    /// Reads the inputs and `generate` for each combination of the `mix`. Without a `mix` there is one combination,
+    /// which has no values.
+    fn read_mix(&self, used: &mut Vec<String>) -> Read<Vec<Mixed>> {
+        let mut last_first = self.tables.iter().rev();
+        let inputs = last_first.find_map(|table| find(table, "inputs").or_else(|| find(table, "input_shape")));
+        let inputs = inputs.filter(|_| !self.is_routine);
+        let generate = self.in_force_for_a_model("generate");
+        // A state that is carried from run to run may start empty.
+        let least_size = if self.in_force_for_a_model("carry").is_some() { 0 } else { 1 };
+        let mut bytes = 0.0;
+        let mut mix = Vec::new();
+        for (values, weight) in scenario_keys::combinations(self.in_force("mix"), self.point)? {
             let point = &self.point.clone().into_iter().chain(values.clone()).collect();
-            let generate = generate.map(|it| NumberReader { used }.generate(&it.node, self.point, point, self.phase));
+            let generate =
+                generate.map(|entry| NumberReader { used }.generate(&entry.node, self.point, point, self.phase));
             let mut reader = InputReader { folder: self.folder, point, used, least_size, bytes: &mut bytes };
             let inputs = inputs.map(|entry| reader.read(entry)).transpose()?;
             mix.push(Mixed { values, weight, inputs, generate: generate.transpose()? });
         }
-        let (load, Mixed { inputs, generate, .. }) = (self.in_force("load"), mix[0].clone());
-        mix.retain(|mixed| !mixed.values.is_empty());
-        let carry = carry.map(|it| scenario::carry(&it.node)).transpose()?.unwrap_or_default();
-        let read_load = load.map(|it| NumberReader { used }.load(&it.node, self.point)).transpose()?;
-        setup.inputs = inputs;
-        setup.scenario = Scenario { mix, generate, carry, load: read_load, ..Scenario::default() };
-        load.zip(setup.scenario.conflict()).map_or(Ok(()), |(load, conflict)| Err(load.problem(conflict)))
+        Ok(mix)
     }
 }

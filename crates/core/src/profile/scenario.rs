@@ -1,73 +1,73 @@
-//! `mix`, `generate`, `carry` and `load`: the ways to drive a model other than one fixed input at a time.
+//! The ways to drive a model other than calling it on one fixed input: `mix`, `files`, `generate`, `carry` and `load`.
+//! A `Scenario` is part of the `Setup` that a worker receives. `scenario_keys.rs` reads it from the profile file.
 
 use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use indexmap::IndexMap;
-use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::inputs::NamedInput;
-use super::node::{Entry, Node, Read, Value, find};
-use super::sweep::{self, SweepPoint};
+use super::phase::Phase;
+use super::sweep::SweepPoint;
 use crate::quantity::Nanos;
-use crate::util::display::{self, did_you_mean, plural};
+use crate::util::display::{self, plural};
 
-const MAX_CALLERS: u64 = 256;
-const MAX_TOKENS: u64 = 1 << 20;
-const RATES: std::ops::RangeInclusive<f64> = 0.01..=1e6;
-
+/// How a model is driven. The default is one caller that gives it the same input again and again.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Scenario {
-    /// Each combination of the `mix` once, in rising order. Empty without one.
+    /// Each combination of the `mix` once, in rising order. It is empty if the profile has no `mix`.
     pub mix: Vec<Mixed>,
-    /// What each pattern of `files` matches. Empty until `Setup::find_files`, since a `build` may make them.
+    /// The paths that each pattern of `files` matches. It is empty until `Setup::find_files` is called, since a `build`
+    /// may make the files.
     pub files: IndexMap<String, Vec<PathBuf>>,
     pub generate: Option<Generate>,
-    /// Each input, with the output of the run before that it takes.
+    /// Pairs of an input and an output. The input takes what that output was in the previous run.
     pub carry: Vec<(PortName, PortName)>,
     pub load: Option<Load>,
 }
 
+/// One combination of the values of a `mix`, with the inputs that those values give.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Mixed {
     pub values: SweepPoint,
-    /// How often the lists give this combination.
+    /// How often the lists of the `mix` give this combination, which is how often it is drawn relative to the others.
     pub weight: usize,
     pub inputs: Option<Vec<NamedInput>>,
     pub generate: Option<Generate>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Phase {
-    Prefill,
-    Decode,
-}
-
+/// The settings for generating text with a language model.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Generate {
+    /// The length of the prompt, in tokens.
     pub prompt: usize,
+    /// The number of tokens to generate.
     pub tokens: usize,
+    /// The phase that is measured.
     pub phase: Phase,
 }
 
-/// An input or an output.
+/// How the profile refers to one of a model's inputs or outputs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum PortName {
     Name(String),
-    /// From 0.
+    /// The position counts from 0.
     Position(usize),
 }
 
+/// The traffic under which a model is measured.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Load {
+    /// The number of threads that call the model.
     pub concurrency: usize,
-    /// Arrivals a second. Without it, each caller calls again at once.
+    /// The requests that arrive each second. Without a rate, each caller calls again as soon as it has its answer.
     pub rate: Option<f64>,
 }
 
 impl PortName {
+    /// Returns whether this refers to the input or output that has this `position` and `name`.
     pub fn is(&self, position: usize, name: &str) -> bool {
         match self {
             Self::Name(own) => own == name,
@@ -81,12 +81,12 @@ impl Scenario {
         self.generate.map(|generate| generate.phase)
     }
 
-    /// Whether a run's inputs follow from the run before.
+    /// Returns whether a run's inputs depend on the previous run.
     pub fn has_state(&self) -> bool {
         self.generate.is_some() || !self.carry.is_empty()
     }
 
-    /// Whether `carry` names this input.
+    /// Returns whether `carry` feeds the input that has this `position` and `name`.
     pub fn carries(&self, position: usize, name: &str) -> bool {
         self.carry.iter().any(|(input, _)| input.is(position, name))
     }
@@ -99,7 +99,7 @@ impl Scenario {
         self.load?.rate
     }
 
-    /// Why these cannot be measured together, if they cannot.
+    /// Returns the reason why these settings cannot be measured together, if there is one.
     pub(super) fn conflict(&self) -> Option<&'static str> {
         match self.load {
             Some(_) if self.generate.is_some() => Some(
@@ -114,22 +114,14 @@ impl Scenario {
 }
 
 impl Load {
-    /// On average, under a `rate`.
+    /// Returns the mean time between two requests, if there is a `rate`.
     pub fn between_arrivals(self) -> Option<Duration> {
         self.rate.map(|rate| Duration::from_secs_f64(1.0 / rate))
     }
 
-    /// The longest that a request can take on average, if the `rate` is to be kept up.
+    /// Returns the longest that a request may take on average if the callers are to keep up with the `rate`.
     pub fn allowance(self) -> Option<Nanos> {
         self.rate.map(|rate| Nanos(1e9 * self.concurrency as f64 / rate))
-    }
-}
-
-impl Phase {
-    pub const ALL: [Self; 2] = [Self::Prefill, Self::Decode];
-
-    pub fn name(self) -> &'static str {
-        ["prefill", "decode"][self as usize]
     }
 }
 
@@ -146,81 +138,5 @@ impl fmt::Display for Load {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let rate = self.rate.map(|rate| format!("{} requests a second for ", display::number(rate)));
         write!(formatter, "{}{}", rate.unwrap_or_default(), plural(self.concurrency, "caller"))
-    }
-}
-
-/// Each combination with its weight. Without a `mix`, there is one that has no values.
-pub(super) fn combinations(mix: Option<&Entry>, point: &SweepPoint) -> Read<Vec<(SweepPoint, usize)>> {
-    if let Some(Ok(variables)) = mix.map(|mix| mix.node.table())
-        && let Some(taken) = variables.iter().find(|variable| point.contains_key(&variable.key))
-    {
-        return Err(taken.problem(format!("`{}` is a variable of the `sweep` already", taken.key)));
-    }
-    let draws = sweep::product(&sweep::variables(mix, sweep::Repeats::Allowed)?);
-    let in_order = draws.into_iter().sorted_by_key(|draw| draw.values().copied().collect_vec());
-    Ok(in_order.dedup_with_count().map(|(weight, values)| (values, weight)).collect())
-}
-
-/// Reads the settings whose numbers can name a variable.
-pub(super) struct NumberReader<'a> {
-    pub used: &'a mut Vec<String>,
-}
-
-impl NumberReader<'_> {
-    fn variable(&mut self, node: &Node, point: &SweepPoint) -> Read<Option<i64>> {
-        let Value::Text(name) = &node.value else { return Ok(None) };
-        self.used.push(name.clone());
-        point.get(name).copied().map(Some).ok_or_else(|| {
-            let nearest = did_you_mean(name, point.keys().map(String::as_str));
-            node.problem(format!("`{name}` is neither a number nor a variable of the profile's `sweep`{nearest}"))
-        })
-    }
-
-    fn whole(&mut self, node: &Node, point: &SweepPoint, most: u64) -> Read<usize> {
-        match self.variable(node, point)? {
-            None => node.whole(1, most).map(|number| number as usize),
-            Some(value) if (1..=most).contains(&(value as u64)) => Ok(value as usize),
-            Some(value) => {
-                Err(node.problem(format!("this is {value}, and must be from 1 to {}", display::exact(most))))
-            }
-        }
-    }
-
-    /// Only the prompt's length can be drawn, so only it sees `with_mix`.
-    pub fn generate(&mut self, node: &Node, point: &SweepPoint, with_mix: &SweepPoint, phase: Phase) -> Read<Generate> {
-        let table = node.table_of(&["prompt", "tokens"])?;
-        let (prompt, tokens) = find(table, "prompt")
-            .zip(find(table, "tokens"))
-            .ok_or_else(|| node.problem("`generate` needs both lengths, like { prompt = 32, tokens = 16 }"))?;
-        let prompt = self.whole(&prompt.node, with_mix, MAX_TOKENS)?;
-        Ok(Generate { prompt, tokens: self.whole(&tokens.node, point, MAX_TOKENS)?, phase })
-    }
-
-    pub fn load(&mut self, node: &Node, point: &SweepPoint) -> Read<Load> {
-        let table = node.table_of(&["concurrency", "rate"])?;
-        if table.is_empty() {
-            return Err(node.problem("`load` needs a `concurrency`, a `rate` or both"));
-        }
-        let concurrency = find(table, "concurrency").map_or(Ok(1), |it| self.whole(&it.node, point, MAX_CALLERS))?;
-        let mut rate = |node: &Node| {
-            let rate = self.variable(node, point)?.map_or_else(|| node.number(), |rate| Ok(rate as f64))?;
-            let outside = || node.problem("a rate is from 0.01 to 1,000,000 requests a second");
-            Some(rate).filter(|rate| RATES.contains(rate)).ok_or_else(outside)
-        };
-        Ok(Load { concurrency, rate: find(table, "rate").map(|it| rate(&it.node)).transpose()? })
-    }
-}
-
-pub(super) fn carry(node: &Node) -> Read<Vec<(PortName, PortName)>> {
-    let port = |text: &str| text.parse().map_or_else(|_| PortName::Name(text.to_owned()), PortName::Position);
-    let link = |entry: &Entry| match &entry.node.value {
-        Value::Integer(_) => Ok((port(&entry.key), PortName::Position(entry.node.whole(0, i32::MAX as u64)? as usize))),
-        Value::Text(_) => Ok((port(&entry.key), port(entry.node.text()?))),
-        Value::Table(_) => Err(entry.problem("put a name that has dots in quotes")),
-        _ => Err(entry.node.expected("an output's name or position")),
-    };
-    match node.table()? {
-        [] => Err(node.problem("`carry` needs an input and its output, like { state_in = \"state_out\" }")),
-        links => links.iter().map(link).collect(),
     }
 }

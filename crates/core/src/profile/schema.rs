@@ -1,25 +1,33 @@
-//! Generates the JSON Schema that editors check `profiles.toml` against, from the parser's own
-//! tables of settings, metrics and input forms.
+//! Generates `schemas/profiles.schema.json`, the JSON Schema with which editors check and complete `profiles.toml`. It
+//! is made from the parser's own lists of settings, metrics and input forms, and takes each key's description from its
+//! row in `docs/reference/profiles.md`. This module is compiled only for tests, and its one test fails if the committed
+//! file is out of date.
+//!
+//! A new metric needs an arm in `limit`, and a new setting one in `setting`. Either also needs a row in that page. Then
+//! run `UPDATE_GENERATED=1 cargo test -p latency-budget-core --lib schema` to rewrite the file.
 
 use serde_json::{Map, Value, json};
 
 use super::calibration::{WORKLOADS, WorkloadKind};
 use super::dtype::DType;
 use super::inputs::FORMS;
-use super::overrides::Level;
-use super::settings::{ALLOCATORS, FALLBACKS, SETTINGS};
+use super::level::Level;
+use super::setting_keys::{ALLOCATORS, FALLBACKS};
 use crate::model::{Metric, Subject};
 use crate::stats::Statistic;
 
+/// Refers to one of the `definitions` in `schema`.
 fn reference(name: &str) -> Value {
     json!({ "$ref": format!("#/definitions/{name}") })
 }
 
+/// Describes a table that may have these keys and no others.
 fn table<Key: ToString>(fields: impl IntoIterator<Item = (Key, Value)>) -> Value {
     let properties: Map<String, Value> = fields.into_iter().map(|(key, schema)| (key.to_string(), schema)).collect();
     json!({ "type": "object", "properties": properties, "additionalProperties": false })
 }
 
+/// Describes a table with any keys, whose values all match `schema`.
 fn table_of(schema: Value) -> Value {
     json!({ "type": "object", "additionalProperties": schema })
 }
@@ -36,26 +44,29 @@ fn array(items: Value) -> Value {
     json!({ "type": "array", "items": items })
 }
 
+/// Describes a string that is one of the words of `choices`.
 fn words<T>(choices: &[(&str, T)]) -> Value {
     json!({ "enum": choices.iter().map(|(word, _)| word).collect::<Vec<_>>() })
 }
 
+/// Allows `false` as well, which removes what an earlier table has set.
 fn removable(schema: Value) -> Value {
     any_of([schema, json!({ "const": false })])
 }
 
-/// The manual's own line on `key`, from its table.
+/// Adds the manual's description of `key` to `schema`. That is the last cell of the row whose first cell names the key.
 fn described(key: &str, schema: Value) -> Value {
     let manual = include_str!("../../../../docs/reference/profiles.md");
-    let row = manual.lines().find(|line| {
-        line.strip_prefix("| ")
-            .and_then(|row| row.split(" |").next())
-            .is_some_and(|keys| keys.contains(&format!("`{key}`")))
-    });
-    let meaning = row.and_then(|row| row.trim_end_matches(" |").rsplit("| ").next());
-    json!({ "description": meaning.unwrap_or_else(|| panic!("docs/profiles.md has no row for `{key}`")), "allOf": [schema] })
+    let names_the_key = |row: &&str| {
+        let first_cell = row.strip_prefix("| ").and_then(|cells| cells.split(" |").next());
+        first_cell.is_some_and(|cell| cell.contains(&format!("`{key}`")))
+    };
+    let row = manual.lines().find(names_the_key);
+    let row = row.unwrap_or_else(|| panic!("docs/reference/profiles.md has no table row that begins with `{key}`"));
+    json!({ "description": row.trim_end_matches(" |").rsplit("| ").next(), "allOf": [schema] })
 }
 
+/// Describes the value of one key of a profile's table.
 fn setting(key: &str) -> Value {
     let number_or =
         |word: &str, least: u8| any_of([json!({ "type": "integer", "minimum": least }), json!({ "const": word })]);
@@ -136,15 +147,17 @@ fn setting(key: &str) -> Value {
     described(key, schema)
 }
 
+/// Describes one kind of table, such as `[defaults]`.
 fn level(level: Level) -> Value {
-    table(SETTINGS.iter().map(|(key, _)| key).chain(level.keys()).map(|key| (key, setting(key))))
+    table(level.all_keys().map(|key| (key, setting(key))))
 }
 
-fn budgets(subject: &Subject) -> Value {
-    let limit = |metric| match metric {
+/// Describes how a limit on `metric` is written. It must accept what `limit_value` in `budgets.rs` reads.
+fn limit(metric: Metric) -> Value {
+    match metric {
         Metric::Latency(_) => any_of([
             reference("duration"),
-            table(Statistic::ALL.map(|it| (it.name(), removable(reference("duration"))))),
+            table(Statistic::ALL.map(|statistic| (statistic.name(), removable(reference("duration"))))),
         ]),
         Metric::FirstRun | Metric::LoadTime => reference("duration"),
         Metric::Share | Metric::OutputError => reference("percentage"),
@@ -153,7 +166,11 @@ fn budgets(subject: &Subject) -> Value {
         Metric::Macs | Metric::Flops | Metric::Params | Metric::Throughput => {
             json!({ "type": ["number", "string"], "exclusiveMinimum": 0 })
         }
-    };
+    }
+}
+
+/// Describes the budgets of a subject: a bare time, or a table of the metrics that apply to it.
+fn budgets(subject: &Subject) -> Value {
     let metrics = Metric::ALL.into_iter().filter(|metric| metric.applies_to(subject));
     removable(any_of([
         reference("duration"),
@@ -161,6 +178,7 @@ fn budgets(subject: &Subject) -> Value {
     ]))
 }
 
+/// Describes one entry of `inputs`, in any of its forms.
 fn input() -> Value {
     let field = |key: &str| match key {
         "shape" | "dtype" => reference(key),
@@ -183,8 +201,8 @@ fn input() -> Value {
     json!({ "anyOf": FORMS.iter().map(form).collect::<Vec<_>>() })
 }
 
-#[test]
-fn the_published_schema_is_that_of_the_parser() {
+/// Describes the whole file.
+fn schema() -> Value {
     let mut schema = table([("defaults", level(Level::Defaults)), ("profile", table_of(level(Level::Profile)))]);
     schema["$schema"] = json!("http://json-schema.org/draft-07/schema#");
     schema["title"] = json!("latency-budget profiles");
@@ -202,5 +220,10 @@ fn the_published_schema_is_that_of_the_parser() {
         "at": level(Level::At),
         "machine": level(Level::Machine),
     });
-    crate::testing::assert_is_current("schemas/profiles.schema.json", &format!("{schema:#}\n"));
+    schema
+}
+
+#[test]
+fn the_published_schema_is_that_of_the_parser() {
+    crate::testing::assert_is_current("schemas/profiles.schema.json", &format!("{:#}\n", schema()));
 }

@@ -1,4 +1,5 @@
-//! The text of a profile file, and errors that point into it.
+//! The text of a profile file. `Source` reads and decodes the file, and renders each mistake in it with its line, as a
+//! compiler would. It remembers the encoding, so that `--record` can write the file back as it was.
 
 use std::fs::File;
 use std::io::Read;
@@ -12,11 +13,13 @@ use itertools::Itertools;
 
 use crate::util::display;
 
+/// A larger file is refused unread, since it cannot be a profile file.
 const MAX_BYTES: u64 = 8 << 20;
 
 /// A mistake in the file.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Problem {
+    /// The bytes of `Source::text` that the message is about.
     pub span: Range<usize>,
     pub message: String,
 }
@@ -24,15 +27,16 @@ pub struct Problem {
 /// A profile file.
 pub struct Source {
     pub(crate) path: PathBuf,
-    /// Decoded, and without a byte-order mark.
+    /// The decoded text, without a byte-order mark.
     pub text: String,
-    /// What its byte-order mark says, if it has one.
+    /// The encoding that the file's byte-order mark names, if it has one.
     marked_as: Option<&'static Encoding>,
+    /// The offset in `text` at which each line begins.
     line_starts: Vec<usize>,
 }
 
 impl Source {
-    /// Takes UTF-8, or UTF-16 with a byte-order mark.
+    /// Reads a file in UTF-8, or in UTF-16 with a byte-order mark.
     pub fn read(path: &Path) -> Result<Self> {
         let mut bytes = Vec::new();
         File::open(path)
@@ -58,7 +62,7 @@ impl Source {
         Ok(Self { path: path.to_owned(), text: text.into_owned(), marked_as, line_starts })
     }
 
-    /// `text` in the encoding that this file came in.
+    /// Returns `text` in the encoding that this file came in.
     pub fn encode(&self, text: &str) -> Vec<u8> {
         let Some(encoding) = self.marked_as else { return text.into() };
         let marked = format!("\u{feff}{text}");
@@ -67,7 +71,7 @@ impl Source {
         if encoding == UTF_8 { marked.into() } else { marked.encode_utf16().flat_map(unit).collect() }
     }
 
-    /// The folder that the file's paths are relative to.
+    /// Returns the folder that the file's paths are relative to.
     pub(crate) fn folder(&self) -> PathBuf {
         let path = std::path::absolute(&self.path).unwrap_or_else(|_| self.path.clone());
         let folder = path.parent().unwrap_or(&path);
@@ -78,14 +82,16 @@ impl Source {
         self.folder().join(self.path.file_name().unwrap_or_default())
     }
 
+    /// Returns the number of the line that holds the byte at `offset`, counting from 1.
     pub(crate) fn line_of(&self, offset: usize) -> usize {
         self.line_starts.partition_point(|start| *start <= offset)
     }
 
+    /// Formats each problem with its line of the file, in which the place is underlined.
     pub(crate) fn render(&self, problems: &[Problem]) -> String {
         let path = self.path.display().to_string();
         let mut rendered = problems.iter().map(|problem| {
-            // One line of context, so that the cost does not grow with the file.
+            // The renderer is given only the problem's own line, so that its cost does not grow with the file.
             let line = self.line_of(problem.span.start);
             let start = self.line_starts[line - 1];
             let text = self.text[start..].lines().next().unwrap_or_default();

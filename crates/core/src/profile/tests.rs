@@ -1,6 +1,10 @@
+//! Checks what the parser makes of whole profile files: their settings, budgets, overrides and scenarios, and the line
+//! and the cause that it gives for each mistake.
+
 use std::path::Path;
 use std::time::Duration;
 
+use anyhow::Result;
 use proptest::prelude::*;
 
 use super::*;

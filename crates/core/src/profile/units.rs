@@ -1,7 +1,10 @@
-//! Quantities as people type them. Errors say what to write instead.
+//! Parses quantities as people type them in a profile, such as `"4ms"`, `"3.7 GFLOPs"`, `"64MiB"` and `"3%"`. Each
+//! parser returns a plain number in a base unit. What is ambiguous is refused, with a message that says what to write
+//! instead.
 
 use crate::util::display::did_you_mean;
 
+/// A parsed value, or a message for the user.
 pub type Parsed<T> = Result<T, String>;
 
 /// What a count counts, which decides the units that it may carry.
@@ -12,6 +15,7 @@ pub enum Counted {
     Params,
 }
 
+/// A quantity that has been split into its number and its unit.
 struct Written<'a> {
     digits: String,
     exponent: i32,
@@ -19,7 +23,7 @@ struct Written<'a> {
 }
 
 impl Written<'_> {
-    /// Scales in decimal, so that `3.7G` is exactly 3,700,000,000.
+    /// Returns the number times 10 to the `power`. It scales in decimal, so that `3.7G` is exactly 3,700,000,000.
     fn times_ten_to(&self, power: i32) -> Parsed<f64> {
         let value = format!("{}e{}", self.digits, self.exponent.saturating_add(power)).parse::<f64>();
         value.ok().filter(|value| value.is_finite()).ok_or_else(|| "the number must be finite".to_owned())
@@ -54,7 +58,7 @@ fn unknown_unit(unit: &str, what: &str, valid: &[&str]) -> String {
     }
 }
 
-/// In nanoseconds.
+/// Parses a time, and returns it in nanoseconds.
 pub fn duration(text: &str) -> Parsed<f64> {
     let quantity = split(text)?;
     match quantity.unit.to_lowercase().replace(['\u{b5}', '\u{3bc}'], "u").as_str() {
@@ -72,10 +76,13 @@ fn finite(value: f64) -> Parsed<f64> {
     if value.is_finite() { Ok(value) } else { Err("the number must be finite".to_owned()) }
 }
 
+/// Returns the power of ten that a lower-case SI prefix stands for.
 fn decimal_prefix(prefix: &str) -> Option<i32> {
     ["", "k", "m", "g", "t", "p"].iter().position(|known| *known == prefix).map(|step| 3 * step as i32)
 }
 
+/// Parses a count such as `11.7M`. Its unit may name what is counted, as in `3.7 GFLOPs`, which must then agree with
+/// `counted`.
 pub fn count(text: &str, counted: Counted) -> Parsed<f64> {
     let quantity = split(text)?;
     let unit = quantity.unit.to_lowercase();
@@ -96,7 +103,7 @@ pub fn count(text: &str, counted: Counted) -> Parsed<f64> {
     }
 }
 
-/// In bytes.
+/// Parses an amount of memory, and returns it in bytes.
 pub fn size(text: &str) -> Parsed<f64> {
     let quantity = split(text)?;
     let unit = quantity.unit.to_lowercase();
@@ -109,7 +116,7 @@ pub fn size(text: &str) -> Parsed<f64> {
     }
 }
 
-/// As a fraction.
+/// Parses a percentage, and returns it as a fraction.
 pub fn percentage(text: &str) -> Parsed<f64> {
     let quantity = split(text)?;
     match quantity.unit {
@@ -118,7 +125,7 @@ pub fn percentage(text: &str) -> Parsed<f64> {
     }
 }
 
-/// In items a second.
+/// Parses a throughput, and returns it in items a second.
 pub fn rate(text: &str) -> Parsed<f64> {
     let quantity = split(text)?;
     let unit = quantity.unit.to_lowercase();
@@ -136,7 +143,7 @@ mod tests {
     use proptest::prelude::*;
 
     #[test]
-    fn quantities_as_people_type_them() {
+    fn quantities_are_read_as_people_type_them() {
         for text in ["250us", "250 \u{b5}s", "250\u{3bc}s", "0.25 MS", " .25ms ", "2.5e5ns", "250_000ns", "250\u{a0}us"]
         {
             assert_eq!(duration(text), Ok(250_000.0), "{text}");

@@ -1,4 +1,5 @@
-//! Mistakes in large sweeps, of which only a few points are looked at.
+//! Checks that a mistake in a large sweep is reported, and only once, although the parser looks at only a few of the
+//! sweep's points.
 
 use std::path::Path;
 
@@ -6,9 +7,9 @@ use itertools::Itertools;
 
 use super::{ParseOptions, Source, parse};
 
-/// The errors of a file of so many profiles, each with `body` and a sweep of 1,024 points.
+/// Returns the errors of a file with this many profiles, each with `body` and a sweep of 1,024 points.
 fn errors(profiles: usize, body: &str) -> Vec<String> {
-    // Neither the least nor the greatest is at an end.
+    // The values are in an order that puts neither the least nor the greatest at an end.
     let values = (17..=32).chain(1..=16).join(", ");
     let sweep = format!("sweep = {{ batch = [{values}], seq = [{values}] }}");
     let text = (0..profiles).map(|index| format!("[profile.p{index}]\nmodel = 'm.pt'\n{sweep}\n{body}\n")).join("");

@@ -1,0 +1,60 @@
+//! Tracks what a profile does with the variables of its `sweep` and `mix`. A variable that changes nothing would
+//! measure the same thing several times, so it is a mistake. A routine or an ONNX graph can read a variable itself, so
+//! for those the unused variables are passed on, and are checked when the model loads.
+
+use std::collections::HashSet;
+
+use super::model_source::ModelSource;
+use super::settings::Settings;
+use super::spec::ProfileSpec;
+use super::sweep::SweepPoint;
+
+/// The variables that have an effect, by where they have it.
+#[derive(Default)]
+pub struct VariableUses {
+    /// The variables that an input or a scenario names. The readers of those add to this list.
+    pub named: Vec<String>,
+    /// The variables whose `at` tables change a setting.
+    pub with_settings: HashSet<String>,
+    /// The variables whose `at` tables hold only budgets.
+    pub budgeted: HashSet<String>,
+}
+
+/// The variables of one point that no input or scenario names.
+pub struct UnnamedVariables {
+    /// The variables whose `at` tables change a setting.
+    pub with_settings: SweepPoint,
+    /// The variables that change nothing in how the model runs, unless the model reads them itself.
+    pub unused: SweepPoint,
+}
+
+impl VariableUses {
+    /// Returns the unnamed variables of each of `points`, in the same order.
+    pub fn unnamed_in(&self, points: &[ProfileSpec]) -> Vec<UnnamedVariables> {
+        let named: HashSet<&String> = self.named.iter().collect();
+        let of_point = |point: &ProfileSpec| {
+            let of_the_mix = point.scenario().mix.first().map(|mixed| mixed.values.clone()).unwrap_or_default();
+            let variables = point.sweep.clone().into_iter().chain(of_the_mix);
+            let unnamed = variables.filter(|(variable, _)| !named.contains(variable));
+            let (with_settings, unused) = unnamed.partition(|(variable, _)| self.with_settings.contains(variable));
+            UnnamedVariables { with_settings, unused }
+        };
+        points.iter().map(of_point).collect()
+    }
+}
+
+impl UnnamedVariables {
+    /// Records the variables in `settings`, if the model is of a kind that can read them itself.
+    pub fn pass_to_the_model(self, settings: &mut Settings) {
+        if let Some(ModelSource::Routine(call)) = &mut settings.model {
+            call.must_read = self.unused.into_keys().collect();
+        } else if is_onnx_model(settings) {
+            settings.setup.dimensions = self.unused;
+            settings.setup.optional_dimensions = self.with_settings;
+        }
+    }
+}
+
+pub fn is_onnx_model(settings: &Settings) -> bool {
+    settings.model.as_ref().and_then(ModelSource::file).is_some_and(crate::formats::onnx::is_onnx)
+}
