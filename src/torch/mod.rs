@@ -4,7 +4,8 @@
 
 mod callers;
 mod compiled;
-mod count;
+#[cfg(test)]
+mod count_tests;
 mod device;
 mod draws;
 mod element;

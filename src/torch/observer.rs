@@ -3,9 +3,9 @@
 use std::ffi::c_char;
 
 use anyhow::Result;
+use latency_budget_core::count::aten::CallSignature;
 use latency_budget_core::model::Operator;
 
-use super::count::CallSignature;
 use super::device::Device;
 use super::ffi::{Pointer, checked, lent, lent_slice};
 use super::value::Value;

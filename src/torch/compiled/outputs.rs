@@ -1,4 +1,7 @@
-//! Whether a package's outputs are those of its archive.
+//! Compares the outputs of an AOTInductor package with those of the archive that it is said to be compiled from. The
+//! compiler reorders arithmetic, so the two are never quite equal, and small differences are allowed. A large one means
+//! that `compiled_from` names the wrong archive, unless the model has a reason to differ, such as drawing random
+//! numbers.
 
 use anyhow::{Result, bail, ensure};
 use itertools::Itertools;
@@ -7,68 +10,89 @@ use tch::{Kind, Tensor};
 
 use crate::torch::element::Element;
 
-/// How far the compiler may move an output. Narrow types round at other places once they are fused.
+/// The relative error that the compiler may cause in the floating outputs.
 const TOLERANCE: f64 = 0.01;
+/// The same limit for a model with narrow types, which round at other places once their operators are fused.
 const NARROW_TOLERANCE: f64 = 0.3;
-/// A rounding can change the order of near ties.
-const OTHER_INTEGERS: f64 = 0.3;
+/// The fraction of the integer outputs that may differ, since a rounding can change the order of near ties.
+const INTEGER_TOLERANCE: f64 = 0.3;
 
+/// Whether a model computes in any type of 16 bits or fewer.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Precision {
+    Full,
+    Narrow,
+}
+
+/// How far two sets of outputs are apart.
 #[derive(Default, PartialEq)]
 struct Distance {
-    /// Relative, over the finite values of all floating outputs together.
+    /// The relative Euclidean distance, over the finite values of all the floating outputs together.
     of_floats: f64,
-    /// The part of the other outputs' elements that differ.
+    /// The fraction of the other outputs' elements that differ.
     of_integers: f64,
 }
 
-/// `None` if their shapes differ.
-fn distance(ours: &[Tensor], theirs: &[Tensor]) -> Result<Option<Distance>> {
-    let (mut apart, mut whole, mut unequal, mut integers) = (0.0, 0.0, 0, 0);
-    for (one, other) in ours.iter().zip(theirs) {
+/// Returns `None` if the outputs' shapes differ.
+fn distance(archive: &[Tensor], package: &[Tensor]) -> Result<Option<Distance>> {
+    let mut squared_difference = 0.0;
+    let mut squared_norm = 0.0;
+    let mut unequal = 0;
+    let mut integers = 0;
+    for (one, other) in archive.iter().zip(package) {
         if one.size() != other.size() {
             return Ok(None);
         }
         if Element::of(one).has_fractions() {
             let finite = |tensor: &Tensor| tensor.f_to_kind(Kind::Float)?.f_nan_to_num(0.0, 0.0, 0.0);
             let squares = |tensor: Tensor| tensor.f_norm()?.f_double_value(&[]).map(|norm| norm * norm);
-            apart += squares(finite(one)?.f_sub(&finite(other)?)?)?;
-            whole += squares(finite(one)?)?;
+            squared_difference += squares(finite(one)?.f_sub(&finite(other)?)?)?;
+            squared_norm += squares(finite(one)?)?;
         } else {
             unequal += one.f_ne_tensor(other)?.f_sum(Kind::Int64)?.f_int64_value(&[])?;
             integers += one.numel();
         }
     }
-    let of_floats = if apart == 0.0 { 0.0 } else { (apart / whole).sqrt() };
+    let of_floats = if squared_difference == 0.0 { 0.0 } else { (squared_difference / squared_norm).sqrt() };
     Ok(Some(Distance { of_floats, of_integers: unequal as f64 / integers.max(1) as f64 }))
 }
 
-pub fn are_equal(ours: &[Tensor], theirs: &[Tensor]) -> Result<bool> {
-    Ok(distance(ours, theirs)? == Some(Distance::default()))
+/// Whether two runs gave the same shapes and the same finite values.
+pub fn are_equal(first: &[Tensor], second: &[Tensor]) -> Result<bool> {
+    Ok(distance(first, second)? == Some(Distance::default()))
 }
 
-/// `excuse` is why the values may differ for the right archive. Where they then do, it returns a warning.
-pub fn check(archive: &[Tensor], package: &[Tensor], is_narrow: bool, excuse: Option<&str>) -> Result<Option<String>> {
+/// Fails if the outputs differ by more than the compiler explains. `why_may_differ` is a reason why even the right
+/// archive could give other values or sizes. If there is one, such a difference returns a warning instead.
+pub fn check(
+    archive: &[Tensor],
+    package: &[Tensor],
+    precision: Precision,
+    why_may_differ: Option<&str>,
+) -> Result<Option<String>> {
     let types = |tensors: &[Tensor]| {
-        abridged(tensors.iter().map(|it| format!("{} {}", Element::of(it), display::shape(&it.size()))))
+        abridged(tensors.iter().map(|tensor| format!("{} {}", Element::of(tensor), display::shape(&tensor.size()))))
     };
-    let ranks = |tensors: &[Tensor]| tensors.iter().map(|it| (Element::of(it), it.dim())).collect_vec();
+    let ranks = |tensors: &[Tensor]| tensors.iter().map(|tensor| (Element::of(tensor), tensor.dim())).collect_vec();
     let other_types = || format!("the archive returns {}, and the package {}", types(archive), types(package));
     ensure!(ranks(archive) == ranks(package), other_types());
 
-    let (difference, excuse) = match distance(archive, package)? {
-        None => (other_types(), excuse),
-        Some(Distance { of_floats, .. }) if of_floats > if is_narrow { NARROW_TOLERANCE } else { TOLERANCE } => {
-            (format!("for the same inputs, their outputs differ by {}", display::percent(of_floats)), excuse)
+    let is_narrow = precision == Precision::Narrow;
+    let tolerance = if is_narrow { NARROW_TOLERANCE } else { TOLERANCE };
+    let (difference, why_may_differ) = match distance(archive, package)? {
+        None => (other_types(), why_may_differ),
+        Some(Distance { of_floats, .. }) if of_floats > tolerance => {
+            (format!("for the same inputs, their outputs differ by {}", display::percent(of_floats)), why_may_differ)
         }
-        Some(Distance { of_integers, .. }) if of_integers > OTHER_INTEGERS => (
+        Some(Distance { of_integers, .. }) if of_integers > INTEGER_TOLERANCE => (
             format!("for the same inputs, {} of their integer outputs differ", display::percent(of_integers)),
-            excuse.or(is_narrow.then_some("rounds to narrow types")),
+            why_may_differ.or(is_narrow.then_some("rounds to narrow types")),
         ),
         Some(_) => return Ok(None),
     };
-    let Some(excuse) = excuse else { bail!(difference) };
+    let Some(why_may_differ) = why_may_differ else { bail!(difference) };
     Ok(Some(format!(
-        "the outputs cannot show that `compiled_from` names the right archive, since it {excuse}; make the two together"
+        "the outputs cannot show that `compiled_from` names the right archive, since it {why_may_differ}; make the two together"
     )))
 }
 
@@ -76,8 +100,13 @@ pub fn check(archive: &[Tensor], package: &[Tensor], is_narrow: bool, excuse: Op
 mod tests {
     use super::*;
 
-    fn outcome<T: tch::kind::Element>(ours: &[T], theirs: &[T], is_narrow: bool, excuse: Option<&str>) -> String {
-        match check(&[Tensor::from_slice(ours)], &[Tensor::from_slice(theirs)], is_narrow, excuse) {
+    fn outcome<T: tch::kind::Element>(
+        archive: &[T],
+        package: &[T],
+        precision: Precision,
+        why_may_differ: Option<&str>,
+    ) -> String {
+        match check(&[Tensor::from_slice(archive)], &[Tensor::from_slice(package)], precision, why_may_differ) {
             Ok(warning) => warning.unwrap_or_default(),
             Err(error) => format!("error: {error}"),
         }
@@ -85,16 +114,16 @@ mod tests {
 
     #[test]
     fn other_labels_are_an_error_unless_rounding_can_explain_them() {
-        assert_eq!(outcome(&[1_i64, 2, 3, 4], &[1, 2, 3, 0], false, None), "");
-        assert!(outcome(&[1_i64, 2], &[1, 0], false, None).starts_with("error: for the same inputs, 50"));
-        assert!(outcome(&[1_i64, 2], &[1, 0], true, None).contains("since it rounds to narrow types"));
+        assert_eq!(outcome(&[1_i64, 2, 3, 4], &[1, 2, 3, 0], Precision::Full, None), "");
+        assert!(outcome(&[1_i64, 2], &[1, 0], Precision::Full, None).starts_with("error: for the same inputs, 50"));
+        assert!(outcome(&[1_i64, 2], &[1, 0], Precision::Narrow, None).contains("since it rounds to narrow types"));
     }
 
     #[test]
-    fn an_excuse_turns_a_difference_into_a_warning_and_is_not_needed_otherwise() {
-        assert!(outcome(&[1_f32], &[1.1], false, None).starts_with("error"));
-        assert_eq!(outcome(&[1_f32], &[1.1], true, None), "");
-        assert!(outcome(&[1_f32], &[1.0, 1.0], false, Some("branches")).contains("since it branches"));
-        assert_eq!(outcome(&[1_f32], &[1.0], false, Some("branches")), "");
+    fn a_reason_to_differ_turns_a_difference_into_a_warning() {
+        assert!(outcome(&[1_f32], &[1.1], Precision::Full, None).starts_with("error"));
+        assert_eq!(outcome(&[1_f32], &[1.1], Precision::Narrow, None), "");
+        assert!(outcome(&[1_f32], &[1.0, 1.0], Precision::Full, Some("branches")).contains("since it branches"));
+        assert_eq!(outcome(&[1_f32], &[1.0], Precision::Full, Some("branches")), "");
     }
 }

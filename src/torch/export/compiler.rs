@@ -1,49 +1,82 @@
-//! Compiles an exported graph, with its subgraphs, into steps.
+//! Compiles an exported graph into the flat steps that the interpreter runs. Each named value gets a register, each
+//! node becomes a call, and a mark is inserted wherever the layer changes. Devices and dtypes in the graph are replaced
+//! by those that the profile asks for. Nodes that contain subgraphs are compiled by further methods of `Compiler`, in
+//! wrappers.rs and control_flow.rs.
 
 use std::collections::HashMap;
 
 use anyhow::{Context, Result, bail, ensure};
 use indexmap::IndexSet;
+use latency_budget_core::formats::pytorch::export::schema::{
+    Argument, Device, Graph, GraphModule, NamedArgument, Node, ScalarType,
+};
 
-use super::machine::Interpreter;
+use super::interpreter::Interpreter;
 use super::ownership::Ownership;
-use super::schema::{Argument, Device, Graph, NamedArgument, Node, ScalarType};
 use super::steps::{Register, Step, StepOperand};
 use crate::torch::element::Element;
 use crate::torch::value::Value;
 
-/// The registers of one graph's named values.
+/// The register of each value of one graph, by the value's name. A subgraph has a scope of its own.
 pub type Scope = HashMap<String, Register>;
 
-/// How the run differs from the export.
+/// libtorch's number for each memory format and each layout. The archive numbers them from 1, in this order.
+const MEMORY_FORMATS: [i64; 4] = [0, 2, 3, 1];
+const LAYOUTS: [i64; 7] = [1, 2, 4, 5, 6, 3, 0];
+
+/// How the device and the dtype of the run differ from those of the export.
 pub struct Retarget {
-    /// The type of device that it was exported on, and the device that it runs on.
-    pub device: (String, String),
-    /// The floating type as saved, and the profile's `dtype`.
-    pub dtype: Option<(Element, Element)>,
+    /// The type of device that the model was exported on, such as `cuda`.
+    pub exported_on: String,
+    /// The device that it will run on, such as `cuda:1`.
+    pub runs_on: String,
+    pub cast: Option<Cast>,
 }
 
-/// A node that calls operators.
+/// The change from the floating type that the model was saved in to the profile's `dtype`.
+#[derive(Clone, Copy)]
+pub struct Cast {
+    pub from: Element,
+    pub to: Element,
+}
+
+/// A node that calls operators. A traced call carries its site's number, which leads back to the node and its source
+/// line.
 pub struct Site {
+    /// The node's name in the graph.
     pub node: String,
-    /// An index into `stack_traces`.
+    /// The node's Python stack trace, as an index into `stack_traces`.
     pub stack: Option<usize>,
 }
 
+/// The program so far, while a graph is being compiled.
 pub struct Compiler {
-    pub machine: Interpreter,
+    /// The interpreter gives out the registers. It gets the steps once they are complete.
+    pub interpreter: Interpreter,
     pub steps: Vec<Step>,
     pub ownership: Ownership,
     pub retarget: Retarget,
-    /// The layer that holds each parameter and buffer.
+    /// The layer that holds each parameter and buffer, by the tensor's register.
     pub holders: HashMap<Register, String>,
     pub stack_traces: IndexSet<String>,
-    /// The last is that of the node being compiled.
+    /// The sites so far. The last is that of the node being compiled.
     pub sites: Vec<Site>,
 }
 
 impl Compiler {
-    /// Compiles `graph`, whose inputs are in `scope`, and returns its outputs.
+    pub fn new(module: &GraphModule, retarget: Retarget) -> Result<Self> {
+        Ok(Self {
+            interpreter: Interpreter::new()?,
+            steps: Vec::new(),
+            ownership: Ownership::new(module),
+            retarget,
+            holders: HashMap::new(),
+            stack_traces: IndexSet::new(),
+            sites: Vec::new(),
+        })
+    }
+
+    /// Compiles `graph`, whose inputs are in `scope`, and returns the registers of its outputs.
     pub fn graph(&mut self, graph: &Graph, scope: &mut Scope) -> Result<Vec<Register>> {
         for node in &graph.nodes {
             self.node(node, scope).with_context(|| format!("cannot run the node `{}`", node.target))?;
@@ -53,7 +86,7 @@ impl Compiler {
 
     fn node(&mut self, node: &Node, scope: &mut Scope) -> Result<()> {
         let target = node.target.as_str();
-        // This asserts the exported device and dtype, which the profile may have changed.
+        // This node asserts the exported device and dtype, which the profile may have changed.
         if target == "torch.ops.aten._assert_tensor_metadata.default" {
             return Ok(());
         }
@@ -61,6 +94,7 @@ impl Compiler {
             !target.starts_with("torch._functorch."),
             "`vmap` needs Python; before saving, call program = program.run_decompositions({{}})"
         );
+        // A target that is no operator is Python's arithmetic on sizes.
         if !target.starts_with("torch.ops.") {
             let inputs = self.flattened(node.inputs.iter().map(|input| &input.arg), scope)?;
             let [output] = self.define_all(&node.outputs, scope)?[..] else { bail!("it is not supported") };
@@ -74,12 +108,13 @@ impl Compiler {
             return self.higher_order(wrapper, node, scope);
         }
         let inputs = self.operands(&node.inputs, scope)?;
-        self.attribute(node, &inputs);
+        self.mark_layer_of(node, &inputs);
         let outputs = node.outputs.iter().map(|output| self.define(output, scope)).collect::<Result<_>>()?;
         self.call(target, inputs, outputs);
         Ok(())
     }
 
+    /// Adds a call of an operator, on behalf of the node that is being compiled.
     pub fn call(&mut self, target: &str, inputs: Vec<(String, StepOperand)>, outputs: Vec<StepOperand>) {
         self.steps.push(Step::Call {
             target: target.to_owned(),
@@ -89,66 +124,81 @@ impl Compiler {
         });
     }
 
-    /// Calls an operator that the graph does not spell out, and returns its one result.
-    pub fn aten(&mut self, operator: &str, inputs: &[Register]) -> Result<Register> {
-        self.aten_on(operator, inputs.iter().copied().map(StepOperand::single).collect())
+    /// Adds a call of an ATen operator that the graph does not spell out, and returns the register of its one result.
+    pub fn call_aten(&mut self, operator: &str, inputs: &[Register]) -> Result<Register> {
+        self.call_aten_on(operator, inputs.iter().copied().map(StepOperand::single).collect())
     }
 
-    pub fn aten_on(&mut self, operator: &str, inputs: Vec<StepOperand>) -> Result<Register> {
-        let (inputs, output) = (inputs.into_iter().map(|it| (String::new(), it)).collect(), self.machine.variable()?);
-        self.call(&format!("torch.ops.aten.{operator}"), inputs, vec![StepOperand::single(output)]);
+    /// Does the same as `call_aten`, for inputs that may be lists.
+    pub fn call_aten_on(&mut self, operator: &str, inputs: Vec<StepOperand>) -> Result<Register> {
+        let by_position = inputs.into_iter().map(|input| (String::new(), input)).collect();
+        let output = self.interpreter.new_variable()?;
+        self.call(&format!("torch.ops.aten.{operator}"), by_position, vec![StepOperand::single(output)]);
         Ok(output)
     }
 
+    /// Adds a `Step::Calculate`, and returns the register of its result.
     pub fn calculate(&mut self, target: &str, inputs: &[Register]) -> Result<Register> {
-        let output = self.machine.variable()?;
+        let output = self.interpreter.new_variable()?;
         self.steps.push(Step::Calculate { target: target.to_owned(), inputs: inputs.to_vec(), output });
         Ok(output)
     }
 
-    pub fn attribute(&mut self, node: &Node, inputs: &[(String, StepOperand)]) {
+    /// Adds a mark before a node, if the node is in another layer than the one before it.
+    pub fn mark_layer_of(&mut self, node: &Node, inputs: &[(String, StepOperand)]) {
         let mark = match &node.metadata.nn_module_stack {
-            // Export moves size queries ahead of the layer that asked.
+            // Export moves size queries ahead of the layer that asked, so they do not show where that layer begins.
             _ if node.target.starts_with("torch.ops.aten.sym_") => None,
             Some(stack) => self.ownership.follow(stack),
-            // Export keeps no modules within a branch or a loop, unless it is strict. Their weights still tell.
-            None => {
-                let mut registers = inputs.iter().flat_map(|(_, input)| &input.registers);
-                let holder = registers
-                    .find_map(|register| self.holders.get(register))
-                    .filter(|holder| **holder != self.ownership.owner);
-                holder.map(|holder| {
-                    self.ownership.mark(holder.clone(), Vec::from_iter((!holder.is_empty()).then(|| holder.clone())))
-                })
-            }
+            None => self.mark_by_weights(inputs),
         };
         self.steps.extend(mark.map(Step::Mark));
     }
 
-    pub fn inline(&mut self, graph: &Graph, operands: &[Register]) -> Result<Vec<Register>> {
+    /// Returns a mark for the layer whose weights are among the `inputs`, unless that is the current layer. Only a strict
+    /// export records the modules of the nodes within a branch or a loop, so the weights are the only sign there.
+    fn mark_by_weights(&mut self, inputs: &[(String, StepOperand)]) -> Option<usize> {
+        let mut registers = inputs.iter().flat_map(|(_, input)| &input.registers);
+        let holder = registers.find_map(|register| self.holders.get(register))?;
+        if *holder == self.ownership.owner {
+            return None;
+        }
+        let entered = if holder.is_empty() { Vec::new() } else { vec![holder.clone()] };
+        Some(self.ownership.new_mark(holder.clone(), entered))
+    }
+
+    /// Compiles a subgraph in place, with `operands` as its inputs, and returns the registers of its outputs.
+    pub fn inline_subgraph(&mut self, graph: &Graph, operands: &[Register]) -> Result<Vec<Register>> {
         ensure!(operands.len() == graph.inputs.len(), "its subgraph takes another number of inputs");
-        let named = graph.inputs.iter().zip(operands).filter_map(|(input, it)| Some((input.name()?.to_owned(), *it)));
+        let named = graph
+            .inputs
+            .iter()
+            .zip(operands)
+            .filter_map(|(input, register)| Some((input.name()?.to_owned(), *register)));
         self.graph(graph, &mut named.collect())
     }
 
-    /// The operands of a subgraph, one for each of its inputs.
-    pub fn items(&mut self, arguments: &[&Argument], scope: &Scope) -> Result<Vec<Register>> {
+    /// Returns a register for each item of the `arguments`, since a subgraph takes lists one item at a time.
+    pub fn subgraph_operands(&mut self, arguments: &[&Argument], scope: &Scope) -> Result<Vec<Register>> {
         let mut items = Vec::new();
         for argument in arguments {
             items.extend(match argument {
-                Argument::Ints(numbers) => {
-                    numbers.iter().map(|it| self.machine.constant(&Value::int(*it)?)).collect::<Result<_>>()?
-                }
+                Argument::Ints(numbers) => numbers
+                    .iter()
+                    .map(|number| self.interpreter.new_constant(&Value::int(*number)?))
+                    .collect::<Result<_>>()?,
                 _ => self.operand(argument, scope)?.registers,
             });
         }
         Ok(items)
     }
 
+    /// Returns the operand for each of a node's inputs, with its name.
     pub fn operands(&mut self, inputs: &[NamedArgument], scope: &Scope) -> Result<Vec<(String, StepOperand)>> {
         inputs.iter().map(|input| Ok((input.name.clone(), self.named_operand(input, scope)?))).collect()
     }
 
+    /// Adds the steps that copy each of the `results` to the corresponding register of the `outputs`.
     pub fn copy_all(&mut self, results: &[Register], outputs: &[Register]) -> Result<()> {
         // A wrapper whose body returns nothing still has one unnamed output.
         ensure!(results.len() == outputs.len() || results.is_empty(), "its subgraph gives another number of outputs");
@@ -156,15 +206,17 @@ impl Compiler {
         Ok(())
     }
 
+    /// Returns the registers of all the `arguments` in one list.
     fn flattened<'a>(&mut self, arguments: impl Iterator<Item = &'a Argument>, scope: &Scope) -> Result<Vec<Register>> {
         Ok(arguments.map(|argument| Ok(self.operand(argument, scope)?.registers)).collect::<Result<Vec<_>>>()?.concat())
     }
 
+    /// Defines each of the `outputs`, and returns their registers in one list.
     pub fn define_all(&mut self, outputs: &[Argument], scope: &mut Scope) -> Result<Vec<Register>> {
         Ok(outputs.iter().map(|output| Ok(self.define(output, scope)?.registers)).collect::<Result<Vec<_>>>()?.concat())
     }
 
-    /// Gives each value of an output a new register.
+    /// Gives each value of a node's output a new register, and adds its name to `scope`.
     pub fn define(&mut self, output: &Argument, scope: &mut Scope) -> Result<StepOperand> {
         let (names, is_list) = match output {
             Argument::Tensors(items) => (items.iter().map(|item| Some(item.name.as_str())).collect(), true),
@@ -173,7 +225,7 @@ impl Compiler {
         };
         let mut registers = Vec::new();
         for name in names {
-            let register = self.machine.variable()?;
+            let register = self.interpreter.new_variable()?;
             scope.extend(name.map(|name| (name.to_owned(), register)));
             registers.push(register);
         }
@@ -182,7 +234,7 @@ impl Compiler {
 
     fn named_operand(&mut self, input: &NamedArgument, scope: &Scope) -> Result<StepOperand> {
         match &input.arg {
-            // Python takes a string for a device.
+            // Python accepts a string for a device.
             Argument::Text(name) if input.name == "device" => {
                 self.operand(&Argument::Device(Device { kind: name.clone() }), scope)
             }
@@ -190,6 +242,7 @@ impl Compiler {
         }
     }
 
+    /// Returns the registers that hold an argument. A constant gets a new one.
     pub fn operand(&mut self, argument: &Argument, scope: &Scope) -> Result<StepOperand> {
         let find =
             |name: &str| scope.get(name).copied().with_context(|| format!("`{name}` is used before it is defined"));
@@ -200,11 +253,12 @@ impl Compiler {
             Argument::Either(inner) => return self.operand(inner, scope),
             Argument::Tensors(items) => items.iter().map(|item| find(&item.name)).collect::<Result<_>>()?,
             Argument::List(items) => self.flattened(items.iter(), scope)?,
-            constant => return self.machine.constant(&self.constant(constant)?).map(StepOperand::single),
+            constant => return self.interpreter.new_constant(&self.constant(constant)?).map(StepOperand::single),
         };
         Ok(StepOperand { registers, is_list: true })
     }
 
+    /// Converts a constant argument to the value that libtorch expects.
     fn constant(&self, argument: &Argument) -> Result<Value> {
         let ints = |numbers: &Vec<i64>| Value::tuple(numbers.iter().copied().map(Value::int));
         match argument {
@@ -221,21 +275,23 @@ impl Compiler {
             Argument::Texts(texts) => Value::tuple(texts.iter().map(|text| Value::text(text))),
             Argument::ScalarType(dtype) => Value::int(self.dtype(*dtype)?),
             Argument::Device(device) => Value::device(&self.device(&device.kind)),
-            // The archive numbers these differently from libtorch.
-            Argument::MemoryFormat(format @ 1..=4) => Value::int([0, 2, 3, 1][*format as usize - 1]),
-            Argument::Layout(layout @ 1..=7) => Value::int([1, 2, 4, 5, 6, 3, 0][*layout as usize - 1]),
+            Argument::MemoryFormat(format @ 1..=4) => Value::int(MEMORY_FORMATS[*format as usize - 1]),
+            Argument::Layout(layout @ 1..=7) => Value::int(LAYOUTS[*layout as usize - 1]),
             _ => bail!("one of its arguments is of a type that is not supported"),
         }
     }
 
+    /// Returns libtorch's number for a dtype of the graph, after any cast that the profile asks for.
     fn dtype(&self, dtype: ScalarType) -> Result<i64> {
-        let element = dtype.element()?;
-        Ok(self.retarget.dtype.filter(|(saved, _)| *saved == element).map_or(element, |(_, cast)| cast).number().into())
+        let saved = Element::in_archive(dtype.0)?;
+        let element = self.retarget.cast.filter(|cast| cast.from == saved).map_or(saved, |cast| cast.to);
+        Ok(element.number().into())
     }
 
-    /// What a model keeps on the CPU while it runs on an accelerator stays there.
+    /// Returns the device that takes the place of a type of device in the graph. What the model kept on the CPU while it
+    /// was exported on an accelerator stays on the CPU.
     pub fn device(&self, kind: &str) -> String {
-        let (exported, target) = &self.retarget.device;
-        if kind == "cpu" && exported != "cpu" { kind.to_owned() } else { target.clone() }
+        let Retarget { exported_on, runs_on, .. } = &self.retarget;
+        if kind == "cpu" && exported_on != "cpu" { kind.to_owned() } else { runs_on.clone() }
     }
 }

@@ -1,48 +1,62 @@
-//! The flat program that a graph compiles to.
+//! Defines the flat program that an exported graph is compiled to. Each value of the graph lives in a numbered
+//! register, and each step reads and writes registers. Branches and loops are marked by steps of their own. This file
+//! also decides when each register is released, so that a run frees its tensors as early as Python would.
 
 use std::collections::{HashMap, HashSet};
 
+/// The number of a slot in the interpreter that holds one value.
 pub type Register = u32;
 
+/// An input or an output of an operator: one register, or a list of them.
 #[derive(Clone, Debug, PartialEq)]
 pub struct StepOperand {
     pub registers: Vec<Register>,
     pub is_list: bool,
 }
 
+/// One instruction for the interpreter.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
-    /// `target` is as the archive spells it: `torch.ops.aten.add.Tensor`. An input without a name goes by position.
+    /// Calls an operator through libtorch's dispatcher.
     Call {
+        /// The operator as the archive spells it, such as `torch.ops.aten.add.Tensor`.
         target: String,
+        /// The inputs with their names in the operator's schema. One with an empty name is passed by position.
         inputs: Vec<(String, StepOperand)>,
         outputs: Vec<StepOperand>,
-        /// An index into the compiler's `sites`.
+        /// The node that makes the call, as an index into the compiler's `sites`.
         site: Option<usize>,
     },
+    /// Does Python's arithmetic on sizes and other plain numbers, such as `_operator.add`. shim/arithmetic.cpp has the
+    /// list.
     Calculate {
         target: String,
         inputs: Vec<Register>,
         output: Register,
     },
+    /// Makes `to` refer to the same value as `from`, without copying a tensor's data.
     Copy {
         from: Register,
         to: Register,
     },
+    /// Passes the boundary of a layer. Only an instrumented run records it.
     Mark(usize),
     If(Register),
     Else,
     EndIf,
-    /// Steps up to `While` work out its condition.
+    /// Begins a loop. The steps from here to its `While` compute the condition.
     Loop,
+    /// Leaves the loop unless the register is true.
     While(Register),
     EndLoop,
+    /// Begins a `torch.autocast` region. `dtype` is libtorch's number for the type.
     Autocast {
         device: String,
         dtype: Option<i32>,
         enabled: bool,
     },
     EndAutocast,
+    /// Empties a register, which frees its tensor unless another register refers to that too.
     Release(Register),
 }
 
@@ -53,6 +67,7 @@ impl StepOperand {
 }
 
 impl Step {
+    /// Returns the registers that the step reads or writes.
     fn registers(&self) -> Vec<Register> {
         match self {
             Self::Call { inputs, outputs, .. } => inputs
@@ -77,38 +92,55 @@ impl Step {
     }
 }
 
-/// Releases each register but the `kept` ones after its last use.
+/// A loop whose end has not been reached yet.
+#[derive(Default)]
+struct OpenLoop {
+    /// The index of its `Loop` step.
+    start: usize,
+    /// The registers from before the loop whose last use is within it. The next iteration may need them again.
+    held: Vec<Register>,
+}
+
+/// Inserts a `Release` after the last use of each register, except for the `kept` ones.
 pub fn with_releases(steps: Vec<Step>, kept: &HashSet<Register>) -> Vec<Step> {
-    let (mut last_use, mut made_at) = (HashMap::new(), HashMap::new());
+    let mut last_use = HashMap::new();
+    // This is the step that first writes each register, or `None` for an input of the whole program.
+    let mut made_at = HashMap::new();
     for (index, step) in steps.iter().enumerate() {
         for register in step.registers() {
             last_use.insert(register, index);
             made_at.entry(register).or_insert_with(|| step.writes(register).then_some(index));
         }
     }
-    let (mut released, mut branches, mut result) = (Vec::new(), Vec::new(), Vec::new());
-    // Where each open loop began, and the registers from before it that its next turn may need.
-    let mut loops: Vec<(usize, Vec<Register>)> = Vec::new();
+
+    let mut result = Vec::new();
+    let mut released = Vec::new();
+    // For each open branch or loop, this is the length that `released` had at its start.
+    let mut block_starts = Vec::new();
+    let mut loops: Vec<OpenLoop> = Vec::new();
     for (index, step) in steps.into_iter().enumerate() {
-        let mut dead = step.registers();
-        dead.retain(|register| !kept.contains(register) && last_use.get(register) == Some(&index));
-        dead.dedup();
-        dead.retain(|register| {
-            let outermost = loops.iter_mut().find(|(start, _)| made_at[register] < Some(*start));
-            outermost.map(|(_, held)| held.push(*register)).is_none()
-        });
-        match step {
-            Step::If(_) => branches.push(released.len()),
-            // The branch that holds a register's last use may not be the one that ran.
-            Step::EndIf => dead = released.split_off(branches.pop().unwrap_or_default()),
-            Step::Loop => {
-                branches.push(released.len());
-                loops.push((index, Vec::new()));
+        let mut last_used_here = step.registers();
+        last_used_here.retain(|register| !kept.contains(register) && last_use.get(register) == Some(&index));
+        last_used_here.dedup();
+        let mut dead = Vec::new();
+        for register in last_used_here {
+            match loops.iter_mut().find(|open| made_at[&register] < Some(open.start)) {
+                Some(outermost) => outermost.held.push(register),
+                None => dead.push(register),
             }
-            // The last turn leaves in the middle.
+        }
+        match step {
+            Step::If(_) => block_starts.push(released.len()),
+            // The branch with a register's last use may not be the one that ran, so its releases are repeated here.
+            Step::EndIf => dead = released.split_off(block_starts.pop().unwrap_or_default()),
+            Step::Loop => {
+                block_starts.push(released.len());
+                loops.push(OpenLoop { start: index, held: Vec::new() });
+            }
+            // The last iteration leaves at the `While` and skips the body's releases, so they are repeated here too.
             Step::EndLoop => {
-                dead = released.split_off(branches.pop().unwrap_or_default());
-                dead.extend(loops.pop().unwrap_or_default().1);
+                dead = released.split_off(block_starts.pop().unwrap_or_default());
+                dead.extend(loops.pop().unwrap_or_default().held);
             }
             _ => {}
         }

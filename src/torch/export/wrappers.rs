@@ -1,39 +1,46 @@
-//! The higher-order operators that wrap a subgraph or one other operator, and run it once.
+//! Compiles the nodes of an exported graph that wrap a subgraph or another operator, and run it once. PyTorch calls
+//! these *higher-order operators*, and uses them for `torch.autocast`, `torch.no_grad`, operators with side effects and
+//! the like. They exist only in Python, so each is replaced here by the steps that it stands for. Branches and loops
+//! are passed on to control_flow.rs.
 
 use anyhow::{Context, Result, bail, ensure};
+use latency_budget_core::formats::pytorch::export::schema::{Argument, Graph, Node};
 
 use super::compiler::{Compiler, Scope};
-use super::machine::written_by;
-use super::schema::{Argument, Node};
+use super::interpreter::written_arguments;
 use super::steps::{Register, Step, StepOperand};
+use crate::torch::element::Element;
 use crate::torch::value::Value;
 
 const PRINT: &str = "torch.ops.higher_order.print";
 
+/// The inputs of a call, with their names.
 type Operands = Vec<(String, StepOperand)>;
 
-fn take(operands: &mut Operands, name: &str) -> Option<StepOperand> {
+fn remove_operand(operands: &mut Operands, name: &str) -> Option<StepOperand> {
     operands.iter().position(|(known, _)| known == name).map(|at| operands.remove(at).1)
 }
 
 impl Compiler {
+    /// Compiles a node whose target is `torch.ops.higher_order.` followed by `wrapper`.
     pub fn higher_order(&mut self, wrapper: &str, node: &Node, scope: &mut Scope) -> Result<()> {
         use Argument::{Bool, Graph, Operator, ScalarType, Text};
         let arguments: Vec<&Argument> = node.inputs.iter().map(|input| &input.arg).collect();
-        self.attribute(node, &[]);
+        self.mark_layer_of(node, &[]);
         let results = match (wrapper, &arguments[..]) {
             // Every run is in inference mode, where the grad mode changes nothing.
             ("wrap_with_set_grad_enabled", [_, Graph(body), operands @ ..])
-            | ("invoke_subgraph", [Graph(body), _, operands @ ..]) => self.once(&body.graph, operands, scope)?,
+            | ("invoke_subgraph", [Graph(body), _, operands @ ..]) => self.run_once(&body.graph, operands, scope)?,
             ("hints_wrapper" | "strict_mode", [Graph(body), operands, ..]) => {
-                self.once(&body.graph, &[operands], scope)?
+                self.run_once(&body.graph, &[operands], scope)?
             }
             ("wrap_with_autocast", [Text(device), dtype, Bool(enabled), _, Graph(body), operands @ ..]) => {
-                let dtype = if let ScalarType(dtype) = dtype { Some(dtype.element()?.number()) } else { None };
+                let dtype =
+                    if let ScalarType(dtype) = dtype { Some(Element::in_archive(dtype.0)?.number()) } else { None };
                 // A region for a device that the model was not on had no effect, and must gain none.
-                let device = if *device == self.retarget.device.0 { self.device(device) } else { device.clone() };
+                let device = if *device == self.retarget.exported_on { self.device(device) } else { device.clone() };
                 self.steps.push(Step::Autocast { device, dtype, enabled: *enabled });
-                let results = self.once(&body.graph, operands, scope)?;
+                let results = self.run_once(&body.graph, operands, scope)?;
                 self.steps.push(Step::EndAutocast);
                 results
             }
@@ -51,22 +58,24 @@ impl Compiler {
         self.copy_all(&results, &outputs)
     }
 
-    fn once(&mut self, body: &super::schema::Graph, operands: &[&Argument], scope: &Scope) -> Result<Vec<Register>> {
-        let operands = self.items(operands, scope)?;
-        self.inline(body, &operands)
+    fn run_once(&mut self, body: &Graph, operands: &[&Argument], scope: &Scope) -> Result<Vec<Register>> {
+        let operands = self.subgraph_operands(operands, scope)?;
+        self.inline_subgraph(body, &operands)
     }
 
-    /// Only Python can fill in the values.
+    /// Compiles a `print` of its format string as it stands, since only Python can fill in the values.
     fn print(&mut self, text: &Argument, scope: &Scope) -> Result<()> {
         let text = self.operand(text, scope)?;
         self.call("torch.ops.aten._print.default", vec![(String::new(), text)], Vec::new());
         Ok(())
     }
 
-    /// A token only keeps effects in order, as the steps are anyway.
+    /// Compiles a call with side effects. The node's inputs are a token, the operator and its arguments. The token only
+    /// keeps effects in order, which the steps are anyway, so it is just passed on.
     fn with_effects(&mut self, token: &Argument, target: &str, node: &Node, scope: &mut Scope) -> Result<()> {
         let (next_token, results) = node.outputs.split_first().context("it returns no token")?;
-        let (token, next_token) = (self.items(&[token], scope)?, self.define(next_token, scope)?.registers);
+        let token = self.subgraph_operands(&[token], scope)?;
+        let next_token = self.define(next_token, scope)?.registers;
         self.copy_all(&token, &next_token)?;
         if let (PRINT, [text, ..]) = (target, &node.inputs[2..]) {
             return self.print(&text.arg, scope);
@@ -77,12 +86,15 @@ impl Compiler {
         Ok(())
     }
 
-    /// Calls an operator on copies of what it writes to, and returns those after its own results.
+    /// Compiles a call of an in-place operator that the export has made functional. The operator is called on copies of
+    /// the tensors that it writes to, and the node returns those copies after the operator's own results.
     fn functionalized(&mut self, target: &str, node: &Node, scope: &mut Scope) -> Result<()> {
         let mut inputs = self.operands(&node.inputs[1..], scope)?;
-        let written = written_by(target).with_context(|| format!("cannot run `{target}`"))?;
+        let written = written_arguments(target).with_context(|| format!("cannot run `{target}`"))?;
         let mut copies = Vec::new();
-        if let Some(bases) = take(&mut inputs, "_all_bases") {
+        if let Some(bases) = remove_operand(&mut inputs, "_all_bases") {
+            // The second version of the wrapper passes whole tensors, and describes each written argument as a view of
+            // one.
             copies = self.clones(&bases)?.registers;
             for name in written {
                 let view = self.views(&name, node, &mut inputs, &copies)?;
@@ -90,14 +102,15 @@ impl Compiler {
             }
         } else {
             for name in written {
-                let original = take(&mut inputs, &name).with_context(|| format!("it lacks `{name}`"))?;
+                let original = remove_operand(&mut inputs, &name).with_context(|| format!("it lacks `{name}`"))?;
                 let is_none = matches!(node.argument(&name), Some(Argument::None(_)));
                 let copy = if is_none { original } else { self.clones(&original)? };
                 copies.extend(&copy.registers);
                 inputs.push((name, copy));
             }
         }
-        let mut outputs = node.outputs.iter().map(|it| self.define(it, scope)).collect::<Result<Vec<_>>>()?;
+        let mut outputs = node.outputs.iter().map(|output| self.define(output, scope)).collect::<Result<Vec<_>>>()?;
+        // The node's last outputs are the copies, and those that remain are the operator's own.
         let mut changed = Vec::new();
         while changed.len() < copies.len() {
             changed.splice(0..0, outputs.pop().context("it has too few outputs")?.registers);
@@ -106,15 +119,17 @@ impl Compiler {
         self.copy_all(&copies, &changed)
     }
 
+    /// Adds steps that clone each of the tensors, and returns the clones.
     fn clones(&mut self, tensors: &StepOperand) -> Result<StepOperand> {
-        let registers = tensors.registers.iter().map(|tensor| self.aten("clone.default", &[*tensor]));
+        let registers = tensors.registers.iter().map(|tensor| self.call_aten("clone.default", &[*tensor]));
         Ok(StepOperand { registers: registers.collect::<Result<_>>()?, is_list: tensors.is_list })
     }
 
-    /// The argument `name`, which is one view of the `bases`, or a list of them.
+    /// Rebuilds the written argument `name`, which is one view of the `bases` or a list of them. The inputs that
+    /// describe it are removed from `inputs`.
     fn views(&mut self, name: &str, node: &Node, inputs: &mut Operands, bases: &[Register]) -> Result<StepOperand> {
         let length = format!("_{name}_length");
-        match (take(inputs, &length), node.argument(&length)) {
+        match (remove_operand(inputs, &length), node.argument(&length)) {
             (_, Some(Argument::Int(length))) => {
                 let views = (0..*length).map(|index| self.view(&format!("_{name}_{index}"), node, inputs, bases));
                 Ok(StepOperand { registers: views.collect::<Result<_>>()?, is_list: true })
@@ -124,13 +139,17 @@ impl Compiler {
         }
     }
 
+    /// Rebuilds one view from the inputs whose names begin with `prefix`. It is a strided view of its base, a slice of
+    /// it, the whole of it, or `None`.
     fn view(&mut self, prefix: &str, node: &Node, inputs: &mut Operands, bases: &[Register]) -> Result<Register> {
-        let mut part = |suffix: &str| take(inputs, &format!("{prefix}_{suffix}"));
-        let [index, _] = ["base_index", "alias"].map(&mut part);
+        let mut part = |suffix: &str| remove_operand(inputs, &format!("{prefix}_{suffix}"));
+        let index = part("base_index");
+        // An alias is the whole base, so this input only has to be removed.
+        part("alias");
         ensure!(index.is_some(), "it does not say which tensor `{prefix}` is");
         let base = match node.argument(&format!("{prefix}_base_index")) {
             Some(Argument::Int(index)) => *bases.get(*index as usize).context("it views a tensor that it lacks")?,
-            _ => return self.machine.constant(&Value::none()?),
+            _ => return self.interpreter.new_constant(&Value::none()?),
         };
         let forms = [
             ("as_strided.default", ["size", "stride", "storage_offset"]),
@@ -138,15 +157,16 @@ impl Compiler {
         ];
         for (operator, parts) in forms {
             if let [Some(first), Some(second), Some(third)] = parts.map(&mut part) {
-                return self.aten_on(operator, vec![StepOperand::single(base), first, second, third]);
+                return self.call_aten_on(operator, vec![StepOperand::single(base), first, second, third]);
             }
         }
         Ok(base)
     }
 
-    /// An operator that accumulates in a wider type than that of its operands.
+    /// Compiles a call that accumulates in a wider type than that of its operands, as an int8 product does. The tensors
+    /// are promoted first, and the result is cast to `dtype`.
     fn out_dtype(&mut self, target: &str, dtype: &Argument, operands: &[&Argument], scope: &Scope) -> Result<Register> {
-        let [dtype] = self.items(&[dtype], scope)?[..] else { bail!("its type is a list") };
+        let [dtype] = self.subgraph_operands(&[dtype], scope)?[..] else { bail!("its type is a list") };
         let mut inputs = Vec::new();
         for operand in operands {
             let mut input = self.operand(operand, scope)?;
@@ -155,8 +175,8 @@ impl Compiler {
             }
             inputs.push((String::new(), input));
         }
-        let result = self.machine.variable()?;
+        let result = self.interpreter.new_variable()?;
         self.call(target, inputs, vec![StepOperand::single(result)]);
-        self.aten("to.dtype", &[result, dtype])
+        self.call_aten("to.dtype", &[result, dtype])
     }
 }

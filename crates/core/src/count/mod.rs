@@ -6,6 +6,7 @@
 //! `Counts::value`. Where a figure might be too low, return an `Uncounted` and not a number. `model/metric.rs` lists
 //! the other steps.
 
+pub mod aten;
 mod macs;
 #[cfg(test)]
 mod tests;

@@ -1,4 +1,6 @@
-//! Tells a model's format from its content, and answers the wrong kind of file with the fix.
+//! Tells which of PyTorch's formats a model file is in. It goes by the content, since the formats share the endings
+//! `.pt` and `.pt2`. A file that cannot be run, such as a state dict or a Git LFS pointer, gets an error that says what
+//! it is and what to do.
 
 use std::fs::File;
 use std::io::Read;
@@ -11,12 +13,16 @@ use crate::formats::zip_file::{entry_names, open_zip, verify_every_checksum};
 const HOW_TO_SAVE: &str =
     "Load it in Python and save it with torch.export.save(torch.export.export(model.eval(), inputs), \"model.pt2\")";
 
+/// The formats that libtorch can run.
 pub enum FileKind {
     TorchScript,
+    /// A `torch.export` archive.
     Export,
+    /// An AOTInductor package.
     Compiled,
 }
 
+/// Returns the file's format, or an error that says why it is no model that can be run.
 pub fn identify(path: &Path) -> Result<FileKind> {
     let metadata = path.metadata()?;
     ensure!(
@@ -32,16 +38,19 @@ pub fn identify(path: &Path) -> Result<FileKind> {
         _ if head.starts_with(crate::util::files::LFS_POINTER) => {
             bail!("it is a Git LFS pointer, not the model; run `git lfs pull`")
         }
+        // A safetensors file begins with the length of its JSON header, in eight bytes.
         [_, _, _, _, 0, 0, 0, 0, b'{', ..] => {
             bail!("it is a safetensors file, which holds weights but no graph. {HOW_TO_SAVE}")
         }
+        // A pickle begins with the PROTO opcode and the number of its protocol.
         [0x80, 2..=5, ..] => bail!("it is a pickle from torch.save, which only Python can run. {HOW_TO_SAVE}"),
         _ => bail!("it is neither a torch.export archive nor TorchScript, nor ONNX"),
     }
 }
 
-/// libtorch reads TorchScript and AOTInductor packages itself, and ignores their checksums. The reader of a
-/// torch.export archive checks each entry as it goes, and whatever else is wrong with a file is for loading to say.
+/// Verifies the checksums of a TorchScript file or an AOTInductor package, which libtorch reads by itself without doing
+/// so. A `torch.export` archive passes, since its entries are verified as they are read. So does a file of no known
+/// format, which loading will report.
 pub fn check_for_damage(path: &Path) -> Result<()> {
     match identify(path) {
         Ok(FileKind::TorchScript | FileKind::Compiled) => verify_every_checksum(path),
@@ -49,6 +58,7 @@ pub fn check_for_damage(path: &Path) -> Result<()> {
     }
 }
 
+/// Tells the format of a zip file from the names of its entries.
 fn identify_archive(path: &Path) -> Result<FileKind> {
     let mut archive = open_zip(path)?;
     let names = entry_names(&archive);

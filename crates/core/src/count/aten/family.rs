@@ -1,51 +1,59 @@
-//! Sorts operators into the families that share a formula, and names their kind.
+//! Lists the PyTorch operators that do multiply-accumulates, in families that share a formula. PyTorch has many
+//! operators for the same arithmetic, such as one convolution for each library and type. The family also decides an
+//! operator's *kind*, the name such as `conv2d` under which budgets and reports group it. To count a new operator, add
+//! its name to `MEMBERS`.
 
 use std::sync::LazyLock;
 
-use latency_budget_core::model::Operand;
-
-use super::CallSignature;
+use super::call::CallSignature;
 use super::names::{Names, listed_name};
+use crate::model::Operand;
 
+/// A group of operators whose multiply-accumulates follow from their operands in the same way.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Family {
     Convolution,
     DeformableConvolution,
-    /// Its weight is `[kernel, inputs, outputs]`.
+    /// A convolution whose weight has the shape `[kernel, inputs, outputs]`.
     TimeFirstConvolution,
-    /// `left` is the input whose last dimension is summed over.
+    /// A product with a weight. `left` is the index of the input whose last dimension is summed over.
     Linear {
         left: usize,
     },
+    /// A product of any two tensors, with `left` as for `Linear`.
     Matmul {
         left: usize,
     },
-    /// Counts as one, and is a kind of its own.
+    /// An operator that counts as a `Matmul`, but keeps its own name as its kind.
     LikeMatmul {
         left: usize,
     },
-    /// With a compressed 2:4 matrix on the left, so only the input `right` shows the summed dimension.
+    /// A product with a compressed 2:4 matrix on the left. Only the input at `right` shows the summed dimension.
     HalfSparse {
         right: usize,
     },
     /// One product for each expert of a mixture.
     Grouped,
-    /// Along one dimension of two tensors that broadcast.
+    /// Dot products along one dimension of two tensors that broadcast.
     VectorProducts,
     /// `addbmm`, which also sums over the batch.
     SummedBatch,
     Bilinear,
-    /// On `[.., heads, length, width]`.
+    /// Attention on tensors of the shape `[.., heads, length, width]`.
     Attention,
-    /// On `[batch, length, heads, width]`.
+    /// Attention on tensors of the shape `[batch, length, heads, width]`.
     LengthFirstAttention,
+    /// Attention together with its input and output projections.
     MultiHeadAttention,
+    /// A whole `TransformerEncoderLayer` on its fused path.
     EncoderLayer,
+    /// All the layers and steps of an RNN, a GRU or an LSTM.
     Recurrent,
+    /// One layer of such a network, with its two weight matrices as separate inputs.
     RecurrentCell,
 }
 
-/// Each is named, because gradients, packing and accessors have names much like these.
+/// The operators of each family. They are spelled out, because gradients, packing and accessors have similar names.
 const MEMBERS: &[(Family, &str)] = &[
     (
         Family::Convolution,
@@ -104,6 +112,7 @@ const MEMBERS: &[(Family, &str)] = &[
     ),
 ];
 
+/// Returns the operator's family, if it has a formula.
 pub fn family(operator: &CallSignature) -> Option<Family> {
     static FAMILIES: LazyLock<Vec<(Family, Names)>> =
         LazyLock::new(|| MEMBERS.iter().map(|(family, names)| (*family, Names::new([*names]))).collect());
@@ -112,6 +121,7 @@ pub fn family(operator: &CallSignature) -> Option<Family> {
 }
 
 impl Family {
+    /// Whether an operand of these operators is always a weight, and never an activation.
     pub fn takes_weights(self) -> bool {
         use Family::*;
         let of_any_tensors = matches!(
@@ -128,9 +138,11 @@ impl Family {
     }
 }
 
-/// What the convolutions call their weight. Its place varies, and a fused addition's other term looks the same.
+/// The names that convolutions give their weight. It is found by name since its position varies, and since the other
+/// term of a fused addition can look the same.
 pub const WEIGHT_NAMES: [&str; 5] = ["weight", "packed_weight", "qw", "W", "W_prepack"];
 
+/// Returns the shape of a convolution's weight, which may be packed together with its bias.
 pub fn convolution_weight(operator: &CallSignature) -> Option<&[i64]> {
     let weight = WEIGHT_NAMES.into_iter().find_map(|name| operator.input_named(name))?;
     weight.shapes().into_iter().find(|shape| shape.len() >= 3)
@@ -140,7 +152,7 @@ pub fn is_transposed(convolution: &CallSignature) -> bool {
     convolution.stem().contains("transpose") || convolution.input_named("transposed") == Some(&Operand::Bool(true))
 }
 
-/// What a person would call the operator, whichever of its forms a format uses.
+/// Returns the operator's kind, which is the same whichever of its many forms a format or a device uses.
 pub fn kind(operator: &CallSignature, family: Option<Family>) -> String {
     let stem = operator.stem();
     let kind = match family {
@@ -162,6 +174,7 @@ pub fn kind(operator: &CallSignature, family: Option<Family>) -> String {
     kind.to_owned()
 }
 
+/// Returns a kind such as `conv2d`, `depthwise_conv2d` or `conv_transpose1d`.
 fn convolution_kind(operator: &CallSignature) -> String {
     let Some(weight) = convolution_weight(operator) else {
         return operator.stem().to_owned();

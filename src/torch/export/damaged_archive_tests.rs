@@ -1,4 +1,6 @@
-//! Whatever is done to an archive, reading and running it ends in a model or in an error.
+//! Property tests that damage a `torch.export` archive at random, and then load and run it. They change values in its
+//! JSON, or bytes anywhere in the file. Whatever the damage, the outcome must be a run or an error that names the stage
+//! which failed, and never a crash.
 
 use std::io::{Cursor, Read, Write};
 use std::path::Path;
@@ -12,11 +14,11 @@ use crate::unstable::{InProcess, Instrumentation};
 const ARCHIVES: &[&str] =
     &["stack.pt2", "wrapped.pt2", "parity/nested_inputs.pt2", "parity/stateful.decomposed.pt2", "parity/symbolic.pt2"];
 
-/// Changes one of the values in a JSON document.
+/// A change to one of the values in a JSON document, which the first index picks.
 #[derive(Clone, Debug)]
 enum Edit {
     Replace(Index, Value),
-    /// With another that stands under the same key, which usually still parses.
+    /// Replaces the value with another that has the same key, so that the document usually still parses.
     Borrow(Index, Index),
     Remove(Index),
 }
@@ -31,7 +33,7 @@ fn edits() -> impl Strategy<Value = Edit> {
     ]
 }
 
-/// The JSON pointer of everything within `value`.
+/// Adds the JSON pointer of everything within `value` to `found`.
 fn pointers(value: &Value, at: &str, found: &mut Vec<String>) {
     let children: Vec<(String, &Value)> = match value {
         Value::Array(items) => items.iter().enumerate().map(|(index, item)| (index.to_string(), item)).collect(),
@@ -72,11 +74,13 @@ fn original(archive: &str) -> Vec<u8> {
     std::fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/end-to-end/fixtures").join(archive)).unwrap()
 }
 
+/// Returns the bytes of a fixture, with the `edits` applied to the JSON file whose name ends with `entry`.
 fn edited(archive: &str, entry: &str, edits: &[Edit]) -> Vec<u8> {
     let mut source = zip::ZipArchive::new(Cursor::new(original(archive))).unwrap();
     let mut copy = zip::ZipWriter::new(Cursor::new(Vec::new()));
     for index in 0..source.len() {
-        let (mut file, mut bytes) = (source.by_index(index).unwrap(), Vec::new());
+        let mut file = source.by_index(index).unwrap();
+        let mut bytes = Vec::new();
         file.read_to_end(&mut bytes).unwrap();
         let name = file.name().unwrap().into_owned();
         if name.ends_with(entry) {
@@ -116,7 +120,7 @@ proptest! {
     #![proptest_config(crate::testing::seeded())]
 
     #[test]
-    fn a_changed_graph_or_index(
+    fn a_changed_graph_or_index_runs_or_is_explained(
         archive in select(ARCHIVES),
         entry in prop_oneof![4 => Just("models/model.json"), 1 => Just("weights_config.json")],
         edits in prop::collection::vec(edits(), 1..3),
@@ -125,7 +129,7 @@ proptest! {
     }
 
     #[test]
-    fn changed_bytes(archive in select(ARCHIVES), changes in prop::collection::vec(any::<(Index, u8)>(), 1..4)) {
+    fn an_archive_with_changed_bytes_runs_or_is_explained(archive in select(ARCHIVES), changes in prop::collection::vec(any::<(Index, u8)>(), 1..4)) {
         let mut bytes = original(archive);
         changes.iter().for_each(|(at, byte)| *at.get_mut(&mut bytes) = *byte);
         assert_runs_or_is_explained(&bytes);

@@ -1,4 +1,6 @@
-//! Hands a compiled program to the shim, which runs it.
+//! The Rust side of the interpreter that runs an exported graph. It hands the compiler's steps to shim/program.cpp, and
+//! turns their branches and loops into jumps. The steps are executed in C++, because `cargo test` builds Rust without
+//! optimisation and that would add_step to the model's time.
 
 use std::collections::HashSet;
 use std::ffi::{CString, c_char};
@@ -10,6 +12,7 @@ use super::steps::{Register, Step, StepOperand, with_releases};
 use crate::torch::ffi::{Owned, Pointer, c_text, checked, lent};
 use crate::torch::value::Value;
 
+/// A `StepOperand` with its name, laid out as shim/program.cpp reads it.
 #[repr(C)]
 struct RawOperand {
     name: *const c_char,
@@ -59,24 +62,28 @@ unsafe extern "C" {
     ) -> Pointer;
 }
 
-/// The dispatcher's name and overload for a node's target.
-fn operator(target: &str) -> Result<(CString, CString)> {
+/// Splits a target such as `torch.ops.aten.add.Tensor` into the dispatcher's name and overload, `aten::add` and
+/// `Tensor`.
+fn dispatcher_name(target: &str) -> Result<(CString, CString)> {
     let path: Vec<&str> = target.split('.').collect();
     let ["torch", "ops", namespace, name, overload] = path[..] else { anyhow::bail!("it is not an operator") };
     Ok((c_text(&format!("{namespace}::{name}"))?, c_text(if overload == "default" { "" } else { overload })?))
 }
 
-/// The arguments that an operator changes.
-pub fn written_by(target: &str) -> Result<Vec<String>> {
-    let (name, overload) = operator(target)?;
+/// Returns the names of the arguments that an operator changes in place.
+pub fn written_arguments(target: &str) -> Result<Vec<String>> {
+    let (name, overload) = dispatcher_name(target)?;
     // SAFETY: both strings outlive the call, and its result is read at once.
     Ok(serde_json::from_str(&unsafe { lent(lb_operator_written(name.as_ptr(), overload.as_ptr())) }?)?)
 }
 
+/// A program in the shim, with its registers.
 pub struct Interpreter {
     program: Owned,
     constants: HashSet<Register>,
+    /// The registers that a run fills with its arguments.
     pub inputs: Vec<Register>,
+    /// The registers whose values a run returns.
     pub outputs: Vec<Register>,
 }
 
@@ -91,6 +98,7 @@ impl Interpreter {
         Ok(Self { program, constants: HashSet::new(), inputs: Vec::new(), outputs: Vec::new() })
     }
 
+    /// Returns a copy that shares the weights, and can run on another thread at the same time.
     pub fn with_own_registers(&self) -> Result<Self> {
         let program = unsafe { Owned::new(lb_program_clone(self.program.get()), lb_program_free) }?;
         Ok(Self {
@@ -101,29 +109,34 @@ impl Interpreter {
         })
     }
 
-    pub fn variable(&mut self) -> Result<Register> {
+    /// Adds a register that runs write to.
+    pub fn new_variable(&mut self) -> Result<Register> {
         checked(unsafe { lb_program_register(self.program.get(), std::ptr::null_mut()) })
     }
 
-    pub fn constant(&mut self, value: &Value) -> Result<Register> {
+    /// Adds a register that always holds `value`.
+    pub fn new_constant(&mut self, value: &Value) -> Result<Register> {
         let register = checked(unsafe { lb_program_register(self.program.get(), value.get()) })?;
         self.constants.insert(register);
         Ok(register)
     }
 
-    /// Call this once `outputs` is complete.
+    /// Adds the program's steps, and resolves their operators. `outputs` must be complete by now, since every other
+    /// variable is released after its last use.
     pub fn assemble(&mut self, steps: Vec<Step>) -> Result<()> {
         let kept = self.constants.iter().chain(&self.outputs).copied().collect();
         let mut jumps = Vec::new();
         with_releases(steps, &kept).iter().try_for_each(|step| match step {
             Step::Call { target, .. } | Step::Calculate { target, .. } => {
-                self.add(step, &mut jumps).with_context(|| format!("cannot run the node `{target}`"))
+                self.add_step(step, &mut jumps).with_context(|| format!("cannot run the node `{target}`"))
             }
-            _ => self.add(step, &mut jumps),
+            _ => self.add_step(step, &mut jumps),
         })
     }
 
-    fn add(&mut self, step: &Step, jumps: &mut Vec<usize>) -> Result<()> {
+    /// Adds one step. `jumps` is a stack of the places that the open branches and loops still have to connect: jumps
+    /// that have no target yet, and the starts of loops.
+    fn add_step(&mut self, step: &Step, jumps: &mut Vec<usize>) -> Result<()> {
         let program = self.program.get();
         let unmatched = "an unmatched branch or loop";
         let land_here = |jump| unsafe { lb_program_land(program, jump, lb_program_length(program)) };
@@ -138,14 +151,15 @@ impl Interpreter {
                 Step::Mark(mark) => lb_program_mark(program, *mark as i32),
                 Step::If(condition) | Step::While(condition) => jumps.push(lb_program_jump(program, condition)),
                 Step::Else => {
-                    let over_the_second = lb_program_jump(program, null());
+                    let over_the_else_branch = lb_program_jump(program, null());
                     land_here(jumps.pop().context(unmatched)?);
-                    jumps.push(over_the_second);
+                    jumps.push(over_the_else_branch);
                 }
                 Step::EndIf => land_here(jumps.pop().context(unmatched)?),
                 Step::Loop => jumps.push(lb_program_length(program)),
                 Step::EndLoop => {
-                    let (exit, start) = jumps.pop().zip(jumps.pop()).context(unmatched)?;
+                    let exit = jumps.pop().context(unmatched)?;
+                    let start = jumps.pop().context(unmatched)?;
                     lb_program_land(program, lb_program_jump(program, null()), start);
                     land_here(exit);
                 }
@@ -165,7 +179,7 @@ impl Interpreter {
         outputs: &[StepOperand],
         site: Option<usize>,
     ) -> Result<()> {
-        let (name, overload) = operator(target)?;
+        let (name, overload) = dispatcher_name(target)?;
         let names = inputs.iter().map(|(name, _)| c_text(name)).collect::<Result<Vec<CString>>>()?;
         let raw = |name: *const c_char, operand: &StepOperand| RawOperand {
             name,
@@ -191,10 +205,13 @@ impl Interpreter {
         })
     }
 
+    /// Runs the program, and returns a tuple of its outputs. Marks are recorded only `with_marks`.
+    ///
     /// # Safety
     /// `arguments` must be a tuple with one value for each of `inputs`.
     pub unsafe fn run(&mut self, arguments: &Value, with_marks: bool) -> Result<Value> {
-        let (inputs, outputs) = (self.inputs.as_ptr(), self.outputs.as_ptr());
+        let inputs = self.inputs.as_ptr();
+        let outputs = self.outputs.as_ptr();
         unsafe {
             Value::adopt(lb_program_run(
                 self.program.get(),

@@ -1,17 +1,22 @@
-//! The size of a dimension, as an expression of the export's symbols.
+//! Parses and evaluates the expressions that an exported program gives for dynamic sizes. The archive writes them as
+//! SymPy does, such as `Add(Mul(Integer(2), Symbol('s0')), Integer(1))` for 2 × s0 + 1. `dimensions` uses them to check
+//! the sizes of actual inputs.
 
 use itertools::Itertools;
 
+/// Deeper expressions are not parsed, so that a damaged archive cannot overflow the stack.
 const MAX_DEPTH: usize = 32;
 
+/// A size as a function of the export's symbols.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Expression {
     Integer(i64),
     Symbol(String),
+    /// A SymPy function, such as `Add` or `FloorDiv`, with its arguments.
     Call(String, Vec<Expression>),
 }
 
-/// `factor × symbol + offset`, from which the symbol can be had.
+/// An expression of the form `factor × symbol + offset`, which can be solved for its symbol. A constant has no symbol.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Linear {
     pub symbol: Option<String>,
@@ -20,12 +25,12 @@ pub struct Linear {
 }
 
 impl Expression {
-    /// Reads SymPy's `srepr`.
+    /// Parses the output of SymPy's `srepr`.
     pub fn parse(text: &str) -> Option<Self> {
         Self::parse_start(text, 0).map(|(expression, _)| expression)
     }
 
-    /// Also returns what follows it.
+    /// Parses the expression at the start of `text`, and returns it with the text that follows it.
     fn parse_start(text: &str, depth: usize) -> Option<(Self, &str)> {
         let (function, mut rest) = text.trim_start_matches([',', ' ']).split_once('(').filter(|_| depth < MAX_DEPTH)?;
         let (inside, after_a_leaf) = rest.split_once(')')?;
@@ -43,6 +48,7 @@ impl Expression {
         Some((Self::Call(function.to_owned(), arguments), &rest[1..]))
     }
 
+    /// Returns each symbol that occurs in the expression, once.
     pub fn symbols(&self) -> Vec<&str> {
         match self {
             Self::Integer(_) => Vec::new(),
@@ -51,7 +57,8 @@ impl Expression {
         }
     }
 
-    /// `None` where a symbol has no value, or a function is not known here.
+    /// Evaluates the expression. Returns `None` if a symbol has no value, a function is unknown, or the result
+    /// overflows.
     pub fn value(&self, of_symbol: &impl Fn(&str) -> Option<i64>) -> Option<i64> {
         let (function, arguments) = match self {
             Self::Integer(number) => return Some(*number),
@@ -71,6 +78,7 @@ impl Expression {
         }
     }
 
+    /// Returns the linear form, if the expression only adds constants to one symbol and multiplies it by positive ones.
     pub fn linear(&self) -> Option<Linear> {
         match self {
             Self::Integer(offset) => Some(Linear { offset: *offset, ..Linear::default() }),
@@ -84,6 +92,7 @@ impl Expression {
 }
 
 impl Linear {
+    /// Applies `Add` or `Mul` to two linear forms, of which at least one must be a constant.
     fn combine(self, function: &str, other: Self) -> Option<Self> {
         let (mut symbolic, constant) = if other.symbol.is_some() { (other, self) } else { (self, other) };
         match (function, constant.symbol) {
@@ -97,6 +106,7 @@ impl Linear {
         Some(symbolic)
     }
 
+    /// Returns the size for this value of the symbol.
     pub fn at(&self, symbol: i64) -> i64 {
         self.factor.saturating_mul(symbol).saturating_add(self.offset)
     }
@@ -114,7 +124,7 @@ mod tests {
     }
 
     #[test]
-    fn any_other_can_be_worked_out() {
+    fn a_size_that_is_not_linear_can_be_evaluated() {
         for (text, expected) in [
             ("Add(Symbol('a'), Mul(Integer(-1), Symbol('b')))", Some(4)),
             ("Mul(Symbol('a'), Pow(Symbol('b'), Integer(2)))", Some(63)),

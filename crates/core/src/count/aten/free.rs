@@ -1,11 +1,14 @@
-//! The operators that have no multiply-accumulates by definition.
+//! Lists the PyTorch operators that have no multiply-accumulates by definition, such as activations, norms and copies.
+//! They are "free" only in the counts of MACs and FLOPs, and their time is measured like any other. An operator has to
+//! be listed here to count as zero, so that an unknown one cannot make a count too low. A test generates the manual's
+//! page of these operators from the list.
 
 use std::sync::LazyLock;
 
-use super::CallSignature;
+use super::call::CallSignature;
 use super::names::{Names, listed_name};
 
-/// Each group's heading and names. docs/operators-without-macs.md is generated from these.
+/// The heading and the names of each group. docs/reference/operators-without-macs.md is generated from these.
 const GROUPS: &[(&str, &str)] = &[
     (
         "Elementwise",
@@ -106,21 +109,31 @@ const GROUPS: &[(&str, &str)] = &[
     ("Image files", "image::*"),
 ];
 
+/// Whether the operator counts as zero: it is pointwise, or is listed, or is the `_copy` form of one that is listed.
 pub fn is_free(operator: &CallSignature) -> bool {
     static LISTED: LazyLock<Names> = LazyLock::new(|| Names::new(GROUPS.iter().map(|(_, names)| *names)));
     let name = listed_name(operator);
-    operator.elementwise || LISTED.contains(&name) || name.strip_suffix("_copy").is_some_and(|it| LISTED.contains(it))
+    operator.elementwise
+        || LISTED.contains(&name)
+        || name.strip_suffix("_copy").is_some_and(|view| LISTED.contains(view))
 }
 
-#[test]
-fn the_manuals_page_lists_these() {
+#[cfg(test)]
+mod tests {
     const INTRODUCTION: &str = "\
-<!-- Generated from src/torch/count/free.rs. -->
+<!-- Generated from crates/core/src/count/aten/free.rs. -->
 # Operators without MACs
 
-These count as zero by definition, as does every operator that PyTorch tags as pointwise. Names leave out leading and
-trailing underscores, and PyTorch's own namespaces, such as `aten::`, `prims::` and `quantized::`. `*` stands for anything.
-Their `_copy` forms count as zero too. [Counts](counts.md) has the formulas for the rest.
+These PyTorch operators add nothing to a model's `macs` or `flops`, because they have no multiply-accumulates by
+definition. The same holds for their `_copy` forms, and for every operator that PyTorch tags as pointwise.
+[The page on counts](counts.md) has the formulas for the other operators.
+
+Names are written without leading and trailing underscores, and without PyTorch's own namespaces, such as `aten::`,
+`prims::` and `quantized::`. A `*` stands for any text.
 ";
-    crate::testing::assert_lists_operators("docs/operators-without-macs.md", INTRODUCTION, GROUPS);
+
+    #[test]
+    fn the_manuals_page_lists_the_operators_without_macs() {
+        crate::testing::assert_lists_operators("docs/reference/operators-without-macs.md", INTRODUCTION, super::GROUPS);
+    }
 }

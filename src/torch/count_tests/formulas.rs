@@ -1,18 +1,22 @@
-//! Formulas on made-up calls, for the operators that a test model on the CPU cannot reach.
+//! Checks the counting formulas on made-up calls. These cover operators that no test model on the CPU can reach, such
+//! as those of cuDNN. Most calls take the names and the order of their inputs from libtorch's own schemas.
 
+use latency_budget_core::count::aten::CallSignature;
 use latency_budget_core::count::{Counts, Uncounted};
-use latency_budget_core::model::{Call, Inspection, Layout, Metric, Subject};
+use latency_budget_core::model::{Arithmetic, Call, Inspection, Layout, Metric, Operand, Operator, Subject};
 use latency_budget_core::profile::Settings;
 
-use super::*;
+use super::catalogue;
 use crate::testing::tensor;
 
+/// Makes a call with tensors of these `shapes`, of which the last is the output.
 fn operator(name: &str, composite: bool, shapes: &[&[i64]]) -> CallSignature {
     let mut inputs: Vec<Operand> = shapes.iter().map(|shape| tensor(shape)).collect();
     let outputs = inputs.pop().into_iter().collect();
-    CallSignature { name: name.into(), composite, elementwise: false, inputs, names: Vec::new(), outputs }
+    CallSignature { name: name.into(), composite, elementwise: false, inputs, input_names: Vec::new(), outputs }
 }
 
+/// Returns the total MACs of a run with these calls, each of which comes with its depth.
 fn total(calls: Vec<(usize, CallSignature)>, ignore_ops: &[String]) -> Result<u64, Uncounted> {
     let inspection = Inspection {
         layers: indexmap::IndexMap::from([(String::new(), 1)]),
@@ -28,6 +32,7 @@ fn total(calls: Vec<(usize, CallSignature)>, ignore_ops: &[String]) -> Result<u6
     Counts::new(&inspection, &settings).value(&Subject::Total, Metric::Macs)
 }
 
+/// Makes a call that multiplies a 2×3 by a 3×4 matrix, which is 24 MACs.
 fn product(name: &str) -> CallSignature {
     operator(name, true, &[&[2, 3], &[3, 4], &[2, 4]])
 }
@@ -61,13 +66,13 @@ fn a_padded_batch_on_the_fused_path_counts_its_real_lengths() {
     assert_eq!(total(vec![(0, layer)], &[]), Ok(4 * 128 + 2 * 4 * (9 + 1)));
 }
 
-/// The MACs of a call with these `given` inputs, by the names and in the order of libtorch's own schema.
+/// Returns the MACs of a call with the `given` inputs, which are put in the order of libtorch's own schema.
 fn macs_of(name: &str, given: &[(&str, Operand)], output: Operand) -> Option<u64> {
     static OPERATORS: std::sync::LazyLock<Vec<CallSignature>> = std::sync::LazyLock::new(catalogue::operators);
-    let takes_all = |known: &CallSignature| given.iter().all(|(name, _)| known.names.iter().any(|it| it == name));
+    let takes_all = |known: &CallSignature| given.iter().all(|(name, _)| known.input_names.iter().any(|it| it == name));
     let mut call = OPERATORS.iter().find(|known| known.name == name && takes_all(known)).expect(name).clone();
     let operand = |name: &String| given.iter().find(|(given, _)| given == name).map(|(_, operand)| operand.clone());
-    call.inputs = call.names.iter().map(|name| operand(name).unwrap_or_default()).collect();
+    call.inputs = call.input_names.iter().map(|name| operand(name).unwrap_or_default()).collect();
     call.outputs = vec![output];
     if let Arithmetic::Macs(macs) = Operator::from(call).arithmetic { Some(macs) } else { None }
 }
@@ -91,7 +96,7 @@ fn every_convolution_reads_its_own_weight() {
     // The offsets are not the weight.
     let shapes: [&[i64]; 4] = [&[1, 2, 7, 7], &[4, 2, 3, 3], &[1, 18, 5, 5], &[1, 4, 5, 5]];
     let mut deformable = operator("torchvision::deform_conv2d", false, &shapes);
-    deformable.names = ["input", "weight", "offset"].map(String::from).into();
+    deformable.input_names = ["input", "weight", "offset"].map(String::from).into();
     assert_eq!(total(vec![(0, deformable)], &[]), Ok(100 * 18));
 }
 

@@ -1,17 +1,20 @@
-//! Holds the lists of operators against those that libtorch really has.
+//! Checks the lists of operators in `count::aten` against all those that libtorch really has. Each operator must have a
+//! formula, count as zero, or be listed here as having no formula on purpose. So a new version of libtorch cannot bring
+//! an operator that nobody has classified.
 
 use std::collections::BTreeSet;
 use std::ffi::c_char;
 
-use latency_budget_core::model::Arithmetic;
+use latency_budget_core::count::aten::CallSignature;
+use latency_budget_core::count::aten::family::{Family, WEIGHT_NAMES, family};
+use latency_budget_core::count::aten::free::is_free;
+use latency_budget_core::count::aten::names::{Names, listed_name};
+use latency_budget_core::model::{Arithmetic, Operator};
 
-use super::family::{Family, WEIGHT_NAMES, family};
-use super::free::is_free;
-use super::names::{Names, listed_name};
-use super::{CallSignature, Operator};
 use crate::torch::ffi::lent;
 
-/// Those that are left without a formula on purpose. docs/operators-without-formulas.md is generated from these.
+/// The operators that are left without a formula on purpose, in groups with a heading.
+/// docs/reference/operators-without-formulas.md is generated from these.
 const WITHOUT_FORMULA: &[(&str, &str)] = &[
     (
         "Factorisations, solvers and matrix functions",
@@ -44,7 +47,7 @@ unsafe extern "C" {
     safe fn lb_operator_list() -> *const c_char;
 }
 
-/// Every overload that the dispatcher has, without operands.
+/// Returns every overload that libtorch's dispatcher has, with the names of its inputs but no operands.
 pub fn operators() -> Vec<CallSignature> {
     // SAFETY: the string is read at once.
     let operators: Vec<_> = serde_json::from_str(&unsafe { lent(lb_operator_list()) }.unwrap()).unwrap();
@@ -52,16 +55,17 @@ pub fn operators() -> Vec<CallSignature> {
     operators
 }
 
+/// Fails with the names of the operators that have the `fault`.
 #[track_caller]
-fn assert_none(fault: &str, has_it: impl Fn(&CallSignature) -> bool) {
-    let names: BTreeSet<String> = operators().into_iter().filter(has_it).map(|operator| operator.name).collect();
+fn assert_none(fault: &str, has_fault: impl Fn(&CallSignature) -> bool) {
+    let names: BTreeSet<String> = operators().into_iter().filter(has_fault).map(|operator| operator.name).collect();
     assert!(names.is_empty(), "these {fault}: {names:?}");
 }
 
 #[test]
 fn every_operator_is_classified() {
     let without_formula = Names::new(WITHOUT_FORMULA.iter().map(|(_, names)| *names));
-    assert_none("belong in family.rs, free.rs or `WITHOUT_FORMULA`", |operator| {
+    assert_none("belong in count/aten/family.rs, count/aten/free.rs or `WITHOUT_FORMULA`", |operator| {
         family(operator).is_none()
             && Operator::from(operator.clone()).arithmetic == Arithmetic::Unknown
             && !without_formula.contains(&listed_name(operator))
@@ -90,19 +94,28 @@ fn no_pattern_makes_a_product_free() {
 #[test]
 fn every_convolution_has_a_weight_by_a_known_name() {
     assert_none("call their weight something else", |operator| {
-        family(operator) == Some(Family::Convolution) && !operator.names.iter().any(|it| WEIGHT_NAMES.contains(&&**it))
+        family(operator) == Some(Family::Convolution)
+            && !operator.input_names.iter().any(|name| WEIGHT_NAMES.contains(&&**name))
     });
 }
 
 #[test]
 fn the_manuals_page_lists_those_without_a_formula() {
     const INTRODUCTION: &str = "\
-<!-- Generated from src/torch/count/catalogue.rs. -->
+<!-- Generated from src/torch/count_tests/catalogue.rs. -->
 # Operators without a formula
 
-These fail a `macs` or `flops` case unless they are in `ignore_ops`. Their work is not a fixed number of products, or is
-no part of inference. So do the operators that call them, such as `linalg_inv` and `linalg_svdvals`. Names are written as
-for [the operators without MACs](operators-without-macs.md), and one that is on both pages counts as zero.
+The harness cannot count the MACs of these PyTorch operators, because their work is not a fixed number of products or is
+no part of inference. If a model calls one, a `macs` or `flops` case that includes the call fails. So does a case with an
+operator that is built on one, such as `linalg_inv` or `linalg_svdvals`. To count such an operator as zero, list it in
+`ignore_ops`, as [the page on counts](counts.md) describes.
+
+Names are written as on the page of [operators without MACs](operators-without-macs.md). An operator that matches a name
+on both pages counts as zero.
 ";
-    crate::testing::assert_lists_operators("docs/operators-without-formulas.md", INTRODUCTION, WITHOUT_FORMULA);
+    crate::testing::assert_lists_operators(
+        "docs/reference/operators-without-formulas.md",
+        INTRODUCTION,
+        WITHOUT_FORMULA,
+    );
 }
