@@ -1,29 +1,39 @@
-//! From samples to intervals and verdicts, and the loop that asks for them. It knows no units, no
-//! clock and nothing else of this crate. docs/verdicts.md has the same steps in words.
+//! Turns timing samples into confidence intervals and decisions, and says how much more to sample.
+//!
+//! `sequential` has the sampling loop, and is the place to start reading. It asks `schedule` for a round of runs, and
+//! then makes an interim analysis: `paired` judges a comparison with a baseline, and `absolute` judges a limit that has
+//! no baseline. Both build on `confidence_sequence`, whose intervals stay valid however often they are checked.
+//! `docs/internals/statistics.md` has the same method in words, and the symbols in these files are those of that page.
+//!
+//! This folder knows no units and reads no clock. It must import nothing else of the crate, because `tests/simulation`
+//! compiles it on its own to measure its error rates.
 
 mod absolute;
 mod assessment;
-mod bounded;
 mod bursts;
+mod confidence_sequence;
+mod design;
+mod disturbed;
 mod noise;
 pub mod paired;
 mod queue;
+mod risk;
 mod round;
 mod schedule;
 mod sequential;
 mod statistic;
-mod terms;
 mod trend;
 
 pub use absolute::Check;
 pub use assessment::{Assessment, Decision, Interval};
-pub use bounded::View;
 pub use bursts::{aged_process, assumed_burst, longest_burst_below};
+pub use design::{Design, Question, Stopping};
+pub use disturbed::View;
 pub use noise::Noise;
 pub use queue::{Congestion, Services};
+pub use risk::Terms;
 pub use round::{Costs, Round, Spent};
 pub use schedule::{OpenCase, USUAL_TIME};
 pub use sequential::{Conclusion, Sampler, sample_sequentially};
 pub use statistic::{Statistic, median};
-pub use terms::{Design, Question, Stopping, Terms};
 pub use trend::Trend;

@@ -1,31 +1,38 @@
-//! What is assumed of each kind of sample: the table under "Assumed noise" in docs/verdicts.md.
+//! Lists the noise that is assumed for each kind of sample. Every process is consistently a little fast or slow, and
+//! the first few processes cannot show by how much. The intervals use these assumptions until there are enough
+//! processes to measure that bias. "Assumed noise" in `docs/internals/statistics.md` says where the values come from.
 
-/// The worst that a kind of sample is assumed to suffer from, until processes show otherwise.
+/// The worst noise that one kind of sample is assumed to have.
 #[derive(Clone, Copy, Debug)]
 pub struct Noise {
-    /// β, the standard deviation of the logarithm of a process's bias.
+    /// The standard deviation β of a process's bias, in natural logarithms, so that 0.04 is about 4%.
     pub process_spread: f64,
-    /// Whether a process gives one sample, all of whose error is then that process's bias.
+    /// Whether a process gives only one sample, all of whose error is then that process's bias.
     pub once_per_process: bool,
-    /// Whether it follows the machine's speed, whose drift can outlast several processes.
+    /// Whether the samples follow machine drift, which is a change in speed that lasts for several processes.
     pub follows_the_machine: bool,
-    /// The successive runs that say no more than one, as those of a generation may.
+    /// The number of successive runs that count as one independent run, as the steps of one generation do.
     pub cluster: f64,
 }
 
 impl Noise {
-    pub const ABSOLUTE: Self = Self { follows_the_machine: true, ..Self::new(0.12) };
-    pub const CALIBRATED: Self = Self::new(0.05);
-    pub const FIRST_RUN: Self = Self { once_per_process: true, ..Self::new(0.25) };
-    pub const SHARE: Self = Self::new(0.05);
-    /// Where the memory of each side happens to lie biases a whole process.
-    pub const PAIRED: Self = Self::new(0.04);
-    /// For totals whose tensors lie elsewhere in every run.
-    pub const PAIRED_AND_MOVED: Self = Self::new(0.008);
-    /// For runs that take their pages from the system again, as one process may do and the next not.
-    pub const FAULTING: Self = Self::new(0.15);
+    /// The noise of times that have neither a baseline nor a calibration.
+    pub const ABSOLUTE: Self = Self { follows_the_machine: true, ..Self::with_bias(0.12) };
+    /// The noise of times under calibration, which cancels machine drift.
+    pub const CALIBRATED: Self = Self::with_bias(0.05);
+    /// The noise of first runs and of load times.
+    pub const FIRST_RUN: Self = Self { once_per_process: true, ..Self::with_bias(0.25) };
+    /// The noise of a layer's or an operator's share of the total.
+    pub const SHARE: Self = Self::with_bias(0.05);
+    /// The noise of paired ratios, whose bias comes from where each side's memory happens to lie.
+    pub const PAIRED: Self = Self::with_bias(0.04);
+    /// The noise of the total's paired ratios if tensors are moved for each run, which averages most of that bias out.
+    pub const PAIRED_AND_MOVED: Self = Self::with_bias(0.008);
+    /// The noise of runs that spend much of their time in page faults, as one process may do and the next may not.
+    pub const FAULTING: Self = Self::with_bias(0.15);
 
-    const fn new(process_spread: f64) -> Self {
+    /// Describes independent runs whose only trouble is the bias of their process.
+    const fn with_bias(process_spread: f64) -> Self {
         Self { process_spread, once_per_process: false, follows_the_machine: false, cluster: 1.0 }
     }
 }

@@ -1,129 +1,199 @@
-//! The one sampling loop. The gate, recording and the simulations differ only in their `Sampler`,
-//! their `Design` and how they judge.
+//! Runs the sampling loop, which is a sequential test. It takes a round of runs, makes an interim analysis of the
+//! undecided cases, and repeats until the schedule has no further round. The gate, `--record` and the simulations all
+//! use this one loop. They differ only in where their samples come from, in their stopping rule and in how they judge.
 
 use std::time::Duration;
 
-use super::schedule::Schedule;
-use super::{Assessment, Costs, Decision, Design, OpenCase, Question, Round, Spent, Stopping, Terms};
+use super::assessment::{Assessment, Decision};
+use super::design::{Design, Question, Stopping};
+use super::risk::{Terms, share_risk};
+use super::round::{Costs, Round, Spent};
+use super::schedule::{OpenCase, Schedule};
 
-/// A look costs no risk, but it reads all the samples. So the next comes once the time has grown by this factor.
-const BETWEEN_LOOKS: f64 = 1.08;
+/// An interim analysis uses up no risk, but it takes time to read all the samples. So while new processes are being
+/// started, the next analysis waits until the elapsed time has grown by this factor.
+const TIME_GROWTH_BETWEEN_ANALYSES: f64 = 1.08;
 
-/// Where samples come from, and where they are kept.
+/// A source of samples, which also keeps them.
 pub trait Sampler {
     type Error;
 
-    /// Readies the first process.
+    /// Gets the first process ready.
     fn begin(&mut self) -> Result<(), Self::Error>;
 
-    fn sample(&mut self, round: Round, open: &[OpenCase]) -> Result<(), Self::Error>;
+    /// Takes one round of runs. The `undecided` cases say which kinds of run are still needed.
+    fn sample(&mut self, round: Round, undecided: &[OpenCase]) -> Result<(), Self::Error>;
 
-    /// As last measured.
+    /// Returns what processes and runs cost, as last measured.
     fn costs(&self) -> Costs;
 
+    /// Returns how much has been sampled so far.
     fn spent(&self) -> Spent;
 
-    /// Whether more runs would do harm.
+    /// Returns whether more runs would do harm, as they would for a model that keeps ever more memory.
     fn must_stop(&self) -> bool {
         false
     }
 }
 
+/// The result of a sequential test. An `Answer` is an [`Assessment`] with whatever else the caller keeps of a case.
 pub struct Conclusion<Answer> {
-    /// For each question, unless it never got a sample.
+    /// The answer for each case, in the order of the cases. It is `None` for a case that never got a sample.
     pub answers: Vec<Option<Answer>>,
+    /// The time that sampling took.
     pub took: Duration,
-    /// Otherwise, any case that is still undecided was given up early.
+    /// Whether sampling used all of its time. If it did not, any case that is still undecided was given up early.
     pub ran_out_of_time: bool,
 }
 
-/// Every look is paid for, so a final answer outlasts later doubt. A failure outlasts anything, or
-/// one budget could turn another green by keeping the sampling going. A pass does not outlast bad news.
-fn stands(earlier: &Assessment, latest: &Assessment) -> bool {
+/// Samples in rounds until every case is decided or the schedule ends. With no cases, it still takes one round.
+///
+/// At each analysis, `judge` gets the index and the terms of the cases to judge. It returns an answer for each of them
+/// in the same order, or `None` for one that has no samples.
+pub fn sample_sequentially<S: Sampler, Answer: AsRef<Assessment>>(
+    sampler: &mut S,
+    design: Design,
+    cases: &[Question],
+    judge: impl Fn(&S, &[(usize, Terms)]) -> Vec<Option<Answer>>,
+) -> Result<Conclusion<Answer>, S::Error> {
+    let terms = share_risk(&design, cases);
+    let stops_when_decided = design.stopping == Stopping::WhenDecided;
+    sampler.begin()?;
+    let mut schedule = Schedule::new(design, cases, &terms, sampler.costs(), sampler.spent());
+    let mut answers = Answers::new(terms, stops_when_decided);
+    // These cases were decided before the latest runs were taken.
+    let mut decided_earlier = Vec::new();
+
+    loop {
+        let spent = sampler.spent();
+        let undecided = answers.undecided().into_iter().map(|index| OpenCase {
+            index,
+            question: cases[index],
+            runs_for_a_bound: schedule.runs_for_a_bound(index),
+            assessment: answers.assessment(index),
+        });
+        let undecided = schedule.worth_sampling(undecided.collect(), spent);
+        let must_stop = stops_when_decided && sampler.must_stop();
+
+        match schedule.next_round(sampler.costs(), spent, &undecided) {
+            Some(round) if !must_stop => {
+                if stops_when_decided {
+                    sample_until_analysis_is_due(sampler, &mut schedule, round, &undecided, spent)?;
+                } else {
+                    sampler.sample(round, &undecided)?;
+                }
+                decided_earlier = answers.decided();
+                answers.analyse(answers.undecided(), Analysis::Interim, |asked| judge(sampler, asked));
+            }
+            // Before sampling ends, earlier verdicts are checked against all the runs, which can reopen a pass.
+            _ if !decided_earlier.is_empty() => {
+                answers.analyse(std::mem::take(&mut decided_earlier), Analysis::Interim, |asked| judge(sampler, asked));
+            }
+            _ => break,
+        }
+    }
+
+    answers.analyse(answers.undecided(), Analysis::Final, |asked| judge(sampler, asked));
+    let ran_out_of_time = schedule.is_out_of_time(sampler.costs(), sampler.spent());
+    Ok(Conclusion { answers: answers.by_case, took: sampler.spent().elapsed, ran_out_of_time })
+}
+
+/// Takes `round`, and then further rounds until the next interim analysis is due. A round that continues the current
+/// process is always analysed at once.
+fn sample_until_analysis_is_due<S: Sampler>(
+    sampler: &mut S,
+    schedule: &mut Schedule,
+    mut round: Round,
+    undecided: &[OpenCase],
+    at_last_analysis: Spent,
+) -> Result<(), S::Error> {
+    loop {
+        sampler.sample(round, undecided)?;
+        let is_due = sampler.spent().elapsed >= at_last_analysis.elapsed.mul_f64(TIME_GROWTH_BETWEEN_ANALYSES);
+        if is_due || !round.fresh_process {
+            return Ok(());
+        }
+        match schedule.next_round(sampler.costs(), sampler.spent(), undecided) {
+            Some(next) => round = next,
+            None => return Ok(()),
+        }
+    }
+}
+
+/// Whether more samples can still follow an analysis.
+#[derive(Clone, Copy, PartialEq)]
+enum Analysis {
+    Interim,
+    Final,
+}
+
+/// The current answer for each case.
+struct Answers<Answer> {
+    by_case: Vec<Option<Answer>>,
+    /// The terms of each case's interim analyses.
+    terms: Vec<Terms>,
+    /// Whether an interim verdict can outlast later analyses. With a fixed amount of sampling, only the latest counts.
+    keeps_verdicts: bool,
+}
+
+impl<Answer: AsRef<Assessment>> Answers<Answer> {
+    fn new(terms: Vec<Terms>, keeps_verdicts: bool) -> Self {
+        Self { by_case: terms.iter().map(|_| None).collect(), terms, keeps_verdicts }
+    }
+
+    fn assessment(&self, index: usize) -> Option<Assessment> {
+        self.by_case[index].as_ref().map(|answer| *answer.as_ref())
+    }
+
+    fn is_decided(&self, index: usize) -> bool {
+        self.assessment(index).is_some_and(|assessment| assessment.decision.is_final())
+    }
+
+    /// Returns the indices of the cases that have passed or failed.
+    fn decided(&self) -> Vec<usize> {
+        (0..self.by_case.len()).filter(|index| self.is_decided(*index)).collect()
+    }
+
+    /// Returns the indices of the cases that have no verdict.
+    fn undecided(&self) -> Vec<usize> {
+        (0..self.by_case.len()).filter(|index| !self.is_decided(*index)).collect()
+    }
+
+    /// Judges the cases at `indices`, and stores each new answer unless an earlier verdict stands.
+    fn analyse(
+        &mut self,
+        indices: Vec<usize>,
+        analysis: Analysis,
+        judge: impl FnOnce(&[(usize, Terms)]) -> Vec<Option<Answer>>,
+    ) {
+        if indices.is_empty() {
+            return;
+        }
+        let with_terms = |index: &usize| (*index, Terms { is_last: analysis == Analysis::Final, ..self.terms[*index] });
+        let asked: Vec<_> = indices.iter().map(with_terms).collect();
+        for (index, latest) in indices.into_iter().zip(judge(&asked)) {
+            let keeps_earlier = match (self.assessment(index), &latest) {
+                (Some(earlier), Some(latest)) => self.keeps_verdicts && verdict_stands(&earlier, latest.as_ref()),
+                _ => false,
+            };
+            if !keeps_earlier {
+                self.by_case[index] = latest;
+            }
+        }
+    }
+}
+
+/// Returns whether the `earlier` assessment of a case is kept in place of the `latest` one.
+///
+/// A confidence sequence holds at every interim analysis, so a verdict stays valid if a later interval is wider. If
+/// both assessments have the same verdict, the latest is used, since it rests on more runs.
+fn verdict_stands(earlier: &Assessment, latest: &Assessment) -> bool {
     match (earlier.decision, latest.decision) {
+        // A failure is final. Otherwise one budget could turn another green, just by keeping the sampling going.
         (Decision::Fail, latest) => latest != Decision::Fail,
+        // A pass gives way to a trend, and to an estimate that has moved beyond the limit.
         (Decision::Pass, Decision::Pass | Decision::Rising) => false,
         (Decision::Pass, _) => !latest.is_beyond,
         _ => false,
     }
-}
-
-/// The latest answer to each question.
-struct Answers<Answer>(Vec<Option<Answer>>);
-
-impl<Answer: AsRef<Assessment>> Answers<Answer> {
-    fn assessment(&self, index: usize) -> Option<Assessment> {
-        self.0[index].as_ref().map(|answer| *answer.as_ref())
-    }
-
-    fn those(&self, are_final: bool) -> impl Iterator<Item = usize> {
-        let is_final = |index: &usize| self.assessment(*index).is_some_and(|it| it.decision.is_final());
-        (0..self.0.len()).filter(move |index| is_final(index) == are_final)
-    }
-
-    fn update(&mut self, asked: &[(usize, Terms)], latest: Vec<Option<Answer>>, stopping: Stopping) {
-        for ((index, _), latest) in asked.iter().zip(latest) {
-            let both = self.assessment(*index).zip(latest.as_ref()).filter(|_| stopping == Stopping::WhenDecided);
-            if !both.is_some_and(|(earlier, latest)| stands(&earlier, latest.as_ref())) {
-                self.0[*index] = latest;
-            }
-        }
-    }
-}
-
-/// Samples in rounds. At each look, `judge` is given the questions to answer, by their index and with their terms.
-/// With no questions, there is still one round.
-pub fn sample_sequentially<S: Sampler, Answer: AsRef<Assessment>>(
-    sampler: &mut S,
-    design: Design,
-    questions: &[Question],
-    judge: impl Fn(&S, &[(usize, Terms)]) -> Vec<Option<Answer>>,
-) -> Result<Conclusion<Answer>, S::Error> {
-    let terms = design.terms(questions);
-    sampler.begin()?;
-    let mut schedule = Schedule::new(design, questions, &terms, sampler.costs(), sampler.spent());
-    let mut answers = Answers(questions.iter().map(|_| None).collect());
-    let look = |sampler: &S, answers: &mut Answers<Answer>, indices: Vec<usize>, is_last: bool| {
-        let asked: Vec<_> = indices.into_iter().map(|index| (index, Terms { is_last, ..terms[index] })).collect();
-        if !asked.is_empty() {
-            answers.update(&asked, judge(sampler, &asked), design.stopping);
-        }
-    };
-    // These were decided before the latest runs, and are judged once more before sampling ends.
-    let mut decided_earlier = Vec::new();
-    loop {
-        let open_case = |index: usize| OpenCase {
-            index,
-            question: questions[index],
-            runs_for_a_bound: schedule.runs_for_a_bound[index],
-            assessment: answers.assessment(index),
-        };
-        let (mut open, spent) = (answers.those(false).map(open_case).collect(), sampler.spent());
-        schedule.keep_those_worth_sampling(&mut open, spent);
-        let must_stop = design.stopping == Stopping::WhenDecided && sampler.must_stop();
-        let Some(mut round) = schedule.next(sampler.costs(), spent, &open).filter(|_| !must_stop) else {
-            if decided_earlier.is_empty() {
-                break;
-            }
-            look(sampler, &mut answers, std::mem::take(&mut decided_earlier), false);
-            continue;
-        };
-        loop {
-            sampler.sample(round, &open)?;
-            let is_due = sampler.spent().elapsed >= spent.elapsed.mul_f64(BETWEEN_LOOKS);
-            let may_repeat = round.fresh_process && !is_due && design.stopping == Stopping::WhenDecided;
-            let Some(next) = may_repeat.then(|| schedule.next(sampler.costs(), sampler.spent(), &open)).flatten()
-            else {
-                break;
-            };
-            round = next;
-        }
-        decided_earlier = answers.those(true).collect();
-        let undecided = answers.those(false).collect();
-        look(sampler, &mut answers, undecided, false);
-    }
-    let undecided = answers.those(false).collect();
-    look(sampler, &mut answers, undecided, true);
-    let ran_out_of_time = schedule.is_out_of_time(sampler.costs(), sampler.spent());
-    Ok(Conclusion { answers: answers.0, took: sampler.spent().elapsed, ran_out_of_time })
 }

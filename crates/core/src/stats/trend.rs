@@ -1,46 +1,80 @@
-//! Whether a figure keeps rising within a process: "Trends" in docs/verdicts.md.
+//! Finds a trend, which is a steady rise in time or memory within one process. It cuts the runs of the longest process
+//! into six stretches, and checks whether each stretch lies above the one before. No case passes while a trend lasts.
+//! "Trends" in `docs/internals/statistics.md` has the whole rule.
 
 use statrs::statistics::{Data, OrderStatistics};
 
-/// Independent runs put this many stretches in rising order once in 720 times.
+/// Independent runs put this many stretches in rising order only once in 720 times.
 const STRETCHES: usize = 6;
-const LEAST_RUNS_IN_A_STRETCH: usize = 2;
+const MIN_RUNS_IN_A_STRETCH: usize = 2;
+/// A rise in time counts only if the last stretch is this many times the first, since smaller ones come by chance.
+const MIN_SLOWDOWN: f64 = 1.05;
+/// An allocator takes memory in large blocks, so a growing peak may stay level for this many steps between stretches.
+const MAX_STEPS_WITHOUT_GROWTH: usize = 2;
 
-/// The levels at the start and the end of a lasting rise.
+/// The levels at the start and at the end of a lasting rise.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Trend {
+    /// The level of the first stretch.
     pub first: f64,
+    /// The level of the last stretch.
     pub last: f64,
-    /// From the one to the other.
+    /// The number of runs from the first stretch to the last.
     pub runs: usize,
 }
 
 impl Trend {
-    /// Less than this, times rise by chance.
-    const LEAST_SLOWING: f64 = 1.05;
-
-    /// In the longest process, since each starts afresh. `rises` is told which stretches are above the one before.
-    fn of(processes: &[Vec<f64>], rises: impl Fn(&[bool]) -> bool) -> Option<Self> {
-        let runs = processes.iter().max_by_key(|runs| runs.len())?;
-        let length = Some(runs.len() / STRETCHES).filter(|length| *length >= LEAST_RUNS_IN_A_STRETCH)?;
-        // Noise only adds, so the lower quartile follows the model more closely than the median.
-        let level = |stretch: &[f64]| Data::new(stretch.to_vec()).lower_quartile();
-        let levels: Vec<f64> = runs[runs.len() - STRETCHES * length..].chunks(length).map(level).collect();
-        let trend = Self { first: levels[0], last: levels[STRETCHES - 1], runs: (STRETCHES - 1) * length };
-        rises(&levels.windows(2).map(|pair| pair[0] < pair[1]).collect::<Vec<_>>()).then_some(trend)
-    }
-
+    /// Looks for a trend in each process's times, or in its paired ratios. Every step between stretches must rise.
     pub fn of_times(processes: &[Vec<f64>]) -> Option<Self> {
-        Self::of(processes, |steps| !steps.contains(&false)).filter(|it| it.last >= it.first * Self::LEAST_SLOWING)
+        let stretches = Stretches::of_longest(processes)?;
+        let trend = stretches.as_trend();
+        let always_rises = !stretches.rises().contains(&false);
+        (always_rises && trend.last >= trend.first * MIN_SLOWDOWN).then_some(trend)
     }
 
-    /// An allocator takes memory in steps, so a peak may rest for a stretch or two, but not for the last two.
+    /// Looks for a trend in each process's peaks of memory. Most steps between stretches must rise, and so must one of
+    /// the last two, or else the growth has stopped.
     pub fn of_peaks(processes: &[Vec<f64>]) -> Option<Self> {
-        Self::of(processes, |steps| steps.iter().filter(|rose| !**rose).count() <= 2 && !steps.ends_with(&[false; 2]))
+        let stretches = Stretches::of_longest(processes)?;
+        let rises = stretches.rises();
+        let steps_without_growth = rises.iter().filter(|rose| !**rose).count();
+        let has_stopped = rises.ends_with(&[false; MAX_STEPS_WITHOUT_GROWTH]);
+        (steps_without_growth <= MAX_STEPS_WITHOUT_GROWTH && !has_stopped).then(|| stretches.as_trend())
     }
 
+    /// Returns the average rise from one run to the next.
     pub fn rise_in_a_run(self) -> f64 {
         (self.last - self.first) / self.runs as f64
+    }
+}
+
+/// The runs of one process, cut into stretches of equal length.
+struct Stretches {
+    /// The lower quartile of each stretch. Noise only adds, so that follows the model more closely than the median.
+    levels: Vec<f64>,
+    runs_in_each: usize,
+}
+
+impl Stretches {
+    /// Cuts up the longest process, since a trend starts afresh in each. Returns `None` if it has too few runs.
+    fn of_longest(processes: &[Vec<f64>]) -> Option<Self> {
+        let runs = processes.iter().max_by_key(|runs| runs.len())?;
+        let runs_in_each = runs.len() / STRETCHES;
+        if runs_in_each < MIN_RUNS_IN_A_STRETCH {
+            return None;
+        }
+        let latest_runs = &runs[runs.len() - STRETCHES * runs_in_each..];
+        let level = |stretch: &[f64]| Data::new(stretch.to_vec()).lower_quartile();
+        Some(Self { levels: latest_runs.chunks(runs_in_each).map(level).collect(), runs_in_each })
+    }
+
+    /// Returns, for each step from one stretch to the next, whether the level rose.
+    fn rises(&self) -> Vec<bool> {
+        self.levels.iter().zip(&self.levels[1..]).map(|(earlier, later)| earlier < later).collect()
+    }
+
+    fn as_trend(&self) -> Trend {
+        Trend { first: self.levels[0], last: self.levels[STRETCHES - 1], runs: (STRETCHES - 1) * self.runs_in_each }
     }
 }
 

@@ -1,3 +1,7 @@
+//! Checks the verdicts of a comparison on made-up processes without noise. The tests cover the manual's worked example
+//! and the guards against stalls and time slices. `tests/simulation` measures the error rates with noise.
+
+use super::super::{Decision, Interval, Terms};
 use super::*;
 
 const COMPARISON: Comparison = Comparison {
@@ -9,32 +13,20 @@ const COMPARISON: Comparison = Comparison {
     calls_for_a_verdict: 100,
 };
 
+/// Makes a process whose baseline always takes 1. `ratio` gives the candidate's time in each call, counted from 1.
 fn process(calls: usize, ratio: impl Fn(usize) -> f64) -> Process {
     let ratios: Vec<f64> = (1..=calls).map(ratio).collect();
     Process { pairs: ratios.iter().map(|ratio| Pair { candidate: *ratio, baseline: 1.0 }).collect(), ratios, calls }
 }
 
-/// One long process and then short ones, each at a level of its own.
+/// Makes one long process and then short ones, each of which has one of the `levels` as all of its ratios.
 fn at_levels(levels: &[f64]) -> Vec<Process> {
     levels.iter().enumerate().map(|(index, level)| process(if index == 0 { 100 } else { 8 }, |_| *level)).collect()
 }
 
 fn decide(comparison: Comparison, processes: &[Process]) -> Decision {
-    comparison.judge(processes).unwrap().0.decision
-}
-
-#[test]
-fn each_radius_is_where_its_mixture_martingale_reaches_the_threshold() {
-    for (n, risk) in [(5.0, 0.01), (20.0, 0.01), (300.0, 1e-4_f64)] {
-        let (c2, threshold) = (PRIOR_PRECISION, 1.0 / (2.0 * risk));
-        // With a standard deviation of 1, the samples sum to the radius times √n.
-        let sum = normal_radius(n, risk) * f64::sqrt(n);
-        let robbins = (c2 / (n + c2)).sqrt() * (sum * sum / (2.0 * (n + c2))).exp();
-        let sum = student_radius(n, risk) * f64::sqrt(n);
-        let squares = (n - 1.0 + sum * sum / n) * (n + c2);
-        let wang_ramdas = (c2 / (n + c2)).sqrt() * (squares / (squares - sum * sum)).powf(n / 2.0);
-        assert!((robbins / threshold - 1.0).abs() < 1e-9 && (wang_ramdas / threshold - 1.0).abs() < 1e-9);
-    }
+    let (assessment, _) = comparison.judge(processes).unwrap();
+    assessment.decision
 }
 
 #[test]
@@ -67,7 +59,7 @@ fn short_processes_that_miss_a_stall_do_not_outvote_a_long_one() {
 
 #[test]
 fn a_stall_that_was_seen_once_may_come_nearly_twice_as_often() {
-    // It adds 3.9% to a long stream, and 2% to a hundred calls.
+    // This stall adds 3.9% to a long stream of calls, but only 2% to the first hundred.
     let stalling = |calls| process(calls, |call| if call % 51 == 0 { 3.0 } else { 1.0 });
     assert_ne!(decide(COMPARISON, &[vec![stalling(100)], vec![stalling(8); 200]].concat()), Decision::Pass);
 }
@@ -80,9 +72,11 @@ fn a_faster_stream_does_not_excuse_a_slower_typical_call() {
 }
 
 #[test]
-fn slices_pass_nothing_that_a_tenth_more_would_put_over_the_limit() {
-    let decisions =
-        |level| [false, true].map(|is_sliced| decide(Comparison { is_sliced, ..COMPARISON }, &at_levels(&[level; 8])));
-    assert_eq!(decisions(1.028), [Decision::Pass, Decision::NeedsWholeRuns]);
-    assert_eq!(decisions(1.026), [Decision::Pass; 2]);
+fn time_slices_pass_nothing_that_a_tenth_more_would_put_over_the_limit() {
+    let in_whole_runs = |level| decide(COMPARISON, &at_levels(&[level; 8]));
+    let in_time_slices = |level| decide(Comparison { is_sliced: true, ..COMPARISON }, &at_levels(&[level; 8]));
+    assert_eq!(in_whole_runs(1.028), Decision::Pass);
+    assert_eq!(in_time_slices(1.028), Decision::NeedsWholeRuns);
+    assert_eq!(in_whole_runs(1.026), Decision::Pass);
+    assert_eq!(in_time_slices(1.026), Decision::Pass);
 }
