@@ -9,9 +9,11 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use latency_budget_core::backend::{Instrumentation, Model, layer};
-use latency_budget_core::measure::{Accounts, Length, LocalSide, Threading, Timer, WarmUp};
 use latency_budget_core::profile::Settings;
+use latency_budget_core::protocol::{Threading, WarmUp, WarmUpLength};
 use latency_budget_core::quantity::Nanos;
+use latency_budget_core::system::thread_accounts::ThreadAccounts;
+use latency_budget_core::worker::{LoadedModel, Timer};
 use libloading::Library;
 
 use super::device::Device;
@@ -119,7 +121,7 @@ fn has_the_memory_of_its_tensors_whatever_ran_before() {
 
 fn is_synchronised_around_runs_and_timed_by_events() {
     let mut model = model_of(two_kernels);
-    let timer = Timer::new(Threading::Pool, Accounts::of_this_system());
+    let timer = Timer::new(Threading::Pool, ThreadAccounts::of_this_system());
 
     let (plain, _) = timer.run(&mut model, Instrumentation::Plain).unwrap();
     assert_eq!(history(), "SEKKES");
@@ -143,8 +145,9 @@ fn is_synchronised_around_runs_and_timed_by_events() {
     assert!(time_of("short") >= SHORT && time_of("short").0 < 10.0 * SHORT.0);
 
     let mut side =
-        LocalSide::new(Box::new(model), &Settings::default().setup, (Box::new(|| Ok(())), 1), Box::new(|| Ok(())))
+        LoadedModel::new(Box::new(model), &Settings::default().setup, (Box::new(|| Ok(())), 1), Box::new(|| Ok(())))
             .unwrap();
-    side.warm_up(&WarmUp { probes: Vec::new(), workload: false, length: Length::Runs(1), usual: 0 }).unwrap();
+    side.warm_up(&WarmUp { instrumentations: Vec::new(), workload: false, length: WarmUpLength::Runs(1), usual: 0 })
+        .unwrap();
     assert!(history().starts_with("CS"), "the cache is emptied before warm-up");
 }

@@ -5,8 +5,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use latency_budget_core::backend::{Instrumentation, Model, NoLender};
-use latency_budget_core::measure::{Accounts, Threading, Timer};
 use latency_budget_core::model::Pairing;
+use latency_budget_core::protocol::Threading;
+use latency_budget_core::system::thread_accounts::ThreadAccounts;
+use latency_budget_core::worker::Timer;
 use tch::Tensor;
 
 use crate::torch::{Libtorch, TorchModel, TorchRuntime, inference_mode};
@@ -23,7 +25,10 @@ impl InProcess {
         let profile = latency_budget_core::tooling::only_profile(folder, settings)?;
         let setup = &profile.settings.setup;
         let model = TorchRuntime::start(&Libtorch::default(), setup, &NoLender)?.load_model(profile.model())?;
-        Ok(Self { timer: Timer::new(Threading::of(&model, setup.thread_count()), Accounts::of_this_system()), model })
+        Ok(Self {
+            timer: Timer::new(Threading::of(&model, setup.thread_count()), ThreadAccounts::of_this_system()),
+            model,
+        })
     }
 
     /// The nanoseconds that the harness would record for one run.
@@ -33,7 +38,7 @@ impl InProcess {
 
     /// The same for any work, in inference mode, which tch cannot turn on. Its output is freed after the timer.
     pub fn time_work<Output>(work: impl FnOnce() -> Output) -> Result<f64> {
-        thread_local!(static TIMER: Timer = Timer::new(Threading::Single, Accounts::of_this_system()));
+        thread_local!(static TIMER: Timer = Timer::new(Threading::Single, ThreadAccounts::of_this_system()));
         let _inference_mode = inference_mode()?;
         let mut output = None;
         let run = TIMER.with(|timer| {

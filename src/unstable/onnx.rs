@@ -4,8 +4,10 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use latency_budget_core::backend::{Backend, Instrumentation, Model, NoLender};
-use latency_budget_core::measure::{Accounts, Threading, Timer};
 use latency_budget_core::model::Values;
+use latency_budget_core::protocol::Threading;
+use latency_budget_core::system::thread_accounts::ThreadAccounts;
+use latency_budget_core::worker::Timer;
 use latency_budget_onnx::OnnxRuntime;
 
 pub use latency_budget_onnx::{Api, Library, VARIABLE};
@@ -29,7 +31,10 @@ impl InProcess {
         let setup = &profile.settings.setup;
         OnnxRuntime.fetch(setup, |line| eprintln!("{line}"))?;
         let model = OnnxRuntime.start(setup, &NoLender)?.load(profile.model())?;
-        Ok(Self { timer: Timer::new(Threading::of(&*model, setup.thread_count()), Accounts::of_this_system()), model })
+        Ok(Self {
+            timer: Timer::new(Threading::of(&*model, setup.thread_count()), ThreadAccounts::of_this_system()),
+            model,
+        })
     }
 
     /// The nanoseconds that the harness would record for one run: its total, or the sum of its layers.

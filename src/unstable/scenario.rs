@@ -4,13 +4,15 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use latency_budget_core::backend::Instrumentation;
-use latency_budget_core::measure::{Accounts, Driver, Stage, Threading, Timer};
 use latency_budget_core::model::Values;
+use latency_budget_core::protocol::Threading;
 use latency_budget_core::system::process;
+use latency_budget_core::system::thread_accounts::ThreadAccounts;
+use latency_budget_core::worker::{InputDriver, Timer, UntimedRunner};
 
 /// It is driven and timed as a worker would.
 pub struct Driven {
-    driver: Driver,
+    driver: InputDriver,
     timer: Timer,
 }
 
@@ -24,13 +26,13 @@ impl Driven {
         process::use_allocator(setup.allocator);
         backends.fetch(profile.model(), &profile.settings.setup, |line| eprintln!("{line}"))?;
         let model = backends.start(profile.model(), setup)?.load(profile.model())?;
-        let timer = Timer::new(Threading::of(&*model, setup.thread_count()), Accounts::of_this_system());
-        Ok(Self { driver: Driver::new(setup, Stage { model, heartbeat: Box::new(|| Ok(())) })?, timer })
+        let timer = Timer::new(Threading::of(&*model, setup.thread_count()), ThreadAccounts::of_this_system());
+        Ok(Self { driver: InputDriver::new(setup, UntimedRunner { model, heartbeat: Box::new(|| Ok(())) })?, timer })
     }
 
     /// The nanoseconds that the harness would record for the next run.
     pub fn time(&mut self) -> Result<f64> {
-        self.driver.cue(self.driver.read(None), 0)?;
+        self.driver.set_input(self.driver.read(None), 0)?;
         Ok(self.timer.run(&mut *self.driver.stage.model, Instrumentation::Plain)?.0.time.0)
     }
 

@@ -32,6 +32,10 @@ pub mod system;
 
 pub mod backend;
 
+pub mod protocol;
+
+pub mod worker;
+
 // Getting the candidate and the baseline ready to start.
 mod cache;
 
@@ -41,15 +45,15 @@ mod python;
 
 mod build;
 
-pub mod protocol;
-
 mod launcher;
-
-pub mod measure;
 
 mod prepare;
 
 // From measurements to verdicts and reports.
+mod samples;
+
+mod sampling;
+
 #[warn(missing_docs)]
 pub mod report;
 
@@ -71,3 +75,8 @@ pub mod tooling;
 #[cfg(test)]
 #[path = "../../../tests/support/unit_tests.rs"]
 mod testing;
+
+// MOVED
+mod measure {
+    pub const GREETING: &str = "latency-budget protocol 12";
+}

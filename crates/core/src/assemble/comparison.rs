@@ -2,10 +2,10 @@
 
 use super::whole;
 use crate::explain::{Comparison, Figure, comparison};
-use crate::measure::View;
 use crate::model::{Metric, Subject};
 use crate::prepare::BaselineInfo;
 use crate::report::{self, BaselineModel, Case, Change, Interval};
+use crate::stats::View;
 
 const CULPRITS_KEPT: usize = 20;
 const SAVINGS_KEPT: usize = 10;

@@ -7,10 +7,10 @@ use statrs::statistics::{Data, OrderStatistics};
 use super::comparison::change;
 use super::{latency, whole};
 use crate::explain::Comparison;
-use crate::measure::{CountedRuns, Measured};
 use crate::model::{Inspection, Metric, Subject, lineage};
 use crate::quantity::Nanos;
 use crate::report::Layer;
+use crate::samples::{CountedRuns, Measured};
 
 pub fn layers(
     measured: &Measured,

@@ -13,12 +13,12 @@ pub use cases::case;
 
 use crate::backend::Instrumentation;
 use crate::explain::{self, Comparison};
-use crate::measure::{Measured, Series};
 use crate::model::{Metric, Subject};
 use crate::prepare::BaselineInfo;
 use crate::profile::{Allocator, ModelSource, ProfileSpec};
 use crate::quantity::Nanos;
 use crate::report::{Case, Contention, Histogram, Latency, Profile, Total};
+use crate::samples::{Measured, Series};
 use crate::stats::Statistic;
 
 pub fn profile(
@@ -33,11 +33,11 @@ pub fn profile(
     let timed = !times.is_empty();
     let count = |metric| measured.counts.value(&Subject::Total, metric).ok();
     let instrumented = samples.iterations().filter_map(|iteration| {
-        let lanes = &iteration.sides[0];
-        Some((lanes.get(Instrumentation::Layers)?.time / lanes.get(Instrumentation::Plain)?.time).increase())
+        let slots = &iteration.sides.candidate;
+        Some((slots.get(Instrumentation::Layers)?.time / slots.get(Instrumentation::Plain)?.time).increase())
     });
     let is_routine = matches!(spec.model(), ModelSource::Routine(_));
-    let (details, self_times) = (&measured.details[0], measured.self_times());
+    let (details, self_times) = (&measured.details.candidate, measured.self_times());
     let counted_runs = measured.counted_runs();
     let operator_times = operators::times(details, counted_runs.as_ref(), &self_times);
     let own_code = operator_times.uses().filter(|(_, operator, _)| operator.is_none()).map(|(.., time)| time);
@@ -86,7 +86,7 @@ pub fn profile(
         own_code_ns: own_code.filter(|_| is_routine && !inspection.calls.is_empty()).map(whole),
         outputs: inspection.outputs.as_ref().map(ToString::to_string),
         load_ns: timed.then_some(whole(loaded.load)),
-        warmup_ns: samples.processes.first().map(|process| whole(process.warmed_up[0].took.into())),
+        warmup_ns: samples.processes.first().map(|process| whole(process.warmed_up.candidate.took.into())),
         contention: timed.then(|| contention(measured)),
         unsynchronised_ns: latency(&Series::of_one_process(details.unsynchronised.iter().copied())),
         baseline: comparison.and_then(|it| comparison::compare(it, baseline, cases, spec.settings.confidence.0)),

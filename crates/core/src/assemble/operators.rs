@@ -6,10 +6,11 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::{latency, whole};
-use crate::measure::{CountedRuns, Details, Measured, OperatorTimes};
 use crate::model::{Metric, Operator, Subject, lineage};
+use crate::protocol::Details;
 use crate::quantity::Nanos;
 use crate::report::{Op, OpCalls, Span};
+use crate::samples::{CountedRuns, Measured, OperatorTimes};
 
 const SPANS_KEPT: usize = 100_000;
 
@@ -39,7 +40,7 @@ pub fn times<'a>(
 
 pub fn operators(measured: &Measured, watched: &OperatorTimes) -> Vec<Op> {
     let inspection = &measured.inspection;
-    let watched_keys: Vec<Key> = measured.details[0].operators.iter().map(key).collect();
+    let watched_keys: Vec<Key> = measured.details.candidate.operators.iter().map(key).collect();
     let uses =
         watched.uses().enumerate().filter_map(|(index, (_, operator, _))| Some((&watched_keys[operator?], index)));
     let columns: HashMap<&Key, Vec<usize>> = uses.into_group_map();

@@ -2,8 +2,8 @@
 
 use super::whole;
 use crate::explain::NOTICEABLE_WAIT;
-use crate::measure::Measured;
 use crate::report::Run;
+use crate::samples::Measured;
 
 const RUNS_KEPT: usize = 1000;
 /// Of each process.
@@ -21,7 +21,7 @@ pub fn runs(measured: &Measured) -> Vec<Run> {
     let leaves_out_disturbed_runs = measured.leaves_out_disturbed_runs();
     let mut runs = Vec::new();
     for (index, process) in measured.samples.processes.iter().enumerate() {
-        let warm_up = process.first_run.iter().chain(&process.warmed_up[0].plain_runs).take(WARM_UP_RUNS_KEPT);
+        let warm_up = process.first_run.iter().chain(&process.warmed_up.candidate.plain_runs).take(WARM_UP_RUNS_KEPT);
         runs.extend(warm_up.map(|time| Run { process: index, time_ns: whole(*time), warmup: true, ..Run::default() }));
         runs.extend(process.plain_runs().filter(|_| is_kept.next() == Some(true)).map(|run| Run {
             process: index,

@@ -3,10 +3,10 @@
 use itertools::Itertools;
 
 use super::{latency, latency_with_budgeted_percentiles};
-use crate::measure::{CountedRuns, Group, Measured, Series};
 use crate::profile::{Phase, ProfileSpec};
 use crate::quantity::Nanos;
 use crate::report::{ByInput, ByPosition, CountedRun, Latency, Load};
+use crate::samples::{CountedRuns, Group, Measured, Series};
 
 const MOST_POSITIONS: usize = 128;
 
@@ -40,7 +40,7 @@ pub fn by_position(measured: &Measured, spec: &ProfileSpec) -> Vec<ByPosition> {
         |variant: usize| scenario.mix.get(variant / files).and_then(|it| it.generate).unwrap_or(generate).prompt;
     let together = (generate.tokens * scenario.mix.len().max(1)).div_ceil(MOST_POSITIONS);
     let steps =
-        measured.shown_runs().map(|run| (prompt(run.cue.variant) + run.cue.step / together * together, run.time));
+        measured.shown_runs().map(|run| (prompt(run.input.variant) + run.input.step / together * together, run.time));
     let entry = |(position, times): (usize, Vec<Nanos>)| {
         Some(ByPosition { position, runs: times.len(), latency_ns: of_times(times, spec)? })
     };
@@ -48,7 +48,7 @@ pub fn by_position(measured: &Measured, spec: &ProfileSpec) -> Vec<ByPosition> {
 }
 
 pub fn load(measured: &Measured, spec: &ProfileSpec) -> Option<Load> {
-    let (samples, load) = (&measured.samples, measured.samples.load?);
+    let (samples, load) = (&measured.samples, measured.samples.drive.load?);
     let serving: Nanos = samples.processes.iter().map(|process| process.serving).sum();
     let has_been_full = samples.congestion().is_none_or(|congestion| congestion.utilisation >= 1.0);
     Some(Load {

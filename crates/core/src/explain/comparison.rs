@@ -3,11 +3,11 @@
 use super::changes::{Changes, weights};
 use crate::count::Counts;
 use crate::formats::onnx;
-use crate::measure::Measured;
 use crate::model::Subject;
 use crate::prepare::BaselineInfo;
 use crate::profile::Settings;
 use crate::quantity::{Fraction, Nanos};
+use crate::samples::Measured;
 use crate::util::display::exact;
 
 /// Of the typical call, or of the mean where the verdict was on the stream of calls.
@@ -61,7 +61,8 @@ pub fn differences(measured: &Measured, about: &BaselineInfo) -> Vec<String> {
         .filter(|(then, now)| differ(then, now) && !is_explained)
         .map(|(then, now)| format!("inputs: {then} → {now}"));
     let faults = measured.samples.differing_faults();
-    let faults = faults.map(|[then, now]| format!("page faults in a call: {} → {}", exact(then), exact(now)));
+    let faults =
+        faults.map(|faults| format!("page faults in a call: {} → {}", exact(faults.baseline), exact(faults.candidate)));
     let weights = measured.baseline().and_then(|baseline| weights::difference(baseline, &measured.inspection));
     inputs.into_iter().chain(weights).chain(about.differences.iter().cloned()).chain(faults).collect()
 }

@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use super::Message;
 use super::comparison::Comparison;
-use crate::measure::Measured;
 use crate::model::{Deviation, Metric, Subject};
 use crate::plan::Budget;
 use crate::prepare::BaselineInfo;
 use crate::profile::{Phase, ProfileSpec};
 use crate::quantity::Quantity;
 use crate::report::Verdict;
+use crate::samples::Measured;
 use crate::stats::Statistic;
 use crate::util::display::{self, percent, plural};
 use crate::verdict::Judgement;
@@ -107,11 +107,11 @@ impl Wording<'_> {
         let unit = match self.budget.metric {
             Metric::Slowdown => "pair",
             Metric::LoadTime => "load",
-            Metric::Latency(_) | Metric::Throughput if samples.load.is_some() => "request",
+            Metric::Latency(_) | Metric::Throughput if samples.drive.times_include_queueing => samples.drive.noun,
             _ => "run",
         };
-        let generations = (samples.deck.steps > 1 && !self.budget.metric.is_of_a_start())
-            .then(|| format!(" of {}", plural(assessment.runs.div_ceil(samples.deck.steps), "generation")));
+        let generations = (samples.schedule.steps > 1 && !self.budget.metric.is_of_a_start())
+            .then(|| format!(" of {}", plural(assessment.runs.div_ceil(samples.schedule.steps), "generation")));
         let evidence = format!(
             "{}{} in {}",
             plural(assessment.runs, unit),
@@ -145,7 +145,7 @@ impl Wording<'_> {
         match self.budget.metric {
             Metric::Slowdown => self.blame_slowdown(&mut message),
             Metric::FirstRun | Metric::LoadTime => {}
-            _ => match judgement.tail(self.budget, self.measured).filter(|_| samples.load.is_none()) {
+            _ => match judgement.tail(self.budget, self.measured).filter(|_| samples.drive.times_parts()) {
                 Some(tail) => self.blame_tail(&mut message, tail),
                 None => self.blame_size(&mut message, judgement.limit),
             },

@@ -17,12 +17,12 @@ pub use obstacles::absent;
 pub use tail::SlowRuns;
 pub use warnings::{NOTICEABLE_WAIT, cut_short, warnings};
 
-use crate::measure::Measured;
 use crate::model::{Metric, SourceLine};
 use crate::plan::PlannedCase;
 use crate::prepare::BaselineInfo;
 use crate::profile::ProfileSpec;
 use crate::report::Verdict;
+use crate::samples::Measured;
 use crate::verdict::{Obstacle, Outcome};
 
 pub struct Explainer<'a> {

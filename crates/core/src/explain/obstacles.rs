@@ -4,10 +4,10 @@ use itertools::Itertools;
 
 use crate::count::Uncounted;
 use crate::formats::onnx;
-use crate::measure::Measured;
 use crate::model::{Inspection, Subject, is_within, lineage};
 use crate::plan::Budget;
 use crate::profile::Pattern;
+use crate::samples::Measured;
 use crate::util::display::{abridged, did_you_mean};
 use crate::verdict::Obstacle;
 

@@ -4,10 +4,10 @@ use itertools::Itertools;
 
 use super::Message;
 use super::figures::Wording;
-use crate::measure::{Group, Series};
 use crate::model::{Metric, Subject};
 use crate::quantity::{Fraction, Nanos, Quantity};
 use crate::report::Verdict;
+use crate::samples::{Group, Series};
 use crate::util::display::{self, bytes, plural, printable};
 
 const INPUTS_NAMED: usize = 3;
@@ -29,7 +29,7 @@ impl Wording<'_> {
 
     fn blame_queue(&self, message: &mut Message) {
         let (samples, statistic) = (&self.measured.samples, self.budget.metric.statistic().name());
-        let Some(load) = samples.load else { return };
+        let Some(load) = samples.drive.load else { return };
         let busy = samples.congestion().map(|it| format!(", busy {:.0}% of the time", 100.0 * it.utilisation));
         message.line("load", format!("{load}{}", busy.unwrap_or_default()));
         let service = self.figure(samples.requests().map(|request| request.service));
@@ -65,11 +65,11 @@ impl Wording<'_> {
     }
 
     fn blame_steps(&self, message: &mut Message) {
-        let steps = self.measured.samples.deck.steps;
+        let steps = self.measured.samples.schedule.steps;
         let end = steps.div_ceil(ENDS);
         let median = |range: std::ops::Range<usize>| {
             Series::of_one_process(
-                self.measured.shown_runs().filter(|run| range.contains(&run.cue.step)).map(|run| run.time),
+                self.measured.shown_runs().filter(|run| range.contains(&run.input.step)).map(|run| run.time),
             )
             .median()
         };

@@ -2,9 +2,9 @@
 
 use itertools::Itertools;
 
-use crate::measure::{Measured, Series};
 use crate::model::{Subject, is_within};
 use crate::quantity::{Fraction, Nanos};
+use crate::samples::{Measured, Series};
 
 /// Of the runs that timed the layers.
 pub struct SlowRuns<'a> {

@@ -3,10 +3,11 @@
 use itertools::Itertools;
 
 use crate::count::Uncounted;
-use crate::measure::{Measured, Series, Threading, Trends, Unscaled};
 use crate::model::{Metric, Subject};
 use crate::profile::ProfileSpec;
+use crate::protocol::Threading;
 use crate::quantity::{Fraction, Nanos};
+use crate::samples::{Measured, Series, Trends, Unscaled};
 use crate::stats::Trend;
 use crate::util::display::{bytes, plural, signed_percent};
 use crate::verdict::Outcome;
@@ -39,7 +40,7 @@ pub fn warnings(measured: &Measured, spec: &ProfileSpec) -> Vec<String> {
     }
     warnings.extend(counts_are_partial(measured, spec));
     warnings.extend(other_output_shapes(measured, spec));
-    if measured.samples.processes.iter().flat_map(|process| &process.warmed_up).any(|side| !side.settled) {
+    if measured.samples.processes.iter().flat_map(|process| process.warmed_up.iter()).any(|side| !side.settled) {
         warnings.push("timings were still falling when warm-up gave up; set `warmup` to a number of runs".to_owned());
     }
     if let Some(line) = measured.printed.lines().last() {
@@ -51,7 +52,7 @@ pub fn warnings(measured: &Measured, spec: &ProfileSpec) -> Vec<String> {
     if throttled > Nanos::ZERO {
         warnings.push(format!("the CPU quota throttled this job for {throttled}"));
     }
-    let unsynchronised = Series::of_one_process(measured.details[0].unsynchronised.iter().copied()).median();
+    let unsynchronised = Series::of_one_process(measured.details.candidate.unsynchronised.iter().copied()).median();
     if let Some((early, whole)) = unsynchronised.zip(measured.times(&Subject::Total).median())
         && early < whole * DIVERGENT
     {
@@ -154,7 +155,7 @@ fn busy(measured: &Measured) -> Option<String> {
     let consequence = match disturbed {
         _ if all == 0 => return None,
         _ if disturbed == all => "every run waited for a CPU, and these figures include the wait".to_owned(),
-        _ if disturbed * 10 > all && measured.samples.load.is_some() => {
+        _ if disturbed * 10 > all && measured.samples.drive.shows_disturbed_runs => {
             format!("{disturbed} of {all} requests were held up by waits for a CPU, and these figures include them")
         }
         _ if disturbed * 10 > all => {

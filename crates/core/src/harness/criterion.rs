@@ -7,15 +7,18 @@ use indexmap::IndexSet;
 use regex_lite::Regex;
 
 use super::arguments::{self, Arguments};
-use crate::backend::Backends;
+use crate::backend::{Backends, LoadError};
 use crate::explain;
-use crate::gate::{Gate, is_skipped};
-use crate::measure::{Processes, lock};
+use crate::gate::{Gate, reason_to_skip};
+use crate::launcher::Processes;
 use crate::model::Subject;
 use crate::plan::{Matchable, Plan, PlannedCase};
 use crate::prepare::BaselineResolver;
 use crate::profile::{self, ParseOptions, Source};
+use crate::protocol::PerSide;
+use crate::sampling::FirstRun;
 use crate::stats::Sampler;
+use crate::system::machine_lock;
 
 /// criterion's options that take a value. It has no way to ask for its filter.
 const TAKE_A_VALUE: &str = "-c --color -s --save-baseline -b --baseline --baseline-lenient --format --profile-time --load-baseline \
@@ -66,22 +69,24 @@ pub fn run(backends: &Backends) -> Result<()> {
         eprintln!("{line}")
     }));
     for plan in wanted(&plans, filter_among(std::env::args().skip(1)).as_deref()) {
-        match bench(&mut criterion, &gate, plan) {
-            Err(error) if is_skipped(&plan.spec, &error) => eprintln!("{}: skipped, because {error}", plan.spec.name),
-            result => result.map_err(|error| error.context(plan.spec.name.clone()))?,
+        if let Err(error) = bench(&mut criterion, &gate, plan) {
+            match reason_to_skip(&plan.spec, &error) {
+                Some(reason) => eprintln!("{}: skipped, because {reason}", plan.spec.name),
+                None => return Err(anyhow::Error::from(error).context(plan.spec.name.clone())),
+            }
         }
     }
     criterion.final_summary();
     Ok(())
 }
 
-fn bench(criterion: &mut Criterion, gate: &Gate, plan: &Plan) -> Result<()> {
+fn bench(criterion: &mut Criterion, gate: &Gate, plan: &Plan) -> Result<(), LoadError> {
     let name = &plan.spec.name;
     let (model, warnings) = gate.resolver.model(&plan.spec)?;
     warnings.iter().for_each(|warning| eprintln!("{name}: {warning}"));
-    let _lock = lock::acquire(|| eprintln!("{name}: waiting for another measurement on this machine"))?;
-    let mut measurement = gate.open(&plan.spec, &[model], crate::measure::FirstRun::Timed, &|_| ())?;
-    measurement.begin()?;
+    let _lock = machine_lock::acquire(|| eprintln!("{name}: waiting for another measurement on this machine"))?;
+    let mut measurement = gate.open(&plan.spec, PerSide::alone(model), FirstRun::Timed, &|_| ())?;
+    measurement.begin().map_err(anyhow::Error::from)?;
     let inspection = measurement.measured.inspection.clone();
     let mut group = criterion.benchmark_group(name);
     // Linear sampling would take five thousand runs, however slow the model.
@@ -92,7 +97,9 @@ fn bench(criterion: &mut Criterion, gate: &Gate, plan: &Plan) -> Result<()> {
         case.budget().is_none_or(|it| inspection.has(it.subject) || !inspection.has_figure(it.subject, it.metric))
     });
     for subject in subjects(&cases) {
-        anyhow::ensure!(inspection.has(&subject), explain::absent(&subject, &measurement.measured));
+        if !inspection.has(&subject) {
+            return Err(anyhow::Error::msg(explain::absent(&subject, &measurement.measured)).into());
+        }
         group.bench_function(subject.to_string(), |bencher| {
             bencher.iter_custom(|runs| match measurement.time(&subject, runs as usize) {
                 Ok(time) => time.duration(),

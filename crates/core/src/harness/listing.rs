@@ -6,9 +6,12 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::invocation::Invocation;
-use crate::measure::{FirstRun, WorkerSpec, lock};
+use crate::launcher::WorkerSpec;
 use crate::plan::{Everything, Matchable, Plan, PlannedCase, Selection};
 use crate::profile::ProfileSpec;
+use crate::protocol::PerSide;
+use crate::sampling::FirstRun;
+use crate::system::machine_lock;
 use crate::util::files;
 use crate::util::hash::hash;
 
@@ -43,8 +46,9 @@ fn layers(Invocation { gate, scratch, .. }: &Invocation, spec: &ProfileSpec) -> 
     if let Some((_, layers)) = cached.filter(|(cached_key, _)| *cached_key == key) {
         return Ok(layers);
     }
-    let _lock = lock::acquire(|| ())?;
-    let layers = Matchable::of(&gate.open(spec, &[model], FirstRun::Untimed, &|_| ())?.measured.inspection);
+    let _lock = machine_lock::acquire(|| ())?;
+    let layers =
+        Matchable::of(&gate.open(spec, PerSide::alone(model), FirstRun::Untimed, &|_| ())?.measured.inspection);
     // Without the cache, listing is only slower.
     let _ = files::write_atomically(&path, &serde_json::to_vec(&(key, &layers))?);
     Ok(layers)

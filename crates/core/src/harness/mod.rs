@@ -19,11 +19,13 @@ use std::process::ExitCode;
 
 use crate::backend::Backends;
 use crate::gate::Gate;
-use crate::measure::{Processes, lock, worker};
+use crate::launcher::Processes;
 use crate::plan::{Everything, Plan};
 use crate::prepare::BaselineResolver;
 use crate::profile::{self, ParseOptions, Source};
 use crate::report::{Error, Provenance, Report};
+use crate::system::machine_lock;
+use crate::worker;
 
 /// What libtest exits with when a test fails.
 const FAILURE: u8 = 101;
@@ -58,7 +60,7 @@ pub fn measure(backends: &Backends, file: &Path, profile: &str) -> Result<Report
         let mut report = Report { provenance, ..run::empty_report(&source.path, None, backends) };
         for plan in specs.into_iter().map(Plan::new) {
             let prepared = gate.prepare(&plan, &Everything);
-            let _lock = lock::acquire(|| ())?;
+            let _lock = machine_lock::acquire(|| ())?;
             gate.check(&plan, prepared, &Everything, &|_| ()).add_to(&mut report);
         }
         Ok(report)

@@ -8,7 +8,8 @@ use indicatif::{ProgressBar, ProgressStyle};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
-use crate::measure::lock::{self, MachineLock};
+use crate::system::machine_lock;
+use crate::system::machine_lock::MachineLock;
 use crate::util::display::printable;
 
 const BETWEEN_LOG_LINES: Duration = Duration::from_secs(30);
@@ -68,7 +69,7 @@ impl Progress {
         }
         self.bar.set_prefix(profile.to_owned());
         self.bar.set_message("waiting for the machine");
-        let _lock: MachineLock = lock::acquire(|| {
+        let _lock: MachineLock = machine_lock::acquire(|| {
             self.bar.suspend(|| eprintln!("{profile}: waiting for another measurement on this machine"))
         })?;
         let result = measure(&|stage| self.bar.set_message(stage.to_owned()));

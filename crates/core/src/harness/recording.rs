@@ -1,10 +1,10 @@
 //! A run with `--record`.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 use super::invocation::Invocation;
 use super::progress::Progress;
-use crate::gate::is_skipped;
+use crate::gate::reason_to_skip;
 use crate::model::{Metric, Subject};
 use crate::plan::{CaseId, Selection};
 use crate::prepare::BaselineInfo;
@@ -40,9 +40,15 @@ pub fn record(invocation: &Invocation, options: ParseOptions) -> Result<()> {
             }
             Ok(())
         })?;
-        match recorded {
-            Err(error) if is_skipped(spec, &error) => eprintln!("{}: skipped, because {error}", spec.name),
-            recorded => recorded.with_context(|| format!("nothing was recorded, because of {}", spec.name))?,
+        if let Err(error) = recorded {
+            match reason_to_skip(spec, &error) {
+                Some(reason) => eprintln!("{}: skipped, because {reason}", spec.name),
+                None => {
+                    return Err(
+                        anyhow::Error::from(error).context(format!("nothing was recorded, because of {}", spec.name))
+                    );
+                }
+            }
         }
     }
     ensure!(

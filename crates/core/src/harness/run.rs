@@ -12,7 +12,7 @@ use super::progress::Progress;
 use super::{compare, listing, nextest, output, recording, trials};
 use crate::backend::Backends;
 use crate::gate::Gate;
-use crate::measure::Processes;
+use crate::launcher::Processes;
 use crate::plan::Plan;
 use crate::prepare::BaselineResolver;
 use crate::profile::{self, NewMachine, ParseOptions, ProfileSpec, Source};

@@ -1,3 +1,17 @@
 //! Starts worker processes, and is the controller's end of each.
+//!
+//! The rest of the controller sees only the traits [`Launcher`] and [`Worker`], so tests can put a machine with scripted
+//! timings in the place of real processes.
 
-pub use crate::measure::{Launcher, WorkerSpec, runs_once};
+mod processes;
+#[cfg(test)]
+pub mod scripted;
+mod single_use;
+mod spec;
+mod traits;
+mod worker_process;
+
+pub use processes::Processes;
+pub use single_use::{deviation, measure_memory, runs_once};
+pub use spec::WorkerSpec;
+pub use traits::{Launcher, Worker};

@@ -6,12 +6,13 @@ use statrs::statistics::{Data, OrderStatistics};
 use super::proposal::{NewBudget, Proposal};
 use super::targets::{patterns, targets};
 use crate::explain;
-use crate::measure::{LoadTimes, Measured, Series, View};
 use crate::model::{Metric, Subject};
 use crate::plan::{CaseId, Selection};
 use crate::profile::{Calibration, ProfileSpec};
 use crate::quantity::{Fraction, Nanos, Quantity, Rate, Ratio};
-use crate::stats::{Design, Statistic, Stopping, USUAL_TIME};
+use crate::samples::{Measured, Series};
+use crate::sampling::LoadTimes;
+use crate::stats::{Design, Statistic, Stopping, USUAL_TIME, View};
 
 /// The least headroom.
 const TOTAL_FLOOR: Fraction = Fraction(0.4);
@@ -26,7 +27,7 @@ const TOO_BUSY: &str =
     "other work on the machine disturbed nearly every run; record on a quieter one, or with fewer `threads`";
 
 pub fn can_be_calibrated(measured: &Measured) -> bool {
-    measured.loaded.device == "cpu" && measured.samples.load.is_none()
+    measured.loaded.device == "cpu" && measured.samples.drive.allows_calibration
 }
 
 fn counted(measured: &Measured, subject: &Subject, metric: Metric) -> Option<u64> {
@@ -86,7 +87,7 @@ fn timed_budget(
     scale: Ratio,
 ) -> Result<NewBudget> {
     let samples = &measured.samples;
-    let of_total = if samples.load.is_some() { LOAD_FLOOR } else { TOTAL_FLOOR };
+    let of_total = if samples.drive.times_include_queueing { LOAD_FLOOR } else { TOTAL_FLOOR };
     let (times, floor) = match (metric, &subject) {
         (Metric::FirstRun, _) => (samples.first_runs(), START_FLOOR),
         (Metric::LoadTime, _) => (LoadTimes::series(&measured.load_times), START_FLOOR),

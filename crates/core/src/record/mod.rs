@@ -13,13 +13,16 @@ pub use limits::propose;
 pub use proposal::Proposal;
 pub use targets::is_held_to_a_baseline;
 
-use crate::backend::Instrumentation;
+use crate::backend::{Instrumentation, LoadError};
 use crate::gate::Gate;
-use crate::measure::{Demand, Demands, FirstRun, LoadTimes, Measured, Measurement, WorkerSpec};
+use crate::launcher::WorkerSpec;
 use crate::model::{Metric, Subject};
 use crate::plan::{Budget, Plan, PlannedCase};
 use crate::profile::{self, ParseOptions, Source};
+use crate::protocol::PerSide;
 use crate::quantity::Nanos;
+use crate::samples::Measured;
+use crate::sampling::{Demand, Demands, FirstRun, LoadTimes, Measurement};
 use crate::stats::{Assessment, Design, Question, Sampler, Stopping, sample_sequentially};
 use crate::util::files;
 use crate::verdict;
@@ -27,7 +30,7 @@ use crate::verdict;
 const LOADS: usize = 6;
 
 /// Finds all that the limits of `plan` are chosen from.
-pub fn measure(gate: &Gate, plan: &Plan, model: WorkerSpec, progress: &dyn Fn(&str)) -> Result<Measured> {
+pub fn measure(gate: &Gate, plan: &Plan, model: WorkerSpec, progress: &dyn Fn(&str)) -> Result<Measured, LoadError> {
     let spec = &plan.spec;
     let budgets = plan.declared.iter().filter_map(PlannedCase::budget).filter(|it| it.metric != Metric::Growth);
     let budgets: Vec<_> = budgets.collect();
@@ -37,7 +40,7 @@ pub fn measure(gate: &Gate, plan: &Plan, model: WorkerSpec, progress: &dyn Fn(&s
 
     let needs_timing = targets::needs_timing(spec);
     let first_run = if needs_timing { FirstRun::Timed } else { FirstRun::Untimed };
-    let mut measurement = gate.open(spec, &[model], first_run, progress)?;
+    let mut measurement = gate.open(spec, PerSide::alone(model), first_run, progress)?;
     measurement.measured.footprint = footprint;
     measurement.measured.load_times = load_times;
     if needs_timing {
@@ -47,7 +50,7 @@ pub fn measure(gate: &Gate, plan: &Plan, model: WorkerSpec, progress: &dyn Fn(&s
 }
 
 /// None unless one of `budgets` is a `load_time`.
-fn survey_loads(mut loads: LoadTimes, budgets: &[Budget]) -> Result<Vec<Nanos>> {
+fn survey_loads(mut loads: LoadTimes, budgets: &[Budget]) -> Result<Vec<Nanos>, LoadError> {
     if budgets.iter().any(|budget| budget.metric == Metric::LoadTime) {
         loads.begin()?;
         (0..LOADS).try_for_each(|_| loads.take_one())?;
@@ -59,13 +62,17 @@ fn survey_loads(mut loads: LoadTimes, budgets: &[Budget]) -> Result<Vec<Nanos>> 
 pub fn survey(measurement: &mut Measurement, plan: &Plan) -> Result<()> {
     let timed = || plan.declared.iter().filter_map(PlannedCase::budget).filter(|budget| budget.metric.is_timed());
     let on_operators = timed().any(|budget| matches!(budget.subject, Subject::Op(_)));
-    let probes = Instrumentation::ALL.into_iter().filter(|probe| *probe != Instrumentation::Operators || on_operators);
-    let (always, workload) = (probes.map(Demand::Times).collect(), limits::can_be_calibrated(&measurement.measured));
+    let instrumentations = Instrumentation::ALL
+        .into_iter()
+        .filter(|instrumentation| *instrumentation != Instrumentation::Operators || on_operators);
+    let (always, workload) =
+        (instrumentations.map(Demand::Times).collect(), limits::can_be_calibrated(&measurement.measured));
     measurement.demands = Demands { of_cases: Vec::new(), always, workload };
     let settings = &plan.spec.settings;
     let design = Design::new(settings.confidence.0, Stopping::AfterSurvey, settings.max_time);
     let questions: Vec<Question> = timed().map(|budget| verdict::question(&budget)).collect();
-    sample_sequentially(measurement, design, &questions, |_, _| Vec::<Option<Assessment>>::new()).map(drop)
+    sample_sequentially(measurement, design, &questions, |_, _| Vec::<Option<Assessment>>::new())?;
+    Ok(())
 }
 
 /// Replaces the file in one step, or leaves it as it is. `options` are those that it was read with.

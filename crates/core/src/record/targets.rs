@@ -2,10 +2,10 @@
 
 use indexmap::IndexSet;
 
-use crate::measure::Measured;
 use crate::model::{Metric, Subject, parent_of};
 use crate::profile::{Baseline, Pattern, ProfileSpec, is_pattern};
 use crate::quantity::Fraction;
+use crate::samples::Measured;
 
 const MOST_LAYERS: usize = 24;
 const LEAST_SHARE: Fraction = Fraction(0.02);
@@ -62,8 +62,8 @@ fn standard_targets(spec: &ProfileSpec, measured: &Measured) -> IndexSet<(Subjec
 pub fn targets(spec: &ProfileSpec, measured: &Measured) -> IndexSet<(Subject, Metric)> {
     let mut targets = standard_targets(spec, measured);
     targets.extend(spec.budgets.keys().filter(|(_, metric)| is_measurable(*metric)).cloned());
-    let is_under_load = measured.samples.load.is_some();
-    targets.retain(|(subject, metric)| !(is_under_load && metric.is_timed() && *subject != Subject::Total));
+    let times_parts = measured.samples.drive.times_parts();
+    targets.retain(|(subject, metric)| times_parts || !metric.is_timed() || *subject == Subject::Total);
     targets.retain(|target| {
         measured.inspection.has_figure(&target.0, target.1) && spec.budgets.get(target) != Some(&None)
     });

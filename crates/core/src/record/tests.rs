@@ -9,7 +9,7 @@ use proptest::sample::{select, subsequence};
 use super::*;
 use crate::backend::Backends;
 use crate::cache::Cache;
-use crate::measure::scripted::{ScriptedMachine, When};
+use crate::launcher::scripted::{ScriptedMachine, When};
 use crate::plan::Everything;
 use crate::prepare::BaselineResolver;
 use crate::profile::{NewMachine, ProfileSpec, Settings};
@@ -30,7 +30,7 @@ impl ScriptedModel {
     fn machine(self) -> ScriptedMachine {
         let mut machine = ScriptedMachine::new(move |when: When| {
             let jitter = ((7 * when.run + 3 * when.process) % 10) as f64 / 10.0;
-            let size = (1 + when.cue.variant) as f64 + 0.1 * when.cue.step as f64;
+            let size = (1 + when.input.variant) as f64 + 0.1 * when.input.step as f64;
             self.millis.map(|millis| millis * size * (1.0 + 0.02 * jitter))
         });
         machine.layers = self.layers;

@@ -2,26 +2,19 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
 use itertools::Itertools;
 
-use super::Outcome;
+use super::outcome::Outcome;
+use super::question::question;
 use super::slowdown::SlowdownJudge;
-use super::timed::{Judge, Judgement, longest_burst};
-use crate::backend::Instrumentation;
-use crate::measure::{Demand, Demands, LoadTimes, Measurement};
-use crate::model::{Metric, Subject};
+use super::timed::{Judge, Judgement};
+use crate::backend::{Instrumentation, LoadError};
+use crate::model::Metric;
 use crate::plan::Budget;
 use crate::profile::ProfileSpec;
 use crate::quantity::{Fraction, Nanos};
-use crate::stats::{Conclusion, Design, Question, Stopping, sample_sequentially};
-
-pub fn question(budget: &Budget) -> Question {
-    let statistic = (!budget.metric.is_of_a_start()).then(|| budget.metric.statistic());
-    let on_total = *budget.subject == Subject::Total;
-    let optional = budget.metric == Metric::Slowdown && !on_total;
-    Question { statistic, on_total, optional, longest_burst: longest_burst(budget) }
-}
+use crate::sampling::{Demand, Demands, Interruption, LoadTimes, Measurement};
+use crate::stats::{Conclusion, Design, Stopping, sample_sequentially};
 
 /// The budgets that are sampled together.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -55,7 +48,7 @@ fn outcomes(conclusion: Conclusion<Judgement>) -> Vec<Outcome> {
     answers.into_iter().map(|answer| answer.map_or(Outcome::NoSamples, outcome)).collect()
 }
 
-pub fn decide_load_time(loads: &mut LoadTimes, spec: &ProfileSpec, budget: Budget) -> Result<Outcome> {
+pub fn decide_load_time(loads: &mut LoadTimes, spec: &ProfileSpec, budget: Budget) -> Result<Outcome, LoadError> {
     let limit = Nanos(budget.limit.value.number());
     let conclusion =
         sample_sequentially(loads, design(spec, Stopping::WhenDecided), &[question(&budget)], |loads, asked| {
@@ -65,7 +58,11 @@ pub fn decide_load_time(loads: &mut LoadTimes, spec: &ProfileSpec, budget: Budge
 }
 
 /// The outcome of each budget. With none, this takes one round for the report.
-pub fn decide(measurement: &mut Measurement, spec: &ProfileSpec, budgets: &[Budget]) -> Result<Vec<Outcome>> {
+pub fn decide(
+    measurement: &mut Measurement,
+    spec: &ProfileSpec,
+    budgets: &[Budget],
+) -> Result<Vec<Outcome>, Interruption> {
     let is_slowdown = |budget: &Budget| budget.metric == Metric::Slowdown;
     let (slowdowns, own): (Vec<Budget>, Vec<Budget>) = budgets.iter().copied().partition(is_slowdown);
     let whole = design(spec, spec.settings.samples.map_or(Stopping::WhenDecided, Stopping::AfterRuns));
@@ -96,7 +93,7 @@ fn decide_own(
     spec: &ProfileSpec,
     design: Design,
     budgets: &[Budget],
-) -> Result<Conclusion<Judgement>> {
+) -> Result<Conclusion<Judgement>, Interruption> {
     let mut demands = demands(spec, budgets, Demand::Times(Instrumentation::Plain));
     if budgets.is_empty() {
         demands.always = vec![Demand::Times(Instrumentation::Plain), Demand::Times(Instrumentation::Layers)];
@@ -113,7 +110,7 @@ fn decide_slowdowns(
     spec: &ProfileSpec,
     design: Design,
     budgets: &[Budget],
-) -> Result<Conclusion<Judgement>> {
+) -> Result<Conclusion<Judgement>, Interruption> {
     let workload = measurement.measured.can_calibrate(spec);
     measurement.demands = Demands { workload, ..demands(spec, budgets, Demand::Pairs(Instrumentation::Plain)) };
     let questions = budgets.iter().map(question).collect_vec();
@@ -130,7 +127,7 @@ fn decide_slowdowns(
 }
 
 /// One round of pairs, which decides nothing and says where the time differs.
-pub fn survey_pairs(measurement: &mut Measurement, spec: &ProfileSpec) -> Result<()> {
+pub fn survey_pairs(measurement: &mut Measurement, spec: &ProfileSpec) -> Result<(), Interruption> {
     let always = vec![Demand::Pairs(Instrumentation::Plain), Demand::Pairs(Instrumentation::Layers)];
     measurement.demands = Demands { always, ..Demands::default() };
     let samples = &mut measurement.measured.samples;

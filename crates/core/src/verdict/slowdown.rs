@@ -1,12 +1,12 @@
 //! Holds one `slowdown` budget to the pairs.
 
 use super::timed::Judgement;
-use crate::measure::{Measured, Samples, Trends, View};
 use crate::model::{Metric, Subject};
 use crate::profile::ProfileSpec;
 use crate::quantity::{Fraction, Quantity, Ratio};
+use crate::samples::{Measured, Samples, Trends};
 use crate::stats::paired::{Basis, Comparison, Process};
-use crate::stats::{Assessment, Decision, Interval, Noise, Terms};
+use crate::stats::{Assessment, Decision, Interval, Noise, Terms, View};
 
 pub struct SlowdownJudge<'a> {
     samples: &'a Samples,

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use crate::measure::{Measured, Role, Samples, Series, Trends, View};
-use crate::model::{Metric, Subject};
+use crate::model::{Metric, Role, Subject};
 use crate::plan::Budget;
-use crate::profile::{Load, ProfileSpec};
+use crate::profile::ProfileSpec;
 use crate::quantity::{Nanos, Quantity, Rate, Ratio, Unit};
+use crate::samples::{Measured, Samples, Series, Trends};
 use crate::stats::paired::Basis;
-use crate::stats::{Assessment, Check, Interval, Noise, Statistic, Terms, assumed_burst, longest_burst_below};
+use crate::stats::{Assessment, Check, Interval, Noise, Statistic, Terms, View, assumed_burst, longest_burst_below};
 
 /// An assessment, with its figures in the budget's own unit.
 #[derive(Clone, Copy, Debug)]
@@ -92,7 +92,7 @@ pub struct Judge<'a> {
     any_disturbed: bool,
     /// Of times, as opposed to shares and ratios.
     noise: Noise,
-    /// The model's runs, in all lanes.
+    /// The model's runs, in all slots.
     calls: usize,
     /// The median of all their times.
     call: Duration,
@@ -113,9 +113,10 @@ impl<'a> Judge<'a> {
             any_disturbed: samples.any_disturbed(),
             noise: Noise { process_spread, ..usual },
             calls: samples.calls().count(),
-            call: samples.load.and_then(Load::between_arrivals).unwrap_or_else(|| {
-                calls.median().unwrap_or_default().duration() / samples.load.map_or(1, |load| load.concurrency as u32)
-            }),
+            call: samples
+                .drive
+                .between_arrivals
+                .unwrap_or_else(|| calls.median().unwrap_or_default().duration() / samples.drive.callers as u32),
             trends: Trends::of(measured),
             scale,
         }
@@ -139,7 +140,7 @@ impl<'a> Judge<'a> {
                     look,
                     |view| self.samples.shares(look.subject, view),
                     share,
-                    Noise { cluster: self.samples.deck.steps as f64, ..Noise::SHARE },
+                    Noise { cluster: self.samples.schedule.steps as f64, ..Noise::SHARE },
                 )?;
                 Judgement::new(assessment, limit, Quantity::Fraction)
             }
@@ -147,7 +148,7 @@ impl<'a> Judge<'a> {
                 let look = Look { statistic: self.measured.throughput_statistic(), ..look };
                 let (times, noise) = (
                     |view| self.measured.times_for_an_item(view),
-                    Noise { cluster: self.samples.deck.steps as f64, ..self.noise },
+                    Noise { cluster: self.samples.schedule.steps as f64, ..self.noise },
                 );
                 let assessment = self.assess(look, times, floor.time_for(1) * scale, noise)?;
                 let rate = |time| Quantity::Rate(self.measured.throughput_at(time));
@@ -181,7 +182,7 @@ impl<'a> Judge<'a> {
     fn latency(&self, look: Look, limit: Nanos) -> Option<Assessment> {
         let times = |view| match self.scale {
             Some(_) => self.samples.levelled_times(look.subject, view),
-            None => self.samples.times(Role::Model, look.subject, view),
+            None => self.samples.times(Role::Candidate, look.subject, view),
         };
         let amplification = self.samples.congestion().map_or(1.0, |congestion| congestion.amplification());
         let process_spread = self.noise.process_spread * amplification;

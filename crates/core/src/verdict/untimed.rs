@@ -1,26 +1,26 @@
 //! The budgets that loading and one traced run settle.
 
-use super::{Obstacle, Outcome};
+use super::outcome::{Obstacle, Outcome};
 use crate::count::Uncounted;
-use crate::measure::{LAYERS_UNDER_LOAD, Measured};
 use crate::model::{Deviation, Inspection, Metric, Subject};
 use crate::plan::Budget;
 use crate::quantity::Quantity;
+use crate::samples::Measured;
 
 const PAIRS_UNDER_A_RATE: &str = "under a `rate`, a queue takes longer to settle than a machine keeps its speed, so two sides cannot be paired; compare them with `concurrency` alone";
 
 /// What is known before any run is timed.
 #[derive(Default)]
-pub struct Standing {
+pub struct KnownBeforeTiming {
     /// What becomes of all the comparisons, when no baseline is to run.
     pub settled: Option<Outcome>,
     pub deviation: Option<Result<Deviation, String>>,
     pub load_time: Option<Outcome>,
-    pub failure_to_weigh: Option<Outcome>,
+    pub memory_failure: Option<Outcome>,
 }
 
 /// `None` if the budget takes sampling.
-pub fn without_sampling(budget: Budget, measured: &Measured, standing: &Standing) -> Option<Outcome> {
+pub fn without_sampling(budget: Budget, measured: &Measured, known: &KnownBeforeTiming) -> Option<Outcome> {
     if !measured.inspection.has_figure(budget.subject, budget.metric) {
         return Some(Outcome::Error(Obstacle::Absent));
     }
@@ -31,13 +31,14 @@ pub fn without_sampling(budget: Budget, measured: &Measured, standing: &Standing
     let of_bytes = |figure: Option<Result<u64, String>>| match figure {
         Some(Ok(value)) => Some(Outcome::Counted { value, limit: budget.limit.value }),
         Some(Err(reason)) => Some(hidden(&reason)),
-        None => standing.failure_to_weigh.clone(),
+        None => known.memory_failure.clone(),
     };
-    let (load, offered) = (measured.samples.load, measured.offered());
+    let times_a_part = budget.metric.is_timed() && *budget.subject != Subject::Total;
+    if let Some(reason) = measured.samples.drive.why_parts_are_untimed.filter(|_| times_a_part) {
+        return Some(hidden(reason));
+    }
+    let offered = measured.offered();
     match budget.metric {
-        metric if load.is_some() && metric.is_timed() && *budget.subject != Subject::Total => {
-            Some(hidden(LAYERS_UNDER_LOAD))
-        }
         Metric::Slowdown if offered.is_some() => Some(hidden(PAIRS_UNDER_A_RATE)),
         Metric::Throughput if offered.is_some_and(|offered| offered.0 < budget.limit.value.number()) => {
             offered.map(|offered| {
@@ -46,17 +47,17 @@ pub fn without_sampling(budget: Budget, measured: &Measured, standing: &Standing
         }
         Metric::Resident => of_bytes(measured.footprint.resident.clone().map(|it| it.map(|resident| resident.peak))),
         Metric::Growth => of_bytes(measured.footprint.growth.clone().map(|it| it.map(|growth| growth.bytes))),
-        Metric::LoadTime => standing.load_time.clone(),
-        Metric::OutputError => match standing.deviation.clone() {
-            None => standing.settled.clone(),
+        Metric::LoadTime => known.load_time.clone(),
+        Metric::OutputError => match known.deviation.clone() {
+            None => known.settled.clone(),
             Some(Err(cause)) => Some(Outcome::Error(Obstacle::Failed(format!("cannot compare the outputs: {cause}")))),
             Some(Ok(deviation)) => Some(Outcome::Deviates { deviation, limit: budget.limit.value }),
         },
         Metric::Slowdown => match &measured.baseline {
-            None if matches!(standing.settled, Some(Outcome::Unchanged)) && budget.limit.value.number() < 0.0 => {
+            None if matches!(known.settled, Some(Outcome::Unchanged)) && budget.limit.value.number() < 0.0 => {
                 Some(Outcome::NoFaster)
             }
-            None => standing.settled.clone(),
+            None => known.settled.clone(),
             Some(Err(cause)) => Some(Outcome::Error(Obstacle::BaselineFailed(cause.clone()))),
             Some(Ok(it))
                 if measured.counterpart(budget.subject).is_some() && why_hidden(budget.subject, it).is_none() =>

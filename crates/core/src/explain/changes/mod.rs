@@ -21,9 +21,9 @@ use statrs::statistics::{Data, OrderStatistics};
 pub use culprits::Figure;
 
 use crate::count::Counts;
-use crate::measure::Measured;
-use crate::model::{Inspection, Pairing, Subject, lineage};
+use crate::model::{Inspection, Pairing, Sides, Subject, lineage};
 use crate::quantity::{Fraction, Nanos, Ratio};
+use crate::samples::Measured;
 use cause::Cause;
 use renames::Renames;
 use side::{Own, Side};
@@ -97,16 +97,18 @@ impl<'a> Changes<'a> {
             return Self::default();
         };
         // Each of the model's layers keeps the time that it has in whole runs, and its partner is scaled with it.
-        let ([times, old_times], whole_times) = (samples.paired_self_times(), measured.self_times());
+        let Sides { candidate: times, baseline: old_times } = samples.paired_self_times();
+        let whole_times = measured.self_times();
         let for_any = samples.whole_over_paired();
         let own_scale = |name: &str| samples.scale_to(whole_times.get(name).copied(), times.get(name)?);
         let scale = |name: Option<&str>| name.and_then(own_scale).unwrap_or(for_any);
         let shown = |times: &IndexMap<&'a str, Vec<Nanos>>, scale: &dyn Fn(&str) -> Ratio| {
             times.iter().filter_map(|(name, times)| Some((*name, samples.shown_figure(times)? * scale(name)))).collect()
         };
-        let now = Side::new(model, &measured.counts, &measured.details[0], shown(&times, &|name| scale(Some(name))));
+        let now =
+            Side::new(model, &measured.counts, &measured.details.candidate, shown(&times, &|name| scale(Some(name))));
         let old_times_shown = shown(&old_times, &|old| scale(samples.pairing.successor(old)));
-        let then = Side::new(baseline, old_counts, &measured.details[1], old_times_shown);
+        let then = Side::new(baseline, old_counts, &measured.details.baseline, old_times_shown);
         let formats = [baseline, model].map(|side| &side.structure.format);
         let format = (formats[0] != formats[1]).then(|| format!("format: {} → {}", formats[0], formats[1]));
         let is_setting = |text: &&String| !NOT_SETTINGS.iter().any(|label| text.starts_with(label));

@@ -6,9 +6,10 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use crate::count::Counts;
-use crate::measure::{Details, OperatorTimes};
 use crate::model::{Inspection, Operator, SourceLine, TensorType, lineage};
+use crate::protocol::Details;
 use crate::quantity::{Nanos, Ratio};
+use crate::samples::OperatorTimes;
 use crate::util::hash::hash;
 
 /// An outermost call.

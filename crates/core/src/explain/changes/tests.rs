@@ -1,7 +1,7 @@
 use super::*;
-use crate::measure::Details;
 use crate::model::{Arithmetic, Call, LayerTree, Layout, Operand, Operator, SourceLine};
 use crate::profile::Settings;
+use crate::protocol::Details;
 use crate::testing::tensor;
 
 const MILLISECOND: f64 = 1e6;

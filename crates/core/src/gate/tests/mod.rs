@@ -9,15 +9,20 @@ mod spending;
 use std::path::Path;
 use std::time::Duration;
 
-use super::*;
+use itertools::Itertools;
+
 use crate::backend::{Backends, Instrumentation};
 use crate::cache::Cache;
-use crate::measure::scripted::{ScriptedMachine, ScriptedRun, When};
-use crate::measure::{Launcher, Threading};
-use crate::plan::Everything;
+use crate::gate::{Checked, Gate};
+use crate::launcher::Launcher;
+use crate::launcher::scripted::{ScriptedMachine, ScriptedRun, When};
+use crate::plan::{Everything, Plan};
+use crate::prepare::BaselineResolver;
 use crate::profile::{self, ParseOptions, Source};
-use crate::record;
+use crate::protocol::{PerSide, Threading};
 use crate::report::Verdict::{self, *};
+use crate::sampling::FirstRun;
+use crate::{record, report};
 
 const STEADY: [f64; 3] = [1.0, 3.99, 0.01];
 /// Any file that exists will do for a scripted baseline.
@@ -316,8 +321,9 @@ fn recording_surveys_six_processes_and_leaves_room_for_the_slowest() {
     let script =
         ScriptedMachine::new(|when| STEADY.map(|millis| if when.process == 4 { 1.5 * millis } else { millis }));
     let lines = script.with_gate("total.latency.p95 = false\nlayers.stem = '1s'", |gate, plan| {
-        let mut measurement =
-            gate.open(&plan.spec, &[gate.resolver.model(&plan.spec).unwrap().0], FirstRun::Timed, &|_| ()).unwrap();
+        let mut measurement = gate
+            .open(&plan.spec, PerSide::alone(gate.resolver.model(&plan.spec).unwrap().0), FirstRun::Timed, &|_| ())
+            .unwrap();
         record::survey(&mut measurement, plan).unwrap();
         record::propose(&plan.spec, &measurement.measured, &Everything, None).unwrap().describe()
     });

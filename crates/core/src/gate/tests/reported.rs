@@ -13,7 +13,7 @@ fn profile_and_summary(checked: Checked) -> (Profile, String) {
 }
 
 fn by_length() -> ScriptedMachine {
-    ScriptedMachine::new(|when| [[4.0, 50.0][when.cue.variant], 0.0, 0.0])
+    ScriptedMachine::new(|when| [[4.0, 50.0][when.input.variant], 0.0, 0.0])
 }
 
 #[test]
@@ -48,7 +48,7 @@ fn a_generation_speaks_of_tokens() {
 
 #[test]
 fn the_runs_that_are_kept_have_every_step_and_the_histogram_has_every_run() {
-    let script = ScriptedMachine::new(|when| [1.0 + when.cue.step as f64, 0.0, 0.0]);
+    let script = ScriptedMachine::new(|when| [1.0 + when.input.step as f64, 0.0, 0.0]);
     let checked = script.check("generate = { prompt = 32, tokens = 4 }\nsamples = 1600\ntotal = '1s'");
     let profile = checked.profile.unwrap();
     assert_eq!(profile.histogram.unwrap().runs.iter().sum::<usize>(), 1600);

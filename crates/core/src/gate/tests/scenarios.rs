@@ -4,7 +4,7 @@ const MIX: &str = "mix.seq = [16, 16, 64, 256]\ninput_shape = ['seq']";
 const GENERATE: &str = "generate = { prompt = 32, tokens = 16 }";
 
 fn by_length(when: When) -> [f64; 3] {
-    [[1.0, 4.0, 16.0][when.cue.variant], 0.0, 0.0]
+    [[1.0, 4.0, 16.0][when.input.variant], 0.0, 0.0]
 }
 
 fn decode(script: &ScriptedMachine, rest: &str) -> Checked {
@@ -33,7 +33,7 @@ fn the_throughput_of_a_mix_counts_its_slow_inputs() {
 #[test]
 fn a_slowdown_of_a_minority_of_the_inputs_is_seen() {
     let check = |factor: f64| {
-        let slower = move |when: When| if when.cue.variant == 2 && !when.baseline { factor } else { 1.0 };
+        let slower = move |when: When| if when.input.variant == 2 && !when.baseline { factor } else { 1.0 };
         noisy(move |when| by_length(when).map(|it| it * slower(when)))
             .check(&format!("{MIX}\n{BASELINE}\ntotal.slowdown = '10%'"))
     };
@@ -47,7 +47,7 @@ fn a_slowdown_of_a_minority_of_the_inputs_is_seen() {
 #[test]
 fn outputs_are_compared_for_every_input() {
     let script =
-        ScriptedMachine::new(|when| [if when.cue.variant == 1 && when.baseline { 2.0 } else { 1.0 }, 0.0, 0.0]);
+        ScriptedMachine::new(|when| [if when.input.variant == 1 && when.baseline { 2.0 } else { 1.0 }, 0.0, 0.0]);
     assert_eq!(script.check(&format!("{MIX}\n{BASELINE}\ntotal.output_error = '1%'")).cases[0].estimate, Some(0.5));
 }
 
@@ -55,8 +55,9 @@ fn outputs_are_compared_for_every_input() {
 fn a_limit_that_is_recorded_for_a_mix_is_clear_of_the_next_input() {
     let script = noisy(by_length);
     let limit = script.with_gate(MIX, |gate, plan| {
-        let mut measurement =
-            gate.open(&plan.spec, &[gate.resolver.model(&plan.spec).unwrap().0], FirstRun::Timed, &|_| ()).unwrap();
+        let mut measurement = gate
+            .open(&plan.spec, PerSide::alone(gate.resolver.model(&plan.spec).unwrap().0), FirstRun::Timed, &|_| ())
+            .unwrap();
         record::survey(&mut measurement, plan).unwrap();
         record::propose(&plan.spec, &measurement.measured, &Everything, None).unwrap().budgets[0].limit
     });
@@ -75,7 +76,7 @@ fn the_steps_of_one_generation_count_as_one_sample() {
 
 #[test]
 fn steps_that_lengthen_with_the_cache_are_drawn_and_are_no_trend() {
-    let checked = decode(&ScriptedMachine::new(|when| [1.0 + when.cue.step as f64, 0.0, 0.0]), "total = '2ms'");
+    let checked = decode(&ScriptedMachine::new(|when| [1.0 + when.input.step as f64, 0.0, 0.0]), "total = '2ms'");
     assert!(
         checked.cases[0].message.contains("2.5 ms each for the first 4 of a generation, and 14.5 ms for the last 4")
     );
@@ -87,7 +88,7 @@ fn steps_that_lengthen_with_the_cache_are_drawn_and_are_no_trend() {
 
 #[test]
 fn a_slowdown_of_the_last_steps_alone_is_seen() {
-    let script = noisy(|when| [if when.cue.step >= 12 && !when.baseline { 10.0 } else { 5.0 }, 0.0, 0.0]);
+    let script = noisy(|when| [if when.input.step >= 12 && !when.baseline { 10.0 } else { 5.0 }, 0.0, 0.0]);
     assert_eq!(verdicts(&decode(&script, &format!("{BASELINE}\ntotal.slowdown = '10%'"))), [Fail]);
 }
 

@@ -54,8 +54,8 @@ fn a_stall_that_both_sides_have_is_no_slowdown_and_a_pass_says_which_it_rules_ou
 fn a_rare_input_counts_by_its_weight() {
     let mix = format!("mix.seq = [{}256]\ninput_shape = ['seq']\ntotal.slowdown = '3%'", "16, ".repeat(99));
     let check = |common: f64, rare: f64| {
-        let factor = move |when: When| if when.baseline { 1.0 } else { [common, rare][when.cue.variant] };
-        compare(&noisy(move |when| [[1.0, 21.0][when.cue.variant] * factor(when), 0.0, 0.0]), &mix)
+        let factor = move |when: When| if when.baseline { 1.0 } else { [common, rare][when.input.variant] };
+        compare(&noisy(move |when| [[1.0, 21.0][when.input.variant] * factor(when), 0.0, 0.0]), &mix)
     };
     // The mean goes from 1.2 ms to 2.04 ms.
     let case = check(1.0, 5.0);

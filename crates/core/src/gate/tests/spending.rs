@@ -2,8 +2,8 @@
 
 use super::*;
 
-fn runs_of(script: &ScriptedMachine, baseline: bool, probe: Instrumentation) -> usize {
-    script.runs.borrow().iter().filter(|run| **run == (baseline, probe)).count()
+fn runs_of(script: &ScriptedMachine, baseline: bool, instrumentation: Instrumentation) -> usize {
+    script.runs.borrow().iter().filter(|run| **run == (baseline, instrumentation)).count()
 }
 
 fn long(millis: f64) -> ScriptedMachine {
@@ -16,7 +16,11 @@ fn a_lane_that_no_open_case_reads_gets_an_eighth_of_the_runs() {
         let script = long(4500.0);
         assert_eq!(verdicts(&script.check(budget)), [Pass]);
         assert_eq!(
-            [Instrumentation::Plain, Instrumentation::Layers].map(|probe| runs_of(&script, false, probe)),
+            [Instrumentation::Plain, Instrumentation::Layers].map(|instrumentation| runs_of(
+                &script,
+                false,
+                instrumentation
+            )),
             [plain, instrumented]
         );
     }

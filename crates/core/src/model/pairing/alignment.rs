@@ -25,19 +25,19 @@ pub fn align(rows: usize, columns: usize, score: impl Fn(usize, usize) -> u32) -
     };
     for row in 0..rows {
         let mut diagonal = best_total(&totals, row, band_start(row));
-let mut best = 0;
+        let mut best = 0;
         for (cell, column) in (row * width..).zip(band_start(row)..band_start(row) + width) {
             let above = best_total(&totals, row, column + 1);
             best = best.max(above).max(diagonal + score(row, column));
             totals[cell] = best;
-diagonal = above;
+            diagonal = above;
         }
     }
-    
-// Walking back from the last cell recovers the pairs that made the best total.
-let mut pairs = Vec::new();
-let mut rows = rows;
-let mut columns = columns;
+
+    // Walking back from the last cell recovers the pairs that made the best total.
+    let mut pairs = Vec::new();
+    let mut rows = rows;
+    let mut columns = columns;
     while let total @ 1.. = best_total(&totals, rows, columns) {
         if total == best_total(&totals, rows - 1, columns) {
             rows -= 1;
@@ -45,7 +45,7 @@ let mut columns = columns;
             columns -= 1;
         } else {
             rows -= 1;
-columns -= 1;
+            columns -= 1;
             pairs.push((rows, columns));
         }
     }

@@ -1,0 +1,87 @@
+//! What the gate keeps for all the profiles of a run, and the steps that checking, recording and benchmarks share.
+
+use anyhow::{Context, Result};
+use itertools::Itertools;
+
+use super::source_files;
+use crate::backend::LoadError;
+use crate::launcher::WorkerSpec;
+use crate::plan::{Plan, PlannedCase, Selection};
+use crate::prepare::{BaselineResolver, ResolvedBaseline};
+use crate::profile::{Baseline, Fallback, ProfileSpec};
+use crate::protocol::PerSide;
+use crate::sampling::{FirstRun, Measurement};
+
+/// Checks the profiles of one file.
+pub struct Gate<'a> {
+    pub resolver: BaselineResolver<'a>,
+    /// Replaces each profile's own, unless that is another profile.
+    pub baseline: Option<Baseline>,
+    /// Where the HTML report will be, for messages.
+    pub html: Option<String>,
+}
+
+/// A profile whose files and programs have been built.
+pub struct Prepared {
+    pub(super) candidate: WorkerSpec,
+    /// `None` unless a case needs it.
+    pub(super) baseline: Option<Result<ResolvedBaseline>>,
+    pub(super) warnings: Vec<String>,
+}
+
+/// Returns the reason to skip a profile that did not load, if the machine lacks its device and the profile allows that.
+pub fn reason_to_skip<'a>(spec: &ProfileSpec, error: &'a LoadError) -> Option<&'a str> {
+    match error {
+        LoadError::Unavailable(reason) if spec.settings.if_unavailable == Fallback::Skip => Some(reason),
+        _ => None,
+    }
+}
+
+impl<'a> Gate<'a> {
+    /// With none of the command line's choices.
+    pub fn new(resolver: BaselineResolver<'a>) -> Self {
+        Self { resolver, baseline: None, html: None }
+    }
+
+    pub fn baseline_of<'b>(&'b self, spec: &'b ProfileSpec) -> Option<&'b Baseline> {
+        let own = spec.settings.baseline.as_ref();
+        own.filter(|own| matches!(own, Baseline::Profile(_))).or(self.baseline.as_ref()).or(own)
+    }
+
+    /// Call this before taking the machine's lock, so that no other job waits for a compiler.
+    pub fn prepare(&self, plan: &Plan, selection: &dyn Selection) -> Result<Prepared, LoadError> {
+        let (model, mut warnings) = self.resolver.model(&plan.spec)?;
+        let given = self.baseline_of(&plan.spec);
+        if given.is_some() && !plan.declared.iter().any(PlannedCase::compares) {
+            warnings.push(
+                "it has a baseline, and no budget that uses one; add `slowdown = \"3%\"` to its total".to_owned(),
+            );
+        }
+        let needed = plan.declared.iter().find(|case| case.compares() && selection.may_include(&case.id));
+        let baseline = needed.and_then(PlannedCase::budget).map(|budget| {
+            let key = budget.metric.key();
+            let given = given.with_context(|| {
+                format!("`{key}` needs a `baseline` in the profile, or --baseline-rev or --baseline-dir")
+            })?;
+            self.resolver.baseline(&plan.spec, &model, given)
+        });
+        Ok(Prepared { candidate: model, baseline, warnings })
+    }
+
+    /// Starts the first workers, and finds the source files of the lines that the candidate names.
+    pub fn open<'b>(
+        &'b self,
+        spec: &'b ProfileSpec,
+        sides: PerSide<WorkerSpec>,
+        first_run: FirstRun,
+        progress: &'b dyn Fn(&str),
+    ) -> Result<Measurement<'b>, LoadError> {
+        let mut measurement = Measurement::open(self.resolver.launcher, &spec.settings, sides, first_run, progress)?;
+        let folders = [Some(self.resolver.source.folder()), spec.model().file().map(|file| file.with_file_name(""))];
+        source_files::locate(
+            &mut measurement.measured.inspection,
+            &folders.iter().flatten().map(AsRef::as_ref).collect_vec(),
+        );
+        Ok(measurement)
+    }
+}

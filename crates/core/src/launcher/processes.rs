@@ -1,0 +1,64 @@
+//! The launcher of real workers.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+
+use super::spec::WorkerSpec;
+use super::traits::{Launcher, Worker};
+use super::worker_process::{Original, WorkerProcess};
+use crate::quantity::Nanos;
+use crate::system::neighbours;
+use crate::system::neighbours::CpuAccounts;
+
+/// Real workers, on this machine.
+pub struct Processes {
+    epoch: Instant,
+    /// The worker that the last fork was made from, kept for the next.
+    original: RefCell<Option<Original>>,
+}
+
+impl Default for Processes {
+    fn default() -> Self {
+        Self { epoch: Instant::now(), original: RefCell::default() }
+    }
+}
+
+impl Launcher for Processes {
+    fn start(&self, side: &WorkerSpec, timeout: Duration) -> Result<Box<dyn Worker>> {
+        Ok(Box::new(WorkerProcess::spawn(side, timeout).context("cannot start a worker process")?))
+    }
+
+    /// A program that cannot be copied, as one with threads cannot, is started anew.
+    fn fork(&self, side: &WorkerSpec, timeout: Duration, layout: u64) -> Result<Box<dyn Worker>> {
+        let fits = |original: &Original| original.borrow().can_be_copied_for(side);
+        let original = match self.original.take().filter(fits) {
+            Some(original) => original,
+            None => {
+                let mut original = WorkerProcess::spawn(side, timeout).context("cannot start a worker process")?;
+                original.greet()?;
+                Rc::new(RefCell::new(original))
+            }
+        };
+        let copy = WorkerProcess::fork(&original, side, timeout, layout);
+        self.original.replace(Some(original));
+        match copy {
+            Ok(copy) => Ok(Box::new(copy)),
+            Err(_) => Ok(Box::new(WorkerProcess::spawn(side, timeout).context("cannot start a worker process")?)),
+        }
+    }
+
+    fn now(&self) -> Duration {
+        self.epoch.elapsed()
+    }
+
+    fn throttled(&self) -> Nanos {
+        neighbours::throttled()
+    }
+
+    fn cpu_accounts(&self) -> Option<CpuAccounts> {
+        CpuAccounts::read(self.now())
+    }
+}

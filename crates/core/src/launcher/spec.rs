@@ -1,0 +1,40 @@
+//! What one worker is to run.
+
+use crate::backend::routine;
+use crate::executable::Executable;
+use crate::profile::{Allocator, DeviceChoice, ModelSource, Setup};
+
+/// A model or its baseline. Each has a worker process to itself.
+#[derive(Clone, Debug)]
+pub struct WorkerSpec {
+    pub executable: Executable,
+    pub model: ModelSource,
+    pub setup: Setup,
+    /// For two sides that run one executable. Where its code happens to lie moves a short model's time by some percent.
+    pub fixed_addresses: bool,
+}
+
+impl WorkerSpec {
+    pub fn runs_onnx(&self) -> bool {
+        self.model.file().is_some_and(crate::formats::onnx::is_onnx)
+    }
+
+    /// Whether it can get ready beside another side without the two holding each other up much.
+    pub fn keeps_to_one_cpu(&self) -> bool {
+        self.setup.thread_count() == 1 && self.setup.device == DeviceChoice::Cpu
+    }
+
+    /// What its worker must start with.
+    pub fn environment(&self) -> Vec<(&'static str, String)> {
+        // libtorch has mimalloc on aarch64, and Rust code may anywhere. It reads this as it loads.
+        let keeps_pages =
+            (self.setup.allocator == Allocator::Steady).then(|| ("MIMALLOC_PURGE_DELAY", "-1".to_owned()));
+        routine::environment(&self.model, &self.setup).into_iter().chain(keeps_pages).collect()
+    }
+
+    /// Whether the two workers are alike until they load their models.
+    pub fn starts_like(&self, other: &Self) -> bool {
+        (&self.executable, self.fixed_addresses, self.environment())
+            == (&other.executable, other.fixed_addresses, other.environment())
+    }
+}

@@ -1,0 +1,371 @@
+//! The harness's end of a worker. It turns every way in which one can end into an error that names the cause.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::io::{self, Read};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Child, ExitStatus};
+use std::rc::Rc;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use rustix::process::{Pid, Signal, kill_process_group};
+use serde::de::DeserializeOwned;
+
+use super::spec::WorkerSpec;
+use super::traits::Worker;
+use crate::backend::{Instrumentation, LoadError, NO_TELEMETRY};
+use crate::model::{Arguments, Evaluation, Inspection};
+use crate::protocol;
+use crate::protocol::{
+    Batch, Details, Footprint, HEARTBEAT, Job, Loaded, MemoryRequest, PartNames, Reply, Request, RunOptions, RunOrder,
+    Runner, ServedRound, Timing, Traffic, WORKER_VARIABLE, WarmUp, WarmedUp, receive, send,
+};
+use crate::quantity::Nanos;
+use crate::stats::Round;
+use crate::system::process;
+
+const OUTPUT_KEPT: usize = 2000;
+const PATIENCE_WITH_A_STOP: Duration = Duration::from_millis(20);
+
+/// A worker with no job, that others are copies of.
+pub type Original = Rc<RefCell<WorkerProcess>>;
+
+/// Who must wait for a worker's end.
+enum Parent {
+    ThisProcess(Child),
+    Original(Original),
+}
+
+pub struct WorkerProcess {
+    side: WorkerSpec,
+    id: Pid,
+    parent: Parent,
+    ended: bool,
+    stops_when_idle: bool,
+    /// What it was last asked to do, for errors.
+    activity: &'static str,
+    channel: UnixStream,
+    timeout: Duration,
+    output: Arc<Mutex<VecDeque<u8>>>,
+    /// A runtime may unpack packages into the temporary folder, and a killed worker cannot tidy up.
+    _scratch: Option<tempfile::TempDir>,
+}
+
+fn scratch_folder() -> Option<tempfile::TempDir> {
+    tempfile::Builder::new().prefix("latency-budget-").tempdir().ok()
+}
+
+/// The end of what comes out of `reader`, kept up to date until that closes.
+fn keep_output(mut reader: io::PipeReader) -> Arc<Mutex<VecDeque<u8>>> {
+    let output = Arc::new(Mutex::new(VecDeque::new()));
+    let kept = Arc::clone(&output);
+    std::thread::spawn(move || {
+        let mut chunk = [0; 4096];
+        while let (Ok(length @ 1..), Ok(mut kept)) = (reader.read(&mut chunk), kept.lock()) {
+            kept.extend(&chunk[..length]);
+            let excess = kept.len().saturating_sub(OUTPUT_KEPT);
+            kept.drain(..excess);
+        }
+    });
+    output
+}
+
+impl WorkerProcess {
+    pub fn spawn(side: &WorkerSpec, timeout: Duration) -> io::Result<Self> {
+        let ((channel, theirs), (reader, writer), scratch) = (UnixStream::pair()?, io::pipe()?, scratch_folder());
+        let mut command = side.executable.command();
+        if side.fixed_addresses {
+            process::fix_addresses(&mut command);
+        }
+        let child = command
+            // A program that measures may need its arguments to get as far as the harness.
+            .args(std::env::args_os().skip(1))
+            .env(WORKER_VARIABLE, std::process::id().to_string())
+            .envs([NO_TELEMETRY])
+            .envs(scratch.as_ref().map(|folder| ("TMPDIR", folder.path())))
+            .envs(side.environment())
+            .stdin(OwnedFd::from(theirs))
+            .stdout(writer.try_clone()?)
+            .stderr(writer)
+            // Ctrl-C is the harness's to handle.
+            .process_group(0)
+            .spawn()?;
+        // It holds the worker's ends of the channel and the pipe, which must close when the worker ends.
+        drop(command);
+        Self::new(side, (Pid::from_child(&child), Parent::ThisProcess(child)), channel, timeout, reader, scratch)
+    }
+
+    pub fn can_be_copied_for(&self, side: &WorkerSpec) -> bool {
+        !self.ended && self.side.starts_like(side)
+    }
+
+    pub fn fork(original: &Original, side: &WorkerSpec, timeout: Duration, layout: u64) -> Result<Self> {
+        let ((channel, theirs), (reader, writer), scratch) = (UnixStream::pair()?, io::pipe()?, scratch_folder());
+        let request = Request::Fork { layout, scratch: scratch.as_ref().map(|folder| folder.path().to_owned()) };
+        let id = original.borrow_mut().ask_with(&request, &[theirs.as_fd(), writer.as_fd()])?;
+        let id = Pid::from_raw(id).context("the copy has no id")?;
+        Ok(Self::new(side, (id, Parent::Original(Rc::clone(original))), channel, timeout, reader, scratch)?)
+    }
+
+    fn new(
+        side: &WorkerSpec,
+        (id, parent): (Pid, Parent),
+        channel: UnixStream,
+        timeout: Duration,
+        output: io::PipeReader,
+        scratch: Option<tempfile::TempDir>,
+    ) -> io::Result<Self> {
+        let (side, output, activity) = (side.clone(), keep_output(output), "starting");
+        let (ended, stops_when_idle) = (false, false);
+        let worker =
+            Self { side, id, parent, ended, stops_when_idle, activity, channel, timeout, output, _scratch: scratch };
+        worker.channel.set_read_timeout(Some(timeout + HEARTBEAT)).map(|()| worker)
+    }
+
+    fn job(&self, time_first_run: bool) -> Box<Job> {
+        Box::new(Job { model: self.side.model.clone(), setup: self.side.setup.clone(), time_first_run })
+    }
+
+    fn ask<T: DeserializeOwned>(&mut self, request: &Request) -> Result<T> {
+        self.ask_with(request, &[])
+    }
+
+    fn ask_with<T: DeserializeOwned>(&mut self, request: &Request, files: &[BorrowedFd]) -> Result<T> {
+        self.tell(request, files)?;
+        self.answer()
+    }
+
+    fn signal_if_stopping(&self, signal: Signal) {
+        if self.stops_when_idle && !self.ended {
+            let _ = kill_process_group(self.id, signal);
+        }
+    }
+
+    /// Its threads spin on until one of them has had a CPU to take the signal, which the other side's would deny it.
+    fn stop_if_asked(&self) {
+        self.signal_if_stopping(Signal::STOP);
+        let is_running = || {
+            let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.id.as_raw_nonzero())).unwrap_or_default();
+            stat.rsplit_once(") ").is_some_and(|(_, state)| state.starts_with(['R', 'S']))
+        };
+        let patience = Instant::now() + PATIENCE_WITH_A_STOP;
+        while self.stops_when_idle && is_running() && Instant::now() < patience {
+            std::thread::sleep(Duration::from_micros(20));
+        }
+    }
+
+    fn tell(&mut self, request: &Request, files: &[BorrowedFd]) -> Result<()> {
+        let is_sliced = matches!(request, Request::Run(_, RunOptions { slices: Some(_), .. }));
+        self.activity = match request {
+            Request::Fork { .. } | Request::Reap(_) => "starting",
+            Request::Load(_) | Request::MeasureMemory(..) => "loading or first running the model",
+            _ if is_sliced => "running the model in turns with the other side",
+            _ => "running the model",
+        };
+        // A sliced run's answer waits for both sides' runs.
+        self.channel.set_read_timeout(Some(self.timeout * if is_sliced { 3 } else { 1 } + HEARTBEAT))?;
+        self.signal_if_stopping(Signal::CONT);
+        let sent = send(&mut self.channel, request);
+        let sent = sent.and_then(|()| files.iter().try_for_each(|file| protocol::send_file(&self.channel, *file)));
+        sent.map_err(|error| self.lost(&error))
+    }
+
+    fn answer<T: DeserializeOwned>(&mut self) -> Result<T> {
+        Ok(self.answer_to_a_job()?)
+    }
+
+    /// Only a worker that starts a back end can find that the machine lacks the device.
+    fn answer_to_a_job<T: DeserializeOwned>(&mut self) -> Result<T, LoadError> {
+        let answer = loop {
+            match receive(&mut self.channel).map_err(|error| self.lost(&error))? {
+                Reply::Alive => {}
+                Reply::Done(value) => break Ok(value),
+                Reply::Failed(message) => break Err(LoadError::Failed(anyhow!(message))),
+                Reply::Unavailable(reason) => break Err(LoadError::Unavailable(reason)),
+            }
+        };
+        self.stop_if_asked();
+        answer
+    }
+
+    fn end(&mut self) -> Result<ExitStatus> {
+        ensure!(!std::mem::replace(&mut self.ended, true), "it had ended");
+        // Also after a crash, for whatever the model started. Until it is waited for, no other group can have this id.
+        let _ = kill_process_group(self.id, Signal::KILL);
+        match &mut self.parent {
+            Parent::ThisProcess(child) => Ok(child.wait()?),
+            Parent::Original(original) => {
+                original.borrow_mut().ask(&Request::Reap(self.id.as_raw_nonzero().get())).map(ExitStatus::from_raw)
+            }
+        }
+    }
+
+    fn lost(&mut self, error: &io::Error) -> anyhow::Error {
+        let (status, activity) = (self.end(), self.activity);
+        let cause = match (error.kind(), status.map(|status| (status.signal(), status))) {
+            (io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut, _) => {
+                format!("was ended by the `timeout` of {}", Nanos::from(self.timeout))
+            }
+            (io::ErrorKind::InvalidData, _) => format!("sent a damaged message ({error})"),
+            (_, Ok((Some(libc::SIGKILL), _))) => "was killed, from outside or for running out of memory,".to_owned(),
+            (_, Ok((Some(_), status))) => format!("crashed with {status}"),
+            (_, Ok((None, status))) => format!("ended with {status}"),
+            (_, Err(error)) => format!("was lost ({error})"),
+        };
+        // Its last words may still be in the pipe. The reader lets go of `output` when it has them.
+        let patience = Instant::now() + Duration::from_secs(1);
+        while Arc::strong_count(&self.output) > 1 && Instant::now() < patience {
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        match self.printed() {
+            printed if printed.is_empty() => anyhow!("the worker {cause} while {activity}"),
+            printed => anyhow!("the worker {cause} while {activity}. It printed:\n{printed}"),
+        }
+    }
+}
+
+impl Runner for WorkerProcess {
+    fn start_run(&mut self, instrumentation: Instrumentation, options: RunOptions) -> Result<()> {
+        self.tell(&Request::Run(instrumentation, options), &[])
+    }
+
+    fn finish_run(&mut self) -> Result<Timing> {
+        self.answer()
+    }
+
+    fn time_workload(&mut self) -> Result<Option<Nanos>> {
+        self.ask(&Request::TimeWorkload)
+    }
+
+    fn part_names(&mut self) -> Result<PartNames> {
+        self.ask(&Request::PartNames)
+    }
+}
+
+impl Worker for WorkerProcess {
+    fn greet(&mut self) -> Result<()> {
+        let greeting = protocol::exchange_greetings(&mut self.channel);
+        protocol::check_greeting("worker", &greeting.map_err(|error| self.lost(&error))?)
+    }
+
+    fn start_load(&mut self, time_first_run: bool) -> Result<()> {
+        self.tell(&Request::Load(self.job(time_first_run)), &[])
+    }
+
+    fn finish_load(&mut self) -> Result<Loaded, LoadError> {
+        self.answer_to_a_job()
+    }
+
+    fn measure_memory(&mut self, wanted: MemoryRequest) -> Result<Footprint, LoadError> {
+        self.tell(&Request::MeasureMemory(self.job(false), wanted), &[])?;
+        self.answer_to_a_job()
+    }
+
+    fn serve(&mut self, traffic: Traffic) -> Result<ServedRound> {
+        self.ask(&Request::Serve(traffic))
+    }
+
+    fn inspect(&mut self, variant: usize) -> Result<Inspection> {
+        self.ask(&Request::Inspect(variant))
+    }
+
+    fn evaluate(&mut self, variant: usize, inputs: Option<Arguments>) -> Result<Evaluation> {
+        self.ask(&Request::Evaluate(variant, inputs))
+    }
+
+    fn start_warm_up(&mut self, wanted: WarmUp) -> Result<()> {
+        self.tell(&Request::WarmUp(wanted), &[])
+    }
+
+    fn finish_warm_up(&mut self) -> Result<WarmedUp> {
+        self.answer()
+    }
+
+    fn start_keeping_heap(&mut self, bytes: u64) -> Result<()> {
+        self.tell(&Request::KeepHeap(bytes), &[])
+    }
+
+    fn finish_keeping_heap(&mut self) -> Result<bool> {
+        self.answer()
+    }
+
+    fn connect_time_slicer(&mut self, socket: OwnedFd) -> Result<bool> {
+        self.ask_with(&Request::ConnectTimeSlicer, &[socket.as_fd()])
+    }
+
+    fn sample(&mut self, order: &RunOrder, round: Round) -> Result<Batch> {
+        self.ask(&Request::Sample(order.clone(), round))
+    }
+
+    fn start_details(&mut self) -> Result<()> {
+        self.tell(&Request::Details, &[])
+    }
+
+    fn finish_details(&mut self) -> Result<Details> {
+        self.answer()
+    }
+
+    fn cpu_time(&mut self) -> Result<Nanos> {
+        self.ask(&Request::CpuTime)
+    }
+
+    fn stop_when_idle(&mut self) {
+        self.stops_when_idle = true;
+        self.stop_if_asked();
+    }
+
+    fn printed(&self) -> String {
+        let bytes: Vec<u8> = self.output.lock().map(|kept| kept.iter().copied().collect()).unwrap_or_default();
+        String::from_utf8_lossy(&bytes).trim().to_owned()
+    }
+}
+
+impl Drop for WorkerProcess {
+    fn drop(&mut self) {
+        let _ = self.end();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    use super::*;
+    use crate::executable::Executable;
+    use crate::profile::{ModelSource, Settings};
+
+    /// What becomes of greeting a worker that is this shell script.
+    fn greeting_error(script: &str, fixed_addresses: bool) -> String {
+        let folder = tempfile::tempdir().unwrap();
+        // Written by another process, or a test that forks meanwhile would keep it open and unable to run.
+        let write = format!("printf '#!/bin/sh\\n%s\\n' '{script}' >worker && chmod +x worker");
+        assert!(Command::new("sh").args(["-c", &write]).current_dir(&folder).status().unwrap().success());
+        let (executable, model) = (Executable::at(folder.path().join("worker")), ModelSource::Rust("m".into()));
+        let side = WorkerSpec { executable, model, setup: Settings::default().setup, fixed_addresses };
+        WorkerProcess::spawn(&side, Duration::from_secs(60)).unwrap().greet().unwrap_err().to_string()
+    }
+
+    #[test]
+    fn a_worker_of_another_version_is_refused_before_it_is_asked_anything() {
+        for (script, cause) in [
+            ("echo latency-budget protocol 2 >&0; cat", "the worker speaks `latency-budget protocol 2`, not `"),
+            ("echo no greeting; exit 1", "ended with exit status: 1 while starting. It printed:\nno greeting"),
+        ] {
+            let error = greeting_error(script, false);
+            assert!(error.contains(cause), "{error}");
+        }
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn workers_share_their_addresses_wherever_the_system_allows_it() {
+        const STACK: &str = "grep stack /proc/self/maps";
+        let asked_directly = || Command::new("setarch").args(["-R", "sh", "-c", STACK]).output().unwrap().stdout;
+        let is_allowed = !asked_directly().is_empty() && asked_directly() == asked_directly();
+        assert_eq!(greeting_error(STACK, true) == greeting_error(STACK, true), is_allowed);
+    }
+}

@@ -1,0 +1,218 @@
+//! `generate`: a prompt, and then greedy single-token steps on the cache that it filled.
+
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
+
+use super::decoder::Decoder;
+use super::pace::Pace;
+use super::stage::UntimedRunner;
+use crate::backend::Integers;
+use crate::model::{Arguments, Evaluation, Values};
+use crate::profile::{Generate, Phase, Setup};
+use crate::protocol::InputChoice;
+use crate::util::display::{self, plural};
+
+pub struct Generation {
+    decoder: Decoder,
+    /// For each variant.
+    lengths: Vec<Generate>,
+    seed: u64,
+    /// Only a run's scores tell it, so the first prompt of all is zeros.
+    vocabulary: Option<usize>,
+    /// The positions that the cache has once the run that was readied is made.
+    filled: i64,
+    batch: i64,
+    /// The step that can follow with no new start.
+    next: Option<InputChoice>,
+    /// The positions that the cache has when this generation ends.
+    last_position: i64,
+    pace: Pace,
+}
+
+fn column(text: &Integers, position: usize) -> Integers {
+    let values = text.values.chunks(text.shape[1] as usize).map(|sequence| sequence[position]).collect();
+    Integers { shape: vec![text.shape[0], 1], values }
+}
+
+/// The first of equal scores, as in PyTorch.
+fn greedy(scores: &[Vec<f32>]) -> Integers {
+    let best = |row: &Vec<f32>| (0..row.len()).fold(0, |best, token| if row[token] > row[best] { token } else { best });
+    Integers { shape: vec![scores.len() as i64, 1], values: scores.iter().map(|row| best(row) as i64).collect() }
+}
+
+impl Generation {
+    pub fn new(setup: &Setup, stage: &mut UntimedRunner) -> Result<Self> {
+        let decoder = Decoder::new(&setup.scenario.carry, stage.ports()?)?;
+        let lengths = setup.variants().iter().filter_map(|variant| variant.setup.scenario.generate).collect_vec();
+        let (room, fixed) = (decoder.room(stage.ports()?)?, decoder.tokens().1.sizes.get(1).copied().flatten());
+        for Generate { prompt, tokens, phase } in lengths.iter().copied() {
+            let needed = prompt + if phase == Phase::Decode { tokens } else { 0 };
+            ensure!(
+                room.is_none_or(|room| needed as i64 <= room),
+                "its cache has room for {} positions, and this takes {needed}; export it with max_cache_len={} or more, or generate less",
+                room.unwrap_or(0),
+                prompt + tokens
+            );
+            ensure!(
+                fixed.is_none_or(|fixed| fixed == if phase == Phase::Decode { 1 } else { prompt as i64 }),
+                "it was exported for exactly {} at a time; export it with `dynamic_shapes` for their number",
+                plural(fixed.unwrap_or(0) as usize, "token")
+            );
+        }
+        Ok(Self {
+            decoder,
+            lengths,
+            seed: setup.seed,
+            vocabulary: None,
+            filled: 0,
+            batch: 1,
+            next: None,
+            last_position: 0,
+            pace: Pace::new(setup.longest_generation),
+        })
+    }
+
+    pub fn prompt_length(&self, variant: usize) -> usize {
+        self.lengths[variant].prompt
+    }
+
+    /// Of the run that was readied.
+    pub fn tokens_in_a_run(&self, variant: usize) -> u64 {
+        let Generate { prompt, phase, .. } = self.lengths[variant];
+        self.batch as u64 * if phase == Phase::Prefill { prompt as u64 } else { 1 }
+    }
+
+    pub fn next_step(&self) -> usize {
+        self.next.map_or(0, |next| next.step)
+    }
+
+    /// For when the run that was readied leaves no outputs to go on from.
+    pub fn interrupt(&mut self) {
+        self.next = None;
+    }
+
+    fn scores(&mut self, stage: &mut UntimedRunner) -> Result<Vec<Vec<f32>>> {
+        let scores = self.decoder.scores(stage.ports()?)?;
+        self.vocabulary = scores.first().map(Vec::len);
+        Ok(scores)
+    }
+
+    /// Resets the model, and returns the profile's prompt or a random one.
+    fn begin(&mut self, stage: &mut UntimedRunner, variant: usize, draw: u64) -> Result<Integers> {
+        if self.vocabulary.is_none() && stage.ports()?.outputs()?.is_some() {
+            self.scores(stage)?;
+        }
+        stage.model.choose(variant)?;
+        stage.ports()?.reset()?;
+        stage.model.draw_inputs(draw)?;
+        self.filled = 0;
+        let Generate { prompt, tokens, phase } = self.lengths[variant];
+        self.last_position = (prompt + if phase == Phase::Decode { tokens } else { 0 }) as i64;
+        self.pace.restart();
+        let ((input, port), length) = (self.decoder.tokens(), self.lengths[variant].prompt as i64);
+        let mut batch = port.sizes.first().copied().flatten().unwrap_or(1);
+        if port.is_given {
+            let prompt = stage.ports()?.read(input).context("cannot read the prompt")?;
+            ensure!(
+                matches!(prompt.shape[..], [batch, given] if batch > 0 && given == length),
+                "`inputs` gives a prompt of {}, and it must be a batch × {length}, the `prompt`",
+                display::shape(&prompt.shape)
+            );
+            if !port.is_open {
+                return Ok(prompt);
+            }
+            batch = prompt.shape[0];
+        }
+        let mut random = fastrand::Rng::with_seed(crate::util::hash::hash((self.seed, draw)));
+        let values = (0..batch * length).map(|_| random.usize(..self.vocabulary.unwrap_or(1)) as i64).collect();
+        Ok(Integers { shape: vec![batch, length], values })
+    }
+
+    fn feed(&mut self, stage: &mut UntimedRunner, tokens: &Integers) -> Result<()> {
+        self.decoder.feed(stage.ports()?, tokens, self.filled)?;
+        (self.batch, self.filled) = (tokens.shape[0], self.filled + tokens.shape[1]);
+        Ok(())
+    }
+
+    fn run(&mut self, stage: &mut UntimedRunner, tokens: &Integers) -> Result<()> {
+        let start = Instant::now();
+        self.feed(stage, tokens)?;
+        stage.run().with_context(|| format!("at a length of {}", plural(self.filled as usize, "token")))?;
+        self.pace.check(start.elapsed(), (self.last_position - self.filled).max(0) as u32)
+    }
+
+    /// An export for one token at a time takes its prompt so too.
+    fn prefill(&mut self, stage: &mut UntimedRunner, prompt: &Integers) -> Result<()> {
+        match self.decoder.tokens().1.sizes.get(1) {
+            Some(Some(1)) => (0..prompt.shape[1] as usize).try_for_each(|at| self.run(stage, &column(prompt, at))),
+            _ => self.run(stage, prompt),
+        }
+    }
+
+    /// Makes whatever runs must come before this one, and readies it.
+    pub fn set_input(&mut self, stage: &mut UntimedRunner, input: InputChoice, draw: u64) -> Result<()> {
+        let Generate { tokens, phase, .. } = self.lengths[input.variant];
+        if self.next.take() != Some(input) {
+            let prompt = self.begin(stage, input.variant, draw)?;
+            if phase == Phase::Prefill {
+                return self.feed(stage, &prompt);
+            }
+            self.prefill(stage, &prompt)?;
+            self.decoder.check_has_a_cache(stage.ports()?)?;
+            for _ in 0..input.step {
+                let token = greedy(&self.scores(stage)?);
+                self.run(stage, &token)?;
+            }
+        }
+        let token = greedy(&self.scores(stage)?);
+        self.next = (input.step + 1 < tokens).then_some(InputChoice { step: input.step + 1, ..input });
+        self.feed(stage, &token)
+    }
+
+    /// The inputs are the prompt and the tokens after it, and the outputs each of the phase's runs' scores for the next token.
+    /// Given another side's text it follows that, or one different choice would make all the later scores differ.
+    pub fn evaluate(
+        &mut self,
+        stage: &mut UntimedRunner,
+        variant: usize,
+        theirs: Option<Arguments>,
+    ) -> Result<Evaluation> {
+        let Generate { tokens, phase, .. } = self.lengths[variant];
+        self.interrupt();
+        if self.vocabulary.is_none() {
+            let prompt = self.begin(stage, variant, 0)?;
+            self.prefill(stage, &prompt)?;
+        }
+        let own = self.begin(stage, variant, 0)?;
+        let mut text = theirs.map_or(Ok(vec![own]), |theirs| theirs.iter().map(|(_, it)| integers(it)).collect())?;
+        let steps = if phase == Phase::Prefill {
+            0
+        } else if text.len() > 1 {
+            text.len() - 1
+        } else {
+            tokens
+        };
+        self.prefill(stage, text.first().context("there is no prompt")?)?;
+        let mut scores = vec![self.scores(stage)?];
+        for step in 0..steps {
+            self.decoder.check_has_a_cache(stage.ports()?)?;
+            text.extend((text.len() == step + 1).then(|| greedy(&scores[step])));
+            self.run(stage, &text[step + 1])?;
+            scores.push(self.scores(stage)?);
+        }
+        let scores = &scores[usize::from(steps > 0)..];
+        let shape = vec![scores.len() as i64, self.batch, self.vocabulary.unwrap_or(0) as i64];
+        let outputs = Values::tensor(shape, "float32", scores.iter().flatten().flatten().copied().map(f64::from));
+        let values =
+            |it: Integers| (None, Values::tensor(it.shape, "int64", it.values.into_iter().map(|token| token as f64)));
+        Ok(Evaluation { inputs: Some(text.into_iter().map(values).collect()), outputs })
+    }
+}
+
+fn integers(tokens: &Values) -> Result<Integers> {
+    let (shape, numbers) =
+        tokens.layout.shape().zip(tokens.tensors.first()).context("the other side's text is no tensor")?;
+    Ok(Integers { shape: shape.to_vec(), values: Values::numbers(numbers).map(|token| token as i64).collect() })
+}

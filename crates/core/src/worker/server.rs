@@ -1,0 +1,152 @@
+//! The worker: a test binary started again, to load one side and run it on request.
+
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::time::Instant;
+
+use anyhow::{Result, bail};
+use serde::Serialize;
+
+use super::forks::{Forked, end_with_parent};
+use super::loaded_model::LoadedModel;
+use super::{footprint, forks};
+use crate::backend::{Backends, Instrumentation, Unavailable, Work, describe_error, print_panics_without_cpp_frames};
+use crate::profile::allowed_cpus;
+use crate::protocol;
+use crate::protocol::{
+    HEARTBEAT, Job, Loaded, MemoryRequest, PerSide, Reply, Request, RunOptions, Runner, WORKER_VARIABLE, interleave,
+    receive, send,
+};
+use crate::system::{heap_layout, process};
+
+/// Serves the harness if this process is a worker, and returns its exit status.
+pub fn serve_if_asked(backends: &Backends) -> Option<i32> {
+    let harness: i32 = std::env::var(WORKER_VARIABLE).ok()?.parse().ok()?;
+    print_panics_without_cpp_frames();
+    Some(match end_with_parent(harness).and_then(|()| serve(backends)) {
+        Ok(()) => 0,
+        Err(error) => {
+            eprintln!("{}", describe_error(&error));
+            1
+        }
+    })
+}
+
+/// Makes copies of this process for as long as it is asked to. Whichever gets a job returns with it.
+fn await_job(mut channel: UnixStream) -> Result<(UnixStream, Box<Job>, Option<MemoryRequest>)> {
+    protocol::check_greeting("harness", &protocol::exchange_greetings(&mut channel)?)?;
+    loop {
+        match receive(&mut channel)? {
+            Request::Load(job) => return Ok((channel, job, None)),
+            Request::MeasureMemory(job, wanted) => return Ok((channel, job, Some(wanted))),
+            Request::Fork { layout, scratch } => match forks::fork(&channel, layout, scratch.as_deref())? {
+                Forked::Original(copy) => reply(&channel, copy)?,
+                Forked::Copy(own) => {
+                    drop(channel);
+                    return await_job(own);
+                }
+            },
+            Request::Reap(copy) => reply(&channel, forks::reap(copy))?,
+            _ => bail!("the first request must be a job"),
+        }
+    }
+}
+
+fn serve(backends: &Backends) -> Result<()> {
+    // The channel is on standard input, where nothing that a model prints can corrupt it.
+    let channel = UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned()?);
+    // A process that the model starts would otherwise hold it open, and a crash would look like a hang.
+    rustix::stdio::dup2_stdin(std::fs::File::open("/dev/null")?)?;
+    let (ref channel, job, memory_request) = await_job(channel)?;
+    if let Some(wanted) = memory_request {
+        return reply(
+            channel,
+            footprint::measure_memory(backends, &job.model, &job.setup, wanted, heartbeat(channel)?),
+        );
+    }
+    let (mut side, loaded) = match load(&job, backends, channel) {
+        Ok(started) => started,
+        Err(error) => return reply::<()>(channel, Err(error)),
+    };
+    reply(channel, Ok(loaded))?;
+    let epoch = Instant::now();
+    while let Ok(request) = receive(&mut &*channel) {
+        match request {
+            Request::Load(_) | Request::MeasureMemory(..) | Request::Fork { .. } | Request::Reap(_) => {
+                bail!("a worker takes one job")
+            }
+            Request::Inspect(variant) => reply(channel, side.inspect(variant)),
+            Request::Evaluate(variant, inputs) => reply(channel, side.driver.evaluate(variant, inputs)),
+            Request::WarmUp(wanted) => reply(channel, side.warm_up(&wanted)),
+            Request::KeepHeap(bytes) => reply(channel, Ok(heap_layout::keep_heap(bytes, job.setup.allocator))),
+            Request::ConnectTimeSlicer => {
+                reply(channel, Ok(side.connect_time_slicer(protocol::receive_file(channel)?)))
+            }
+            Request::Sample(order, round) => {
+                reply(channel, interleave(PerSide::alone(&mut side), &order, round, &|| epoch.elapsed()))
+            }
+            Request::Serve(traffic) => reply(channel, side.serve(traffic)),
+            Request::Run(instrumentation, options) => reply(channel, side.run(instrumentation, options)),
+            Request::TimeWorkload => reply(channel, side.time_workload()),
+            Request::PartNames => reply(channel, side.part_names()),
+            Request::Details => reply(channel, side.details()),
+            Request::CpuTime => reply(channel, Ok(process::process_cpu_time())),
+        }?;
+    }
+    Ok(())
+}
+
+fn reply<T: Serialize>(mut channel: &UnixStream, result: Result<T>) -> Result<()> {
+    process::flush_output();
+    let reply = match result {
+        Ok(value) => Reply::Done(value),
+        Err(error) if error.is::<Unavailable>() => Reply::Unavailable(error.to_string()),
+        Err(error) => Reply::Failed(describe_error(&error)),
+    };
+    Ok(send(&mut channel, &reply)?)
+}
+
+fn say_alive(mut channel: &UnixStream) -> Result<()> {
+    Ok(send(&mut channel, &Reply::<()>::Alive)?)
+}
+
+fn heartbeat(channel: &UnixStream) -> Result<Work> {
+    let (channel, mut last_beat) = (channel.try_clone()?, Instant::now());
+    Ok(Box::new(move || match last_beat.elapsed() >= HEARTBEAT {
+        true => say_alive(&channel).inspect(|()| last_beat = Instant::now()),
+        false => Ok(()),
+    }))
+}
+
+fn load(job: &Job, backends: &Backends, channel: &UnixStream) -> Result<(LoadedModel, Loaded)> {
+    let allocator = process::use_allocator(job.setup.allocator);
+    let runtime = backends.start(&job.model, &job.setup)?;
+    let start = Instant::now();
+    let model = runtime.load(&job.model)?;
+    let load = start.elapsed().into();
+    say_alive(channel)?;
+
+    let (threads, cpus) = (job.setup.thread_count(), allowed_cpus());
+    let too_many = (threads > cpus).then(|| {
+        format!("`threads` is {threads}, but the CPU quota allows {cpus}: they will wait for each other. Use threads = \"all\"")
+    });
+
+    let (workload, run_workload) = runtime.workload()?;
+    let mut side =
+        LoadedModel::new(model, &job.setup, (run_workload, workload.threads.unwrap_or(1)), heartbeat(channel)?)?;
+    let first_run = job.time_first_run.then(|| side.run(Instrumentation::Plain, RunOptions::default())).transpose()?;
+    let loaded = Loaded {
+        device: runtime.device().to_owned(),
+        threads,
+        threading: side.threading,
+        allocator,
+        workload,
+        load,
+        first_run: first_run.map(|timing| timing.time),
+        accounts: side.accounts,
+        found_contents: side.driver.stage.model.found_contents(),
+        alike: side.driver.alike.clone(),
+        warnings: too_many.into_iter().chain(runtime.warnings()).collect(),
+    };
+    Ok((side, loaded))
+}
