@@ -33,7 +33,7 @@ impl Driven {
     /// The nanoseconds that the harness would record for the next run.
     pub fn time(&mut self) -> Result<f64> {
         self.driver.set_input(self.driver.read(None), 0)?;
-        Ok(self.timer.run(&mut *self.driver.stage.model, Instrumentation::Plain)?.0.time.0)
+        Ok(self.timer.run(&mut *self.driver.runner.model, Instrumentation::Plain)?.0.time.0)
     }
 
     /// The prompt, and the tokens that a generation chooses after it.

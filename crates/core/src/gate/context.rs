@@ -14,17 +14,18 @@ use crate::sampling::{FirstRun, Measurement};
 
 /// Checks the profiles of one file.
 pub struct Gate<'a> {
+    /// This makes the candidate and the baseline ready to start.
     pub resolver: BaselineResolver<'a>,
-    /// Replaces each profile's own, unless that is another profile.
+    /// The command line's baseline. It replaces each profile's own, unless that is another profile.
     pub baseline: Option<Baseline>,
-    /// Where the HTML report will be, for messages.
+    /// Messages give this as the place of the HTML report.
     pub html: Option<String>,
 }
 
 /// A profile whose files and programs have been built.
 pub struct Prepared {
     pub(super) candidate: WorkerSpec,
-    /// `None` unless a case needs it.
+    /// This is `None` unless a selected case needs a baseline.
     pub(super) baseline: Option<Result<ResolvedBaseline>>,
     pub(super) warnings: Vec<String>,
 }
@@ -38,7 +39,7 @@ pub fn reason_to_skip<'a>(spec: &ProfileSpec, error: &'a LoadError) -> Option<&'
 }
 
 impl<'a> Gate<'a> {
-    /// With none of the command line's choices.
+    /// Makes a gate with none of the command line's choices.
     pub fn new(resolver: BaselineResolver<'a>) -> Self {
         Self { resolver, baseline: None, html: None }
     }
@@ -48,7 +49,8 @@ impl<'a> Gate<'a> {
         own.filter(|own| matches!(own, Baseline::Profile(_))).or(self.baseline.as_ref()).or(own)
     }
 
-    /// Call this before taking the machine's lock, so that no other job waits for a compiler.
+    /// Builds what the profile needs, and finds its baseline. Call this before taking the machine's lock, so that no
+    /// other job waits for a compiler.
     pub fn prepare(&self, plan: &Plan, selection: &dyn Selection) -> Result<Prepared, LoadError> {
         let (model, mut warnings) = self.resolver.model(&plan.spec)?;
         let given = self.baseline_of(&plan.spec);

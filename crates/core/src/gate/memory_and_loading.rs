@@ -1,4 +1,5 @@
-//! The budgets that workers of their own answer, before the profile's sampling begins.
+//! Measures `resident`, `growth` and `load_time`, before the profile's sampling begins. Each of them needs a fresh
+//! worker that does nothing else.
 
 use std::time::Duration;
 
@@ -13,6 +14,7 @@ use crate::quantity::Nanos;
 use crate::sampling::LoadTimes;
 use crate::verdict::{self, Outcome};
 
+/// Under `max_time = "auto"`, measuring growth takes at most this long.
 const AUTO_TIME: Duration = Duration::from_secs(30);
 
 /// What the workers that measure memory and load time have found.
@@ -26,7 +28,7 @@ pub struct MemoryAndLoading {
 }
 
 impl Gate<'_> {
-    /// Starts no worker unless `budgets` have `resident` or `growth`.
+    /// Measures the model's memory. It starts no worker unless `budgets` have `resident` or `growth`.
     pub fn footprint(
         &self,
         spec: &ProfileSpec,

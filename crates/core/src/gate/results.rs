@@ -14,9 +14,10 @@ use crate::{assemble, report};
 /// One profile's part of the report.
 #[derive(Default, serde::Serialize, serde::Deserialize)]
 pub struct Checked {
-    /// `None` if the model did not load.
+    /// This is `None` if the model did not load.
     pub profile: Option<report::Profile>,
     pub cases: Vec<report::Case>,
+    /// The names of the cases that the command line did not select.
     pub filtered_out: Vec<String>,
 }
 
@@ -32,7 +33,7 @@ pub(super) fn names(cases: &[PlannedCase]) -> Vec<String> {
 }
 
 impl Gate<'_> {
-    /// The cases of a profile that could not be measured at all.
+    /// Gives their outcome to the cases of a profile that could not be measured at all.
     pub(super) fn without_model(&self, plan: &Plan, selection: &dyn Selection, error: LoadError) -> Checked {
         let is_wanted = |PlannedCase { id, .. }: &PlannedCase| {
             selection.includes(id) || (selection.may_include(id) && selection.names_layers_of(id))
@@ -45,6 +46,7 @@ impl Gate<'_> {
         Checked { profile: None, cases: self.all_alike(&plan.spec, &selected, &outcome), filtered_out: names(&others) }
     }
 
+    /// Reports these cases with one outcome for them all.
     pub fn all_alike(&self, spec: &ProfileSpec, cases: &[PlannedCase], outcome: &Outcome) -> Vec<report::Case> {
         self.report_cases(spec, None, &BaselineInfo::default(), None, cases.iter().map(|case| (case, outcome)))
     }

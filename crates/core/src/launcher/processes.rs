@@ -1,4 +1,7 @@
-//! The launcher of real workers.
+//! The [`Launcher`] that starts real worker processes on this machine.
+//!
+//! Linking libtorch takes a third of a second, and a comparison needs many workers. So it keeps one idle worker, and
+//! has that fork the others.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -13,10 +16,10 @@ use crate::quantity::Nanos;
 use crate::system::neighbours;
 use crate::system::neighbours::CpuAccounts;
 
-/// Real workers, on this machine.
+/// Starts real workers, on this machine.
 pub struct Processes {
     epoch: Instant,
-    /// The worker that the last fork was made from, kept for the next.
+    /// The idle worker that the last fork was made from, which is kept for the next.
     original: RefCell<Option<Original>>,
 }
 

@@ -1,4 +1,6 @@
-//! A launcher whose timings are scripted, so that verdicts can be tested exactly.
+//! A machine whose timings come from a function that a test writes, and whose clock is simulated.
+//!
+//! With it, tests check verdicts exactly and at once, however noisy the real machine is. The model has three layers.
 
 use std::cell::{Cell, RefCell};
 use std::os::fd::OwnedFd;
@@ -9,7 +11,7 @@ use anyhow::{Result, anyhow};
 use super::spec::WorkerSpec;
 use super::traits::{Launcher, Worker};
 use crate::backend::{Instrumentation, LoadError};
-use crate::model::{Arguments, Evaluation, Inspection, LayerTree, Parameter, Structure, Values};
+use crate::model::{Arguments, Evaluation, Inspection, LayerTree, Parameter, Sides, Structure, Values};
 use crate::profile::{ModelSource, Workload};
 use crate::protocol::{
     Batch, Details, Footprint, InputChoice, InputSchedule, Loaded, MemoryRequest, PartNames, PerSide, RunOptions,
@@ -23,13 +25,13 @@ use crate::worker::Dispatcher;
 const MILLISECOND: f64 = 1e6;
 const LAYERS: [&str; 3] = ["stem", "block.big", "block.tiny"];
 
-/// Which run is asked for.
+/// Describes the run that the script is asked for.
 #[derive(Clone, Copy)]
 pub struct When {
     pub process: usize,
-    /// Counts the side's plain runs.
+    /// This counts the side's plain runs.
     pub run: usize,
-    /// Counts this worker's runs in every slot.
+    /// This counts the worker's runs in every slot.
     pub call: usize,
     pub baseline: bool,
     pub input: InputChoice,
@@ -39,14 +41,14 @@ pub struct When {
     pub elapsed: Duration,
 }
 
-/// One run, in milliseconds.
+/// What the script says of one run. Its times are in milliseconds.
 #[derive(Clone, Copy, Default)]
 pub struct ScriptedRun {
-    /// For each of the machine's `layers`.
+    /// The time of each of the machine's `layers`.
     pub layers: [f64; 3],
     /// A wait that is part of `layers`, and whose effect cannot be told.
     pub disturbance: f64,
-    /// What its process holds.
+    /// The memory that the worker's process holds.
     pub megabytes: u64,
 }
 
@@ -56,7 +58,8 @@ impl From<[f64; 3]> for ScriptedRun {
     }
 }
 
-/// The model is the file `m.pt`, and any other is its baseline. An empty file does not load.
+/// A [`Launcher`] of scripted workers. The candidate is the file `m.pt`, and any other file is its baseline. An empty
+/// file does not load.
 pub struct ScriptedMachine {
     timing: Box<dyn Fn(When) -> ScriptedRun>,
     /// The names of the model's layers.
@@ -67,19 +70,19 @@ pub struct ScriptedMachine {
     pub page_faults: Box<dyn Fn(usize, bool) -> u64>,
     /// What slices multiply a run's time by, if the sides suit them.
     pub cost_of_slices: Option<f64>,
-    /// What starting a process takes.
+    /// Starting a process takes this long.
     pub start: Duration,
     pub threading: Threading,
     pub has_neighbours: bool,
-    /// The model's, and the baseline's.
-    pub devices: [&'static str; 2],
+    /// The device that each side reports.
+    pub devices: Sides<&'static str>,
     clock: Cell<Duration>,
     /// For each worker, whether it is the baseline's.
     pub started: RefCell<Vec<bool>>,
     /// Every run in order: whether it was the baseline's, and its slot.
     pub runs: RefCell<Vec<(bool, Instrumentation)>>,
-    /// The plain runs of the model, and of the baseline.
-    pub plain_runs: [Cell<usize>; 2],
+    /// This counts each side's plain runs.
+    pub plain_runs: Sides<Cell<usize>>,
     pub first_runs: Cell<usize>,
     pub sliced_runs: Cell<usize>,
     pub stopped_when_idle: Cell<usize>,
@@ -108,7 +111,7 @@ impl ScriptedMachine {
             start: Duration::from_millis(500),
             threading: Threading::Single,
             has_neighbours: false,
-            devices: ["cpu"; 2],
+            devices: Sides { candidate: "cpu", baseline: "cpu" },
             clock: Cell::default(),
             started: RefCell::default(),
             runs: RefCell::default(),
@@ -165,6 +168,10 @@ impl Launcher for ScriptedMachine {
 }
 
 impl ScriptedWorker<'_> {
+    fn own<'s, T>(&self, sides: &'s Sides<T>) -> &'s T {
+        if self.baseline { &sides.baseline } else { &sides.candidate }
+    }
+
     fn untimed(&self, variant: usize) -> [f64; 3] {
         (self.machine.timing)(When {
             process: 0,
@@ -219,7 +226,7 @@ impl ScriptedWorker<'_> {
 
 impl Runner for ScriptedWorker<'_> {
     fn start_run(&mut self, instrumentation: Instrumentation, options: RunOptions) -> Result<()> {
-        let plain_runs = &self.machine.plain_runs[usize::from(self.baseline)];
+        let plain_runs = self.own(&self.machine.plain_runs);
         let factor = options.slices.and(self.machine.cost_of_slices).unwrap_or(1.0);
         self.is_sliced = options.slices.is_some();
         self.machine.sliced_runs.update(|runs| runs + usize::from(options.slices.is_some()));
@@ -267,7 +274,7 @@ impl Worker for ScriptedWorker<'_> {
         }
         self.machine.first_runs.update(|runs| runs + usize::from(time_first_run));
         Ok(Loaded {
-            device: self.machine.devices[usize::from(self.baseline)].into(),
+            device: self.own(&self.machine.devices).to_string(),
             threads: 1,
             threading: self.machine.threading,
             workload: Workload { number: 1, build: "2.15.0".into(), threads: Some(1) },
@@ -287,13 +294,13 @@ impl Worker for ScriptedWorker<'_> {
         let (callers, schedule) = (self.side.setup.scenario.callers(), InputSchedule::of(&self.side.setup));
         let (mut dispatcher, mut free) = (Dispatcher::new(traffic, callers, false), vec![Duration::ZERO; callers]);
         while let Some((ticket, free)) = free.iter_mut().min().and_then(|free| Some((dispatcher.take(*free)?, free))) {
-            let plain_runs = &self.machine.plain_runs[usize::from(self.baseline)];
+            let plain_runs = self.own(&self.machine.plain_runs);
             let call = self.timing(plain_runs.replace(plain_runs.get() + 1), schedule.read(ticket.input_ticket), 1.0);
             let start = ticket.arrival.unwrap_or_default().max(*free);
-            dispatcher.record(&ticket, [std::mem::replace(free, start + call.wall.duration()), start], call);
+            dispatcher.record(&ticket, std::mem::replace(free, start + call.wall.duration()), start, call);
             self.calls += 1;
         }
-        let shift = dispatcher.shift(false);
+        let shift = dispatcher.finish(false);
         self.machine.pass(shift.length());
         Ok(shift)
     }

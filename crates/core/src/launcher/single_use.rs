@@ -1,4 +1,6 @@
-//! Runs that are not sampled. Each has a fresh worker, so that a model with state is met as it was loaded.
+//! The tasks that each take a fresh worker and end it: a trial run, measuring memory, and comparing two sides' outputs.
+//!
+//! Nothing here is sampled. A fresh worker means that a model with state is met as it was loaded.
 
 use std::time::Duration;
 
@@ -12,7 +14,7 @@ use crate::model::{Arguments, Deviation, Evaluation, Sides};
 use crate::profile::{Allocator, ModelSource};
 use crate::protocol::{Footprint, MemoryRequest};
 
-/// Of a mix or of files, so many are compared, spread evenly from the first to the last.
+/// Outputs are compared on this many variants of the inputs, spread evenly from the first to the last.
 const VARIANTS_COMPARED: usize = 16;
 
 fn started<'a>(launcher: &'a dyn Launcher, side: &WorkerSpec, timeout: Duration) -> Result<Box<dyn Worker + 'a>> {
@@ -27,11 +29,13 @@ fn loaded<'a>(launcher: &'a dyn Launcher, side: &WorkerSpec, timeout: Duration) 
     Ok(worker)
 }
 
+/// Checks that a side loads, and runs on each variant of its inputs.
 pub fn runs_once(launcher: &dyn Launcher, side: &WorkerSpec, timeout: Duration) -> Result<()> {
     let mut worker = loaded(launcher, side, timeout)?;
     (0..side.setup.variants().len()).try_for_each(|variant| worker.inspect(variant).map(drop))
 }
 
+/// Measures a side's load time and memory with the system's allocator, which is how a program would serve it.
 pub fn measure_memory(
     launcher: &dyn Launcher,
     side: &WorkerSpec,
@@ -43,15 +47,16 @@ pub fn measure_memory(
     started(launcher, &as_served, timeout)?.measure_memory(wanted)
 }
 
-/// Some of a side's variants, each with no inputs but its own.
+/// Lists the variants that a side is evaluated on when it uses its own inputs.
 fn own_inputs(side: &WorkerSpec) -> Vec<(usize, Option<Arguments>)> {
     let last = side.setup.variants().len() - 1;
     (0..VARIANTS_COMPARED).map(|part| part * last / (VARIANTS_COMPARED - 1)).dedup().map(|it| (it, None)).collect()
 }
 
-/// The worst, on the model's inputs, or on the baseline's if it takes no others.
+/// Returns the worst difference between the two sides' outputs. Both run on the candidate's inputs, or on the
+/// baseline's if that takes no others.
 pub fn deviation(launcher: &dyn Launcher, sides: &Sides<WorkerSpec>, timeout: Duration) -> Result<Deviation> {
-    let Sides { candidate: model, baseline } = sides;
+    let Sides { candidate, baseline } = sides;
     let point = |side: &WorkerSpec| match &side.model {
         ModelSource::Routine(call) => {
             Some((call.point.clone(), side.setup.variants().into_iter().map(|it| it.values).collect_vec()))
@@ -59,7 +64,7 @@ pub fn deviation(launcher: &dyn Launcher, sides: &Sides<WorkerSpec>, timeout: Du
         _ => None,
     };
     ensure!(
-        point(model) == point(baseline),
+        point(candidate) == point(baseline),
         "a routine makes its own inputs, so the other side must be a routine at the same point"
     );
     let evaluate = |side: &WorkerSpec, runs: Vec<(usize, Option<Arguments>)>| -> Result<Vec<(usize, Evaluation)>> {
@@ -69,13 +74,13 @@ pub fn deviation(launcher: &dyn Launcher, sides: &Sides<WorkerSpec>, timeout: Du
     let lent = |runs: &mut Vec<(usize, Evaluation)>| {
         runs.iter_mut().map(|(variant, it)| (*variant, it.inputs.take())).collect()
     };
-    let mut own = evaluate(model, own_inputs(model))?;
+    let mut own = evaluate(candidate, own_inputs(candidate))?;
     let (own, theirs) = match evaluate(baseline, lent(&mut own)) {
         Ok(theirs) => (own, theirs),
         Err(refusal) => {
             let mut theirs = evaluate(baseline, own_inputs(baseline)).context("the baseline")?;
             let neither = |_| refusal.context("neither side takes the other's inputs. The baseline");
-            (evaluate(model, lent(&mut theirs)).map_err(neither)?, theirs)
+            (evaluate(candidate, lent(&mut theirs)).map_err(neither)?, theirs)
         }
     };
     let deviations = own.iter().zip(&theirs).map(|((_, own), (_, theirs))| own.outputs.deviation_from(&theirs.outputs));

@@ -1,16 +1,18 @@
-//! What one worker is to run.
+//! Describes what one worker is to run: a program, a model and its settings. `prepare` makes one for the candidate and
+//! one for the baseline.
 
 use crate::backend::routine;
 use crate::executable::Executable;
 use crate::profile::{Allocator, DeviceChoice, ModelSource, Setup};
 
-/// A model or its baseline. Each has a worker process to itself.
+/// The candidate or the baseline, ready to be started. Each has a worker process to itself.
 #[derive(Clone, Debug)]
 pub struct WorkerSpec {
     pub executable: Executable,
     pub model: ModelSource,
     pub setup: Setup,
-    /// For two sides that run one executable. Where its code happens to lie moves a short model's time by some percent.
+    /// Whether address randomisation is off, as it is for two sides that run one executable. Where its code happens to
+    /// lie moves a short model's time by some percent.
     pub fixed_addresses: bool,
 }
 
@@ -24,9 +26,9 @@ impl WorkerSpec {
         self.setup.thread_count() == 1 && self.setup.device == DeviceChoice::Cpu
     }
 
-    /// What its worker must start with.
+    /// Returns the variables that its worker must start with.
     pub fn environment(&self) -> Vec<(&'static str, String)> {
-        // libtorch has mimalloc on aarch64, and Rust code may anywhere. It reads this as it loads.
+        // libtorch uses mimalloc on aarch64, and Rust code may use it anywhere. mimalloc reads this as it loads.
         let keeps_pages =
             (self.setup.allocator == Allocator::Steady).then(|| ("MIMALLOC_PURGE_DELAY", "-1".to_owned()));
         routine::environment(&self.model, &self.setup).into_iter().chain(keeps_pages).collect()

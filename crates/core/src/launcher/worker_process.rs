@@ -1,4 +1,7 @@
-//! The harness's end of a worker. It turns every way in which one can end into an error that names the cause.
+//! The controller's end of one real worker process. It sends requests and waits for their replies.
+//!
+//! A worker can crash, hang, be killed or send nonsense. Each of those becomes an error that names the cause, says what
+//! the worker was doing, and shows the end of what it printed.
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
@@ -28,25 +31,28 @@ use crate::quantity::Nanos;
 use crate::stats::Round;
 use crate::system::process;
 
+/// This many bytes from the end of a worker's output are kept for error messages.
 const OUTPUT_KEPT: usize = 2000;
+/// The controller waits at most this long for a worker to obey the signal that stops it.
 const PATIENCE_WITH_A_STOP: Duration = Duration::from_millis(20);
 
-/// A worker with no job, that others are copies of.
+/// A worker with no job, which other workers are forked from.
 pub type Original = Rc<RefCell<WorkerProcess>>;
 
-/// Who must wait for a worker's end.
+/// The process that must wait for a worker's end.
 enum Parent {
     ThisProcess(Child),
     Original(Original),
 }
 
+/// A running worker. Dropping it kills the worker and whatever that has started.
 pub struct WorkerProcess {
     side: WorkerSpec,
     id: Pid,
     parent: Parent,
     ended: bool,
     stops_when_idle: bool,
-    /// What it was last asked to do, for errors.
+    /// Errors use these words for what the worker was last asked to do.
     activity: &'static str,
     channel: UnixStream,
     timeout: Duration,
@@ -59,7 +65,7 @@ fn scratch_folder() -> Option<tempfile::TempDir> {
     tempfile::Builder::new().prefix("latency-budget-").tempdir().ok()
 }
 
-/// The end of what comes out of `reader`, kept up to date until that closes.
+/// Collects the end of what comes out of `reader`, on a thread of its own, until that closes.
 fn keep_output(mut reader: io::PipeReader) -> Arc<Mutex<VecDeque<u8>>> {
     let output = Arc::new(Mutex::new(VecDeque::new()));
     let kept = Arc::clone(&output);
@@ -75,8 +81,11 @@ fn keep_output(mut reader: io::PipeReader) -> Arc<Mutex<VecDeque<u8>>> {
 }
 
 impl WorkerProcess {
+    /// Starts the side's executable as a worker.
     pub fn spawn(side: &WorkerSpec, timeout: Duration) -> io::Result<Self> {
-        let ((channel, theirs), (reader, writer), scratch) = (UnixStream::pair()?, io::pipe()?, scratch_folder());
+        let (channel, theirs) = UnixStream::pair()?;
+        let (reader, writer) = io::pipe()?;
+        let scratch = scratch_folder();
         let mut command = side.executable.command();
         if side.fixed_addresses {
             process::fix_addresses(&mut command);
@@ -91,10 +100,10 @@ impl WorkerProcess {
             .stdin(OwnedFd::from(theirs))
             .stdout(writer.try_clone()?)
             .stderr(writer)
-            // Ctrl-C is the harness's to handle.
+            // Only the controller is to get Ctrl-C.
             .process_group(0)
             .spawn()?;
-        // It holds the worker's ends of the channel and the pipe, which must close when the worker ends.
+        // The command holds the worker's ends of the channel and the pipe, which must close when the worker ends.
         drop(command);
         Self::new(side, (Pid::from_child(&child), Parent::ThisProcess(child)), channel, timeout, reader, scratch)
     }
@@ -103,8 +112,11 @@ impl WorkerProcess {
         !self.ended && self.side.starts_like(side)
     }
 
+    /// Has `original` make a copy of itself, which becomes the worker.
     pub fn fork(original: &Original, side: &WorkerSpec, timeout: Duration, layout: u64) -> Result<Self> {
-        let ((channel, theirs), (reader, writer), scratch) = (UnixStream::pair()?, io::pipe()?, scratch_folder());
+        let (channel, theirs) = UnixStream::pair()?;
+        let (reader, writer) = io::pipe()?;
+        let scratch = scratch_folder();
         let request = Request::Fork { layout, scratch: scratch.as_ref().map(|folder| folder.path().to_owned()) };
         let id = original.borrow_mut().ask_with(&request, &[theirs.as_fd(), writer.as_fd()])?;
         let id = Pid::from_raw(id).context("the copy has no id")?;
@@ -119,10 +131,18 @@ impl WorkerProcess {
         output: io::PipeReader,
         scratch: Option<tempfile::TempDir>,
     ) -> io::Result<Self> {
-        let (side, output, activity) = (side.clone(), keep_output(output), "starting");
-        let (ended, stops_when_idle) = (false, false);
-        let worker =
-            Self { side, id, parent, ended, stops_when_idle, activity, channel, timeout, output, _scratch: scratch };
+        let worker = Self {
+            side: side.clone(),
+            id,
+            parent,
+            ended: false,
+            stops_when_idle: false,
+            activity: "starting",
+            channel,
+            timeout,
+            output: keep_output(output),
+            _scratch: scratch,
+        };
         worker.channel.set_read_timeout(Some(timeout + HEARTBEAT)).map(|()| worker)
     }
 
@@ -145,7 +165,8 @@ impl WorkerProcess {
         }
     }
 
-    /// Its threads spin on until one of them has had a CPU to take the signal, which the other side's would deny it.
+    /// Stops the worker, if it is to be stopped when idle, and waits for that. Its threads spin on until one of them
+    /// has had a CPU to take the signal, and the other side's threads would deny it one.
     fn stop_if_asked(&self) {
         self.signal_if_stopping(Signal::STOP);
         let is_running = || {
@@ -158,6 +179,7 @@ impl WorkerProcess {
         }
     }
 
+    /// Sends a request, and does not wait for the reply.
     fn tell(&mut self, request: &Request, files: &[BorrowedFd]) -> Result<()> {
         let is_sliced = matches!(request, Request::Run(_, RunOptions { slices: Some(_), .. }));
         self.activity = match request {
@@ -192,9 +214,11 @@ impl WorkerProcess {
         answer
     }
 
+    /// Kills the worker and its process group, and returns its status.
     fn end(&mut self) -> Result<ExitStatus> {
         ensure!(!std::mem::replace(&mut self.ended, true), "it had ended");
-        // Also after a crash, for whatever the model started. Until it is waited for, no other group can have this id.
+        // This is done after a crash too, to end whatever the model started. Until the worker has been waited for, no
+        // other group can have its id.
         let _ = kill_process_group(self.id, Signal::KILL);
         match &mut self.parent {
             Parent::ThisProcess(child) => Ok(child.wait()?),
@@ -204,8 +228,10 @@ impl WorkerProcess {
         }
     }
 
+    /// Ends a worker whose channel has failed, and returns the error that says why.
     fn lost(&mut self, error: &io::Error) -> anyhow::Error {
-        let (status, activity) = (self.end(), self.activity);
+        let status = self.end();
+        let activity = self.activity;
         let cause = match (error.kind(), status.map(|status| (status.signal(), status))) {
             (io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut, _) => {
                 format!("was ended by the `timeout` of {}", Nanos::from(self.timeout))

@@ -2,7 +2,7 @@
 //!
 //! A round is a series of iterations. In each, some of the run slots make one run on each side. A candidate that is
 //! measured alone does this inside its worker. For a comparison the controller does it, and asks the two workers for
-//! one run at a time. "Pairs" in docs/internals/measuring.md gives the reasons for the order.
+//! one run at a time. "Pairs" in docs/internals/method.md gives the reasons for the order.
 
 use std::time::Duration;
 
@@ -220,7 +220,7 @@ pub fn interleave(runners: Runners, order: &RunOrder, round: Round, now: &dyn Fn
     let mut iterations: Vec<Iteration> = Vec::new();
     while !round.is_complete(iterations.len(), now() - start) {
         let first = order.first + iterations.len() as u64;
-        let tickets: Vec<InputTicket> = (first..).take(block_length).map(|run| schedule.deal(run)).collect();
+        let tickets: Vec<InputTicket> = (first..).take(block_length).map(|run| schedule.ticket_for(run)).collect();
         let mut block = interleaver.run_block(iterations.len() / block_length, &tickets)?;
 
         let mut needs_a_spare_run = false;

@@ -1,4 +1,6 @@
-//! What a worker reports.
+//! What a worker reports about its model: that it has loaded, that it is warm, and the time of each run.
+//!
+//! The controller stores these readings as they are, and `samples` reads figures from them.
 
 use std::time::Duration;
 
@@ -14,53 +16,63 @@ use crate::profile::{Allocator, Contents, Workload};
 use crate::quantity::Nanos;
 use crate::system::thread_accounts::ThreadAccounts;
 
+/// What a worker says once it has loaded its model.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Loaded {
     pub device: String,
     pub threads: usize,
     pub threading: Threading,
     pub allocator: Allocator,
-    /// The one that this worker runs for calibration.
+    /// This identifies the calibration workload that the worker runs.
     pub workload: Workload,
+    /// The time that loading took.
     pub load: Nanos,
+    /// The time of the very first run, if the job asked for it.
     pub first_run: Option<Nanos>,
+    /// What the worker's system can tell of waits for a CPU.
     pub accounts: ThreadAccounts,
-    /// For each variant, the first that has the same shapes.
+    /// For each variant of the inputs, this is the index of the first variant that has the same shapes.
     pub alike: Vec<usize>,
-    /// As `Model::found_contents` gives them.
+    /// The values that a trial run found for open inputs, as `Model::found_contents` gives them.
     pub found_contents: Option<Vec<Vec<Contents>>>,
     pub warnings: Vec<String>,
 }
 
+/// What a worker says once it has warmed up.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct WarmedUp {
+    /// The times of the warm-up's plain runs.
     pub plain_runs: Vec<Nanos>,
     pub took: Duration,
+    /// Whether the times had stopped falling when the warm-up ended.
     pub settled: bool,
-    /// The slots that the model can run.
+    /// The kinds of run that the model supports.
     pub instrumentations: Vec<Instrumentation>,
     /// The median time of the last plain runs, if there were any.
     pub typical: Option<Nanos>,
-    /// The runs after which another process of this side will be as warm.
+    /// Another process of this side will be as warm after this many runs.
     pub enough: usize,
-    /// Whether those last runs were all `solitary`.
+    /// Whether the last runs were all solitary, in the sense of `Timing::solitary`.
     pub solitary: bool,
-    /// Where runs differ or overlap: the time from one to the next, on average, if none waits to arrive.
+    /// The mean time from one run to the next if none waits to arrive. It is given where runs differ or overlap.
     pub pace: Option<Duration>,
-    /// The same if each input came as often as any other.
+    /// What `pace` would be if each input came as often as any other.
     pub pace_of_inputs: Option<Duration>,
-    /// In the last plain run, unless `warmup` allows too few for the heap to settle.
+    /// The page faults of the last plain run. It is `None` if `warmup` allows too few runs for the heap to settle.
     pub page_faults: Option<u64>,
 }
 
-/// One run.
+/// The timing of one run.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Timing {
+    /// The time on the wall clock.
     pub wall: Nanos,
-    /// Time spent waiting for a CPU. If `disturbed`, it is only a bound.
+    /// The time that the run spent waiting for a CPU. If the run is `disturbed`, this is only an upper bound.
     pub waited: Nanos,
-    /// Wall time, less the wait where that is known to have delayed the run.
+    /// The time that counts as the model's. It is the wall time, less the wait where that is known to have delayed the
+    /// run.
     pub time: Nanos,
+    /// The number of times that the kernel took the CPU away.
     pub preemptions: u32,
     /// Whether the run waited for a CPU, to an effect that cannot be told.
     pub disturbed: bool,
@@ -68,14 +80,17 @@ pub struct Timing {
     pub solitary: bool,
     /// The most bytes that its process had held since warm-up, or 0 throughout where that is not told.
     pub peak_resident: u64,
-    /// For each of `PartNames::layers`, with its children, or for each of `PartNames::kinds`.
+    /// The time of each of `PartNames::layers` with its children, or of each of `PartNames::kinds`. A plain run has
+    /// none.
     pub parts: PartTimes,
+    /// The input that the run had.
     pub input: InputChoice,
-    /// Under load, where the times above run from its arrival.
+    /// This is given under load, where the times above begin at the request's arrival.
     pub request: Option<Box<RequestTimes>>,
 }
 
-/// In single precision, since a process keeps one for every layer of every run.
+/// The time of each layer or kind of operator in one run. They are kept in single precision, since there is one for
+/// every layer of every run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct PartTimes(Vec<f32>);
 
@@ -92,7 +107,7 @@ impl From<Vec<Nanos>> for PartTimes {
     }
 }
 
-/// A side's run in each slot that an iteration has.
+/// One side's runs in one iteration, with one for each run slot that took part.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct SlotTimings(Vec<(Instrumentation, Timing)>);
 
@@ -115,10 +130,11 @@ impl SlotTimings {
     }
 }
 
+/// One step of a round, in which each side makes at most one run in each slot, all on the same input.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Iteration {
     pub sides: PerSide<SlotTimings>,
-    /// Whether the sides took turns within their runs.
+    /// Whether the two sides shared a CPU in time slices.
     pub sliced: bool,
     /// How much its input counts beside the others of its block.
     pub weight: f64,
@@ -127,7 +143,7 @@ pub struct Iteration {
 }
 
 impl Iteration {
-    /// The times of pairs are good only for comparing.
+    /// Whether the baseline ran too. The times of pairs are good only for comparing the two sides.
     pub fn is_paired(&self) -> bool {
         self.sides.is_pair()
     }
@@ -137,42 +153,47 @@ impl Iteration {
     }
 }
 
-/// What `Timing::parts` are. The first of each is "", the whole run.
+/// Names the entries of `Timing::parts`. The first name in each list is "", which stands for the whole run.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct PartNames {
     pub layers: IndexSet<String>,
     pub kinds: IndexSet<String>,
 }
 
+/// The iterations of one round.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Batch {
     pub names: PerSide<PartNames>,
     pub iterations: Vec<Iteration>,
 }
 
-/// A few runs that watch each operator, and on an accelerator some without synchronisation.
+/// The results of a few runs that time each operator. No verdict rests on them.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Details {
     pub operators: Vec<Operator>,
-    /// Each layer with each of the `operators` that it called, and with none for its time between them.
+    /// Each entry is a layer with the index of one of the `operators` that it called, or with `None` for its time
+    /// between operators.
     pub uses: Vec<(String, Option<usize>)>,
-    /// For each run, the time of each of `uses` over all its calls.
+    /// For each run, this has the time of each of `uses`, summed over its calls.
     pub use_times: Vec<PartTimes>,
-    /// The last run: each stretch's index in `uses`, and its time.
+    /// The stretches of the last run in order, each with its index in `uses` and its time.
     pub timeline: Vec<(usize, Nanos)>,
+    /// On an accelerator, these are the times that a timer would read if it did not wait for the device.
     pub unsynchronised: Vec<Nanos>,
 }
 
-/// What a run under load has besides its latency.
+/// What is known of a request under load, besides its latency.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RequestTimes {
-    /// Its service time is at most this, and at least `least_service`.
+    /// The request spent at most this long in the model, and at least `least_service`.
     pub service: Nanos,
     pub least_service: Nanos,
-    /// Since the arrival before it.
+    /// The time since the arrival before it.
     pub gap: Nanos,
+    /// The time that it waited for a free caller.
     pub queued: Nanos,
-    /// How long after it could have, the generator made the call.
+    /// The call was made this long after it could have been, through a delay in the harness or the machine.
     pub late: Nanos,
+    /// Whether the load's own threads can have kept each other from a CPU.
     pub was_crowded: bool,
 }

@@ -1,4 +1,6 @@
-//! What a worker is told about one run, and about the order of the runs in a round.
+//! Tells a worker how to make one run, and how to order the runs of a round.
+//!
+//! The controller fills these in for each round, in `sampling::runs`, and `interleave` follows them.
 
 use serde::{Deserialize, Serialize};
 
@@ -11,51 +13,54 @@ use crate::system::TimeSlices;
 /// Runs shorter than this feel the caches that other work leaves behind.
 pub const CACHE_SENSITIVE: Nanos = Nanos(2e6);
 
-/// From here on a process has few runs, so each gets a layout of its own.
+/// A process makes few runs that are as long as this, so each of them gets a memory layout of its own.
 pub const LONG_RUN: Nanos = Nanos(50e6);
 
-/// Each turn costs some cache. A long run has enough of them to cancel the machine's changes with fewer.
+/// Returns the length of a time slice for runs of this length. Each switch costs some cache, and a long run has enough
+/// slices to cancel the machine's changes even if they are longer.
 pub fn slice_for(run: Nanos) -> Nanos {
     Nanos::micros(if run < LONG_RUN { 500.0 } else { 1000.0 })
 }
 
-/// How a side of a pair gets ready for a run, having slept through the other's.
+/// How a side gets ready for one run. In a pair, it has slept through the other side's run.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct RunOptions {
-    /// Moves to this CPU. The CPUs of a shared machine differ in speed from moment to moment.
+    /// The worker moves to this CPU first, since the CPUs of a shared machine differ in speed from moment to moment.
     pub cpu: Option<usize>,
-    /// Runs untimed for a moment.
+    /// Whether the worker first runs untimed for a moment, to fill the caches again.
     pub rewarm: bool,
-    /// The inputs that the other side has too.
+    /// The number of the random input values, which the other side gets too.
     pub draw: Option<u64>,
-    /// `None` for a run that is not kept.
+    /// This chooses the input. It is `None` for a run that is not kept.
     pub ticket: Option<InputTicket>,
-    /// For a sliced run: moves the tensors of one that allocates this many bytes.
+    /// The bytes that a sliced run allocates, if its tensors are to be moved to other addresses.
     pub padding: Option<u64>,
-    /// `None` for a whole run.
+    /// This is `None` for a whole run.
     pub slices: Option<TimeSlices>,
 }
 
+/// One kind of instrumentation, and how often it runs in a round.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RunSlot {
     pub instrumentation: Instrumentation,
-    /// The part of the iterations that it runs in.
+    /// The slot runs in this fraction of the iterations.
     pub share: f64,
 }
 
-/// Who runs what in a round.
+/// Says what runs a round is to have.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct RunOrder {
-    /// At least one of them runs in every iteration.
+    /// At least one of these slots runs in every iteration.
     pub slots: Vec<RunSlot>,
+    /// Whether the calibration workload runs between the iterations.
     pub workload: bool,
     pub options: RunOptions,
-    /// The length of a turn, if the sides take them within their runs.
+    /// The length of a time slice, if the pairs are sliced.
     pub slice: Option<Nanos>,
-    /// Counts a profile's rounds. It seeds the order of the slots, and picks the side that begins.
+    /// This counts the profile's rounds. It seeds the order of the slots, and picks the side that begins.
     pub ordinal: usize,
     pub schedule: InputSchedule,
-    /// The number of the first iteration, by which the schedule deals.
+    /// The number of the round's first iteration in the input schedule.
     pub first: u64,
 }
 

@@ -1,4 +1,5 @@
-//! Which threads do a model's work, which decides what a wait for a CPU means.
+//! Says which threads do a model's work. That decides whether a wait for a CPU can be taken off a run's time, or only
+//! makes the run doubtful. "Contention" in docs/internals/method.md has the rules.
 
 use serde::{Deserialize, Serialize};
 
@@ -10,7 +11,7 @@ use crate::quantity::{Fraction, Nanos};
 const TOLERATED_PART: Fraction = Fraction(0.05);
 pub const TOLERATED_TIME: Nanos = Nanos::micros(100.0);
 
-/// The longest doubtful wait that leaves a run undisturbed.
+/// Returns the longest wait of unknown effect that leaves a run of this length undisturbed.
 pub fn tolerated_in(run: Nanos) -> Nanos {
     TOLERATED_TIME.max(run * TOLERATED_PART)
 }
@@ -18,12 +19,12 @@ pub fn tolerated_in(run: Nanos) -> Nanos {
 /// Which threads do a model's work.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Threading {
-    /// The one that is timed.
+    /// Only the thread that is timed does the work.
     #[default]
     Single,
-    /// A runtime's pool, or an accelerator.
+    /// A runtime's thread pool or an accelerator does the work.
     Pool,
-    /// Whichever the user's code starts, which only each run can tell.
+    /// The user's code may start threads of its own, which only each run can tell.
     Own,
 }
 

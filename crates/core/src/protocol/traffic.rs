@@ -1,4 +1,7 @@
-//! The requests of one round under `load`: what is to arrive, and what happened to each.
+//! The requests of one round under `load`: what the controller wants to arrive, and what the worker says happened to
+//! each.
+//!
+//! `worker::dispatcher` follows a [`Traffic`], and `sampling::queue` turns a [`ServedRound`] into latencies.
 
 use serde::{Deserialize, Serialize};
 
@@ -7,9 +10,10 @@ use super::readings::Timing;
 use crate::quantity::Nanos;
 use crate::stats::Round;
 
+/// Says what requests a worker is to serve in one round. The worker has as many callers as its own profile says.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Traffic {
-    /// Arrivals a second. The worker has as many callers as its own profile says.
+    /// The arrivals a second. Without it, each caller calls again at once.
     pub rate: Option<f64>,
     pub schedule: InputSchedule,
     /// The number of the first request among all of the profile's.
@@ -20,15 +24,15 @@ pub struct Traffic {
 /// One request, as it happened.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ServedRequest {
-    /// Since the arrival before it.
+    /// The time since the arrival before it.
     pub gap: Nanos,
-    /// From the start of the round.
+    /// The time from the start of the round to the start of the call.
     pub start: Nanos,
-    /// From its arrival to its start.
+    /// The time from the request's arrival to the start of the call.
     pub delay: Nanos,
-    /// The part of that for which a caller was free.
+    /// The part of `delay` during which a caller was free.
     pub late: Nanos,
-    /// The call, with its own thread's wait for a CPU.
+    /// The timing of the call itself, with its own thread's wait for a CPU.
     pub call: Timing,
 }
 
@@ -36,9 +40,9 @@ pub struct ServedRequest {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ServedRound {
     pub served: Vec<ServedRequest>,
-    /// The requests that were made only to keep the load up, and ended before the last of `served`.
+    /// The number of requests that were made only to keep the load up, and that ended before the last of `served`.
     pub fillers: usize,
-    /// Every request, however late it ended.
+    /// The number of all requests, however late they ended.
     pub calls: usize,
     pub callers: usize,
     /// Whether the load's own threads can have kept each other from a CPU.
@@ -48,7 +52,8 @@ pub struct ServedRound {
 }
 
 impl ServedRound {
-    /// From the arrival before its first, which is not waited for, to the end of its last request.
+    /// Returns the time from the arrival before the first request, which is not waited for, to the end of the last
+    /// request.
     pub fn length(&self) -> Nanos {
         self.served.first().map_or(Nanos::ZERO, |first| first.gap)
             + self.served.iter().map(|it| it.start + it.call.wall).fold(Nanos::ZERO, Nanos::max)

@@ -1,5 +1,7 @@
-//! What the harness and a worker say to each other. They may be different builds, so each begins
-//! with a line that names the version. Frames follow, each a length and a postcard message.
+//! Carries messages between the controller and a worker, over a Unix socket.
+//!
+//! The two may be different builds, so each begins with a line that names the protocol's version. Frames follow, each
+//! of which is a length and a postcard message. Open files can be sent too.
 
 use std::io::{self, IoSlice, IoSliceMut, Read, Write};
 use std::mem::MaybeUninit;
@@ -17,9 +19,9 @@ use crate::util::display::printable;
 
 /// Raise this with any change to a message or to what it holds.
 pub const VERSION: u32 = 12;
-/// Set, to the harness's process id, in a worker.
+/// This variable tells a process that it is a worker. It holds the controller's process id.
 pub const WORKER_VARIABLE: &str = "LATENCY_BUDGET_WORKER";
-/// The least time between two signs of life.
+/// A busy worker sends signs of life no more often than this.
 pub const HEARTBEAT: Duration = Duration::from_millis(250);
 const MAX_GREETING_BYTES: usize = 100;
 const MAX_FRAME_BYTES: u32 = 1 << 30;
@@ -40,6 +42,7 @@ pub fn exchange_greetings(channel: &mut (impl Read + Write)) -> io::Result<Strin
     Ok(String::from_utf8_lossy(&line).into_owned())
 }
 
+/// Refuses another version of the protocol. `other_end` names the process that sent `greeting`.
 pub fn check_greeting(other_end: &str, greeting: &str) -> anyhow::Result<()> {
     ensure!(
         greeting == own_greeting(),
@@ -79,7 +82,7 @@ pub fn send_file(channel: &UnixStream, file: BorrowedFd) -> io::Result<()> {
     Ok(net::sendmsg(channel, &[IoSlice::new(&[0])], &mut control, net::SendFlags::empty()).map(drop)?)
 }
 
-/// The programs that this one starts do not inherit it.
+/// Receives an open file. The programs that this process starts do not inherit it.
 pub fn receive_file(channel: &UnixStream) -> io::Result<OwnedFd> {
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
     let mut control = RecvAncillaryBuffer::new(&mut space);

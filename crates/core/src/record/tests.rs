@@ -257,5 +257,5 @@ fn a_recorded_first_run_gets_its_processes_beside_a_fixed_number_of_samples() {
     file.record(&ScriptedModel::PLAIN.machine()).unwrap();
     let machine = ScriptedModel::PLAIN.machine();
     assert_eq!(file.failures(&machine), [""; 0]);
-    assert_eq!((machine.first_runs.get(), machine.plain_runs[0].get()), (9, 20));
+    assert_eq!((machine.first_runs.get(), machine.plain_runs.candidate.get()), (9, 20));
 }

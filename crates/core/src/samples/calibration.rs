@@ -1,4 +1,7 @@
-//! How far to scale time limits for the speed of this machine.
+//! Works out how far to scale a profile's time limits for the speed of this machine.
+//!
+//! `--record` stores the time of a built-in workload as `calibration`. Where that workload now takes 1.3 times as long,
+//! the limits are multiplied by 1.3.
 
 use crate::profile::{Calibration, Workload};
 use crate::protocol::Loaded;
@@ -16,7 +19,7 @@ pub enum Unscaled {
         then: usize,
         now: usize,
     },
-    /// Every run of the workload was.
+    /// Every run of the workload was disturbed.
     Disturbed,
     TooFarApart {
         then: Nanos,
@@ -29,7 +32,7 @@ impl Unscaled {
     pub const LARGEST_SCALE: Ratio = Ratio(3.0);
 }
 
-/// Whether `recorded` can apply to this worker, whatever the workload's time.
+/// Checks that `recorded` can apply to this worker, whatever the workload's time is.
 pub fn applies(recorded: &Calibration, worker: &Loaded) -> Result<(), Unscaled> {
     let (then, now) = (&recorded.workload, &worker.workload);
     if worker.device != "cpu" {
@@ -43,7 +46,7 @@ pub fn applies(recorded: &Calibration, worker: &Loaded) -> Result<(), Unscaled> 
     }
 }
 
-/// `now` is the workload's time here.
+/// Returns the factor for the limits. `now` is the workload's time on this machine.
 pub fn scale(recorded: &Calibration, now: Nanos) -> Result<Ratio, Unscaled> {
     let scale = now / recorded.time;
     let is_near = (Unscaled::LARGEST_SCALE.inverse()..=Unscaled::LARGEST_SCALE).contains(&scale);

@@ -15,12 +15,12 @@ use crate::stats::View;
 /// The runs that did the same work as the one that was counted.
 pub struct CountedRuns<'a> {
     measured: &'a Measured,
-    /// For each variant, whether it does that work.
+    /// For each variant of the inputs, this says whether it does the same work as the counted one.
     is_alike: Vec<bool>,
 }
 
 impl Measured {
-    /// `None` if every run does the same work.
+    /// Returns the runs that are like the counted one, or `None` if every run does the same work.
     pub fn counted_runs(&self) -> Option<CountedRuns<'_>> {
         // Equal shapes mean equal work, unless the values choose a branch.
         let shapes_of = |variant: usize| self.loaded.alike.get(variant).filter(|_| !self.inspection.may_branch);
@@ -47,7 +47,7 @@ impl<'a> CountedRuns<'a> {
             && iteration.sides.candidate.get(Instrumentation::Layers).is_some_and(|run| self.includes(run))
     }
 
-    /// "length 256", "the last token", or "length 256 and the last token".
+    /// Names these runs, as "length 256", "the last token", or "length 256 and the last token".
     pub fn name(&self) -> String {
         let labels = self.measured.labels[self.measured.counted_variant].iter().filter(|_| self.inputs_differ());
         let mut parts: Vec<String> = labels.map(|(variable, value)| format!("{variable} {value}")).collect();
@@ -61,7 +61,7 @@ impl<'a> CountedRuns<'a> {
         Series::of_one_process(self.measured.shown_runs().filter(|run| self.includes(run)).map(|run| run.time))
     }
 
-    /// With its children.
+    /// Returns a layer's times, with its children's.
     pub fn layer_times(&self, layer: &Subject) -> Series<Nanos> {
         Series::cleanest(|view: View| {
             self.measured.samples.series(|process| {
@@ -71,7 +71,8 @@ impl<'a> CountedRuns<'a> {
         })
     }
 
-    /// As `Measured::self_times`. It is empty if the input is so rare that no run with it timed the layers.
+    /// Does what `Measured::self_times` does, for these runs. The result is empty if the input is so rare that no run
+    /// with it timed the layers.
     pub fn self_times(&self) -> HashMap<&'a str, Nanos> {
         if self.measured.inspection.structure.capabilities.layers.why_untimed().is_some() {
             let without_queueing =

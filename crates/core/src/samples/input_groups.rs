@@ -1,4 +1,5 @@
-//! The model's uninstrumented runs, by the inputs that they had.
+//! Groups a profile's plain runs by the input that they had, for a `mix`. The report uses that to show each input's
+//! time, and a failure to name the input that became slower.
 
 use indexmap::IndexMap;
 
@@ -13,7 +14,7 @@ use crate::quantity::{Nanos, Ratio};
 #[derive(Default)]
 pub struct Group {
     pub times: Vec<Nanos>,
-    /// To the baseline's, in each pair.
+    /// The candidate's time over the baseline's, in each pair.
     pub ratios: Vec<Ratio>,
 }
 
@@ -24,18 +25,18 @@ impl Group {
 }
 
 impl Measured {
-    /// Whether `times` of the total are without the runs that waited for a CPU.
+    /// Whether the times that are shown of the total leave out the runs that waited for a CPU.
     pub fn leaves_out_disturbed_runs(&self) -> bool {
         !self.samples.drive.shows_disturbed_runs && self.samples.plain_runs().any(|run| !run.disturbed)
     }
 
-    /// Those behind `times` of the total.
+    /// Yields the runs behind the times that are shown of the total.
     pub fn shown_runs(&self) -> impl Iterator<Item = &Timing> {
         let any_clean = self.leaves_out_disturbed_runs();
         self.samples.plain_runs().filter(move |run| !(run.disturbed && any_clean))
     }
 
-    /// By variable and value, in the order of the variants.
+    /// Returns a group for each variable and value, in the order of the variants.
     pub fn by_input(&self) -> IndexMap<&(String, String), Group> {
         let mut groups: IndexMap<_, Group> =
             self.labels.iter().flatten().map(|label| (label, Group::default())).collect();

@@ -1,4 +1,7 @@
-//! All that the workers have found of one profile.
+//! Holds all that the workers have found of one profile: what the models are, their counts, and their samples.
+//!
+//! Verdicts, failure messages and the report are all made from a [`Measured`], after its workers have ended or between
+//! two rounds.
 
 use std::collections::HashMap;
 
@@ -13,27 +16,30 @@ use crate::protocol::{Details, Footprint, LONG_RUN, Loaded};
 use crate::quantity::{Fraction, Nanos, Rate, Ratio};
 use crate::stats::{Statistic, View};
 
+/// Storing one run takes about this much, besides its layers' times.
 const BYTES_FOR_A_RUN: usize = 300;
 
-/// It is timed only if `samples` has a process.
+/// All that is known of one profile. The profile has been timed only if `samples` has a process.
 pub struct Measured {
     pub loaded: Loaded,
+    /// What a traced run of the candidate showed.
     pub inspection: Inspection,
-    /// `None` if no baseline was asked for. The error is why it did not run.
+    /// The same of the baseline, or the reason why that did not run. It is `None` if no baseline was asked for.
     pub baseline: Option<Result<Inspection, String>>,
     pub counts: Counts,
     pub samples: Samples,
-    /// For each variant, the items of a run.
+    /// For each variant of the inputs, this is the number of items in a run.
     pub items: Vec<u64>,
-    /// And its variables with their values.
+    /// For each variant, these are its variables with their values.
     pub labels: Vec<Vec<(String, String)>>,
-    /// The variant that does most work, which `inspection` is of.
+    /// The variant that does most work, which `inspection` and `counts` are of.
     pub counted_variant: usize,
-    /// These two are from other workers, and only if a budget asks for them.
+    /// This and `load_times` come from workers of their own, and only if a budget asks for them.
     pub footprint: Footprint,
     pub load_times: Vec<Nanos>,
     /// The baseline's are empty if it did not run.
     pub details: Sides<Details>,
+    /// The end of what the workers printed.
     pub printed: String,
 }
 
@@ -42,12 +48,13 @@ impl Measured {
         self.baseline.as_ref()?.as_ref().ok()
     }
 
-    /// The layer of the baseline that is held against the model's, or any other subject that both have.
+    /// Returns the subject of the baseline that the candidate's `subject` is compared with, if the baseline has one.
     pub fn counterpart(&self, subject: &Subject) -> Option<Subject> {
         self.samples.counterpart(subject).filter(|subject| self.baseline().is_some_and(|it| it.has(subject)))
     }
 
-    /// The median of each layer's time without its children's. Without layers, all of it is the model's own.
+    /// Returns the median of each layer's time without its children's. Without layers, all the time is the whole
+    /// model's own.
     pub fn self_times(&self) -> HashMap<&str, Nanos> {
         let median = |(name, times): (_, Vec<Nanos>)| Some((name, Series::of_one_process(times).median()?));
         let mut times: HashMap<&str, Nanos> = self.samples.self_times().into_iter().filter_map(median).collect();
@@ -57,18 +64,18 @@ impl Measured {
         times
     }
 
-    /// What keeping one side's iteration takes.
+    /// Returns the memory that storing one side's iteration takes.
     pub fn bytes_for_a_run(&self) -> usize {
         BYTES_FOR_A_RUN + size_of::<f32>() * self.inspection.layers.len()
     }
 
-    /// The bytes that a run allocates, if each sliced one is to have its tensors moved.
+    /// Returns the bytes that a run allocates, if it is so long that each sliced run is to have its tensors moved.
     pub fn padding(&self) -> Option<u64> {
         let typical = self.samples.processes.first()?.warmed_up.candidate.typical;
         self.inspection.peak_bytes.filter(|_| typical >= Some(LONG_RUN))
     }
 
-    /// Every layer that ran. A model with state may call one in some runs only.
+    /// Returns every layer that ran. A model with state may call a layer in some runs only.
     pub fn layers(&self) -> LayerTree {
         let mut tree = LayerTree::default();
         let sampled = self.samples.processes.iter().flat_map(|process| &process.names.candidate.layers);
@@ -76,7 +83,7 @@ impl Measured {
         tree
     }
 
-    /// The times to show, which unlike those that are judged may include disturbed runs.
+    /// Returns the times to show. Unlike those that are judged, they may include disturbed runs.
     pub fn times(&self, subject: &Subject) -> Series<Nanos> {
         let read = |view| self.samples.times(Role::Candidate, subject, view);
         if self.samples.drive.shows_disturbed_runs { read(View::AtMost) } else { Series::cleanest(read) }
@@ -86,19 +93,19 @@ impl Measured {
         Series::cleanest(|view| self.samples.shares(subject, view)).median()
     }
 
-    /// Of a run, on average.
+    /// Returns the mean number of items in a run.
     pub fn mean_items(&self) -> f64 {
         let items: Vec<f64> =
             self.samples.schedule.variants().map(|variant| self.items[variant].max(1) as f64).collect();
         Statistic::Mean.of(&items)
     }
 
-    /// Under a `rate`, the items that arrive.
+    /// Returns the items that arrive each second, if the profile has a `rate`.
     pub fn offered(&self) -> Option<Rate> {
         Some(Rate(self.samples.drive.rate()? * self.mean_items()))
     }
 
-    /// The time that each run takes for one item. Under load, the callers take it side by side.
+    /// Returns the time that each run takes for one item. Under load, the callers work on items side by side.
     pub fn times_for_an_item(&self, view: View) -> Series<Nanos> {
         let drive = self.samples.drive;
         let times = match drive.times_include_queueing {
@@ -108,12 +115,13 @@ impl Measured {
         times.over(drive.callers as f64 * self.mean_items())
     }
 
-    /// What `throughput` takes of `times_for_an_item`. The median of a mix would leave out its slow inputs.
+    /// Returns the statistic of `times_for_an_item` that `throughput` limits. The median of a mix would leave out its
+    /// slow inputs.
     pub fn throughput_statistic(&self) -> Statistic {
         if self.samples.drive.times_include_queueing || self.items.len() > 1 { Statistic::Mean } else { Statistic::P50 }
     }
 
-    /// To show, as `times` are.
+    /// Returns the throughput to show, from the same runs as `times`.
     pub fn throughput(&self) -> Option<Rate> {
         let times = match self.samples.drive.times_include_queueing {
             true => self.times_for_an_item(View::AtMost),
@@ -122,7 +130,7 @@ impl Measured {
         times.statistic(self.throughput_statistic()).map(|time| self.throughput_at(time))
     }
 
-    /// No more can be completed than arrive.
+    /// Converts a time for one item to a throughput. No more items can be completed than arrive.
     pub fn throughput_at(&self, time_for_an_item: Nanos) -> Rate {
         Rate(Rate::of(1, time_for_an_item).0.min(self.offered().map_or(f64::INFINITY, |offered| offered.0)))
     }
@@ -137,7 +145,8 @@ impl Measured {
                 .is_some_and(|recorded| calibration::applies(recorded, &self.loaded).is_ok())
     }
 
-    /// The scale for time limits, or why they apply unscaled. `None` without a calibration.
+    /// Returns the factor for time limits on this machine, or why they apply unscaled. It is `None` without a
+    /// calibration.
     pub fn scale(&self, spec: &ProfileSpec) -> Option<Result<Ratio, Unscaled>> {
         let recorded = spec.settings.calibration.as_ref().filter(|_| !self.samples.processes.is_empty())?;
         match calibration::applies(recorded, &self.loaded) {

@@ -1,5 +1,7 @@
-//! Watching each operator slows a run, and few runs do it. So those runs say only how a layer's own time
-//! divides, and the runs that timed the layers say how much it is.
+//! Gives each operator its share of its layer's time.
+//!
+//! Timing every operator slows a run, and few runs do it. So those runs say only how a layer's own time divides, and
+//! the runs that timed the layers say how much it is.
 
 use std::collections::HashMap;
 
@@ -7,14 +9,15 @@ use super::series::Series;
 use crate::protocol::Details;
 use crate::quantity::{Nanos, Ratio};
 
+/// The time of each operator in each layer.
 pub struct OperatorTimes<'a> {
     details: &'a Details,
-    /// For each of `Details::uses`, its median and what its times are multiplied by.
+    /// For each of `Details::uses`, this has its median time and the factor that its times are multiplied by.
     scaled: Vec<(Nanos, Ratio)>,
 }
 
 impl<'a> OperatorTimes<'a> {
-    /// With the times of the watched runs themselves, for when no other run timed the layers on the same input.
+    /// Takes the times of the watched runs as they are, for when no other run timed the layers on the same input.
     pub fn as_watched(details: &'a Details) -> Self {
         let median = |index| Series::of_one_process(details.use_times.iter().map(|run| run.get(index))).median();
         let scaled = (0..details.uses.len()).map(|index| (median(index).unwrap_or_default(), Ratio::SAME));
@@ -35,13 +38,13 @@ impl<'a> OperatorTimes<'a> {
         Self { details, scaled: as_watched.uses().map(scale).collect() }
     }
 
-    /// Each of `Details::uses`, with its typical time in one run.
+    /// Yields each of `Details::uses`, with its typical time in one run.
     pub fn uses(&self) -> impl Iterator<Item = (&'a str, Option<usize>, Nanos)> {
         let uses = self.details.uses.iter().zip(&self.scaled);
         uses.map(|((layer, operator), (time, _))| (layer.as_str(), *operator, *time))
     }
 
-    /// The summed time of these `uses` in each run.
+    /// Returns the summed time of these `uses` in each run.
     pub fn runs(&self, uses: &[usize]) -> Series<Nanos> {
         let runs = self.details.use_times.iter();
         Series::of_one_process(runs.map(|run| uses.iter().map(|index| run.get(*index) * self.scaled[*index].1).sum()))

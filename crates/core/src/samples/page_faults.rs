@@ -1,4 +1,4 @@
-//! Which heap a comparison runs on, under `allocator = "auto"`: "Page faults" in docs/method.md.
+//! Decides which heap a comparison runs on, under `allocator = "auto"`. See "Page faults" in docs/internals/method.md.
 //!
 //! malloc gives large temporaries back to the system, and the next call pays page faults for them. Whether it does can
 //! hang on where one small block lies, so two copies of one model differ by tens of percent from process to process.
@@ -13,23 +13,26 @@ use crate::protocol::{Iteration, WarmedUp};
 use crate::quantity::{Fraction, Nanos, Ratio};
 use crate::stats::{Statistic, median};
 
-/// About what one fault takes in a virtual machine. It only says when to time the faults, and no figure is made of it.
+/// One fault takes about this long in a virtual machine. This only decides when to time the faults, and no figure is
+/// made of it.
 const ONE_FAULT: Nanos = Nanos::micros(2.0);
 /// A side pays more if its further faults take this part of a run.
 const NOTICEABLE: Fraction = Fraction(0.005);
-/// Where equal sides differ, each pays more in half of the processes. Wald's sequential test holds that against this
-/// part, and the sides differ once its likelihood ratio has reached the second.
+/// Between equal sides, each pays more for faults in half of the processes. Wald's sequential test holds that against
+/// one side paying more in this fraction of them.
 const IF_THEY_DIFFER: f64 = 0.85;
+/// The sides differ once the test's likelihood ratio has reached this.
 const PROOF: f64 = 1000.0;
 /// A run that spends this part of its time on faults makes one process's figure a matter of luck.
 const MUCH: Fraction = Fraction(0.05);
 
-/// The part of its last warm-up run that went on page faults.
+/// Returns the fraction of a side's last warm-up run that went on page faults.
 fn paid(side: &WarmedUp) -> Option<f64> {
     Some((ONE_FAULT * Ratio(side.page_faults? as f64) / side.typical?).0)
 }
 
-/// What the model paid beyond the baseline. `None` for a process that had no baseline or no warm-up.
+/// Returns what the candidate paid beyond the baseline, as a fraction of a run. It is `None` for a process that had no
+/// baseline or no warm-up.
 fn excess(process: &ProcessSamples) -> Option<f64> {
     let model = &process.warmed_up.candidate;
     let baseline = process.warmed_up.baseline.as_ref()?;
@@ -38,7 +41,8 @@ fn excess(process: &ProcessSamples) -> Option<f64> {
 }
 
 impl Samples {
-    /// After each process in which the sides differ, the likelihood ratio for `role` paying more than the other side.
+    /// Yields the likelihood ratio for `role` paying more than the other side, after each process in which the sides
+    /// differ.
     fn evidence_against(&self, role: Role) -> impl Iterator<Item = f64> {
         let sign = if role == Role::Candidate { 1.0 } else { -1.0 };
         self.processes.iter().filter_map(excess).filter(|excess| excess.abs() > NOTICEABLE.0).scan(
@@ -62,15 +66,16 @@ impl Samples {
         process.keeps_heap || self.allocator == Allocator::Steady
     }
 
-    /// If one side seems to pay more for page faults than the pairs show: about what that would add to the model's time.
+    /// If one side seems to pay more for page faults than the pairs show, this returns about what that would add to the
+    /// candidate's time.
     pub fn untimed_faults(&self) -> Option<Fraction> {
         let seems_to = |role: Role| self.evidence_against(role).last().is_some_and(|ratio| ratio > 1.0);
         let is_in_doubt = self.counts_kept_heaps() && (seems_to(Role::Candidate) || seems_to(Role::Baseline));
         is_in_doubt.then(|| Fraction(Statistic::Mean.of(&self.processes.iter().filter_map(excess).collect::<Vec<_>>())))
     }
 
-    /// Runs that are only for the report must be like the pairs that they give a scale to. Returns whether the latest
-    /// process is the one to take them in.
+    /// Runs that are only for the report must be like the pairs that they give a scale to, so this drops those from
+    /// another kind of heap. It returns whether none are left, and new ones must be taken.
     pub fn discard_own_runs_on_another_heap(&mut self) -> bool {
         let keeps_heap = self.processes.last().is_some_and(|process| process.keeps_heap);
         for process in self.processes.iter_mut().filter(|process| process.keeps_heap != keeps_heap) {
@@ -79,7 +84,7 @@ impl Samples {
         self.iterations().all(Iteration::is_paired)
     }
 
-    /// The median faults in a run of the baseline and of the model, once they are a proven difference between the two.
+    /// Returns each side's median faults in a run, once they are a proven difference between the two.
     pub fn differing_faults(&self) -> Option<Sides<u64>> {
         let median = |role: Role| {
             let faults = self.processes.iter().filter_map(|it| it.warmed_up.get(role)?.page_faults);

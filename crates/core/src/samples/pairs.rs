@@ -1,4 +1,7 @@
-//! What can be read from the runs that had a partner.
+//! Reads a comparison from the pairs of runs, in which the candidate and the baseline had the same input.
+//!
+//! It gives the statistics their evidence, process by process, and gives the report its figures. Pairs are slower than
+//! runs alone, so paired times are scaled to those before they are shown.
 
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -12,23 +15,23 @@ use crate::quantity::{Fraction, Nanos, Ratio};
 use crate::stats::paired::{Figure, Pair, Process};
 use crate::stats::{Statistic, View, median};
 
-/// Slicing ends once more than one in this many sliced runs has blocked or used other threads.
+/// Time slices are given up once more than one in this many sliced runs has blocked or used other threads.
 const SLICED_RUNS_FOR_A_STRAY: usize = 10;
 /// Pairs count as they were timed while waits of unknown effect are at most this part of each side's time.
 const TOLERATED_WAITS: Fraction = Fraction(0.25);
-/// If paired and whole runs are further apart than this factor, it is the model that differed between the two.
+/// If paired runs and runs alone are further apart than this factor, it is the model that differed between the two.
 const MOST_COST_OF_PAIRING: f64 = 2.0;
 
-/// Makes the pair that is judged out of the model's part of a run and the baseline's.
+/// Makes the pair that is judged out of the candidate's part of a run and the baseline's.
 type Combine = fn(Part, Part) -> Pair;
 
-fn own_times(model: Part, baseline: Part) -> Pair {
-    Pair { candidate: model.time.0, baseline: baseline.time.0 }
+fn own_times(candidate: Part, baseline: Part) -> Pair {
+    Pair { candidate: candidate.time.0, baseline: baseline.time.0 }
 }
 
-/// The totals as they would be if only this part had changed.
-fn effect_on_total(model: Part, baseline: Part) -> Pair {
-    Pair { candidate: (baseline.whole - baseline.time + model.time).max(LEAST_TIME).0, baseline: baseline.whole.0 }
+/// Makes a pair of the totals as they would be if only this part had changed.
+fn effect_on_total(candidate: Part, baseline: Part) -> Pair {
+    Pair { candidate: (baseline.whole - baseline.time + candidate.time).max(LEAST_TIME).0, baseline: baseline.whole.0 }
 }
 
 /// The pairs of one block, which has each input of a mix or each step of a generation, with their weights.
@@ -40,7 +43,7 @@ impl Block {
         Pair { candidate: mean(|it| it.candidate), baseline: mean(|it| it.baseline) }
     }
 
-    /// The weighted median. Where the weights split evenly, it lies midway between the two ratios.
+    /// Returns the weighted median of the ratios. Where the weights split evenly, it lies midway between two ratios.
     fn typical_ratio(&self) -> f64 {
         let ratios = self.0.iter().map(|(pair, weight)| (pair.candidate / pair.baseline, *weight));
         let ratios = ratios.sorted_by(|a, b| a.0.total_cmp(&b.0)).collect_vec();
@@ -62,10 +65,17 @@ fn weighted_mean(values: impl Iterator<Item = (f64, f64)>) -> f64 {
     sum / weights
 }
 
-/// The median of the baseline's times, and of the ratios.
-fn level(pairs: impl Iterator<Item = Pair>) -> Option<(f64, f64)> {
+/// The medians of some pairs.
+#[derive(Clone, Copy)]
+struct Level {
+    baseline_time: f64,
+    ratio: f64,
+}
+
+/// Returns the medians of some pairs, or `None` if there are no pairs.
+fn level(pairs: impl Iterator<Item = Pair>) -> Option<Level> {
     let (times, ratios): (Vec<f64>, Vec<f64>) = pairs.map(|it| (it.baseline, it.candidate / it.baseline)).unzip();
-    (!times.is_empty()).then(|| (median(&times), median(&ratios)))
+    (!times.is_empty()).then(|| Level { baseline_time: median(&times), ratio: median(&ratios) })
 }
 
 impl ProcessSamples {
@@ -73,14 +83,15 @@ impl ProcessSamples {
         self.iterations.iter().any(|iteration| iteration.sliced)
     }
 
-    /// The model's, in every slot. They follow one another with no other work of its in between.
+    /// Counts the candidate's calls in pairs, in every slot. They follow one another with no other work of its in
+    /// between.
     pub fn paired_calls(&self) -> usize {
         self.iterations.iter().filter(|it| it.is_paired()).map(|it| it.sides.candidate.iter().count()).sum()
     }
 }
 
 impl Samples {
-    /// What the baseline calls `subject`, unless it is new.
+    /// Returns what the baseline calls `subject`, unless that is new.
     pub fn counterpart(&self, subject: &Subject) -> Option<Subject> {
         match subject {
             Subject::Layer(name) => Some(Subject::Layer(self.pairing.counterpart(name)?.to_owned())),
@@ -88,7 +99,8 @@ impl Samples {
         }
     }
 
-    /// Those whose pairs were made as the comparison now needs. Until there is one, it is any with pairs.
+    /// Returns the processes whose pairs were made in the way that the comparison now needs. Until there is one, it
+    /// returns any with pairs.
     pub fn compared(&self) -> Vec<&ProcessSamples> {
         let paired = || self.processes.iter().filter(|it| it.iterations.iter().any(Iteration::is_paired));
         let keeps_heap = self.counts_kept_heaps();
@@ -97,12 +109,12 @@ impl Samples {
         if counted.is_empty() { paired().collect() } else { counted }
     }
 
-    /// Those that the figures of a comparison are shown from.
+    /// Returns the processes that the figures of the comparison are shown from.
     fn shown(&self) -> Vec<&ProcessSamples> {
         self.compared().into_iter().filter(|process| process.paired_calls() >= self.basis.least_calls).collect()
     }
 
-    /// The blocks of `slot`. One that has a run which the view leaves out is left out too.
+    /// Returns one process's blocks in `slot`. A block that has a run which the view leaves out is left out too.
     fn blocks(
         &self,
         process: &ProcessSamples,
@@ -118,14 +130,15 @@ impl Samples {
             View::AtMost => View::AtLeast,
             View::AtLeast => View::AtMost,
         };
-        let model = process.slot_reader(Role::Candidate, subject, slot, view);
+        let candidate = process.slot_reader(Role::Candidate, subject, slot, view);
         let baseline = process.slot_reader(Role::Baseline, old, slot, opposite);
-        let pair = |it: &&Iteration| Some((combine(model(it)?, baseline(it)?), it.weight));
+        let pair = |it: &&Iteration| Some((combine(candidate(it)?, baseline(it)?), it.weight));
         let paired = process.iterations.iter().filter(|it| it.has_pair_in(slot)).collect_vec();
         let block = |runs: &[&Iteration]| runs.iter().map(pair).collect::<Option<_>>().map(Block);
         paired.chunks(self.pairs_in_a_block()).filter_map(block).collect()
     }
 
+    /// Gathers what the statistics need of each process that has pairs for `subject`.
     fn evidence(&self, processes: &[&ProcessSamples], subject: &Subject, view: View, combine: Combine) -> Vec<Process> {
         let in_lane = |slot| processes.iter().map(move |it| self.blocks(it, subject, slot, view, combine));
         let evidence = |(blocks, process): (Vec<Block>, &&ProcessSamples)| Process {
@@ -135,7 +148,7 @@ impl Samples {
         };
         let mut evidence = in_lane(instrumentation_for(subject)).zip(processes).map(evidence).collect_vec();
         // A stall falls in whichever slot has that call. So the total's stream has the runs of the other slots too,
-        // brought to the level of the plain ones, which takes the cost of their instrumentations off.
+        // brought to the level of the plain ones, which takes the cost of their instrumentation off.
         let plain = level(evidence.iter().flat_map(|it| &it.pairs).copied()).filter(|_| *subject == Subject::Total);
         for slot in [Instrumentation::Layers, Instrumentation::Operators].into_iter().filter(|_| plain.is_some()) {
             let means = |(blocks, process): (Vec<Block>, &Process)| {
@@ -143,7 +156,8 @@ impl Samples {
             };
             let instrumented = in_lane(slot).zip(&evidence).map(means).collect_vec();
             let Some((plain, own)) = plain.zip(level(instrumented.iter().flatten().copied())) else { continue };
-            let (of_time, of_ratio) = (plain.0 / own.0, plain.1 / own.1);
+            let of_time = plain.baseline_time / own.baseline_time;
+            let of_ratio = plain.ratio / own.ratio;
             let levelled =
                 |it: Pair| Pair { candidate: it.candidate * of_time * of_ratio, baseline: it.baseline * of_time };
             evidence
@@ -155,25 +169,25 @@ impl Samples {
         evidence
     }
 
-    /// The model's times of `subject` against the baseline's.
+    /// Returns the candidate's times of `subject` against the baseline's.
     pub fn pairs(&self, subject: &Subject, view: View) -> Vec<Process> {
         self.evidence(&self.compared(), subject, view, own_times)
     }
 
-    /// The totals as they would be if only `subject` had changed.
+    /// Returns the totals as they would be if only `subject` had changed.
     pub fn effects(&self, subject: &Subject, view: View) -> Vec<Process> {
         self.evidence(&self.compared(), subject, view, effect_on_total)
     }
 
-    /// The model's share in the runs that were paired.
+    /// Returns the fraction of the candidate's time that `subject` took in the pairs.
     pub fn paired_share(&self, subject: &Subject) -> Option<Fraction> {
-        let of_whole: Combine = |model, _| Pair { candidate: model.time.0, baseline: model.whole.0 };
+        let of_whole: Combine = |candidate, _| Pair { candidate: candidate.time.0, baseline: candidate.whole.0 };
         let shares = self.evidence(&self.compared(), subject, View::AsTimed, of_whole);
         Series::of_one_process(shares.iter().flat_map(|it| &it.ratios).copied().map(Fraction)).median()
     }
 
-    /// Waits for a CPU fall on both sides alike, so a few are noise like any other. On a crowded machine they hide what
-    /// a side gains from its threads, and only their bounds can be trusted.
+    /// Whether waits for a CPU were a large part of the pairs. A few fall on both sides alike, and are noise like any
+    /// other. Many hide what a side gains from its threads, and then only their bounds can be trusted.
     pub fn are_pairs_crowded(&self) -> bool {
         [Role::Candidate, Role::Baseline].into_iter().any(|role| {
             let runs = || self.iterations().filter(|it| it.is_paired()).flat_map(|it| it.sides[role].iter());
@@ -182,14 +196,14 @@ impl Samples {
         })
     }
 
-    /// On a crowded machine these are the undisturbed pairs, if there are any.
+    /// Returns the pairs to show. On a crowded machine these are the undisturbed ones, if there are any.
     pub fn shown_pairs(&self, subject: &Subject) -> Vec<Process> {
         let pairs = |view| self.evidence(&self.shown(), subject, view, own_times);
         let clean = self.are_pairs_crowded().then(|| pairs(View::Clean));
         clean.filter(|clean| !clean.is_empty()).unwrap_or_else(|| pairs(View::AsTimed))
     }
 
-    /// The median of some paired times, or their mean where the stream of calls is what is shown.
+    /// Returns the median of some paired times, or their mean where the stream of calls is what is shown.
     pub fn shown_figure(&self, times: &[Nanos]) -> Option<Nanos> {
         let statistic = if self.basis.is_stream { Statistic::Mean } else { Statistic::P50 };
         Series::of_one_process(times.iter().copied()).statistic(statistic)
@@ -200,10 +214,10 @@ impl Samples {
         (!processes.is_empty()).then(|| Ratio(Figure::typical(&processes.iter().collect_vec()).estimate))
     }
 
-    /// The most calls from one regular stall to the next at which the longest process would have timed one.
+    /// Returns the most calls from one regular stall to the next at which the longest process would have timed one.
     pub fn rarest_stall(&self) -> Option<usize> {
         let calls = self.compared().into_iter().map(ProcessSamples::paired_calls).max()?;
-        // Whole runs have untimed ones between them: a few by chance, or most of them for a short model.
+        // Whole runs have untimed ones between them: a few by chance, or most of them for a short candidate.
         let stalls_to_time_one = match (self.any_sliced(), self.is_cache_sensitive()) {
             (true, _) => 1,
             (false, false) => 2,
@@ -212,27 +226,30 @@ impl Samples {
         Some(calls / stalls_to_time_one).filter(|calls| *calls > 1)
     }
 
-    /// The baseline's time, on the scale of the model's whole runs, and the model's over it.
+    /// Returns the baseline's time, on the scale of the candidate's runs alone, and the candidate's time divided by
+    /// that.
     pub fn compare(&self, subject: &Subject) -> Option<(Nanos, Ratio)> {
         let processes = self.shown_pairs(subject);
         let times = processes.iter().flat_map(|it| &it.pairs).map(|pair| Nanos(pair.candidate)).collect_vec();
         let whole = Series::cleanest(|view| self.times(Role::Candidate, subject, view)).median();
-        let model =
+        let candidate =
             self.shown_figure(&times)? * self.scale_to(whole, &times).unwrap_or_else(|| self.whole_over_paired());
         let figure = if self.basis.is_stream { Figure::stream } else { Figure::typical };
         let ratio = figure(&processes.iter().collect_vec()).estimate;
-        Some((model * Ratio(1.0 / ratio), Ratio(ratio)))
+        Some((candidate * Ratio(1.0 / ratio), Ratio(ratio)))
     }
 
-    /// What takes the `paired` times of one part to its median in whole runs, so that it has one time in every table.
-    /// `None` where the two are not alike, as the median of a mix and the mean of its blocks are not.
+    /// Returns the factor that takes one part's `paired` times to its median in runs alone, so that it has one time in
+    /// every table. It is `None` where the two are not alike, as the median of a mix and the mean of its blocks are
+    /// not.
     pub fn scale_to(&self, whole: Option<Nanos>, paired: &[Nanos]) -> Option<Ratio> {
         let scale = whole? / Series::of_one_process(paired.iter().copied()).median()?;
         let is_likely = (1.0 / MOST_COST_OF_PAIRING..=MOST_COST_OF_PAIRING).contains(&scale.0);
         (is_likely && self.pairs_in_a_block() == 1).then_some(scale)
     }
 
-    /// What takes any paired time to the scale of the model's whole runs. It is taken input by input.
+    /// Returns the factor that takes any paired time to the scale of the candidate's runs alone. It is taken input by
+    /// input.
     pub fn whole_over_paired(&self) -> Ratio {
         let paired = self.shown().into_iter().flat_map(|it| &it.iterations).filter(|it| it.is_paired());
         let paired =
@@ -244,7 +261,7 @@ impl Samples {
         scale.map_or(Ratio::SAME, |it| Ratio(it.0.clamp(1.0 / MOST_COST_OF_PAIRING, MOST_COST_OF_PAIRING)))
     }
 
-    /// Each layer's time without its children's in each block, in the model and in its baseline.
+    /// Returns each layer's time without its children's, in each block, on both sides.
     pub fn paired_self_times(&self) -> Sides<IndexMap<&str, Vec<Nanos>>> {
         let (processes, is_instrumented) = (self.shown(), |it: &Iteration| it.has_pair_in(Instrumentation::Layers));
         let runs = processes.iter().flat_map(|it| &it.iterations).filter(|it| is_instrumented(it));
@@ -269,7 +286,7 @@ impl Samples {
         self.compared().into_iter().any(ProcessSamples::is_sliced)
     }
 
-    /// Whether both sides are long enough to slice, and their CPU clocks tell all of their time.
+    /// Whether both sides' runs are long enough for time slices, and their CPU clocks tell all of their time.
     pub fn suits_slices(&self) -> bool {
         let suits = |side: &WarmedUp| side.solitary && side.typical.is_some_and(|run| run >= CACHE_SENSITIVE);
         let sliced =

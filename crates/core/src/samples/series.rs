@@ -1,11 +1,14 @@
-//! Samples of one figure, with their unit.
+//! A series holds the samples of one figure, such as a layer's time, grouped by the process that took them.
+//!
+//! Processes are the independent samples, so the statistics need that grouping. The series also keeps the figure's
+//! unit, which they do not know.
 
 use std::marker::PhantomData;
 
 use crate::quantity::Unit;
 use crate::stats::{Statistic, View};
 
-/// One list for each process that took some samples.
+/// The samples of one figure, with one list for each process that took any.
 pub struct Series<Figure> {
     by_process: Vec<Vec<f64>>,
     unit: PhantomData<Figure>,
@@ -21,11 +24,12 @@ impl<Figure: Unit> Series<Figure> {
         Self::new([samples])
     }
 
-    /// The undisturbed runs, or all of them where none is undisturbed.
+    /// Reads the undisturbed runs, or all the runs if none is undisturbed.
     pub fn cleanest(read: impl Fn(View) -> Self) -> Self {
         Some(read(View::Clean)).filter(|clean| !clean.is_empty()).unwrap_or_else(|| read(View::AtMost))
     }
 
+    /// Divides every sample.
     pub fn over(mut self, divisor: f64) -> Self {
         self.by_process.iter_mut().flatten().for_each(|sample| *sample /= divisor);
         self
@@ -35,7 +39,7 @@ impl<Figure: Unit> Series<Figure> {
         self.by_process.is_empty()
     }
 
-    /// For the statistics, which know no units.
+    /// Returns the samples as plain numbers, for the statistics.
     pub fn by_process(&self) -> &[Vec<f64>] {
         &self.by_process
     }

@@ -1,4 +1,7 @@
-//! What can be read from the runs of a scenario: requests under load, and runs that differ in their inputs.
+//! Reads figures from runs that are not all alike: requests under load, and runs that differ in their inputs.
+//!
+//! Successive requests in a queue are not independent, and a mix's inputs differ in cost. The statistics must allow for
+//! both. docs/internals/queues.md has the method.
 
 use std::collections::HashMap;
 
@@ -15,12 +18,12 @@ use crate::stats::{Congestion, Services, Statistic, View, median};
 const RUNS_FOR_A_LEVEL: usize = 3;
 
 impl Samples {
-    /// The pairs of runs that add up to one sample of a comparison.
+    /// Returns the number of pairs that add up to one sample of a comparison.
     pub fn pairs_in_a_block(&self) -> usize {
         self.drive.least_pairs_in_a_block.next_multiple_of(self.paired_schedule.block())
     }
 
-    /// The successive runs that count as one independent sample of a time.
+    /// Returns the number of successive runs that count as one independent sample of a time.
     pub fn cluster(&self) -> f64 {
         self.congestion().map_or(self.schedule.steps as f64, Congestion::cluster)
     }
@@ -29,7 +32,7 @@ impl Samples {
         self.plain_runs().filter_map(|run| run.request.as_deref())
     }
 
-    /// Of each request under load.
+    /// Returns the time that each request spent in the model, without its wait in the queue.
     pub fn service_times(&self, view: View) -> Series<Nanos> {
         self.series(|_| {
             move |iteration: &Iteration| {
@@ -45,18 +48,20 @@ impl Samples {
         self.requests().next().map(|_| self.requests().map(|request| request.service.0).collect())
     }
 
-    /// The requests a second that the callers could serve if they were never idle.
+    /// Returns the requests a second that the callers could serve if they were never idle.
     pub fn capacity(&self) -> Option<f64> {
         Some(1e9 * self.drive.callers as f64 / self.services()?.mean())
     }
 
-    /// Under a `rate`, the requests that did arrive a second. Their times are random, so a short run strays from it.
+    /// Returns the requests that really arrived each second. Their times are random, so a short run strays from the
+    /// `rate`.
     pub fn arrival_rate(&self) -> Option<f64> {
         let span: Nanos = self.requests().map(|request| request.gap).sum();
         (span > Nanos::ZERO).then(|| 1e9 * self.requests().count() as f64 / span.0)
     }
 
-    /// `None` without a `rate`. Until there are requests, it is a guess from the warm-up.
+    /// Says how busy the queue is, or returns `None` without a `rate`. Until there are requests, it is a guess from the
+    /// warm-up.
     pub fn congestion(&self) -> Option<Congestion> {
         let (load, rate) = self.drive.load.and_then(|load| Some((load, load.rate?)))?;
         let Some(services) = self.services() else {
@@ -76,7 +81,7 @@ impl Samples {
         })
     }
 
-    /// Even by the least that its requests can have taken.
+    /// Whether the latest process cannot keep up with the `rate`, even by the least that its requests can have taken.
     pub fn last_process_is_overloaded(&self) -> bool {
         let requests =
             self.processes.last().into_iter().flat_map(|it| it.plain_runs()).filter_map(|run| run.request.as_ref());
@@ -84,7 +89,8 @@ impl Samples {
         self.drive.load.and_then(|load| load.allowance()).is_some_and(|allowance| services.exceed(allowance.0))
     }
 
-    /// Reads a call's time as if every input cost the average and nothing queued, which leaves what the machine and the model's age add.
+    /// Returns a function that reads a call's time as if every input cost the average and nothing queued. What
+    /// variation is left comes from the machine and from the model's age.
     pub fn evened(&self) -> impl Fn(&Timing) -> Nanos + use<> {
         let own = |run: &Timing| run.request.as_ref().map_or(run.time, |request| request.service);
         let varied =

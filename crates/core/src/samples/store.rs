@@ -1,4 +1,7 @@
-//! All the runs of one profile, and the series that can be read from them.
+//! Stores all the runs of one profile, process by process, and reads series of times from them.
+//!
+//! The series here are of runs that the candidate made alone. `pairs` reads the runs that had a partner, and `served`
+//! reads requests under load.
 
 use indexmap::IndexMap;
 
@@ -14,44 +17,48 @@ use crate::stats::{View, median};
 
 /// Logarithms need a positive time, and a layer that does nothing can take none.
 pub const LEAST_TIME: Nanos = Nanos(1.0);
+/// A run is levelled by this many runs of the calibration workload before it, and as many after it.
 const WORKLOADS_ON_EACH_SIDE: usize = 2;
 
-/// What one worker gave, or one pair of workers.
+/// What one worker has given, or in a comparison one pair of workers.
 #[derive(Default)]
 pub struct ProcessSamples {
     pub first_run: Option<Nanos>,
     pub warmed_up: PerSide<WarmedUp>,
+    /// The names of the layers and kinds of operator that each side's timings refer to.
     pub names: PerSide<PartNames>,
     pub iterations: Vec<Iteration>,
+    /// A CPU quota held the process back for this long.
     pub throttled: Nanos,
-    /// For how long the model was under load.
+    /// The model was under load for this long.
     pub serving: Nanos,
-    /// The requests that ended in that time.
+    /// This many requests ended in that time.
     pub completed: usize,
     /// Whether its workers kept their freed memory for their pairs.
     pub keeps_heap: bool,
 }
 
+/// All the runs of one profile.
 #[derive(Default)]
 pub struct Samples {
     pub processes: Vec<ProcessSamples>,
-    /// Of the layers of the two sides.
+    /// This says which layer of the baseline each layer of the candidate is compared with.
     pub pairing: Pairing,
-    /// By which the model's own runs are dealt, and by which both sides of the pairs are.
+    /// The candidate's own runs get their inputs by this schedule, and pairs get theirs by `paired_schedule`.
     pub schedule: InputSchedule,
     pub paired_schedule: InputSchedule,
     pub allocator: Allocator,
-    /// The calls that make a process long enough to show stalls.
+    /// A process with this many calls is long enough to show stalls.
     pub long_process: usize,
-    /// Whether the slowdown is too close to its limit for slices to tell.
+    /// Whether the slowdown is too close to its limit for time slices to tell.
     pub needs_whole_runs: bool,
-    /// What the figures of the comparison are shown from.
+    /// This says which processes and which figure the report shows of the comparison.
     pub basis: Basis,
     pub drive: Drive,
 }
 
-/// One subject's time in one run, and the whole of that run. Where that was disturbed, the view
-/// decides whether its wait fell in the subject or in the rest.
+/// One subject's time in one run, and the time of that whole run. If the run was disturbed, the `View` decides whether
+/// its wait fell in the subject or in the rest.
 #[derive(Clone, Copy)]
 pub struct Part {
     pub time: Nanos,
@@ -76,7 +83,7 @@ impl ProcessSamples {
         self.iterations.append(&mut batch.iterations);
     }
 
-    /// The model's, and only whole ones.
+    /// Yields the candidate's plain runs that had no partner.
     pub fn plain_runs(&self) -> impl Iterator<Item = &Timing> {
         self.iterations
             .iter()
@@ -89,8 +96,8 @@ impl ProcessSamples {
         (!times.is_empty()).then_some(times)
     }
 
-    /// The calibration workload's time around each iteration. A shared core changes speed many
-    /// times a second, so medians over a whole process can each come from a different speed.
+    /// Returns the calibration workload's time around each iteration. A shared core changes speed many times a second,
+    /// so medians over a whole process can each come from a different speed.
     fn nearby_workloads(&self) -> Option<Vec<Nanos>> {
         let times = self.workloads()?;
         let between = |before: usize| {
@@ -103,7 +110,7 @@ impl ProcessSamples {
         Some(stretches.enumerate().flat_map(|(before, stretch)| vec![between(before); stretch.len()]).collect())
     }
 
-    /// Reads `subject` from an iteration. A part that did not run in it took no time.
+    /// Returns a function that reads `subject` from an iteration. A part that did not run in it took no time.
     pub fn reader<'a>(
         &self,
         role: Role,
@@ -113,7 +120,7 @@ impl ProcessSamples {
         self.slot_reader(role, subject, instrumentation_for(subject), view)
     }
 
-    /// The same from a given slot. Each of them has the total.
+    /// Does the same from the runs of a given slot. Every slot has the total.
     pub fn slot_reader<'a>(
         &self,
         role: Role,
@@ -153,7 +160,7 @@ impl Samples {
         self.processes.iter().flat_map(ProcessSamples::plain_runs)
     }
 
-    /// The model's runs in every slot, whole or sliced.
+    /// Yields the candidate's runs in every slot, alone or in pairs.
     pub fn calls(&self) -> impl Iterator<Item = &Timing> {
         self.iterations().flat_map(|iteration| iteration.sides.candidate.iter())
     }
@@ -165,13 +172,14 @@ impl Samples {
             .any(|run| run.disturbed)
     }
 
-    /// The geometric mean of each process's median.
+    /// Returns the calibration workload's time, as the geometric mean of each process's median.
     pub fn workload_time(&self) -> Option<Nanos> {
         let logarithms: Vec<f64> =
             self.processes.iter().filter_map(ProcessSamples::workloads).map(|times| median(&times).ln()).collect();
         (!logarithms.is_empty()).then(|| Nanos((logarithms.iter().sum::<f64>() / logarithms.len() as f64).exp()))
     }
 
+    /// Builds a series from a function that reads one process's iterations.
     pub fn series<Figure: Unit, Read>(&self, reader: impl Fn(&ProcessSamples) -> Read) -> Series<Figure>
     where
         Read: FnMut(&Iteration) -> Option<Figure>,
@@ -179,7 +187,7 @@ impl Samples {
         Series::new(self.processes.iter().map(|process| process.iterations.iter().filter_map(reader(process))))
     }
 
-    /// Of whole runs only, as are all the series but those of pairs.
+    /// Returns the times of `subject` in the runs that had no partner.
     pub fn times(&self, role: Role, subject: &Subject, view: View) -> Series<Nanos> {
         self.series(|process| {
             let read = process.reader(role, subject, view);
@@ -187,7 +195,8 @@ impl Samples {
         })
     }
 
-    /// The model's times, each scaled to the speed that the calibration workload shows for them all.
+    /// Returns the candidate's times, each corrected for the speed that the machine had at that moment. The calibration
+    /// workload shows that speed.
     pub fn levelled_times(&self, subject: &Subject, view: View) -> Series<Nanos> {
         let overall = self.workload_time();
         self.series(|process| {
@@ -200,6 +209,7 @@ impl Samples {
         })
     }
 
+    /// Returns the fraction of each run that `subject` took.
     pub fn shares(&self, subject: &Subject, view: View) -> Series<Fraction> {
         self.series(|process| {
             let read = process.reader(Role::Candidate, subject, view);
@@ -211,12 +221,12 @@ impl Samples {
         Series::new(self.processes.iter().map(|process| process.first_run))
     }
 
-    /// For each of the model's layers that ran, its time in each whole instrumented run without its children's.
+    /// Returns each layer's time without its children's, in each run of the candidate alone that timed the layers.
     pub fn self_times(&self) -> IndexMap<&str, Vec<Nanos>> {
         self_times_in(&self.processes.iter().collect::<Vec<_>>(), Role::Candidate, |iteration| !iteration.is_paired())
     }
 
-    /// The same in the runs that had the machine to themselves, if there are any.
+    /// Returns the same from the runs that had the machine to themselves, if there are any.
     pub fn undisturbed_self_times(&self) -> IndexMap<&str, Vec<Nanos>> {
         let is_clean = |it: &Iteration| {
             !it.is_paired() && it.sides.candidate.get(Instrumentation::Layers).is_some_and(|run| !run.disturbed)
@@ -230,6 +240,8 @@ impl Samples {
     }
 }
 
+/// Returns each layer's time without its children's, in each wanted iteration. Every layer gets a time for every such
+/// run.
 pub fn self_times_in<'a>(
     processes: &[&'a ProcessSamples],
     role: Role,

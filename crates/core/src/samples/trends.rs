@@ -1,4 +1,7 @@
-//! Whether a model gets slower or larger from call to call.
+//! Finds out whether a model gets slower or larger from call to call, as one with a leak or a growing cache does.
+//!
+//! Such a model could pass on its early calls, so a trend delays every pass. "Trends" in docs/internals/statistics.md
+//! has the rules.
 
 use super::measured::Measured;
 use super::store::Samples;
@@ -13,20 +16,21 @@ const SLACK_IN_SAMPLES: f64 = 3.0;
 /// A model that has kept this much is not run on to see what comes of it.
 const MOST_BYTES: f64 = (1 << 30) as f64;
 
+/// The lasting rises that a profile's runs show.
 #[derive(Clone, Copy, Default)]
 pub struct Trends {
-    /// In nanoseconds, over the model's calls.
+    /// A rise in the time of the candidate's calls, in nanoseconds.
     pub time: Option<Trend>,
-    /// In bytes, over the same.
+    /// A rise in the worker's memory, in bytes.
     pub memory: Option<Trend>,
-    /// Of the pairs' ratios.
+    /// A rise in the pairs' ratios.
     pub slowdown: Option<Trend>,
-    /// The latest time over the typical one, and the same of the ratios. It is 1 without a trend of that kind.
+    /// The latest time over the typical one, or 1 without a trend. `slowdown_growth` is the same of the ratios.
     time_growth: f64,
     slowdown_growth: f64,
 }
 
-/// For each process. Pairs cost time, so one figure never mixes them with the model's own runs.
+/// Reads a figure from each call of each process. Pairs are slower, so one figure never mixes them with runs alone.
 fn of_calls(samples: &Samples, paired: bool, figure: impl Fn(&Timing) -> f64) -> Vec<Vec<f64>> {
     let of_process = |iterations: &[Iteration]| {
         let calls = iterations.iter().filter(|it| it.is_paired() == paired).flat_map(|it| it.sides.candidate.iter());
@@ -55,7 +59,8 @@ impl Trends {
         Self { time, memory, slowdown, time_growth, slowdown_growth }
     }
 
-    /// Any trend delays every pass, but only a figure's own counts against it.
+    /// Returns the factor by which `metric` has grown, or `None` if there is no trend at all. Any trend delays every
+    /// pass, but only a figure's own trend counts against it.
     pub fn growth_of(&self, metric: Metric) -> Option<f64> {
         self.time.or(self.memory).or(self.slowdown)?;
         Some(match metric {
@@ -65,6 +70,7 @@ impl Trends {
         })
     }
 
+    /// Whether the model has leaked so much that it must not be run any more.
     pub fn has_kept_too_much(&self) -> bool {
         self.memory.is_some_and(|trend| trend.last - trend.first >= MOST_BYTES)
     }

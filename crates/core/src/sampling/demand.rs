@@ -1,4 +1,7 @@
-//! Which runs a round is to have, so that none is spent where no open case needs it.
+//! Works out which runs a round is to have, so that none is spent where no open case needs it.
+//!
+//! A budget on the total needs plain runs, and one on a layer needs runs that time the layers. Once a case is decided,
+//! its kind of run is no longer taken.
 
 use itertools::Itertools;
 
@@ -9,10 +12,10 @@ use crate::plan::Budget;
 use crate::protocol::instrumentation_for;
 use crate::stats::{Decision, OpenCase, Round};
 
-/// What one case reads.
+/// The kind of sample that one case reads.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Demand {
-    /// The model's own runs.
+    /// It reads runs of the candidate alone.
     Times(Instrumentation),
     Pairs(Instrumentation),
     FirstRuns,
@@ -33,13 +36,14 @@ impl Demand {
     }
 }
 
-/// What a profile's sampling is for.
+/// What one pass of the sampling loop is for.
 #[derive(Clone, Default)]
 pub struct Demands {
-    /// For each question.
+    /// What each of the loop's questions reads.
     pub of_cases: Vec<Demand>,
-    /// Met in every iteration, whichever cases are open.
+    /// These are met in every iteration, whichever cases are open.
     pub always: Vec<Demand>,
+    /// Whether the calibration workload is to run too.
     pub workload: bool,
 }
 
@@ -52,7 +56,7 @@ impl Demands {
         self.all().any(|demand| matches!(demand, Demand::Pairs(_)))
     }
 
-    /// How many slots are read.
+    /// Counts the run slots that are read.
     pub fn slots(&self) -> usize {
         self.all().filter_map(|demand| demand.slot().map(|slot| slot as usize)).unique().count()
     }
@@ -68,6 +72,7 @@ impl Demands {
         quota
     }
 
+    /// Returns the quota for a round of the candidate alone.
     pub fn of_own_runs(&self, round: Round, open: &[OpenCase]) -> Quota {
         let most_lacking = open.iter().map(OpenCase::runs_lacking).max().unwrap_or(0);
         self.quota(round, open, |case| match case.runs_lacking() {
@@ -79,7 +84,8 @@ impl Demands {
         })
     }
 
-    /// A stall shows in any slot, so the slots share a round's runs, unless each is always to have them all.
+    /// Returns the quota for a round of pairs. A stall shows in any slot, so the slots share the round's runs, unless
+    /// each is always to have them all.
     pub fn of_pairs(&self, round: Round, open: &[OpenCase]) -> Quota {
         let quota = self.quota(round, open, |_| round.runs);
         if self.always.is_empty() { quota.shared_out(round.runs) } else { quota }

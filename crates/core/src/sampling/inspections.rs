@@ -1,4 +1,6 @@
-//! Inspects each of a side's different inputs, and keeps the run that does most.
+//! Inspects one side on each of its different inputs, and keeps the run that does most work.
+//!
+//! Under a `mix`, counts such as MACs differ from input to input. Their budgets hold for the costliest one.
 
 use anyhow::{Context, Result};
 use itertools::Itertools;
@@ -9,19 +11,23 @@ use crate::launcher::WorkerSpec;
 use crate::model::{Inspection, Metric, Subject};
 use crate::profile::Settings;
 
+/// What the inspections of one side have shown.
 pub struct Inspected {
-    /// With the layers, the warnings and the peak memory of them all.
+    /// The inspection of the costliest variant, with the layers, the warnings and the peak memory of them all.
     pub costliest: Inspection,
+    /// The index of that variant.
     pub variant: usize,
-    /// `Inspection::items_per_run`, for each variant.
+    /// The items in a run, for each variant.
     pub items: Vec<u64>,
 }
 
-/// A run that cannot be counted comes first, so that it is never passed over for one that can.
+/// Ranks a run by its MACs and then its memory. A run that cannot be counted ranks highest, so that it is never passed
+/// over for one that can.
 fn cost(inspection: &Inspection, settings: &Settings) -> (u64, Option<u64>) {
     (Counts::new(inspection, settings).value(&Subject::Total, Metric::Macs).unwrap_or(u64::MAX), inspection.peak_bytes)
 }
 
+/// Adds to `kept` what only `other` has shown.
 fn merge(mut kept: Inspection, other: Inspection) -> Inspection {
     kept.peak_bytes = kept.peak_bytes.max(other.peak_bytes);
     kept.structure.warnings = kept.structure.warnings.into_iter().chain(other.structure.warnings).unique().collect();
@@ -34,8 +40,12 @@ fn merge(mut kept: Inspection, other: Inspection) -> Inspection {
     kept
 }
 
+/// Inspects each variant, except those that must do the same work as an earlier one.
 pub fn inspect(ready: &mut Ready, side: &WorkerSpec, settings: &Settings) -> Result<Inspected> {
-    let (mut best, mut seen, mut last) = (None::<(Inspection, usize)>, Vec::<(u64, bool)>::new(), 0);
+    let mut best: Option<(Inspection, usize)> = None;
+    // For each variant so far, this has its items and whether its values may choose a branch.
+    let mut seen: Vec<(u64, bool)> = Vec::new();
+    let mut last = 0;
     for (index, variant) in side.setup.variants().iter().enumerate() {
         if let Some(&(items, false)) = ready.loaded.alike.get(index).and_then(|first| seen.get(*first)) {
             seen.push((items, false));

@@ -1,4 +1,6 @@
-//! Starts and loads the workers of one process of a profile.
+//! Starts the workers of one process of a profile, and has them load their models.
+//!
+//! A comparison takes many such processes, so the two sides start in whatever way is quickest and still fair to both.
 
 use std::time::Duration;
 
@@ -16,13 +18,13 @@ pub struct Ready<'a> {
     pub loaded: Loaded,
 }
 
-/// What is timed of the model's start.
+/// Whether the candidate's very first run is timed, and what for.
 #[derive(Clone, Copy, PartialEq)]
 pub enum FirstRun {
     Untimed,
-    /// For the report.
+    /// It is timed for the report.
     Timed,
-    /// For a verdict, so in a process that has inherited nothing.
+    /// It is timed for a verdict, so it runs in a process that has inherited nothing.
     Judged,
 }
 

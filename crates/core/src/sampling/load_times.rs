@@ -1,4 +1,5 @@
-//! Samples `load_time`, of which a fresh worker gives one.
+//! Samples the time that a model takes to load, for a `load_time` budget. A process can load only once, so each sample
+//! takes a fresh worker.
 
 use std::time::Duration;
 
@@ -10,6 +11,7 @@ use crate::samples::Series;
 use crate::stats::{Costs, OpenCase, Round, Sampler, Spent};
 use crate::util::display::plural;
 
+/// The load times so far, and the means to take more.
 pub struct LoadTimes<'a> {
     launcher: &'a dyn Launcher,
     side: &'a WorkerSpec,
@@ -35,6 +37,7 @@ impl<'a> LoadTimes<'a> {
         Ok(())
     }
 
+    /// Makes a series in which each time is a process of its own.
     pub fn series(times: &[Nanos]) -> Series<Nanos> {
         Series::new(times.iter().map(|time| [*time]))
     }

@@ -1,10 +1,13 @@
-//! From requests as they happened to the latencies that are the model's. The queue is played again with
-//! the least and the most that each request can have taken on a machine of its own.
+//! Turns requests as they happened under load into the latencies that are the model's own.
+//!
+//! A request that waited for a CPU also delays those in the queue behind it. So the queue is played again twice, with
+//! the least and with the most that each request can have taken on a machine of its own. "Replaying the queue" in
+//! docs/internals/queues.md has the method.
 
 use crate::protocol::{RequestTimes, ServedRequest, ServedRound, Timing, tolerated_in};
 use crate::quantity::Nanos;
 
-/// For each caller, how long after the latest arrival it is free.
+/// For each caller, this says how long after the latest arrival it is free.
 #[derive(Clone, Default)]
 struct Backlog(Vec<Nanos>);
 
@@ -18,14 +21,15 @@ impl Backlog {
     }
 }
 
-/// It lasts from round to round, or each would begin empty and read too low.
+/// The two replayed queues. They last from round to round, or each round would begin empty and read too low.
 #[derive(Clone, Default)]
 pub struct Queue {
     at_most: Backlog,
     at_least: Backlog,
 }
 
-/// For each request, what the others that were in service with it waited for a CPU. One may have held its lock.
+/// Returns, for each request, what the others that were in service with it waited for a CPU. One of them may have held
+/// a lock that it needed.
 fn waits_beside(served: &[ServedRequest]) -> Vec<Nanos> {
     let mut waits = vec![Nanos::ZERO; served.len()];
     for (index, own) in served.iter().enumerate() {
@@ -39,20 +43,21 @@ fn waits_beside(served: &[ServedRequest]) -> Vec<Nanos> {
 }
 
 impl Queue {
-    pub fn admit(&mut self, shift: &ServedRound, has_rate: bool, had_neighbours: bool) -> Vec<Timing> {
+    /// Plays a round's requests through both queues, and returns the timing of each from its arrival.
+    pub fn admit(&mut self, round: &ServedRound, has_rate: bool, had_neighbours: bool) -> Vec<Timing> {
         let timing = |(served, beside): (&ServedRequest, Nanos)| {
             let call = &served.call;
             // With more threads than CPUs, a request that is due may wait for the load's own to make way.
             let whole = call.wall + served.late;
             let own_share = call.time.less(if call.solitary { Nanos::ZERO } else { beside });
-            let [least_service, service] = match (shift.is_crowded, had_neighbours) {
+            let [least_service, service] = match (round.is_crowded, had_neighbours) {
                 (false, _) => [own_share, call.time],
                 (true, false) => [whole, whole],
-                (true, true) => [if shift.has_helpers { Nanos::ZERO } else { own_share }, whole],
+                (true, true) => [if round.has_helpers { Nanos::ZERO } else { own_share }, whole],
             };
             let [least_queued, queued] =
                 [(&mut self.at_least, least_service), (&mut self.at_most, service)].map(|(backlog, service)| {
-                    if has_rate { backlog.admit(shift.callers, served.gap, service) } else { Nanos::ZERO }
+                    if has_rate { backlog.admit(round.callers, served.gap, service) } else { Nanos::ZERO }
                 });
             let (wall, time) = (served.delay + call.wall, queued + service);
             let doubt = time - (least_queued + least_service);
@@ -63,12 +68,12 @@ impl Queue {
                 gap: served.gap,
                 queued,
                 late: served.late,
-                was_crowded: shift.is_crowded,
+                was_crowded: round.is_crowded,
             }));
             let waited = if disturbed { doubt } else { call.wall.less(service) };
             Timing { wall, time, waited, disturbed, solitary: false, request, ..call.clone() }
         };
-        shift.served.iter().zip(waits_beside(&shift.served)).map(timing).collect()
+        round.served.iter().zip(waits_beside(&round.served)).map(timing).collect()
     }
 }
 
@@ -77,7 +82,7 @@ mod tests {
     use super::*;
 
     /// Two requests arrive together. The first takes 10 ms, of which it waits 6 for a CPU, and the second takes 4 ms.
-    fn latencies(shift: ServedRound, had_neighbours: bool) -> Vec<(f64, f64)> {
+    fn latencies(round: ServedRound, had_neighbours: bool) -> Vec<(f64, f64)> {
         let millis = |millis: f64| Nanos(millis * 1e6);
         let served = |start: f64, wall: f64, waited: f64| ServedRequest {
             gap: Nanos::ZERO,
@@ -92,9 +97,9 @@ mod tests {
                 ..Timing::default()
             },
         };
-        let shift = ServedRound { served: vec![served(0.0, 10.0, 6.0), served(10.0, 4.0, 0.0)], callers: 1, ..shift };
+        let round = ServedRound { served: vec![served(0.0, 10.0, 6.0), served(10.0, 4.0, 0.0)], callers: 1, ..round };
         let bounds = |it: Timing| ((if it.disturbed { it.time - it.waited } else { it.time }).0 / 1e6, it.time.0 / 1e6);
-        Queue::default().admit(&shift, true, had_neighbours).into_iter().map(bounds).collect()
+        Queue::default().admit(&round, true, had_neighbours).into_iter().map(bounds).collect()
     }
 
     #[test]

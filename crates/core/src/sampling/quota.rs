@@ -1,8 +1,9 @@
-//! How many runs each run slot is to make in one round.
+//! Counts the runs that each run slot is to make in one round. `demand` works a quota out from the cases that are still
+//! open.
 
 use crate::backend::Instrumentation;
 
-/// Of the runs that the cases need, this part again is spent on each slot that only the report needs.
+/// A slot that only the report needs gets one run for this many that the cases need.
 const FOR_THE_REPORT: usize = 8;
 /// An instrumented run can cost many plain ones, and the report's medians gain little from more than these in a round.
 const MOST_FOR_THE_REPORT: usize = 24;

@@ -1,4 +1,6 @@
-//! Which CPU a thread runs on. Only Linux says, and lets it choose.
+//! Reads and chooses the CPU that a thread runs on, which only Linux allows.
+//!
+//! The CPUs of a shared machine differ in speed from moment to moment, so both runs of a pair are put on the same one.
 
 use std::path::Path;
 
@@ -13,7 +15,7 @@ pub fn current_cpu() -> Option<usize> {
     None
 }
 
-/// Those that this thread may run on.
+/// Lists the CPUs that this thread may run on.
 pub fn usable_cpus() -> Vec<usize> {
     #[cfg(target_os = "linux")]
     if let Ok(usable) = sched_getaffinity(None) {
@@ -24,7 +26,7 @@ pub fn usable_cpus() -> Vec<usize> {
 
 /// Holds threads to their CPUs until it is dropped.
 pub struct Pinned {
-    /// `None` is this one.
+    /// `None` stands for the calling thread.
     threads: Vec<Option<Pid>>,
     usable: Vec<usize>,
 }
@@ -52,7 +54,7 @@ impl Drop for Pinned {
     }
 }
 
-/// A refusal only leaves a comparison noisier.
+/// Restricts a thread to `cpus`. A refusal is ignored, since it only leaves a comparison noisier.
 #[cfg(target_os = "linux")]
 fn allow(thread: Option<Pid>, cpus: &[usize]) {
     let mut set = CpuSet::new();

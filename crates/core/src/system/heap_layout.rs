@@ -1,10 +1,13 @@
-//! Moves what a model allocates. Where its memory lies is worth some percent of its time, which would
-//! pass for a difference between two models if it stayed the same.
+//! Varies where a model's allocations lie in memory, and prepares a heap that keeps what is freed.
+//!
+//! The addresses of a model's tensors are worth some percent of its time. If they stayed the same, that luck would pass
+//! for a difference between two models. "Memory layout" in docs/internals/method.md has the method.
 
 use super::process;
 use crate::profile::Allocator;
 
-/// Half of `count` blocks, between `sizes` in bytes, with holes where the others were.
+/// Allocates `count` blocks whose sizes lie between two numbers of bytes, and frees a random half of them to leave
+/// holes.
 fn scattered(seed: u64, count: usize, [least, most]: [f64; 2]) -> Vec<Vec<u8>> {
     let mut random = fastrand::Rng::with_seed(seed);
     let block = |_| Vec::with_capacity((least * (most / least).powf(random.f64())) as usize);
@@ -14,7 +17,7 @@ fn scattered(seed: u64, count: usize, [least, most]: [f64; 2]) -> Vec<Vec<u8>> {
     std::hint::black_box(blocks)
 }
 
-/// For good, before a model is loaded.
+/// Leaves permanent holes in the heap. Call it before a model is loaded.
 pub fn shuffle_heap(seed: u64) {
     std::mem::forget(scattered(seed, 2000, [1.0, 16384.0]));
 }
@@ -25,7 +28,7 @@ fn largest_padding(peak: u64) -> f64 {
     (peak as f64 / 5.0).clamp(128.0, f64::from(8 << 20))
 }
 
-/// What a heap must have ready for any `padding`.
+/// Returns the bytes that a heap must have ready for any `padding`.
 pub fn room_for_padding(peak: u64) -> u64 {
     PADDING_BLOCKS as u64 / 3 * largest_padding(peak) as u64
 }
@@ -48,7 +51,8 @@ pub fn keep_heap(bytes: u64, allocator: Allocator) -> bool {
     true
 }
 
-/// Hold this during a run that allocates up to `peak` bytes, and its tensors lie elsewhere than in the last.
+/// Hold the result during a run that allocates up to `peak` bytes, and its tensors will lie elsewhere than in the last
+/// run.
 pub fn padding(seed: u64, peak: u64) -> impl Sized {
     let largest = largest_padding(peak);
     scattered(seed, PADDING_BLOCKS, [largest / 128.0, largest])

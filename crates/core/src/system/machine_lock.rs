@@ -1,4 +1,7 @@
-//! One measurement at a time on a machine.
+//! A file lock that lets only one measurement run on a machine at a time.
+//!
+//! Two jobs that measured at once would disturb each other, whether they are shards, nextest's processes or other
+//! users' runs.
 
 use std::fs::{File, Permissions, TryLockError};
 use std::io;
@@ -7,11 +10,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-/// Not under `TMPDIR`, which differs between the jobs and the users of one machine.
+/// The lock is not under `TMPDIR`, since that differs between the jobs and the users of one machine.
 const DEFAULT_PATH: &str = "/tmp/latency-budget.lock";
 const VARIABLE: &str = "LATENCY_LOCK";
 
-/// Held until dropped. The kernel releases it when its process dies, so it cannot go stale.
+/// The lock, which is held until this is dropped. The kernel releases it when its process dies, so it cannot go stale.
 pub struct MachineLock {
     _file: File,
 }
@@ -19,13 +22,13 @@ pub struct MachineLock {
 /// NFS locks only a file that is open for writing. Elsewhere reading is enough, as for another user's file.
 fn open(path: &Path) -> io::Result<File> {
     if let Ok(created) = File::create_new(path) {
-        // For every user, whatever this one's umask.
+        // Every user must be able to open it, whatever this user's umask is.
         created.set_permissions(Permissions::from_mode(0o666))?;
     }
     File::options().write(true).open(path).or_else(|_| File::open(path))
 }
 
-/// Calls `on_wait` first if another process holds the lock.
+/// Waits for the lock. If another process holds it, this calls `on_wait` first.
 pub fn acquire(on_wait: impl FnOnce()) -> Result<MachineLock> {
     let path = std::env::var_os(VARIABLE).filter(|path| !path.is_empty()).map_or(DEFAULT_PATH.into(), PathBuf::from);
     let lock = || {

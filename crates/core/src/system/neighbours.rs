@@ -1,4 +1,7 @@
-//! What else the machine's CPUs are doing, and what a quota withholds.
+//! Tells whether other jobs have been using this machine's CPUs, and whether a CPU quota has held this job back.
+//!
+//! A model's threads that wait for a CPU on an otherwise idle machine are waiting for each other, which is the model's
+//! own time. Beside neighbours, the same wait is noise.
 
 use std::fs;
 use std::ops::Range;
@@ -9,11 +12,11 @@ use super::cpu_placement::usable_cpus;
 use super::process::process_cpu_time;
 use crate::quantity::{Fraction, Nanos, Ratio};
 
-/// Of the CPUs' time. The kernel and a system's daemons take some on any machine.
+/// The kernel and a system's daemons take up to this part of the CPUs' time on any machine.
 const BACKGROUND_LOAD: Fraction = Fraction(0.05);
-/// The columns of `/proc/stat` for a CPU that is idle, and idle while a disk is busy.
+/// These columns of `/proc/stat` count a CPU that is idle, or idle while a disk is busy.
 const IDLE: Range<usize> = 3..5;
-/// The column for what a hypervisor took.
+/// This column counts what a hypervisor took.
 const STOLEN: Range<usize> = 7..8;
 
 /// What has become of the time of the CPUs that this job may use.
@@ -23,6 +26,7 @@ pub struct CpuAccounts {
     pub cpus: usize,
     pub idle: Nanos,
     pub stolen: Nanos,
+    /// The CPU time of the controller and its workers.
     pub ours: Nanos,
 }
 
@@ -31,6 +35,7 @@ fn tick() -> Nanos {
 }
 
 impl CpuAccounts {
+    /// Reads the accounts at the time `at`. Returns `None` where the system keeps none.
     pub fn read(at: Duration) -> Option<Self> {
         let cpus = usable_cpus();
         let stat = fs::read_to_string("/proc/stat").ok()?;
@@ -39,10 +44,12 @@ impl CpuAccounts {
         (idle > Nanos::ZERO).then(|| Self { at, cpus: cpus.len(), idle, stolen, ours: process_cpu_time() })
     }
 
+    /// Counts the workers' CPU time as ours too.
     pub fn with_workers(self, cpu_time: Nanos) -> Self {
         Self { ours: self.ours + cpu_time, ..self }
     }
 
+    /// Whether other processes used a noticeable part of the CPUs between the two readings.
     pub fn had_neighbours_since(&self, earlier: &Self) -> bool {
         let cpus = Ratio(self.cpus as f64);
         let capacity = Nanos::from(self.at - earlier.at) * cpus;
@@ -54,7 +61,7 @@ impl CpuAccounts {
     }
 }
 
-/// The sum of these columns of `/proc/stat`, over the lines of `cpus`.
+/// Sums these columns of `/proc/stat` over the lines of `cpus`.
 fn ticks(stat: &str, cpus: &[usize], columns: Range<usize>) -> u64 {
     let of_cpu = |line: &str| {
         let (cpu, figures) = line.strip_prefix("cpu")?.split_once(' ')?;
@@ -64,7 +71,7 @@ fn ticks(stat: &str, cpus: &[usize], columns: Range<usize>) -> u64 {
     stat.lines().filter_map(of_cpu).sum()
 }
 
-/// For how long a CPU quota has held this cgroup back.
+/// Returns for how long a CPU quota has held this cgroup back.
 pub fn throttled() -> Nanos {
     throttled_under(Path::new("/sys/fs/cgroup"), &fs::read_to_string("/proc/self/cgroup").unwrap_or_default())
 }

@@ -12,11 +12,11 @@ use std::sync::LazyLock;
 
 const NEEDED_OPTION: &str = "CONFIG_PARAVIRT_TIME_ACCOUNTING=y";
 const BOOT_FLAG_AGAINST: &str = "no-steal-acc";
-/// In `/proc/stat`'s first line, counting its label as word 0.
+/// Stolen time is this word of the first line of `/proc/stat`, whose label is word 0.
 const STOLEN_WORD: usize = 8;
 
-/// True only where the system shows that it is, or that there is no hypervisor. This may start a process, so it is
-/// not for a worker to call.
+/// Returns true only where the system shows that stolen time is left out, or that there is no hypervisor. This may
+/// start a process, so a worker must not call it.
 pub fn is_left_out_of_cpu_clock() -> bool {
     static ANSWER: LazyLock<bool> = LazyLock::new(|| is_left_out_under(Path::new("/")));
     *ANSWER
@@ -43,7 +43,8 @@ fn has_no_hypervisor(cpuinfo: &str) -> bool {
     flags.is_some_and(|flags| !flags.split_whitespace().any(|flag| flag == "hypervisor"))
 }
 
-/// The running kernel's own copy, or the one that was installed with it. A container often has neither.
+/// Reads the running kernel's own copy of its configuration, or the one that was installed with it. A container often
+/// has neither.
 fn kernel_configuration(root: &Path) -> Option<String> {
     let built_in = || {
         let packed = fs::File::open(root.join("proc/config.gz")).ok()?;

@@ -1,4 +1,8 @@
-//! The kernel's accounts of threads, and which of them this system keeps.
+//! Reads the Linux kernel's accounts of this process's threads: how long each has run, how long it has waited for a
+//! CPU, and how much memory the process holds.
+//!
+//! Not every system keeps these. [`ThreadAccounts`] says which this one does, so that a missing account is never read
+//! as no waiting.
 
 use std::cell::Cell;
 use std::cmp::Reverse;
@@ -23,10 +27,12 @@ pub struct ThreadAccounts {
     /// Whether a thread's CPU clock is fine, and it is told of every time that it blocks. Some sandboxes
     /// advance the clock only every few milliseconds.
     pub blocking: bool,
+    /// Whether the kernel counts the time that a thread waits in the run queue.
     pub run_queue: bool,
 }
 
 impl ThreadAccounts {
+    /// Finds out by trying, which takes a fraction of a millisecond.
     pub fn of_this_system() -> Self {
         let before = switches().voluntary;
         std::thread::sleep(Duration::from_micros(200));
@@ -35,11 +41,11 @@ impl ThreadAccounts {
         Self {
             blocking: counts_blocking && has_fine_clock,
             // A kernel that keeps no such account shows zeros.
-            run_queue: scheduled(&schedstat(Path::new(THIS_THREAD))).0 > Nanos::ZERO,
+            run_queue: scheduled(&schedstat(Path::new(THIS_THREAD))).running > Nanos::ZERO,
         }
     }
 
-    /// The kinds of waiting that count as the model's time here.
+    /// Names the kinds of waiting that this system does not tell, and that therefore count as the model's time.
     pub fn missing(self) -> impl Iterator<Item = &'static str> {
         let stolen = stolen_time::is_left_out_of_cpu_clock();
         let all = [(self.blocking, "blocking"), (self.run_queue, "run-queue delay"), (stolen, "stolen time")];
@@ -47,7 +53,7 @@ impl ThreadAccounts {
     }
 }
 
-/// The folders of this process's threads, but for this one's.
+/// Lists the folders in `/proc` of this process's threads, except the calling one.
 pub fn other_threads() -> impl Iterator<Item = PathBuf> {
     let threads = fs::read_dir("/proc/self/task").into_iter().flatten().flatten().map(|task| task.path());
     threads.filter(|it| it.canonicalize().ok() != Path::new(THIS_THREAD).canonicalize().ok())
@@ -57,21 +63,32 @@ pub fn schedstat(thread: &Path) -> Option<File> {
     File::open(thread.join("schedstat")).ok()
 }
 
-/// The other threads that have run most, which are those of the pool in use.
+/// Returns the other threads that have run most, which are those of the thread pool in use.
 pub fn busiest_helpers(count: usize) -> Vec<Pid> {
-    let by_work = other_threads().sorted_by_cached_key(|thread| Reverse(scheduled(&schedstat(thread)).0.0 as u64));
+    let by_work =
+        other_threads().sorted_by_cached_key(|thread| Reverse(scheduled(&schedstat(thread)).running.0 as u64));
     by_work.filter_map(|thread| Pid::from_raw(thread.file_name()?.to_str()?.parse().ok()?)).take(count).collect()
 }
 
-/// The time that these threads have run, and have waited to.
-pub fn scheduled<'a>(schedstats: impl IntoIterator<Item = &'a File>) -> (Nanos, Nanos) {
+/// The time that some threads have spent on a CPU, and waiting for one.
+#[derive(Default)]
+pub struct Scheduled {
+    pub running: Nanos,
+    pub queued: Nanos,
+}
+
+/// Sums the accounts of these threads.
+pub fn scheduled<'a>(schedstats: impl IntoIterator<Item = &'a File>) -> Scheduled {
     let read = |file: &File| {
         let mut line = [0; 80];
         let length = file.read_at(&mut line, 0).ok()?;
         let mut figures = std::str::from_utf8(&line[..length]).ok()?.split(' ').map(|it| it.parse().ok().map(Nanos));
-        Some((figures.next()??, figures.next()??))
+        Some(Scheduled { running: figures.next()??, queued: figures.next()?? })
     };
-    schedstats.into_iter().filter_map(read).fold(Default::default(), |sum, one| (sum.0 + one.0, sum.1 + one.1))
+    schedstats.into_iter().filter_map(read).fold(Default::default(), |sum: Scheduled, one| Scheduled {
+        running: sum.running + one.running,
+        queued: sum.queued + one.queued,
+    })
 }
 
 /// The most bytes that this process has been seen to hold, without mapped files and the holes in its heap.

@@ -1,4 +1,7 @@
-//! From a profile's measurements to the outcome of each case.
+//! Reaches the outcome of each case from a profile's measurements.
+//!
+//! Counts and errors are settled at once, in `untimed`. Timing budgets go to the sampling loop in `sampling`, which
+//! asks `timed` or `slowdown` for a judgement after each round. The statistics themselves are in `stats`.
 
 mod outcome;
 mod question;

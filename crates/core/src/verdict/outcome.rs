@@ -1,4 +1,5 @@
-//! What became of one case, and the verdict that follows from that.
+//! What became of one case, and the verdict that follows from that. An outcome keeps the figures that `explain` puts
+//! into words.
 
 use std::time::Duration;
 
@@ -13,32 +14,37 @@ use crate::report::Verdict;
 use crate::sampling::{Interruption, Overloaded};
 use crate::stats::Decision;
 
+/// What became of one case.
 #[derive(Clone)]
 pub enum Outcome {
-    /// The one case of a profile without budgets.
+    /// The model ran. This is the outcome of the one case of a profile that has no budgets.
     Ran,
+    /// A figure that needs no sampling was held to its limit.
     Counted {
         value: u64,
         limit: Quantity,
     },
+    /// A time, a share or a slowdown was sampled and judged.
     Timed {
         judgement: Judgement,
-        /// What its sampling took, and whether that was all that it was allowed.
+        /// The time that its sampling took.
         took: Duration,
         ran_out_of_time: bool,
     },
+    /// The two sides' outputs were compared.
     Deviates {
         deviation: Deviation,
         limit: Quantity,
     },
+    /// The model cannot keep up with its `rate`.
     Overloaded(Overloaded),
-    /// The baseline has the model's bytes, settings and code.
+    /// The baseline has the candidate's bytes, settings and code.
     Unchanged,
-    /// The same, where the budget requires a speed-up.
+    /// The two sides are the same, and the budget requires a speed-up.
     NoFaster,
     /// No run that was taken could be read for it.
     NoSamples,
-    /// For a reason that the profile allows.
+    /// The case was skipped, for this reason, which the profile allows.
     Skipped(String),
     /// The subject is new since the baseline.
     NotInBaseline,
@@ -53,8 +59,10 @@ pub enum Obstacle {
     /// The subject did not run, or the pattern matched nothing.
     Absent,
     Uncounted(Uncounted),
+    /// `throughput` has no items to count.
     NoItems,
     BaselineFailed(String),
+    /// The baseline cannot time the subject, for this reason.
     HiddenInBaseline(String),
 }
 
@@ -91,6 +99,8 @@ impl Outcome {
         }
     }
 
+    /// Whether this outcome makes the test red. An undecided case does by default, unless it is optional and does not
+    /// look bad.
     pub fn fails_the_run(&self, case: &PlannedCase, settings: &Settings) -> bool {
         let is_optional = case.budget().is_some_and(|budget| question(&budget).optional);
         let looks_bad = matches!(self, Self::Timed { judgement, .. } if judgement.assessment.is_always_beyond);

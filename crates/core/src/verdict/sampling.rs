@@ -1,4 +1,7 @@
-//! Puts a profile's timing budgets to the sampling loop: first the limits of its own, and then the comparisons.
+//! Puts a profile's timing budgets to the sampling loop, and returns their outcomes.
+//!
+//! Absolute limits are sampled first, from runs of the candidate alone. Slowdowns are then sampled from pairs. The two
+//! share the profile's time and its risk of a wrong failure.
 
 use std::time::Duration;
 
@@ -48,6 +51,7 @@ fn outcomes(conclusion: Conclusion<Judgement>) -> Vec<Outcome> {
     answers.into_iter().map(|answer| answer.map_or(Outcome::NoSamples, outcome)).collect()
 }
 
+/// Samples load times until the budget is decided.
 pub fn decide_load_time(loads: &mut LoadTimes, spec: &ProfileSpec, budget: Budget) -> Result<Outcome, LoadError> {
     let limit = Nanos(budget.limit.value.number());
     let conclusion =
@@ -57,7 +61,8 @@ pub fn decide_load_time(loads: &mut LoadTimes, spec: &ProfileSpec, budget: Budge
     Ok(outcomes(conclusion).remove(0))
 }
 
-/// The outcome of each budget. With none, this takes one round for the report.
+/// Samples until the budgets are decided, and returns the outcome of each. With no budgets, this takes one round for
+/// the report.
 pub fn decide(
     measurement: &mut Measurement,
     spec: &ProfileSpec,
@@ -69,8 +74,9 @@ pub fn decide(
     if slowdowns.is_empty() {
         return decide_own(measurement, spec, whole, &own).map(outcomes);
     }
-    // The limits of its own get up to half of the time, and the comparisons get what those leave.
-    let (mut of_own, mut part_of_time) = (Vec::new(), 1.0);
+    // The absolute limits get up to half of the time, and the comparisons get what those leave.
+    let mut of_own = Vec::new();
+    let mut part_of_time = 1.0;
     if !own.is_empty() {
         let conclusion = decide_own(measurement, spec, Design { part_of_time: 0.5, ..whole }, &own)?;
         part_of_time -= conclusion.took.div_duration_f64(whole.longest_time().max(Duration::from_nanos(1))).min(0.5);
@@ -81,7 +87,7 @@ pub fn decide(
     Ok(budgets.iter().filter_map(|it| if is_slowdown(it) { of_slowdowns.next() } else { of_own.next() }).collect())
 }
 
-/// With a fixed number of `samples`, only the last look counts, so every case is read in every run.
+/// With a fixed number of `samples`, only the last analysis counts, so every case is read in every run.
 fn demands(spec: &ProfileSpec, budgets: &[Budget], of_total: Demand) -> Demands {
     let of_cases: Vec<Demand> = budgets.iter().map(Demand::of).collect();
     let always = spec.settings.samples.iter().flat_map(|_| of_cases.iter().copied().chain([of_total])).collect();
@@ -126,7 +132,7 @@ fn decide_slowdowns(
     Ok(conclusion)
 }
 
-/// One round of pairs, which decides nothing and says where the time differs.
+/// Takes one round of pairs, which decides nothing and says where the time differs.
 pub fn survey_pairs(measurement: &mut Measurement, spec: &ProfileSpec) -> Result<(), Interruption> {
     let always = vec![Demand::Pairs(Instrumentation::Plain), Demand::Pairs(Instrumentation::Layers)];
     measurement.demands = Demands { always, ..Demands::default() };

@@ -1,4 +1,7 @@
-//! Holds one `slowdown` budget to the pairs.
+//! Judges one `slowdown` budget from the pairs that have been taken so far.
+//!
+//! `stats::paired` gives the confidence sequence. This file chooses the noise to assume, lets a layer pass if it adds
+//! too little to matter, and holds back a verdict that page faults could overturn.
 
 use super::timed::Judgement;
 use crate::model::{Metric, Subject};
@@ -8,16 +11,20 @@ use crate::samples::{Measured, Samples, Trends};
 use crate::stats::paired::{Basis, Comparison, Process};
 use crate::stats::{Assessment, Decision, Interval, Noise, Terms, View};
 
+/// What all of a profile's `slowdown` budgets share at one interim analysis.
 pub struct SlowdownJudge<'a> {
     samples: &'a Samples,
     is_crowded: bool,
-    /// What is assumed of a process's bias, for the total and for a part of it.
+    /// The process bias that is assumed for the total. `of_part` is that for a layer or an operator.
     of_total: Noise,
     of_part: Noise,
     /// The calls of the first process, which are fewer than those of a long one if time cut it short.
     first_process: usize,
+    /// The factor by which the slowdown has grown within a process, if there is any trend.
     growth: Option<f64>,
+    /// What page faults that the pairs leave out might add to the total.
     untimed_faults: Fraction,
+    /// A part passes if it adds less than this to the total.
     min_effect: Fraction,
 }
 
@@ -40,7 +47,7 @@ impl<'a> SlowdownJudge<'a> {
         }
     }
 
-    /// `None` while there are no pairs to go on.
+    /// Returns `None` while there are no pairs to go on.
     pub fn judge(&self, subject: &Subject, limit: Fraction, terms: Terms) -> Option<Judgement> {
         let pairs = |view| self.samples.pairs(subject, view);
         // A part that must be faster cannot pass by adding little.
@@ -59,15 +66,7 @@ impl<'a> SlowdownJudge<'a> {
             let (effect, _) = self.assess(effects, self.min_effect, noise.process_spread * share, terms)?;
             let effect = self.unless_faults_are_untimed(effect, 1.0);
             negligible = effect.decision == Decision::Pass;
-            // It passes by either, and fails only by both.
-            let is_nearer_to_passing = matches!(effect.decision, Decision::NeedsRuns | Decision::Rising);
-            if negligible || is_nearer_to_passing || assessment.decision == Decision::Fail {
-                assessment = Assessment { decision: effect.decision, runs_needed: effect.runs_needed, ..assessment };
-            } else if assessment.decision == Decision::NeedsLongProcess && !effect.is_beyond {
-                assessment.decision = Decision::NeedsProcesses;
-            }
-            assessment.is_beyond &= effect.is_beyond;
-            assessment.is_always_beyond &= effect.is_always_beyond;
+            assessment = combined_with_effect(assessment, effect);
         }
         // Whole runs are far noisier, so only the total may ask for them.
         if *subject != Subject::Total && assessment.decision == Decision::NeedsWholeRuns {
@@ -77,6 +76,7 @@ impl<'a> SlowdownJudge<'a> {
         Some(Judgement { negligible, basis, ..Judgement::new(assessment, Quantity::Fraction(limit), increase) })
     }
 
+    /// Holds the pairs that `read` gives to `limit`.
     fn assess(
         &self,
         read: impl Fn(View) -> Vec<Process>,
@@ -121,4 +121,19 @@ impl<'a> SlowdownJudge<'a> {
         };
         Assessment { decision: if is_in_doubt { Decision::NeedsPageFaults } else { assessment.decision }, ..assessment }
     }
+}
+
+/// Combines a part's own slowdown with its effect on the total. The part passes by either, and fails only by both.
+fn combined_with_effect(own: Assessment, effect: Assessment) -> Assessment {
+    let is_nearer_to_passing = matches!(effect.decision, Decision::Pass | Decision::NeedsRuns | Decision::Rising);
+    let mut combined = own;
+    if is_nearer_to_passing || own.decision == Decision::Fail {
+        combined.decision = effect.decision;
+        combined.runs_needed = effect.runs_needed;
+    } else if own.decision == Decision::NeedsLongProcess && !effect.is_beyond {
+        combined.decision = Decision::NeedsProcesses;
+    }
+    combined.is_beyond &= effect.is_beyond;
+    combined.is_always_beyond &= effect.is_always_beyond;
+    combined
 }

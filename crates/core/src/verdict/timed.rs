@@ -1,4 +1,7 @@
-//! Holds one timing budget of the model's own to the samples.
+//! Judges one absolute limit, such as a `latency`, a `share` or a `throughput`, from the candidate's runs so far.
+//!
+//! It picks the series that the budget is on, scales the limit by any calibration, and says what noise to assume.
+//! `stats` then gives the interval.
 
 use std::time::Duration;
 
@@ -15,14 +18,14 @@ use crate::stats::{Assessment, Check, Interval, Noise, Statistic, Terms, View, a
 pub struct Judgement {
     pub assessment: Assessment,
     pub estimate: Quantity,
-    /// `None` where too few runs leave the interval open.
+    /// A bound is `None` where too few runs leave the interval open.
     pub lower: Option<Quantity>,
     pub upper: Option<Quantity>,
-    /// After calibration.
+    /// The limit after calibration.
     pub limit: Quantity,
     /// Whether a slowdown passed only by adding less than `min_effect`.
     pub negligible: bool,
-    /// What the estimate of a slowdown is of.
+    /// This says which processes and which figure the estimate of a slowdown is of.
     pub basis: Basis,
 }
 
@@ -33,7 +36,8 @@ impl AsRef<Assessment> for Judgement {
 }
 
 impl Judgement {
-    /// The estimate, if it is beyond the limit, and most of that is because some runs are slower than the usual one.
+    /// Returns the estimate if it is beyond the limit, and most of that is because some runs are slower than the usual
+    /// one.
     pub fn tail(&self, budget: Budget, measured: &Measured) -> Option<Nanos> {
         let (Metric::Latency(statistic), Quantity::Time(estimate), Quantity::Time(limit)) =
             (budget.metric, self.estimate, self.limit)
@@ -44,7 +48,7 @@ impl Judgement {
         (estimate > limit && estimate - median > median.less(limit)).then_some(estimate)
     }
 
-    /// Of a time that each process gives once.
+    /// Judges a time that each process gives once.
     pub fn of_starts(times: &Series<Nanos>, limit: Nanos, terms: Terms) -> Option<Self> {
         let check = Check { statistic: Statistic::P50, limit: limit.0, terms, noise: Noise::FIRST_RUN, burst: 1.0 };
         Some(Self::new(check.judge(times.by_process())?, Quantity::Time(limit), Quantity::Time))
@@ -71,14 +75,14 @@ impl Judgement {
     }
 }
 
-/// τ at most, where the budget is a time.
+/// Returns the most calls that a burst is assumed to last. Only a budget that is a time bounds it.
 pub(super) fn longest_burst(budget: &Budget) -> f64 {
     if let Quantity::Time(limit) = budget.limit.value { longest_burst_below(limit.duration()) } else { f64::INFINITY }
 }
 
-/// What one look at the samples is asked of one budget.
+/// What one interim analysis is asked of one budget.
 #[derive(Clone, Copy)]
-struct Look<'a> {
+struct Analysis<'a> {
     subject: &'a Subject,
     metric: Metric,
     statistic: Statistic,
@@ -86,18 +90,19 @@ struct Look<'a> {
     longest_burst: f64,
 }
 
+/// What all of a profile's absolute limits share at one interim analysis.
 pub struct Judge<'a> {
     measured: &'a Measured,
     samples: &'a Samples,
     any_disturbed: bool,
-    /// Of times, as opposed to shares and ratios.
+    /// The noise that is assumed of times, as opposed to shares and ratios.
     noise: Noise,
-    /// The model's runs, in all slots.
+    /// The number of the candidate's runs, in all slots.
     calls: usize,
-    /// The median of all their times.
+    /// The time from one call to the next.
     call: Duration,
     trends: Trends,
-    /// `None` unless calibration applies.
+    /// The factor for time limits. It is `None` unless calibration applies.
     scale: Option<Ratio>,
 }
 
@@ -122,35 +127,35 @@ impl<'a> Judge<'a> {
         }
     }
 
-    /// `None` while there are no samples to go on.
+    /// Returns `None` while there are no samples to go on.
     pub fn judge(&self, budget: Budget, terms: Terms) -> Option<Judgement> {
         let Budget { subject, metric, .. } = budget;
-        let look =
-            Look { subject, metric, statistic: metric.statistic(), terms, longest_burst: longest_burst(&budget) };
+        let analysis =
+            Analysis { subject, metric, statistic: metric.statistic(), terms, longest_burst: longest_burst(&budget) };
         let scale = self.scale.unwrap_or(Ratio::SAME);
         Some(match (budget.metric, budget.limit.value) {
             (Metric::Latency(_), Quantity::Time(limit)) => {
-                Judgement::new(self.latency(look, limit * scale)?, Quantity::Time(limit * scale), Quantity::Time)
+                Judgement::new(self.latency(analysis, limit * scale)?, Quantity::Time(limit * scale), Quantity::Time)
             }
             (Metric::FirstRun, Quantity::Time(limit)) => {
                 Judgement::of_starts(&self.samples.first_runs(), limit * scale, terms)?
             }
             (Metric::Share, limit @ Quantity::Fraction(share)) => {
                 let assessment = self.assess(
-                    look,
-                    |view| self.samples.shares(look.subject, view),
+                    analysis,
+                    |view| self.samples.shares(analysis.subject, view),
                     share,
                     Noise { cluster: self.samples.schedule.steps as f64, ..Noise::SHARE },
                 )?;
                 Judgement::new(assessment, limit, Quantity::Fraction)
             }
             (Metric::Throughput, Quantity::Rate(floor)) => {
-                let look = Look { statistic: self.measured.throughput_statistic(), ..look };
+                let analysis = Analysis { statistic: self.measured.throughput_statistic(), ..analysis };
                 let (times, noise) = (
                     |view| self.measured.times_for_an_item(view),
                     Noise { cluster: self.samples.schedule.steps as f64, ..self.noise },
                 );
-                let assessment = self.assess(look, times, floor.time_for(1) * scale, noise)?;
+                let assessment = self.assess(analysis, times, floor.time_for(1) * scale, noise)?;
                 let rate = |time| Quantity::Rate(self.measured.throughput_at(time));
                 let judgement = Judgement::new(assessment, Quantity::Rate(Rate(floor.0 / scale.0)), rate);
                 // The longest time is the lowest rate.
@@ -162,30 +167,30 @@ impl<'a> Judge<'a> {
 
     fn assess<Figure: Unit>(
         &self,
-        look: Look,
+        analysis: Analysis,
         read: impl Fn(View) -> Series<Figure>,
         ceiling: Figure,
         noise: Noise,
     ) -> Option<Assessment> {
         let assess = |view| {
-            let (series, statistic, growth) = (read(view), look.statistic, self.trends.growth_of(look.metric));
+            let (series, statistic, growth) = (read(view), analysis.statistic, self.trends.growth_of(analysis.metric));
             // A burst lasts so many calls, of which this series has only some.
             let part_of_calls = series.by_process().iter().map(Vec::len).sum::<usize>() as f64 / self.calls as f64;
             let burst =
-                (assumed_burst(statistic, self.call).min(look.longest_burst) * part_of_calls).max(noise.cluster);
-            let check = Check { statistic, limit: ceiling.number(), terms: look.terms, noise, burst };
-            Some(check.judge(series.by_process())?.with_growth(growth, look.terms.is_last))
+                (assumed_burst(statistic, self.call).min(analysis.longest_burst) * part_of_calls).max(noise.cluster);
+            let check = Check { statistic, limit: ceiling.number(), terms: analysis.terms, noise, burst };
+            Some(check.judge(series.by_process())?.with_growth(growth, analysis.terms.is_last))
         };
         if self.any_disturbed { Assessment::of_disturbed(ceiling.number(), assess) } else { assess(View::Clean) }
     }
 
-    fn latency(&self, look: Look, limit: Nanos) -> Option<Assessment> {
+    fn latency(&self, analysis: Analysis, limit: Nanos) -> Option<Assessment> {
         let times = |view| match self.scale {
-            Some(_) => self.samples.levelled_times(look.subject, view),
-            None => self.samples.times(Role::Candidate, look.subject, view),
+            Some(_) => self.samples.levelled_times(analysis.subject, view),
+            None => self.samples.times(Role::Candidate, analysis.subject, view),
         };
         let amplification = self.samples.congestion().map_or(1.0, |congestion| congestion.amplification());
         let process_spread = self.noise.process_spread * amplification;
-        self.assess(look, times, limit, Noise { cluster: self.samples.cluster(), process_spread, ..self.noise })
+        self.assess(analysis, times, limit, Noise { cluster: self.samples.cluster(), process_spread, ..self.noise })
     }
 }

@@ -1,4 +1,6 @@
-//! The budgets that loading and one traced run settle.
+//! Settles the budgets that need no sampling: counts, memory, outputs, and any budget that cannot be checked at all.
+//!
+//! Every case comes here first. Only those that are left open go on to the sampling loop.
 
 use super::outcome::{Obstacle, Outcome};
 use crate::count::Uncounted;
@@ -12,14 +14,17 @@ const PAIRS_UNDER_A_RATE: &str = "under a `rate`, a queue takes longer to settle
 /// What is known before any run is timed.
 #[derive(Default)]
 pub struct KnownBeforeTiming {
-    /// What becomes of all the comparisons, when no baseline is to run.
+    /// The outcome of all the comparisons, if no baseline is to run.
     pub settled: Option<Outcome>,
+    /// How far the outputs differ, or why they could not be compared. It is `None` if that was not tried.
     pub deviation: Option<Result<Deviation, String>>,
+    /// The outcome of `load_time`, which has workers of its own.
     pub load_time: Option<Outcome>,
+    /// The outcome of `resident` and `growth`, if their worker failed.
     pub memory_failure: Option<Outcome>,
 }
 
-/// `None` if the budget takes sampling.
+/// Returns the budget's outcome, or `None` if that takes sampling.
 pub fn without_sampling(budget: Budget, measured: &Measured, known: &KnownBeforeTiming) -> Option<Outcome> {
     if !measured.inspection.has_figure(budget.subject, budget.metric) {
         return Some(Outcome::Error(Obstacle::Absent));

@@ -1,4 +1,7 @@
-//! The callers of one worker. One is the worker's own thread; several each have a thread that lasts, as a server's do.
+//! The callers that share one model under `load`, and make its requests.
+//!
+//! A single caller is the worker's own thread. Several callers each have a thread that lasts, as a server's do. They
+//! take their requests from a `Dispatcher`. "Load" in docs/reference/serving.md has the rules.
 
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -20,52 +23,53 @@ use crate::quantity::{Fraction, Nanos};
 use crate::system::process::{process_cpu_time, thread_cpu_time};
 use crate::system::thread_accounts::ThreadAccounts;
 
-/// Other threads that use more than this beside the callers' CPU time are at work for them.
+/// If other threads use more than this part of the callers' CPU time, they are taken to be at work for the callers.
 const IDLE_HELPERS: Fraction = Fraction(0.05);
 const NO_CALL: u64 = u64::MAX;
 
-type Job = Arc<dyn Fn(&mut dyn Member) -> Result<()> + Send + Sync>;
+/// A task that every caller does once.
+type Job = Arc<dyn Fn(&mut dyn PooledCaller) -> Result<()> + Send + Sync>;
 
 /// What a job needs of a caller.
-trait Member {
+trait PooledCaller {
     fn prepare(&mut self, input: InputChoice, draw: u64) -> Result<()>;
     fn call(&mut self) -> Result<Timing>;
-    /// Shows that it is waiting, and not hung.
+    /// Tells the controller that the caller is waiting, and has not hung.
     fn idle(&mut self) -> Result<()>;
 }
 
-struct Alone<'a> {
+struct OnTheMainThread<'a> {
     driver: &'a mut InputDriver,
     timer: &'a Timer,
 }
 
-impl Member for Alone<'_> {
+impl PooledCaller for OnTheMainThread<'_> {
     fn prepare(&mut self, input: InputChoice, draw: u64) -> Result<()> {
         self.driver.set_input(input, draw)?;
-        self.driver.stage.model.prepare(Instrumentation::Plain)?;
-        self.driver.stage.model.synchronize()
+        self.driver.runner.model.prepare(Instrumentation::Plain)?;
+        self.driver.runner.model.synchronize()
     }
 
     fn call(&mut self) -> Result<Timing> {
-        let model = &mut self.driver.stage.model;
+        let model = &mut self.driver.runner.model;
         let timing = self.timer.time(|| model.launch().and_then(|()| model.synchronize()))?;
         model.finish().and_then(|_| self.idle()).map(|()| timing)
     }
 
     fn idle(&mut self) -> Result<()> {
-        (self.driver.stage.heartbeat)()
+        (self.driver.runner.heartbeat)()
     }
 }
 
 struct OnAThread {
     caller: Box<dyn Caller + Send>,
     timer: Timer,
-    /// The number of the call that it is in, among those of all the callers.
+    /// The number of the call that this caller is in, counted over all the callers, or `NO_CALL`.
     in_call: Arc<AtomicU64>,
     calls: Arc<AtomicU64>,
 }
 
-impl Member for OnAThread {
+impl PooledCaller for OnAThread {
     fn prepare(&mut self, input: InputChoice, draw: u64) -> Result<()> {
         self.caller.prepare(input.variant, draw)
     }
@@ -83,33 +87,36 @@ impl Member for OnAThread {
     }
 }
 
+/// The pool's end of one caller's thread.
 struct Thread {
     jobs: Sender<Job>,
     in_call: Arc<AtomicU64>,
 }
 
+/// The callers of one worker.
 pub struct CallerPool {
-    /// Empty for one caller.
+    /// This is empty if there is only one caller.
     threads: Vec<Thread>,
-    /// The CPU time of each job that has ended.
+    /// This receives the CPU time of each job that has ended.
     done: Receiver<Result<Nanos>>,
     timer: Timer,
     /// Whether a runtime's pool or an accelerator does the work.
     has_pool: bool,
 }
 
-fn with_cpu_time(job: &Job, member: &mut dyn Member) -> Result<Nanos> {
+fn with_cpu_time(job: &Job, caller: &mut dyn PooledCaller) -> Result<Nanos> {
     let before = thread_cpu_time();
-    job(member).map(|()| thread_cpu_time() - before)
+    job(caller).map(|()| thread_cpu_time() - before)
 }
 
 fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
     shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// A caller holds a ticket at all times, from before its thread wakes, so that no wait for a CPU falls between two requests.
+/// Makes requests until the round ends. A caller holds a ticket at all times, from before its thread wakes, so that no
+/// wait for a CPU falls between two requests.
 fn take_requests(
-    member: &mut dyn Member,
+    caller: &mut dyn PooledCaller,
     first: Option<Ticket>,
     dispatcher: &Mutex<Dispatcher>,
     schedule: &InputSchedule,
@@ -118,14 +125,16 @@ fn take_requests(
     let (mut next, mut free) = (first, Duration::ZERO);
     while let Some(ticket) = next {
         let input = schedule.read(ticket.input_ticket);
-        member.prepare(input, ticket.number + 1)?;
+        caller.prepare(input, ticket.number + 1)?;
         while let Some(wait) = ticket.arrival.and_then(|arrival| arrival.checked_sub(epoch.elapsed())) {
             std::thread::sleep(wait.min(HEARTBEAT));
-            member.idle()?;
+            caller.idle()?;
         }
-        let (start, call) = (epoch.elapsed(), member.call()?);
-        let (end, mut dispatcher) = (start + call.wall.duration(), lock(dispatcher));
-        dispatcher.record(&ticket, [std::mem::replace(&mut free, end), start], Timing { input, ..call });
+        let start = epoch.elapsed();
+        let call = caller.call()?;
+        let end = start + call.wall.duration();
+        let mut dispatcher = lock(dispatcher);
+        dispatcher.record(&ticket, std::mem::replace(&mut free, end), start, Timing { input, ..call });
         next = dispatcher.take(epoch.elapsed());
     }
     Ok(())
@@ -133,23 +142,27 @@ fn take_requests(
 
 impl CallerPool {
     pub fn new(driver: &mut InputDriver, count: usize, threads: usize, accounts: ThreadAccounts) -> Result<Self> {
-        let model = &mut driver.stage.model;
+        let model = &mut driver.runner.model;
         ensure!(
             count == 1 || !model.is_asynchronous(),
             "on an accelerator, waiting for one caller's work waits for the others' too; set concurrency = 1"
         );
-        let ((report, done), calls) = (mpsc::channel(), Arc::new(AtomicU64::new(0)));
+        let (report, done) = mpsc::channel();
+        let calls = Arc::new(AtomicU64::new(0));
         let start = |caller| {
-            let ((jobs, given), in_call) = (mpsc::channel::<Job>(), Arc::new(AtomicU64::new(NO_CALL)));
-            let (report, calls, own_call) = (report.clone(), Arc::clone(&calls), Arc::clone(&in_call));
+            let (jobs, given) = mpsc::channel::<Job>();
+            let in_call = Arc::new(AtomicU64::new(NO_CALL));
+            let own_call = Arc::clone(&in_call);
+            let report = report.clone();
+            let calls = Arc::clone(&calls);
             let work = move || {
-                let mut member =
+                let mut caller =
                     OnAThread { caller, timer: Timer::new(Threading::Single, accounts), in_call: own_call, calls };
-                let serve = || given.into_iter().try_for_each(|job| report.send(with_cpu_time(&job, &mut member)));
+                let serve = || given.into_iter().try_for_each(|job| report.send(with_cpu_time(&job, &mut caller)));
                 // The other callers would wait for its request for ever. The harness reports what the panic printed.
                 catch_unwind(AssertUnwindSafe(serve)).unwrap_or_else(|_| std::process::abort())
             };
-            // As much as the main thread has, for code that recurses.
+            // A caller gets as much stack as the main thread has, for code that recurses.
             std::thread::Builder::new().stack_size(8 << 20).spawn(work).context("cannot start a caller")?;
             Ok(Thread { jobs, in_call })
         };
@@ -163,20 +176,21 @@ impl CallerPool {
         self.threads.len().max(1)
     }
 
-    /// Returns the callers' CPU time.
+    /// Has every caller do `job`, and returns their summed CPU time.
     fn each(&self, driver: &mut InputDriver, job: Job) -> Result<Nanos> {
         if self.threads.is_empty() {
-            return with_cpu_time(&job, &mut Alone { driver, timer: &self.timer });
+            return with_cpu_time(&job, &mut OnTheMainThread { driver, timer: &self.timer });
         }
         self.threads.iter().for_each(|thread| _ = thread.jobs.send(Arc::clone(&job)));
         (0..self.threads.len())
-            .map(|_| self.wait_for_one(&mut driver.stage.heartbeat)?)
+            .map(|_| self.wait_for_one(&mut driver.runner.heartbeat)?)
             .collect::<Vec<_>>()
             .into_iter()
             .sum()
     }
 
-    /// The `timeout` is for one call, so there is no sign of life while the oldest goes on.
+    /// Waits for one caller to end its job. The `timeout` is for one call, so this sends no sign of life while the
+    /// oldest call goes on.
     fn wait_for_one(&self, heartbeat: &mut Work) -> Result<Result<Nanos>> {
         let oldest_call = || self.threads.iter().map(|thread| thread.in_call.load(Relaxed)).min().unwrap_or(NO_CALL);
         loop {
@@ -193,14 +207,15 @@ impl CallerPool {
     /// Every caller runs every shape, since some of a runtime's caches belong to a thread.
     pub fn warm_up(&self, driver: &mut InputDriver) -> Result<()> {
         let shapes = driver.shapes();
-        let job = move |member: &mut dyn Member| {
+        let job = move |caller: &mut dyn PooledCaller| {
             shapes.iter().try_for_each(|variant| {
-                member.prepare(InputChoice { variant: *variant, step: 0 }, 0).and_then(|()| member.call()).map(drop)
+                caller.prepare(InputChoice { variant: *variant, step: 0 }, 0).and_then(|()| caller.call()).map(drop)
             })
         };
         self.each(driver, Arc::new(job)).map(drop)
     }
 
+    /// Serves one round of requests.
     pub fn serve(&self, driver: &mut InputDriver, traffic: Traffic) -> Result<ServedRound> {
         let dispatcher = Arc::new(Mutex::new(Dispatcher::new(
             traffic,
@@ -209,15 +224,18 @@ impl CallerPool {
         )));
         let first: Mutex<VecDeque<Ticket>> =
             Mutex::new((0..self.count()).filter_map(|_| lock(&dispatcher).take(Duration::ZERO)).collect());
-        let (shared, schedule, epoch) = (Arc::clone(&dispatcher), driver.schedule.clone(), Instant::now());
-        let job = move |member: &mut dyn Member| {
+        let shared = Arc::clone(&dispatcher);
+        let schedule = driver.schedule.clone();
+        let epoch = Instant::now();
+        let job = move |caller: &mut dyn PooledCaller| {
             let first = lock(&first).pop_front();
-            take_requests(member, first, &shared, &schedule, epoch).inspect_err(|_| lock(&shared).abandon())
+            take_requests(caller, first, &shared, &schedule, epoch).inspect_err(|_| lock(&shared).abandon())
         };
         let others = || process_cpu_time() - if self.threads.is_empty() { Nanos::ZERO } else { thread_cpu_time() };
-        let (before, of_callers) = (others(), self.each(driver, Arc::new(job))?);
+        let before = others();
+        let of_callers = self.each(driver, Arc::new(job))?;
         let has_helpers =
             self.has_pool || others() - before - of_callers > (of_callers * IDLE_HELPERS).max(Nanos::micros(1000.0));
-        Ok(lock(&dispatcher).shift(has_helpers))
+        Ok(lock(&dispatcher).finish(has_helpers))
     }
 }

@@ -1,5 +1,8 @@
-//! How long a run has waited for a CPU, from the kernel's own accounts. "Contention" in
-//! docs/method.md has the rules.
+//! Works out how long a run waited for a CPU, from the kernel's own accounts.
+//!
+//! On a shared runner, other jobs take the CPU in the middle of a run. With one thread that wait can be taken off
+//! exactly. With several, only a bound is known, and a long wait marks the run as disturbed. "Contention" in
+//! docs/internals/method.md has the rules.
 
 use std::fs::File;
 use std::path::Path;
@@ -10,24 +13,26 @@ use crate::quantity::{Fraction, Nanos, Ratio};
 use crate::system::process::{Absence, Switches, process_cpu_time, switches, thread_cpu_time};
 use crate::system::thread_accounts::{THIS_THREAD, ThreadAccounts, other_threads, schedstat, scheduled};
 
-/// The accounts at one moment, or what a run added to them.
+/// The kernel's accounts at one moment, or what one run added to them.
 #[derive(Clone, Copy, Default)]
 pub struct Usage {
-    /// Of the timed thread.
+    /// The CPU time of the timed thread.
     cpu: Nanos,
+    /// The time that the timed thread waited in the run queue.
     queued: Nanos,
     switches: Switches,
-    /// Of every thread, those that have come and gone too.
+    /// The CPU time of every thread, including those that have come and gone.
     process_cpu: Nanos,
-    /// Of the other threads that the meter knows.
+    /// The CPU time of the other threads that the meter knows.
     others_cpu: Nanos,
     others_queued: Nanos,
 }
 
+/// What one run waited for a CPU. `Timing` has the same fields, and describes them.
 #[derive(Debug, PartialEq)]
 pub struct Wait {
     pub time: Nanos,
-    /// Whether the run was later by just that much.
+    /// Whether the wait is known to have delayed the run by exactly `time`.
     pub known: bool,
     pub disturbed: bool,
     pub solitary: bool,
@@ -35,13 +40,14 @@ pub struct Wait {
 }
 
 impl Wait {
-    /// Without a part that is known not to have delayed a run of this length.
+    /// Takes off a part of the wait that is known not to have delayed a run of this length.
     pub fn less(self, harmless: Nanos, run: Nanos) -> Self {
         let time = self.time.less(harmless);
         Self { time, disturbed: time > tolerated_in(run), ..self }
     }
 }
 
+/// Reads the kernel's accounts before and after each run.
 pub struct Meter {
     threading: Threading,
     cpus: usize,
@@ -51,7 +57,7 @@ pub struct Meter {
 }
 
 impl Meter {
-    /// Knows only the threads that exist now.
+    /// Makes a meter for the threads that exist now. It will not know any that start later.
     pub fn new(threading: Threading, accounts: ThreadAccounts) -> Self {
         let others = other_threads().filter(|_| threading != Threading::Single);
         Self {
@@ -72,24 +78,35 @@ impl Meter {
         if self.threading == Threading::Own { process_cpu_time() } else { Nanos::ZERO }
     }
 
+    /// Reads the accounts just before a run.
     pub fn before(&self) -> Usage {
-        let ((others_cpu, others_queued), (_, queued)) =
-            (scheduled(&self.other_schedstats), scheduled(&self.own_schedstat));
-        let (switches, process_cpu) = (switches(), self.process_cpu());
-        Usage { others_cpu, others_queued, queued, switches, process_cpu, cpu: thread_cpu_time() }
+        let others = scheduled(&self.other_schedstats);
+        let queued = self.queued();
+        let switches = switches();
+        let process_cpu = self.process_cpu();
+        Usage {
+            others_cpu: others.running,
+            others_queued: others.queued,
+            queued,
+            switches,
+            process_cpu,
+            cpu: thread_cpu_time(),
+        }
     }
 
-    /// How long the timed thread has waited for a CPU in all its life. This costs one system call.
+    /// Returns how long the timed thread has waited for a CPU in all its life. This costs one system call.
     pub fn queued(&self) -> Nanos {
-        scheduled(&self.own_schedstat).1
+        scheduled(&self.own_schedstat).queued
     }
 
-    /// The wait within a run that began after `before` and has just ended. `wall` is without its `absence`.
+    /// Returns the wait within a run that began after `before` and has just ended. `wall` is without its `absence`.
     pub fn since(&self, before: Usage, wall: Nanos, absence: Absence) -> Wait {
-        // The mirror of `before`'s order, so that the CPU clock brackets the run most tightly.
-        let (cpu, process_cpu, switches) = (thread_cpu_time(), self.process_cpu(), switches());
-        let ((_, queued), (others_cpu, others_queued)) =
-            (scheduled(&self.own_schedstat), scheduled(&self.other_schedstats));
+        // These are read in the reverse of `before`'s order, so that the CPU clock brackets the run most tightly.
+        let cpu = thread_cpu_time();
+        let process_cpu = self.process_cpu();
+        let switches = switches();
+        let queued = self.queued();
+        let others = scheduled(&self.other_schedstats);
         let used = Usage {
             cpu: cpu - before.cpu - absence.cpu,
             queued: queued.less(before.queued),
@@ -98,8 +115,8 @@ impl Meter {
                 preempted: switches.preempted - before.switches.preempted - absence.switches.preempted,
             },
             process_cpu: process_cpu - before.process_cpu - absence.cpu,
-            others_cpu: others_cpu.less(before.others_cpu),
-            others_queued: others_queued.less(before.others_queued),
+            others_cpu: others.running.less(before.others_cpu),
+            others_queued: others.queued.less(before.others_queued),
         };
         match self.wait_in(used, wall) {
             // The run queue's account also has the waits that followed the other side's turns.

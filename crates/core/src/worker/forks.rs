@@ -1,5 +1,7 @@
-//! A worker that is given no job can make copies of itself. A copy starts without linking a runtime
-//! again, so a comparison can average over many layouts of memory.
+//! Lets a worker that has no job make copies of itself.
+//!
+//! A copy starts without linking a runtime again, and shuffles its heap. So a comparison can afford enough processes to
+//! average over many layouts of memory.
 
 use std::os::unix::net::UnixStream;
 use std::path::Path;
@@ -12,18 +14,21 @@ use crate::protocol::receive_file;
 use crate::system::heap_layout::shuffle_heap;
 use crate::system::process;
 
+/// What `fork` returns in each of the two processes.
 pub enum Forked {
-    /// In the original: the copy's id, or why there is none.
+    /// The original gets the copy's process id, or the reason why there is no copy.
     Original(Result<i32>),
-    /// In the copy: its own channel to the harness.
+    /// The copy gets its own channel to the controller.
     Copy(UnixStream),
 }
 
 pub fn fork(channel: &UnixStream, layout: u64, scratch: Option<&Path>) -> Result<Forked> {
-    let (own_channel, output, original) = (receive_file(channel)?, receive_file(channel)?, getpid());
+    let own_channel = receive_file(channel)?;
+    let output = receive_file(channel)?;
+    let original = getpid();
     match process::fork(scratch) {
         Err(error) => Ok(Forked::Original(Err(error.into()))),
-        // Here, so that the group exists by the time the harness knows of it.
+        // The original makes the copy's process group, so that the group exists by the time the controller hears of it.
         Ok(Some(copy)) => {
             setpgid(Pid::from_raw(copy), None)?;
             Ok(Forked::Original(Ok(copy)))
@@ -37,7 +42,7 @@ pub fn fork(channel: &UnixStream, layout: u64, scratch: Option<&Path>) -> Result
     }
 }
 
-/// The copy's status, as `wait` gives it.
+/// Waits for a copy to end, and returns its status as `wait` gives it.
 pub fn reap(copy: i32) -> Result<i32> {
     Ok(waitpid(Pid::from_raw(copy), WaitOptions::empty())?.context("it has not ended")?.1.as_raw())
 }
@@ -46,7 +51,7 @@ pub fn reap(copy: i32) -> Result<i32> {
 pub(super) fn end_with_parent(parent: i32) -> Result<()> {
     #[cfg(target_os = "linux")]
     let _ = rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL));
-    // It may have died before that took effect.
+    // The parent may have died before that took effect.
     ensure!(rustix::process::getppid().is_some_and(|it| it.as_raw_nonzero().get() == parent), "the harness has gone");
     Ok(())
 }

@@ -1,4 +1,7 @@
-//! The side that this process has loaded.
+//! The model that a worker has loaded, with its inputs and its timer.
+//!
+//! This is what answers the controller's requests for runs. It sets each run's input, times the run, and sums an
+//! instrumented run's segments by layer or by kind of operator.
 
 use std::ops::RangeInclusive;
 use std::os::fd::OwnedFd;
@@ -19,50 +22,59 @@ use crate::quantity::{Fraction, Nanos};
 use crate::system::thread_accounts::ThreadAccounts;
 use crate::system::{TimeSlicer, TimeSlices, cpu_placement, heap_layout};
 
+/// A short model that has slept through the other side's run first runs untimed for about this long.
 const REWARM_TIME: Duration = Duration::from_micros(300);
 const MOST_REWARMING_RUNS: f64 = 30.0;
+/// The runs that time each operator end after this long, within the numbers that `DETAIL_RUNS` allows.
 const DETAIL_TIME: Duration = Duration::from_millis(60);
 const DETAIL_RUNS: RangeInclusive<usize> = 1..=15;
-/// Never one alone, in which a single interrupt could make a count an error.
+/// This many runs divide a layer's time between operators and other code. One would not do, since a single interrupt
+/// could then make a count an error.
 const SPLIT_RUNS: RangeInclusive<usize> = 2..=4;
+/// A run of the calibration workload is disturbed if more than this part of it was a wait of unknown effect.
 const TOLERATED_IN_A_WORKLOAD: Fraction = Fraction(0.05);
 
-/// Their number is drawn beforehand. If the clock ended them, a stall would be the last of them and never the timed run.
-/// If it were always the same, a regular stall could fall among them every time.
+/// Returns the range from which the number of untimed runs is drawn.
+///
+/// If the clock ended them, a stall would always be the last of them and never the timed run. If their number were
+/// always the same, a regular stall could fall among them every time.
 fn rewarming_runs(typical: Option<Nanos>) -> RangeInclusive<usize> {
     let fitting = typical.map_or(1.0, |run| (Nanos::from(REWARM_TIME) / run).0.ceil());
     let least = fitting.clamp(1.0, MOST_REWARMING_RUNS) as usize;
     least..=least + least.div_ceil(2)
 }
 
+/// The built-in calibration workload.
 pub(super) struct Workload {
     pub(super) run: Work,
-    /// Its own where it has one thread, since the model's others are then nothing to it.
+    /// A workload on one thread has a timer of its own, since the model's other threads mean nothing to it.
     pub(super) timer: Option<Timer>,
 }
 
+/// A model that is loaded in this process.
 pub struct LoadedModel {
     pub(super) driver: InputDriver,
-    /// Under load, once it is warm.
+    /// The callers under load, once they have been started.
     caller_pool: Option<CallerPool>,
     pub(super) load: Option<Load>,
     pub threading: Threading,
     pub accounts: ThreadAccounts,
     pub(super) threads: usize,
-    /// Those of its runtime's pool, once it is warm.
+    /// The threads of the runtime's pool, once the model is warm.
     pub(super) helpers: Vec<Pid>,
     pub(super) timer: Timer,
     time_slicer: Option<TimeSlicer>,
+    /// The kinds of operator that have been seen so far.
     kinds: IndexSet<String>,
-    /// For each of the model's operators, its index in `kinds`.
+    /// For each of the model's operators, this is its index in `kinds`.
     kind_of: Vec<usize>,
     pub(super) workload: Workload,
-    /// In any slot, and to inspect it.
+    /// This counts the model's calls in any slot, and those that inspected it.
     pub(super) calls: usize,
     pub(super) plain_runs: usize,
     /// The time of a run, once it is warm.
     pub(super) typical: Option<Nanos>,
-    /// The next inputs for a run that has no partner. Those of pairs count down from the top.
+    /// The number of the last input values that a run without a partner had. Those of pairs count down from the top.
     draw: u64,
     last_run: Option<Timing>,
 }
@@ -71,8 +83,10 @@ impl LoadedModel {
     /// `workload` comes with the threads that it runs on.
     pub fn new(model: Box<dyn Model>, setup: &Setup, workload: (Work, usize), heartbeat: Work) -> Result<Self> {
         let threads = setup.thread_count();
-        let (threading, accounts) = (Threading::of(&*model, threads), ThreadAccounts::of_this_system());
-        let timer = (workload.1 == 1).then(|| Timer::new(Threading::Single, accounts));
+        let threading = Threading::of(&*model, threads);
+        let accounts = ThreadAccounts::of_this_system();
+        let (run_workload, workload_threads) = workload;
+        let timer = (workload_threads == 1).then(|| Timer::new(Threading::Single, accounts));
         Ok(Self {
             driver: InputDriver::new(setup, UntimedRunner { model, heartbeat })?,
             caller_pool: None,
@@ -85,7 +99,7 @@ impl LoadedModel {
             time_slicer: None,
             kinds: IndexSet::from([String::new()]),
             kind_of: Vec::new(),
-            workload: Workload { run: workload.0, timer },
+            workload: Workload { run: run_workload, timer },
             calls: 0,
             plain_runs: 0,
             typical: None,
@@ -94,10 +108,12 @@ impl LoadedModel {
         })
     }
 
+    /// Times one run on the usual input.
     pub(super) fn time(&mut self, instrumentation: Instrumentation) -> Result<(Timing, Vec<Segment>)> {
         self.time_input(instrumentation, self.driver.read(None))
     }
 
+    /// Times one run on new values of the chosen input.
     pub(super) fn time_input(
         &mut self,
         instrumentation: Instrumentation,
@@ -108,6 +124,7 @@ impl LoadedModel {
         self.time_draw(instrumentation, input, self.draw)
     }
 
+    /// Times one run on the values with the number `draw`.
     fn time_draw(
         &mut self,
         instrumentation: Instrumentation,
@@ -115,21 +132,23 @@ impl LoadedModel {
         draw: u64,
     ) -> Result<(Timing, Vec<Segment>)> {
         self.driver.set_input(input, draw)?;
-        (self.calls, self.plain_runs) =
-            (self.calls + 1, self.plain_runs + usize::from(instrumentation == Instrumentation::Plain));
-        let timed = self.timer.run(&mut *self.driver.stage.model, instrumentation)?;
-        (self.driver.stage.heartbeat)().map(|()| timed)
+        self.calls += 1;
+        self.plain_runs += usize::from(instrumentation == Instrumentation::Plain);
+        let timed = self.timer.run(&mut *self.driver.runner.model, instrumentation)?;
+        (self.driver.runner.heartbeat)().map(|()| timed)
     }
 
+    /// Returns the time of each layer, with its children's.
     fn by_layer<'a>(&self, segments: impl Iterator<Item = &'a Segment>) -> Vec<Nanos> {
-        let mut times = vec![Nanos::ZERO; self.driver.stage.model.layers().names().len()];
+        let mut times = vec![Nanos::ZERO; self.driver.runner.model.layers().names().len()];
         segments.for_each(|segment| times[segment.layer] += segment.time);
-        self.driver.stage.model.layers().roll_up(&mut times);
+        self.driver.runner.model.layers().roll_up(&mut times);
         times
     }
 
+    /// Returns the time of the whole run, and then that of each kind of operator.
     fn by_kind(&mut self, segments: &[Segment]) -> Vec<Nanos> {
-        let unseen = &self.driver.stage.model.operators()[self.kind_of.len()..];
+        let unseen = &self.driver.runner.model.operators()[self.kind_of.len()..];
         self.kind_of.extend(unseen.iter().map(|operator| self.kinds.insert_full(operator.kind.clone()).0));
         let mut times = vec![Nanos::ZERO; self.kinds.len()];
         for segment in segments.iter().filter(|segment| segment.activity != Activity::Overhead) {
@@ -141,17 +160,18 @@ impl LoadedModel {
         times
     }
 
-    /// As many runs that watch the operators as fit a moment, if they can be watched.
+    /// Makes as many runs that time the operators as fit a moment. It makes none if they cannot be timed.
     fn watched_runs(&mut self, count: RangeInclusive<usize>) -> Result<Vec<Vec<Segment>>> {
         let (start, mut runs) = (Instant::now(), Vec::new());
         let wants_more = |runs: usize| runs < *count.start() || (runs < *count.end() && start.elapsed() < DETAIL_TIME);
-        while self.driver.stage.model.supports(Instrumentation::Operators) && wants_more(runs.len()) {
+        while self.driver.runner.model.supports(Instrumentation::Operators) && wants_more(runs.len()) {
             let input = self.driver.rewind_to_inspected()?;
             runs.push(self.time_input(Instrumentation::Operators, input)?.1);
         }
         Ok(runs)
     }
 
+    /// Makes one traced run on a variant of the inputs.
     pub fn inspect(&mut self, variant: usize) -> Result<Inspection> {
         let mut inspection = self.driver.inspect(variant)?;
         self.calls += 1;
@@ -161,13 +181,14 @@ impl LoadedModel {
         Ok(inspection)
     }
 
-    /// From the run in which each layer's own code was quickest, since noise only ever adds.
+    /// Divides each layer's time between operators and the layer's own code. It takes the run in which that code was
+    /// quickest, since noise only ever adds.
     fn time_splits(&mut self) -> Result<IndexMap<String, TimeSplit>> {
         let mut splits: IndexMap<String, TimeSplit> = IndexMap::new();
         for run in self.watched_runs(SPLIT_RUNS)? {
             let in_operators = self.by_layer(run.iter().filter(|it| matches!(it.activity, Activity::Operator(_))));
             let own_code = self.by_layer(run.iter().filter(|it| it.activity == Activity::Other));
-            for (layer, name) in self.driver.stage.model.layers().names().iter().enumerate() {
+            for (layer, name) in self.driver.runner.model.layers().names().iter().enumerate() {
                 let split = TimeSplit { in_operators: in_operators[layer], own_code: own_code[layer] };
                 let quickest = splits.entry(name.clone()).or_insert(split);
                 if split.own_code < quickest.own_code {
@@ -178,7 +199,8 @@ impl LoadedModel {
         Ok(splits)
     }
 
-    /// Starts and warms the callers if there are none yet. Without `load`, there is one.
+    /// Serves one round of requests, after starting and warming the callers if there are none yet. Without `load`,
+    /// there is one caller.
     pub fn serve(&mut self, traffic: Traffic) -> Result<ServedRound> {
         if self.caller_pool.is_none() {
             let count = self.load.map_or(1, |load| load.concurrency);
@@ -189,7 +211,7 @@ impl LoadedModel {
         self.caller_pool.as_ref().context("there are no callers")?.serve(&mut self.driver, traffic)
     }
 
-    /// Whether this side can take turns with the one at the other end of `socket`.
+    /// Returns whether this side can take time slices with the one at the other end of `socket`.
     pub fn connect_time_slicer(&mut self, socket: OwnedFd) -> bool {
         self.time_slicer = TimeSlicer::new(socket).ok();
         self.time_slicer.is_some()
@@ -201,16 +223,18 @@ impl LoadedModel {
         cpu: usize,
         slices: TimeSlices,
     ) -> Result<(Timing, Vec<Segment>)> {
-        // An error drops it, which frees the other side.
+        // An error drops the time slicer, which lets the other side run on alone.
         let mut time_slicer = self.time_slicer.take().context("there is no other side to take turns with")?;
         let _pinned = cpu_placement::pin_to(cpu);
-        let timed = self.timer.run_sliced(&mut *self.driver.stage.model, instrumentation, &mut time_slicer, slices)?;
+        let timed = self.timer.run_sliced(&mut *self.driver.runner.model, instrumentation, &mut time_slicer, slices)?;
         self.time_slicer = Some(time_slicer);
         Ok(timed)
     }
 
+    /// Makes a few runs that time each operator, and on an accelerator some that do not synchronise.
     pub fn details(&mut self) -> Result<Details> {
-        let (mut details, mut uses) = (Details::default(), IndexSet::new());
+        let mut details = Details::default();
+        let mut uses = IndexSet::new();
         for run in self.watched_runs(DETAIL_RUNS)? {
             let mut times = Vec::new();
             details.timeline.clear();
@@ -227,16 +251,16 @@ impl LoadedModel {
             }
             details.use_times.push(times.into());
         }
-        let layers = self.driver.stage.model.layers().names();
+        let layers = self.driver.runner.model.layers().names();
         details.uses = uses.into_iter().map(|(layer, operator)| (layers[layer].clone(), operator)).collect();
-        details.operators = self.driver.stage.model.operators().to_vec();
-        if self.driver.stage.model.is_asynchronous() {
+        details.operators = self.driver.runner.model.operators().to_vec();
+        if self.driver.runner.model.is_asynchronous() {
             for _ in DETAIL_RUNS {
                 self.driver.set_input(self.driver.read(None), self.draw)?;
-                details.unsynchronised.push(self.timer.unsynchronised(&mut *self.driver.stage.model)?);
-                (self.driver.stage.heartbeat)()?;
+                details.unsynchronised.push(self.timer.unsynchronised(&mut *self.driver.runner.model)?);
+                (self.driver.runner.heartbeat)()?;
             }
-            self.driver.stage.model.synchronize()?;
+            self.driver.runner.model.synchronize()?;
         }
         Ok(details)
     }
@@ -252,7 +276,7 @@ impl Runner for LoadedModel {
             let _padding = options.padding.map(|peak| heap_layout::padding(draw, peak));
             self.run_sliced(instrumentation, cpu, slices)?
         } else {
-            // A pool that wakes beside the harness would crowd onto too few CPUs. This thread is only
+            // A pool that wakes beside the controller would crowd onto too few CPUs. This thread is only
             // moved, or those that it starts would be pinned too.
             let _helpers = options.cpu.map(|cpu| cpu_placement::pin_beside(cpu, &self.helpers));
             drop(options.cpu.map(cpu_placement::pin_to));
@@ -279,7 +303,7 @@ impl Runner for LoadedModel {
         self.last_run.take().context("no run was started")
     }
 
-    /// The second of two runs, whose caches then do not depend on the size of the model.
+    /// Times the second of two runs, whose caches then do not depend on the size of the model.
     fn time_workload(&mut self) -> Result<Option<Nanos>> {
         (self.workload.run)()?;
         let timer = self.workload.timer.as_ref().unwrap_or(&self.timer);
@@ -290,7 +314,7 @@ impl Runner for LoadedModel {
     }
 
     fn part_names(&mut self) -> Result<PartNames> {
-        Ok(PartNames { layers: self.driver.stage.model.layers().names().clone(), kinds: self.kinds.clone() })
+        Ok(PartNames { layers: self.driver.runner.model.layers().names().clone(), kinds: self.kinds.clone() })
     }
 }
 

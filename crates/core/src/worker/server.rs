@@ -1,4 +1,8 @@
-//! The worker: a test binary started again, to load one side and run it on request.
+//! The main loop of a worker. It greets the controller, takes its one job, and then answers requests until the channel
+//! closes.
+//!
+//! Every entry point of the harness calls [`serve_if_asked`] first, since a worker is the same executable started
+//! again.
 
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
@@ -19,7 +23,8 @@ use crate::protocol::{
 };
 use crate::system::{heap_layout, process};
 
-/// Serves the harness if this process is a worker, and returns its exit status.
+/// Serves the controller if this process is a worker, and returns its exit status. In any other process it returns
+/// `None`.
 pub fn serve_if_asked(backends: &Backends) -> Option<i32> {
     let harness: i32 = std::env::var(WORKER_VARIABLE).ok()?.parse().ok()?;
     print_panics_without_cpp_frames();
@@ -32,7 +37,7 @@ pub fn serve_if_asked(backends: &Backends) -> Option<i32> {
     })
 }
 
-/// Makes copies of this process for as long as it is asked to. Whichever gets a job returns with it.
+/// Makes copies of this process for as long as it is asked to. Whichever process gets a job returns with it.
 fn await_job(mut channel: UnixStream) -> Result<(UnixStream, Box<Job>, Option<MemoryRequest>)> {
     protocol::check_greeting("harness", &protocol::exchange_greetings(&mut channel)?)?;
     loop {
@@ -110,14 +115,17 @@ fn say_alive(mut channel: &UnixStream) -> Result<()> {
     Ok(send(&mut channel, &Reply::<()>::Alive)?)
 }
 
+/// Returns a function that tells the controller that the worker is alive, unless it has just done so.
 fn heartbeat(channel: &UnixStream) -> Result<Work> {
-    let (channel, mut last_beat) = (channel.try_clone()?, Instant::now());
+    let channel = channel.try_clone()?;
+    let mut last_beat = Instant::now();
     Ok(Box::new(move || match last_beat.elapsed() >= HEARTBEAT {
         true => say_alive(&channel).inspect(|()| last_beat = Instant::now()),
         false => Ok(()),
     }))
 }
 
+/// Starts the back end and loads the job's model.
 fn load(job: &Job, backends: &Backends, channel: &UnixStream) -> Result<(LoadedModel, Loaded)> {
     let allocator = process::use_allocator(job.setup.allocator);
     let runtime = backends.start(&job.model, &job.setup)?;
@@ -126,7 +134,8 @@ fn load(job: &Job, backends: &Backends, channel: &UnixStream) -> Result<(LoadedM
     let load = start.elapsed().into();
     say_alive(channel)?;
 
-    let (threads, cpus) = (job.setup.thread_count(), allowed_cpus());
+    let threads = job.setup.thread_count();
+    let cpus = allowed_cpus();
     let too_many = (threads > cpus).then(|| {
         format!("`threads` is {threads}, but the CPU quota allows {cpus}: they will wait for each other. Use threads = \"all\"")
     });
@@ -144,7 +153,7 @@ fn load(job: &Job, backends: &Backends, channel: &UnixStream) -> Result<(LoadedM
         load,
         first_run: first_run.map(|timing| timing.time),
         accounts: side.accounts,
-        found_contents: side.driver.stage.model.found_contents(),
+        found_contents: side.driver.runner.model.found_contents(),
         alike: side.driver.alike.clone(),
         warnings: too_many.into_iter().chain(runtime.warnings()).collect(),
     };

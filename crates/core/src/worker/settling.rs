@@ -1,4 +1,7 @@
-//! When timings have settled.
+//! Decides when a warm-up is over, from the times of its runs alone.
+//!
+//! The runs are cut into windows. The times have settled once the median of the last window is no longer clearly below
+//! that of the window before it.
 
 use std::time::Duration;
 
@@ -7,23 +10,24 @@ use crate::stats::Statistic;
 
 /// The first run takes its pages and the second grows the heap, so only the third shows what faults a model goes on paying.
 pub const RUNS_FOR_PAGE_FAULTS: usize = 3;
-/// Runs are compared in windows of at least this many, or as few as fill this time.
+/// A window has at least this many runs, or as few as fill `WINDOW_TIME`.
 const LEAST_WINDOW: usize = 3;
 const WINDOW_TIME: Nanos = Nanos(150e6);
 /// A fast model runs at least this often or this long, which takes it past late recompilations.
 const AMPLE_RUNS: usize = 30;
 const AMPLE_TIME: Duration = Duration::from_millis(120);
-/// Timings have settled when the last third takes at least this much of the one before.
+/// Timings have settled when the last window's median is at least this much of the one before it.
 const LEVEL: Ratio = Ratio(0.95);
-/// A run within this of the settled ones was warm.
+/// A run was warm if it took at most this many times as long as the settled ones.
 const WARM: Ratio = Ratio(1.1);
 
+/// Returns the number of runs in a window, which grows to a third of them all.
 fn window(timings: &[Nanos]) -> usize {
     let filling = timings.last().map_or(1, |last| (WINDOW_TIME / *last).0 as usize);
     filling.clamp(1, LEAST_WINDOW).max(timings.len() / 3)
 }
 
-/// The medians of the windows, latest first.
+/// Yields the medians of the windows, latest first.
 pub fn levels(timings: &[Nanos]) -> impl Iterator<Item = Nanos> {
     let window = window(timings).min(timings.len()).max(1);
     timings
@@ -31,7 +35,8 @@ pub fn levels(timings: &[Nanos]) -> impl Iterator<Item = Nanos> {
         .map(|runs| Nanos(Statistic::P50.of(&runs.iter().map(|time| time.0).collect::<Vec<_>>())))
 }
 
-/// `Some` once warm-up is over: whether the timings settled. They begin after any runs that compile.
+/// Returns `None` while the warm-up must go on, and then whether the timings settled. `timings` begin after any runs
+/// that compile.
 pub fn outcome(timings: &[Nanos], elapsed: Duration, longest: Duration) -> Option<bool> {
     let ample = timings.len() >= AMPLE_RUNS || elapsed >= AMPLE_TIME;
     let mut levels = levels(timings);
@@ -42,7 +47,8 @@ pub fn outcome(timings: &[Nanos], elapsed: Duration, longest: Duration) -> Optio
     }
 }
 
-/// How many of these runs it took to get warm: those that were slow at first, and any later stretch.
+/// Returns how many of these runs it took to get warm. That covers the runs that were slow at first, and any later slow
+/// stretch.
 pub fn cold_runs(timings: &[Nanos]) -> usize {
     let settled = levels(timings).next().unwrap_or_default();
     let is_cold = |time: &Nanos| *time > settled * WARM;

@@ -1,4 +1,7 @@
-//! Times one run.
+//! Times one run of a model.
+//!
+//! The device is synchronised before and after, and the time that the run waited for a CPU is taken off where its
+//! effect is known. `contention` works that wait out.
 
 use std::time::Instant;
 
@@ -12,6 +15,7 @@ use crate::system::process::Absence;
 use crate::system::thread_accounts::{PeakResident, ThreadAccounts};
 use crate::system::{TimeSlicer, TimeSlices};
 
+/// Times runs on the thread that made it.
 pub struct Timer {
     meter: Meter,
     peak: PeakResident,
@@ -22,16 +26,17 @@ impl Timer {
         Self { meter: Meter::new(threading, accounts), peak: PeakResident::from_now() }
     }
 
-    /// One that reads its thread's waits from this file, in the format of `schedstat`.
+    /// Makes a timer for tests, which reads its thread's waits from this file, in the format of `schedstat`.
     pub fn with_scripted_waits(schedstat: std::fs::File) -> Self {
         Self { meter: Meter::with_scripted_waits(schedstat), peak: PeakResident::from_now() }
     }
 
+    /// Times any work that has ended when it returns.
     pub fn time(&self, work: impl FnOnce() -> Result<()>) -> Result<Timing> {
         self.time_with_absence(|| (work(), Absence::default())).map(|(timing, _)| timing)
     }
 
-    /// Also returns how long the work was absent, which the timing leaves out.
+    /// Also returns how long the work was paused for the other side's time slices, which the timing leaves out.
     fn time_with_absence(&self, work: impl FnOnce() -> (Result<()>, Absence)) -> Result<(Timing, Nanos)> {
         let before = self.meter.before();
         let start = Instant::now();
@@ -54,14 +59,16 @@ impl Timer {
         }
     }
 
-    /// Once all is launched, a wait for a CPU no longer holds the device up. It only makes the host late to see the end.
+    /// Times a run on a device. Once all of its work is launched, a wait for a CPU no longer holds the device up. That
+    /// wait only makes the host late to see the end, so it is taken off.
     fn time_accelerator(&self, model: &mut dyn Model) -> Result<Timing> {
         let before = self.meter.before();
         model.stamp(Moment::Start)?;
         let start = Instant::now();
         model.launch()?;
         model.stamp(Moment::End)?;
-        let (queued_when_launched, launching) = (self.meter.queued(), Nanos::from(start.elapsed()));
+        let queued_when_launched = self.meter.queued();
+        let launching = Nanos::from(start.elapsed());
         model.synchronize()?;
         let wall = Nanos::from(start.elapsed());
         let waited_at_the_end = self.meter.queued().less(queued_when_launched);
@@ -71,7 +78,7 @@ impl Timer {
         Ok(self.timing(wall - late_by, wait.less(waited_at_the_end, wall - late_by)))
     }
 
-    /// The run, and its segments less the time that each waited for a CPU.
+    /// Times one run. An instrumented run also gives its segments, each less the time that it waited for a CPU.
     pub fn run(&self, model: &mut dyn Model, instrumentation: Instrumentation) -> Result<(Timing, Vec<Segment>)> {
         model.prepare(instrumentation)?;
         model.synchronize()?;
@@ -83,7 +90,7 @@ impl Timer {
         finish(model, timing, Nanos::ZERO)
     }
 
-    /// The same, in turns with another process's run.
+    /// Times one run that shares its CPU with the other side's run, in time slices.
     pub fn run_sliced(
         &self,
         model: &mut dyn Model,
@@ -98,7 +105,7 @@ impl Timer {
         finish(model, timing, absent)
     }
 
-    /// What a timer that forgets to synchronise would read of one call. The device is idle at its start, since
+    /// Returns what a timer that forgets to synchronise would read of one call. The device is idle at its start, since
     /// launches that pile up fill the driver's queue, and then each takes as long as the device does.
     pub fn unsynchronised(&self, model: &mut dyn Model) -> Result<Nanos> {
         model.prepare(Instrumentation::Plain)?;
@@ -109,6 +116,7 @@ impl Timer {
     }
 }
 
+/// Ends a run, and takes its waits off its segments. `absent` is the time that the other side's slices took.
 fn finish(model: &mut dyn Model, mut timing: Timing, absent: Nanos) -> Result<(Timing, Vec<Segment>)> {
     let mut segments = model.finish()?;
     // Time off the CPU is waiting or sleeping, and only the whole run knows how much is which.

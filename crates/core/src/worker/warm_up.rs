@@ -1,4 +1,7 @@
-//! Warms the side: every shape, its slots, its usual run until that settles, and its callers.
+//! Warms a loaded model up, so that its timed runs are like those of a service that has been running for a while.
+//!
+//! It runs every shape of input, then each kind of instrumented run, then the plain model until its times settle, and
+//! last any callers. "Warm-up" in docs/internals/method.md gives the reasons.
 
 use std::time::{Duration, Instant};
 
@@ -8,22 +11,39 @@ use super::loaded_model::LoadedModel;
 use super::settling;
 use super::timer::Timer;
 use crate::backend::Instrumentation;
-use crate::protocol::{InputChoice, LONGEST_WARM_UP, Threading, Traffic, WarmUp, WarmUpLength, WarmedUp};
+use crate::protocol::{InputChoice, LONGEST_WARM_UP, Threading, Timing, Traffic, WarmUp, WarmUpLength, WarmedUp};
 use crate::quantity::Nanos;
 use crate::stats::Round;
 use crate::system::{process, thread_accounts};
 
+/// The mean time from one run to the next, where runs differ in their inputs.
+#[derive(Clone, Copy)]
+struct PaceOfShapes {
+    /// Each input comes as often as the mix says.
+    in_the_mix: Duration,
+    /// Each input comes as often as any other.
+    of_inputs: Duration,
+}
+
+/// The plain runs of a warm-up.
+struct PlainRuns {
+    runs: Vec<Timing>,
+    times: Vec<Nanos>,
+    settled: bool,
+    /// The page faults of the last run.
+    page_faults: Option<u64>,
+}
+
 impl LoadedModel {
-    /// If runs differ, returns the time from one to the next: in the mix, and with each input as often as any other.
-    /// A generation has a shape for each step.
-    fn warm_every_shape(&mut self, wanted: &WarmUp) -> Result<Option<(Duration, Duration)>> {
+    /// Runs each shape of input, of which a generation has one for each step. If runs differ, this returns their pace.
+    fn warm_every_shape(&mut self, wanted: &WarmUp) -> Result<Option<PaceOfShapes>> {
         let (shapes, steps) = (self.driver.shapes(), self.driver.schedule.steps);
         if shapes.len() * steps == 1 || matches!(wanted.length, WarmUpLength::Runs(0)) {
             return Ok(None);
         }
-        let passes = if steps > 1 { 1 } else { self.driver.stage.model.compiling_runs() + 1 };
+        let passes = if steps > 1 { 1 } else { self.driver.runner.model.compiling_runs() + 1 };
         let instrumentations = wanted.instrumentations.iter().copied().filter(|instrumentation| {
-            *instrumentation != Instrumentation::Plain && self.driver.stage.model.supports(*instrumentation)
+            *instrumentation != Instrumentation::Plain && self.driver.runner.model.supports(*instrumentation)
         });
         let slots: Vec<Instrumentation> =
             instrumentations.filter(|_| steps == 1).chain(vec![Instrumentation::Plain; passes]).collect();
@@ -37,7 +57,10 @@ impl LoadedModel {
         let schedule = &self.driver.schedule;
         let in_the_mix = schedule.variants().map(|variant| took[self.driver.alike[variant]]).sum::<Duration>();
         let of_inputs = self.driver.alike.iter().map(|first| took[*first]).sum::<Duration>();
-        Ok(Some((in_the_mix / schedule.len() as u32, of_inputs / (took.len() * steps) as u32)))
+        Ok(Some(PaceOfShapes {
+            in_the_mix: in_the_mix / schedule.len() as u32,
+            of_inputs: of_inputs / (took.len() * steps) as u32,
+        }))
     }
 
     /// Returns the time from one request to the next, with every caller busy.
@@ -48,17 +71,42 @@ impl LoadedModel {
         Ok(served.iter().map(|it| it.call.time).sum::<Nanos>().duration() / (served.len() * callers) as u32)
     }
 
+    /// Makes plain runs for as long as `length` says. The first `cold` of them do not count towards settling.
+    fn warm_plain_model(&mut self, length: WarmUpLength, cold: usize) -> Result<PlainRuns> {
+        let mut runs = Vec::new();
+        let mut times = Vec::new();
+        let mut page_faults = None;
+        let start = Instant::now();
+        loop {
+            let outcome = match length {
+                WarmUpLength::Runs(runs) | WarmUpLength::AsBefore(runs) => (times.len() >= runs).then_some(true),
+                WarmUpLength::UntilSettled(longest) => {
+                    settling::outcome(times.get(cold..).unwrap_or_default(), start.elapsed(), longest)
+                }
+            };
+            if let Some(settled) = outcome {
+                return Ok(PlainRuns { runs, times, settled, page_faults });
+            }
+            let faults_before = process::page_faults();
+            let (timing, _) = self.time(Instrumentation::Plain)?;
+            page_faults = Some(process::page_faults() - faults_before);
+            times.push(timing.time);
+            runs.push(timing);
+        }
+    }
+
+    /// Warms all that `wanted` names, and says what the runs showed.
     pub fn warm_up(&mut self, wanted: &WarmUp) -> Result<WarmedUp> {
         let start = Instant::now();
         let instrumentations: Vec<Instrumentation> = Instrumentation::ALL
             .into_iter()
-            .filter(|instrumentation| self.driver.stage.model.supports(*instrumentation))
+            .filter(|instrumentation| self.driver.runner.model.supports(*instrumentation))
             .collect();
-        self.driver.stage.model.empty_cache()?;
+        self.driver.runner.model.empty_cache()?;
         self.driver.usual = wanted.usual;
         let calls_before = self.calls;
         let of_shapes = self.warm_every_shape(wanted)?;
-        let compiling = self.driver.stage.model.compiling_runs();
+        let compiling = self.driver.runner.model.compiling_runs();
         // An instrumented graph compiles like the plain one, but then has nothing else left to warm.
         for instrumentation in
             wanted.instrumentations.iter().filter(|instrumentation| instrumentations[1..].contains(instrumentation))
@@ -69,25 +117,7 @@ impl LoadedModel {
         }
         // Any model's first run is cold.
         let cold = compiling.saturating_sub(self.plain_runs).max(usize::from(self.calls == 0));
-        let (mut runs, mut plain_runs) = (Vec::new(), Vec::new());
-        let mut page_faults = None;
-        let plain_start = Instant::now();
-        let settled = loop {
-            let outcome = match wanted.length {
-                WarmUpLength::Runs(runs) | WarmUpLength::AsBefore(runs) => (plain_runs.len() >= runs).then_some(true),
-                WarmUpLength::UntilSettled(longest) => {
-                    settling::outcome(plain_runs.get(cold..).unwrap_or_default(), plain_start.elapsed(), longest)
-                }
-            };
-            if let Some(settled) = outcome {
-                break settled;
-            }
-            let faults_before = process::page_faults();
-            let (timing, _) = self.time(Instrumentation::Plain)?;
-            page_faults = Some(process::page_faults() - faults_before);
-            plain_runs.push(timing.time);
-            runs.push(timing);
-        };
+        let PlainRuns { runs, times: plain_runs, settled, page_faults } = self.warm_plain_model(wanted.length, cold)?;
         if wanted.workload {
             (0..3).try_for_each(|_| (self.workload.run)())?;
         }
@@ -97,14 +127,15 @@ impl LoadedModel {
             self.helpers = thread_accounts::busiest_helpers(self.threads - 1);
         }
         let under_load = self.load.map(|load| self.warm_callers(load.concurrency)).transpose()?;
-        let (steady, last) = (plain_runs.get(cold..).unwrap_or_default(), &runs[runs.len() / 2..]);
+        let steady = plain_runs.get(cold..).unwrap_or_default();
+        let last = &runs[runs.len() / 2..];
         let typical = settling::levels(&plain_runs).next();
         self.typical = typical;
         let is_brief = matches!(wanted.length, WarmUpLength::Runs(runs) if runs < settling::RUNS_FOR_PAGE_FAULTS);
         Ok(WarmedUp {
             typical,
-            pace: under_load.or(of_shapes.map(|(in_the_mix, _)| in_the_mix)),
-            pace_of_inputs: of_shapes.map(|(_, of_inputs)| of_inputs),
+            pace: under_load.or(of_shapes.map(|pace| pace.in_the_mix)),
+            pace_of_inputs: of_shapes.map(|pace| pace.of_inputs),
             page_faults: page_faults.filter(|_| !is_brief),
             enough: ((calls_before + cold).max(1) + settling::cold_runs(steady)).max(settling::RUNS_FOR_PAGE_FAULTS),
             solitary: !last.is_empty() && last.iter().all(|run| run.solitary),

@@ -89,13 +89,13 @@ fn a_comparison_that_is_slow_to_start_has_processes_enough_to_pass() {
 
 #[test]
 fn a_baseline_that_fell_back_to_the_cpu_passes_nothing() {
-    let check = |devices| {
+    let check = |candidate, baseline| {
         let mut script = noisy(|when| slowed(if when.baseline { 10.0 } else { 1.0 }));
-        script.devices = devices;
+        script.devices = crate::model::Sides { candidate, baseline };
         script.check(&format!("{BASELINE}\ndevice = 'auto'\ntotal.slowdown = '3%'"))
     };
-    assert_eq!(verdicts(&check(["cuda:0"; 2])), [Pass]);
-    let case = &check(["cuda:0", "cpu"]).cases[0];
+    assert_eq!(verdicts(&check("cuda:0"; 2)), [Pass]);
+    let case = &check("cuda:0", "cpu").cases[0];
     assert!(case.failed && case.message.contains("`auto` chose cpu for it and cuda:0 for"), "{}", case.message);
 }
 

@@ -143,7 +143,7 @@ fn a_fixed_number_of_samples_is_exact() {
 fn counts_alone_time_nothing_and_no_budgets_still_measure() {
     let script = noisy(|_| STEADY);
     assert_eq!(verdicts(&script.check("total.macs = 1")), [Pass]);
-    assert_eq!((script.plain_runs[0].get(), script.first_runs.get()), (0, 0));
+    assert_eq!((script.plain_runs.candidate.get(), script.first_runs.get()), (0, 0));
     let checked = script.check("");
     assert_eq!((checked.cases[0].name.as_str(), checked.profile.unwrap().samples), ("m::runs", 24));
 }

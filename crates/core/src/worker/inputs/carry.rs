@@ -1,4 +1,5 @@
-//! Inputs that take the outputs of the run before.
+//! Implements a profile's `carry`, by which some inputs of a run take the outputs of the run before. That is how a
+//! streaming model keeps its state.
 
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
@@ -7,13 +8,15 @@ use crate::backend::Ports;
 use crate::profile::PortName;
 use crate::util::display::{abridged, did_you_mean, plural, printable};
 
+/// The links from outputs to inputs.
 pub struct Carry {
-    /// Each input's position, with its output.
+    /// Each link has the input's position, and the output as the profile names it.
     named: Vec<(usize, PortName)>,
-    /// Some formats tell their outputs only once they have run.
+    /// These are the same links with each output's position. Some formats tell their outputs only once they have run.
     links: Option<Vec<(usize, usize)>>,
 }
 
+/// Finds an input or an output among `names`. Errors call it by `noun`.
 fn position(port: &PortName, names: &[String], noun: &str) -> Result<usize> {
     let known = || names.iter().map(String::as_str).filter(|name| !name.is_empty());
     match port {
@@ -54,7 +57,7 @@ impl Carry {
         self.named.is_empty()
     }
 
-    /// Does nothing if there has been no run since the last time.
+    /// Gives the last run's outputs to the next run. It does nothing if there has been no run since the last time.
     pub fn apply(&mut self, ports: &mut dyn Ports) -> Result<()> {
         let Some(outputs) = ports.outputs()? else { return Ok(()) };
         if self.links.is_none() {

@@ -1,4 +1,8 @@
-//! Knows a language model's inputs by their usual names, and gives them their values for some new tokens.
+//! Recognises a language model's inputs by their usual names, and gives them their values for each step of a
+//! generation.
+//!
+//! Besides the tokens, a decoder may take a mask, positions and a cache. All of those must fit the tokens that it has
+//! seen so far.
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -10,59 +14,64 @@ use crate::util::display::{abridged, printable};
 const NO_CACHE: &str = "it has no cache, so a step would see only its own token. Export it with one: as .pt2 with transformers' `TorchExportableModuleWithStaticCache`, or as ONNX with `past_key_values.*` inputs (`decoder_model_merged.onnx` has them). For another kind of state, use `carry`";
 const HIDDEN_CACHE: &str = "this format hides any cache that it has, which then cannot be reset; name the .pt2 archive from before compiling, or pass the state in and out and `carry` it";
 
+/// What one of a decoder's inputs is for.
 #[derive(Clone, Copy, PartialEq)]
-enum Role {
+enum Purpose {
     Tokens,
     Mask,
-    /// For each sequence of the batch.
+    /// The positions of the new tokens, with a row for each sequence of the batch.
     Positions,
     CachePositions,
+    /// One tensor of the cache of keys and values.
     Past,
     /// A merged ONNX decoder's switch between its two graphs.
     UsesPast,
     LogitsToKeep,
-    /// As the profile gives it.
+    /// An input that keeps the value that the profile gives it.
     Other,
 }
 
+/// A language model's inputs, each with its purpose.
 pub struct Decoder {
-    inputs: Vec<(Role, Port)>,
+    inputs: Vec<(Purpose, Port)>,
     carry: Carry,
-    /// The output that scores the next token.
+    /// The position of the output that scores the next token.
     logits: Option<usize>,
 }
 
-fn role_of(port: &Port) -> Role {
+fn purpose_of(port: &Port) -> Purpose {
     match port.name.as_str() {
-        "input_ids" => Role::Tokens,
-        "attention_mask" => Role::Mask,
-        "position_ids" => Role::Positions,
-        "cache_position" => Role::CachePositions,
-        "use_cache_branch" => Role::UsesPast,
-        "num_logits_to_keep" | "logits_to_keep" if !port.is_given => Role::LogitsToKeep,
-        name if name.starts_with(PAST) => Role::Past,
-        _ => Role::Other,
+        "input_ids" => Purpose::Tokens,
+        "attention_mask" => Purpose::Mask,
+        "position_ids" => Purpose::Positions,
+        "cache_position" => Purpose::CachePositions,
+        "use_cache_branch" => Purpose::UsesPast,
+        "num_logits_to_keep" | "logits_to_keep" if !port.is_given => Purpose::LogitsToKeep,
+        name if name.starts_with(PAST) => Purpose::Past,
+        _ => Purpose::Other,
     }
 }
 
 impl Decoder {
     pub fn new(carry: &[(PortName, PortName)], ports: &dyn Ports) -> Result<Self> {
         let mut carry = Carry::new(carry, ports)?;
-        let mut inputs: Vec<_> = ports.inputs().into_iter().map(|port| (role_of(&port), port)).collect();
-        if inputs.iter().all(|(role, _)| *role != Role::Tokens) {
-            let first = inputs.first_mut().filter(|(role, port)| *role == Role::Other && port.is_given);
-            first.context("it has no input `input_ids`; give the tokens as the first of `inputs`")?.0 = Role::Tokens;
+        let mut inputs: Vec<_> = ports.inputs().into_iter().map(|port| (purpose_of(&port), port)).collect();
+        if inputs.iter().all(|(purpose, _)| *purpose != Purpose::Tokens) {
+            let first = inputs.first_mut().filter(|(purpose, port)| *purpose == Purpose::Other && port.is_given);
+            first.context("it has no input `input_ids`; give the tokens as the first of `inputs`")?.0 = Purpose::Tokens;
         }
-        for (input, (role, port)) in inputs.iter_mut().enumerate() {
-            if matches!(role, Role::Mask | Role::Positions | Role::CachePositions | Role::UsesPast) && port.is_given {
+        for (input, (purpose, port)) in inputs.iter_mut().enumerate() {
+            if matches!(purpose, Purpose::Mask | Purpose::Positions | Purpose::CachePositions | Purpose::UsesPast)
+                && port.is_given
+            {
                 ensure!(
                     carry.feeds(input),
                     "it makes `{}` to fit each step, for prompts without padding; leave that out of `inputs`",
                     port.name
                 );
-                *role = Role::Other;
+                *purpose = Purpose::Other;
             }
-            if *role == Role::Past && !carry.feeds(input) {
+            if *purpose == Purpose::Past && !carry.feeds(input) {
                 ensure!(
                     !port.name.contains(".encoder."),
                     "it is half of an encoder and decoder, whose other half would have to run; use a routine"
@@ -70,32 +79,33 @@ impl Decoder {
                 carry.add(input, port.name.replacen(PAST, PRESENT, 1));
             }
         }
-        let unknown = inputs.iter().filter(|(role, port)| *role == Role::Other && !port.is_given);
+        let unknown = inputs.iter().filter(|(purpose, port)| *purpose == Purpose::Other && !port.is_given);
         let unknown = abridged(unknown.map(|(_, port)| format!("`{}`", printable(&port.name))));
         ensure!(unknown.is_empty(), "nothing gives {unknown}; add that to `inputs`, and to `carry` if it is a state");
         Ok(Self { inputs, carry, logits: None })
     }
 
-    fn with_role(&self, wanted: Role) -> impl Iterator<Item = (usize, &Port)> {
+    fn with_purpose(&self, wanted: Purpose) -> impl Iterator<Item = (usize, &Port)> {
         self.inputs
             .iter()
             .enumerate()
-            .filter(move |(_, (role, _))| *role == wanted)
+            .filter(move |(_, (purpose, _))| *purpose == wanted)
             .map(|(input, (_, port))| (input, port))
     }
 
-    /// The input for them, and its position.
+    /// Returns the position of the input that takes the tokens, and that input.
     pub fn tokens(&self) -> (usize, &Port) {
-        self.with_role(Role::Tokens).next().expect("`new` has made sure of one")
+        self.with_purpose(Purpose::Tokens).next().expect("`new` has made sure of one")
     }
 
-    /// The positions that its cache has room for, if that is fixed and can be seen.
+    /// Returns the number of positions that the cache has room for, if that is fixed and can be seen.
     pub fn room(&self, ports: &dyn Ports) -> Result<Option<i64>> {
-        let of_mask = self.with_role(Role::Mask).find_map(|(_, port)| *port.sizes.get(1)?);
+        let of_mask = self.with_purpose(Purpose::Mask).find_map(|(_, port)| *port.sizes.get(1)?);
         Ok(if let OwnState::Buffers(Some(room)) = ports.own_state()? { Some(room) } else { of_mask })
     }
 
-    /// Call this after a run, since only that shows a cache in buffers.
+    /// Refuses a model that has no cache to generate with. Call this after a run, since only that shows a cache in
+    /// buffers.
     pub fn check_has_a_cache(&self, ports: &dyn Ports) -> Result<()> {
         match ports.own_state()? {
             OwnState::None if self.carry.is_empty() => bail!(NO_CACHE),
@@ -104,7 +114,7 @@ impl Decoder {
         }
     }
 
-    /// The last run's scores for the next token of each sequence.
+    /// Returns the last run's scores for the next token of each sequence.
     pub fn scores(&mut self, ports: &dyn Ports) -> Result<Vec<Vec<f32>>> {
         if self.logits.is_none() {
             self.logits = Some(ports.outputs()?.into_iter().flatten().position(|name| name == "logits").unwrap_or(0));
@@ -113,7 +123,8 @@ impl Decoder {
         scores.context("its output `logits`, or else its first, must score each token of the vocabulary")
     }
 
-    /// Readies a run on `tokens`, of batch × new, which follow the `past` positions of the runs since the last reset.
+    /// Readies a run on `tokens`, whose shape is batch × new. They follow the `past` positions of the runs since the
+    /// last reset.
     pub fn feed(&mut self, ports: &mut dyn Ports, tokens: &Integers, past: i64) -> Result<()> {
         let (batch, new) = (tokens.shape[0], tokens.shape[1]);
         if past > 0 {
@@ -122,20 +133,20 @@ impl Decoder {
         let rows =
             |row: Vec<i64>| Integers { shape: vec![batch, row.len() as i64], values: row.repeat(batch as usize) };
         let positions: Vec<i64> = (past..past + new).collect();
-        for (input, (role, port)) in self.inputs.iter().enumerate() {
+        for (input, (purpose, port)) in self.inputs.iter().enumerate() {
             let single = |value: i64| Integers { shape: vec![1; port.sizes.len()], values: vec![value] };
-            let tensor = match role {
-                Role::Tokens => tokens.clone(),
-                Role::Mask => {
+            let tensor = match purpose {
+                Purpose::Tokens => tokens.clone(),
+                Purpose::Mask => {
                     let length = port.sizes.get(1).copied().flatten().unwrap_or(past + new);
                     rows((0..length).map(|position| i64::from(position < past + new)).collect())
                 }
-                Role::Positions => rows(positions.clone()),
-                Role::CachePositions => Integers { shape: vec![new], values: positions.clone() },
-                Role::UsesPast => single(i64::from(past > 0)),
-                Role::LogitsToKeep => single(1),
-                Role::Past if past == 0 && !port.is_given => empty_past(port, batch)?,
-                Role::Past | Role::Other => continue,
+                Purpose::Positions => rows(positions.clone()),
+                Purpose::CachePositions => Integers { shape: vec![new], values: positions.clone() },
+                Purpose::UsesPast => single(i64::from(past > 0)),
+                Purpose::LogitsToKeep => single(1),
+                Purpose::Past if past == 0 && !port.is_given => empty_past(port, batch)?,
+                Purpose::Past | Purpose::Other => continue,
             };
             ports.set(input, &tensor).with_context(|| format!("cannot make `{}`", printable(&port.name)))?;
         }
@@ -143,7 +154,8 @@ impl Decoder {
     }
 }
 
-/// Its first size is the batch, and the one other that the file leaves open is the length.
+/// Makes an empty cache tensor. Its first size is the batch, and the one other size that the file leaves open is the
+/// length.
 fn empty_past(port: &Port, batch: i64) -> Result<Integers> {
     let open = port.sizes.iter().skip(1).filter(|size| size.is_none()).count();
     ensure!(

@@ -1,4 +1,7 @@
-//! `generate`: a prompt, and then greedy single-token steps on the cache that it filled.
+//! Implements a profile's `generate`: a prompt, and then greedy steps of one token each, on the cache that the prompt
+//! filled.
+//!
+//! A timed run is either the prompt (the prefill) or one step. Whatever must come before it is run here, untimed.
 
 use std::time::Instant;
 
@@ -7,19 +10,20 @@ use itertools::Itertools;
 
 use super::decoder::Decoder;
 use super::pace::Pace;
-use super::stage::UntimedRunner;
+use super::runner::UntimedRunner;
 use crate::backend::Integers;
 use crate::model::{Arguments, Evaluation, Values};
 use crate::profile::{Generate, Phase, Setup};
 use crate::protocol::InputChoice;
 use crate::util::display::{self, plural};
 
+/// The state of the generation that is in progress.
 pub struct Generation {
     decoder: Decoder,
-    /// For each variant.
+    /// The lengths of the prompt and of the text, for each variant of the inputs.
     lengths: Vec<Generate>,
     seed: u64,
-    /// Only a run's scores tell it, so the first prompt of all is zeros.
+    /// The size of the vocabulary. Only a run's scores tell it, so the very first prompt is all zeros.
     vocabulary: Option<usize>,
     /// The positions that the cache has once the run that was readied is made.
     filled: i64,
@@ -31,22 +35,23 @@ pub struct Generation {
     pace: Pace,
 }
 
+/// Returns the token at one position of each sequence.
 fn column(text: &Integers, position: usize) -> Integers {
     let values = text.values.chunks(text.shape[1] as usize).map(|sequence| sequence[position]).collect();
     Integers { shape: vec![text.shape[0], 1], values }
 }
 
-/// The first of equal scores, as in PyTorch.
+/// Picks the best token of each sequence. Of equal scores it takes the first, as PyTorch does.
 fn greedy(scores: &[Vec<f32>]) -> Integers {
     let best = |row: &Vec<f32>| (0..row.len()).fold(0, |best, token| if row[token] > row[best] { token } else { best });
     Integers { shape: vec![scores.len() as i64, 1], values: scores.iter().map(|row| best(row) as i64).collect() }
 }
 
 impl Generation {
-    pub fn new(setup: &Setup, stage: &mut UntimedRunner) -> Result<Self> {
-        let decoder = Decoder::new(&setup.scenario.carry, stage.ports()?)?;
+    pub fn new(setup: &Setup, runner: &mut UntimedRunner) -> Result<Self> {
+        let decoder = Decoder::new(&setup.scenario.carry, runner.ports()?)?;
         let lengths = setup.variants().iter().filter_map(|variant| variant.setup.scenario.generate).collect_vec();
-        let (room, fixed) = (decoder.room(stage.ports()?)?, decoder.tokens().1.sizes.get(1).copied().flatten());
+        let (room, fixed) = (decoder.room(runner.ports()?)?, decoder.tokens().1.sizes.get(1).copied().flatten());
         for Generate { prompt, tokens, phase } in lengths.iter().copied() {
             let needed = prompt + if phase == Phase::Decode { tokens } else { 0 };
             ensure!(
@@ -78,7 +83,7 @@ impl Generation {
         self.lengths[variant].prompt
     }
 
-    /// Of the run that was readied.
+    /// Returns the number of tokens in the run that was readied.
     pub fn tokens_in_a_run(&self, variant: usize) -> u64 {
         let Generate { prompt, phase, .. } = self.lengths[variant];
         self.batch as u64 * if phase == Phase::Prefill { prompt as u64 } else { 1 }
@@ -88,25 +93,26 @@ impl Generation {
         self.next.map_or(0, |next| next.step)
     }
 
-    /// For when the run that was readied leaves no outputs to go on from.
+    /// Makes the next run start a new generation. Call it when the run that was readied leaves no outputs to go on
+    /// from.
     pub fn interrupt(&mut self) {
         self.next = None;
     }
 
-    fn scores(&mut self, stage: &mut UntimedRunner) -> Result<Vec<Vec<f32>>> {
-        let scores = self.decoder.scores(stage.ports()?)?;
+    fn scores(&mut self, runner: &mut UntimedRunner) -> Result<Vec<Vec<f32>>> {
+        let scores = self.decoder.scores(runner.ports()?)?;
         self.vocabulary = scores.first().map(Vec::len);
         Ok(scores)
     }
 
     /// Resets the model, and returns the profile's prompt or a random one.
-    fn begin(&mut self, stage: &mut UntimedRunner, variant: usize, draw: u64) -> Result<Integers> {
-        if self.vocabulary.is_none() && stage.ports()?.outputs()?.is_some() {
-            self.scores(stage)?;
+    fn begin(&mut self, runner: &mut UntimedRunner, variant: usize, draw: u64) -> Result<Integers> {
+        if self.vocabulary.is_none() && runner.ports()?.outputs()?.is_some() {
+            self.scores(runner)?;
         }
-        stage.model.choose(variant)?;
-        stage.ports()?.reset()?;
-        stage.model.draw_inputs(draw)?;
+        runner.model.choose(variant)?;
+        runner.ports()?.reset()?;
+        runner.model.draw_inputs(draw)?;
         self.filled = 0;
         let Generate { prompt, tokens, phase } = self.lengths[variant];
         self.last_position = (prompt + if phase == Phase::Decode { tokens } else { 0 }) as i64;
@@ -114,7 +120,7 @@ impl Generation {
         let ((input, port), length) = (self.decoder.tokens(), self.lengths[variant].prompt as i64);
         let mut batch = port.sizes.first().copied().flatten().unwrap_or(1);
         if port.is_given {
-            let prompt = stage.ports()?.read(input).context("cannot read the prompt")?;
+            let prompt = runner.ports()?.read(input).context("cannot read the prompt")?;
             ensure!(
                 matches!(prompt.shape[..], [batch, given] if batch > 0 && given == length),
                 "`inputs` gives a prompt of {}, and it must be a batch × {length}, the `prompt`",
@@ -130,62 +136,65 @@ impl Generation {
         Ok(Integers { shape: vec![batch, length], values })
     }
 
-    fn feed(&mut self, stage: &mut UntimedRunner, tokens: &Integers) -> Result<()> {
-        self.decoder.feed(stage.ports()?, tokens, self.filled)?;
+    fn feed(&mut self, runner: &mut UntimedRunner, tokens: &Integers) -> Result<()> {
+        self.decoder.feed(runner.ports()?, tokens, self.filled)?;
         (self.batch, self.filled) = (tokens.shape[0], self.filled + tokens.shape[1]);
         Ok(())
     }
 
-    fn run(&mut self, stage: &mut UntimedRunner, tokens: &Integers) -> Result<()> {
+    fn run(&mut self, runner: &mut UntimedRunner, tokens: &Integers) -> Result<()> {
         let start = Instant::now();
-        self.feed(stage, tokens)?;
-        stage.run().with_context(|| format!("at a length of {}", plural(self.filled as usize, "token")))?;
+        self.feed(runner, tokens)?;
+        runner.run().with_context(|| format!("at a length of {}", plural(self.filled as usize, "token")))?;
         self.pace.check(start.elapsed(), (self.last_position - self.filled).max(0) as u32)
     }
 
-    /// An export for one token at a time takes its prompt so too.
-    fn prefill(&mut self, stage: &mut UntimedRunner, prompt: &Integers) -> Result<()> {
+    /// Runs the prompt. A model that was exported for one token at a time takes its prompt in that way too.
+    fn prefill(&mut self, runner: &mut UntimedRunner, prompt: &Integers) -> Result<()> {
         match self.decoder.tokens().1.sizes.get(1) {
-            Some(Some(1)) => (0..prompt.shape[1] as usize).try_for_each(|at| self.run(stage, &column(prompt, at))),
-            _ => self.run(stage, prompt),
+            Some(Some(1)) => (0..prompt.shape[1] as usize).try_for_each(|at| self.run(runner, &column(prompt, at))),
+            _ => self.run(runner, prompt),
         }
     }
 
-    /// Makes whatever runs must come before this one, and readies it.
-    pub fn set_input(&mut self, stage: &mut UntimedRunner, input: InputChoice, draw: u64) -> Result<()> {
+    /// Makes whatever runs must come before the one for `input`, and readies that one.
+    pub fn set_input(&mut self, runner: &mut UntimedRunner, input: InputChoice, draw: u64) -> Result<()> {
         let Generate { tokens, phase, .. } = self.lengths[input.variant];
         if self.next.take() != Some(input) {
-            let prompt = self.begin(stage, input.variant, draw)?;
+            let prompt = self.begin(runner, input.variant, draw)?;
             if phase == Phase::Prefill {
-                return self.feed(stage, &prompt);
+                return self.feed(runner, &prompt);
             }
-            self.prefill(stage, &prompt)?;
-            self.decoder.check_has_a_cache(stage.ports()?)?;
+            self.prefill(runner, &prompt)?;
+            self.decoder.check_has_a_cache(runner.ports()?)?;
             for _ in 0..input.step {
-                let token = greedy(&self.scores(stage)?);
-                self.run(stage, &token)?;
+                let token = greedy(&self.scores(runner)?);
+                self.run(runner, &token)?;
             }
         }
-        let token = greedy(&self.scores(stage)?);
+        let token = greedy(&self.scores(runner)?);
         self.next = (input.step + 1 < tokens).then_some(InputChoice { step: input.step + 1, ..input });
-        self.feed(stage, &token)
+        self.feed(runner, &token)
     }
 
-    /// The inputs are the prompt and the tokens after it, and the outputs each of the phase's runs' scores for the next token.
-    /// Given another side's text it follows that, or one different choice would make all the later scores differ.
+    /// Runs a whole generation, to compare outputs. Its inputs are the prompt and the tokens after it, and its outputs
+    /// are the scores of each run of the profile's phase.
+    ///
+    /// Given the other side's text, it follows that. Otherwise one different choice would make all the later scores
+    /// differ.
     pub fn evaluate(
         &mut self,
-        stage: &mut UntimedRunner,
+        runner: &mut UntimedRunner,
         variant: usize,
         theirs: Option<Arguments>,
     ) -> Result<Evaluation> {
         let Generate { tokens, phase, .. } = self.lengths[variant];
         self.interrupt();
         if self.vocabulary.is_none() {
-            let prompt = self.begin(stage, variant, 0)?;
-            self.prefill(stage, &prompt)?;
+            let prompt = self.begin(runner, variant, 0)?;
+            self.prefill(runner, &prompt)?;
         }
-        let own = self.begin(stage, variant, 0)?;
+        let own = self.begin(runner, variant, 0)?;
         let mut text = theirs.map_or(Ok(vec![own]), |theirs| theirs.iter().map(|(_, it)| integers(it)).collect())?;
         let steps = if phase == Phase::Prefill {
             0
@@ -194,13 +203,13 @@ impl Generation {
         } else {
             tokens
         };
-        self.prefill(stage, text.first().context("there is no prompt")?)?;
-        let mut scores = vec![self.scores(stage)?];
+        self.prefill(runner, text.first().context("there is no prompt")?)?;
+        let mut scores = vec![self.scores(runner)?];
         for step in 0..steps {
-            self.decoder.check_has_a_cache(stage.ports()?)?;
+            self.decoder.check_has_a_cache(runner.ports()?)?;
             text.extend((text.len() == step + 1).then(|| greedy(&scores[step])));
-            self.run(stage, &text[step + 1])?;
-            scores.push(self.scores(stage)?);
+            self.run(runner, &text[step + 1])?;
+            scores.push(self.scores(runner)?);
         }
         let scores = &scores[usize::from(steps > 0)..];
         let shape = vec![scores.len() as i64, self.batch, self.vocabulary.unwrap_or(0) as i64];

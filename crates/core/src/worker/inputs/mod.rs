@@ -1,11 +1,14 @@
-//! Gives each run its inputs, whatever the back end: from a mix, from the run before, or as a step of a generation.
+//! Gives each run its inputs, whatever the back end.
+//!
+//! An input may be one of a `mix`, an output of the run before (`carry`), or the next token of a generation
+//! (`generate`). All of that happens outside the timer.
 
 mod carry;
 mod decoder;
 mod driver;
 mod generation;
 mod pace;
-mod stage;
+mod runner;
 
 pub use driver::InputDriver;
-pub use stage::UntimedRunner;
+pub use runner::UntimedRunner;

@@ -10,11 +10,12 @@ use crate::quantity::Nanos;
 /// The first steps are cold, and say little of the rest.
 const STEPS_BEFORE_A_FORECAST: u32 = 16;
 
+/// Watches the steps of one generation against its time limit.
 pub struct Pace {
     limit: Duration,
     steps: u32,
     fastest: Duration,
-    /// By the steps after the cold ones.
+    /// The time that the steps after the cold ones have taken.
     spent: Duration,
 }
 

@@ -1,13 +1,14 @@
-//! A model together with its sign of life, for runs that are not timed.
+//! Makes the runs that only lead up to a timed one, such as the earlier steps of a generation. They are not timed, but
+//! each still sends the controller a sign of life.
 
 use anyhow::{Context, Result};
 
 use crate::backend::{Instrumentation, Model, Ports, Work};
 
-/// A model, for the runs that only lead up to a timed one.
+/// A model, with the function that tells the controller that its worker is alive.
 pub struct UntimedRunner {
     pub model: Box<dyn Model>,
-    /// Called after each run.
+    /// This is called after each run.
     pub heartbeat: Work,
 }
 
