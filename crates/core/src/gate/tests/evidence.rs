@@ -94,7 +94,7 @@ fn a_baseline_that_fell_back_to_the_cpu_passes_nothing() {
         script.devices = crate::model::Sides { candidate, baseline };
         script.check(&format!("{BASELINE}\ndevice = 'auto'\ntotal.slowdown = '3%'"))
     };
-    assert_eq!(verdicts(&check("cuda:0"; 2)), [Pass]);
+    assert_eq!(verdicts(&check("cuda:0", "cuda:0")), [Pass]);
     let case = &check("cuda:0", "cpu").cases[0];
     assert!(case.failed && case.message.contains("`auto` chose cpu for it and cuda:0 for"), "{}", case.message);
 }

@@ -8,7 +8,6 @@ use itertools::Itertools;
 use super::carry::Carry;
 use super::generation::Generation;
 use super::runner::UntimedRunner;
-use crate::backend::Instrumentation;
 use crate::model::{Arguments, Evaluation, Inspection};
 use crate::profile::Setup;
 use crate::protocol::{InputChoice, InputSchedule, InputTicket};
