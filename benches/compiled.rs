@@ -1,6 +1,7 @@
-//! How much of a package's time reaches a layer, whether a planted one is found, and what kernel profiling costs.
+//! Measures the layer times of AOTInductor packages: how much of a package's time reaches a layer, whether a planted
+//! slowdown is found, and what timing the kernels costs.
 //!
-//! `scripts/zoo packages int8`, and then `cargo bench --bench compiled`.
+//! Run `scripts/zoo packages int8`, and then `cargo bench --bench compiled`.
 
 mod support;
 

@@ -1,6 +1,6 @@
-//! What a whole run costs in time and memory, and how that grows. Needs `scripts/zoo`.
+//! Measures what a whole run of the harness costs in time and memory, and how that grows with layers and profiles.
 //!
-//! `cargo bench --bench costs -- [verdicts] [tenfold] [memory] [scale] [no-doubt]`
+//! Run `scripts/zoo`, and then `cargo bench --bench costs -- [verdicts] [tenfold] [memory] [scale] [no-doubt]`.
 
 mod support;
 

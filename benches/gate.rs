@@ -1,7 +1,7 @@
-//! How often the gate cries wolf, how often it catches a real slowdown, and how long it takes.
+//! Measures how often the gate fails an unchanged model, how often it catches a real slowdown, and how long it takes.
 //!
-//! `scripts/zoo gate`, and then `cargo bench --bench gate -- RUNS [FILTER...]`. A filter is any part of a row's name.
-//! Each row is brought up to that many runs. They are kept in a file, so that the table can be filled in several sittings.
+//! Run `scripts/zoo gate`, and then `cargo bench --bench gate -- RUNS [FILTER...]`. A filter is any part of a row's
+//! name. Each row is brought up to that many runs. The runs are kept in a file, so a later command adds to them.
 
 mod support;
 
@@ -128,8 +128,9 @@ fn entries_in(log: &Path) -> Vec<Entry> {
     lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
-/// The row with the fewest runs goes next, so that each meets the machine's calm minutes and its rough ones.
-fn sit(runs: usize, filters: &[String], log: &Path) {
+/// Runs the wanted rows until each has `runs`. The row with the fewest goes next, so that each meets both calm and
+/// noisy minutes of the machine.
+fn run_rows(runs: usize, filters: &[String], log: &Path) {
     let is_wanted = |row: &Row| filters.is_empty() || filters.iter().any(|filter| row.name().contains(filter));
     loop {
         let done = entries_in(log).into_iter().map(|entry| entry.row).counts();
@@ -169,7 +170,7 @@ fn main() {
     let parameters = support::parameters();
     let runs = parameters.first().map_or(20, |runs| runs.parse().expect("a number of runs"));
     let log = Path::new(env!("CARGO_TARGET_TMPDIR")).join("gate-runs.jsonl");
-    sit(runs, parameters.get(1..).unwrap_or_default(), &log);
+    run_rows(runs, parameters.get(1..).unwrap_or_default(), &log);
     print_table(&entries_in(&log));
     println!("\nThese are all the runs in {}. Remove it to start afresh.", log.display());
 }

@@ -1,4 +1,7 @@
-//! How true the figures of an ONNX model are. Needs `scripts/zoo onnx`.
+//! Checks the harness's times for ONNX models against a bare loop on ONNX Runtime, and measures what timing the layers
+//! costs.
+//!
+//! Run `scripts/zoo onnx`, and then `cargo bench --features bench --bench onnx`.
 
 #[path = "support/bare_onnx.rs"]
 mod bare_onnx;

@@ -1,4 +1,7 @@
-//! What measuring costs, as ratios of interleaved runs. Needs `scripts/zoo`.
+//! Measures how much slower a run is when its layers are timed, and how the harness's total compares with a plain loop.
+//! Each figure is a ratio of interleaved runs.
+//!
+//! Run `scripts/zoo`, and then `cargo bench --features criterion --bench overhead`.
 
 mod support;
 
@@ -27,16 +30,18 @@ fn script_models() -> [(&'static str, PathBuf, &'static [i64]); 2] {
     ]
 }
 
-fn probed_over_plain(criterion: &mut Criterion, name: &str, model: &Path, settings: &str) {
-    ratio(criterion, &format!("probed over plain, {name}"), || {
+fn instrumented_over_plain(criterion: &mut Criterion, name: &str, model: &Path, settings: &str) {
+    ratio(criterion, &format!("instrumented over plain, {name}"), || {
         let mut model = load(model, settings);
-        move |probed| model.time(if probed { Instrumentation::Layers } else { Instrumentation::Plain }).unwrap()
+        move |instrumented| {
+            model.time(if instrumented { Instrumentation::Layers } else { Instrumentation::Plain }).unwrap()
+        }
     });
 }
 
 fn torchscript(criterion: &mut Criterion) {
     for (name, path, shape) in script_models() {
-        probed_over_plain(criterion, name, &path, &shaped(shape));
+        instrumented_over_plain(criterion, name, &path, &shaped(shape));
         ratio(criterion, &format!("reported over bare tch, {name}"), || {
             let mut ours = load(&path, &shaped(shape));
             let (bare, input) = (CModule::load(&path).unwrap(), Tensor::randn(shape, (Kind::Float, tch::Device::Cpu)));
@@ -52,7 +57,7 @@ fn exported(criterion: &mut Criterion) {
     let tokens = "inputs = [{ shape = [2, 32], dtype = 'int64', range = [0, 30000] }, { shape = [2, 32], dtype = 'int64', fill = 1 }]";
     for (name, settings) in [("mobilenet_v3_small", shaped(&IMAGE)), ("minilm_positional", tokens.to_owned())] {
         let archive = zoo(&format!("{name}.pt2"));
-        probed_over_plain(criterion, &format!("{name}.pt2"), &archive, &settings);
+        instrumented_over_plain(criterion, &format!("{name}.pt2"), &archive, &settings);
         ratio(criterion, &format!("pt2 over traced, {name}"), || {
             let mut models = [load(&zoo(&format!("{name}.traced.pt")), &settings), load(&archive, &settings)];
             move |exported| models[usize::from(exported)].time(Instrumentation::Plain).unwrap()

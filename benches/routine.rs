@@ -74,9 +74,9 @@ fn main() {
             [reported / 1e6, reported / bare.unwrap(), 1.0 + profile.probe_cost.unwrap()]
         };
         let figures: Vec<[f64; 3]> = (0..workers).map(measure).collect();
-        let [millis, over_bare, probed] = [0, 1, 2].map(|column| median(figures.iter().map(|row| row[column])));
+        let [millis, over_bare, instrumented] = [0, 1, 2].map(|column| median(figures.iter().map(|row| row[column])));
         println!(
-            "20 {name}, {millis:.2} ms: reported over bare = {over_bare:.4}, probed over plain = {probed:.4}, the medians of {workers} workers"
+            "20 {name}, {millis:.2} ms: reported over bare = {over_bare:.4}, instrumented over plain = {instrumented:.4}, the medians of {workers} workers"
         );
     }
 }

@@ -1,6 +1,7 @@
-//! How true the figures of a served model are. Needs `scripts/zoo llm onnx`.
+//! Checks the harness's figures for served models against independent ones: the time per token, and the latencies of a
+//! queue.
 //!
-//! `cargo bench --features criterion --bench serving -- [step] [queue] [p99]`
+//! Run `scripts/zoo llm onnx`, and then `cargo bench --features criterion --bench serving -- [step] [queue] [p99]`.
 
 mod support;
 

@@ -1,4 +1,5 @@
-//! A model on ONNX Runtime's C API, with none of the harness's code.
+//! Runs a model through ONNX Runtime's C API with none of the harness's code, as the reference that `benches/onnx.rs`
+//! compares with.
 #![allow(unsafe_code)]
 
 use std::ffi::{CString, c_char, c_void};

@@ -1,4 +1,5 @@
-//! What the benchmarks share.
+//! Helpers that the benchmarks share. They find the full-size models, and run the harness on a temporary
+//! `profiles.toml`.
 #![allow(dead_code, reason = "each benchmark uses a part of this")]
 
 #[cfg(feature = "bench")]
