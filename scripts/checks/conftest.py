@@ -1,12 +1,21 @@
 """The runs of the harness whose outputs the tests read, and the browser that opens them."""
 
+import json
 import os
 import shutil
 import subprocess
+import sys
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import Browser, Page, sync_playwright
+
+Json = dict[str, Any]
+OpenPage = Callable[[Path], Page]
+# This is a browser's tab, with the requests, errors and console messages that it has had.
+Tab = tuple[Page, list[object]]
 
 ROOT = Path(__file__).resolve().parents[2]
 EXPORTS = "csv,junit,markdown,trace,tensorboard,bencher,github-benchmark"
@@ -50,7 +59,7 @@ if_unavailable = "skip"
     for number in range(3)
 )
 FIXTURES = f"{ROOT}/tests/end-to-end/fixtures"
-# One profile for each state that the page can show. Each verdict has a tenfold margin or more.
+# There is a profile for each state that the page can show. Each verdict has a tenfold margin.
 STATES = f"""
 [defaults]
 warmup = 3
@@ -105,32 +114,47 @@ model = '{ROOT}/models/skip_mlp.scripted.pt'
 input_shape = [1, 7]
 total.latency = "1s"
 """
-HARNESS = ["cargo", "run", "--quiet", "--bin", "harness", "--"]
 
 
 @pytest.fixture(scope="session")
-def out(tmp_path_factory):
+def harness() -> list[str]:
+    """The command that runs the end-to-end tests' harness.
+
+    `cargo run` would give the dependencies other features than `cargo test` does, and so would
+    compile the library again. This takes the program that the tests use.
+    """
+    build = "cargo test --test suite --no-run --message-format json-render-diagnostics".split()
+    messages = [json.loads(line) for line in subprocess.check_output(build, cwd=ROOT).splitlines()]
+    programs = [it["executable"] for it in messages if it.get("executable")]
+    program = next(it for it in programs if Path(it).name == "harness")
+    linked = (path.split("=")[-1] for it in messages for path in it.get("linked_paths", []))
+    variable = "DYLD_FALLBACK_LIBRARY_PATH" if sys.platform == "darwin" else "LD_LIBRARY_PATH"
+    return ["env", f"{variable}={':'.join(linked)}", program]
+
+
+@pytest.fixture(scope="session")
+def out(harness: list[str], tmp_path_factory: pytest.TempPathFactory) -> Path:
     folder = tmp_path_factory.mktemp("run")
     (folder / "profiles.toml").write_text(PROFILES)
-    command = [*HARNESS, "--export", EXPORTS]
-    command += ["--profiles", folder / "profiles.toml", "--out", folder]
+    command = [*harness, "--export", EXPORTS]
+    command += ["--profiles", str(folder / "profiles.toml"), "--out", str(folder)]
     for flags, status in ((["--step", "1", "batch_1"], 0), (["--step", "2"], 101)):
         assert subprocess.run([*command, *flags], cwd=ROOT).returncode == status
     return folder
 
 
 @pytest.fixture(scope="session")
-def states(tmp_path_factory):
+def states(harness: list[str], tmp_path_factory: pytest.TempPathFactory) -> Path:
     folder = tmp_path_factory.mktemp("states")
     (folder / "profiles.toml").write_text(STATES)
-    command = [*HARNESS, "--profiles", folder / "profiles.toml", "--out", folder]
+    command = [*harness, "--profiles", str(folder / "profiles.toml"), "--out", str(folder)]
     with open(folder / "terminal.txt", "w") as terminal:
         assert subprocess.run(command, cwd=ROOT, stdout=terminal).returncode == 101
     return folder
 
 
 @pytest.fixture(scope="session")
-def browser():
+def browser() -> Iterator[Browser]:
     chromium = os.environ.get("CHROMIUM") or shutil.which("chromium")
     assert chromium, "install chromium, or set CHROMIUM"
     with sync_playwright() as playwright:
@@ -138,23 +162,24 @@ def browser():
 
 
 @pytest.fixture(scope="session")
-def tab(browser):
+def tab(browser: Browser) -> Tab:
     """All the tests share one, since a new one takes longer than most of them do."""
-    tab, faults = browser.new_page(), []
+    tab = browser.new_page()
+    faults: list[object] = []
     tab.set_default_timeout(10_000)
-    tab.on("request", lambda request: request.url.startswith("file:") or faults.append(request))
+    tab.on("request", lambda it: None if it.url.startswith("file:") else faults.append(it))
     tab.on("pageerror", lambda error: faults.append(error))
     tab.on("console", lambda message: faults.append(message.text))
     return tab, faults
 
 
 @pytest.fixture
-def open_page(tab):
+def open_page(tab: Tab) -> Iterator[OpenPage]:
     """Opens a folder's report afresh. It must ask for nothing else, and raise no error."""
     page, faults = tab
     faults.clear()
 
-    def open_report(folder):
+    def open_report(folder: Path) -> Page:
         page.goto("about:blank")
         page.set_viewport_size({"width": 1280, "height": 720})
         page.emulate_media(color_scheme="light")

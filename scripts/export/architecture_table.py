@@ -187,7 +187,7 @@ MIXTURES_OF_EXPERTS = {
         moe_intermediate_size=16,
         shared_expert_intermediate_size=32,
     ),
-    # In this type, transformers exports its experts with another operator.
+    # In bfloat16, transformers exports this model's experts with another operator.
     "qwen3_moe": in_bfloat16(
         decoder("Qwen3MoeForCausalLM", **EXPERTS, num_experts=4, moe_intermediate_size=16)
     ),
@@ -232,7 +232,7 @@ MIXTURES_OF_EXPERTS = {
 VISION = {
     "vit": from_config("ViTForImageClassification", pixels(32), **PATCHES),
     "beit": from_config("BeitModel", pixels(32), **PATCHES, use_relative_position_bias=True),
-    # Larger than its table of positions, which it then interpolates.
+    # The image is larger than the model's table of positions, so the model interpolates that.
     "dinov2": from_config("Dinov2Model", pixels(48), **PATCHES),
     "swinv2": from_config(
         "Swinv2Model",

@@ -87,7 +87,7 @@ def libraries_for(program: ExportedProgram) -> dict[str, Any]:
 def export_somehow(example: Example, path: Path) -> dict[str, Any]:
     """Returns the exporter that took the model and the libraries needed, or each one's error."""
     errors = []
-    # Where a branch depends on a tensor's values, a draft takes the one that the example takes.
+    # Where a branch depends on a tensor's values, `draft_export` takes the example's branch.
     for exporter in (torch.export.export, torch.export.draft_export):
         try:
             program = round_trip(example, exporter, path)
@@ -127,7 +127,8 @@ def main(names: list[str]) -> None:
         try:
             outcome = export_one(name, builders[name])
         except Exception:
-            # A fault of the table and not of PyTorch, so the comparison fails for want of files.
+            # This is a mistake in architecture_table.py and not a limit of PyTorch. No files are
+            # written, so the comparison fails.
             outcome = f"not built\n{traceback.format_exc(limit=-3)}"
         print(f"{name} ({time.monotonic() - start:.0f} s): {outcome}", flush=True)
 

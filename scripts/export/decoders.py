@@ -24,7 +24,7 @@ class Block(nn.Module):
         self.norm = nn.LayerNorm(WIDTH)
         self.qkv = nn.Linear(WIDTH, 3 * WIDTH)
         self.mlp = nn.Sequential(nn.Linear(WIDTH, WIDTH), nn.GELU(), nn.Linear(WIDTH, WIDTH))
-        # So that a token depends on all those before it.
+        # Large weights make each token depend on all those before it.
         for weight in (self.qkv.weight, self.mlp[0].weight, self.mlp[2].weight):
             nn.init.normal_(weight, std=0.3)
 
@@ -74,7 +74,7 @@ class Static(Uncached):
         seen = torch.arange(CACHE_LENGTH) <= cache_position[:, None]
         for index, layer in enumerate(self.layers):
             query, key, value = layer.project(x)
-            # Adding, so that a cache which was not reset gives other tokens.
+            # This adds to the cache, so that a cache which was not reset gives other tokens.
             keys = self.get_buffer(f"key_cache_{index}").index_add_(2, cache_position, key)
             values = self.get_buffer(f"value_cache_{index}").index_add_(2, cache_position, value)
             x = layer.attend(x, query, keys, values, seen)
@@ -112,7 +112,7 @@ class WithPast(Uncached):
                 torch.cat([past[2 * index + n], new], 2) for n, new in enumerate([key, value])
             ]
             x = layer.attend(x, query, present[-2], present[-1], seen)
-        # Any other value of either switch gives other tokens.
+        # A wrong `use_cache_branch` or `num_logits_to_keep` changes the tokens, so a test sees it.
         sign = torch.where(use_cache_branch == (position_ids[0, :1] > 0), num_logits_to_keep, -1)
         return [self.lm_head(x) * sign, *present]
 

@@ -50,7 +50,7 @@ class Stalling(nn.Module):
 def fifty_layers() -> Example:
     layers = [nn.Conv2d(48, 48, 3, padding=1, bias=False) for _ in range(50)]
     for layer in layers:
-        # Neither fading into denormals nor overflowing.
+        # Orthogonal weights keep the activations from fading into denormals or overflowing.
         nn.init.orthogonal_(layer.weight)
     return Example(nn.Sequential(*layers), (torch.randn(1, 48, 16, 16),))
 
@@ -63,12 +63,12 @@ def twin(example: Example) -> Example:
     return other
 
 
-# The layer of each that takes about 2% of its time.
+# Each of these layers takes about 2% of its model's time.
 GUILTY_LAYERS = {"resnet50": "layer3.0.conv1", "fifty_layers": "7"}
-# The wasted outputs that add about so many percent to MiniLM's time.
+# Each key is a percentage of MiniLM's time, and its value is how many wasted outputs add that.
 WASTED_OUTPUTS = {2: 830, 6: 1790}
 PRODUCTS_IN_A_MILLISECOND = 35
-# The milliseconds of a call, and the calls from one stall to the next.
+# Each pair has the milliseconds of a call, and the number of calls from one stall to the next.
 STALLS = [(1, 10), (10, 10), (100, 10), (1, 50), (10, 50)]
 
 

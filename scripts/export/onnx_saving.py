@@ -14,7 +14,7 @@ from reference import write_reference
 from saving import ROOT, Example
 from torch import Tensor
 
-# Set before onnxruntime is imported, which is why that is done within functions.
+# This must be set before onnxruntime is imported, so the functions below import it themselves.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 logging.getLogger().setLevel(logging.ERROR)
 

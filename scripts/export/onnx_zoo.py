@@ -21,7 +21,7 @@ def published_minilm(folder: Path, example: Example) -> None:
     for theirs, ours in [("model", "minilm"), ("model_quantized", "minilm.dynamic")]:
         fetched = hf_hub_download("Xenova/all-MiniLM-L6-v2", f"onnx/{theirs}.onnx")
         files.append(Path(shutil.copyfile(fetched, folder / f"{ours}.onnx")))
-    # The files end before the pooler.
+    # The downloaded files have no pooler, so PyTorch's model must not have one either.
     example.model.pooler = None
     types = torch.zeros_like(example.kwargs["input_ids"])
     example = Example(example.model, kwargs=example.kwargs | {"token_type_ids": types})
@@ -41,7 +41,7 @@ def write(folder: Path, vision: Callable[[str], Example], minilm: Callable[[], E
         files += [quantise(files[0], example, form) for form in forms]
         write_references(example, folder / name, files)
         if name == "resnet18":
-            # 91 taps in place of 9.
+            # A 7×13 kernel does ten times the work of the 3×3 one that it replaces.
             heavy = nn.Conv2d(128, 128, (7, 13), padding=(3, 6), bias=False)
             example.model.set_submodule("layer2.1.conv1", heavy)
             export(example, folder / "resnet18_heavy.onnx")

@@ -16,6 +16,6 @@ def by_pt2e(example: Example, dynamic: bool = False, integer_form: bool = False)
     with torch.no_grad():
         observed(*example.args, **example.kwargs)
     model = convert_pt2e(observed, use_reference_representation=integer_form)
-    # It was exported in eval mode, and would refuse to be told so.
+    # The model was exported in eval mode, and an exported model's own `eval` raises an error.
     model.eval = lambda: model
     return Example(model, example.args, example.kwargs)

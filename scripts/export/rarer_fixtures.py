@@ -88,7 +88,7 @@ def main(fixtures: Path) -> None:
     for name, (example, forms) in examples.items():
         for form in forms:
             shrink(save(example, form, fixtures / name))
-    # The harness supplies this one's operator, so its outputs are compared too.
+    # The harness supplies this model's operator itself, so its outputs are compared too.
     mixture, stem = Example(Mixture(torch.float32), tokens), fixtures / "experts" / "mixture"
     file = save(mixture, "exported", stem)
     write_reference(mixture, stem, [file])

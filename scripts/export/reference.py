@@ -20,7 +20,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 from torch.utils.flop_counter import FlopCounterMode
 
-# Words in the names of operators that sum products. A missing word makes a comparison stricter.
+# This matches the names of operators that sum products. Leaving one out only makes the comparison
+# with PyTorch stricter.
 PRODUCTS = re.compile(
     r"(?<![a-z])([a-z]*mm|(add)?mv|v?dot|matmul|[a-z]*linear(?!_?[123]d)|conv([123]d|olution)?"
     r"|attention|rnn|lstm|gru|fft|[cp]dist|euclidean)(?![a-z])"

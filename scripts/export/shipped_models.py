@@ -57,7 +57,7 @@ def negate(tensors: list[Tensor]) -> None:
         tensor.neg_()
 
 
-# Named as aten's, so that an archive can be made to call those in their place.
+# These operators have aten's names, so that an archive can be edited to call aten's instead.
 LIBRARY = torch.library.Library("acme", "FRAGMENT")
 LIBRARY.define("relu_(Tensor(a!) self) -> ()")
 LIBRARY.define("_foreach_neg_(Tensor(a!)[] self) -> ()")

@@ -94,7 +94,7 @@ def encoder() -> Example:
 
 
 def main() -> None:
-    # Not above, since other versions of PyTorch export the encoder without ONNX.
+    # This is imported late, since other_versions.py uses this module where ONNX is not installed.
     import onnx_saving
 
     torch.manual_seed(0)

@@ -39,7 +39,7 @@ class Margins:
 
 
 ON_A_GPU = Margins(1.15, share_points=3, unchanged_limit="5%", planted_repeats=6, max_time="auto")
-# The CPU only tries the script, on small inputs and perhaps on a busy machine.
+# A run on the CPU only tests this script, on small inputs and perhaps on a busy machine.
 ON_A_CPU = Margins(10, share_points=30, unchanged_limit="100%", planted_repeats=40, max_time="60s")
 
 
@@ -48,7 +48,7 @@ class Check:
         self.device, self.margins, self.folder, self.out = device, margins, folder, out
         self.on_gpu, self.failures = device != "cpu", 0
         self.deadline = time.monotonic() + SECONDS_ALLOWED
-        # Enough to keep a GPU busy, so that launching is not what is timed.
+        # These inputs keep a GPU busy, so that kernels are timed and not their launches.
         self.shapes = {"resnet": [256, 3, 224, 224], "encoder": [128, 256, 768]}
         if not self.on_gpu:
             self.shapes = {"resnet": [2, 3, 32, 32], "encoder": [2, 32, 256]}
@@ -108,7 +108,7 @@ class Check:
 
     def measurements(self, network: str, form: str, dtype: str) -> None:
         batch, *rest = self.shapes[network]
-        # An archive is for one batch size.
+        # A .pt2 archive takes only the batch size that it was exported with.
         batches = [batch] if form == "pt2" else [batch // 2, batch]
         budgets = f"input_shape = {['batch', *rest]}\nsweep.batch = {batches}\nsamples = 30\n"
         budgets += "total = '60s'\nlayers.'*' = '60s'\n"
