@@ -150,6 +150,10 @@ def main(names: list[str]) -> None:
     jobs["onnx"] = partial(onnx_zoo.write, ZOO / "onnx", vision, minilm)
     jobs["tiny_llm"] = partial(llm_zoo.tiny, ZOO / "llm")
     usual = list(jobs)
+    if "for-tests" in names:
+        # Only the benchmarks read the deep models.
+        for_tests = [name for name in usual if name != "deep"]
+        names = for_tests + [name for name in names if name != "for-tests"]
     jobs["llm"] = partial(llm_zoo.both, ZOO / "llm")
     jobs |= {"gate": for_the_gate_benchmark, "regressions": for_the_culprits_benchmark}
     builders = {name: build for name, (build, _) in MODELS.items()}

@@ -1,3 +1,5 @@
+//! The gate that the service adopts: a routine with a layer for each stage of a request.
+
 use latency_budget::{Harness, layer};
 
 fn stage<T>(name: &'static str, work: impl FnOnce() -> T) -> T {

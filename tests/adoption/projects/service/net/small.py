@@ -1,3 +1,5 @@
+"""An encoder that is small enough to train and export in a moment."""
+
 import torch
 from torch import nn
 

@@ -1,3 +1,5 @@
+"""MiniLM from Hugging Face, with its activations replaced by this package's own."""
+
 import torch
 from torch import nn
 from transformers import AutoConfig, AutoModel

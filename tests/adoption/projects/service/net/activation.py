@@ -1,3 +1,5 @@
+"""The activation of both encoders, which a test's pull request makes slower."""
+
 import torch
 
 
