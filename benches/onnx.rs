@@ -1,7 +1,7 @@
 //! Checks the harness's times for ONNX models against a bare loop on ONNX Runtime, and measures what timing the layers
 //! costs.
 //!
-//! Run `scripts/zoo onnx`, and then `cargo bench --features bench --bench onnx`.
+//! Run `scripts/zoo onnx`, and then `cargo bench --features criterion --bench onnx`.
 
 #[path = "support/bare_onnx.rs"]
 mod bare_onnx;

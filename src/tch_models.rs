@@ -1,4 +1,5 @@
-//! Registers models that are written with tch.
+//! The methods of [`Harness`] that register a model which is written in Rust with tch. The libtorch back end builds
+//! such a model in each worker.
 
 use tch::{Tensor, nn};
 

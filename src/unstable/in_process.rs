@@ -1,4 +1,5 @@
-//! A model in the calling process, for the parity tests and the benchmarks.
+//! Loads a libtorch model in the calling process. The tests compare its outputs with PyTorch's, and the benchmarks time
+//! it.
 
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -20,7 +21,7 @@ pub struct InProcess {
 }
 
 impl InProcess {
-    /// `settings` are the lines of one profile's table, with paths relative to `folder`.
+    /// Loads the model of a profile. `settings` are the lines of its table, with paths relative to `folder`.
     pub fn load(folder: &Path, settings: &str) -> Result<Self> {
         let profile = latency_budget_core::tooling::only_profile(folder, settings)?;
         let setup = &profile.settings.setup;
@@ -31,12 +32,13 @@ impl InProcess {
         })
     }
 
-    /// The nanoseconds that the harness would record for one run.
+    /// Returns the nanoseconds that the harness would record for one run.
     pub fn time(&mut self, probe: Instrumentation) -> Result<f64> {
         Ok(self.timer.run(&mut self.model, probe)?.0.time.0)
     }
 
-    /// The same for any work, in inference mode, which tch cannot turn on. Its output is freed after the timer.
+    /// Times any work in the same way, in inference mode, which tch cannot turn on. Its output is freed after the
+    /// timer.
     pub fn time_work<Output>(work: impl FnOnce() -> Output) -> Result<f64> {
         thread_local!(static TIMER: Timer = Timer::new(Threading::Single, ThreadAccounts::of_this_system()));
         let _inference_mode = inference_mode()?;
@@ -50,7 +52,7 @@ impl InProcess {
         Ok(run?.time.0)
     }
 
-    /// What it takes to pair this model's layers with those of `baseline`.
+    /// Returns the time that it takes to pair this model's layers with those of `baseline`.
     pub fn time_pairing(&mut self, baseline: &mut Self) -> Result<Duration> {
         let (model, baseline) = (self.model.inspect()?, baseline.model.inspect()?);
         let start = Instant::now();
@@ -58,7 +60,7 @@ impl InProcess {
         Ok(start.elapsed())
     }
 
-    /// Every tensor that one run returns.
+    /// Returns every tensor that one run gives.
     pub fn outputs(&mut self, probe: Instrumentation) -> Result<Vec<Tensor>> {
         self.model.outputs(probe)
     }

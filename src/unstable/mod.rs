@@ -1,4 +1,6 @@
-//! For this project's own tests and benchmarks, with the feature `internals`. It changes without notice.
+//! What this project's own tests and benchmarks use to run a model in their own process, without a worker.
+//!
+//! It is built only with the feature `internals`, and is not a stable API.
 
 #[cfg(feature = "libtorch")]
 mod in_process;

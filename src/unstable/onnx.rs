@@ -1,4 +1,5 @@
-//! ONNX Runtime and its models, in the calling process.
+//! Loads an ONNX model in the calling process. The tests compare its outputs with a reference, and the benchmarks time
+//! it.
 
 use std::path::Path;
 
@@ -12,7 +13,7 @@ use latency_budget_onnx::OnnxRuntime;
 
 pub use latency_budget_onnx::{Api, Library, VARIABLE};
 
-/// Without ONNX Runtime: whether the model of a profile's `settings` can be read, and takes its inputs.
+/// Checks, without ONNX Runtime, that the model of a profile's `settings` can be read and takes its inputs.
 pub fn check_inputs(folder: &Path, settings: &str) -> Result<()> {
     let profile = latency_budget_core::tooling::only_profile(folder, settings)?;
     latency_budget_onnx::check_inputs(profile.model().file().context("it has no file")?, &profile.settings.setup)
@@ -25,7 +26,7 @@ pub struct InProcess {
 }
 
 impl InProcess {
-    /// `settings` are the lines of one profile's table, with paths relative to `folder`.
+    /// Loads the model of a profile. `settings` are the lines of its table, with paths relative to `folder`.
     pub fn load(folder: &Path, settings: &str) -> Result<Self> {
         let profile = latency_budget_core::tooling::only_profile(folder, settings)?;
         let setup = &profile.settings.setup;
@@ -37,12 +38,12 @@ impl InProcess {
         })
     }
 
-    /// The nanoseconds that the harness would record for one run: its total, or the sum of its layers.
+    /// Returns the nanoseconds that the harness would record for one run, which are its total or the sum of its layers.
     pub fn time(&mut self, probe: Instrumentation) -> Result<f64> {
         Ok(self.timer.run(&mut *self.model, probe)?.0.time.0)
     }
 
-    /// The elements of every tensor that one run returns.
+    /// Returns the elements of every tensor that one run gives.
     pub fn outputs(&mut self) -> Result<Vec<Vec<f64>>> {
         Ok(self.model.evaluate(None)?.outputs.tensors.iter().map(|bytes| Values::numbers(bytes).collect()).collect())
     }

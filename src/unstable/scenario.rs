@@ -1,4 +1,5 @@
-//! A model under its profile's scenario, in the calling process.
+//! Runs a model in the calling process with the inputs that its `mix`, `carry` or `generate` gives it. The tests check
+//! a generation's text with it, and the benchmarks time its steps.
 
 use std::path::Path;
 
@@ -10,14 +11,15 @@ use latency_budget_core::system::process;
 use latency_budget_core::system::thread_accounts::ThreadAccounts;
 use latency_budget_core::worker::{InputDriver, Timer, UntimedRunner};
 
-/// It is driven and timed as a worker would.
+/// A model that gets its inputs and is timed as it would be in a worker.
 pub struct Driven {
     driver: InputDriver,
     timer: Timer,
 }
 
 impl Driven {
-    /// `settings` are the lines of one profile's table, with paths relative to `folder`. Under `generate`, this is the decoding.
+    /// Loads the model of a profile. `settings` are the lines of its table, with paths relative to `folder`. Under
+    /// `generate`, it takes the decoding profile.
     pub fn load(folder: &Path, settings: &str) -> Result<Self> {
         let (profile, harness) =
             (latency_budget_core::tooling::only_profile(folder, settings)?, crate::harness::Harness::new());
@@ -30,13 +32,13 @@ impl Driven {
         Ok(Self { driver: InputDriver::new(setup, UntimedRunner { model, heartbeat: Box::new(|| Ok(())) })?, timer })
     }
 
-    /// The nanoseconds that the harness would record for the next run.
+    /// Returns the nanoseconds that the harness would record for the next run.
     pub fn time(&mut self) -> Result<f64> {
         self.driver.set_input(self.driver.read(None), 0)?;
         Ok(self.timer.run(&mut *self.driver.runner.model, Instrumentation::Plain)?.0.time.0)
     }
 
-    /// The prompt, and the tokens that a generation chooses after it.
+    /// Returns the prompt, and the tokens that a generation chooses after it.
     pub fn text(&mut self) -> Result<Vec<i64>> {
         let text = self.driver.evaluate(0, None)?.inputs.context("it has no text")?;
         Ok(text

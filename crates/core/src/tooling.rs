@@ -1,4 +1,5 @@
-//! What the subcommand `cargo latency` and the benchmarks need of the harness's private parts.
+//! The functions through which the subcommand `cargo latency` and the benchmarks reach the harness's private modules.
+//! They are not a stable API.
 
 use std::path::Path;
 
@@ -18,7 +19,7 @@ pub fn mark_as_built(model: &Path) -> Result<()> {
     })
 }
 
-/// Reads the profile `name`, as if `text` were in the file at `path`.
+/// Checks that the profile `name` is valid, as if `text` were in the file at `path`.
 pub fn check_profile(path: &Path, text: &str, name: &str) -> Result<()> {
     profile::parse(
         &Source::decode(path, text.as_bytes())?,
@@ -27,7 +28,7 @@ pub fn check_profile(path: &Path, text: &str, name: &str) -> Result<()> {
     .map(drop)
 }
 
-/// `settings` are the lines of one profile's table, with paths relative to `folder`.
+/// Reads one profile from `settings`, which are the lines of its table. Its paths are relative to `folder`.
 pub fn only_profile(folder: &Path, settings: &str) -> Result<profile::ProfileSpec> {
     let source = Source::decode(&folder.join("profiles.toml"), format!("[profile.only]\n{settings}").as_bytes())?;
     let mut profile = anyhow::Context::context(profile::parse(&source, ParseOptions::default())?.pop(), "no profile")?;

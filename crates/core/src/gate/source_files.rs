@@ -1,4 +1,7 @@
-//! Finds a model's source files in the repository. Their paths are another machine's, and only text: no file is opened.
+//! Finds the files of the repository that a model's source lines refer to, so that a failure can name a line.
+//!
+//! A model file records the paths of the machine that exported it. Those are matched to the repository's files by their
+//! endings. They are treated only as text, and no file is opened.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -9,17 +12,17 @@ use crate::model::Inspection;
 use crate::util::files;
 use crate::util::git::Git;
 
-/// What follows one of these, after so many more folders, begins with the name of an installed package.
+/// After one of these markers, and that many more folders, a path goes on with the name of an installed package.
 const PACKAGE_FOLDERS: [(&str, usize); 3] = [("/site-packages/", 0), ("/dist-packages/", 0), ("/registry/src/", 1)];
 
 /// A folder that a path may be relative to.
 struct Anchor {
     folder: PathBuf,
-    /// Of its repository, or the folder itself.
+    /// The root of the folder's repository, or the folder itself if it is in none.
     root: PathBuf,
 }
 
-/// From each of `starts` up to the root of its repository.
+/// Lists the folders from each of `starts` up to the root of its repository.
 fn anchors(starts: &[&Path]) -> Vec<Anchor> {
     let mut anchors = Vec::new();
     for start in starts.iter().filter_map(|start| start.canonicalize().ok()) {
@@ -36,7 +39,7 @@ fn within_package(file: &str) -> Option<&str> {
     PACKAGE_FOLDERS.iter().find_map(|(marker, skipped)| file.rsplit_once(marker)?.1.splitn(skipped + 1, '/').last())
 }
 
-/// The file in a repository whose path has the longest end in common with `file`.
+/// Finds the file in a repository whose path has the longest end in common with `file`.
 fn find(file: &str, anchors: &[Anchor]) -> Option<String> {
     let ends = match within_package(file) {
         // Another package's `utils.py` is not the repository's.
@@ -55,12 +58,13 @@ fn find(file: &str, anchors: &[Anchor]) -> Option<String> {
     })
 }
 
-/// `starts` are the folders of the profile file and of the model.
+/// Rewrites each source line's path to the repository's, where there is such a file. `starts` are the folders of the
+/// profile file and of the model.
 pub fn locate(inspection: &mut Inspection, starts: &[&Path]) {
     let (anchors, mut known) = (anchors(starts), HashMap::new());
     let is_here =
         |file: &str| anchors.iter().any(|anchor| files::normalised(Path::new(file)).starts_with(&anchor.root));
-    // Then a path that leads elsewhere is another project's, whatever its file is called.
+    // If the model was exported here, a path that leads elsewhere is another project's, whatever its file is called.
     let was_exported_here =
         inspection.source_lines_mut().any(|it| within_package(&it.file).is_none() && is_here(&it.file));
     let is_foreign =

@@ -1,4 +1,4 @@
-//! What a `slowdown` covers, how long it is sampled for, and what it says when it cannot be decided.
+//! Tests of what a `slowdown` covers, how long it is sampled for, and what it says when it cannot be decided.
 
 use super::*;
 
@@ -168,4 +168,54 @@ fn a_distant_limit_waits_for_no_long_burst() {
     let script = slower(1.5, false, |_| 1.0);
     assert_eq!(verdicts(&script.check("total.latency = { p50 = '1s', p95 = '5s' }")), [Pass; 2]);
     assert!(script.now() < Duration::from_secs(1), "{:?}", script.now());
+}
+
+#[test]
+fn pairing_sees_a_few_percent_through_a_drifting_machine() {
+    let compare = |stem: f64| {
+        let drift =
+            |when: When| [1.0, 1.7, 1.2][when.process % 3] * (1.0 + 0.3 * (when.elapsed.as_secs_f64() / 0.3).sin());
+        let script =
+            noisy(move |when| [if when.baseline { 1.0 } else { stem }, 3.99, 0.01].map(|millis| millis * drift(when)));
+        script.check(&format!("{BASELINE}\ntotal.slowdown = '3%'\nlayers.'*'.slowdown = '25%'"))
+    };
+    assert_eq!(verdicts(&compare(1.0)), [Pass; 3]);
+    let slower = compare(1.4);
+    assert_eq!(verdicts(&slower), [Fail, Fail, Pass]);
+    assert!(slower.cases[0].message.lines().nth(2).unwrap().contains(" stem: "), "{}", slower.cases[0].message);
+}
+
+#[test]
+fn a_layer_that_adds_too_little_cannot_fail() {
+    let tripled = |min_effect: &str| {
+        let script = noisy(|when| [1.0, 3.99, if when.baseline { 0.005 } else { 0.015 }]);
+        verdicts(&script.check(&format!("{BASELINE}\n{min_effect}\nlayers.'block.tiny'.slowdown = '25%'")))
+    };
+    assert_eq!((tripled(""), tripled("min_effect = '0.05%'")), (vec![Pass], vec![Fail]));
+}
+
+#[test]
+fn an_undecided_slowdown_fails_the_total_and_not_a_layer() {
+    let script = noisy(|when| STEADY.map(|millis| millis * if when.baseline { 1.0 } else { 1.1 }));
+    let checked = script.check(&format!("{BASELINE}\ntotal.slowdown = '10%'\nlayers.stem.slowdown = '10%'"));
+    assert_eq!(verdicts(&checked), [Inconclusive; 2]);
+    assert_eq!([checked.cases[0].failed, checked.cases[1].failed], [true, false]);
+}
+
+#[test]
+fn outputs_are_held_to_their_limit_with_nothing_timed() {
+    for (limit, verdict) in [("25%", Pass), ("24.9%", Fail)] {
+        let script = ScriptedMachine::new(|when| [if when.baseline { 4.0 } else { 5.0 }, 1.0, 1.0]);
+        assert_eq!(verdicts(&script.check(&format!("{BASELINE}\ntotal.output_error = '{limit}'"))), [verdict]);
+        assert!(script.runs.borrow().is_empty());
+    }
+}
+
+#[test]
+fn a_missing_baseline_fails_only_the_slowdown() {
+    let empty = tempfile::NamedTempFile::new().unwrap();
+    for baseline in ["", "baseline = 'gone.pt'", &format!("baseline = '{}'", empty.path().display())] {
+        let checked = noisy(|_| STEADY).check(&format!("{baseline}\ntotal = {{ latency = '1s', slowdown = '3%' }}"));
+        assert_eq!(verdicts(&checked), [Pass, Error]);
+    }
 }

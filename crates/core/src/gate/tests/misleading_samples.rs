@@ -1,4 +1,4 @@
-//! Models that look fine for a while, or in the runs that are easiest to keep.
+//! Tests that the gate is not misled by a model that looks fine for a while, or in the runs that are easiest to keep.
 
 use super::*;
 

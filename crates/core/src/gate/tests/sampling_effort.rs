@@ -1,4 +1,4 @@
-//! Which runs are made, and for how long.
+//! Tests of which runs the gate makes, and for how long it samples.
 
 use super::*;
 
@@ -11,7 +11,7 @@ fn long(millis: f64) -> ScriptedMachine {
 }
 
 #[test]
-fn a_lane_that_no_open_case_reads_gets_an_eighth_of_the_runs() {
+fn a_run_slot_that_no_open_case_reads_gets_an_eighth_of_the_runs() {
     for (budget, plain, instrumented) in [("total = '50s'", 9, 2), ("layers.stem = '50s'", 2, 9)] {
         let script = long(4500.0);
         assert_eq!(verdicts(&script.check(budget)), [Pass]);

@@ -1,4 +1,4 @@
-//! What the report and the summary say of a mix, a generation and a queue.
+//! Tests of what the report and the summary say of a mix, a generation and a queue.
 
 use super::*;
 use crate::report::summary::summary;

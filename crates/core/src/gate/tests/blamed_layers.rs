@@ -1,4 +1,4 @@
-//! Which layers a failure names.
+//! Tests of which layers a failure names, and of the runs that are taken to find them.
 
 use super::*;
 
@@ -7,7 +7,7 @@ fn stem_doubled() -> ScriptedMachine {
 }
 
 #[test]
-fn a_limit_of_its_own_ranks_layers_by_what_they_added_if_there_is_a_baseline() {
+fn an_absolute_limit_ranks_layers_by_what_they_added_if_there_is_a_baseline() {
     for (budget, by_size, added) in [
         ("total.latency = '5.5ms'", "slowest       block.big", "+2 ms         stem: "),
         ("total.params = 5000", "largest       block.big", "+2 k          stem: "),

@@ -1,3 +1,5 @@
+//! Tests of the verdicts on a model whose runs differ, as they do under `mix` and `generate`.
+
 use super::*;
 
 const MIX: &str = "mix.seq = [16, 16, 64, 256]\ninput_shape = ['seq']";

@@ -1,3 +1,5 @@
+//! Tests of the verdicts on a model under `load`, against queueing theory and scripted stalls.
+
 use super::*;
 use crate::report::Latency;
 
