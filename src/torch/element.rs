@@ -1,10 +1,13 @@
-//! The type of a tensor's elements. tch's `Kind` lacks the wider unsigned ones, and fails on a tensor that has one.
+//! The type of a tensor's elements, as libtorch numbers it.
+//!
+//! tch has `Kind` for this, but that lacks the wider unsigned types and fails on a tensor that has one. The names and
+//! sizes of the types are in the core's `DType`, and this file adds only the numbers by which PyTorch knows them.
 
 use std::ffi::c_void;
 use std::fmt;
 
 use anyhow::{Context, Result};
-use latency_budget_core::profile::DType;
+use latency_budget_core::model::{DType, NumberKind};
 use tch::{Kind, Tensor};
 
 use super::ffi::Pointer;
@@ -16,36 +19,44 @@ unsafe extern "C" {
     fn lb_tensor_reinterpret(tensor: *const c_void, element: i32) -> Pointer;
 }
 
-/// By libtorch's number for it.
+/// A value of libtorch's `c10::ScalarType`. It may be one that the core has no `DType` for, such as a quantized type.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Element(i32);
 
-/// PyTorch's name, libtorch's number, an archive's number, and the codes in a `.npy` and a `.safetensors` file.
-const ELEMENTS: [(&str, i32, i64, [&str; 2]); 21] = [
-    ("uint8", 0, 1, ["u1", "U8"]),
-    ("int8", 1, 2, ["i1", "I8"]),
-    ("int16", 2, 3, ["i2", "I16"]),
-    ("int32", 3, 4, ["i4", "I32"]),
-    ("int64", 4, 5, ["i8", "I64"]),
-    ("float16", 5, 6, ["f2", "F16"]),
-    ("float32", 6, 7, ["f4", "F32"]),
-    ("float64", 7, 8, ["f8", "F64"]),
-    ("complex32", 8, 9, ["", ""]),
-    ("complex64", 9, 10, ["c8", "C64"]),
-    ("complex128", 10, 11, ["c16", ""]),
-    ("bool", 11, 12, ["b1", "BOOL"]),
-    ("bfloat16", 15, 13, ["", "BF16"]),
-    ("float8_e5m2", 23, 30, ["", "F8_E5M2"]),
-    ("float8_e4m3fn", 24, 29, ["", "F8_E4M3"]),
-    ("float8_e5m2fnuz", 25, 32, ["", "F8_E5M2FNUZ"]),
-    ("float8_e4m3fnuz", 26, 31, ["", "F8_E4M3FNUZ"]),
-    ("uint16", 27, 28, ["u2", "U16"]),
-    ("uint32", 28, 34, ["u4", "U32"]),
-    ("uint64", 29, 35, ["u8", "U64"]),
-    ("float8_e8m0fnu", 44, 33, ["", "F8_E8M0"]),
+/// The numbers by which PyTorch knows one type.
+struct Numbers {
+    dtype: DType,
+    /// The type's number in `c10::ScalarType`.
+    in_libtorch: i32,
+    /// The type's number in the schema of a `torch.export` archive.
+    in_archive: i64,
+}
+
+const NUMBERS: [Numbers; 21] = [
+    Numbers { dtype: DType::Uint8, in_libtorch: 0, in_archive: 1 },
+    Numbers { dtype: DType::Int8, in_libtorch: 1, in_archive: 2 },
+    Numbers { dtype: DType::Int16, in_libtorch: 2, in_archive: 3 },
+    Numbers { dtype: DType::Int32, in_libtorch: 3, in_archive: 4 },
+    Numbers { dtype: DType::Int64, in_libtorch: 4, in_archive: 5 },
+    Numbers { dtype: DType::Float16, in_libtorch: 5, in_archive: 6 },
+    Numbers { dtype: DType::Float32, in_libtorch: 6, in_archive: 7 },
+    Numbers { dtype: DType::Float64, in_libtorch: 7, in_archive: 8 },
+    Numbers { dtype: DType::Complex32, in_libtorch: 8, in_archive: 9 },
+    Numbers { dtype: DType::Complex64, in_libtorch: 9, in_archive: 10 },
+    Numbers { dtype: DType::Complex128, in_libtorch: 10, in_archive: 11 },
+    Numbers { dtype: DType::Bool, in_libtorch: 11, in_archive: 12 },
+    Numbers { dtype: DType::BFloat16, in_libtorch: 15, in_archive: 13 },
+    Numbers { dtype: DType::Float8E5m2, in_libtorch: 23, in_archive: 30 },
+    Numbers { dtype: DType::Float8E4m3fn, in_libtorch: 24, in_archive: 29 },
+    Numbers { dtype: DType::Float8E5m2fnuz, in_libtorch: 25, in_archive: 32 },
+    Numbers { dtype: DType::Float8E4m3fnuz, in_libtorch: 26, in_archive: 31 },
+    Numbers { dtype: DType::Uint16, in_libtorch: 27, in_archive: 28 },
+    Numbers { dtype: DType::Uint32, in_libtorch: 28, in_archive: 34 },
+    Numbers { dtype: DType::Uint64, in_libtorch: 29, in_archive: 35 },
+    Numbers { dtype: DType::Float8E8m0fnu, in_libtorch: 44, in_archive: 33 },
 ];
 
-// SAFETY, for each call below: the tensor outlives it, and the number is one of libtorch's.
+// SAFETY, for each call below: the tensor outlives the call, and the number is one of libtorch's.
 impl Element {
     pub const INT64: Self = Self(4);
     pub const FLOAT32: Self = Self(6);
@@ -54,58 +65,77 @@ impl Element {
         Self(unsafe { lb_tensor_type(tensor.as_ptr().cast()) })
     }
 
+    /// Returns the type that PyTorch calls `name`.
     pub fn named(name: &str) -> Option<Self> {
-        ELEMENTS.iter().find(|row| row.0 == name).map(|row| Self(row.1))
+        DType::named(name).map(Self::from)
     }
 
+    /// Returns the type that has this number in a `torch.export` archive.
     pub fn in_archive(number: i64) -> Result<Self> {
-        let row = ELEMENTS.iter().find(|row| row.2 == number);
-        row.map(|row| Self(row.1)).with_context(|| format!("the scalar type {number} is not supported"))
+        let row = NUMBERS.iter().find(|row| row.in_archive == number);
+        row.map(|row| Self(row.in_libtorch)).with_context(|| format!("the scalar type {number} is not supported"))
     }
 
-    pub fn stored_as(code: &str) -> Option<Self> {
-        ELEMENTS.iter().find(|row| row.3.contains(&code)).map(|row| Self(row.1))
+    fn known_dtype(self) -> Option<DType> {
+        NUMBERS.iter().find(|row| row.in_libtorch == self.0).map(|row| row.dtype)
     }
 
-    /// `None` for one that libtorch only stores.
+    /// Returns the core's type, or fails for a quantized or packed one.
+    pub fn dtype(self) -> Result<DType> {
+        self.known_dtype().with_context(|| format!("{self} is not supported here"))
+    }
+
+    /// Returns tch's type, or `None` for one that libtorch can store but hardly compute in.
     pub fn kind(self) -> Option<Kind> {
-        use Kind::*;
-        let first =
-            [Uint8, Int8, Int16, Int, Int64, Half, Float, Double, ComplexHalf, ComplexFloat, ComplexDouble, Bool];
-        first.get(self.0 as usize).copied().or((self.name() == "bfloat16").then_some(BFloat16))
+        Some(match self.known_dtype()? {
+            DType::Uint8 => Kind::Uint8,
+            DType::Int8 => Kind::Int8,
+            DType::Int16 => Kind::Int16,
+            DType::Int32 => Kind::Int,
+            DType::Int64 => Kind::Int64,
+            DType::Float16 => Kind::Half,
+            DType::BFloat16 => Kind::BFloat16,
+            DType::Float32 => Kind::Float,
+            DType::Float64 => Kind::Double,
+            DType::Complex32 => Kind::ComplexHalf,
+            DType::Complex64 => Kind::ComplexFloat,
+            DType::Complex128 => Kind::ComplexDouble,
+            DType::Bool => Kind::Bool,
+            _ => return None,
+        })
     }
 
+    /// Returns the type's number in `c10::ScalarType`, for passing to the shim.
     pub fn number(self) -> i32 {
         self.0
     }
 
-    fn name(self) -> &'static str {
-        ELEMENTS.iter().find(|row| row.1 == self.0).map_or("a quantized or packed type", |row| row.0)
-    }
-
-    /// Whether a model computes in it. An 8-bit float is only stored, so `dtype` leaves it alone.
+    /// Returns whether this is a floating type that models compute in. An 8-bit float is not, since it only stores
+    /// quantized values, and so a profile's `dtype` leaves it alone.
     pub fn is_float(self) -> bool {
-        self.has_fractions() && !self.name().starts_with("float8")
+        self.known_dtype().is_some_and(|dtype| dtype.is_float() && dtype.size() > 1)
     }
 
+    /// Returns whether this is any real floating type, including an 8-bit one.
     pub fn has_fractions(self) -> bool {
-        self.name().contains("float")
+        self.known_dtype().is_some_and(DType::is_float)
     }
 
     pub fn is_complex(self) -> bool {
-        self.name().starts_with("complex")
+        self.known_dtype().is_some_and(|dtype| dtype.kind() == NumberKind::Complex)
     }
 
+    /// Returns the bytes that one element takes.
     pub fn bytes(self) -> Result<usize> {
-        let widest = Tensor::f_empty([16], (Kind::Uint8, tch::Device::Cpu))?;
-        Ok(16 / self.reinterpret(&widest)?.numel())
+        Ok(self.dtype()?.size())
     }
 
+    /// Converts `tensor` to this type. It is not copied if it has this type already.
     pub fn cast(self, tensor: &Tensor) -> Result<Tensor> {
         unsafe { Value::adopt(lb_tensor_cast(tensor.as_ptr().cast(), self.0)) }?.only_tensor()
     }
 
-    /// The same bytes as elements of this type.
+    /// Returns a view of the same bytes as elements of this type.
     pub fn reinterpret(self, tensor: &Tensor) -> Result<Tensor> {
         unsafe { Value::adopt(lb_tensor_reinterpret(tensor.as_ptr().cast(), self.0)) }?.only_tensor()
     }
@@ -117,21 +147,28 @@ impl Element {
 
 impl From<DType> for Element {
     fn from(dtype: DType) -> Self {
-        Self::named(&dtype.to_string()).expect("a profile's types have PyTorch's names")
+        Self(NUMBERS.iter().find(|row| row.dtype == dtype).expect("every type is listed").in_libtorch)
     }
 }
 
 impl fmt::Display for Element {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str(self.name())
+        formatter.write_str(self.known_dtype().map_or("a quantized or packed type", DType::name))
     }
 }
 
-#[test]
-fn every_name_is_the_one_that_libtorch_has_for_the_number() {
-    for (name, number, ..) in ELEMENTS {
-        let bytes = Tensor::zeros([16], (Kind::Uint8, tch::Device::Cpu));
-        let described = Value::tensor(&Element(number).reinterpret(&bytes).unwrap()).unwrap().describe().unwrap();
-        assert_eq!(described.tensors()[0].dtype, name);
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_type_has_the_name_and_the_size_that_libtorch_has_for_its_number() {
+        for dtype in DType::all() {
+            let bytes = Tensor::zeros([16], (Kind::Uint8, tch::Device::Cpu));
+            let tensor = Element::from(dtype).reinterpret(&bytes).unwrap();
+            let described = Value::tensor(&tensor).unwrap().describe().unwrap();
+            assert_eq!(described.tensors()[0].dtype, dtype.name());
+            assert_eq!(tensor.numel() * dtype.size(), 16, "{dtype}");
+        }
     }
 }

@@ -1,4 +1,7 @@
-//! Copies tensors to and from the form in which two sides exchange them.
+//! Converts tensors to and from `Values`, the form in which the candidate and the baseline exchange them.
+//!
+//! To compare outputs, both models must run on the same inputs, although they are in different processes and may use
+//! different runtimes. So inputs and outputs travel as plain float64 numbers with a description of their shapes.
 
 use std::any::Any;
 
@@ -7,11 +10,12 @@ use latency_budget_core::model::{Arguments, Detail, Values};
 use serde_bytes::ByteBuf;
 use tch::{Device, Kind, Tensor};
 
+use super::arguments::{Datum, ModelInputs};
 use super::element::Element;
-use super::inputs::{Datum, ModelInputs};
 use super::value::Value;
 
-fn elements(tensor: &Tensor) -> Result<ByteBuf> {
+/// Returns the tensor's elements as the bytes of float64 numbers. A complex element becomes two numbers.
+fn float64_bytes(tensor: &Tensor) -> Result<ByteBuf> {
     let plain = match tensor.f_kind() {
         Ok(Kind::QInt8 | Kind::QUInt8 | Kind::QInt32) => tensor.f_dequantize()?,
         _ if Element::of(tensor).is_complex() => tensor.f_resolve_conj()?.f_view_as_real()?,
@@ -24,37 +28,40 @@ fn elements(tensor: &Tensor) -> Result<ByteBuf> {
     Ok(bytes.into())
 }
 
+/// Copies the contents of every tensor within `value`.
 pub fn values_of(value: &Value) -> Result<Values> {
-    Ok(Values { layout: value.describe()?, tensors: value.tensors()?.iter().map(elements).collect::<Result<_>>()? })
+    Ok(Values {
+        layout: value.describe()?,
+        tensors: value.tensors()?.iter().map(float64_bytes).collect::<Result<_>>()?,
+    })
 }
 
 pub fn values_of_arguments(arguments: &ModelInputs) -> Result<Arguments> {
-    arguments.iter().map(|(name, datum)| Ok((name.clone(), values_of(&datum.to_value()?)?))).collect()
+    arguments.iter().map(|(name, value)| Ok((name.clone(), values_of(&value.to_value()?)?))).collect()
 }
 
-/// `None` unless the file is an archive that has example inputs.
-pub fn example_arguments(path: &std::path::Path) -> Option<Arguments> {
-    values_of_arguments(&super::export::example_inputs_of(path)?).ok()
-}
-
-/// `None` unless a routine's result is made of tensors.
+/// Describes or copies what a routine returned. Returns `None` unless that is a tensor or a vector of tensors.
 pub fn values_of_result(result: &dyn Any, detail: Detail) -> Option<Result<Values>> {
-    let several = || Some(Value::tuple(result.downcast_ref::<Vec<Tensor>>()?.iter().map(Value::tensor)));
-    Some(result.downcast_ref().map(Value::tensor).or_else(several)?.and_then(|value| match detail {
+    let value = match result.downcast_ref::<Tensor>() {
+        Some(tensor) => Value::tensor(tensor),
+        None => Value::tuple(result.downcast_ref::<Vec<Tensor>>()?.iter().map(Value::tensor)),
+    };
+    Some(value.and_then(|value| match detail {
         Detail::Shapes => Ok(Values { layout: value.describe()?, tensors: Vec::new() }),
         Detail::Contents => values_of(&value),
     }))
 }
 
-/// With the type and the device of `own`, and its memory layout if it has the same shape.
+/// Makes a tensor of the float64 numbers in `elements`. It gets the type and the device of `own`, and also its memory
+/// layout if the shapes are the same.
 fn tensor_like(own: &Tensor, shape: &[i64], elements: &[u8]) -> Result<Tensor> {
     let element = Element::of(own);
-    let parts = if element.is_complex() { [shape, &[2]].concat() } else { shape.to_vec() };
+    let real_shape = if element.is_complex() { [shape, &[2]].concat() } else { shape.to_vec() };
     ensure!(
-        parts.iter().product::<i64>() as usize * size_of::<f64>() == elements.len(),
+        real_shape.iter().product::<i64>() as usize * size_of::<f64>() == elements.len(),
         "only one side's input is complex"
     );
-    let numbers = Tensor::f_from_data_size(elements, &parts, Kind::Double)?;
+    let numbers = Tensor::f_from_data_size(elements, &real_shape, Kind::Double)?;
     let numbers = if element.is_complex() { numbers.f_view_as_complex()? } else { numbers };
     let mut tensor = if own.size() == shape { own.f_empty_like()? } else { element.zeros(shape, own.device())? };
     tensor.f_copy_(&numbers)?;
@@ -65,23 +72,27 @@ fn tensor_like(own: &Tensor, shape: &[i64], elements: &[u8]) -> Result<Tensor> {
     Ok(tensor)
 }
 
-/// Another side's arguments, under the names and with the types of `own`.
+/// Converts the other model's arguments so that they have the names and the types of this model's `own`. They are
+/// matched by name if `own` has all of their names, and otherwise in order.
 pub fn adopt(own: &ModelInputs, mut theirs: Arguments) -> Result<ModelInputs> {
     ensure!(own.len() == theirs.len(), "one side takes {} inputs, and the other {}", own.len(), theirs.len());
     let position = |name: &Option<String>| own.iter().position(|(known, _)| name.is_some() && known == name);
     if theirs.iter().all(|(name, _)| name.is_none() || position(name).is_some()) {
         theirs.sort_by_key(|(name, _)| position(name));
     }
-    let adopted = |datum: &Datum, values: Values| {
-        let (own, shapes) = (datum.to_value()?.tensors()?, values.layout.shapes());
-        let like = |index: usize| own.get(index).or(own.last()).context("only one side's input is a tensor");
-        let tensors = shapes
-            .iter()
-            .zip(&values.tensors)
-            .enumerate()
-            .map(|(index, (shape, bytes))| tensor_like(like(index)?, shape, bytes));
-        let tensors: Vec<Tensor> = tensors.collect::<Result<_>>()?;
-        Datum::assemble(values.layout, &mut tensors.into_iter())
+    let adopt_one = |((name, own), (_, theirs)): (&(Option<String>, Datum), (_, Values))| {
+        Ok((name.clone(), argument_like(own, theirs)?))
     };
-    own.iter().zip(theirs).map(|((name, datum), (_, values))| Ok((name.clone(), adopted(datum, values)?))).collect()
+    own.iter().zip(theirs).map(adopt_one).collect()
+}
+
+/// Makes an argument of `theirs`. Each tensor is like the one at the same place in `own`, or else like the last there.
+fn argument_like(own: &Datum, theirs: Values) -> Result<Datum> {
+    let own_tensors = own.to_value()?.tensors()?;
+    let mut tensors = Vec::new();
+    for (index, (shape, bytes)) in theirs.layout.shapes().into_iter().zip(&theirs.tensors).enumerate() {
+        let own = own_tensors.get(index).or(own_tensors.last()).context("only one side's input is a tensor")?;
+        tensors.push(tensor_like(own, shape, bytes)?);
+    }
+    Datum::assemble(theirs.layout, &mut tensors.into_iter())
 }

@@ -1,4 +1,8 @@
-//! What differs between the formats that run on libtorch.
+//! The trait that each kind of libtorch model implements: TorchScript, a `torch.export` archive, an AOTInductor package
+//! and a model that is written with tch.
+//!
+//! It holds only what differs between them, which is how a model describes itself and how it is called. Making inputs,
+//! timing runs and attributing time to layers are built on top of it, and are the same for all of them.
 
 use std::rc::Rc;
 
@@ -9,43 +13,48 @@ use latency_budget_core::model::{SourceLine, Structure};
 use latency_budget_core::profile::Setup;
 use tch::Tensor;
 
+use super::arguments::{Datum, ModelInputs};
 use super::device::Device;
 use super::element::Element;
-use super::inputs::{Datum, ModelInputs};
-use super::probes::Probes;
+use super::instrumenter::Probes;
 use super::value::Value;
 
-/// An argument that the model's file names.
+/// An argument that the model's file declares.
 pub struct Declared {
+    /// The name is empty if the file gives the argument only a position.
     pub name: String,
-    /// For a tensor that must be given: its type, and the sizes that are fixed, as far as the file says.
+    /// If the argument is a tensor that must be given, this has its type and the sizes that the file fixes.
     pub tensor: Option<(Element, Vec<Option<i64>>)>,
 }
 
-/// One of the things that the model returned, with its name or "", and the tensors within it.
+/// One output of the model: its name, which may be empty, and the tensors within it.
 pub type Returned = (String, Vec<Tensor>);
 
-/// For each attribute or buffer, its name and a text that changes when it does.
+/// A snapshot of a model's own state. It has the name of each attribute or buffer, with a text that changes whenever
+/// the value does.
 pub type State = Vec<(String, String)>;
 
-/// Makes plain runs, on any one thread.
+/// A function that makes plain runs on bound arguments. It may be sent to another thread.
 pub type Runner = Box<dyn FnMut(&Value) -> Result<Value> + Send>;
 
+/// A model that has been loaded, in one of the formats that run on libtorch.
 pub trait Format {
-    /// Reads what only the harness needs, which is no part of the load time. It comes before all else.
+    /// Reads what only the harness needs, and which is therefore not counted in the load time. It is called before any
+    /// other method.
     fn finish_loading(&mut self, _: &Setup) -> Result<()> {
         Ok(())
     }
 
+    /// Returns what is known of the model without running it.
     fn structure(&self) -> &Structure;
 
-    /// The type of the floating weights as saved, if they have just one.
+    /// Returns the type in which the floating weights were saved, if they all have the same one.
     fn float_kind(&self) -> Option<Element>;
 
-    /// The inputs that the model takes, for people.
+    /// Describes the inputs that the model takes, for an error message.
     fn expects(&self) -> String;
 
-    /// The inputs to use when the profile has none.
+    /// Returns the example inputs that were saved with the model. They are used if the profile gives no inputs.
     fn own_inputs(&mut self) -> Result<ModelInputs> {
         Ok(Vec::new())
     }
@@ -53,24 +62,27 @@ pub trait Format {
     /// Checks the arguments, and puts them in the form that `call` takes.
     fn bind(&self, arguments: &ModelInputs) -> Result<Value>;
 
-    /// For each of the `tensors` that `bind` gave, the strides that it must have, unless any copy has them.
+    /// Returns the strides that each tensor in the result of `bind` must have in a run. An entry is `None`, or missing,
+    /// if an ordinary copy of the tensor will do.
     fn strides(&self, _tensors: &[Tensor]) -> Vec<Option<Vec<i64>>> {
         Vec::new()
     }
 
-    /// For a format that neither passes marks nor calls its operators through the dispatcher.
+    /// Returns the format's own way of seeing layers and operators. Only a format that does not call its operators
+    /// through libtorch's dispatcher needs one.
     fn probes(&self, _: &Setup, _: &Rc<Device>) -> Option<Box<dyn Probes>> {
         None
     }
 
-    fn call(&mut self, bound: &Value, probe: Instrumentation) -> Result<Value>;
+    /// Runs the model once on a copy of what `bind` returned.
+    fn call(&mut self, bound: &Value, instrumentation: Instrumentation) -> Result<Value>;
 
-    /// In order.
+    /// Returns the arguments that the model's file declares, in order.
     fn declared(&self) -> Vec<Declared> {
         Vec::new()
     }
 
-    /// The items of a tuple, list or dictionary that `call` gave, or else the whole.
+    /// Splits the result of `call` into outputs: the items of a tuple, a list or a dictionary, or else the whole result.
     fn returned(&self, result: &Value) -> Result<Vec<Returned>> {
         let parts = match Datum::from_value(result)? {
             Datum::Dict(entries) => entries,
@@ -80,7 +92,7 @@ pub trait Format {
         parts.into_iter().map(|(name, part)| Ok((name, part.to_value()?.tensors()?))).collect()
     }
 
-    /// `None` where it cannot be seen.
+    /// Returns a snapshot of the model's own state, or `None` if the format hides it.
     fn state(&self) -> Result<Option<State>> {
         Ok(None)
     }
@@ -93,28 +105,43 @@ pub trait Format {
         )
     }
 
-    /// The positions that its buffers for attention's keys have room for.
+    /// Returns how many positions the model's own key-value cache has room for, if it keeps one in its buffers.
     fn cache_length(&self) -> Option<i64> {
         None
     }
 
-    /// Each shares the weights.
+    /// Returns a function by which another thread can run the model. All such functions share the weights.
     fn runner(&self) -> Result<Runner>;
 
-    /// As in `Model`.
+    /// Returns how many first runs the runtime spends on compiling the model, as `Model::compiling_runs` does.
     fn compiling_runs(&self) -> usize {
         0
     }
 
+    /// Returns what the mark with this number stands for. An instrumented run records a mark at each change of layer.
     fn mark(&self, id: usize) -> Mark;
 
-    /// The line that made an outermost call of the last trace, where the format keeps it.
+    /// Returns the line of source that made an outermost call of the last trace, if the format keeps it. `call` is the
+    /// call's position in the trace, and `site` is the format's own number for the place that made it.
     fn source(&self, _call: usize, _site: Option<usize>) -> Result<Option<SourceLine>> {
         Ok(None)
     }
 
-    /// For Rust code: the layer that holds the parameter whose data is at this address.
+    /// Returns the layer that holds the parameter whose data is at this address. Only a Rust model can tell.
     fn owner_of_weight(&self, _address: usize) -> Option<String> {
         None
     }
+}
+
+/// Returns the model's name for each of `arguments`, if it has one. That is the argument's keyword, or else the name
+/// that the model declares at its place among the positional arguments.
+pub fn argument_names<Item>(format: &dyn Format, arguments: &[(Option<String>, Item)]) -> Vec<Option<String>> {
+    let mut declared_names = format.declared().into_iter().map(|declared| declared.name);
+    let names = arguments.iter().map(|(keyword, _)| keyword.clone().or_else(|| declared_names.next()));
+    names.map(|name| name.filter(|name| !name.is_empty())).collect()
+}
+
+/// Returns the names of the attributes and buffers that differ between two snapshots of one model.
+pub fn changed_names(before: &State, after: &State) -> Vec<String> {
+    before.iter().zip(after).filter(|(before, after)| before != after).map(|((name, _), _)| name.clone()).collect()
 }

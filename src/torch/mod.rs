@@ -1,30 +1,33 @@
-//! The back end for libtorch: PyTorch's formats, and models written with tch.
+//! The back end for libtorch, which runs PyTorch's formats and models that are written with tch.
+//!
+//! Start at `backend`, which sets libtorch up and loads a model, and at `torch_model`, which runs one for the core.
+//! Each kind of model implements the trait in `format`: `script`, `export`, `compiled` and `rust_model`. `inputs` makes
+//! what a model is called with, and `instrumenter` is how its layers and operators are timed. What tch cannot do is
+//! done by the C++ in `shim`.
 #![allow(unsafe_code)]
 #![allow(clippy::unit_arg, reason = "`checked` wraps every shim call, those that return nothing too")]
 
+mod arguments;
+mod arrays;
+mod backend;
 mod callers;
 mod compiled;
 #[cfg(test)]
 mod count_tests;
 mod device;
-mod draws;
 mod element;
 #[cfg(test)]
 mod error_tests;
 mod exchange;
 mod export;
-mod feed;
-mod feeding;
 mod ffi;
 mod format;
-mod input_files;
 mod inputs;
+mod instrumenter;
 mod libraries;
 mod observer;
-mod open_inputs;
-mod operator_probes;
+mod operator_instrumenter;
 mod placing;
-mod probes;
 mod rust_model;
 mod script;
 #[cfg(test)]
@@ -33,153 +36,20 @@ mod stopwatch;
 mod strides;
 mod tape;
 mod torch_model;
-mod uses;
 mod value;
 mod warnings;
 mod watcher;
 mod weights;
 mod workload;
 
-use std::path::Path;
-use std::rc::Rc;
-
-use anyhow::{Context, Result, bail, ensure};
-use indexmap::IndexMap;
-use latency_budget_core::backend::routine::Observer;
-use latency_budget_core::backend::{
-    Backend, InputLender, LentInputs, NOT_A_PACKAGE, RestOfLoading, Runtime, Unavailable, Work,
-};
-use latency_budget_core::formats::onnx::is_onnx;
-use latency_budget_core::formats::pytorch::{self, FileKind};
-use latency_budget_core::profile::{DeviceChoice, ModelSource, RustKind, Setup, Workload};
-
+pub use backend::{Libtorch, TorchRuntime, observer_for_routines};
 pub use device::inference_mode;
 pub use torch_model::TorchModel;
 
-use device::Device;
-use format::Format;
-use rust_model::{Builder, RustModel};
-
-#[derive(Default)]
-pub struct Libtorch {
-    pub rust_models: IndexMap<String, Builder>,
-}
-
-impl Backend for Libtorch {
-    fn registered(&self) -> Vec<(&str, RustKind)> {
-        self.rust_models.keys().map(|name| (name.as_str(), RustKind::Model)).collect()
-    }
-
-    fn runs(&self, source: &ModelSource) -> bool {
-        match source {
-            ModelSource::File(path) => !is_onnx(path),
-            ModelSource::Rust(name) => self.rust_models.contains_key(name),
-            ModelSource::Routine(_) => false,
-        }
-    }
-
-    fn start<'a>(&'a self, setup: &Setup, lender: &'a dyn InputLender) -> Result<Box<dyn Runtime + 'a>> {
-        Ok(Box::new(TorchRuntime::start(self, setup, lender)?))
-    }
-
-    fn inputs_to_lend(&self, model: &Path, _: &Setup) -> Option<LentInputs> {
-        exchange::example_arguments(model).map(LentInputs::Examples)
-    }
-
-    fn library(&self) -> Option<(&'static str, String)> {
-        Some(("libtorch", device::torch_version()))
-    }
-
-    fn missing_device(&self, choice: DeviceChoice) -> Option<String> {
-        Some(Device::open(choice).err()?.downcast::<Unavailable>().ok()?.0)
-    }
-}
-
-/// Sets libtorch up for a routine, which may or may not call it.
-pub fn observer_for_routines(setup: &Setup) -> Result<Box<dyn Observer>> {
-    set_threads(setup);
-    tch::manual_seed(setup.seed as i64);
-    Ok(Box::new(watcher::Watcher::new(Rc::new(Device::open(DeviceChoice::Cpu)?))))
-}
-
-fn set_threads(setup: &Setup) {
-    tch::set_num_threads(setup.thread_count() as i32);
-}
-
-pub struct TorchRuntime<'a> {
-    backend: &'a Libtorch,
-    lender: &'a dyn InputLender,
-    setup: Setup,
-    device: Rc<Device>,
-    warning: Option<String>,
-}
-
-impl<'a> TorchRuntime<'a> {
-    pub fn start(backend: &'a Libtorch, setup: &Setup, lender: &'a dyn InputLender) -> Result<Self> {
-        set_threads(setup);
-        // libtorch refuses a second call, which is why a routine is left to make its own.
-        static INTER_OP: std::sync::Once = std::sync::Once::new();
-        INTER_OP.call_once(|| tch::set_num_interop_threads(setup.thread_count() as i32));
-        let device = Device::open(setup.device)?;
-        let warning = device.configure(setup)?;
-        if !setup.custom_ops.is_empty() {
-            libraries::load_umbrella_library();
-        }
-        for library in &setup.custom_ops {
-            libraries::load_library(library)
-                .with_context(|| format!("cannot load {} from `custom_ops`", library.display()))?;
-        }
-        libraries::define_python_operators()?;
-        Ok(Self { backend, lender, setup: setup.clone(), device: Rc::new(device), warning })
-    }
-
-    pub fn load_model(&self, source: &ModelSource) -> Result<TorchModel> {
-        let format = self.open(source).with_context(|| format!("cannot load {source}"))?;
-        TorchModel::new(format, &self.setup, Rc::clone(&self.device), self.lender)
-    }
-
-    fn open(&self, source: &ModelSource) -> Result<Box<dyn Format>> {
-        let (setup, device) = (&self.setup, &*self.device);
-        let kind = source.file().map(pytorch::identify).transpose()?;
-        ensure!(setup.compiled_from.is_none() || matches!(kind, Some(FileKind::Compiled)), NOT_A_PACKAGE);
-        Ok(match source {
-            ModelSource::File(path) => match kind.context("it is a file")? {
-                FileKind::TorchScript => Box::new(script::Script::load(path, setup, device)?),
-                FileKind::Export => Box::new(export::Exported::load(path, only_forward(setup)?, device)?),
-                FileKind::Compiled => Box::new(compiled::Package::load(path, only_forward(setup)?, device)?),
-            },
-            ModelSource::Rust(name) => {
-                let builder = self.backend.rust_models.get(name).context("it is not registered")?;
-                Box::new(RustModel::build(builder, only_forward(setup)?, device)?)
-            }
-            ModelSource::Routine(_) => bail!("libtorch does not run routines"),
-        })
-    }
-}
-
-impl Runtime for TorchRuntime<'_> {
-    fn device(&self) -> &str {
-        &self.device.name
-    }
-
-    fn warnings(&self) -> Vec<String> {
-        let idle = (self.setup.onnx != Default::default())
-            .then(|| "`onnx` has no effect, since this is not an ONNX model".to_owned());
-        self.warning.iter().cloned().chain(idle).collect()
-    }
-
-    fn load_as_served(&self, source: &ModelSource) -> Result<RestOfLoading<'_>> {
-        let format = self.open(source).with_context(|| format!("cannot load {source}"))?;
-        self.device.synchronize()?;
-        Ok(Box::new(|| Ok(Box::new(TorchModel::new(format, &self.setup, Rc::clone(&self.device), self.lender)?))))
-    }
-
-    fn workload(&self) -> Result<(Workload, Work)> {
-        workload::workload()
-    }
-}
-
-fn only_forward(setup: &Setup) -> Result<&Setup> {
-    ensure!(setup.method == "forward", "`method` applies to TorchScript only, and this model has one entry point");
-    Ok(setup)
+use inputs as feeding; // MOVED
+use inputs::uses; // MOVED
+use instrumenter as probes; // MOVED
+use operator_instrumenter as operator_probes; // MOVED
+mod feed {
+    pub use super::inputs::{Bound, run_failure as failure}; // MOVED
 }

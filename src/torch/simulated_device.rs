@@ -1,4 +1,7 @@
-//! Tests of synchronisation, event timing and memory, against tests/support/simulated_device.cpp.
+//! Tests how runs on an accelerator are synchronised, timed and measured for memory, on a machine that has none.
+//!
+//! tests/support/simulated_device.cpp registers a device with libtorch. Its kernels take a given time after they are
+//! launched, and it keeps a history of what it was asked to do.
 
 use std::ffi::{CStr, c_char};
 use std::fs::File;
@@ -17,21 +20,24 @@ use latency_budget_core::worker::{LoadedModel, Timer};
 use libloading::Library;
 
 use super::device::Device;
+use super::rust_model::{Builder, RustModel};
+use super::torch_model::TorchModel;
 use super::value::Value;
-use super::*;
 
-/// Compiled here, so that no other build waits for it.
+/// The simulated device is compiled when a test first needs it, so that no other build waits for it.
 static LIBRARY: LazyLock<Library> = LazyLock::new(|| {
     let folder = tempfile::tempdir().unwrap();
-    let (mut compiler, path) = (env!("LATENCY_COMPILER").split('\t'), folder.path().join("device.so"));
+    let path = folder.path().join("device.so");
+    let mut compiler = env!("LATENCY_COMPILER").split('\t');
     let mut command = Command::new(compiler.next().unwrap());
     command.args(compiler).args(["-O0", "-shared", "tests/support/simulated_device.cpp", "-o"]).arg(&path);
     command.arg(concat!("-L", env!("OUT_DIR"), "/libtorch")).args(["-ltorch_cpu", "-lc10"]);
     assert!(command.status().unwrap().success());
-    // SAFETY: it only registers a device.
+    // SAFETY: loading the library only registers a device.
     unsafe { Library::new(path) }.unwrap()
 });
 
+/// Calls the function `simulated_device_{name}` of the library.
 fn call<Argument, Returned>(name: &str, argument: Argument) -> Returned {
     let name = format!("simulated_device_{name}");
     // SAFETY: each caller gives the types of the C++ function, or `()` for none.
@@ -41,11 +47,14 @@ fn call<Argument, Returned>(name: &str, argument: Argument) -> Returned {
 const SHORT: Nanos = Nanos(10e6);
 const LONG: Nanos = Nanos(300e6);
 
+/// Returns what the device has been asked to do since the last call, with a letter for each step: `S` to synchronise,
+/// `E` to record an event, `K` to launch a kernel and `C` to empty its cache.
 fn history() -> String {
     // SAFETY: the string lives until the next call.
     unsafe { CStr::from_ptr(call::<(), *const c_char>("take_history", ())) }.to_string_lossy().into_owned()
 }
 
+/// Returns a model on the simulated device, each of whose runs calls `work`.
 fn model_of(work: fn()) -> TorchModel {
     call::<(), ()>("install", ());
     let name = "privateuseone:0";
@@ -77,7 +86,7 @@ fn two_kernels() {
     }
 }
 
-// One test, because the device and the tape are global.
+// These checks are one test, because the device and the record of marks are global.
 #[test]
 fn an_asynchronous_device() {
     is_synchronised_around_runs_and_timed_by_events();
@@ -85,9 +94,10 @@ fn an_asynchronous_device() {
     has_the_memory_of_its_tensors_whatever_ran_before();
 }
 
+/// This stands in for the kernel's account of how long the thread has waited for a CPU.
 static SCHEDSTAT: LazyLock<File> = LazyLock::new(|| tempfile::tempfile().unwrap());
 
-/// As a thread that loses its CPU for over ten times the model's work.
+/// Behaves as a thread does that loses its CPU for more than ten times as long as the model's work takes.
 extern "C" fn wait_for_a_cpu() {
     const WAIT: Duration = Duration::from_millis(1500);
     static SO_FAR: std::sync::Mutex<Duration> = std::sync::Mutex::new(Duration::ZERO);
@@ -99,7 +109,10 @@ extern "C" fn wait_for_a_cpu() {
 
 fn is_not_held_up_by_a_host_that_waits_once_all_is_launched() {
     let timer = Timer::with_scripted_waits(SCHEDSTAT.try_clone().unwrap());
-    let run = |work| timer.run(&mut model_of(work), Instrumentation::Plain).unwrap().0;
+    let run = |work| {
+        let (timing, _) = timer.run(&mut model_of(work), Instrumentation::Plain).unwrap();
+        timing
+    };
     let starved = run(|| {
         wait_for_a_cpu();
         call("launch", 100_000_000_i64)

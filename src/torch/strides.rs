@@ -1,4 +1,7 @@
-//! Copies of a tensor that lie in memory in a given way.
+//! Computes strides, and copies a tensor so that it has given ones.
+//!
+//! Strides say how a tensor's elements lie in memory. A profile's `layout` asks for particular ones, and so does a model
+//! that was exported or compiled for inputs that were not contiguous.
 
 use std::cmp::Reverse;
 
@@ -8,24 +11,28 @@ use tch::Tensor;
 
 use super::element::Element;
 
-/// They may leave gaps, or repeat elements as a broadcast does.
+/// Returns a copy of `tensor` with these strides. They may leave gaps, or repeat elements as a broadcast does.
 pub fn with_strides(tensor: &Tensor, strides: &[i64]) -> Result<Tensor> {
     let shape = tensor.size();
     ensure!(shape.len() == strides.len(), "it has {} dimensions, not {}", shape.len(), strides.len());
-    let last = shape.iter().zip(strides).map(|(size, stride)| (size - 1).max(0).saturating_mul(*stride));
-    let length = last.fold(1, i64::saturating_add);
-    let kept = Element::of(tensor).zeros(&[length], tensor.device())?.f_as_strided(&shape, strides, 0)?;
-    let (mut from, mut to) = (tensor.shallow_clone(), kept.shallow_clone());
+    let last_offsets = shape.iter().zip(strides).map(|(size, stride)| (size - 1).max(0).saturating_mul(*stride));
+    let length = last_offsets.fold(1, i64::saturating_add);
+    let copy = Element::of(tensor).zeros(&[length], tensor.device())?.f_as_strided(&shape, strides, 0)?;
+    // libtorch refuses to write to elements that overlap, so only the first is copied along a broadcast axis.
+    let mut from = tensor.shallow_clone();
+    let mut to = copy.shallow_clone();
     for axis in (0..shape.len()).filter(|axis| strides[*axis] == 0 && shape[*axis] > 1) {
-        (from, to) = (from.f_narrow(axis as i64, 0, 1)?, to.f_narrow(axis as i64, 0, 1)?);
+        from = from.f_narrow(axis as i64, 0, 1)?;
+        to = to.f_narrow(axis as i64, 0, 1)?;
     }
     to.f_copy_(&from)?;
-    Ok(kept)
+    Ok(copy)
 }
 
-/// `order` has the dimensions from the outermost in memory to the innermost.
+/// Returns the strides of a dense tensor whose dimensions lie in `order`, from the outermost in memory to the innermost.
 pub fn in_order(shape: &[i64], order: &[usize]) -> Vec<i64> {
-    let (mut strides, mut next) = (vec![0; shape.len()], 1_i64);
+    let mut strides = vec![0; shape.len()];
+    let mut next = 1_i64;
     for axis in order.iter().rev() {
         strides[*axis] = next;
         next = next.saturating_mul(shape[*axis].max(1));
@@ -33,16 +40,17 @@ pub fn in_order(shape: &[i64], order: &[usize]) -> Vec<i64> {
     strides
 }
 
-/// Its dimensions from the outermost in memory to the innermost.
+/// Returns the tensor's dimensions from the outermost in memory to the innermost.
 pub fn order_of(tensor: &Tensor) -> Vec<usize> {
     let strides = tensor.stride();
     (0..strides.len()).sorted_by_key(|axis| Reverse(strides[*axis])).collect()
 }
 
-/// Each that is not `known` goes outside those that are, in this `order`.
+/// Fills in the strides that are not `known`. Those dimensions go outside the known ones in memory, in this `order`.
 pub fn completed(shape: &[i64], known: &[Option<i64>], order: &[usize]) -> Vec<i64> {
     let spans = shape.iter().zip(known).filter_map(|(size, stride)| Some(stride.as_ref()?.saturating_mul(*size)));
-    let (mut strides, mut next) = (vec![0; shape.len()], spans.max().unwrap_or(1).max(1));
+    let mut next = spans.max().unwrap_or(1).max(1);
+    let mut strides = vec![0; shape.len()];
     for &axis in order.iter().rev() {
         strides[axis] = known[axis].unwrap_or(next);
         next = if known[axis].is_some() { next } else { next.saturating_mul(shape[axis].max(1)) };

@@ -1,4 +1,8 @@
-//! A model in any libtorch format, with its inputs.
+//! Implements the core's `Model` for a libtorch model of any format.
+//!
+//! The worker drives a run through `prepare`, `launch` and `finish`, and times only `launch` and the wait for the device.
+//! So this file copies the inputs in `prepare`, and frees the output in `finish`. It joins three parts: the model with
+//! its inputs, the instrumenter that sees its layers, and the device.
 
 use std::rc::Rc;
 
@@ -9,37 +13,40 @@ use latency_budget_core::profile::{Contents, Setup};
 use latency_budget_core::quantity::Nanos;
 use tch::Tensor;
 
+use super::arguments::describe_arguments;
 use super::device::{Device, inference_mode};
-use super::feed::{Bound, failure};
-use super::feeding::Feeding;
 use super::ffi::Owned;
 use super::format::Format;
-use super::inputs::describe_arguments;
-use super::operator_probes::OperatorProbes;
-use super::probes::Probes;
+use super::inputs::{Bound, Feeding, run_failure};
+use super::instrumenter::Probes;
+use super::operator_instrumenter::OperatorProbes;
 use super::stopwatch::Stopwatch;
 use super::value::Value;
 use super::{callers, exchange};
 
-/// The run between `prepare` and `finish`.
-struct Pending {
-    probe: Instrumentation,
+/// The run between `prepare` and `finish`. The fields are dropped in order, so inference mode ends last.
+struct PendingRun {
+    instrumentation: Instrumentation,
     inputs: Value,
-    comparison: String,
-    /// Kept until `finish`, so that freeing it is not timed.
+    /// The lines that an error shows about the inputs.
+    expected_and_given: String,
+    /// The output is kept until `finish`, so that freeing it is not timed.
     output: Option<Value>,
     _inference_mode: Owned,
 }
 
+/// A libtorch model that is ready to be measured.
 pub struct TorchModel {
-    feeding: Feeding,
+    model: Feeding,
+    /// Whether a scenario reads each run's result.
     keeps_results: bool,
-    /// For the numbers that the model draws by itself.
+    /// This seeds the random numbers that the model draws by itself.
     seed: u64,
     device: Rc<Device>,
+    /// An accelerator's runs are also timed by its own clock.
     stopwatch: Option<Stopwatch>,
-    pending: Option<Pending>,
-    probes: Box<dyn Probes>,
+    pending: Option<PendingRun>,
+    instrumenter: Box<dyn Probes>,
 }
 
 impl TorchModel {
@@ -50,18 +57,25 @@ impl TorchModel {
         lender: &dyn InputLender,
     ) -> Result<Self> {
         format.finish_loading(setup)?;
-        let feeding = Feeding::new(format, setup, &device, lender)?;
-        let of_operators =
-            || Box::new(OperatorProbes::new(Rc::clone(&device), feeding.format.structure().clone())) as _;
-        let probes = feeding.format.probes(setup, &device).unwrap_or_else(of_operators);
-        let stopwatch = device.asynchronous.then(|| Stopwatch::on(&device)).transpose()?;
-        let (keeps_results, seed) = (setup.scenario.has_state(), setup.runtime_seed());
-        Ok(Self { feeding, keeps_results, seed, device, stopwatch, pending: None, probes })
+        let model = Feeding::new(format, setup, &device, lender)?;
+        let instrumenter = match model.format.probes(setup, &device) {
+            Some(own) => own,
+            None => Box::new(OperatorProbes::new(Rc::clone(&device), model.format.structure().clone())),
+        };
+        Ok(Self {
+            model,
+            keeps_results: setup.scenario.has_state(),
+            seed: setup.runtime_seed(),
+            stopwatch: device.asynchronous.then(|| Stopwatch::on(&device)).transpose()?,
+            device,
+            pending: None,
+            instrumenter,
+        })
     }
 
-    /// Every tensor that one run returns.
-    pub fn outputs(&mut self, probe: Instrumentation) -> Result<Vec<Tensor>> {
-        self.prepare(probe)?;
+    /// Makes one run, and returns every tensor in its result.
+    pub fn outputs(&mut self, instrumentation: Instrumentation) -> Result<Vec<Tensor>> {
+        self.prepare(instrumentation)?;
         self.launch()?;
         let outputs = self.pending.as_ref().and_then(|pending| pending.output.as_ref()).context("no run")?.tensors();
         self.synchronize()?;
@@ -70,80 +84,92 @@ impl TorchModel {
     }
 }
 
-fn run(format: &mut dyn Format, inputs: &Value, probe: Instrumentation, comparison: &str) -> Result<Value> {
-    format.call(inputs, probe).map_err(|error| failure(error, comparison))
+fn run(
+    format: &mut dyn Format,
+    inputs: &Value,
+    instrumentation: Instrumentation,
+    expected_and_given: &str,
+) -> Result<Value> {
+    format.call(inputs, instrumentation).map_err(|error| run_failure(error, expected_and_given))
 }
 
 impl Model for TorchModel {
     fn choose(&mut self, variant: usize) -> Result<()> {
-        self.feeding.choose(variant);
+        self.model.choose(variant);
         Ok(())
     }
 
     fn shapes(&self) -> Vec<String> {
-        self.feeding.shapes()
+        self.model.shapes()
     }
 
     fn found_contents(&self) -> Option<Vec<Vec<Contents>>> {
-        self.feeding.found_contents.clone()
+        self.model.found_contents.clone()
     }
 
     fn ports(&mut self) -> Option<&mut dyn Ports> {
-        Some(&mut self.feeding)
+        Some(&mut self.model)
     }
 
     fn callers(&mut self, count: usize) -> Result<Vec<Box<dyn Caller + Send>>> {
-        callers::callers(&mut self.feeding, count)
+        callers::callers(&mut self.model, count)
     }
 
     fn inspect(&mut self) -> Result<Inspection> {
         self.draw_inputs(0)?;
-        let inspection = inference_mode().and_then(|_inference_mode| self.probes.inspect(&mut self.feeding));
-        let inspection = inspection.map_err(|failure| self.feeding.explain_failure(failure))?;
-        if self.feeding.vary_inputs_if_stateful()? {
+        let inspection = inference_mode().and_then(|_inference_mode| self.instrumenter.inspect(&mut self.model));
+        let inspection = inspection.map_err(|failure| self.model.explain_failure(failure))?;
+        if self.model.vary_inputs_if_stateful()? {
+            // The inputs have changed, so the inspection is made again on those that the timed runs will get.
             return self.inspect();
         }
-        let inputs = Some(describe_arguments(&self.feeding.arguments()));
-        Ok(Inspection { inputs, items_per_run: self.feeding.feed().items_per_run, ..inspection })
+        let inputs = Some(describe_arguments(&self.model.arguments()));
+        Ok(Inspection { inputs, items_per_run: self.model.feed().items_per_run, ..inspection })
     }
 
     fn evaluate(&mut self, inputs: Option<Arguments>) -> Result<Evaluation> {
         let _inference_mode = inference_mode()?;
-        let own = self.feeding.arguments();
-        let arguments = &inputs.map(|inputs| exchange::adopt(&own, inputs)).transpose()?.unwrap_or(own);
-        let inputs = Some(exchange::values_of_arguments(arguments)?);
-        let bound = Bound::new(&*self.feeding.format, arguments)?.fresh()?;
-        // For a model that draws random numbers.
+        let own = self.model.arguments();
+        let arguments = match inputs {
+            Some(theirs) => exchange::adopt(&own, theirs)?,
+            None => own,
+        };
+        let inputs = Some(exchange::values_of_arguments(&arguments)?);
+        let copy = Bound::new(&*self.model.format, &arguments)?.fresh()?;
+        // A model that draws random numbers must draw the same ones as the model that it is compared with.
         tch::manual_seed(0);
-        Ok(Evaluation {
-            inputs,
-            outputs: exchange::values_of(&run(&mut *self.feeding.format, &bound, Instrumentation::Plain, "")?)?,
-        })
+        let output = run(&mut *self.model.format, &copy, Instrumentation::Plain, "")?;
+        Ok(Evaluation { inputs, outputs: exchange::values_of(&output)? })
     }
 
     fn draw_inputs(&mut self, draw: u64) -> Result<()> {
         tch::manual_seed(self.seed.wrapping_add(draw) as i64);
-        self.feeding.draw(draw)
+        self.model.draw(draw)
     }
 
-    fn prepare(&mut self, probe: Instrumentation) -> Result<()> {
+    fn prepare(&mut self, instrumentation: Instrumentation) -> Result<()> {
         self.pending = None;
         let _inference_mode = inference_mode()?;
-        if probe != Instrumentation::Plain {
-            self.probes.prepare(&self.feeding)?;
+        if instrumentation != Instrumentation::Plain {
+            self.instrumenter.prepare(&self.model)?;
         }
-        let bound = self.feeding.bound()?;
-        let (inputs, comparison) = (bound.fresh()?, bound.comparison.clone());
-        self.pending = Some(Pending { probe, inputs, comparison, output: None, _inference_mode });
+        let bound = self.model.bound()?;
+        let inputs = bound.fresh()?;
+        let expected_and_given = bound.comparison.clone();
+        self.pending = Some(PendingRun { instrumentation, inputs, expected_and_given, output: None, _inference_mode });
         Ok(())
     }
 
     fn launch(&mut self) -> Result<()> {
         let pending = self.pending.as_mut().context("no run was prepared")?;
-        let mut call = || run(&mut *self.feeding.format, &pending.inputs, pending.probe, &pending.comparison);
-        let output =
-            if pending.probe == Instrumentation::Plain { call() } else { self.probes.record(pending.probe, &mut call) };
-        pending.output = Some(output.map_err(|failure| self.feeding.explain_failure(failure))?);
+        let mut call =
+            || run(&mut *self.model.format, &pending.inputs, pending.instrumentation, &pending.expected_and_given);
+        let output = if pending.instrumentation == Instrumentation::Plain {
+            call()
+        } else {
+            self.instrumenter.record(pending.instrumentation, &mut call)
+        };
+        pending.output = Some(output.map_err(|failure| self.model.explain_failure(failure))?);
         Ok(())
     }
 
@@ -160,13 +186,13 @@ impl Model for TorchModel {
     }
 
     fn finish(&mut self) -> Result<Vec<Segment>> {
-        let Pending { probe, output, .. } = self.pending.take().context("no run was prepared")?;
-        self.feeding.result = output.filter(|_| self.keeps_results);
-        self.feeding.vary_inputs_if_stateful()?;
-        if probe == Instrumentation::Plain {
+        let PendingRun { instrumentation, output, .. } = self.pending.take().context("no run was prepared")?;
+        self.model.result = output.filter(|_| self.keeps_results);
+        self.model.vary_inputs_if_stateful()?;
+        if instrumentation == Instrumentation::Plain {
             return Ok(Vec::new());
         }
-        self.probes.segments(&*self.feeding.format, probe)
+        self.instrumenter.segments(&*self.model.format, instrumentation)
     }
 
     fn empty_cache(&self) -> Result<()> {
@@ -174,7 +200,7 @@ impl Model for TorchModel {
     }
 
     fn compiling_runs(&self) -> usize {
-        self.feeding.format.compiling_runs()
+        self.model.format.compiling_runs()
     }
 
     fn is_asynchronous(&self) -> bool {
@@ -182,14 +208,14 @@ impl Model for TorchModel {
     }
 
     fn structure(&self) -> &Structure {
-        self.probes.structure()
+        self.instrumenter.structure()
     }
 
     fn layers(&self) -> &LayerTree {
-        self.probes.layers()
+        self.instrumenter.layers()
     }
 
     fn operators(&self) -> &[Operator] {
-        self.probes.operators()
+        self.instrumenter.operators()
     }
 }

@@ -1,111 +1,100 @@
-//! Tensors as plain bytes, of the types that an input or an output can have.
+//! The tensors that go into ONNX Runtime and come out of it, as plain bytes.
+//!
+//! The core knows each type's name, size and encoding. This file adds only the number by which ONNX knows the type.
 
-use anyhow::{Result, ensure};
-use half::{bf16, f16};
-use latency_budget_core::model::{Layout, Operand, Values};
+use anyhow::{Context, Result};
+use latency_budget_core::model::{self, Codec, DType, Layout, Operand, Values, unsupported_dtype};
 
+pub use latency_budget_core::model::elements_in; // MOVED
+
+/// A type that an input or an output can have.
 #[derive(Debug)]
 pub struct Element {
-    /// In `TensorProto.DataType`.
+    pub dtype: DType,
+    /// The type's number in ONNX's `TensorProto.DataType`.
     pub code: i32,
-    /// PyTorch's.
+    /// PyTorch's name for the type.
     pub name: &'static str,
-    /// In a `.npy` file and a `.safetensors` file.
-    stored_as: [&'static str; 2],
+    /// The bytes that one element takes.
     pub size: usize,
-    read: fn(&[u8]) -> f64,
-    write: fn(f64, &mut Vec<u8>),
-}
-
-macro_rules! element {
-    ($code:literal, $name:literal, $stored_as:expr, $type:ty) => {
-        element!($code, $name, $stored_as, $type, |it: $type| it as f64, |it: f64| it as $type)
-    };
-    ($code:literal, $name:literal, $stored_as:expr, $type:ty, $widen:expr, $narrow:expr) => {
-        Element {
-            code: $code,
-            name: $name,
-            stored_as: $stored_as,
-            size: size_of::<$type>(),
-            read: |bytes| $widen(<$type>::from_le_bytes(bytes.try_into().expect("it is given one element"))),
-            write: |number, bytes| bytes.extend_from_slice(&$narrow(number).to_le_bytes()),
-        }
-    };
 }
 
 static ELEMENTS: [Element; 13] = [
-    element!(1, "float32", ["f4", "F32"], f32),
-    element!(2, "uint8", ["u1", "U8"], u8),
-    element!(3, "int8", ["i1", "I8"], i8),
-    element!(4, "uint16", ["u2", "U16"], u16),
-    element!(5, "int16", ["i2", "I16"], i16),
-    element!(6, "int32", ["i4", "I32"], i32),
-    element!(7, "int64", ["i8", "I64"], i64),
-    element!(9, "bool", ["b1", "BOOL"], u8, f64::from, |it: f64| u8::from(it != 0.0)),
-    element!(10, "float16", ["f2", "F16"], f16, f16::to_f64, f16::from_f64),
-    element!(11, "float64", ["f8", "F64"], f64),
-    element!(12, "uint32", ["u4", "U32"], u32),
-    element!(13, "uint64", ["u8", "U64"], u64),
-    element!(16, "bfloat16", ["", "BF16"], bf16, bf16::to_f64, bf16::from_f64),
+    Element::new(1, DType::Float32),
+    Element::new(2, DType::Uint8),
+    Element::new(3, DType::Int8),
+    Element::new(4, DType::Uint16),
+    Element::new(5, DType::Int16),
+    Element::new(6, DType::Int32),
+    Element::new(7, DType::Int64),
+    Element::new(9, DType::Bool),
+    Element::new(10, DType::Float16),
+    Element::new(11, DType::Float64),
+    Element::new(12, DType::Uint32),
+    Element::new(13, DType::Uint64),
+    Element::new(16, DType::BFloat16),
 ];
 
-pub fn elements_in(shape: &[i64]) -> u64 {
-    shape.iter().fold(1, |product: u64, size| product.saturating_mul(u64::try_from(*size).unwrap_or(0)))
-}
-
 impl Element {
+    const fn new(code: i32, dtype: DType) -> Self {
+        Self { dtype, code, name: dtype.name(), size: dtype.size() }
+    }
+
+    /// Returns `None` for a type that this back end does not support, such as text.
     pub fn with_code(code: i32) -> Option<&'static Self> {
         ELEMENTS.iter().find(|element| element.code == code)
     }
 
-    /// By PyTorch's name, or a file's.
-    pub fn named(name: &str) -> Option<&'static Self> {
-        ELEMENTS.iter().find(|element| element.name == name || element.stored_as.contains(&name))
-    }
-
     pub fn is_float(&self) -> bool {
-        self.name.contains("float")
+        self.dtype.is_float()
     }
 
+    /// Returns the bytes that a tensor of this type and shape takes.
     pub fn bytes_for(&self, shape: &[i64]) -> usize {
         (elements_in(shape) as usize).saturating_mul(self.size)
     }
 
+    /// Returns the number in each element of `bytes`.
     pub fn numbers<'a>(&self, bytes: &'a [u8]) -> impl Iterator<Item = f64> + use<'a> {
-        bytes.chunks_exact(self.size).map(self.read)
+        Codec::of(self.dtype).expect("every listed type has a codec").decode(bytes)
     }
 }
 
+/// An array of the core's whose type ONNX Runtime takes.
 #[derive(Clone)]
 pub struct Array {
     pub element: &'static Element,
     pub shape: Vec<i64>,
-    /// In row-major order. There may be more than the shape takes.
+    /// The elements are in row-major order. A random input has more of them than its shape takes.
     pub bytes: Vec<u8>,
 }
 
 impl Array {
-    /// It is an error if a whole-number type cannot hold one of them.
-    pub fn of(element: &'static Element, shape: &[i64], numbers: impl Iterator<Item = f64>) -> Result<Self> {
-        let (mut bytes, must_be_exact) = (Vec::with_capacity(element.bytes_for(shape)), !element.is_float());
-        for number in numbers {
-            (element.write)(number, &mut bytes);
-            let is_kept = || (element.read)(&bytes[bytes.len() - element.size..]) == number;
-            ensure!(!must_be_exact || is_kept(), "{} cannot hold {number}", element.name);
-        }
-        ensure!(bytes.len() >= element.bytes_for(shape), "it has fewer values than its shape takes");
-        Ok(Self { element, shape: shape.to_vec(), bytes })
+    /// Takes over the bytes of `array`, without copying them.
+    pub fn wrap(array: model::Array) -> Result<Self> {
+        let element = ELEMENTS.iter().find(|element| element.dtype == array.dtype);
+        let element = element.with_context(|| unsupported_dtype(array.dtype.name()))?;
+        Ok(Self { element, shape: array.shape, bytes: array.bytes })
     }
 
-    pub fn numbers(&self) -> impl Iterator<Item = f64> {
-        self.element.numbers(&self.bytes[..self.element.bytes_for(&self.shape)])
+    /// Makes an array of these numbers. It is an error if an integer type cannot hold one of them.
+    pub fn from_numbers(dtype: DType, shape: &[i64], numbers: &[f64]) -> Result<Self> {
+        Self::wrap(model::Array::from_numbers(dtype, shape, numbers)?)
     }
 
-    pub fn describe(&self) -> Operand {
-        Operand::Tensor { shape: self.shape.clone(), dtype: self.element.name.to_owned(), layout: Layout::Contiguous }
+    /// Returns whether this is the series of a random input, of which each run takes another window.
+    pub fn is_series(&self) -> bool {
+        self.bytes.len() > self.element.bytes_for(&self.shape)
     }
 
+    /// Returns the description of a tensor that has this array's type and the given shape.
+    pub fn describe_with_shape(&self, shape: Vec<i64>) -> Operand {
+        Operand::Tensor { shape, dtype: self.element.name.to_owned(), layout: Layout::Contiguous }
+    }
+
+    /// Returns the array in the form in which the candidate and the baseline exchange tensors.
     pub fn values(&self) -> Values {
-        Values::tensor(self.shape.clone(), self.element.name, self.numbers())
+        let first_window = &self.bytes[..self.element.bytes_for(&self.shape)];
+        Values::tensor(self.shape.clone(), self.element.name, self.element.numbers(first_window))
     }
 }

@@ -3,17 +3,13 @@
 #![allow(missing_docs, reason = "the crate has no stable API of its own")]
 
 mod array;
-mod cache;
 mod calls;
-mod feeding;
 mod file;
 mod graph;
-mod input_files;
 mod inputs;
 mod kernels;
 mod node_names;
 mod onnx_model;
-mod open_inputs;
 mod ops;
 mod probes;
 mod runtime;
@@ -24,8 +20,9 @@ mod synthetic;
 #[path = "../../../tests/support/unit_tests.rs"]
 mod testing;
 mod timing;
-mod uses;
 mod warnings;
+
+use inputs::{feeder as feeding, open_inputs}; // MOVED
 
 use std::path::Path;
 

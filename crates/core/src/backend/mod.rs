@@ -16,9 +16,9 @@
 //! back end's calibration workload needs a new number in the table `WORKLOADS` of the module `profile`. The module
 //! [`routine`] is a small and complete example.
 
-pub mod draws;
 pub mod frames;
 mod input_lending;
+pub mod inputs;
 mod instrumentation;
 pub mod libtorch_errors;
 mod load_error;

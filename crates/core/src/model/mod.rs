@@ -2,8 +2,11 @@
 //! operators, the result of a traced run, and the metrics that a budget can limit. These are plain data types that know
 //! no runtime and no profile, so this folder imports only `util`, `quantity` and `stats`.
 
+mod array;
 mod capabilities;
+mod codec;
 mod deviation;
+mod dtype;
 pub mod fingerprint;
 mod fold;
 mod inspection;
@@ -16,8 +19,11 @@ mod source;
 mod structure;
 mod values;
 
+pub use array::{Array, MAX_INPUT_BYTES, elements_in, unsupported_dtype};
 pub use capabilities::{Availability, Capabilities, ModelKind, Visibility};
+pub use codec::{Codec, bytes_of_elements};
 pub use deviation::Deviation;
+pub use dtype::{DType, NumberKind};
 pub use fold::{pattern_of, skeleton};
 pub use inspection::{Call, Fusions, Inspection, TimeSplit, WeightInput, WeightRead};
 pub use layers::{LayerTree, is_within, lineage, parent_of};

@@ -11,9 +11,7 @@ mod dtype;
 mod inputs;
 #[cfg(test)]
 mod large_sweep_tests;
-mod layout;
 mod level;
-mod listed;
 mod model_source;
 mod node;
 mod onnx;
@@ -42,8 +40,10 @@ mod variants;
 pub use budgets::{Budgets, Limit};
 pub use build::{Build, PythonEnvironment};
 pub use calibration::{Calibration, Workload};
-pub use dtype::DType;
-pub use inputs::{Contents, Input, MAX_INPUT_BYTES, NamedInput};
+pub use dtype::DType; // MOVED
+#[cfg(test)]
+use inputs::layout; // MOVED
+pub use inputs::{Contents, Input, InputLayout, NamedInput};
 pub use model_source::{ModelSource, RoutineCall};
 pub use onnx::{OnnxSettings, Optimization, onnx_release};
 pub use parser::{NewMachine, ParseOptions, names, parse};

@@ -1,16 +1,20 @@
-//! The error that asks for an input's values, with the line to write.
+//! The error that asks the user for the values of inputs that decide how much work a model does.
+//!
+//! Random values would give false figures for such an input, so the profile gets no verdict. The message has a line for
+//! each input that the user can paste into `inputs`.
 
 use anyhow::{Result, bail};
 use itertools::Itertools;
 use toml_edit::{Array, InlineTable, Value};
 
-use super::{Choice, OpenInput};
-use crate::profile::DType;
+use super::choice::{Choice, OpenInput};
+use crate::model::DType;
 use crate::util::display::printable;
 
-/// More are better kept in a file.
+/// The suggested line lists at most this many numbers, and names a file for a larger input.
 const MOST_LISTED: i64 = 8;
 
+/// Returns nested lists of ones in this shape.
 fn ones(shape: &[i64], dtype: DType) -> Value {
     match shape {
         [] if dtype == DType::Bool => true.into(),
@@ -20,7 +24,7 @@ fn ones(shape: &[i64], dtype: DType) -> Value {
     }
 }
 
-/// An entry of `inputs`.
+/// Returns the entry of `inputs` that the message suggests.
 fn line_to_write(input: &OpenInput) -> String {
     let mut entry = InlineTable::new();
     if input.is_passed_by_name {
@@ -31,14 +35,15 @@ fn line_to_write(input: &OpenInput) -> String {
         entry.insert("values", ones(shape, input.dtype));
         entry.extend(input.needs_dtype.then(|| ("dtype", input.dtype.to_string())));
     } else {
-        let stem: String = input.name.chars().map(|it| if it.is_alphanumeric() { it } else { '_' }).collect();
+        let stem: String =
+            input.name.chars().map(|letter| if letter.is_alphanumeric() { letter } else { '_' }).collect();
         entry.insert("file", format!("{stem}.npy").into());
     }
     entry.to_string()
 }
 
-/// Fails unless every input has got its values.
-pub fn ask<'a>(choices: impl IntoIterator<Item = (&'a OpenInput, &'a Choice)>) -> Result<()> {
+/// Fails with the question if any of these inputs still lacks its values.
+pub fn ask_for_missing_values<'a>(choices: impl IntoIterator<Item = (&'a OpenInput, &'a Choice)>) -> Result<()> {
     let unanswered = choices.into_iter().filter_map(|(input, choice)| match choice {
         Choice::Values(_) => None,
         Choice::Ask { operator } | Choice::NeedsSizes { operator, .. } => Some((input, operator)),

@@ -1,22 +1,29 @@
-//! An input's `layout`: the order of its dimensions in memory.
+//! An input's `layout`, which is the order of its dimensions in memory.
+//!
+//! A layout changes a tensor's strides and not its shape. It matters because a runtime may choose other kernels for
+//! it, as PyTorch does for images that are `channels_last`.
 
 use std::fmt;
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::node::{Node, Read, Value};
+use crate::profile::node::{Node, Read, Value};
+use crate::util::display::plural;
 
+/// The order of a tensor's dimensions in memory.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum InputLayout {
     Contiguous,
+    /// The second dimension, which holds the channels, is the innermost.
     ChannelsLast,
     /// The last two dimensions change places.
     Transposed,
-    /// Outermost first, as PyTorch's `dim_order()` has them.
+    /// The dimensions are listed outermost first, as PyTorch's `dim_order()` has them.
     Order(Vec<usize>),
 }
 
+/// The layouts that have a name in a profile.
 pub const LAYOUTS: &[(&str, InputLayout)] = &[
     ("contiguous", InputLayout::Contiguous),
     ("channels_last", InputLayout::ChannelsLast),
@@ -25,7 +32,7 @@ pub const LAYOUTS: &[(&str, InputLayout)] = &[
 
 impl InputLayout {
     pub fn read(node: &Node) -> Read<Self> {
-        // By its spelling, this would get the suggestion `contiguous`, which is its opposite.
+        // The general error would suggest `contiguous` for these words, and that is the opposite layout.
         if ["nlc", "nwc", "nhwc", "ndhwc"].iter().any(|letters| node.is_word(letters)) {
             return Err(node.problem("this order in memory is `channels_last`, with the channels second in the shape"));
         }
@@ -39,7 +46,7 @@ impl InputLayout {
         }
     }
 
-    /// The dimensions of a tensor of this rank, outermost first.
+    /// Returns the dimensions of a tensor of this rank, outermost first, or why it cannot have this layout.
     pub fn order(&self, rank: usize) -> Result<Vec<usize>, String> {
         Ok(match (self, rank) {
             (Self::Contiguous, _) => (0..rank).collect(),
@@ -47,10 +54,7 @@ impl InputLayout {
             (Self::Transposed, 2..) => (0..rank - 2).chain([rank - 1, rank - 2]).collect(),
             (Self::Order(order), _) if order.len() == rank => order.clone(),
             _ => {
-                return Err(format!(
-                    "a tensor of {} cannot be {self}",
-                    crate::util::display::plural(rank, "dimension")
-                ));
+                return Err(format!("a tensor of {} cannot be {self}", plural(rank, "dimension")));
             }
         })
     }

@@ -1,4 +1,8 @@
-//! Probed runs of a model that passes marks, and whose operators go through the dispatcher.
+//! Sees and times the layers and operators of a model whose operators go through libtorch's dispatcher.
+//!
+//! That is every format but an AOTInductor package. During an instrumented run the model records a mark whenever the
+//! layer changes, and libtorch reports each operator that it calls. This file turns those records into an inspection or
+//! into timed segments.
 
 use std::rc::Rc;
 
@@ -9,21 +13,23 @@ use latency_budget_core::backend::{Instrumentation, Segment, scopes};
 use latency_budget_core::model::{Inspection, LayerTree, Operator, Structure, WeightRead};
 
 use super::device::Device;
-use super::feed::{Bound, Feed, failure};
-use super::feeding::Feeding;
 use super::format::Format;
-use super::open_inputs::{self, Followed};
-use super::probes::Probes;
+use super::inputs::{Bound, Feeding, FollowedInputs, VariantInputs, ask_for_missing_values, run_failure};
+use super::instrumenter::Probes;
 use super::value::Value;
 use super::watcher::Watcher;
 use super::{observer, tape, warnings};
 
+/// The instrumenter for a model whose operators go through the dispatcher.
 pub struct OperatorProbes {
     structure: Structure,
+    /// This assigns calls and times to layers.
     attribution: Attribution,
+    /// This collects the marks and the operator calls of a run.
     watcher: Watcher,
 }
 
+/// Returns the layer that read each weight in the last trace, with the layer that holds that weight.
 fn weights_read(format: &dyn Format) -> Result<Vec<WeightRead>> {
     let read = |weight: observer::RawWeight| WeightRead {
         layer: format.mark(weight.mark as usize).owner,
@@ -37,26 +43,32 @@ impl OperatorProbes {
         Self { structure, attribution: Attribution::default(), watcher: Watcher::new(device) }
     }
 
-    /// Also returns the run's output, and the format's number for the place that made each call.
+    /// Traces one run. Returns its inspection, its output, and the format's number for the place that made each call.
     pub fn trace(
         &mut self,
         format: &mut dyn Format,
         bound: &Bound,
-        feed: &Feed,
+        variant: &VariantInputs,
     ) -> Result<(Inspection, Value, Vec<Option<usize>>)> {
-        let followed = Followed::new(bound, feed)?;
+        let followed = FollowedInputs::new(bound, variant)?;
         let mut structure = format.structure().clone();
         let is_rust_code = structure.kind.is_rust_code();
         let call = || {
-            format.call(&followed.inputs, Instrumentation::Operators).map_err(|error| failure(error, &bound.comparison))
+            format
+                .call(&followed.inputs, Instrumentation::Operators)
+                .map_err(|error| run_failure(error, &bound.comparison))
         };
         let to_follow = followed.to_follow()?;
-        let (traced, of_layers) = scopes::with_warnings(|| self.watcher.trace_with(&to_follow, is_rust_code, call));
+        let (traced, layer_warnings) =
+            scopes::with_warnings(|| self.watcher.trace_with(&to_follow, is_rust_code, call));
         let (output, trace) = traced?;
+
         let findings = followed.findings(self.watcher.operators())?;
-        open_inputs::ask(feed, &findings)?;
-        let mut random = feed.generated.iter().zip(&findings).filter(|(generated, _)| generated.is_random);
+        ask_for_missing_values(variant, &findings)?;
+        let mut random = variant.generated.iter().zip(&findings).filter(|(generated, _)| generated.is_random);
         let steered_at_random = random.find_map(|(_, findings)| findings.steers.as_deref());
+
+        // A trace that missed some operators hides them from every later run too.
         self.structure.capabilities.operators.hide_if(trace.incomplete);
         structure.capabilities.operators.clone_from(&self.structure.capabilities.operators);
 
@@ -77,9 +89,10 @@ impl OperatorProbes {
             }
             inspection.peak_bytes = Some(trace.peak_bytes);
         }
-        let found =
-            warnings::about_run(&inspection, steered_at_random, &output.tensors()?).into_iter().chain(of_layers);
-        inspection.structure.warnings.extend(found);
+
+        let run_warnings =
+            warnings::about_run(&inspection, steered_at_random, &output.tensors()?).into_iter().chain(layer_warnings);
+        inspection.structure.warnings.extend(run_warnings);
         inspection.may_branch = is_rust_code || warnings::may_branch(&inspection);
         Ok((inspection, output, trace.calls.iter().map(|call| call.site).collect()))
     }
@@ -90,17 +103,22 @@ impl Probes for OperatorProbes {
         &self.structure
     }
 
-    fn inspect(&mut self, feeding: &mut Feeding) -> Result<Inspection> {
-        let (bound, feed) = (Bound::new(&*feeding.format, &feeding.arguments())?, feeding.feed().shallow_clone());
-        self.trace(&mut *feeding.format, &bound, &feed).map(|(inspection, ..)| inspection)
+    fn inspect(&mut self, model: &mut Feeding) -> Result<Inspection> {
+        let bound = Bound::new(&*model.format, &model.arguments())?;
+        let variant = model.feed().shallow_clone();
+        self.trace(&mut *model.format, &bound, &variant).map(|(inspection, ..)| inspection)
     }
 
     fn prepare(&mut self, _: &Feeding) -> Result<()> {
         self.watcher.rewind()
     }
 
-    fn record(&self, probe: Instrumentation, run: &mut dyn FnMut() -> Result<Value>) -> Result<Value> {
-        if probe == Instrumentation::Operators { observer::timing(|| tape::record(run)) } else { tape::record(run) }
+    fn record(&self, instrumentation: Instrumentation, run: &mut dyn FnMut() -> Result<Value>) -> Result<Value> {
+        if instrumentation == Instrumentation::Operators {
+            observer::timing(|| tape::record(run))
+        } else {
+            tape::record(run)
+        }
     }
 
     fn segments(&mut self, format: &dyn Format, _: Instrumentation) -> Result<Vec<Segment>> {

@@ -1,17 +1,19 @@
-//! An input's `values`: a small tensor, written out as nested lists.
+//! Reads an input's `values`, which is a small tensor that the profile writes out as nested lists.
+//!
+//! The nesting gives the tensor's shape, so all the lists at one depth must have the same length.
 
 use itertools::Itertools;
 
-use super::dtype::DType;
-use super::inputs::Input;
-use super::node::{Node, Read, Value};
+use super::input::Input;
+use crate::model::DType;
+use crate::profile::node::{Node, Read, Value};
 
-/// The shape, and the nodes that hold the numbers.
+/// Returns the shape, and the nodes that hold the numbers in row-major order.
 fn flatten(node: &Node) -> Read<(Vec<i64>, Vec<&Node>)> {
     let Value::Array(rows) = &node.value else { return Ok((Vec::new(), vec![node])) };
     let (shapes, numbers): (Vec<_>, Vec<_>) = rows.iter().map(flatten).collect::<Read<_>>()?;
     match shapes.into_iter().all_equal_value() {
-        Ok(within) => Ok(([vec![rows.len() as i64], within].concat(), numbers.concat())),
+        Ok(row_shape) => Ok(([vec![rows.len() as i64], row_shape].concat(), numbers.concat())),
         Err(None) => Err(node.problem("`values` needs at least one number")),
         Err(Some(_)) => Err(node.problem("the rows of `values` must all have the same length")),
     }
