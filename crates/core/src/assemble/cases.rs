@@ -1,4 +1,5 @@
-//! The report's cases.
+//! Makes a test case's entry in the report, from its outcome: the verdict, the figure with its limit and confidence
+//! interval, and the message that `explain` words for it. Every output shows a case from this entry.
 
 use crate::explain::Explainer;
 use crate::model::Deviation;
@@ -7,29 +8,20 @@ use crate::quantity::Quantity;
 use crate::report::Case;
 use crate::verdict::Outcome;
 
-fn unit(budget: Budget) -> &'static str {
-    match budget.limit.value {
-        Quantity::Time(_) => "ns",
-        Quantity::Fraction(_) => "fraction",
-        Quantity::Rate(_) => "items/s",
-        Quantity::Count(_) => budget.metric.key(),
-        Quantity::Bytes(_) => "bytes",
-    }
-}
-
+/// Makes the report's entry for one case.
 pub fn case(explainer: &Explainer, planned: &PlannedCase, outcome: &Outcome) -> Case {
-    let (spec, budget) = (explainer.spec, planned.budget());
-    let written = budget.map(|budget| budget.limit.value);
-    let (limit, [estimate, lower, upper]) = match outcome {
-        Outcome::Counted { value, .. } => (written, [Some(*value as f64); 3]),
-        Outcome::Deviates { deviation: Deviation::Relative { error, .. }, .. } => (written, [Some(error.0); 3]),
-        Outcome::Timed { judgement: it, .. } => {
-            (Some(it.limit), [Some(it.estimate), it.lower, it.upper].map(|figure| figure.map(Quantity::number)))
-        }
-        _ => (written, [None; 3]),
+    let spec = explainer.spec;
+    let budget = planned.budget();
+    let limit = match outcome {
+        // Calibration may have scaled a time limit, and the report has the limit that was applied.
+        Outcome::Timed { judgement, .. } => Some(judgement.limit),
+        _ => budget.map(|budget| budget.limit.value),
     };
-    let (message, failed) = (explainer.message(planned, outcome), outcome.fails_the_run(planned, &spec.settings));
-    let blamed = message.blamed.filter(|_| failed);
+    let Reading { estimate, lower, upper } = Reading::of(outcome);
+    let message = explainer.message(planned, outcome);
+    let failed = outcome.fails_the_run(planned, &spec.settings);
+    let blame = message.blamed.as_ref().filter(|_| failed);
+    let source = blame.and_then(|blame| blame.source.as_ref()).filter(|source| source.in_repository);
     Case {
         name: planned.id.to_string(),
         subject: budget.map(|budget| budget.subject.clone()),
@@ -44,9 +36,45 @@ pub fn case(explainer: &Explainer, planned: &PlannedCase, outcome: &Outcome) -> 
         profile: Some(spec.name.clone()),
         phase: spec.scenario().phase().map(|phase| phase.name().to_owned()),
         line: Some(budget.map_or(spec.line, |budget| budget.limit.line)),
-        cause: blamed.as_ref().map(|it| it.cause.clone()),
-        cause_id: blamed.as_ref().map(|it| it.id.clone()),
-        source: blamed.and_then(|it| it.source).filter(|it| it.in_repository).map(|it| it.to_string()),
+        cause: blame.map(|blame| blame.cause.clone()),
+        cause_id: blame.map(|blame| blame.id.clone()),
+        source: source.map(ToString::to_string),
         failed,
+    }
+}
+
+/// A case's figure and the ends of its confidence interval, in the unit of its limit.
+#[derive(Default)]
+struct Reading {
+    estimate: Option<f64>,
+    lower: Option<f64>,
+    upper: Option<f64>,
+}
+
+impl Reading {
+    /// Returns the figure that `outcome` holds. All the fields are `None` if nothing was measured.
+    fn of(outcome: &Outcome) -> Self {
+        let exact = |value: f64| Self { estimate: Some(value), lower: Some(value), upper: Some(value) };
+        match outcome {
+            Outcome::Counted { value, .. } => exact(*value as f64),
+            Outcome::Deviates { deviation: Deviation::Relative { error, .. }, .. } => exact(error.0),
+            Outcome::Timed { judgement, .. } => Self {
+                estimate: Some(judgement.estimate.number()),
+                lower: judgement.lower.map(Quantity::number),
+                upper: judgement.upper.map(Quantity::number),
+            },
+            _ => Self::default(),
+        }
+    }
+}
+
+/// Names the unit of a case's numbers. That of a count is its metric's key, such as `macs`.
+fn unit(budget: Budget) -> &'static str {
+    match budget.limit.value {
+        Quantity::Time(_) => "ns",
+        Quantity::Fraction(_) => "fraction",
+        Quantity::Rate(_) => "items/s",
+        Quantity::Count(_) => budget.metric.key(),
+        Quantity::Bytes(_) => "bytes",
     }
 }

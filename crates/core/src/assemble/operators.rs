@@ -1,69 +1,83 @@
-//! The report's operators, and the spans of one run.
+//! Makes the report's entry for each kind of operator, such as `conv2d`, with its calls, its time and its MACs. Within
+//! a kind, the calls are listed by the operator's full name and the shapes of its inputs.
 
 use std::collections::HashMap;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::{latency, whole};
-use crate::model::{Metric, Operator, Subject, lineage};
+use super::times::{latency, rounded_ns};
+use crate::model::{Metric, Operator, Subject};
 use crate::protocol::Details;
 use crate::quantity::Nanos;
-use crate::report::{Op, OpCalls, Span};
+use crate::report::{Op, OpCalls};
 use crate::samples::{CountedRuns, Measured, OperatorTimes};
 
-const SPANS_KEPT: usize = 100_000;
-
-/// What makes two calls equal in the report.
-type Key = (String, String, Vec<Vec<i64>>);
-
-fn key(operator: &Operator) -> Key {
-    (operator.kind.clone(), operator.name.clone(), operator.input_shapes())
+/// Calls that have the same key are listed together.
+#[derive(PartialEq, Eq, Hash)]
+struct CallKey {
+    kind: String,
+    name: String,
+    input_shapes: Vec<Vec<i64>>,
 }
 
-/// The operators are watched in the counted run, so it is that run's layer times which they share out.
-/// `self_times` are the layers' in all the runs.
-pub fn times<'a>(
+impl CallKey {
+    fn of(operator: &Operator) -> Self {
+        Self { kind: operator.kind.clone(), name: operator.name.clone(), input_shapes: operator.input_shapes() }
+    }
+}
+
+/// Divides each layer's self time among its operators. `self_times` are the layers' over all the runs.
+///
+/// Where runs differ, the operators are timed only on the input whose operators were counted. It is then the layers'
+/// times in the `counted_runs` that are divided.
+pub fn operator_times<'a>(
     details: &'a Details,
     counted_runs: Option<&CountedRuns>,
     self_times: &HashMap<&str, Nanos>,
 ) -> OperatorTimes<'a> {
-    let sharing_out = |times: &HashMap<&str, Nanos>| {
+    let divide = |times: &HashMap<&str, Nanos>| {
         OperatorTimes::new(details, |layer| times.get(layer).copied().unwrap_or_default())
     };
     match counted_runs.map(CountedRuns::self_times) {
-        None => sharing_out(self_times),
+        None => divide(self_times),
         Some(times) if times.is_empty() => OperatorTimes::as_watched(details),
-        Some(times) => sharing_out(&times),
+        Some(times) => divide(&times),
     }
 }
 
-pub fn operators(measured: &Measured, watched: &OperatorTimes) -> Vec<Op> {
-    let inspection = &measured.inspection;
-    let watched_keys: Vec<Key> = measured.details.candidate.operators.iter().map(key).collect();
-    let uses =
-        watched.uses().enumerate().filter_map(|(index, (_, operator, _))| Some((&watched_keys[operator?], index)));
-    let columns: HashMap<&Key, Vec<usize>> = uses.into_group_map();
+/// Returns an entry for each kind of operator, in the order in which the kinds first ran. Operators that other
+/// operators call are left out, since their time is already in their callers'.
+pub fn operators(measured: &Measured, operator_times: &OperatorTimes) -> Vec<Op> {
+    // The calls were counted in one run and timed in others, so the two lists are matched by key.
+    let timed_keys: Vec<CallKey> = measured.details.candidate.operators.iter().map(CallKey::of).collect();
+    let uses = operator_times.uses().enumerate();
+    let uses_by_key: HashMap<&CallKey, Vec<usize>> =
+        uses.filter_map(|(index, (_, operator, _))| Some((&timed_keys[operator?], index))).into_group_map();
+    let uses_of = |key: &CallKey| uses_by_key.get(key).cloned().unwrap_or_default();
 
-    let keys: Vec<Key> = inspection.operators.iter().map(key).collect();
-    let mut kinds: IndexMap<&str, IndexMap<&Key, u64>> = IndexMap::new();
-    for key in inspection.calls.iter().filter(|call| call.depth == 0).map(|call| &keys[call.operator]) {
-        *kinds.entry(&key.0).or_default().entry(key).or_default() += 1;
+    let inspection = &measured.inspection;
+    let counted_keys: Vec<CallKey> = inspection.operators.iter().map(CallKey::of).collect();
+    let mut calls_by_kind: IndexMap<&str, IndexMap<&CallKey, u64>> = IndexMap::new();
+    for call in inspection.calls.iter().filter(|call| call.depth == 0) {
+        let key = &counted_keys[call.operator];
+        *calls_by_kind.entry(&key.kind).or_default().entry(key).or_default() += 1;
     }
-    let do_runs_differ = measured.counted_runs().is_some();
-    let op = |(kind, calls): (&str, IndexMap<&Key, u64>)| {
+
+    let runs_differ = measured.counted_runs().is_some();
+    let entry = |(kind, calls): (&str, IndexMap<&CallKey, u64>)| {
         let subject = Subject::Op(kind.to_owned());
-        let columns_of = |key: &Key| columns.get(key).cloned().unwrap_or_default();
-        // Operators are sampled with the rest only where they have budgets, and then on every input.
+        // A kind has samples of its own only if it has a budget. Those are from every input, so they do not go with
+        // the shapes below where runs differ.
         let mut times = measured.times(&subject);
-        if times.is_empty() || do_runs_differ {
-            times = watched.runs(&calls.keys().flat_map(|key| columns_of(key)).collect::<Vec<_>>());
+        if times.is_empty() || runs_differ {
+            times = operator_times.runs(&calls.keys().flat_map(|key| uses_of(key)).collect_vec());
         }
-        let shapes = calls.iter().map(|(key @ (_, name, input_shapes), calls)| OpCalls {
-            name: name.clone(),
-            input_shapes: input_shapes.clone(),
+        let shapes = calls.iter().map(|(key, calls)| OpCalls {
+            name: key.name.clone(),
+            input_shapes: key.input_shapes.clone(),
             calls: *calls,
-            time_ns: watched.runs(&columns_of(key)).median().map(whole),
+            time_ns: operator_times.runs(&uses_of(key)).median().map(rounded_ns),
         });
         Op {
             kind: kind.to_owned(),
@@ -73,29 +87,5 @@ pub fn operators(measured: &Measured, watched: &OperatorTimes) -> Vec<Op> {
             shapes: shapes.collect(),
         }
     };
-    kinds.into_iter().map(op).collect()
-}
-
-pub fn spans(details: &Details) -> Vec<Span> {
-    let mut spans: Vec<Span> = Vec::new();
-    // The layers that are running, outermost first, as indices into `spans`.
-    let mut open: Vec<usize> = Vec::new();
-    let mut now = 0.0;
-    for (stretch, time) in &details.timeline {
-        let ((layer, operator), nanos) = (&details.uses[*stretch], whole(*time));
-        let mut path: Vec<&str> = lineage(layer).collect();
-        path.reverse();
-        let shared = open.iter().zip(&path).take_while(|(span, name)| spans[**span].name == **name).count();
-        open.truncate(shared);
-        let begin = |name: String, operator, duration_ns| Span { name, operator, start_ns: now, duration_ns };
-        for name in &path[shared..] {
-            open.push(spans.len());
-            spans.push(begin((*name).to_owned(), false, 0.0));
-        }
-        spans.extend(operator.map(|operator| begin(details.operators[operator].kind.clone(), true, nanos)));
-        open.iter().for_each(|span| spans[*span].duration_ns += nanos);
-        now += nanos;
-    }
-    spans.truncate(SPANS_KEPT);
-    spans
+    calls_by_kind.into_iter().map(entry).collect()
 }
