@@ -1,4 +1,6 @@
-//! GitHub Actions: the step summary, and annotations on the lines of budgets and of their culprits.
+//! Shows a report in GitHub Actions. It appends the Markdown export to the step summary, and makes annotations on the
+//! line of each broken budget and on the line of code that broke it. An annotation is a workflow command that is
+//! printed to standard output.
 
 use std::collections::HashSet;
 use std::fs::OpenOptions;
@@ -6,43 +8,46 @@ use std::io::Write;
 
 use anyhow::{Context, Result};
 
-use super::Report;
 use super::export::markdown;
+use super::types::Report;
 
-/// GitHub shows no more than this many for a step.
+/// GitHub shows no more than this many errors for one step.
 const ANNOTATIONS_SHOWN: usize = 10;
 
+/// Returns whether this process is part of a GitHub Actions job.
 pub fn is_running() -> bool {
     std::env::var("GITHUB_ACTIONS").is_ok_and(|value| value == "true")
 }
 
+/// Escapes the message of a workflow command.
 fn escape(text: &str) -> String {
     text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A")
 }
 
+/// Escapes the value of a property of a workflow command, such as its `file`.
 fn escape_property(text: &str) -> String {
     escape(text).replace(':', "%3A").replace(',', "%2C")
 }
 
-/// A workflow command for each failure, and one for each line of code that is to blame.
+fn annotation(file: &str, line: &str, title: &str, message: &str) -> String {
+    let [file, line, title] = [file, line, title].map(escape_property);
+    format!("::error file={file},line={line},title={title}::{}", escape(message))
+}
+
+/// Returns a workflow command for each cause of failure, and one for each line of code that is to blame.
 pub fn annotations(report: &Report) -> Vec<String> {
-    let (mut commands, mut blamed) = (Vec::new(), HashSet::new());
+    let profile_file = report.file.as_deref().unwrap_or_default();
+    let mut commands = Vec::new();
+    let mut blamed = HashSet::new();
     for failure in report.failures() {
         let case = failure.first;
-        let mut annotate = |file: &str, line: &str, text: &str| {
-            let (file, title) = (escape_property(file), escape_property(&case.name));
-            commands.push(format!(
-                "::error file={file},line={},title={title}::{}",
-                escape_property(line),
-                escape(text)
-            ));
-        };
-        annotate(report.file.as_deref().unwrap_or_default(), &case.line.unwrap_or(1).to_string(), &failure.message());
-        let source = case.source.as_deref().filter(|source| blamed.insert(*source));
-        source
-            .and_then(|it| it.rsplit_once(':'))
-            .into_iter()
-            .for_each(|(file, line)| annotate(file, line, &case.message));
+        commands.push(annotation(profile_file, &case.line.unwrap_or(1).to_string(), &case.name, &failure.message()));
+        if let Some(source) = &case.source
+            && blamed.insert(source)
+            && let Some((file, line)) = source.rsplit_once(':')
+        {
+            commands.push(annotation(file, line, &case.name, &case.message));
+        }
     }
     commands.truncate(ANNOTATIONS_SHOWN);
     commands
@@ -57,6 +62,7 @@ pub fn without_commands<T>(print: impl FnOnce() -> T) -> T {
     printed
 }
 
+/// Appends the report to the file that `GITHUB_STEP_SUMMARY` names, if it is set.
 pub fn append_step_summary(report: &Report) -> Result<()> {
     let Some(path) = std::env::var_os("GITHUB_STEP_SUMMARY").filter(|path| !path.is_empty()) else { return Ok(()) };
     let file = OpenOptions::new().create(true).append(true).open(path);

@@ -1,6 +1,7 @@
-//! Sorts the times of runs into the bins of a histogram.
+//! Sorts the times of a profile's runs into the bins of a histogram. The report stores the histogram because it keeps
+//! only a sample of the single runs, and the HTML page draws it.
 
-use super::Histogram;
+use super::types::Histogram;
 use crate::stats::Statistic;
 
 const BINS: usize = 32;
@@ -8,6 +9,7 @@ const BINS: usize = 32;
 const FURTHEST_BEYOND_P95: f64 = 1.5;
 
 impl Histogram {
+    /// Returns the histogram of `times`, which are in nanoseconds, or `None` if there are none.
     pub(crate) fn of(times: &[f64]) -> Option<Self> {
         let from_ns = (0.95 * times.iter().copied().reduce(f64::min)?).floor();
         let slowest = times.iter().copied().reduce(f64::max)?;

@@ -1,74 +1,84 @@
-//! Joins the reports of a run's shards.
+//! Joins the reports of a run's shards into one, for `cargo latency merge`. A shard that is missing, repeated or from
+//! another commit becomes a failed case, so that a CI job which never ran cannot leave the gate green.
 
 use std::collections::HashSet;
 
 use itertools::Itertools;
 
-use super::{Case, Report, Verdict};
+use super::types::{Case, Profile, Report, Shard, VERSION, Verdict};
 
 impl Report {
-    /// One report, in which a missing, repeated or stale shard is a failed case.
+    /// Returns one report with the profiles and the cases of all the `shards`.
     pub(crate) fn merge(mut shards: Vec<Report>) -> Report {
         shards.sort_by_key(|report| report.shard.as_ref().map(|shard| shard.index));
-        let problems = [problems(&shards), of_other_runs(&shards)].concat();
-        let mut merged = Report { version: super::VERSION, ..Report::default() };
-        let (mut profiles, mut cases) = (HashSet::new(), HashSet::new());
+        let mut problems = missing_or_repeated(&shards);
+        problems.extend(from_different_runs(&shards));
+        let mut merged = Report { version: VERSION, ..Report::default() };
+        let mut profiles = HashSet::new();
+        let mut cases = HashSet::new();
         for (position, shard) in shards.into_iter().enumerate() {
             if position == 0 {
-                (merged.machine, merged.file, merged.provenance) =
-                    (shard.machine.clone(), shard.file, shard.provenance);
+                merged.machine = shard.machine.clone();
+                merged.file = shard.file;
+                merged.provenance = shard.provenance;
             }
-            let elsewhere = (shard.machine != merged.machine).then_some(shard.machine);
+            let other_machine = (shard.machine != merged.machine).then_some(shard.machine);
             let unseen = shard.profiles.into_iter().filter(|profile| profiles.insert(profile.name.clone()));
-            merged.profiles.extend(unseen.map(|profile| super::Profile { machine: elsewhere.clone(), ..profile }));
+            merged.profiles.extend(unseen.map(|profile| Profile { machine: other_machine.clone(), ..profile }));
+            // A repeated case is kept only if it failed.
             merged.cases.extend(shard.cases.into_iter().filter(|case| cases.insert(case.name.clone()) || case.failed));
         }
-        let nothing = (problems.is_empty() && merged.verdict() == Verdict::Skipped)
+        let all_skipped = (problems.is_empty() && merged.verdict() == Verdict::Skipped)
             .then(|| "every case was skipped, so nothing was checked".to_owned());
         let failure = |message| Case { name: "shards".to_owned(), message, failed: true, ..Case::default() };
-        merged.cases.extend(problems.into_iter().chain(nothing).map(failure));
+        merged.cases.extend(problems.into_iter().chain(all_skipped).map(failure));
         merged
     }
 }
 
-fn of_other_runs(reports: &[Report]) -> Vec<String> {
-    let revision = |report: &Report| {
-        report.provenance.as_ref().and_then(|it| it.revision()).unwrap_or("no known commit".to_owned())
-    };
-    let file = |report: &Report| {
-        let hash = report.provenance.as_ref().and_then(|it| it.profiles_hash.as_deref()).unwrap_or("unknown");
-        // Outside a repository, one file's path depends on where each shard ran.
-        let in_repository = report.provenance.as_ref().is_none_or(|it| it.commit.is_some());
-        let name = report.file.as_deref().filter(|_| in_repository).unwrap_or("a file");
-        format!("{name} with the hash {}", hash.chars().take(12).collect::<String>())
-    };
-    let disagreement = |what: &str, of: &dyn Fn(&Report) -> String| {
-        let own = |report: &Report| {
-            format!("shard {} is from {}", report.shard.as_ref().map_or(1, |it| it.index), of(report))
-        };
-        (!reports.iter().map(of).all_equal()).then(|| {
-            format!("the shards are from different {what}, so run them again: {}", reports.iter().map(own).join("; "))
-        })
-    };
-    Vec::from_iter(disagreement("commits", &revision).or_else(|| disagreement("profile files", &file)))
+/// Returns which shard `report` is. A run without `--shard` is the first shard of one.
+fn shard_of(report: &Report) -> Shard {
+    report.shard.clone().unwrap_or(Shard { index: 1, count: 1 })
 }
 
-fn problems(reports: &[Report]) -> Vec<String> {
-    // A run without --shard is the one shard of one.
-    let shards: Vec<(usize, usize)> =
-        reports.iter().map(|report| report.shard.as_ref().map_or((1, 1), |shard| (shard.index, shard.count))).collect();
-    let count = shards.first().map_or(1, |(_, count)| *count);
-    if shards.iter().any(|(_, other)| *other != count) {
-        return vec![format!(
-            "the reports are from different splits: {}",
-            shards.iter().map(|(index, count)| format!("{index}/{count}")).join(", ")
-        )];
+/// Returns a message if the reports are from different commits, or else from different profile files.
+fn from_different_runs(reports: &[Report]) -> Option<String> {
+    let disagreement = |what: &str, origin: fn(&Report) -> String| {
+        (!reports.iter().map(origin).all_equal()).then(|| {
+            let describe = |report: &Report| format!("shard {} is from {}", shard_of(report).index, origin(report));
+            let origins = reports.iter().map(describe).join("; ");
+            format!("the shards are from different {what}, so run them again: {origins}")
+        })
+    };
+    disagreement("commits", describe_commit).or_else(|| disagreement("profile files", describe_profile_file))
+}
+
+fn describe_commit(report: &Report) -> String {
+    report.provenance.as_ref().and_then(|provenance| provenance.revision()).unwrap_or("no known commit".to_owned())
+}
+
+fn describe_profile_file(report: &Report) -> String {
+    let provenance = report.provenance.as_ref();
+    let hash = provenance.and_then(|provenance| provenance.profiles_hash.as_deref()).unwrap_or("unknown");
+    // Outside a repository, the same file's path depends on where each shard ran.
+    let in_repository = provenance.is_none_or(|provenance| provenance.commit.is_some());
+    let name = report.file.as_deref().filter(|_| in_repository).unwrap_or("a file");
+    format!("{name} with the hash {}", hash.chars().take(12).collect::<String>())
+}
+
+/// Returns a message for each shard that is not there exactly once.
+fn missing_or_repeated(reports: &[Report]) -> Vec<String> {
+    let shards = reports.iter().map(shard_of).collect_vec();
+    let count = shards.first().map_or(1, |shard| shard.count);
+    if shards.iter().any(|shard| shard.count != count) {
+        let splits = shards.iter().map(|shard| format!("{}/{}", shard.index, shard.count)).join(", ");
+        return vec![format!("the reports are from different splits: {splits}")];
     }
-    let problem = |index| match shards.iter().filter(|shard| shard.0 == index).count() {
+    let problem = |index| match shards.iter().filter(|shard| shard.index == index).count() {
         0 => Some(format!("shard {index}/{count} is missing")),
         1 => None,
         _ => Some(format!("shard {index}/{count} is repeated")),
     };
-    // Beyond this the count is damaged, and the first few missing shards say enough.
+    // A damaged report could have a huge count, and the first hundred missing shards say enough.
     (1..=count.min(shards.len() + 100)).filter_map(problem).collect()
 }

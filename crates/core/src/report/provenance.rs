@@ -1,16 +1,17 @@
-//! Says what a run measured.
+//! Records what a run measured: the commit, whether the work tree had changes, the time, and a hash of the profile
+//! file. The HTML page shows this, and `merge.rs` uses it to refuse shards that come from different runs.
 
 use std::path::Path;
 use std::time::SystemTime;
 
 use chrono::{DateTime, SecondsFormat, Utc};
 
-use super::Provenance;
+use super::types::Provenance;
 use crate::profile::Source;
 use crate::util::git::Git;
 
 impl Provenance {
-    /// `source` is `None` if the file cannot be read.
+    /// Reads the state of the repository that holds the profile `file`. `source` is `None` if that file cannot be read.
     pub(crate) fn now(file: &Path, source: Option<&Source>) -> Self {
         let git = Git(std::path::absolute(file).unwrap_or_default().with_file_name(""));
         let commit = git.head();
@@ -22,6 +23,7 @@ impl Provenance {
         }
     }
 
+    /// Describes the commit, as in "commit 9786bab12 with uncommitted changes".
     pub(crate) fn revision(&self) -> Option<String> {
         let commit: String = self.commit.as_ref()?.chars().take(9).collect();
         Some(format!("commit {commit}{}", if self.dirty == Some(true) { " with uncommitted changes" } else { "" }))

@@ -1,19 +1,21 @@
-//! Finding, grouping and summing within a report.
+//! The public methods for reading a report from Rust. They find a profile or a layer by name, and sum layers or
+//! operators by any key, such as their class. A layer's figures include its children's, so the sums take care that
+//! nothing counts twice.
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::{Layer, Op, Profile, Report};
+use super::types::{Layer, Op, Profile, Report};
 use crate::model::parent_of;
 
 /// The sum over a group of layers or operators.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Sum {
-    /// Their calls.
+    /// The number of calls.
     pub calls: u64,
-    /// Their medians, unless one was not timed.
+    /// The sum of the median times, or `None` if any member was not timed.
     pub time_ns: Option<f64>,
-    /// Their multiply-accumulates, unless one was not counted.
+    /// The multiply-accumulates, or `None` if any member was not counted.
     pub macs: Option<u64>,
 }
 
@@ -29,24 +31,24 @@ fn grouped<Key: Ord>(items: impl Iterator<Item = (Key, Sum)>) -> BTreeMap<Key, S
 }
 
 impl Report {
-    /// The profile of this name, which includes its sweep point: `alexnet::batch_8`.
+    /// Returns the profile of this name, which includes its sweep point, as in `alexnet::batch_8`.
     pub fn profile(&self, name: &str) -> Option<&Profile> {
         self.profiles.iter().find(|profile| profile.name == name)
     }
 
-    /// Whether any case fails the run.
+    /// Returns whether any case fails the run.
     pub fn failed(&self) -> bool {
         self.cases.iter().any(|case| case.failed)
     }
 }
 
 impl Profile {
-    /// The layer of this name.
+    /// Returns the layer of this name.
     pub fn layer(&self, name: &str) -> Option<&Layer> {
         self.layers.iter().find(|layer| layer.name == name)
     }
 
-    /// The layers that contain no others.
+    /// Returns the layers that contain no others.
     pub fn leaves(&self) -> impl Iterator<Item = &Layer> {
         let next_is_child = |index: usize, layer: &Layer| {
             self.layers.get(index + 1).is_some_and(|next| parent_of(&next.name) == Some(&layer.name))
@@ -81,7 +83,10 @@ impl Profile {
     /// Sums the kinds of operator that share a key.
     pub fn sum_ops_by<Key: Ord>(&self, mut key: impl FnMut(&Op) -> Key) -> BTreeMap<Key, Sum> {
         grouped(self.ops.iter().map(|op| {
-            (key(op), Sum { calls: op.calls, time_ns: op.latency_ns.as_ref().map(|it| it.p50), macs: op.macs })
+            (
+                key(op),
+                Sum { calls: op.calls, time_ns: op.latency_ns.as_ref().map(|latency| latency.p50), macs: op.macs },
+            )
         }))
     }
 }

@@ -1,10 +1,13 @@
-//! A scripted report with a failure and a sweep, for tests.
+//! A made-up report for the unit tests of the outputs. It has a sweep of two points, a few layers and operators, and
+//! three cases, of which one fails. Its figures are fixed, so the tables that are drawn from it can be compared with
+//! snapshots.
 
 use indexmap::IndexMap;
 
 use super::*;
 use crate::model::Subject;
 
+/// A name that would be markup, a formula or a workflow command in an output that failed to escape it.
 pub const AWKWARD: &str = "=<b>&\"a|`b`,%0A\n::x";
 
 fn latency(p50: f64) -> Option<Latency> {
@@ -18,6 +21,7 @@ fn latency(p50: f64) -> Option<Latency> {
     })
 }
 
+/// Returns a layer that takes `time` nanoseconds, of which `own` are outside its children.
 pub fn layer(name: &str, r#type: &str, time: f64, own: f64, macs: u64) -> Layer {
     Layer {
         name: name.into(),
@@ -78,6 +82,7 @@ fn profile(batch: i64) -> Profile {
     }
 }
 
+/// Returns a budget on the median time of `subject`, which fails if `estimate` is over `limit`.
 pub fn case(subject: Subject, estimate: f64, limit: f64) -> Case {
     let name = format!("{subject}::p50");
     let failed = estimate > limit;

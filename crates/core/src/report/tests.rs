@@ -1,5 +1,10 @@
+//! Checks the outputs that are made from a report, and how reports are saved, loaded and merged. The tables are
+//! compared with the files in `snapshots/`, which `UPDATE_GENERATED=1` rewrites.
+
 use unicode_width::UnicodeWidthStr;
 
+use super::export::Exports;
+use super::files::JSON_FILE;
 use super::samples::{AWKWARD, case, layer, report};
 use super::table::{Extent, Style};
 use super::*;
@@ -11,11 +16,17 @@ fn plain(width: usize) -> Style {
 }
 
 #[test]
-fn tables_on_a_wide_and_a_narrow_terminal() {
-    assert_is_current("src/report/snapshots/wide.txt", &table::render(&report(), Extent::Everything, plain(120)));
+fn tables_fit_a_wide_and_a_narrow_terminal() {
+    assert_is_current(
+        "crates/core/src/report/snapshots/wide.txt",
+        &table::render(&report(), Extent::Everything, plain(120)),
+    );
     let mut one = report();
     one.profiles.truncate(1);
-    assert_is_current("src/report/snapshots/narrow.txt", &table::render(&one, Extent::Everything, plain(56)));
+    assert_is_current(
+        "crates/core/src/report/snapshots/narrow.txt",
+        &table::render(&one, Extent::Everything, plain(56)),
+    );
 }
 
 #[test]
@@ -53,7 +64,10 @@ fn under_a_mix_the_tables_say_which_input_their_shapes_are_from() {
         op.shapes.iter_mut().for_each(|calls| calls.time_ns = calls.time_ns.map(|time| 10.0 * time));
     });
     report.cases = vec![Case { metric: Some("p90".into()), ..case(Subject::Total, 55e6, 20e6) }];
-    assert_is_current("src/report/snapshots/mix.txt", &table::render(&report, Extent::Everything, plain(120)));
+    assert_is_current(
+        "crates/core/src/report/snapshots/mix.txt",
+        &table::render(&report, Extent::Everything, plain(120)),
+    );
     assert!(summary::summary(&report, &report.profiles[0]).contains("240 M FLOPs for seq 256"));
     assert!(export::markdown::render(&report).contains("240 M for ` seq 256 `"));
 }
@@ -66,7 +80,7 @@ fn only_a_failure_is_red() {
 }
 
 #[test]
-fn names_stay_text() {
+fn names_are_never_read_as_markup_or_commands() {
     let mut report = report();
     report.profiles[0].layers.push(layer(AWKWARD, "\x1b[2J", 1e6, 1e6, 0));
     report.cases = vec![case(Subject::Op(AWKWARD.into()), 2.0, 1.0)];
@@ -169,7 +183,8 @@ fn a_saved_report_loads_whole_and_a_newer_one_is_refused() {
 
 #[test]
 fn a_report_from_before_cases_had_subjects_gets_them() {
-    let (folder, mut old) = (tempfile::tempdir().unwrap(), report());
+    let folder = tempfile::tempdir().unwrap();
+    let mut old = report();
     old.cases.extend([case(Subject::Total, 1.0, 2.0), case(Subject::Layer("a::b".into()), 1.0, 2.0)]);
     let expected = old.clone();
     old.cases.iter_mut().for_each(|case| (case.subject, case.metric) = (None, None));
@@ -196,7 +211,8 @@ fn shards_must_be_all_there_once() {
 #[test]
 fn shards_must_be_of_one_commit_and_one_profile_file() {
     let shard = |index, change: fn(&mut Report, &mut Provenance)| {
-        let (commit, profiles_hash) = (Some("1".repeat(40)), Some("a".repeat(64)));
+        let commit = Some("1".repeat(40));
+        let profiles_hash = Some("a".repeat(64));
         let mut provenance = Provenance { commit, dirty: Some(false), time: format!("0{index}:00"), profiles_hash };
         let cases = vec![case(Subject::Layer(format!("{index}")), 1.0, 2.0)];
         let mut report =

@@ -1,10 +1,12 @@
-//! A row for each total, layer and kind of operator.
+//! `--export csv`: writes a row for each profile's total, each layer and each kind of operator, for a spreadsheet or a
+//! data frame. Names come from the model, so any that a spreadsheet would run as a formula are escaped.
 
 use anyhow::Result;
 
-use crate::report::Report;
+use super::figures::figures;
+use crate::report::types::Report;
 
-/// A spreadsheet runs a cell that begins like a formula, unless an apostrophe comes first.
+/// Puts an apostrophe before a name that begins like a formula, so that a spreadsheet does not run it.
 fn as_text(name: &str) -> String {
     let formula = name.starts_with(['\t', '\r']) || name.trim_start().starts_with(['=', '+', '-', '@']);
     if formula { format!("'{name}") } else { name.to_owned() }
@@ -17,11 +19,11 @@ pub fn render(report: &Report) -> Result<Vec<u8>> {
         "params",
     ])?;
     for profile in &report.profiles {
-        for row in super::figures(profile) {
+        for row in figures(profile) {
             let times = (
-                row.latency.map(|it| it.p50),
-                row.latency.and_then(|it| it.p95),
-                row.latency.and_then(|it| it.mean),
+                row.latency.map(|latency| latency.p50),
+                row.latency.and_then(|latency| latency.p95),
+                row.latency.and_then(|latency| latency.mean),
                 row.self_ns,
             );
             let names = (

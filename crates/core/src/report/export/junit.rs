@@ -1,9 +1,10 @@
-//! JUnit XML, with a suite for each profile.
+//! `--export junit`: writes the cases as JUnit XML, which most CI systems can show as test results. Each profile is a
+//! suite. An undecided case that does not fail the run is written as skipped.
 
 use anyhow::Result;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
-use crate::report::{Case, Report, Verdict};
+use crate::report::types::{Case, Report, Verdict};
 
 fn test_case(case: &Case, suite: &str) -> TestCase {
     let mut status = match case.verdict {

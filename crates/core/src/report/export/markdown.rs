@@ -1,26 +1,35 @@
-//! Markdown that fits a pull-request comment.
+//! `--export markdown`: writes the failures, a table of the profiles and the warnings as Markdown. The text is kept
+//! small enough for a pull-request comment, and is also GitHub's step summary. Names and messages are set as code, so
+//! that nothing from a model is read as markup.
 
 use std::fmt::Write;
 
-use crate::report::{Report, Verdict};
+use crate::report::types::{Profile, Report, Verdict};
 use crate::util::display::{count, duration, printable, signed_percent};
 
-/// GitHub takes 65,536 characters. Each of the three sections gets this many bytes.
+/// Each of the three sections may take this many bytes, since a comment on GitHub may have 65,536 characters.
 const SECTION_BYTES: usize = 20_000;
 
-/// One more backtick than any run of them in `text`.
+/// Returns a run of backticks that is longer than any in `text`, and has at least `least` of them.
 fn fence(text: &str, least: usize) -> String {
     "`".repeat(text.split(|character| character != '`').map(|run| run.len() + 1).max().unwrap_or(0).max(least))
 }
 
-/// Within a code span nothing is markup, and nobody is mentioned.
+/// Sets `text` as a code span, within which nothing is markup and nobody is mentioned.
 fn code(text: &str) -> String {
     let fence = fence(text, 1);
     format!("{fence} {} {fence}", printable(text))
 }
 
+/// Sets `text` as a code span in a table. A `|` must be escaped there, since cells are split before spans are read.
+fn code_in_a_cell(text: &str) -> String {
+    code(text).replace('|', "\\|")
+}
+
+/// Appends as many of `items` as fit in a section, and says how many were left out.
 fn section(text: &mut String, items: impl Iterator<Item = String>) {
-    let (limit, mut left_out) = (text.len() + SECTION_BYTES, 0);
+    let limit = text.len() + SECTION_BYTES;
+    let mut left_out = 0;
     for item in items {
         if left_out == 0 && text.len() + item.len() <= limit { *text += &item } else { left_out += 1 }
     }
@@ -47,28 +56,7 @@ pub fn render(report: &Report) -> String {
     if !report.profiles.is_empty() {
         text += "| Profile | Device | Median | p95 | Against baseline | FLOPs | Parameters |\n|---|---|--:|--:|--:|--:|--:|\n";
     }
-    let rows = report.profiles.iter().map(|profile| {
-        let (total, latency) = (&profile.total, profile.total.latency_ns.as_ref());
-        let cells = [
-            // A table splits its cells before it reads code spans.
-            Some(code(&profile.name).replace('|', "\\|")),
-            Some(profile.device.clone()),
-            latency.map(|latency| duration(latency.p50)),
-            latency.and_then(|latency| latency.p95).map(duration),
-            profile
-                .baseline
-                .as_ref()
-                .map(|baseline| signed_percent(baseline.total.slowdown))
-                .or(profile.same_as.as_ref().map(|_| "unchanged".to_owned())),
-            total.flops.map(|flops| {
-                let input = profile.counted().map(|run| format!(" for {}", code(&run.name).replace('|', "\\|")));
-                count(flops as f64) + &input.unwrap_or_default()
-            }),
-            total.params.map(|params| count(params as f64)),
-        ];
-        format!("| {} |\n", cells.map(Option::unwrap_or_default).join(" | "))
-    });
-    section(&mut text, rows);
+    section(&mut text, report.profiles.iter().map(table_row));
 
     let undecided = report.profiles.iter().filter_map(|profile| {
         Some(format!("- Not checked in {}: {}\n", code(&profile.name), code(&report.left_undecided(profile)?)))
@@ -80,4 +68,21 @@ pub fn render(report: &Report) -> String {
     });
     section(&mut text, warnings.chain(undecided).chain(unchecked));
     text
+}
+
+fn table_row(profile: &Profile) -> String {
+    let total = &profile.total;
+    let latency = total.latency_ns.as_ref();
+    let slowdown = profile.baseline.as_ref().map(|baseline| signed_percent(baseline.total.slowdown));
+    let counted_run = profile.counted().map(|run| format!(" for {}", code_in_a_cell(&run.name))).unwrap_or_default();
+    let cells = [
+        Some(code_in_a_cell(&profile.name)),
+        Some(profile.device.clone()),
+        latency.map(|latency| duration(latency.p50)),
+        latency.and_then(|latency| latency.p95).map(duration),
+        slowdown.or(profile.same_as.as_ref().map(|_| "unchanged".to_owned())),
+        total.flops.map(|flops| count(flops as f64) + &counted_run),
+        total.params.map(|params| count(params as f64)),
+    ];
+    format!("| {} |\n", cells.map(Option::unwrap_or_default).join(" | "))
 }

@@ -1,7 +1,10 @@
-//! `--export`: the report in the formats of other tools.
+//! `--export`: writes a report in the formats of other tools, such as JUnit, TensorBoard and Bencher. This file has the
+//! flag and the name of each format's files, and each format has a module of its own. To add one, give it a variant of
+//! `Export`, and the compiler will name the two matches to extend.
 
 mod bencher;
 mod csv;
+mod figures;
 mod github_benchmark;
 mod junit;
 pub(crate) mod markdown;
@@ -12,10 +15,10 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::{Latency, Profile, Report};
-use crate::model::Subject;
+use super::types::Report;
 use crate::util::files::write_atomically;
 
+/// A format that `--export` can name.
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum Export {
     Csv,
@@ -28,7 +31,8 @@ pub enum Export {
 }
 
 impl Export {
-    /// The files that it replaces on each run. TensorBoard's add up to a history instead.
+    /// Returns the files that the export replaces on each run. TensorBoard has none, since its files add up to a
+    /// history.
     fn files(self) -> &'static [&'static str] {
         match self {
             Self::Csv => &["report.csv"],
@@ -54,10 +58,12 @@ pub struct Exports {
 }
 
 impl Exports {
+    /// Returns the files that the chosen exports replace on each run.
     pub(super) fn files(&self) -> impl Iterator<Item = &'static str> {
         self.export.iter().flat_map(|export| export.files()).copied()
     }
 
+    /// Writes each chosen export into `folder`.
     pub(super) fn write(&self, report: &Report, folder: &Path) -> Result<()> {
         let json = |value: serde_json::Value| format!("{value:#}\n").into_bytes();
         for export in &self.export {
@@ -69,66 +75,15 @@ impl Exports {
                 Export::Bencher => vec![json(bencher::version_0(report)), json(bencher::version_1(report))],
                 Export::GithubBenchmark => vec![json(github_benchmark::render(report))],
                 Export::Tensorboard => {
-                    let (name, events) = tensorboard::render(report, self.step);
+                    let tensorboard::EventFile { name, events } = tensorboard::render(report, self.step);
                     write_atomically(&folder.join(name), &events)?;
                     continue;
                 }
             };
-            export
-                .files()
-                .iter()
-                .zip(contents)
-                .try_for_each(|(name, bytes)| write_atomically(&folder.join(name), &bytes))?;
+            for (name, bytes) in export.files().iter().zip(contents) {
+                write_atomically(&folder.join(name), &bytes)?;
+            }
         }
         Ok(())
     }
-}
-
-/// The total, a layer or a kind of operator, in the terms that they share.
-struct Figures<'a> {
-    subject: Subject,
-    r#type: &'a str,
-    calls: u64,
-    latency: Option<&'a Latency>,
-    self_ns: Option<f64>,
-    macs: Option<u64>,
-    params: Option<u64>,
-}
-
-fn figures(profile: &Profile) -> impl Iterator<Item = Figures<'_>> {
-    let total = &profile.total;
-    let total = Figures {
-        subject: Subject::Total,
-        r#type: "",
-        calls: 1,
-        latency: total.latency_ns.as_ref(),
-        self_ns: None,
-        macs: total.macs,
-        params: total.params,
-    };
-    let layers = profile.layers.iter().map(|layer| Figures {
-        subject: layer.subject(),
-        r#type: &layer.r#type,
-        calls: layer.calls,
-        latency: layer.latency_ns.as_ref(),
-        self_ns: layer.self_ns,
-        macs: layer.macs,
-        params: layer.params,
-    });
-    let ops = profile.ops.iter().map(|op| Figures {
-        subject: Subject::Op(op.kind.clone()),
-        r#type: "",
-        calls: op.calls,
-        latency: op.latency_ns.as_ref(),
-        self_ns: None,
-        macs: op.macs,
-        params: None,
-    });
-    std::iter::once(total).chain(layers).chain(ops)
-}
-
-/// The total and the layers that have a budget: services that keep a history charge by the series.
-fn tracked<'a>(report: &'a Report, profile: &'a Profile) -> impl Iterator<Item = Figures<'a>> {
-    let budgeted = report.budget_use(profile);
-    figures(profile).filter(move |figures| figures.subject == Subject::Total || budgeted.contains_key(&figures.subject))
 }

@@ -1,10 +1,13 @@
-//! A TensorBoard event file, with scalars and a histogram for each layer.
+//! `--export tensorboard`: writes an event file with each subject's median time and MACs as scalars, and a histogram of
+//! each layer's times. Every run adds a new file, so TensorBoard shows their history. The few protocol buffer messages
+//! that this needs are declared here.
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use prost::Message;
 
-use crate::report::{Layer, Report};
+use super::figures::figures;
+use crate::report::types::{Layer, Report};
 
 // The tags are those of TensorBoard's event.proto, summary.proto and histogram.proto.
 #[derive(Message)]
@@ -53,7 +56,8 @@ struct Histogram {
 
 const NANOS_IN_A_MILLISECOND: f64 = 1e6;
 
-/// Ten buckets with a tenth of the runs each.
+/// Returns a histogram of the layer's times in milliseconds. Its ten buckets end at the deciles, so each has a tenth of
+/// the runs.
 fn histogram(layer: &Layer, runs: f64) -> Option<Histogram> {
     let latency = layer.latency_ns.as_ref()?;
     let [min, max, mean] = [latency.min?, latency.max?, latency.mean?].map(|nanos| nanos / NANOS_IN_A_MILLISECOND);
@@ -69,7 +73,7 @@ fn histogram(layer: &Layer, runs: f64) -> Option<Histogram> {
     })
 }
 
-/// A TFRecord: the length and the data, each followed by its masked checksum.
+/// Appends `event` as a TFRecord, which is the length and then the data, each followed by its masked checksum.
 fn append(file: &mut Vec<u8>, event: &Event) {
     let data = event.encode_to_vec();
     for part in [&(data.len() as u64).to_le_bytes()[..], &data] {
@@ -78,17 +82,25 @@ fn append(file: &mut Vec<u8>, event: &Event) {
     }
 }
 
-/// The file's name, which is new for each run, and its contents.
-pub fn render(report: &Report, step: Option<i64>) -> (String, Vec<u8>) {
+/// An event file that is ready to be written.
+pub struct EventFile {
+    /// The path within the output folder, which is new for each run.
+    pub name: String,
+    pub events: Vec<u8>,
+}
+
+/// Returns the events of `report` at `step`, which by default is the Unix time.
+pub fn render(report: &Report, step: Option<i64>) -> EventFile {
     let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-    let (wall_time, step) = (now.as_secs_f64(), step.unwrap_or(now.as_secs() as i64));
+    let wall_time = now.as_secs_f64();
+    let step = step.unwrap_or(now.as_secs() as i64);
     let mut file = Vec::new();
     append(&mut file, &Event { wall_time, step: 0, file_version: Some("brain.Event:2".to_owned()), summary: None });
     for profile in &report.profiles {
         let mut values = Vec::new();
-        for figures in super::figures(profile) {
+        for figures in figures(profile) {
             let scalars = [
-                ("p50_ms", figures.latency.map(|it| it.p50 / NANOS_IN_A_MILLISECOND)),
+                ("p50_ms", figures.latency.map(|latency| latency.p50 / NANOS_IN_A_MILLISECOND)),
                 ("macs", figures.macs.map(|macs| macs as f64)),
             ];
             values.extend(scalars.into_iter().filter_map(|(measure, value)| {
@@ -105,5 +117,6 @@ pub fn render(report: &Report, step: Option<i64>) -> (String, Vec<u8>) {
         }));
         append(&mut file, &Event { wall_time, step, file_version: None, summary: Some(Summary { values }) });
     }
-    (format!("tensorboard/events.out.tfevents.{}.{:09}", now.as_secs(), now.subsec_nanos()), file)
+    let name = format!("tensorboard/events.out.tfevents.{}.{:09}", now.as_secs(), now.subsec_nanos());
+    EventFile { name, events: file }
 }

@@ -1,8 +1,9 @@
-//! Chrome trace events, for Perfetto: one run of each profile, with its layers and operators nested.
+//! `--export trace`: writes one run of each profile as Chrome trace events, which Perfetto shows as a timeline. Each
+//! profile is a process there, with its operators nested inside its layers.
 
 use serde_json::{Value, json};
 
-use crate::report::Report;
+use crate::report::types::Report;
 
 pub fn render(report: &Report) -> Value {
     let mut events = Vec::new();

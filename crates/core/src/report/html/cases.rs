@@ -1,32 +1,40 @@
-//! A profile's budgets, each with its interval drawn against its limit.
+//! The HTML page's table of a profile's budgets. Each row has the result, what was measured, the limit, and a small
+//! drawing of the confidence interval against the limit. The cards of failures use the same drawing and phrases.
 
 use maud::{Markup, html};
 
+use super::status::Status;
 use super::table::{Cell, Table};
-use super::words::{Status, breakable, budget_name, with_code};
+use super::words::{breakable, budget_name, with_code};
 use crate::model::Subject;
-use crate::report::{Case, Verdict};
+use crate::report::types::{Case, Verdict};
 
+/// The note that says how to read the drawings of intervals.
 pub const KEY: &str =
     "The dot is what was measured, the band is where the true figure probably lies, and the upright line is the limit.";
 
-/// A track from zero, with a bar for the interval, a dot for the estimate and a line for the limit.
+/// Draws a track that includes zero, with a band for the interval, a dot for the estimate and a line for the limit.
 pub fn interval(case: &Case) -> Markup {
     let (Some(estimate), Some(limit)) = (case.estimate, case.limit) else { return html! {} };
     let start = case.lower.unwrap_or(estimate).min(limit).min(0.0);
-    let end = 1.1 * limit.max(estimate).max(case.upper.unwrap_or(0.0).min(2.0 * estimate.max(limit))).max(0.0);
-    let [lower, middle, upper, limit] = [case.lower.unwrap_or(start), estimate, case.upper.unwrap_or(end), limit]
-        .map(|value| (100.0 * (value - start) / (end - start)).min(100.0));
+    // A very wide interval runs off the end of the track, so that the dot and the line stay apart.
+    let furthest_upper = case.upper.unwrap_or(0.0).min(2.0 * estimate.max(limit));
+    let end = 1.1 * limit.max(estimate).max(furthest_upper).max(0.0);
+    let percent_along = |value: f64| (100.0 * (value - start) / (end - start)).min(100.0);
+    let lower = percent_along(case.lower.unwrap_or(start));
+    let middle = percent_along(estimate);
+    let upper = percent_along(case.upper.unwrap_or(end));
+    let limit = percent_along(limit);
     let label = format!("measured {}, limit {}", case.show_measured(), case.show(case.limit));
     html! { div.interval role="img" aria-label=(label) style=(format!("--l:{lower:.1};--e:{middle:.1};--u:{upper:.1};--m:{limit:.1}")) { i {} } }
 }
 
-/// "at most 2 ms".
+/// Returns the limit in words, such as "at most 2 ms".
 pub fn limit(case: &Case) -> String {
     format!("{} {}", if case.is_a_minimum() { "at least" } else { "at most" }, case.show(case.limit))
 }
 
-/// "failed: 1.4 ms over", or "passed: 300 µs to spare".
+/// Returns the result in words, such as "failed: 1.4 ms over" or "passed: 300 µs to spare".
 fn result(case: &Case) -> String {
     // The gap between two percentages would be read as a third percentage, so those get only the word.
     let figures = case.estimate.zip(case.limit).filter(|_| case.unit.as_deref() != Some("fraction"));
@@ -44,24 +52,25 @@ fn result(case: &Case) -> String {
     }
 }
 
-/// The first line of its message, without the name of its profile.
+/// Returns the first line of the case's message, without the name of its profile.
 pub fn without_profile(case: &Case) -> &str {
     let rest = case.profile.as_ref().and_then(|profile| case.headline().strip_prefix(profile)?.strip_prefix(": "));
     rest.unwrap_or(case.headline())
 }
 
-/// Why it was left undecided, or has no figure.
+/// Returns why the case was left undecided, or why it has no figure.
 pub fn reason(case: &Case) -> Option<&str> {
     let why = case.message.lines().find_map(|line| line.strip_prefix("  why ")).map(str::trim_start);
     why.or_else(|| case.estimate.is_none().then(|| without_profile(case)))
 }
 
 fn name(case: &Case) -> Cell {
-    // A pattern for the filter ends where the layer's name does.
+    // The filter also searches the subject's bare name, since a pattern must match up to the end of a name.
     let subject = case.subject.as_ref().map(Subject::name);
     html! { span title=(case.name) data-name=[subject] { (breakable(&budget_name(case))) } }.into()
 }
 
+/// Draws the table, with the failed cases first.
 pub fn table(cases: &[&Case]) -> Markup {
     let mut cases = cases.to_vec();
     cases.sort_by_key(|case| Status::of(case));

@@ -1,15 +1,19 @@
-//! The change against the baseline: a bar for each culprit, which opens into its work before and after.
+//! The part of the HTML page that shows where the candidate gained or lost time against its baseline. Each layer that
+//! changed has a bar, which opens into a table of its work before and after. The layers that were added, removed or
+//! renamed are listed below.
 
 use itertools::Itertools;
 use maud::{Markup, html};
 
 use super::words::{breakable, with_code};
-use crate::report::{Comparison, Culprit, Profile, Work};
+use crate::model::Sides;
+use crate::report::types::{Comparison, Culprit, Profile, Work};
 use crate::util::display::{abridged, count, duration, layers_name, shape, signed_duration};
 
-/// Smaller changes, as a part of the largest, are counted with the rest.
+/// A change that is less than this part of the largest one gets no bar, and is counted with the rest.
 const WORTH_A_BAR: f64 = 0.01;
 
+/// Draws a named bar for `added` nanoseconds, on a scale where `largest` fills half the width.
 fn bar(name: &str, added: f64, largest: f64) -> Markup {
     html! {
         span.name { (breakable(name)) }
@@ -18,13 +22,15 @@ fn bar(name: &str, added: f64, largest: f64) -> Markup {
     }
 }
 
-fn before_and_after(name: &str, sides: [&Option<Work>; 2]) -> Markup {
-    let cell = |show: fn(&Work) -> Option<String>| match sides.map(|work| work.as_ref().and_then(show)) {
-        [before, after] if before == after => html! { td { (after.unwrap_or_default()) } },
-        [before, after] => {
-            let [before, after] = [before, after].map(|text| text.unwrap_or("none".to_owned()));
-            html! { td { (before) " → " b { (after) } } }
+/// Draws one row of a culprit's table. A cell shows both values only if they differ.
+fn before_and_after(name: &str, work: Sides<&Option<Work>>) -> Markup {
+    let cell = |show: fn(&Work) -> Option<String>| {
+        let texts = work.map(|work| work.as_ref().and_then(show));
+        if texts.baseline == texts.candidate {
+            return html! { td { (texts.candidate.unwrap_or_default()) } };
         }
+        let texts = texts.map(|text| text.unwrap_or("none".to_owned()));
+        html! { td { (texts.baseline) " → " b { (texts.candidate) } } }
     };
     html! {
         tr {
@@ -34,14 +40,15 @@ fn before_and_after(name: &str, sides: [&Option<Work>; 2]) -> Markup {
             (cell(|work| work.macs.filter(|macs| *macs > 0).map(|macs| count(macs as f64))))
             (cell(|work| work.dtype.clone()))
             (cell(|work| work.layout.clone()))
-            (cell(|work| Some(abridged(work.input_shapes.iter().map(|sizes| shape(sizes)))).filter(|it| !it.is_empty())))
+            (cell(|work| Some(abridged(work.input_shapes.iter().map(|sizes| shape(sizes)))).filter(|shapes| !shapes.is_empty())))
         }
     }
 }
 
-fn culprit(culprit: &Culprit, largest: f64, is_first: bool) -> Markup {
+/// Draws a culprit's bar and its table. Only the culprit at `index` zero starts open.
+fn draw_culprit(culprit: &Culprit, index: usize, largest: f64) -> Markup {
     html! {
-        details.change open[is_first] {
+        details.change open[index == 0] {
             summary {
                 (bar(&layers_name(&culprit.name, &culprit.layers), culprit.added_ns, largest))
                 span.cause { (culprit.cause) @if let Some(source) = &culprit.source { ", at " code { (breakable(source)) } } }
@@ -49,8 +56,8 @@ fn culprit(culprit: &Culprit, largest: f64, is_first: bool) -> Markup {
             div.scroll tabindex="0" { table {
                 thead { tr { @for heading in ["Before → after", "Time", "Calls", "Multiply-adds", "Data type", "Memory layout", "Input shapes"] { th { (heading) } } } }
                 tbody {
-                    (before_and_after("The whole layer", [&culprit.before, &culprit.after]))
-                    @for op in &culprit.ops { (before_and_after(&format!("Operator {}", op.kind), [&op.before, &op.after])) }
+                    (before_and_after("The whole layer", Sides { baseline: &culprit.before, candidate: &culprit.after }))
+                    @for op in &culprit.ops { (before_and_after(&format!("Operator {}", op.kind), Sides { baseline: &op.before, candidate: &op.after })) }
                 }
             } }
             @if !culprit.layers.is_empty() { p.note { "These figures are for all of " code { (abridged(&culprit.layers)) } } }
@@ -61,16 +68,18 @@ fn culprit(culprit: &Culprit, largest: f64, is_first: bool) -> Markup {
 fn chart(comparison: &Comparison) -> Markup {
     // A report from before there were `changes` has only its ranking.
     let culprits = if comparison.unassigned_ns.is_some() { &comparison.changes } else { &comparison.ranking };
-    let most = culprits.iter().map(|it| it.added_ns.abs()).fold(1.0, f64::max);
-    let shown =
-        culprits.iter().enumerate().filter(|(index, it)| *index == 0 || it.added_ns.abs() >= WORTH_A_BAR * most);
+    let most = culprits.iter().map(|culprit| culprit.added_ns.abs()).fold(1.0, f64::max);
+    let shown = culprits
+        .iter()
+        .enumerate()
+        .filter(|(index, culprit)| *index == 0 || culprit.added_ns.abs() >= WORTH_A_BAR * most);
     let shown = shown.map(|(_, culprit)| culprit).collect_vec();
     let total = comparison.total.added_ns;
-    let rest = total - shown.iter().map(|it| it.added_ns).sum::<f64>();
+    let rest = total - shown.iter().map(|culprit| culprit.added_ns).sum::<f64>();
     let largest = most.max(total.abs()).max(rest.abs());
     html! {
         div.changes role="group" aria-label="The time that each layer added, without its children's" {
-            @for (index, it) in shown.iter().enumerate() { (culprit(it, largest, index == 0)) }
+            @for (index, culprit) in shown.iter().enumerate() { (draw_culprit(culprit, index, largest)) }
             @if !shown.is_empty() { div.change { (bar("all the other layers together", rest, largest)) } }
             div.change.total { (bar("the whole model", total, largest)) }
         }
@@ -79,10 +88,9 @@ fn chart(comparison: &Comparison) -> Markup {
 
 pub fn changes(profile: &Profile) -> Markup {
     let Some(comparison) = &profile.baseline else { return html! {} };
-    let renamed = profile
-        .layers
-        .iter()
-        .filter_map(|it| Some(format!("{} → {}", it.baseline_name.as_ref().filter(|old| !old.is_empty())?, it.name)));
+    let renamed = profile.layers.iter().filter_map(|layer| {
+        Some(format!("{} → {}", layer.baseline_name.as_ref().filter(|old| !old.is_empty())?, layer.name))
+    });
     let lists = [
         ("New in the model: ", abridged(&comparison.added_layers)),
         ("Removed from the model: ", abridged(&comparison.removed_layers)),

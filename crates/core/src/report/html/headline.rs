@@ -1,12 +1,13 @@
-//! The top of a profile's section: how it was measured, its main figures, and any reasons to doubt them.
+//! The top of a profile's section on the HTML page. It says in sentences how the profile was measured, shows its main
+//! figures, and gives any reasons to doubt them.
 
 use itertools::Itertools;
 use maud::{Markup, html};
 
-use super::words::{metric_name, with_code};
+use super::words::{describe_machine, metric_name, with_code};
 use crate::model::Metric;
 use crate::profile::Phase;
-use crate::report::{Profile, Report};
+use crate::report::types::{Profile, Report};
 use crate::stats::Statistic;
 use crate::util::display::{bytes, count, duration, number, plural, signed_percent};
 
@@ -20,6 +21,7 @@ fn what_a_run_is(phase: Phase) -> &'static str {
     }
 }
 
+/// Says in a few sentences how the profile was run.
 fn conditions(profile: &Profile) -> String {
     let runtime = profile.runtime.as_ref().map(|runtime| format!(" in {runtime}")).unwrap_or_default();
     let build = profile.cargo_profile.as_ref().map(|name| format!(", in a {name} build")).unwrap_or_default();
@@ -35,9 +37,11 @@ fn conditions(profile: &Profile) -> String {
         profile.processes.map(|processes| {
             format!("The times are from {} in {}.", plural(profile.samples, run), plural(processes, "process"))
         }),
-        profile.baseline.as_ref().and_then(|it| it.pairs.zip(it.processes)).map(|(pairs, processes)| {
-            format!("The comparison is from {} of runs in {}.", plural(pairs, "pair"), plural(processes, "process"))
-        }),
+        profile.baseline.as_ref().and_then(|comparison| comparison.pairs.zip(comparison.processes)).map(
+            |(pairs, processes)| {
+                format!("The comparison is from {} of runs in {}.", plural(pairs, "pair"), plural(processes, "process"))
+            },
+        ),
         profile.generation_phase().map(what_a_run_is).map(str::to_owned),
         memory.map(str::to_owned),
         (profile.scale != 1.0)
@@ -46,21 +50,27 @@ fn conditions(profile: &Profile) -> String {
             .same_as
             .as_ref()
             .map(|source| format!("The baseline was not run, because {source} has the same model, settings and code.")),
-        profile.machine.as_ref().map(|machine| format!("It had another machine: {}.", super::machine(machine))),
+        profile.machine.as_ref().map(|machine| format!("It had another machine: {}.", describe_machine(machine))),
     ];
     sentences.into_iter().flatten().join(" ")
 }
 
+/// Returns the figures that describe all the runs, and not only the counted one.
 fn of_all_runs(report: &Report, profile: &Profile) -> Vec<Figure> {
-    let (total, baseline) = (&profile.total, profile.baseline.as_ref());
+    let total = &profile.total;
+    let baseline = profile.baseline.as_ref();
     let is_shown = |statistic: &Statistic| {
         matches!(statistic, Statistic::P50 | Statistic::P95) || report.budget_on(profile, *statistic).is_some()
     };
     let time = |statistic| total.latency_ns.as_ref()?.get(statistic).map(duration);
-    let times = Statistic::ALL.into_iter().filter(is_shown).map(|it| (Metric::Latency(it), time(it)));
+    let times =
+        Statistic::ALL.into_iter().filter(is_shown).map(|statistic| (Metric::Latency(statistic), time(statistic)));
     let others = [
         (Metric::Slowdown, baseline.map(|baseline| signed_percent(baseline.total.slowdown))),
-        (Metric::OutputError, baseline.and_then(|it| it.output_error).map(|error| number(100.0 * error) + "%")),
+        (
+            Metric::OutputError,
+            baseline.and_then(|baseline| baseline.output_error).map(|error| number(100.0 * error) + "%"),
+        ),
         (Metric::Throughput, total.throughput.map(count)),
         (Metric::Flops, total.flops.filter(|_| profile.counted().is_none()).map(|flops| count(flops as f64))),
         (Metric::Params, total.params.map(|params| count(params as f64))),

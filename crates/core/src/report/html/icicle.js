@@ -1,4 +1,6 @@
-// Zooms an icicle to the clicked box, moves among its boxes with the arrow keys, and describes the current one.
+// This script makes the report page's icicle charts interactive. It zooms to the clicked box, moves among the boxes
+// with the arrow keys, and describes the current one. icicle.rs places each box through CSS variables: --l is its left
+// edge, --w its width and --d its row.
 for (const icicle of document.querySelectorAll(".icicle")) {
   const boxes = [...icicle.children].map((element) => {
     const [left, width, depth] = ["--l", "--w", "--d"].map((name) => Number(element.style.getPropertyValue(name)));

@@ -1,14 +1,16 @@
-//! The tables of layers and operators.
+//! The HTML page's two long tables for a profile: one of every layer, and one of every operator with its input shapes.
+//! The reader can sort and filter both.
 
 use itertools::Itertools;
 use maud::{Markup, html};
 
 use super::table::{Cell, Table};
 use super::words::breakable;
+use crate::report::types::{Layer, OpCalls, Profile, Report};
 use crate::report::views::OWN_CODE;
-use crate::report::{Layer, OpCalls, Profile, Report};
 use crate::util::display::{count, duration, number, shape, share, signed_percent};
 
+/// Returns a count for a cell. A zero is left empty, so that the rows that do work stand out.
 fn amount(value: Option<u64>) -> Option<f64> {
     value.filter(|value| *value > 0).map(|value| value as f64)
 }
@@ -22,6 +24,7 @@ fn type_and_fusions(layer: &Layer) -> Option<Cell> {
     (is_fused || !layer.r#type.is_empty()).then(|| content.into())
 }
 
+/// Draws the table of layers, in which a layer with a failed budget is marked.
 pub fn table(report: &Report, profile: &Profile) -> Markup {
     let budget_use = report.budget_use(profile);
     let mut note = "A layer's time includes the layers inside it, and its own time does not.".to_owned();
@@ -50,6 +53,7 @@ pub fn table(report: &Report, profile: &Profile) -> Markup {
         .render(&format!("Layers ({})", profile.layers.len()), &note)
 }
 
+/// Draws the table of operators, with the slowest first.
 pub fn operators(profile: &Profile) -> Markup {
     let own_code = profile.own_code_ns.map(|time| OpCalls {
         name: OWN_CODE.to_owned(),
@@ -58,7 +62,7 @@ pub fn operators(profile: &Profile) -> Markup {
     });
     let mut rows =
         profile.ops.iter().flat_map(|op| op.shapes.iter().map(|calls| (op.kind.as_str(), calls))).collect_vec();
-    rows.sort_by(|a, b| b.1.time_ns.unwrap_or(0.0).total_cmp(&a.1.time_ns.unwrap_or(0.0)));
+    rows.sort_by(|(_, one), (_, other)| other.time_ns.unwrap_or(0.0).total_cmp(&one.time_ns.unwrap_or(0.0)));
     let title = format!("Operators{} ({})", profile.for_counted_run(), rows.len());
     rows.extend(own_code.iter().map(|calls| ("none", calls)));
     let is_timed = rows.iter().any(|(_, calls)| calls.time_ns.is_some());

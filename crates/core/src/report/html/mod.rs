@@ -1,7 +1,7 @@
-//! `report.html`: one file, which needs no network. It is written for someone whose pull request has just failed and
-//! who has not read the manual, so the failures come first, then the profiles that have them, and then the rest.
+//! `report.html`: the report as one page, which needs no network. It is written for someone whose pull request has just
+//! failed and who has not read the manual. So the failures come first, then the profiles that have them, and then the
+//! rest. This file lays the page out, and each of the others draws one part of it.
 
-mod anchors;
 mod cases;
 mod changes;
 mod charts;
@@ -11,21 +11,23 @@ mod icicle;
 mod layers;
 mod runs;
 mod scenarios;
+mod sections;
+mod status;
 mod sweeps;
 mod table;
 mod words;
 
-use itertools::Itertools;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::{Machine, Report};
-use crate::util::display::plural;
-use anchors::{Anchors, Section};
-use words::Status;
+use super::types::Report;
+use sections::{Section, Sections};
+use status::Status;
 
+/// Returns the whole page.
 pub fn render(report: &Report) -> String {
-    let anchors = Anchors::new(report);
-    let (failed, others): (Vec<_>, Vec<_>) = anchors.in_order().partition(|it| it.status() == Status::Failed);
+    let sections = Sections::new(report);
+    let (failed, others): (Vec<_>, Vec<_>) =
+        sections.in_order().partition(|section| section.status() == Status::Failed);
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -40,15 +42,15 @@ pub fn render(report: &Report) -> String {
                 header {
                     h1 { "Latency budgets" } " "
                     (tally(report))
-                    (anchors.navigation())
+                    (sections.navigation())
                     (words::glossary())
                 }
-                (failures::failures(report, &anchors))
+                (failures::failures(report, &sections))
                 @for section in failed { (self::section(report, section)) }
-                @for points in report.sweeps() { (sweeps::sweep(report, points, &anchors)) }
+                @for points in report.sweeps() { (sweeps::sweep(report, points, &sections)) }
                 @for section in others { (self::section(report, section)) }
                 footer {
-                    (machine(&report.machine))
+                    (words::describe_machine(&report.machine))
                     @if let Some(run) = &report.provenance {
                         @for part in run.revision().iter().chain([&run.time]) { " · " (part) }
                     }
@@ -60,7 +62,7 @@ pub fn render(report: &Report) -> String {
     page.into_string()
 }
 
-/// Each number has the colour of its own outcome.
+/// Draws the number of cases with each status, each in the colour of that status.
 fn tally(report: &Report) -> Markup {
     let cases_with = |status| report.cases.iter().filter(|case| Status::of(case) == status).count();
     let counts = Status::ALL.into_iter().map(|status| (status, cases_with(status))).filter(|(_, cases)| *cases > 0);
@@ -75,6 +77,7 @@ fn tally(report: &Report) -> Markup {
     }
 }
 
+/// Draws one profile's section.
 fn section(report: &Report, section: &Section) -> Markup {
     let status = section.status().name();
     html! {
@@ -97,16 +100,4 @@ fn section(report: &Report, section: &Section) -> Markup {
             }
         }
     }
-}
-
-fn machine(machine: &Machine) -> String {
-    let parts = [
-        machine.label.as_ref().map(|label| format!("machine {label}")),
-        Some(machine.cpu.clone()),
-        machine.cpus.map(|cpus| plural(cpus, "CPU")),
-        machine.os.clone(),
-        (!machine.torch.is_empty()).then(|| format!("libtorch {}", machine.torch)),
-        machine.harness.as_ref().map(|version| format!("latency-budget {version}")),
-    ];
-    parts.into_iter().flatten().join(" · ")
 }

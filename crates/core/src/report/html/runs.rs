@@ -1,10 +1,11 @@
-//! The charts of a profile's single runs: how their times are spread, and how they followed each other.
+//! The HTML page's two charts of a profile's single runs. One is a histogram of their times. The other shows the runs
+//! in order, with the warm-up and the start of each process, so that a reader can see noise, bursts and drift.
 
 use itertools::Itertools;
 use maud::{Markup, html};
 
-use super::charts::{Axis, BOTTOM, LEFT, RIGHT, TOP, chart};
-use crate::report::{Histogram, Profile, Run};
+use super::charts::{Axis, BOTTOM, LEFT, Labelled, RIGHT, TOP, chart};
+use crate::report::types::{Histogram, Profile, Run};
 use crate::util::display::{count, duration, exact, plural};
 
 fn is_in_the_total(run: &Run) -> bool {
@@ -13,6 +14,7 @@ fn is_in_the_total(run: &Run) -> bool {
 
 pub fn charts(profile: &Profile) -> Markup {
     let times: Vec<f64> = profile.runs.iter().filter(|run| is_in_the_total(run)).map(|run| run.time_ns).collect();
+    // An older report has no histogram, so one is made from the runs that it kept.
     let Some(histogram) = profile.histogram.clone().or_else(|| Histogram::of(&times)) else { return html! {} };
     let noun = match profile.load {
         Some(_) => "request",
@@ -27,6 +29,7 @@ pub fn charts(profile: &Profile) -> Markup {
     html! { div.charts { (distribution(&histogram, noun)) (timeline(&title, &profile.runs, y)) } }
 }
 
+/// Draws the histogram. `noun` is what a run is called, which under load is "request".
 fn distribution(histogram: &Histogram, noun: &str) -> Markup {
     let x = Axis::across(histogram.from_ns, histogram.to_ns);
     let y = Axis::up(0.0, histogram.runs.iter().max().copied().unwrap_or(1).next_multiple_of(4) as f64);
@@ -41,19 +44,27 @@ fn distribution(histogram: &Histogram, noun: &str) -> Markup {
     };
     let title = format!("How long the {} took", plural(histogram.runs.iter().sum(), noun));
     let key = html! { span { "A bar's height is its number of " (noun) "s. The last has all the slower ones too." } };
-    chart((&title, key), (x, x.ticks(1.0), &duration), (y, y.ticks(1.0), &count), bars)
+    chart(&title, key, Labelled::round(x, 1.0, &duration), Labelled::round(y, 1.0, &count), bars)
 }
 
-/// A run's class, and what the key says of it.
-fn kind(run: &Run) -> (&'static str, &'static str) {
+/// How a run is drawn.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Marker {
+    class: &'static str,
+    /// What the chart's key says of such runs.
+    meaning: &'static str,
+}
+
+fn marker(run: &Run) -> Marker {
     match run {
-        Run { warmup: true, .. } => ("warmup", "○ warm-up, not counted"),
-        Run { left_out: true, .. } => ("left-out", "○ waited for a CPU, not counted"),
-        Run { disturbed: true, .. } => ("disturbed", "● waited for a CPU"),
-        _ => ("mark", "● measured"),
+        Run { warmup: true, .. } => Marker { class: "warmup", meaning: "○ warm-up, not counted" },
+        Run { left_out: true, .. } => Marker { class: "left-out", meaning: "○ waited for a CPU, not counted" },
+        Run { disturbed: true, .. } => Marker { class: "disturbed", meaning: "● waited for a CPU" },
+        _ => Marker { class: "mark", meaning: "● measured" },
     }
 }
 
+/// Draws a dot for each run in order, with a line wherever a new process began.
 fn timeline(title: &str, runs: &[Run], y: Axis) -> Markup {
     let x = Axis::across(0.0, runs.len() as f64);
     let marks = html! {
@@ -61,16 +72,17 @@ fn timeline(title: &str, runs: &[Run], y: Axis) -> Markup {
             @if index > 0 && runs[index - 1].process != run.process {
                 line.boundary x1=(x.at(index as f64)) x2=(x.at(index as f64)) y1=(TOP) y2=(BOTTOM) {}
             }
-            circle class=(kind(run).0) cx=(x.at(index as f64 + 0.5)) cy=(y.at(run.time_ns)) r="2.2" {
+            circle class=(marker(run).class) cx=(x.at(index as f64 + 0.5)) cy=(y.at(run.time_ns)) r="2.2" {
                 @if y.is_exceeded_by(run.time_ns) { title { (duration(run.time_ns)) } }
             }
         }
     };
     let key = html! {
-        @for (class, meaning) in runs.iter().map(kind).unique() { span class=(class) { (meaning) } }
+        @for Marker { class, meaning } in runs.iter().map(marker).unique() { span class=(class) { (meaning) } }
         @if runs.iter().any(|run| run.process != runs[0].process) { span { "┊ a new process" } }
         @if runs.iter().any(|run| y.is_exceeded_by(run.time_ns)) { span { "slower runs are drawn at the top" } }
     };
     let end = |index: f64| if index == 0.0 { "first" } else { "last" }.to_owned();
-    chart((title, key), (x, vec![0.0, runs.len() as f64], &end), (y, y.ticks(1.0), &duration), marks)
+    let across = Labelled { axis: x, ticks: vec![0.0, runs.len() as f64], label: &end };
+    chart(title, key, across, Labelled::round(y, 1.0, &duration), marks)
 }

@@ -1,4 +1,6 @@
-//! A generation's time for each token, a mix's for each input, and what a load's requests spend their time on.
+//! The parts of the HTML page that a profile has only under `generate`, `load`, `mix` or `files`. They show the time
+//! per token as the text grows, where a request's time goes, and the time for each input. Each function draws nothing
+//! for a profile without its scenario.
 
 use itertools::Itertools;
 use maud::{Markup, html};
@@ -6,43 +8,44 @@ use maud::{Markup, html};
 use super::charts::{Axis, Curve, Point, curves};
 use super::table::{Cell, Table};
 use super::words::{capitalised, heading, statistic_name};
-use crate::report::{Latency, Profile, Report};
+use crate::report::types::{Latency, Profile, Report};
 use crate::stats::Statistic;
 use crate::util::display::{count, duration, plural, signed_percent};
 
-/// The furthest percentile that all of these have.
+/// Returns the p99 if all of `latencies` have one, and otherwise the p95.
 pub fn common_tail<'a>(mut latencies: impl Iterator<Item = &'a Latency>) -> Statistic {
     if latencies.all(|latency| latency.p99.is_some()) { Statistic::P99 } else { Statistic::P95 }
 }
 
+/// Draws a generation's time per token against the number of tokens so far.
 pub fn positions(profile: &Profile) -> Markup {
     let Some((first, last)) = profile.by_position.first().zip(profile.by_position.last()) else { return html! {} };
-    let tail = common_tail(profile.by_position.iter().map(|it| &it.latency_ns));
-    let points = profile.by_position.iter().map(|it| Point {
-        along: it.position as f64,
-        value: it.latency_ns.p50,
-        tail: it.latency_ns.get(tail),
-        label: format!("after {}", plural(it.position, "token")),
+    let tail = common_tail(profile.by_position.iter().map(|step| &step.latency_ns));
+    let points = profile.by_position.iter().map(|step| Point {
+        along: step.position as f64,
+        value: step.latency_ns.p50,
+        tail: step.latency_ns.get(tail),
+        label: format!("after {}", plural(step.position, "token")),
     });
-    let (x, curve) = (
-        Axis::across(first.position as f64, last.position as f64),
-        Curve { name: String::new(), points: points.collect() },
-    );
+    let x = Axis::across(first.position as f64, last.position as f64);
+    let curve = Curve { name: String::new(), points: points.collect() };
     let title = "Time per token, by the number of tokens so far";
     html! { div.charts { (curves(title, &[curve], (x, x.ticks(1.0)), Some(tail), duration)) } }
 }
 
-/// Adds the usual statistics of a time, and any that the profile has a budget on. In the rows that `is_held` to those
-/// budgets, a figure that is over its limit is marked.
+/// Adds a column for each usual statistic of a row's `latency`, and for any other that the profile has a budget on. In
+/// the rows to which those budgets apply, as `is_held` says, a figure that is over its limit is marked.
 fn with_times<'a, Row>(
     mut table: Table<'a, Row>,
     (report, profile): (&Report, &Profile),
     latency: impl Fn(&'a Row) -> &'a Latency,
     is_held: impl Fn(&Row) -> bool,
 ) -> Table<'a, Row> {
-    // One that failed comes first, where a phone shows it.
+    // A statistic whose budget failed comes first, where a phone's narrow screen shows it.
     let has_failed = |statistic| report.budget_on(profile, statistic).is_some_and(|case| case.failed);
-    for statistic in Statistic::ALL.into_iter().sorted_by_key(|it| (!has_failed(*it), *it != Statistic::Mean)) {
+    for statistic in
+        Statistic::ALL.into_iter().sorted_by_key(|statistic| (!has_failed(*statistic), *statistic != Statistic::Mean))
+    {
         let budget = report.budget_on(profile, statistic);
         if budget.is_none() && matches!(statistic, Statistic::P90 | Statistic::P99_9) {
             continue;
@@ -60,6 +63,7 @@ fn with_times<'a, Row>(
     table.figure("Slowest", |row| latency(row).max, duration)
 }
 
+/// Draws how the model coped with its load, and a table that divides a request's time between the queue and the model.
 pub fn load(report: &Report, profile: &Profile) -> Markup {
     const TOTAL: &str = "Total";
     let Some(load) = &profile.load else { return html! {} };
@@ -93,6 +97,7 @@ pub fn load(report: &Report, profile: &Profile) -> Markup {
     }
 }
 
+/// Draws the table of times for each input.
 pub fn inputs(report: &Report, profile: &Profile) -> Markup {
     let table = Table::new("inputs", &profile.by_input)
         .name("Input", |input| format!("{} {}", input.variable, input.value))

@@ -1,15 +1,18 @@
-//! The points of a sweep side by side: curves, and a table of their values.
+//! The section of the HTML page that shows the points of a sweep side by side. It has a chart of the time, a chart of
+//! the throughput, and a table of the values. If the sweep varies the load, the first chart sets the time against the
+//! traffic that was served.
 
 use indexmap::IndexMap;
 use itertools::Itertools;
 use maud::{Markup, html};
 
-use super::anchors::Anchors;
 use super::charts::{Axis, Curve, Point, curves};
 use super::scenarios::common_tail;
+use super::sections::Sections;
+use super::status::Status;
 use super::table::{Cell, Table};
-use super::words::{Status, capitalised, heading, throughput_name, time_name};
-use crate::report::{Latency, Profile, Report};
+use super::words::{capitalised, heading, throughput_name, time_name};
+use crate::report::types::{Latency, Profile, Report};
 use crate::stats::Statistic;
 use crate::util::display::{count, duration};
 
@@ -17,29 +20,33 @@ fn is_overloaded(point: &Profile) -> bool {
     point.load.as_ref().is_some_and(|load| load.is_overloaded())
 }
 
-/// `None` for an overloaded queue, whose latency says only how long it ran.
+/// Returns the point's time, or `None` for an overloaded queue, whose latency says only how long the run lasted.
 fn latency(point: &Profile) -> Option<&Latency> {
     point.total.latency_ns.as_ref().filter(|_| !is_overloaded(point))
 }
 
-/// The variable that the load follows, or the rate if there are two.
+/// Returns the variable that the load's `rate` follows, or else the one that its `concurrency` follows.
 fn variable_of_the_load(points: &[Profile]) -> Option<&String> {
-    let follows = |variable: &&String, of: fn(&Profile) -> Option<f64>| {
-        let is_value = |point: &Profile| of(point) == point.sweep.get(*variable).map(|value| *value as f64);
-        points.iter().all(is_value) && !points.iter().map(of).all_equal()
+    let variable_behind = |setting: fn(&Profile) -> Option<f64>| {
+        let varies = !points.iter().map(setting).all_equal();
+        points[0].sweep.keys().find(|variable| {
+            let has_its_value =
+                |point: &Profile| setting(point) == point.sweep.get(*variable).map(|value| *value as f64);
+            varies && points.iter().all(has_its_value)
+        })
     };
-    let of_load: [fn(&Profile) -> Option<f64>; 2] =
-        [|it| it.load.as_ref()?.rate, |it| Some(it.load.as_ref()?.concurrency as f64)];
-    of_load.into_iter().find_map(|of| points[0].sweep.keys().find(|it| follows(it, of)))
+    variable_behind(|point| point.load.as_ref()?.rate)
+        .or_else(|| variable_behind(|point| Some(point.load.as_ref()?.concurrency as f64)))
 }
 
-/// The one with most values, which leaves the fewest curves.
+/// Returns the variable with most values. With that on the horizontal axis, there are fewest curves.
 fn longest_variable(points: &[Profile]) -> Option<&String> {
     let values = |variable: &&String| points.iter().map(|point| point.sweep.get(*variable)).unique().count();
     points[0].sweep.keys().max_by_key(values)
 }
 
-/// A curve for each combination of the other variables. One with nothing to draw stays, so that each keeps its colour.
+/// Returns a curve along `variable` for each combination of the other variables. A curve with no points is kept, so
+/// that each curve has the same colour in every chart.
 fn along(points: &[Profile], variable: &str, draw: impl Fn(&Profile, f64) -> Option<Point>) -> Vec<Curve> {
     let mut curves: IndexMap<String, Vec<Point>> = IndexMap::new();
     let with_values = points.iter().filter_map(|point| Some((point, *point.sweep.get(variable)?)));
@@ -51,6 +58,7 @@ fn along(points: &[Profile], variable: &str, draw: impl Fn(&Profile, f64) -> Opt
     curves.into_iter().map(|(name, points)| Curve { name, points }).collect()
 }
 
+/// Draws a chart of `figure`, which is called `name`, against `variable`.
 fn by_variable(
     points: &[Profile],
     variable: &str,
@@ -65,7 +73,7 @@ fn by_variable(
     curves(&format!("{name} by {variable}"), &all, (x, x.ticks_among(values)), None, show)
 }
 
-/// How the time of a request rises with the traffic that is served.
+/// Draws a chart of how the time of a request rises with the traffic that is served.
 fn by_throughput(points: &[Profile], variable: &str) -> Markup {
     let tail = common_tail(points.iter().filter_map(latency));
     let draw = |point: &Profile, _| {
@@ -78,13 +86,14 @@ fn by_throughput(points: &[Profile], variable: &str) -> Markup {
     curves("Time of a request by items served per second", &all, (x, x.ticks(1e-3)), Some(tail), duration)
 }
 
-fn table<'a>(report: &Report, points: &'a [Profile], anchors: &Anchors<'a>) -> Markup {
+/// Draws a row for each point, with a link to its section.
+fn table<'a>(report: &Report, points: &'a [Profile], sections: &Sections<'a>) -> Markup {
     let phase = points[0].phase.as_deref();
-    let status = |point| anchors.section(point).status();
+    let status = |point| sections.of_profile(point).status();
     let mut table = Table::new("points", points)
         .row_class(|point| Some(status(point)).filter(|status| *status == Status::Failed).map(Status::name))
         .column("Point", "name", |point| {
-            Some(html! { a href={ "#" (anchors.section(point).id) } { (point.point()) } }.into())
+            Some(html! { a href={ "#" (sections.of_profile(point).id) } { (point.point()) } }.into())
         })
         .column("Result", "result", |point| Some(html! { (status(point).name()) }.into()));
     for statistic in Statistic::ALL {
@@ -111,7 +120,7 @@ fn table<'a>(report: &Report, points: &'a [Profile], anchors: &Anchors<'a>) -> M
         )
 }
 
-pub fn sweep<'a>(report: &Report, points: &'a [Profile], anchors: &Anchors<'a>) -> Markup {
+pub fn sweep<'a>(report: &Report, points: &'a [Profile], sections: &Sections<'a>) -> Markup {
     let phase = points[0].phase.as_deref();
     let of_the_load = variable_of_the_load(points);
     let median = capitalised(&time_name(Statistic::P50, phase));
@@ -128,7 +137,7 @@ pub fn sweep<'a>(report: &Report, points: &'a [Profile], anchors: &Anchors<'a>) 
                     (by_variable(points, variable, &capitalised(throughput_name(phase)), |point| point.total.throughput, count))
                 }
             }
-            (table(report, points, anchors))
+            (table(report, points, sections))
         }
     }
 }

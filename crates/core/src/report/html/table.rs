@@ -1,17 +1,18 @@
-//! A table to sort and filter, built column by column. A column that has nothing in it is left out.
+//! Builds the HTML page's tables, column by column, from a slice of rows. A column with nothing in it is left out, and
+//! a long table starts folded. `tables.js` lets the reader sort and filter what this file draws.
 
 use maud::{Markup, html};
 
 use super::words::breakable;
 
-/// A longer table starts folded, unless it begins with a failure.
+/// A table with more rows than this starts folded, unless it begins with a failure.
 const MOST_ROWS_UNFOLDED: usize = 30;
-/// A shorter table is read more quickly than it is filtered.
+/// A table with fewer rows than this shows no filter, since it is quicker to read than to search.
 const FEWEST_ROWS_TO_FILTER: usize = 6;
 
 pub struct Cell {
     pub content: Markup,
-    /// What a figure sorts by.
+    /// The number that the cell sorts by, if it holds a figure.
     pub value: Option<f64>,
     pub is_over_its_limit: bool,
 }
@@ -30,11 +31,13 @@ impl From<Markup> for Cell {
 
 struct Column {
     heading: String,
-    /// The filter reads the cells of the class `name`. Those and `text` wrap, and a `figure` does not.
+    /// The CSS class of the column's cells. The filter searches those of the class `name`. A `name` or a `text` wraps,
+    /// and a `figure` does not.
     class: &'static str,
     cells: Vec<Option<Cell>>,
 }
 
+/// A table that is being built, with one row for each of `rows`.
 pub struct Table<'a, Row> {
     class: &'static str,
     rows: &'a [Row],
@@ -47,10 +50,12 @@ impl<'a, Row> Table<'a, Row> {
         Self { class, rows, row_classes: vec![None; rows.len()], columns: Vec::new() }
     }
 
+    /// Gives rows a CSS class, such as `failed`.
     pub fn row_class(self, class: impl Fn(&'a Row) -> Option<&'static str>) -> Self {
         Self { row_classes: self.rows.iter().map(class).collect(), ..self }
     }
 
+    /// Adds a column, unless `cell` returns `None` for every row.
     pub fn column(mut self, heading: &str, class: &'static str, cell: impl Fn(&'a Row) -> Option<Cell>) -> Self {
         let cells: Vec<Option<Cell>> = self.rows.iter().map(cell).collect();
         if cells.iter().any(Option::is_some) {
@@ -60,23 +65,27 @@ impl<'a, Row> Table<'a, Row> {
     }
 
     fn words(self, heading: &str, class: &'static str, text: impl Fn(&'a Row) -> String) -> Self {
-        self.column(heading, class, |row| Some(text(row)).filter(|it| !it.is_empty()).map(|it| breakable(&it).into()))
+        self.column(heading, class, |row| {
+            Some(text(row)).filter(|text| !text.is_empty()).map(|text| breakable(&text).into())
+        })
     }
 
-    /// A column that the filter searches.
+    /// Adds a column of names, which the filter searches.
     pub fn name(self, heading: &str, name: impl Fn(&'a Row) -> String) -> Self {
         self.words(heading, "name", name)
     }
 
+    /// Adds a column of text, which the filter does not search.
     pub fn text(self, heading: &str, text: impl Fn(&'a Row) -> String) -> Self {
         self.words(heading, "text", text)
     }
 
+    /// Adds a column of numbers, which `show` formats.
     pub fn figure(self, heading: &str, value: impl Fn(&'a Row) -> Option<f64>, show: fn(f64) -> String) -> Self {
         self.column(heading, "figure", |row| value(row).map(|value| Cell::figure(value, show(value))))
     }
 
-    /// `note` says how to read it.
+    /// Draws the table under `title`, or nothing if it has no rows. `note` says how to read it, and may be empty.
     pub fn render(self, title: &str, note: &str) -> Markup {
         let rows = self.rows.len();
         let starts_with_a_failure = self.row_classes.first() == Some(&Some("failed"));

@@ -1,4 +1,5 @@
-// Sorts a table by the clicked column, and hides the rows whose names the filter does not match.
+// This script makes the report page's tables interactive. It sorts a table by the clicked column, and hides the rows
+// whose names the filter does not match. table.rs draws the tables, and gives each figure its number in data-v.
 
 // Text matches any part of a name, in either case. With the wildcards * and ?, it must match the end of the name from
 // one of its dots, or all of it. So it finds whatever the same pattern in a profile does, and `*conv2*` finds `layer1.0.conv2`.

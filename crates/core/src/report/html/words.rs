@@ -1,12 +1,15 @@
-//! The page's words, for a reader who has not seen the manual.
+//! The words of the HTML page, which is written for a reader who has not seen the manual. This file has the page's
+//! glossary, the plain names of metrics and budgets, and the helpers that set names and messages as HTML.
 
+use itertools::Itertools;
 use maud::{Markup, html};
 
 use crate::model::{Metric, Subject};
 use crate::profile::Phase;
+use crate::report::types::{Case, Machine};
 use crate::report::views::{phase_named, time_of_phase};
-use crate::report::{Case, Verdict};
 use crate::stats::Statistic;
+use crate::util::display::plural;
 
 const GLOSSARY: [(&str, &str); 11] = [
     ("Profile", "One model with its inputs and its budgets, as the profile file describes it."),
@@ -40,13 +43,13 @@ pub fn glossary() -> Markup {
     }
 }
 
-/// A name or a path, which may wrap after each of its parts.
+/// Sets a name or a path so that it may wrap after each of its parts.
 pub fn breakable(text: &str) -> Markup {
     let separator = if text.contains('/') { '/' } else { '.' };
     html! { @for (index, part) in text.split_inclusive(separator).enumerate() { @if index > 0 { wbr; } (part) } }
 }
 
-/// A sentence of the harness, with what it has in backticks set as code.
+/// Sets one of the harness's sentences, with whatever it has in backticks as code.
 pub fn with_code(text: &str) -> Markup {
     let is_balanced = text.matches('`').count().is_multiple_of(2);
     html! {
@@ -63,7 +66,7 @@ pub fn capitalised(text: &str) -> String {
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }
 
-/// The same for a heading, where a percentile keeps its small p.
+/// Capitalises `text` for a heading, except that a percentile keeps its small p.
 pub fn heading(text: &str) -> String {
     if text.starts_with("p9") { text.to_owned() } else { capitalised(text) }
 }
@@ -76,7 +79,7 @@ pub fn statistic_name(statistic: Statistic) -> &'static str {
     }
 }
 
-/// "p95 time", or "p95 time to first token".
+/// Returns the name of a time, such as "p95 time" or "p95 time to first token".
 pub fn time_name(statistic: Statistic, phase: Option<&str>) -> String {
     let of_what = phase_named(phase).map(|phase| format!(" {}", time_of_phase(phase)));
     format!("{} time{}", statistic_name(statistic), of_what.unwrap_or_default())
@@ -90,6 +93,7 @@ pub fn throughput_name(phase: Option<&str>) -> &'static str {
     }
 }
 
+/// Returns what the page calls `metric`. `phase` is that of the profile, if it is part of a generation.
 pub fn metric_name(metric: Metric, phase: Option<&str>) -> String {
     let name = match metric {
         Metric::Latency(statistic) => return time_name(statistic, phase),
@@ -109,7 +113,7 @@ pub fn metric_name(metric: Metric, phase: Option<&str>) -> String {
     name.to_owned()
 }
 
-/// What a case checks: "Layer conv1: median time".
+/// Says what a case checks, as in "Layer conv1: median time".
 pub fn budget_name(case: &Case) -> String {
     let mut metrics = Statistic::ALL.map(Metric::Latency).into_iter().chain(Metric::ALL);
     let metric = metrics.find(|metric| case.metric.as_deref() == Some(metric.label()));
@@ -125,34 +129,15 @@ pub fn budget_name(case: &Case) -> String {
     }
 }
 
-/// What became of one case or of several. The worst comes first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Status {
-    Failed,
-    Undecided,
-    Passed,
-    Skipped,
-}
-
-impl Status {
-    pub const ALL: [Self; 4] = [Self::Failed, Self::Undecided, Self::Passed, Self::Skipped];
-
-    pub fn of(case: &Case) -> Self {
-        match case.verdict {
-            _ if case.failed => Self::Failed,
-            Verdict::Pass => Self::Passed,
-            Verdict::Inconclusive => Self::Undecided,
-            _ => Self::Skipped,
-        }
-    }
-
-    /// It is also the class that gives it its colour.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Failed => "failed",
-            Self::Undecided => "undecided",
-            Self::Passed => "passed",
-            Self::Skipped => "skipped",
-        }
-    }
+/// Describes a machine in one line.
+pub fn describe_machine(machine: &Machine) -> String {
+    let parts = [
+        machine.label.as_ref().map(|label| format!("machine {label}")),
+        Some(machine.cpu.clone()),
+        machine.cpus.map(|cpus| plural(cpus, "CPU")),
+        machine.os.clone(),
+        (!machine.torch.is_empty()).then(|| format!("libtorch {}", machine.torch)),
+        machine.harness.as_ref().map(|version| format!("latency-budget {version}")),
+    ];
+    parts.into_iter().flatten().join(" · ")
 }

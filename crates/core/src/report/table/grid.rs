@@ -1,39 +1,57 @@
-//! Lays rows out in columns that fit a width.
+//! Lays out rows of text in columns that fit the terminal's width. If a table is too wide, long text is cut and the
+//! least important columns are dropped. This file knows nothing of reports, and it escapes control characters, since
+//! names come from the model.
 
 use itertools::Itertools;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use crate::util::display::printable;
 
+/// The number of spaces between two columns.
 const GAP: usize = 2;
-/// Text is cut to this before any column is dropped.
+/// A column of text is cut to this width before any column is dropped.
 const COMFORTABLE_TEXT: usize = 28;
 const ROWS_BETWEEN_HEADINGS: usize = 50;
 
+/// The terminal's width in characters, and whether to use colour in it.
 #[derive(Clone, Copy)]
 pub struct Style {
     pub width: usize,
     pub colour: bool,
 }
 
+/// The ways in which text can be made to stand out.
+#[derive(Clone, Copy)]
+pub enum Paint {
+    /// The text is bold and underlined.
+    Title,
+    Bold,
+    Red,
+}
+
 #[derive(Clone, Copy)]
 pub struct Column {
     heading: &'static str,
+    /// Text is aligned left and may be cut. A figure is aligned right and is never cut.
     is_text: bool,
-    /// Columns are dropped from the highest number down. Zero always stays.
+    /// In a narrow terminal, the column with the highest number is dropped first. A column with zero always stays.
     expendable: u8,
 }
 
+/// Returns a column of text. The higher `expendable` is, the sooner the column is dropped, and with zero it never is.
 pub const fn text(heading: &'static str, expendable: u8) -> Column {
     Column { heading, is_text: true, expendable }
 }
 
+/// Returns a column of figures. The higher `expendable` is, the sooner the column is dropped, and with zero it never
+/// is.
 pub const fn figure(heading: &'static str, expendable: u8) -> Column {
     Column { heading, is_text: false, expendable }
 }
 
 pub struct Row {
     pub cells: Vec<String>,
+    /// Whether the row has a failed budget, and so is red.
     pub alarming: bool,
 }
 
@@ -44,26 +62,33 @@ impl<const N: usize> From<[String; N]> for Row {
 }
 
 impl Style {
-    pub fn paint(self, code: &str, text: &str) -> String {
+    /// Wraps `text` in the ANSI codes for `paint`, if colour is on.
+    pub fn paint(self, paint: Paint, text: &str) -> String {
+        let code = match paint {
+            Paint::Title => "1;4",
+            Paint::Bold => "1",
+            Paint::Red => "31",
+        };
         if self.colour { format!("\x1b[{code}m{text}\x1b[0m") } else { text.to_owned() }
     }
 
-    /// A paragraph, wrapped to the width.
+    /// Returns `text` as a paragraph that is wrapped to the width.
     pub fn prose(self, text: &str) -> String {
         let options = textwrap::Options::new(self.width).word_splitter(textwrap::WordSplitter::NoHyphenation);
         textwrap::fill(&printable(text), options) + "\n"
     }
 
-    /// The same, beside a label, as in a failure's message.
+    /// Returns `text` as a wrapped paragraph beside a label, in the layout of a failure's message.
     pub fn labelled(self, label: &str, text: &str) -> String {
-        let (first, others) = (format!("  {label:<13} "), " ".repeat(16));
+        let first = format!("  {label:<13} ");
+        let others = " ".repeat(16);
         let options = textwrap::Options::new(self.width).word_splitter(textwrap::WordSplitter::NoHyphenation);
         textwrap::fill(&printable(text), options.initial_indent(&first).subsequent_indent(&others).break_words(false))
             + "\n"
     }
 }
 
-/// Keeps the end of the text, which is where names differ.
+/// Shortens `text` to `width`. It keeps the indentation and the end, which is where layers' names differ.
 fn cut(text: &str, width: usize) -> String {
     if text.width() <= width {
         return text.to_owned();
@@ -76,13 +101,14 @@ fn cut(text: &str, width: usize) -> String {
     format!("{}…{}", " ".repeat(indent), end.iter().rev().collect::<String>())
 }
 
-/// The width of each column, or zero for one that is empty or does not fit.
+/// Returns the width of each column, which is zero for a column that is empty or does not fit.
 fn widths(columns: &[Column], rows: &[Vec<String>], available: usize) -> Vec<usize> {
     let natural = |(index, column): (usize, &Column)| {
         let widest = rows.iter().filter_map(|row| row.get(index)).map(|cell| cell.width()).max().unwrap_or(0);
         if widest == 0 { 0 } else { widest.max(column.heading.width()) }
     };
     let mut widths: Vec<usize> = columns.iter().enumerate().map(natural).collect();
+    // This gives the width of the whole table if its text columns are cut to `cap`.
     let total = |widths: &[usize], cap: usize| {
         let capped =
             widths.iter().zip(columns).map(|(width, column)| if column.is_text { cap.min(*width) } else { *width });
@@ -97,7 +123,7 @@ fn widths(columns: &[Column], rows: &[Vec<String>], available: usize) -> Vec<usi
     widths.iter().zip(columns).map(|(width, column)| if column.is_text { cap.min(*width) } else { *width }).collect()
 }
 
-/// `footer` rows follow a rule, and may have fewer cells.
+/// Returns the table as text. The `footer` rows follow a rule, and may have fewer cells than there are columns.
 pub fn grid(columns: &[Column], body: Vec<Row>, footer: Vec<Row>, style: Style) -> String {
     let body_rows = body.len();
     let (alarming, rows): (Vec<bool>, Vec<Vec<String>>) = body
@@ -122,10 +148,10 @@ pub fn grid(columns: &[Column], body: Vec<Row>, footer: Vec<Row>, style: Style) 
         if index == body_rows {
             text += &format!("{}\n", "─".repeat(heading.width()));
         } else if index % ROWS_BETWEEN_HEADINGS == 0 && index < body_rows {
-            text += &format!("{}\n", style.paint("1", &heading));
+            text += &format!("{}\n", style.paint(Paint::Bold, &heading));
         }
         let row = line(&mut row.iter().map(String::as_str));
-        text += &format!("{}\n", if alarming { style.paint("31", &row) } else { row });
+        text += &format!("{}\n", if alarming { style.paint(Paint::Red, &row) } else { row });
     }
     text
 }

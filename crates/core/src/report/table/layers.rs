@@ -1,10 +1,13 @@
-//! The layer tree.
+//! The terminal's table of every layer, for `--table`. The layers are indented as a tree, each with its times, its
+//! counts and how much of its budget it uses. A note below explains why the layers' sum differs from the total.
 
+use super::cells::{cell, counted, sum_and_total};
 use super::grid::{Column, Row, Style, figure, grid, text};
-use super::{cell, counted, sum_and_total};
-use crate::report::{Layer, Profile, Report};
+use crate::report::types::{Layer, Profile, Report};
 use crate::util::display::{duration, number, percent, shape, share, signed_percent};
 
+/// The index of "Total" in `COLUMNS`.
+const TOTAL_COLUMN: usize = 3;
 const COLUMNS: [Column; 15] = [
     text("Layer", 0),
     text("Type", 4),
@@ -49,17 +52,21 @@ pub fn layers(report: &Report, profile: &Profile, style: Style) -> String {
         ];
         Row { alarming: used.is_some_and(|used| used.failed), ..cells.into() }
     };
-    let footer = sum_and_total(profile.layer_sum_ns, profile.median(), 3);
+    let footer = sum_and_total(profile.layer_sum_ns, profile.median(), TOTAL_COLUMN);
     let caption = cell(profile.counted(), |run| {
         style.prose(&format!(
             "Total, Self and Share are over all the runs. MACs and shapes are of the heaviest run, that for {}:",
             run.name
         ))
     });
-    caption + &grid(&COLUMNS, profile.layers.iter().map(row).collect(), footer, style) + &gap(profile, style) + "\n"
+    caption
+        + &grid(&COLUMNS, profile.layers.iter().map(row).collect(), footer, style)
+        + &note_on_the_sum(profile, style)
+        + "\n"
 }
 
-fn gap(profile: &Profile, style: Style) -> String {
+/// Explains the gap between the sum of the layers and the total, and says how much of the sum is in no layer.
+fn note_on_the_sum(profile: &Profile, style: Style) -> String {
     let Some(cost) = profile.probe_cost else { return String::new() };
     let outermost = profile.layers.iter().filter(|layer| !layer.name.contains('.'));
     let own = profile.layer_sum_ns.unwrap_or(0.0) - outermost.filter_map(Layer::median).sum::<f64>();

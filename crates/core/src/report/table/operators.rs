@@ -1,14 +1,18 @@
-//! Operators by time, and by kind.
+//! The terminal's two tables of operators, for `--table`. The first has a row for each operator and its input shapes,
+//! and the second a row for each kind of operator. Both are sorted by time, and end with a note on why their sum
+//! differs from the total.
 
 use itertools::Itertools;
 
+use super::cells::{cell, counted, counted_run_caption, sum_and_total};
 use super::grid::{Column, Row, Style, figure, grid, text};
-use super::{cell, counted, counted_run_caption, sum_and_total};
-use crate::model::Subject;
+use crate::model::{PACKAGE_FORMAT, Subject};
+use crate::report::types::{Op, OpCalls, Profile, Report};
 use crate::report::views::OWN_CODE;
-use crate::report::{Profile, Report};
 use crate::util::display::{duration, shape, share};
 
+/// The index of "Duration" in both tables.
+const DURATION_COLUMN: usize = 1;
 const CALL_COLUMNS: [Column; 7] = [
     text("Operator", 0),
     figure("Duration", 0),
@@ -27,7 +31,8 @@ const KIND_COLUMNS: [Column; 6] = [
     figure("Budget", 0),
 ];
 
-/// A table of `items`, longest first, each given its part of the sum.
+/// Returns a table of `items`, each of which comes with its time, with the longest first. `row` makes an item's row
+/// from the item, the cell of its time, and the cell of its part of the sum.
 fn by_time<T>(
     profile: &Profile,
     columns: &[Column],
@@ -35,25 +40,32 @@ fn by_time<T>(
     row: impl Fn(T, String, String) -> Row,
     style: Style,
 ) -> String {
-    items.sort_by(|a, b| b.0.unwrap_or(0.0).total_cmp(&a.0.unwrap_or(0.0)));
+    items.sort_by(|(one, _), (other, _)| other.unwrap_or(0.0).total_cmp(&one.unwrap_or(0.0)));
     let sum: Option<f64> = items.iter().map(|(time, _)| *time).chain(profile.own_code_ns.map(Some)).sum();
     let percent = |time: Option<f64>| cell(time.zip(sum), |(time, sum)| share(time / sum));
     let own_code = profile.own_code_ns.map(|time| [OWN_CODE.to_owned(), duration(time), percent(Some(time))].into());
     let rows = items.into_iter().map(|(time, item)| row(item, cell(time, duration), percent(time))).chain(own_code);
-    let is_package = profile.format.as_deref() == Some(crate::model::PACKAGE_FORMAT);
-    let gap = match sum.zip(profile.median_of_counted_run()).map(|(sum, total)| total - sum) {
-        Some(gap) if gap >= 0.0 && is_package => style.prose(&format!(
+    let total = profile.median_of_counted_run();
+    let note = sum.zip(total).and_then(|(sum, total)| note_on_the_gap(profile, total - sum));
+    let table = grid(columns, rows.collect(), sum_and_total(sum, total, DURATION_COLUMN), style);
+    table + &cell(note, |note| style.prose(&note)) + "\n"
+}
+
+/// Explains the `gap` by which the total exceeds the operators' sum. A routine's own code has a row, and needs no note.
+fn note_on_the_gap(profile: &Profile, gap: f64) -> Option<String> {
+    if gap < 0.0 {
+        Some(format!("Sum is {} more, which is the cost of instrumentation, and noise.", duration(-gap)))
+    } else if profile.format.as_deref() == Some(PACKAGE_FORMAT) {
+        Some(format!(
             "The gap of {} is the package's time between its kernels, and noise. It includes the profiling hooks, so it is \
              about the most that they add to Total.",
             duration(gap)
-        )),
-        Some(gap) if gap >= 0.0 && profile.own_code_ns.is_some() => String::new(),
-        Some(gap) if gap >= 0.0 => style
-            .prose(&format!("The gap of {} is the interpreter's time between operators, and noise.", duration(gap))),
-        Some(gap) => style.prose(&format!("Sum is {} more, which is the cost of probing, and noise.", duration(-gap))),
-        None => String::new(),
-    };
-    grid(columns, rows.collect(), sum_and_total(sum, profile.median_of_counted_run(), 1), style) + &gap + "\n"
+        ))
+    } else if profile.own_code_ns.is_some() {
+        None
+    } else {
+        Some(format!("The gap of {} is the interpreter's time between operators, and noise.", duration(gap)))
+    }
 }
 
 pub fn operators(report: &Report, profile: &Profile, style: Style) -> String {
@@ -61,14 +73,14 @@ pub fn operators(report: &Report, profile: &Profile, style: Style) -> String {
         return String::new();
     }
     let calls = profile.ops.iter().flat_map(|op| op.shapes.iter().map(move |calls| (calls.time_ns, (op, calls))));
-    let call_row = |(op, calls): (&crate::report::Op, &crate::report::OpCalls), time, percent| {
+    let call_row = |(op, calls): (&Op, &OpCalls), time, percent| {
         let shapes = calls.input_shapes.iter().map(|sizes| shape(sizes)).join(", ");
         [calls.name.clone(), time, percent, profile.device.clone(), calls.calls.to_string(), op.kind.clone(), shapes]
             .into()
     };
     let budget_use = report.budget_use(profile);
     let kinds = profile.ops.iter().map(|op| (op.latency_ns.as_ref().map(|latency| latency.p50), op));
-    let kind_row = |op: &crate::report::Op, time, percent| {
+    let kind_row = |op: &Op, time, percent| {
         let used = budget_use.get(&Subject::Op(op.kind.clone()));
         let cells = [
             op.kind.clone(),

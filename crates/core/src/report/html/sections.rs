@@ -1,29 +1,35 @@
-//! The page's section for each profile, whether or not it could be measured, and the navigation among them.
+//! Divides the HTML page into sections, one for each profile, whether or not that profile could be measured. Each
+//! section has an id for links to point at. This file also draws the navigation at the top of the page, which groups
+//! those links by outcome.
 
 use indexmap::IndexMap;
 use itertools::Itertools;
 use maud::{Markup, html};
 
-use super::words::{Status, capitalised};
+use super::status::Status;
+use super::words::capitalised;
 use crate::model::Subject;
-use crate::report::{Case, Profile, Report};
+use crate::report::types::{Case, Profile, Report};
 use crate::util::display::plural;
 
-/// More links than these to profiles that need no attention would push the failures off the screen.
+/// A longer list of profiles that need no attention is folded, so that it does not push the failures off the screen.
 const MOST_LINKS_UNFOLDED: usize = 8;
 
+/// One profile's part of the page.
 #[derive(Default)]
 pub struct Section<'a> {
+    /// The id of the section's element.
     pub id: String,
-    /// `None` for the cases that belong to no profile.
+    /// The profile's name, or `None` for the cases that belong to no profile.
     pub name: Option<&'a str>,
-    /// `None` if the model was skipped, did not load, or failed when it ran.
+    /// The measurements, or `None` if the model was skipped, did not load, or failed when it ran.
     pub profile: Option<&'a Profile>,
     pub cases: Vec<&'a Case>,
 }
 
 impl Section<'_> {
-    /// That of its worst case. A small layer is often left undecided, which does not cloud a profile that passed.
+    /// Returns the status of the section's worst case. A small layer is often left undecided, so that alone does not
+    /// count against a profile that otherwise passed.
     pub fn status(&self) -> Status {
         let has_passed = self.cases.iter().any(|case| Status::of(case) == Status::Passed);
         let is_minor = |case: &Case| has_passed && case.is_left_undecided() && case.subject != Some(Subject::Total);
@@ -31,10 +37,12 @@ impl Section<'_> {
     }
 }
 
-/// By the profile's name.
-pub struct Anchors<'a>(IndexMap<Option<&'a str>, Section<'a>>);
+/// Every section of the page.
+pub struct Sections<'a> {
+    by_name: IndexMap<Option<&'a str>, Section<'a>>,
+}
 
-impl<'a> Anchors<'a> {
+impl<'a> Sections<'a> {
     pub fn new(report: &'a Report) -> Self {
         let mut sections: IndexMap<_, Section> = IndexMap::new();
         for profile in &report.profiles {
@@ -44,26 +52,27 @@ impl<'a> Anchors<'a> {
             sections.entry(case.profile.as_deref()).or_default().cases.push(case);
         }
         for (index, (name, section)) in sections.iter_mut().enumerate() {
-            (section.id, section.name) = (format!("profile-{index}"), *name);
+            section.id = format!("profile-{index}");
+            section.name = *name;
         }
-        Self(sections)
+        Self { by_name: sections }
     }
 
-    pub fn of(&self, case: &'a Case) -> &Section<'a> {
-        &self.0[&case.profile.as_deref()]
+    pub fn of_case(&self, case: &'a Case) -> &Section<'a> {
+        &self.by_name[&case.profile.as_deref()]
     }
 
-    pub fn section(&self, profile: &'a Profile) -> &Section<'a> {
-        &self.0[&Some(profile.name.as_str())]
+    pub fn of_profile(&self, profile: &'a Profile) -> &Section<'a> {
+        &self.by_name[&Some(profile.name.as_str())]
     }
 
-    /// Those that failed come first.
+    /// Returns the sections by status, with those that failed first.
     pub fn in_order(&self) -> impl Iterator<Item = &Section<'a>> {
-        self.0.values().sorted_by_key(|section| section.status())
+        self.by_name.values().sorted_by_key(|section| section.status())
     }
 
     pub fn navigation(&self) -> Markup {
-        let report_failed = self.0.values().any(|section| section.status() == Status::Failed);
+        let report_failed = self.by_name.values().any(|section| section.status() == Status::Failed);
         let by_status = self.in_order().filter(|section| section.name.is_some()).chunk_by(|section| section.status());
         html! {
             nav aria-label="Profiles" {

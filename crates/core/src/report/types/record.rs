@@ -1,9 +1,12 @@
-//! What every struct of `report.json` has: its derives, and no `null` for a field that is `None`.
-//! serde_with does the latter too, and adds a twentieth to the build of the dependencies.
+//! The `records!` macro, through which every struct of `report.json` is declared. It adds the derives and
+//! `#[non_exhaustive]`, and leaves a field that is `None` out of the file. The crate serde_with does the latter too,
+//! but it would add a twentieth to the time that the dependencies take to build.
 
-/// An `Option` that stays in the file, as `null`.
+/// An `Option` that `records!` does not leave out, so that `None` is written as `null`.
 pub type Nullable<T> = Option<T>;
 
+/// Declares structs of `report.json`. The `@fields` rules copy one field at a time, and mark each `Option` to be
+/// skipped.
 macro_rules! records {
     ($($(#[$attribute:meta])* pub struct $name:ident { $($fields:tt)* })*) => {
         $(records!(@fields [$(#[$attribute])* pub struct $name] [] $($fields)*);)*
@@ -17,7 +20,7 @@ macro_rules! records {
         records!(@fields $head [$($done)* $(#[$attribute])* $visibility $field: $type,] $($rest)*);
     };
     (@fields [$($head:tt)*] [$($done:tt)*]) => {
-        #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+        #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
         #[cfg_attr(test, derive(schemars::JsonSchema))]
         #[non_exhaustive]
         $($head)* { $($done)* }
