@@ -41,7 +41,8 @@ impl Level {
         SETTINGS.iter().map(|(key, _)| *key).chain(self.keys())
     }
 
-    /// Returns the problem with `entry`, whose key such a table does not allow. It says where the key belongs, if anywhere.
+    /// Returns the problem with `entry`, whose key such a table does not allow. It says where the key belongs, if
+    /// anywhere.
     pub fn refuse(self, entry: &Entry) -> Problem {
         if Self::Profile.keys().any(|key| key == entry.key) {
             entry.problem(format!("`{}` belongs directly under [profile.NAME]", entry.key))

@@ -40,9 +40,6 @@ mod variants;
 pub use budgets::{Budgets, Limit};
 pub use build::{Build, PythonEnvironment};
 pub use calibration::{Calibration, Workload};
-pub use dtype::DType; // MOVED
-#[cfg(test)]
-use inputs::layout; // MOVED
 pub use inputs::{Contents, Input, InputLayout, NamedInput};
 pub use model_source::{ModelSource, RoutineCall};
 pub use onnx::{OnnxSettings, Optimization, onnx_release};
@@ -57,3 +54,5 @@ pub use source::Source;
 pub use spec::ProfileSpec;
 pub use sweep::SweepPoint;
 pub use variants::Variant;
+
+pub use dtype::DType; // MOVED

@@ -108,7 +108,8 @@ impl<'a> Resolver<'a> {
         points
     }
 
-    /// Returns the sweep points of `profile`, whose contents are `own`, with the overrides of one of its `machine` tables.
+    /// Returns the sweep points of `profile`, whose contents are `own`, with the overrides of one of its `machine`
+    /// tables.
     fn resolve_for_machine(
         &mut self,
         profile: &'a Entry,
@@ -162,7 +163,8 @@ impl<'a> Resolver<'a> {
         self.problems.push(declared_at.unwrap_or(tables.profile).problem(message));
     }
 
-    /// Returns the points of the profile's sweep that are to be resolved. A profile without a sweep has one empty point.
+    /// Returns the points of the profile's sweep that are to be resolved. A profile without a sweep has one empty
+    /// point.
     fn sweep_points(&mut self, tables: ProfileTables<'a>) -> Vec<SweepPoint> {
         match (sweep::variables(self.entry_in_force("sweep", tables), sweep::Repeats::Refused), self.points) {
             (Ok(variables), Points::All) => sweep::product(&variables),

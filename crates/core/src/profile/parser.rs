@@ -66,7 +66,8 @@ pub fn parse(source: &Source, options: ParseOptions) -> Result<Vec<ProfileSpec>>
     resolver.defaults = resolver.table(node::find(&root, "defaults"));
     resolver.profiles = resolver.table(node::find(&root, "profile"));
 
-    // Sweeps can have many thousands of points between them. A first pass over a few of those finds any mistakes quickly.
+    // Sweeps can have many thousands of points between them. A first pass over a few of those finds any mistakes
+    // quickly.
     resolve_profiles(&mut resolver, options)?;
     let path = source.path.display();
     if resolver.profiles.is_empty() {

@@ -183,7 +183,7 @@ fn input() -> Value {
     let field = |key: &str| match key {
         "shape" | "dtype" => reference(key),
         "name" | "file" | "files" | "key" => of_type("string"),
-        "layout" => any_of([words(super::layout::LAYOUTS), array(of_type("integer"))]),
+        "layout" => any_of([words(super::inputs::layout::LAYOUTS), array(of_type("integer"))]),
         "range" => array(of_type("number")),
         "fill" => json!({ "type": ["number", "boolean"] }),
         "value" => json!({ "type": ["number", "boolean", "string"] }),

@@ -35,8 +35,8 @@ struct Leaf<'a> {
     weights_are_there: bool,
 }
 
-/// Returns the unpaired leaves among the layers `own`. For a layer that is paired already, `kept` gives the index of the
-/// pair's layer in the baseline.
+/// Returns the unpaired leaves among the layers `own`. For a layer that is paired already, `kept` gives the index of
+/// the pair's layer in the baseline.
 fn leaves<'a>(own: &'a [Features], other: &[Features], kept: impl Fn(usize) -> Option<usize>) -> Vec<Leaf<'a>> {
     let count_labels = |side: &[Features]| {
         side.iter().filter(|layer| layer.is_leaf() && !layer.is_numbered).map(|layer| layer.label).counts()

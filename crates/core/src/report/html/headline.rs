@@ -103,7 +103,7 @@ pub fn headline(report: &Report, profile: &Profile) -> Markup {
                 div { h4 { "Over all the runs" } (figures(profile, &of_all_runs)) }
                 div {
                     h4 { "For " (run.name) ", which is the most work" }
-                    (figures(profile, &[(Metric::MEDIAN, run.latency_ns.as_ref().map(|it| duration(it.p50))), flops]))
+                    (figures(profile, &[(Metric::MEDIAN, run.latency_ns.as_ref().map(|time| duration(time.p50))), flops]))
                 }
             }
         } @else {

@@ -76,7 +76,8 @@ impl<'a> Boxes<'a> {
         }
     }
 
-    /// Makes room below `place` for the children of the layer `name`, if it has any, and places its self time after them.
+    /// Makes room below `place` for the children of the layer `name`, if it has any, and places its self time after
+    /// them.
     fn open_container(&mut self, name: &'a str, own_time: Option<f64>, place: Place) {
         let Some(&children_time) = self.children_times.get(name) else { return };
         let own_time = own_time.unwrap_or(0.0);
