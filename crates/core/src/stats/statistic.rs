@@ -1,7 +1,7 @@
 //! Defines the statistics that a latency budget can name, which are five percentiles and the mean. It computes them
 //! from samples, and says how many runs each needs before it can have an upper confidence bound.
 
-use statrs::statistics::{Data, OrderStatistics, Statistics};
+use statrs::statistics::{Data, OrderStatistics};
 
 /// Fewer independent runs than this say too little about the rare slow ones that move a mean.
 const MIN_RUNS_FOR_A_MEAN: f64 = 40.0;
@@ -48,7 +48,7 @@ impl Statistic {
     pub fn of(self, samples: &[f64]) -> f64 {
         match self.probability() {
             Some(probability) => Data::new(samples.to_vec()).quantile(probability),
-            None => samples.mean(),
+            None => samples.iter().sum::<f64>() / samples.len() as f64,
         }
     }
 

@@ -4,8 +4,6 @@
 //!
 //! `stats/bursts.rs` has the model of a burst, and "Bursts" in `docs/internals/statistics.md` has the formulas.
 
-use std::f64::consts::FRAC_PI_2;
-
 use statrs::statistics::{Data, OrderStatistics};
 
 use super::super::bursts::{burst_fraction_to_cross_limit, risk_of_missing_a_burst, runs_to_meet_a_burst};
@@ -38,7 +36,10 @@ impl BurstAnalysis<'_> {
     pub fn widths(&self) -> Widths {
         let Check { statistic, terms, .. } = *self.check;
         let burst_length = self.burst_length();
-        let mut pooled = Data::new(self.runs.pooled.clone());
+        let mut pooled = self.runs.pooled.clone();
+        if statistic == Statistic::Mean {
+            pooled.sort_unstable_by(f64::total_cmp);
+        }
         let count = self.runs.pooled.len();
 
         let shift_down = rank_shift(count, burst_length, terms.risk_of_failing);
@@ -147,19 +148,26 @@ fn rank_shift(runs: usize, burst_length: f64, risk: f64) -> f64 {
     sine_squared.min(1.0).sqrt().asin()
 }
 
-/// Computes the statistic of `runs` with every rank moved by `shift`, on the scale of arcsin √p.
-fn shifted_statistic(runs: &mut Data<Vec<f64>>, statistic: Statistic, shift: f64) -> f64 {
-    let shifted = |probability: f64| (probability.sqrt().asin() + shift).clamp(0.0, FRAC_PI_2).sin().powi(2);
+/// Computes the statistic of `runs` with every rank moved by `shift`, on the scale of arcsin √p. For a mean, `runs` must
+/// be sorted.
+fn shifted_statistic(runs: &mut [f64], statistic: Statistic, shift: f64) -> f64 {
+    let (sine, cosine) = shift.sin_cos();
+    // This is sin²(arcsin √p + shift), with the angle kept between 0 and π/2. The formula for the sine of a sum spares
+    // a mean a thousand calls of each function.
+    let shifted = |probability: f64| {
+        let own_sine = probability.sqrt();
+        let own_cosine = (1.0 - probability).sqrt();
+        let is_past_a_right_angle = own_cosine * cosine < own_sine * sine;
+        if is_past_a_right_angle { 1.0 } else { (own_sine * cosine + own_cosine * sine).clamp(0.0, 1.0).powi(2) }
+    };
     if let Some(probability) = statistic.probability() {
-        return runs.quantile(shifted(probability));
+        return Data::new(runs).quantile(shifted(probability));
     }
 
-    let mut sorted: Vec<f64> = runs.iter().copied().collect();
-    sorted.sort_unstable_by(f64::total_cmp);
     let shifted_percentile = |step: usize| {
         let probability = (step as f64 + 0.5) / PERCENTILES_IN_A_MEAN as f64;
-        let rank = (shifted(probability) * sorted.len() as f64) as usize;
-        sorted[rank.min(sorted.len() - 1)]
+        let rank = (shifted(probability) * runs.len() as f64) as usize;
+        runs[rank.min(runs.len() - 1)]
     };
     (0..PERCENTILES_IN_A_MEAN).map(shifted_percentile).sum::<f64>() / PERCENTILES_IN_A_MEAN as f64
 }

@@ -4,8 +4,6 @@
 
 use std::time::Duration;
 
-use statrs::statistics::Statistics;
-
 use super::super::statistic::median;
 
 /// A long process makes the calls that fit in this time, up to [`MAX_CALLS`].
@@ -47,8 +45,8 @@ impl Process {
     /// Returns the mean time of each side.
     pub(super) fn mean_times(&self) -> Pair {
         Pair {
-            candidate: self.pairs.iter().map(|pair| pair.candidate).mean(),
-            baseline: self.pairs.iter().map(|pair| pair.baseline).mean(),
+            candidate: self.pairs.iter().map(|pair| pair.candidate).sum::<f64>() / self.pairs.len() as f64,
+            baseline: self.pairs.iter().map(|pair| pair.baseline).sum::<f64>() / self.pairs.len() as f64,
         }
     }
 
