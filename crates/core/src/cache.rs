@@ -1,4 +1,8 @@
-//! Keeps checkouts, builds and models between runs, within a size. Runs may share it.
+//! The cache on disk, which keeps checkouts, compiled workers, exported models and Python environments between runs.
+//!
+//! Each entry is a folder that is named for a hash of its key. Several runs may use the cache at once, and file locks
+//! keep them apart. When a run ends, it removes the entries that have gone unused for longest until the rest fit the
+//! size limit.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -16,28 +20,34 @@ use crate::profile::units;
 const FOLDER_VARIABLE: &str = "LATENCY_CACHE";
 const SIZE_VARIABLE: &str = "LATENCY_CACHE_SIZE";
 const DEFAULT_SIZE: u64 = 4 << 30;
-/// In each entry. Every run that uses the entry holds a shared lock on it, and sets its time.
+/// The name of a file in each entry. Every run that uses the entry holds a shared lock on it, and updates its time.
 pub const IN_USE: &str = ".in-use";
 /// The extension of an entry that is being removed.
 const EVICTED: &str = "evicted-entry";
-/// Tells backup tools, and the search for a build's sources, to pass the folder by.
+/// The name of the file that tells backup tools, and the search for a build's sources, to skip a folder.
 pub const CACHE_TAG: &str = "CACHEDIR.TAG";
 
+/// One run's access to the cache. Dropping it trims the cache to its size limit.
 pub struct Cache {
     root: PathBuf,
+    /// The size limit, in bytes.
     size: u64,
+    /// The locked `IN_USE` file of each entry that this run has opened.
     in_use: RefCell<HashMap<PathBuf, File>>,
 }
 
-/// A folder that no run removes while its `Cache` lives.
-pub struct Entry(pub PathBuf);
+/// A folder in the cache. No run removes it while the `Cache` that opened it lives.
+pub struct Entry {
+    pub path: PathBuf,
+}
 
-/// NFS shares a lock only on a file that is open for reading, and gives it alone only on one open for writing.
+/// Opens a lock file for both reading and writing. NFS needs the first for a shared lock, and the second for an
+/// exclusive one.
 fn open_to_lock(path: &Path) -> io::Result<File> {
     File::options().read(true).write(true).create(true).truncate(false).open(path)
 }
 
-/// Waits for the lock, which lasts until the file is dropped or its process dies.
+/// Waits for an exclusive lock, which lasts until the file is dropped or its process dies.
 fn lock(path: &Path) -> io::Result<File> {
     let file = open_to_lock(path)?;
     file.lock().map(|()| file)
@@ -49,6 +59,7 @@ impl Cache {
         Self { root, size: DEFAULT_SIZE, in_use: RefCell::default() }
     }
 
+    /// Opens the cache with the folder and size that `LATENCY_CACHE` and `LATENCY_CACHE_SIZE` give, if they are set.
     pub fn from_environment(default_root: &Path) -> Result<Self> {
         let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
         let mut cache = Self::new(variable(FOLDER_VARIABLE).as_ref().map_or(default_root, Path::new));
@@ -58,10 +69,11 @@ impl Cache {
         Ok(cache)
     }
 
-    /// Held to open or remove an entry.
+    /// Takes the lock that a run must hold to open or remove an entry.
     fn lock_index(&self) -> io::Result<File> {
         fs::create_dir_all(&self.root)?;
-        // A folder that already holds something of the user's is not ours to have git and backups pass by.
+        // Only an empty folder is marked as a cache. Git and backup tools must not skip one that holds the user's
+        // files.
         if self.root.read_dir()?.next().is_none() {
             fs::write(self.root.join(CACHE_TAG), "Signature: 8a477f597d28d172789f06886806bc55\n")?;
             fs::write(self.root.join(".gitignore"), "*\n")?;
@@ -69,11 +81,11 @@ impl Cache {
         lock(&self.root.join("index.lock"))
     }
 
-    /// It is empty if it is new.
+    /// Opens the entry for `key`, which is empty if it is new. `kind` begins the name of its folder.
     pub fn entry(&self, kind: &str, key: &[u8]) -> Result<Entry> {
         let path = self.root.join(format!("{kind}-{}", &blake3::hash(key).to_hex()[..24]));
         let open = || {
-            let _index = self.lock_index()?;
+            let _lock = self.lock_index()?;
             fs::create_dir_all(&path)?;
             let marker = open_to_lock(&path.join(IN_USE))?;
             marker.lock_shared().and_then(|()| marker.set_modified(SystemTime::now()))?;
@@ -81,12 +93,12 @@ impl Cache {
             path.canonicalize()
         };
         let failed = || format!("cannot use the cache {}; choose another with {FOLDER_VARIABLE}", self.root.display());
-        open().map(Entry).with_context(failed)
+        open().map(|path| Entry { path }).with_context(failed)
     }
 
     /// Removes the entries that have gone unused for longest, until the rest fit.
     fn trim(&self) -> io::Result<()> {
-        let _index = self.lock_index()?;
+        let _lock = self.lock_index()?;
         let mut entries = Vec::new();
         for path in fs::read_dir(&self.root)?.flatten().map(|entry| entry.path()) {
             if path.extension().is_some_and(|it| it == EVICTED) {
@@ -100,8 +112,8 @@ impl Cache {
         for (_, size, path) in entries {
             if total > self.size && open_to_lock(&path.join(IN_USE))?.try_lock().is_ok() {
                 // A run that is killed here must not leave half of an entry under its name.
-                let condemned = path.with_extension(EVICTED);
-                if fs::rename(path, &condemned).and_then(|()| fs::remove_dir_all(condemned)).is_ok() {
+                let evicted = path.with_extension(EVICTED);
+                if fs::rename(path, &evicted).and_then(|()| fs::remove_dir_all(evicted)).is_ok() {
                     total -= size;
                 }
             }
@@ -110,7 +122,7 @@ impl Cache {
     }
 }
 
-/// A file with several names, as uv's packages have, counts only by its share.
+/// Returns the bytes in a folder. A file with several hard links, as uv's packages have, counts only by its share.
 fn size_of_folder(folder: &Path) -> u64 {
     let files = WalkDir::new(folder).into_iter().flatten().filter_map(|entry| entry.metadata().ok());
     files.map(|file| file.len() / file.nlink().max(1)).sum()
@@ -119,33 +131,35 @@ fn size_of_folder(folder: &Path) -> u64 {
 impl Drop for Cache {
     fn drop(&mut self) {
         if !self.in_use.borrow().is_empty() {
-            // The next run tries again.
+            // If this fails, the next run tries again.
             let _ = self.trim();
         }
     }
 }
 
 impl Entry {
-    /// Hold this to change what the entry has.
+    /// Takes the lock that a run must hold while it changes the entry's contents.
     pub fn lock(&self) -> Result<File> {
-        lock(&self.0.join(".changing")).with_context(|| format!("cannot lock {}", self.0.display()))
+        lock(&self.path.join(".changing")).with_context(|| format!("cannot lock {}", self.path.display()))
     }
 
-    /// The folder `name`, which `fill` makes unless it exists. It appears whole or not at all.
+    /// Returns the entry's subfolder `name`, after calling `fill` to make it if it does not exist. The folder appears
+    /// whole or not at all.
     pub fn folder(&self, name: impl AsRef<Path>, fill: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
-        let path = self.0.join(name);
+        let path = self.path.join(name);
         if path.exists() {
             return Ok(path);
         }
-        let _changing = self.lock()?;
+        let _lock = self.lock()?;
         if !path.exists() {
-            let partial = self.0.join("partial");
+            let partial = self.path.join("partial");
             let _ = fs::remove_dir_all(&partial);
             fs::create_dir_all(&partial)?;
-            // A new name each time, since a process of a killed run may still be writing to the last.
+            // The staging folder has a new name each time, since a process of a killed run may still be writing to the
+            // last.
             let staged = tempfile::tempdir_in(partial)?;
             fill(staged.path())?;
-            fs::create_dir_all(path.parent().unwrap_or(&self.0))?;
+            fs::create_dir_all(path.parent().unwrap_or(&self.path))?;
             fs::rename(staged, &path)?;
         }
         Ok(path)
@@ -166,8 +180,8 @@ mod tests {
 
     fn megabyte(cache: &Cache, key: &str) -> PathBuf {
         let entry = cache.entry("test", key.as_bytes()).unwrap();
-        fs::write(entry.0.join("data"), vec![0; 1_000_000]).unwrap();
-        entry.0
+        fs::write(entry.path.join("data"), vec![0; 1_000_000]).unwrap();
+        entry.path
     }
 
     #[test]

@@ -39,7 +39,9 @@ pub mod worker;
 // Getting the candidate and the baseline ready to start.
 mod cache;
 
-mod executable;
+pub mod executable;
+
+mod timed_command;
 
 mod python;
 
@@ -75,8 +77,3 @@ pub mod tooling;
 #[cfg(test)]
 #[path = "../../../tests/support/unit_tests.rs"]
 mod testing;
-
-// MOVED
-mod measure {
-    pub const GREETING: &str = "latency-budget protocol 12";
-}

@@ -1,4 +1,8 @@
-//! Tells the files that a `build` made in the work tree from the user's own, which are never replaced.
+//! Tells the files that a `build` made in the work tree from the user's own, which must never be replaced.
+//!
+//! A user may put a hand-made model where a `build` would write one. So each built file is noted in the cache and
+//! marked with an extended attribute. Any other file at such a path is moved aside while the command runs, and is then
+//! put back.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -8,29 +12,30 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::tree::Digests;
+use super::source_tree::Digests;
 use crate::util::files;
 
 /// The extended attribute in which a built file carries its own digest, so that it is known even after the cache has
 /// been deleted. Not every file system keeps one.
 const ATTRIBUTE: &str = "user.latency-budget.built";
-const ASIDE: &str = "before-build";
+/// The extension that a user's file is given while it is moved aside.
+const ASIDE_EXTENSION: &str = "before-build";
 
 /// The cache's note of what a recipe last put in the work tree.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Stamp {
-    /// The id of that result.
+    /// The id of the result that the files belong to. It is empty until the work tree is known to have all of one.
     pub record: String,
-    /// What `identity` gave for each file.
+    /// What `identity` gave for each file when it was made.
     files: BTreeMap<PathBuf, String>,
 }
 
-/// A link is known by its target, and a file by its digest.
+/// Returns what a path is recognised by: the target of a link, or the digest of a file.
 fn identity(path: &Path, digests: &Digests) -> Option<String> {
     path.read_link().map(|target| format!("link to {}", target.display())).ok().or_else(|| digests.of(path))
 }
 
-/// Has a file say that a `build` made it. A link is left alone, since the file behind it is someone else's.
+/// Marks a file as one that a `build` made. A link is left alone, since the file behind it is someone else's.
 pub fn mark_as_built(path: &Path, digest: &str) {
     if path.symlink_metadata().is_ok_and(|it| it.is_file() && it.nlink() == 1) {
         let _ = rustix::fs::setxattr(path, ATTRIBUTE, digest.as_bytes(), rustix::fs::XattrFlags::empty());
@@ -43,7 +48,7 @@ fn is_marked_as_built(path: &Path, identity: &str) -> bool {
 }
 
 impl Stamp {
-    /// For the files of a result, which are now in place, each with its digest.
+    /// Marks the files of the result with the id `record`, which are now in place. `made` gives each with its digest.
     pub fn new<'a>(record: &str, made: impl Iterator<Item = (PathBuf, &'a String)>) -> Self {
         let mut files = BTreeMap::new();
         for (path, digest) in made {
@@ -52,6 +57,15 @@ impl Stamp {
             files.insert(path, of_a_link.unwrap_or_else(|| digest.clone()));
         }
         Self { record: record.to_owned(), files }
+    }
+
+    /// Returns an empty stamp if the file is missing or damaged.
+    pub fn read(path: &Path) -> Self {
+        files::read_cached(path).unwrap_or_default()
+    }
+
+    pub fn write(&self, path: &Path) -> Result<()> {
+        files::write_atomically(path, &serde_json::to_vec(self)?)
     }
 
     pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
@@ -65,20 +79,23 @@ impl Stamp {
     }
 }
 
-fn aside(path: &Path) -> PathBuf {
+/// Returns the path that a user's file has while it is moved aside.
+fn aside_path(path: &Path) -> PathBuf {
     let mut name = path.as_os_str().to_owned();
-    name.push(format!(".{ASIDE}"));
+    name.push(format!(".{ASIDE_EXTENSION}"));
     name.into()
 }
 
-/// Keeps the user's files under another name while a command that may write them runs.
+/// Keeps the user's files under another name while a command that may write them runs. Dropping it puts them back.
 #[derive(Default)]
-pub struct SetAside(Vec<PathBuf>);
+pub struct SetAside {
+    paths: Vec<PathBuf>,
+}
 
 impl SetAside {
     /// Gives back a file that a killed run left under its other name.
     pub fn recover(path: &Path, digests: &Digests) -> Result<()> {
-        let kept = aside(path);
+        let kept = aside_path(path);
         if kept.symlink_metadata().is_err() {
             return Ok(());
         }
@@ -91,17 +108,23 @@ impl SetAside {
         Ok(fs::rename(kept, path)?)
     }
 
-    /// `keep_a_copy` is for a file that the command may need to read.
-    pub fn add(&mut self, path: &Path, keep_a_copy: bool) -> Result<()> {
-        fs::rename(path, aside(path)).with_context(|| format!("cannot rename {}", path.display()))?;
-        self.0.push(path.to_owned());
-        if keep_a_copy { files::replace_with_copy(&aside(path), path) } else { Ok(()) }
+    /// Moves a file aside, and leaves nothing at its path.
+    pub fn take(&mut self, path: &Path) -> Result<()> {
+        fs::rename(path, aside_path(path)).with_context(|| format!("cannot rename {}", path.display()))?;
+        self.paths.push(path.to_owned());
+        Ok(())
+    }
+
+    /// Moves a file aside, and leaves a copy at its path for the command to read.
+    pub fn take_and_leave_a_copy(&mut self, path: &Path) -> Result<()> {
+        self.take(path)?;
+        files::replace_with_copy(&aside_path(path), path)
     }
 }
 
 impl Drop for SetAside {
     fn drop(&mut self) {
         // If this fails, the next run recovers the file.
-        self.0.iter().for_each(|path| _ = fs::rename(aside(path), path));
+        self.paths.iter().for_each(|path| _ = fs::rename(aside_path(path), path));
     }
 }

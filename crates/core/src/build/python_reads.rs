@@ -1,5 +1,8 @@
-//! The Python packages that a build used. They are kept by name and fingerprint, since each side may have them in
-//! another folder, and since PyTorch's files are too large to read in every run.
+//! Works out from a trace which Python packages a `build` command used.
+//!
+//! A cached result is valid only where those packages are the same. They are recorded by name and fingerprint, and not
+//! file by file, since each side may have them in another folder and PyTorch's files are too large to read in every
+//! run. A site, here, is a folder that packages are installed in, such as `site-packages`.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -7,59 +10,67 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::source_tree::BuildTools;
 use super::trace::Trace;
-use super::tree::Tools;
 use crate::python::Python;
 
+/// What one run of a command needed of its Python environment.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PythonReads {
+    /// The version of Python.
     version: String,
-    /// Each top-level name that it looked for among the packages, whether or not that was there, with its fingerprint.
+    /// The fingerprint of each name that the command looked for directly within a site. It is empty if the name was not
+    /// there.
     top_level: BTreeMap<String, String>,
-    /// A new one could be loaded without being asked for.
+    /// The packages that can be loaded without being named. A new one could change the result.
     plugins: BTreeSet<String>,
-    /// All the packages, where a name that was looked for in vain may not have been seen.
+    /// The names of all installed packages, if the trace may have missed an import that failed.
     every_package: Option<BTreeSet<String>>,
-    /// Whether it ran an installer, which could change the environment that it is given.
+    /// Whether the command ran an installer, which could change the environment that it is given.
     pub may_install: bool,
-    /// The folder of another Python's packages, if it used one that is not on the `PATH`.
+    /// The site of another Python than the one on the `PATH`, if the command used one.
     pub other_site: Option<String>,
 }
 
+/// Returns the site that `path` lies in, judged by the names of its folders.
 fn site_of(path: &Path) -> Option<&Path> {
     path.ancestors().skip(1).find(|it| it.ends_with("site-packages") || it.ends_with("dist-packages"))
 }
 
+/// Whether the command ran pip, Poetry or uv, or wrote to a site.
 fn runs_an_installer(trace: &Trace) -> bool {
+    const INSTALLERS: [&str; 3] = ["pip/_internal/__init__.py", "poetry/console/application.py", "uv"];
     trace.paths.iter().any(|(path, usage)| {
-        let installers = ["pip/_internal/__init__.py", "poetry/console/application.py", "uv"];
-        let is_installed =
-            usage.was_written && site_of(path).is_some() && !path.with_file_name("").ends_with("__pycache__");
-        is_installed || usage.existed && installers.iter().any(|it| path.ends_with(it)) && path.is_file()
+        let is_bytecode = path.with_file_name("").ends_with("__pycache__");
+        let was_installed = usage.was_written && site_of(path).is_some() && !is_bytecode;
+        let is_installer = usage.existed && INSTALLERS.iter().any(|name| path.ends_with(name)) && path.is_file();
+        was_installed || is_installer
     })
 }
 
-/// Whether the build asked about this package in particular. A survey of all of them also reads each one's `top_level.txt`.
+/// Whether the command asked about the package with this `metadata` folder in particular. Code that surveys all
+/// packages also reads each one's `top_level.txt`, and does not count.
 fn asks_for_version(trace: &Trace, metadata: &Path) -> bool {
     trace.paths.contains_key(&metadata.join("METADATA")) && !trace.paths.contains_key(&metadata.join("top_level.txt"))
 }
 
 impl PythonReads {
-    /// Also returns the test for a path that is thereby accounted for.
-    pub fn from_trace(
-        trace: &Trace,
-        hook: &Path,
-        tools: &dyn Tools,
-    ) -> Result<(Option<Self>, impl Fn(&Path) -> bool + use<>)> {
-        let had_the_hook = trace.paths.contains_key(hook);
-        let may_run_python = had_the_hook || trace.has_gaps || trace.paths.keys().any(|it| site_of(it).is_some());
+    /// Returns `None` if the command ran no Python. `hook` is the `sitecustomize.py` that the command was given.
+    ///
+    /// It also returns the sites, whose files need not be recorded one by one.
+    pub fn from_trace(trace: &Trace, hook: &Path, tools: &dyn BuildTools) -> Result<(Option<Self>, Vec<PathBuf>)> {
         if runs_an_installer(trace) {
             tools.forget_python();
         }
-        let python = may_run_python.then(|| tools.python()).transpose()?;
-        let sites: Vec<PathBuf> = python.iter().flat_map(|python| python.sites.clone()).collect();
-        let reads = python.map(|python| Self::new(trace, &python, trace.has_gaps || !had_the_hook));
-        Ok((reads, move |path: &Path| sites.iter().any(|site| path.starts_with(site))))
+        let had_the_hook = trace.paths.contains_key(hook);
+        let may_run_python = had_the_hook || trace.has_gaps || trace.paths.keys().any(|path| site_of(path).is_some());
+        if !may_run_python {
+            return Ok((None, Vec::new()));
+        }
+        let python = tools.python()?;
+        // Without the hook, Python does not ask for modules by name, so the trace does not show a failed import.
+        let counts_every_package = trace.has_gaps || !had_the_hook;
+        Ok((Some(Self::new(trace, &python, counts_every_package)), python.sites.clone()))
     }
 
     fn new(trace: &Trace, python: &Python, counts_every_package: bool) -> Self {
@@ -75,9 +86,9 @@ impl PythonReads {
             let name = within.iter().next().unwrap_or_default().to_string_lossy();
             let is_used = match name.rsplit('.').next() {
                 Some("dist-info" | "egg-info") => asks_for_version(trace, &site.join(&*name)),
-                // Python reads every `.pth` file as it starts, and what they import is seen by itself.
+                // Python reads every `.pth` file as it starts, and whatever those import shows in the trace by itself.
                 Some("" | "pth" | "__pycache__") | None => false,
-                // This belongs to the virtual environment, and not to what is installed in it.
+                // `_virtualenv` belongs to the virtual environment, and not to what is installed in it.
                 Some(_) => !name.starts_with("_virtualenv"),
             };
             names.extend(is_used.then(|| name.into_owned()));
@@ -95,6 +106,7 @@ impl PythonReads {
         }
     }
 
+    /// Whether `python` has all that the command used, unchanged, and nothing new that it could have loaded.
     pub fn are_the_same_in(&self, python: &Python) -> bool {
         self.version == python.version
             && self.plugins == python.plugins()
@@ -102,7 +114,7 @@ impl PythonReads {
             && self.top_level.iter().all(|(name, fingerprint)| python.fingerprint(name) == *fingerprint)
     }
 
-    /// The names of the packages of `python` that were used.
+    /// Returns the names of the packages of `python` that the command used.
     pub fn packages(&self, python: &Python) -> BTreeSet<String> {
         let present = self.top_level.iter().filter(|(_, fingerprint)| !fingerprint.is_empty());
         present.flat_map(|(name, _)| python.owners(name)).map(|(name, _)| name.clone()).collect()

@@ -1,4 +1,7 @@
-//! Which commands make a profile's files, and in what order.
+//! Works out which `build` commands make the files that a profile reads, and in what order.
+//!
+//! A recipe is one command together with the files that it makes. Profiles that have the same command and `sources`
+//! share one recipe, so a script that exports several models runs once.
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
@@ -7,27 +10,30 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 
-use super::tree::is_generated;
+use super::source_tree::is_generated;
 use crate::profile::{Build, ProfileSpec};
 use crate::util::display::abridged;
 use crate::util::files;
 use crate::util::git::Git;
 use crate::util::patterns::Glob;
 
-/// One `build`, with the files of every profile that shares it.
+/// One `build` command, with the files of every profile that shares it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Recipe {
+    /// The folder that the command runs in, which is that of the profile file.
     pub folder: PathBuf,
     pub command: String,
+    /// The patterns of the files that count as read, whether or not the command is seen to open them.
     pub sources: Vec<String>,
     pub outputs: BTreeSet<PathBuf>,
 }
 
+/// The recipes that bear on one profile.
 #[derive(Clone, Debug, Default)]
 pub struct Recipes {
-    /// Those that make what one profile may read, each after any whose files are among its `sources`.
+    /// The recipes that make what the profile may read. Each comes after any whose files are among its `sources`.
     pub needed: Vec<Recipe>,
-    /// Those of its whole file.
+    /// All the recipes of the profile's file. A command may turn out to read the files of any of them.
     pub all: Vec<Recipe>,
 }
 
@@ -36,59 +42,71 @@ fn outputs_of(spec: &ProfileSpec, build: &Build) -> Vec<PathBuf> {
 }
 
 impl Recipe {
-    /// `profiles` are all of the file that has `spec`, and `folder` is that file's.
+    /// Returns the recipes for `spec`. `profiles` are those of its file, and `folder` holds that file.
     pub fn for_profile(spec: &ProfileSpec, profiles: &[&ProfileSpec], folder: &Path) -> Result<Recipes> {
-        let mut all: Vec<Self> = Vec::new();
-        for (spec, build) in
-            profiles.iter().copied().chain([spec]).filter_map(|it| Some((it, it.settings.build.as_ref()?)))
-        {
-            let position = all.iter().position(|recipe| recipe.is(build)).unwrap_or_else(|| {
-                let (command, sources) = (build.command.clone(), build.sources.clone());
-                all.push(Self { folder: files::normalised(folder), command, sources, outputs: BTreeSet::new() });
-                all.len() - 1
-            });
-            all[position].outputs.extend(outputs_of(spec, build));
-        }
+        let all = Self::all_among(profiles.iter().copied().chain([spec]), folder);
         let read = spec.settings.setup.files().into_iter().chain(spec.model().file().map(Path::to_owned));
         let read: Vec<PathBuf> = read.map(|path| files::normalised(&path)).collect();
         let is_needed = |recipe: &&Self| match &spec.settings.build {
             _ if read.iter().any(|path| recipe.outputs.contains(path)) => true,
-            Some(own) => recipe.is(own),
-            // Nothing says which files Rust code opens.
+            Some(own) => recipe.is_for(own),
+            // Nothing says which files Rust code opens, so it gets them all.
             None => spec.model().file().is_none(),
         };
-        let mut ordered = Vec::new();
-        all.iter().filter(is_needed).try_for_each(|recipe| recipe.add_to(&mut ordered, &all, 0))?;
-        Ok(Recipes { needed: ordered, all })
+        let mut needed = Vec::new();
+        for recipe in all.iter().filter(is_needed) {
+            recipe.add_in_order(&mut needed, &all, 0)?;
+        }
+        Ok(Recipes { needed, all })
     }
 
-    /// `depth` is the number of recipes that wait for this one.
-    fn add_to(&self, ordered: &mut Vec<Self>, all: &[Self], depth: usize) -> Result<()> {
+    /// Returns one recipe for each distinct `build` of `profiles`.
+    fn all_among<'a>(profiles: impl Iterator<Item = &'a ProfileSpec>, folder: &Path) -> Vec<Self> {
+        let mut all: Vec<Self> = Vec::new();
+        for spec in profiles {
+            let Some(build) = &spec.settings.build else { continue };
+            match all.iter_mut().find(|recipe| recipe.is_for(build)) {
+                Some(recipe) => recipe.outputs.extend(outputs_of(spec, build)),
+                None => all.push(Self {
+                    folder: files::normalised(folder),
+                    command: build.command.clone(),
+                    sources: build.sources.clone(),
+                    outputs: outputs_of(spec, build).into_iter().collect(),
+                }),
+            }
+        }
+        all
+    }
+
+    /// Adds this recipe to `ordered`, after the recipes that make its `sources`. `depth` is the number of recipes that
+    /// are waiting for this one, by which a loop is noticed.
+    fn add_in_order(&self, ordered: &mut Vec<Self>, all: &[Self], depth: usize) -> Result<()> {
         ensure!(
             depth < all.len(),
             "`{}` and another `build` each have the other's files among their `sources`",
             self.command
         );
         if !ordered.contains(self) {
-            self.check(all)?;
+            self.check_outputs(all)?;
             let mut earlier =
-                all.iter().filter(|other| *other != self && other.outputs.iter().any(|path| self.reads(path)));
-            earlier.try_for_each(|other| other.add_to(ordered, all, depth + 1))?;
+                all.iter().filter(|other| *other != self && other.outputs.iter().any(|path| self.has_source(path)));
+            earlier.try_for_each(|other| other.add_in_order(ordered, all, depth + 1))?;
             ordered.push(self.clone());
         }
         Ok(())
     }
 
     /// Whether `sources` would match `path`, if it existed.
-    fn reads(&self, path: &Path) -> bool {
+    fn has_source(&self, path: &Path) -> bool {
         self.sources.iter().flat_map(|pattern| Glob::within(&self.folder, pattern)).any(|glob| glob.covers(path))
     }
 
-    fn is(&self, build: &Build) -> bool {
+    fn is_for(&self, build: &Build) -> bool {
         self.command == build.command && self.sources == build.sources
     }
 
-    fn check(&self, all: &[Self]) -> Result<()> {
+    /// Checks that the recipe makes some file, and none that another of `all` makes.
+    fn check_outputs(&self, all: &[Self]) -> Result<()> {
         ensure!(!self.outputs.is_empty(), "the `build` of Rust code needs `outputs`, the files that it makes");
         let mut others = all.iter().filter(|other| *other != self);
         match others.find_map(|other| other.outputs.intersection(&self.outputs).next()) {
@@ -99,12 +117,12 @@ impl Recipe {
         }
     }
 
-    /// The external data that its `outputs` now refer to.
+    /// Returns the files of external data, such as an ONNX model's weights, that the outputs refer to now.
     pub fn data_files(&self) -> Vec<PathBuf> {
         self.outputs.iter().flat_map(|output| crate::formats::files_of(output).split_off(1)).unique().collect()
     }
 
-    /// The files that `sources` match now.
+    /// Returns the files that `sources` match now.
     pub fn source_files(&self) -> Result<BTreeSet<PathBuf>> {
         self.sources.iter().map(|pattern| self.matches(pattern)).flatten_ok().collect()
     }
@@ -114,11 +132,13 @@ impl Recipe {
         Ok(())
     }
 
-    /// A folder stands for all that is in it.
+    /// Returns the files that one pattern of `sources` matches, without those that the command makes. A folder stands
+    /// for all that is in it.
     pub fn matches(&self, pattern: &str) -> Result<Vec<PathBuf>> {
         let mut found: Vec<PathBuf> = Glob::within(&self.folder, pattern)?.files(is_generated).try_collect()?;
         found.retain(|path| !self.outputs.contains(path));
-        // External data is taken for the command's own, unless it is committed or has the pattern to itself.
+        // A model's external data counts as made by the command, unless it is committed or the pattern matches nothing
+        // else.
         let data = self.data_files();
         let is_made = |path: &PathBuf| data.contains(path) && !Git(self.folder.clone()).tracks(path);
         if !found.iter().all(is_made) {
@@ -133,17 +153,17 @@ impl Recipe {
         })
     }
 
-    /// `path` from the recipe's folder.
+    /// Returns `path` relative to the recipe's folder, which is the same in every tree.
     pub fn name_of(&self, path: &Path) -> PathBuf {
         pathdiff::diff_paths(path, &self.folder).unwrap_or_else(|| path.to_owned())
     }
 
-    /// The reverse of `name_of`.
+    /// Returns the full path for a result of `name_of`.
     pub fn path_of(&self, name: &OsStr) -> PathBuf {
         files::normalised(&self.folder.join(name))
     }
 
-    /// Its outputs, for a message.
+    /// Lists the outputs for a message.
     pub fn names(&self) -> String {
         abridged(self.outputs.iter().map(|path| self.name_of(path).display().to_string()))
     }

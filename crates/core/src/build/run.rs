@@ -1,4 +1,7 @@
-//! Runs a recipe's command once, and finds out what it read and made.
+//! Runs a recipe's command once under the tracer, and finds out what it read and made.
+//!
+//! The caller has already found that no cached result suits the tree. What the command read is returned even if it
+//! failed, since a file that it looked for in vain may be the reason.
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
@@ -8,30 +11,35 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 
-use super::Recipe;
-use super::command::{Tool, shell};
-use super::reads::{Found, Observer, Reads};
+use super::inspector::TreeInspector;
+use super::reads::{PathState, Reads};
+use super::recipe::Recipe;
+use super::source_tree::SourceTree;
 use super::trace::Trace;
-use super::tree::Tree;
 use crate::system::tracer::Access;
+use crate::timed_command::{TimedCommand, shell};
 use crate::util::display::printable;
 use crate::util::files;
 
-/// A run that may have failed. What it looked for can say why.
-pub struct Run {
+/// One run of a command, which may have failed.
+pub struct TracedRun {
     pub trace: Trace,
     pub reads: Reads,
-    /// Any external data that it wrote, and then the outputs. A model can also refer to weights that were there
-    /// before, and those are the user's.
+    /// The files that the command made, or why it failed. Any external data that it wrote comes first, and then the
+    /// outputs. A model can also refer to weights that were there before, and those are the user's.
     pub made: Result<Vec<PathBuf>>,
 }
 
+/// Returns a file's status change time, which a command cannot set back as it can the modification time.
 fn changed_at(file: &fs::Metadata) -> (i64, i64) {
     (file.ctime(), file.ctime_nsec())
 }
 
-/// The outputs are removed first, so that the command cannot write through a link, or leave an old file to pass for a new one.
-pub fn run(recipe: &Recipe, tree: &Tree, timeout: Duration, announce: &dyn Fn(&str)) -> Result<Run> {
+/// Runs the command in `tree`, after calling `announce` with its text.
+///
+/// The outputs are removed first, so that the command cannot write through a link, or leave an old file to pass for a
+/// new one.
+pub fn run(recipe: &Recipe, tree: &SourceTree, timeout: Duration, announce: &dyn Fn(&str)) -> Result<TracedRun> {
     let mut environment = tree.tools.environment()?;
     announce(&format!("`{}`", printable(&recipe.command)));
     recipe.outputs.iter().for_each(|output| _ = fs::remove_file(output));
@@ -41,15 +49,16 @@ pub fn run(recipe: &Recipe, tree: &Tree, timeout: Duration, announce: &dyn Fn(&s
     fs::write(&hook, include_str!("sitecustomize.py"))?;
     environment.prepend("PYTHONPATH", [hooks.path()]);
 
-    // A new file tells the time by the clock that the other files' times come from.
+    // The starting time is taken from a new file, since a network file system has a clock of its own.
     let beside_the_outputs = recipe.outputs.first().and_then(|it| it.parent()).unwrap_or(&recipe.folder);
     let began = tempfile::tempfile_in(beside_the_outputs).and_then(|file| file.metadata());
     let began = began.with_context(|| format!("cannot write in {}", beside_the_outputs.display()))?;
 
     let mut trace = Trace::default();
     let command = || shell(&recipe.command, &recipe.folder, &environment);
-    let printed = Tool { name: &recipe.command, command: &command, timeout }.trace(&mut |event| trace.add(event));
-    // Making a symbolic link does not open its target.
+    let printed =
+        TimedCommand { name: &recipe.command, command: &command, timeout }.trace(&mut |event| trace.add(event));
+    // An output that is a symbolic link depends on its target, though making the link does not open it.
     for (link, target) in recipe.outputs.iter().filter_map(|output| Some((output, output.read_link().ok()?))) {
         trace.note(Access::Read, &link.with_file_name("").join(target));
     }
@@ -59,12 +68,16 @@ pub fn run(recipe: &Recipe, tree: &Tree, timeout: Duration, announce: &dyn Fn(&s
         false => trace.paths.get(file).is_some_and(|usage| usage.was_written || !usage.existed) && file.is_file(),
     };
     let made = recipe.data_files().into_iter().filter(is_written).chain(recipe.outputs.clone()).collect_vec();
-    let reads = Observer::new(recipe, tree).reads(&trace, &made, &hook)?;
+    let reads = TreeInspector::new(recipe, tree).reads(&trace, &made, &hook)?;
     let checked = printed.and_then(|printed| {
         check_outputs(recipe, &printed)?;
-        check_sources_stood_still(recipe, &trace, &reads, began.modified()?)
+        check_sources_were_not_edited(recipe, &trace, &reads, began.modified()?)
     });
-    Ok(Run { made: checked.map(|()| made).with_context(|| format!("cannot make {}", recipe.names())), trace, reads })
+    Ok(TracedRun {
+        made: checked.map(|()| made).with_context(|| format!("cannot make {}", recipe.names())),
+        trace,
+        reads,
+    })
 }
 
 fn check_outputs(recipe: &Recipe, printed: &str) -> Result<()> {
@@ -75,14 +88,15 @@ fn check_outputs(recipe: &Recipe, printed: &str) -> Result<()> {
     Ok(())
 }
 
-/// The result of the old contents would otherwise be kept as that of the new.
-fn check_sources_stood_still(recipe: &Recipe, trace: &Trace, reads: &Reads, began: SystemTime) -> Result<()> {
+/// Fails if someone edited a file that the command read while it ran. The result of the old contents would otherwise be
+/// cached as that of the new.
+fn check_sources_were_not_edited(recipe: &Recipe, trace: &Trace, reads: &Reads, began: SystemTime) -> Result<()> {
     let is_edited = |path: &Path| {
         let is_the_commands_own = trace.paths.get(path).is_some_and(|usage| usage.was_written || !usage.existed);
         let modified = path.metadata().and_then(|it| it.modified());
         !is_the_commands_own && modified.is_ok_and(|time| time > began && time <= SystemTime::now())
     };
-    match reads.seen(recipe).find(|(path, found)| matches!(found, Found::File(_)) && is_edited(path)) {
+    match reads.seen(recipe).find(|(path, state)| matches!(state, PathState::File(_)) && is_edited(path)) {
         Some((path, _)) => {
             bail!("{} changed while `{}` ran; run the test again", files::shortened(&path).display(), recipe.command)
         }

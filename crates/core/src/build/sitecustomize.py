@@ -16,7 +16,7 @@ from typing import Any
 
 # The tracer passes over a folder that is opened with this at the end of its path.
 ONLY_FOR_METADATA = "/./."
-# It takes back one listing of a folder that is asked about with this at the end of its path.
+# The tracer forgets one listing of a folder that is asked about with this at the end of its path.
 WAS_FOR_IMPORTS = "//."
 
 
@@ -35,6 +35,7 @@ def ask_by_name(finder: Any) -> None:
 
 
 def patch_imports() -> None:
+    """Makes each import test for the file that it wants, in place of listing the folder."""
     setattr(importlib.machinery.FileFinder, "_fill_cache", ask_by_name)  # noqa: B010
     # Python has listed some folders already, to import its own modules.
     for finder in list(sys.path_importer_cache.values()):
@@ -44,6 +45,7 @@ def patch_imports() -> None:
 
 
 def patch_search_for_metadata() -> None:
+    """Marks the listings that `importlib.metadata` makes, so that the tracer passes over them."""
     searched_folder = getattr(importlib.metadata, "FastPath", None)
     if searched_folder is None:
         return
@@ -59,6 +61,7 @@ def patch_search_for_metadata() -> None:
 
 
 def run_the_users_own() -> None:
+    """Imports the `sitecustomize` that this file hides, if the user has one."""
     sys.path.remove(os.path.dirname(__file__))
     this_module = sys.modules.pop("sitecustomize")
     try:

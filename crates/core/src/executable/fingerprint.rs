@@ -1,18 +1,24 @@
-//! Which target a program is, and the features that it was built with. Cargo tells a running test
-//! neither, so this reads the fingerprints that Cargo keeps in order to know what to rebuild.
+//! Finds out which Cargo target the running program is, and which features it was built with.
+//!
+//! The harness needs both to build a worker in the same way, and Cargo tells a running test neither. So this file reads
+//! the fingerprints that Cargo keeps in its target folder in order to know what to rebuild.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-/// What a fingerprint's name calls each kind of target, and what `cargo build` calls it.
+/// The name of the folder of the Cargo profile that built this program: `debug`, `release` or a custom profile's name.
+pub const PROFILE_FOLDER: &str = env!("LATENCY_BUILT_IN");
+
+/// Each kind of target, as a fingerprint's file name calls it and as the flags of `cargo build` call it.
 const KINDS: [(&str, &str); 5] =
     [("integration-test", "test"), ("bench", "bench"), ("example", "example"), ("bin", "bin"), ("lib", "lib")];
 
+/// How Cargo built one program.
 #[derive(Debug, PartialEq)]
 pub struct BuildRecord {
-    /// The one that holds `debug`.
+    /// The folder that holds the profile's folder, such as `target`.
     pub build_folder: PathBuf,
     pub package: String,
     pub target: Target,
@@ -20,6 +26,7 @@ pub struct BuildRecord {
     pub dependencies: Vec<LinkedCrate>,
 }
 
+/// A target of a package, such as the test `latency`.
 #[derive(Debug, PartialEq)]
 pub struct Target {
     pub kind: &'static str,
@@ -28,19 +35,21 @@ pub struct Target {
     pub as_test: bool,
 }
 
+/// A direct dependency of the program, with the features that it was built with.
 #[derive(Debug, PartialEq)]
 pub struct LinkedCrate {
     pub package: String,
-    /// What the code calls it.
+    /// The crate's name in the code, which differs from the package's if the manifest renames it.
     pub name: String,
     pub features: Vec<String>,
 }
 
+/// The fields that are needed of a fingerprint's JSON file.
 #[derive(Deserialize)]
 struct Fingerprint {
-    /// A list, in a string.
+    /// A JSON list of the features, within a string.
     features: String,
-    /// Each one's id, name, whether it is public, and the hash of its own fingerprint.
+    /// For each dependency: its id, its name, whether it is public, and the hash of its own fingerprint.
     deps: Vec<(u64, String, bool, u64)>,
 }
 
@@ -49,17 +58,19 @@ struct BuiltTarget {
     package: String,
     hash: String,
     target: Target,
-    /// Without an extension this file has the fingerprint's hash, and with `.json` its content.
+    /// This file holds the fingerprint's hash. The same path with `.json` holds its content.
     fingerprint: PathBuf,
 }
 
+/// Returns the name and path of everything in a folder, or nothing if it cannot be read.
 fn entries(folder: &Path) -> impl Iterator<Item = (String, PathBuf)> + use<> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     entries.map(|entry| (entry.file_name().to_string_lossy().into_owned(), entry.path()))
 }
 
 impl BuiltTarget {
-    /// Cargo has two layouts: `.fingerprint/PACKAGE-HASH`, and `build/PACKAGE/HASH/fingerprint`.
+    /// Lists every build in a profile's folder. Cargo has two layouts for them: `.fingerprint/PACKAGE-HASH`, and
+    /// `build/PACKAGE/HASH/fingerprint`.
     fn all_in(profile_folder: &Path) -> Vec<Self> {
         let flat = entries(&profile_folder.join(".fingerprint")).filter_map(|(name, folder)| {
             name.rsplit_once('-').and_then(|(package, hash)| Self::new(package, hash, &folder))
@@ -70,6 +81,7 @@ impl BuiltTarget {
         flat.chain(nested).collect()
     }
 
+    /// Identifies the target from the name of the JSON file in its fingerprint's `folder`.
     fn new(package: &str, hash: &str, folder: &Path) -> Option<Self> {
         entries(folder).find_map(|(file, path)| {
             let described = file.strip_suffix(".json")?;
@@ -87,6 +99,7 @@ impl BuiltTarget {
         })
     }
 
+    /// Whether this is the build that made `program`.
     fn produced(&self, program: &Path, profile_folder: &Path) -> bool {
         let name = self.target.name.replace('-', "_");
         let hashed = format!("{name}-{}", self.hash);
@@ -105,28 +118,30 @@ impl BuiltTarget {
         program.ends_with(&self.target.name) && originals.iter().any(is_same)
     }
 
+    /// Returns the build's features, and the fingerprint that they came from.
     fn read(&self) -> Option<(Vec<String>, Fingerprint)> {
         let fingerprint: Fingerprint = crate::util::files::read_cached(&self.fingerprint.with_extension("json"))?;
         Some((serde_json::from_str(&fingerprint.features).ok()?, fingerprint))
     }
 
     fn fingerprint_hash(&self) -> Option<u64> {
-        // Its bytes in hexadecimal, least significant first.
+        // Cargo writes the hash's bytes in hexadecimal, the least significant first.
         u64::from_str_radix(&fs::read_to_string(&self.fingerprint).ok()?, 16).ok().map(u64::swap_bytes)
     }
 }
 
 impl BuildRecord {
-    /// `built_in` is the name of its profile's folder.
-    pub fn of(program: &Path, built_in: &str) -> Option<Self> {
-        let profile_folder = program.ancestors().skip(1).find(|folder| folder.ends_with(built_in))?;
+    /// Returns `None` if `program` is not where Cargo built it. `profile_folder_name` is the name of its profile's folder.
+    pub fn of(program: &Path, profile_folder_name: &str) -> Option<Self> {
+        let profile_folder = program.ancestors().skip(1).find(|folder| folder.ends_with(profile_folder_name))?;
         let mut all = BuiltTarget::all_in(profile_folder);
         let own = all.swap_remove(all.iter().position(|built| built.produced(program, profile_folder))?);
         let (features, fingerprint) = own.read()?;
         let linked = |library: &BuiltTarget| {
             let hash = library.fingerprint_hash()?;
             let (_, name, ..) = fingerprint.deps.iter().find(|(.., wanted)| *wanted == hash)?;
-            Some(LinkedCrate { package: library.package.clone(), name: name.clone(), features: library.read()?.0 })
+            let (features, _) = library.read()?;
+            Some(LinkedCrate { package: library.package.clone(), name: name.clone(), features })
         };
         let dependencies = all.iter().filter(|built| built.package != own.package).filter_map(linked).collect();
         let build_folder = profile_folder.parent()?.to_owned();
@@ -140,7 +155,7 @@ mod tests {
 
     #[test]
     fn this_test_finds_its_own_target_and_features() {
-        let record = BuildRecord::of(&std::env::current_exe().unwrap(), super::super::BUILT_IN).unwrap();
+        let record = BuildRecord::of(&std::env::current_exe().unwrap(), PROFILE_FOLDER).unwrap();
         assert_eq!(record.package, "latency-budget-core");
         assert_eq!(record.target, Target { kind: "lib", name: "latency_budget_core".to_owned(), as_test: true });
         assert_eq!(record.features.iter().any(|it| it == "tracing"), cfg!(feature = "tracing"));

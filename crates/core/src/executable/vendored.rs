@@ -1,6 +1,7 @@
-//! Dependencies whose sources lie in the repository, as `cargo vendor` leaves them.
+//! Notices when a vendored dependency, which `cargo vendor` copied into the repository, has been edited.
 //!
-//! Cargo takes a release to be unchangeable, and does not compile one again when its vendored copy is edited.
+//! Cargo takes a release to be unchangeable, and does not compile one again after such an edit. The worker would then
+//! run the old code. So the harness keeps a digest of the sources beside each compiled library.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -8,15 +9,11 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use walkdir::WalkDir;
 
-use super::cargo::{Artifact, Built};
+use super::cargo_output::{Artifact, CargoBuild};
 use crate::util::files;
 
 impl Artifact {
-    pub fn is_vendored(&self) -> bool {
-        !self.is_local() && self.package_folder().join(".cargo-checksum.json").exists()
-    }
-
-    /// Holds the digest of the sources that it was compiled from. Cargo's own name for it ends in a hash.
+    /// Returns the path of the file that holds the digest of the sources from which this artifact was compiled.
     fn stamp(&self) -> Option<PathBuf> {
         Some(self.filenames.first()?.with_extension("vendored"))
     }
@@ -37,14 +34,17 @@ fn digest_of_sources(package: &Path) -> Result<String> {
     Ok(hasher.finalize().to_string())
 }
 
-/// The ids of the packages that were compiled from other sources than they have now.
-pub fn stale_packages(built: &Built) -> Result<Vec<String>> {
+/// Returns the ids of the vendored packages whose sources have changed since they were compiled. The stamps of the
+/// others are brought up to date.
+pub fn stale_packages(built: &CargoBuild) -> Result<Vec<String>> {
     let modified = |path: &Path| path.metadata().and_then(|it| it.modified()).ok();
     let mut stale = Vec::new();
     for artifact in built.artifacts.iter().filter(|it| it.is_vendored()) {
-        let (Some(stamp), package) = (artifact.stamp(), artifact.package_folder()) else { continue };
-        let (digest, compiled_at) = (digest_of_sources(package)?, modified(&artifact.filenames[0]));
-        // Without a stamp from after it was compiled, only the times can tell.
+        let Some(stamp) = artifact.stamp() else { continue };
+        let package = artifact.package_folder();
+        let digest = digest_of_sources(package)?;
+        let compiled_at = modified(&artifact.filenames[0]);
+        // If no stamp was written after the package was compiled, only the files' times can tell.
         let is_current = match fs::read_to_string(&stamp).ok().filter(|_| modified(&stamp) >= compiled_at) {
             Some(stamped) => stamped == digest,
             None => !artifact.fresh || source_files(package).all(|path| modified(&path) <= compiled_at),

@@ -1,4 +1,7 @@
-//! Writes a commit's files into a private folder, and leaves the repository that has them as it is.
+//! Writes the files of a commit into a private folder in the cache, with its submodules and Git LFS files.
+//!
+//! The base's export script and Rust code are built there. Unlike `git worktree`, this leaves no trace in the user's
+//! repository, and runs none of its hooks.
 
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
@@ -8,8 +11,8 @@ use anyhow::{Context, Result};
 
 use crate::util::git::{Git, finish};
 
-/// What would run the user's programs, write beside the user's index, or leave files out.
-const TURNED_OFF: [&str; 5] = [
+/// These turn off the settings that would run the user's programs, write beside the user's index, or leave files out.
+const SAFE_SETTINGS: [&str; 5] = [
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
     "core.splitIndex=false",
@@ -17,28 +20,35 @@ const TURNED_OFF: [&str; 5] = [
     "submodule.recurse=false",
 ];
 
-/// `folder` becomes a repository of its own, so that a script which asks git for the root is not sent to the work tree.
+/// Writes `commit` of the repository `source` into `folder`.
+///
+/// The folder becomes a repository of its own, which borrows the objects of `source`. A script that asks git for the
+/// root is thus not sent to the work tree.
 pub fn write(source: &Git, commit: &str, folder: &Path) -> Result<()> {
-    let (copy, own) = (Git(folder.to_owned()), folder.join(".git"));
+    let copy = Git(folder.to_owned());
+    let git_folder = folder.join(".git");
     let format = source.text(&["rev-parse", "--show-object-format"])?;
-    // With reftable, git would not read the HEAD below.
+    // In the reftable format, git would not read the HEAD file that is written below.
     finish(copy.command(&["init", "--template=", "--object-format", &format]).env("GIT_DEFAULT_REF_FORMAT", "files"))?;
     let objects = source.path(&["rev-parse", "--git-path", "objects"])?;
-    fs::write(own.join("objects/info/alternates"), objects.as_os_str().as_bytes())?;
-    fs::write(own.join("HEAD"), format!("{commit}\n"))?;
+    fs::write(git_folder.join("objects/info/alternates"), objects.as_os_str().as_bytes())?;
+    fs::write(git_folder.join("HEAD"), format!("{commit}\n"))?;
     let shallow = source.path(&["rev-parse", "--git-path", "shallow"])?;
     if shallow.exists() {
-        fs::copy(shallow, own.join("shallow"))?;
+        fs::copy(shallow, git_folder.join("shallow"))?;
     }
 
-    // The source does the writing, since it has the filters, the store and the credentials that Git LFS needs.
-    let mut read = source.command(&TURNED_OFF.map(|setting| ["-c", setting]).concat());
+    // The source repository writes the files, since it has the filters, the store and the credentials that Git LFS
+    // needs.
+    let mut read_tree = source.command(&SAFE_SETTINGS.map(|setting| ["-c", setting]).concat());
     if source.bytes(&["lfs", "version"]).is_ok() {
-        // Also where it was installed with `--skip-smudge`, or not at all.
-        read.args(["-c", "filter.lfs.process=git-lfs filter-process", "-c", "filter.lfs.required=true"]);
+        // This fetches the files even if Git LFS was set up with `--skip-smudge`, or was never set up.
+        read_tree.args(["-c", "filter.lfs.process=git-lfs filter-process", "-c", "filter.lfs.required=true"]);
     }
-    read.env("GIT_INDEX_FILE", own.join("index")).env("GIT_DIR", source.path(&["rev-parse", "--absolute-git-dir"])?);
-    finish(read.arg("--work-tree").arg(folder).args(["read-tree", "--reset", "-u", commit]))
+    read_tree
+        .env("GIT_INDEX_FILE", git_folder.join("index"))
+        .env("GIT_DIR", source.path(&["rev-parse", "--absolute-git-dir"])?);
+    finish(read_tree.arg("--work-tree").arg(folder).args(["read-tree", "--reset", "-u", commit]))
         .map_err(|error| source.with_fetch_advice(error))?;
 
     for (path, commit) in source.submodules(commit)? {
@@ -47,13 +57,16 @@ pub fn write(source: &Git, commit: &str, folder: &Path) -> Result<()> {
     Ok(())
 }
 
+/// Writes a submodule from the work tree's clone of it if that has `commit`, and otherwise fetches it.
 fn write_submodule(source: &Git, copy: &Git, path: &Path, commit: &str) -> Result<()> {
-    let at_hand = Git(source.0.join(path));
-    if at_hand.0.join(".git").exists() && at_hand.bytes(&["cat-file", "-e", &format!("{commit}^{{commit}}")]).is_ok() {
-        return write(&at_hand, commit, &copy.0.join(path));
+    let local_clone = Git(source.folder().join(path));
+    if local_clone.folder().join(".git").exists()
+        && local_clone.bytes(&["cat-file", "-e", &format!("{commit}^{{commit}}")]).is_ok()
+    {
+        return write(&local_clone, commit, &copy.folder().join(path));
     }
-    // The work tree does without it.
-    if at_hand.0.read_dir().is_ok_and(|mut entries| entries.next().is_none()) {
+    // The work tree has not initialised this submodule, so the base does without it too.
+    if local_clone.folder().read_dir().is_ok_and(|mut entries| entries.next().is_none()) {
         return Ok(());
     }
     let addresses = source.text(&["config", "--get-regexp", r"^(remote|submodule)\..*\.url$"]).unwrap_or_default();

@@ -1,16 +1,22 @@
-//! How the settings of a baseline and a model differ, as "key: baseline's → model's".
+//! Describes how the settings of a baseline and a candidate differ, as lines such as "threads: 1 → 4".
+//!
+//! A failure lists these lines, since a changed setting may be the cause of a slowdown. They also decide whether the
+//! two sides are the same, so every setting that can affect a time must be here.
 
 use itertools::Itertools;
 
 use crate::launcher::WorkerSpec;
 use crate::profile::{DType, Mixed, ModelSource, Phase, ProfileSpec, Scenario, Setup};
 
+/// Joins `items` with commas, or returns `if_none` if there are none.
 fn listed<Item: ToString>(items: impl IntoIterator<Item = Item>, if_none: &str) -> String {
     let text = items.into_iter().map(|item| item.to_string()).join(", ");
     if text.is_empty() { if_none.to_owned() } else { text }
 }
 
-/// Everything that a worker's time can depend on, but for the model itself.
+/// Returns the key and the value, as text, of everything but the model that a worker's time can depend on.
+///
+/// `Setup` is taken apart without `..`, so that a new field does not compile until it has been considered here.
 fn settings(spec: &ProfileSpec) -> [(&'static str, String); 17] {
     let Setup {
         method,
@@ -19,7 +25,7 @@ fn settings(spec: &ProfileSpec) -> [(&'static str, String); 17] {
         inputs_from: _,
         dimensions,
         optional_dimensions,
-        // It is no part of a timed run.
+        // The archive that a package was compiled from takes no part in a timed run.
         compiled_from: _,
         dtype,
         threads: _,
@@ -29,7 +35,7 @@ fn settings(spec: &ProfileSpec) -> [(&'static str, String); 17] {
         custom_ops,
         seed,
         onnx,
-        // It only ends a run that would take too long.
+        // This limit only ends a run that would take too long.
         longest_generation: _,
         found_contents: _,
         process: _,
@@ -40,14 +46,14 @@ fn settings(spec: &ProfileSpec) -> [(&'static str, String); 17] {
         if mixed.weight == 1 { values } else { format!("{values} ×{}", mixed.weight) }
     };
     // The prefill is the same however many steps follow it.
-    let lengths = generate.map(|it| match it.phase {
-        Phase::Prefill => format!("prompt {}", it.prompt),
-        Phase::Decode => format!("prompt {}, tokens {}", it.prompt, it.tokens),
+    let lengths = generate.map(|generation| match generation.phase {
+        Phase::Prefill => format!("prompt {}", generation.prompt),
+        Phase::Decode => format!("prompt {}, tokens {}", generation.prompt, generation.tokens),
     });
     let inputs = inputs
         .iter()
         .flatten()
-        .map(|(name, input)| name.iter().map(|it| format!("{it}=")).chain([input.to_string()]).join(""));
+        .map(|(name, input)| name.iter().map(|name| format!("{name}=")).chain([input.to_string()]).join(""));
     let point = if let ModelSource::Routine(call) = spec.model() { &call.point } else { dimensions };
     let point = point.iter().chain(optional_dimensions).sorted().map(|(name, value)| format!("{name} {value}"));
     [
@@ -74,29 +80,34 @@ fn settings(spec: &ProfileSpec) -> [(&'static str, String); 17] {
     ]
 }
 
-pub fn of_settings(baseline: &ProfileSpec, model: &ProfileSpec) -> Vec<String> {
-    let pairs = settings(baseline).into_iter().zip(settings(model)).filter(|(then, now)| then != now);
-    let mut differences: Vec<String> = pairs.map(|((key, then), (_, now))| format!("{key}: {then} → {now}")).collect();
+/// Returns a line for each setting that differs, as "key: the baseline's → the candidate's".
+pub fn of_settings(baseline: &ProfileSpec, candidate: &ProfileSpec) -> Vec<String> {
+    let pairs = settings(baseline).into_iter().zip(settings(candidate)).filter(|(old, new)| old != new);
+    let mut differences: Vec<String> = pairs.map(|((key, old), (_, new))| format!("{key}: {old} → {new}")).collect();
     let inputs = |spec: &ProfileSpec| {
         let of_mix = spec.scenario().mix.iter().map(|mixed| mixed.inputs.clone());
         [spec.settings.setup.inputs.clone()].into_iter().chain(of_mix).dedup().collect_vec()
     };
-    if inputs(baseline) != inputs(model)
-        && !differences.iter().any(|it| it.starts_with("inputs:") || it.starts_with("mix:"))
-    {
+    // The text of a long list of inputs is abridged, and so may hide a difference.
+    let is_listed = differences.iter().any(|line| line.starts_with("inputs:") || line.starts_with("mix:"));
+    if inputs(baseline) != inputs(candidate) && !is_listed {
         differences.push("inputs: some of those within a long list or a mix".to_owned());
     }
-    if baseline.model().rust_name() != model.model().rust_name() {
-        differences.insert(0, format!("model: {} → {}", baseline.model(), model.model()));
+    if baseline.model().rust_name() != candidate.model().rust_name() {
+        differences.insert(0, format!("model: {} → {}", baseline.model(), candidate.model()));
     }
     differences
 }
 
-pub fn of_dtype(baseline: Option<DType>, model: Option<DType>) -> Option<String> {
-    (baseline != model).then(|| format!("dtype: {} → {}", listed(baseline, "as saved"), listed(model, "as saved")))
+/// Returns the line for `dtype` alone, which is all that can differ for a baseline that is only a file.
+pub fn of_dtype(baseline: Option<DType>, candidate: Option<DType>) -> Option<String> {
+    (baseline != candidate)
+        .then(|| format!("dtype: {} → {}", listed(baseline, "as saved"), listed(candidate, "as saved")))
 }
 
-pub fn of_onnx_runtime(baseline: &WorkerSpec, model: &WorkerSpec) -> Option<String> {
-    let (then, now) = (baseline.setup.onnx.release(), model.setup.onnx.release());
-    (baseline.runs_onnx() && model.runs_onnx() && then != now).then(|| format!("ONNX Runtime: {then} → {now}"))
+/// Returns a line if both sides are ONNX models, and run on different releases of ONNX Runtime.
+pub fn of_onnx_runtime(baseline: &WorkerSpec, candidate: &WorkerSpec) -> Option<String> {
+    let old = baseline.setup.onnx.release();
+    let new = candidate.setup.onnx.release();
+    (baseline.runs_onnx() && candidate.runs_onnx() && old != new).then(|| format!("ONNX Runtime: {old} → {new}"))
 }

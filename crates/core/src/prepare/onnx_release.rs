@@ -1,4 +1,7 @@
-//! The release of ONNX Runtime that a revision locks.
+//! Finds the release of ONNX Runtime that a revision pins in its Python requirements or lock file.
+//!
+//! An ONNX model is measured on that release, so that the gate runs what the project deploys, and a pull request that
+//! upgrades ONNX Runtime is compared with the release before it.
 
 use std::path::Path;
 
@@ -6,38 +9,42 @@ use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 
 use crate::profile::onnx_release;
-use crate::python::declarations::{self, Declaration, Wanted};
+use crate::python::declarations::{self, Declaration, Requirement};
 use crate::util::files;
 
-/// What the nearest file that names ONNX Runtime asks for. A lock file counts before any other.
+/// What one revision asks for of ONNX Runtime.
 #[derive(Debug, Default, PartialEq)]
-pub struct LockedRuntime(Vec<Wanted>);
+pub struct LockedOnnxRuntime {
+    /// The requirements of the first file that pins a release. If none does, these are the loose ones of all files.
+    requirements: Vec<Requirement>,
+}
 
+/// Whether a Python package's canonical name is that of ONNX Runtime.
 pub fn is_onnx_runtime(name: &str) -> bool {
     ["onnxruntime", "onnxruntime-gpu"].contains(&name)
 }
 
-impl LockedRuntime {
+impl LockedOnnxRuntime {
+    /// The nearest project counts first. Within one, a lock file counts before `requirements.txt`, and that before others.
     pub fn of(declarations: &[Declaration]) -> Result<Self> {
-        let mut loose = Vec::new();
-        let is_main_file = |it: &Declaration| it.path.ends_with("requirements.txt");
-        let by_rank = declarations.iter().sorted_by_key(|it| {
-            let depth = declarations::project_of(&it.path).iter().count();
-            (std::cmp::Reverse(depth), !it.kind.is_lock(), !is_main_file(it))
+        let by_rank = declarations.iter().sorted_by_key(|declaration| {
+            let depth = declarations::project_of(&declaration.path).iter().count();
+            (std::cmp::Reverse(depth), !declaration.kind.is_lock(), !declaration.path.ends_with("requirements.txt"))
         });
+        let mut loose = Vec::new();
         for declaration in by_rank {
-            let wanted = declaration.wanted(is_onnx_runtime);
-            let wanted =
-                wanted.with_context(|| format!("cannot read {}", files::shortened(&declaration.path).display()))?;
-            if wanted.iter().any(|it| matches!(it, Wanted::Exactly(_))) {
-                return Ok(Self(wanted));
+            let requirements = declaration
+                .requirements_for(is_onnx_runtime)
+                .with_context(|| format!("cannot read {}", files::shortened(&declaration.path).display()))?;
+            if requirements.iter().any(|requirement| matches!(requirement, Requirement::Exact(_))) {
+                return Ok(Self { requirements });
             }
-            loose.extend(wanted);
+            loose.extend(requirements);
         }
-        Ok(Self(loose))
+        Ok(Self { requirements: loose })
     }
 
-    /// For a profile file in `folder`.
+    /// Reads the work tree's declarations in and above `folder`, which holds the profile file.
     pub fn in_work_tree(folder: &Path) -> Result<Self> {
         let root = files::repository_root(folder).unwrap_or(folder);
         let paths = declarations::paths(&[folder.to_owned()], root, std::iter::empty());
@@ -45,10 +52,14 @@ impl LockedRuntime {
     }
 
     fn pins(&self) -> impl Iterator<Item = String> {
-        self.0.iter().filter_map(|it| if let Wanted::Exactly(version) = it { onnx_release(version) } else { None })
+        self.requirements.iter().filter_map(|requirement| match requirement {
+            Requirement::Exact(version) => onnx_release(version),
+            _ => None,
+        })
     }
 
-    /// Of several pins, each for some platforms, this is the one that is `installed`, or else the newest.
+    /// Returns the pinned release. Of several pins, each for some platforms, this is the one that is `installed`, or
+    /// else the newest.
     pub fn release(&self, installed: impl FnOnce() -> Option<String>) -> Option<String> {
         let numbers = |version: &String| version.split('.').filter_map(|it| it.parse::<u32>().ok()).collect_vec();
         let pins = self.pins().unique().collect_vec();
@@ -60,26 +71,31 @@ impl LockedRuntime {
         self.pins().next().is_some()
     }
 
-    /// Whether it leaves the choice to the harness, and may forbid the release that the harness takes.
+    /// Whether this revision pins no release, and yet may forbid the one that the harness takes by default.
     fn may_forbid_the_default(&self) -> bool {
-        let has_a_ceiling = |wanted: &Wanted| match wanted {
-            Wanted::Exactly(_) => false,
-            Wanted::Loosely(line) => {
-                line.split(';').next().is_some_and(|it| ["<", "~=", "=="].iter().any(|op| it.contains(op)))
+        let has_a_ceiling = |requirement: &Requirement| match requirement {
+            Requirement::Exact(_) => false,
+            Requirement::Loose(line) => {
+                let without_marker = line.split(';').next().unwrap_or_default();
+                ["<", "~=", "=="].iter().any(|operator| without_marker.contains(operator))
             }
-            Wanted::Somehow(_) => true,
+            Requirement::Unparsed(_) => true,
         };
-        !self.is_pinned() && self.0.iter().any(has_a_ceiling)
+        !self.is_pinned() && self.requirements.iter().any(has_a_ceiling)
     }
 
-    /// A side that pins nothing runs the harness's own release, which could hide the change.
+    /// Fails if the requirement has changed since `base` and does not give each side a release. A side that pins
+    /// nothing runs on the harness's default, which could hide the change.
     pub fn check_change_is_pinned(&self, base: &Self) -> Result<()> {
         ensure!(
-            self == base || base.0.is_empty() || !(self.may_forbid_the_default() || base.may_forbid_the_default()),
+            self == base
+                || base.requirements.is_empty()
+                || !(self.may_forbid_the_default() || base.may_forbid_the_default()),
             "what declares onnxruntime has changed, and does not give one release for each side. {HOW_TO_PIN}"
         );
         Ok(())
     }
 }
 
+/// The advice that ends the errors about a release that is not pinned.
 pub const HOW_TO_PIN: &str = "Set `onnx.version`, or first merge a pin with `==` in requirements.txt";

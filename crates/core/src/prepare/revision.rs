@@ -1,4 +1,8 @@
-//! The merge base, and its files. Paths are given as the work tree has them.
+//! The merge base with a git branch: what has changed since it, and its versions of the repository's files.
+//!
+//! Single files are extracted from git on demand, and a whole checkout is made only when something must be built. Both
+//! are kept in the cache. Unless a method says otherwise, it takes and returns the paths that files have in the work
+//! tree.
 
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -6,10 +10,9 @@ use std::rc::Rc;
 use anyhow::{Context, Result, ensure};
 
 use super::checkout;
-use super::counterpart::OldFile;
-use super::runtime::Runtimes;
 use crate::cache::{Cache, Entry};
 use crate::executable::HARNESS_SOURCE;
+use crate::model::Sides;
 use crate::profile::{self, Source};
 use crate::python::declarations::{self, Declaration};
 use crate::util::display::abridged;
@@ -17,30 +20,33 @@ use crate::util::files;
 use crate::util::git::{Change, Git};
 use crate::util::once::Once;
 
-/// No tool may take a checkout for a part of the work tree. pytest and mypy pass by a hidden folder, and Cargo looks
-/// no higher than `target/package` for a workspace.
+/// Where a checkout lies within its cache entry. The cache is usually within the work tree, and no tool may take the
+/// checkout for a part of that. pytest and mypy skip a hidden folder, and Cargo looks no higher than `target/package`
+/// for a workspace.
 const CHECKOUT: &str = ".checkout/target/package";
 
+/// One earlier commit, seen from the work tree.
 pub struct Revision {
-    /// At the root of the work tree.
+    /// This runs git at the root of the work tree.
     pub git: Git,
     pub commit: String,
+    /// The revision's name in messages.
     pub label: String,
-    /// Whether it is the commit that the work tree has, unedited.
+    /// Whether the work tree is this same commit, with no edits to tracked files.
     pub is_head: bool,
+    /// The paths that differ between the commit and the work tree.
     pub changes: Vec<(PathBuf, Change)>,
+    /// The cache entry for this revision's files, checkout and builds.
     pub entry: Entry,
-    pub(super) profile_files: Once<(), Rc<Vec<OldFile>>>,
-    /// By the folder of the profile file at the base.
-    pub(super) runtimes: Once<PathBuf, Rc<Runtimes>>,
-    /// By the ignored path that they name.
-    pub(super) files_that_name: Once<PathBuf, Rc<Vec<PathBuf>>>,
+    /// The tracked files that mention each ignored path, which `ignored_files.rs` looks up once.
+    pub(super) files_that_mention: Once<PathBuf, Rc<Vec<PathBuf>>>,
     ignored: Once<(), Rc<Vec<PathBuf>>>,
     checkout: Once<(), PathBuf>,
 }
 
 impl Revision {
-    /// `None` before the first commit.
+    /// Finds the merge base of HEAD and the branch `name`, in the repository around `folder`. Returns `None` before the
+    /// first commit.
     pub fn merge_base(folder: &Path, name: &str, cache: &Cache) -> Result<Option<Self>> {
         let git = Git::around(folder)?;
         if git.head().is_none() {
@@ -52,19 +58,21 @@ impl Revision {
             "this clone is too shallow to be sure of the merge base with {name}; run `git fetch --unshallow`"
         );
         let changes = git.changes_since(&commit)?;
-        let is_head = git.head().as_ref() == Some(&commit) && changes.iter().all(|(_, it)| *it == Change::Untracked);
+        let is_head =
+            git.head().as_ref() == Some(&commit) && changes.iter().all(|(_, change)| *change == Change::Untracked);
         let itself = if is_head { ", this same commit" } else { "" };
-        // What a checkout holds depends on the submodules that are in use, and its manifests may be pointed at this harness.
-        let mut submodules = if git.0.join(".gitmodules").exists() { git.submodules(&commit)? } else { Vec::new() };
-        submodules.retain(|(path, _)| git.0.join(path).join(".git").exists());
+        // The key of the cache entry has all that a checkout's contents depend on. That includes the submodules in use,
+        // and this harness, at which its manifests may be pointed.
+        let mut submodules =
+            if git.folder().join(".gitmodules").exists() { git.submodules(&commit)? } else { Vec::new() };
+        submodules.retain(|(path, _)| git.folder().join(path).join(".git").exists());
         Ok(Some(Self {
             label: format!("{name} (merge base {}{itself})", &commit[..commit.len().min(9)]),
             is_head,
             changes,
-            entry: cache.entry("base", format!("{:?}", (&git.0, &commit, submodules, HARNESS_SOURCE)).as_bytes())?,
-            profile_files: Once::default(),
-            runtimes: Once::default(),
-            files_that_name: Once::default(),
+            entry: cache
+                .entry("base", format!("{:?}", (git.folder(), &commit, submodules, HARNESS_SOURCE)).as_bytes())?,
+            files_that_mention: Once::default(),
             ignored: Once::default(),
             checkout: Once::default(),
             git,
@@ -72,57 +80,77 @@ impl Revision {
         }))
     }
 
+    /// Returns the root of the work tree.
     pub fn root(&self) -> &Path {
-        &self.git.0
+        self.git.folder()
     }
 
-    /// `None` if `path` is outside the repository.
+    /// Returns `path` relative to the root, or `None` if it is outside the repository.
     pub fn relative(&self, path: &Path) -> Option<PathBuf> {
         files::normalised(path).strip_prefix(self.root()).ok().map(Path::to_owned)
     }
 
-    /// Whether `path`, or a folder that holds it, is among the changes.
-    pub fn has_changed(&self, path: &Path) -> bool {
-        self.changes.iter().any(|(changed, _)| path.starts_with(changed))
+    /// Returns every path that differs from the commit, tracked or not.
+    pub fn changed_paths(&self) -> impl Iterator<Item = &PathBuf> {
+        self.changes.iter().map(|(path, _)| path)
     }
 
-    /// The files that were edited, added or removed, without those that git does not track.
+    /// Whether `path`, or a folder that holds it, is among the changes.
+    pub fn has_changed(&self, path: &Path) -> bool {
+        self.changed_paths().any(|changed| path.starts_with(changed))
+    }
+
+    /// Returns the tracked files that were edited, added or removed.
     pub fn tracked_changes(&self) -> impl Iterator<Item = &PathBuf> {
         self.changes.iter().filter(|(_, change)| *change == Change::Tracked).map(|(path, _)| path)
     }
 
-    /// For people.
+    /// Returns a path as messages give it, which is relative to the root where it can be.
     pub fn name_of(&self, path: &Path) -> String {
         self.relative(path).unwrap_or_else(|| path.to_owned()).display().to_string()
     }
 
+    /// Lists paths for a message.
     pub fn names_of<'a>(&self, paths: impl IntoIterator<Item = &'a PathBuf>) -> String {
         abridged(paths.into_iter().map(|path| self.name_of(path)))
     }
 
-    /// A copy of a file, or `None` if git did not have it. A whole checkout could hold far more than is needed.
+    /// Returns the path of a copy of this revision's file, or `None` if git did not have it.
+    ///
+    /// Only that file is extracted, since a whole checkout could be far larger. A file in a submodule does need one.
     pub fn file(&self, path: &Path) -> Result<Option<PathBuf>> {
         let Some(relative) = self.relative(path) else { return Ok(None) };
-        let content = match self.git.find(&self.commit, &relative) {
-            Ok(Some(content)) => content,
-            not_found if !self.may_be_in_a_submodule(&relative, not_found.is_err())? => return not_found.map(|_| None),
-            _ => return Ok(Some(self.checkout()?.join(relative)).filter(|path| path.is_file())),
-        };
+        let found = self.git.find(&self.commit, &relative);
+        if let Ok(Some(content)) = &found {
+            return self.extract(content, &relative).map(Some);
+        }
+        // Git fails to follow a link into a submodule, so after an error the file may be in any of them.
+        if self.submodule_paths()?.iter().any(|submodule| found.is_err() || relative.starts_with(submodule)) {
+            return Ok(Some(self.checkout()?.join(relative)).filter(|copy| copy.is_file()));
+        }
+        found.map(|_| None)
+    }
+
+    /// Writes a file with the id `content` into the cache, unless it is there, and returns its path.
+    fn extract(&self, content: &str, relative: &Path) -> Result<PathBuf> {
+        // The copy keeps its name, since an input is read by its extension, and one content can have several names.
         let name = relative.file_name().unwrap_or_default();
-        // One content can have several names, and an input is read by its extension.
-        let folder = self.entry.folder(Path::new(&content).join(name), |folder| {
-            self.git.extract(&self.commit, &content, &relative, &folder.join(name))
+        let folder = self.entry.folder(Path::new(content).join(name), |folder| {
+            self.git.extract(&self.commit, content, relative, &folder.join(name))
         })?;
-        Ok(Some(folder.join(name)))
+        Ok(folder.join(name))
     }
 
-    fn may_be_in_a_submodule(&self, relative: &Path, through_a_link: bool) -> Result<bool> {
-        let has_any = self.git.find(&self.commit, Path::new(".gitmodules"))?.is_some();
-        Ok(has_any
-            && self.git.submodules(&self.commit)?.iter().any(|(path, _)| through_a_link || relative.starts_with(path)))
+    /// Returns the paths of this revision's submodules, relative to the root.
+    fn submodule_paths(&self) -> Result<Vec<PathBuf>> {
+        if self.git.find(&self.commit, Path::new(".gitmodules"))?.is_none() {
+            return Ok(Vec::new());
+        }
+        Ok(self.git.submodules(&self.commit)?.into_iter().map(|(path, _)| path).collect())
     }
 
-    /// `None` if it had no such file. One that the change leaves alone, or that git ignores, is the work tree's.
+    /// Returns the text that a file had at this revision, or `None` if it did not exist. A file that the change leaves
+    /// alone, or that git ignores, is read from the work tree.
     pub fn text(&self, path: &Path) -> Result<Option<String>> {
         let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
         if !(self.has_changed(path) || self.has_changed(&real)) {
@@ -131,35 +159,38 @@ impl Revision {
         self.file(path)?.map_or(Ok(None), |copy| files::read_text(&copy))
     }
 
-    /// The base's and then the work tree's, in each of `folders` and above them.
-    pub fn python_declarations(&self, folders: &[PathBuf]) -> Result<[Vec<Declaration>; 2]> {
-        let paths = declarations::paths(folders, self.root(), self.changes.iter().map(|(path, _)| path));
-        Ok([declarations::read(&paths, &|path| self.text(path))?, declarations::read(&paths, &files::read_text)?])
+    /// Reads the files that declare Python packages in each of `folders` and above them, as each side has them.
+    pub fn python_declarations(&self, folders: &[PathBuf]) -> Result<Sides<Vec<Declaration>>> {
+        let paths = declarations::paths(folders, self.root(), self.changed_paths());
+        Ok(Sides {
+            baseline: declarations::read(&paths, &|path| self.text(path))?,
+            candidate: declarations::read(&paths, &files::read_text)?,
+        })
     }
 
     /// Whether the work tree or the base has profiles in this file.
     pub fn is_profile_file(&self, path: &Path) -> bool {
-        let has_profiles = |path: &Path| Source::read(path).is_ok_and(|it| profile::names(&it).is_some());
+        let has_profiles = |path: &Path| Source::read(path).is_ok_and(|source| profile::names(&source).is_some());
         has_profiles(path) || self.file(path).is_ok_and(|copy| copy.is_some_and(|copy| has_profiles(&copy)))
     }
 
-    /// The paths of the work tree that git ignores. A folder stands for all that is in it.
+    /// Returns the paths of the work tree that git ignores. A folder stands for all that is in it.
     pub fn ignored(&self) -> Result<Rc<Vec<PathBuf>>> {
         self.ignored.get((), || self.git.ignored_paths().map(Rc::new))
     }
 
-    /// The one of those that is `path` or holds it.
+    /// Returns the ignored path that is `path` or holds it, if there is one.
     pub fn ignored_root(&self, path: &Path) -> Result<Option<PathBuf>> {
         let path = files::normalised(path);
         Ok(self.ignored()?.iter().find(|root| path.starts_with(root)).cloned())
     }
 
-    /// Whether a file is this machine's and no revision's, as downloaded weights are.
+    /// Whether a file exists on this machine and in no revision, as downloaded weights do.
     pub fn is_only_local(&self, path: &Path) -> bool {
         path.is_file() && self.git.ignores(path) && matches!(self.file(path), Ok(None))
     }
 
-    /// The root of a checkout of it all.
+    /// Returns the root of a private checkout of the whole revision, after making it if need be.
     pub fn checkout(&self) -> Result<PathBuf> {
         let write = || {
             let name = Path::new(CHECKOUT).join(self.root().strip_prefix("/")?);
@@ -168,24 +199,27 @@ impl Revision {
         self.checkout.get((), write).context("cannot check it out")
     }
 
+    /// Returns the path that corresponds to `path` in the checkout.
     pub fn in_checkout(&self, path: &Path) -> Result<PathBuf> {
         let relative = self.relative(path).with_context(|| format!("{} is outside the repository", path.display()))?;
         Ok(self.checkout()?.components().chain(relative.components()).collect())
     }
 
-    /// The reverse of `in_checkout`.
+    /// Returns the work tree's path for a path in the checkout, and any other path as it is.
     pub fn in_work_tree(&self, copy: &Path) -> PathBuf {
         let relative =
             self.checkout.known(&()).and_then(|checkout| copy.strip_prefix(checkout).map(Path::to_owned).ok());
         relative.map_or_else(|| copy.to_owned(), |relative| files::normalised(&self.root().join(relative)))
     }
 
-    /// As `in_checkout`, for a file that is to be written. No link may lead from there out of the checkout.
+    /// Does what `in_checkout` does, for a file that is to be written. It fails if a link leads from there out of the
+    /// checkout, since writing would then change the user's files.
     pub fn place_to_write(&self, path: &Path) -> Result<PathBuf> {
-        let (checkout, copy) = (self.checkout()?, self.in_checkout(path)?);
+        let checkout = self.checkout()?;
+        let copy = self.in_checkout(path)?;
         let folder = copy.ancestors().skip(1).find_map(|folder| folder.canonicalize().ok());
         ensure!(
-            folder.is_some_and(|it| it.starts_with(checkout)),
+            folder.is_some_and(|folder| folder.starts_with(checkout)),
             "{} is behind a link out of the repository",
             self.name_of(path)
         );

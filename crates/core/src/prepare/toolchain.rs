@@ -1,4 +1,7 @@
-//! The Rust toolchain that each side's `rust-toolchain.toml` asks for.
+//! Notices a change to `rust-toolchain.toml`, and has the base's Rust code built with the toolchain that the base
+//! names.
+//!
+//! A new compiler can make code slower, and that would not show if it built both sides.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -10,10 +13,11 @@ use crate::executable::Environment;
 use crate::python::declarations::ReadText;
 use crate::util::files;
 
+/// The names that rustup looks for, in its order.
 const FILES: [&str; 2] = ["rust-toolchain", "rust-toolchain.toml"];
 
-/// The name that rustup knows it by. `None` is rustup's default.
-fn declared(package: &Path, root: &Path, text_of: ReadText) -> Result<Option<String>> {
+/// Returns the name of the toolchain that a revision asks for, or `None` if it leaves that to rustup's default.
+fn declared_toolchain(package: &Path, root: &Path, text_of: ReadText) -> Result<Option<String>> {
     let folders = package.ancestors().take_while(|folder| folder.starts_with(root));
     for path in folders.flat_map(|folder| FILES.map(|name| folder.join(name))) {
         let Some(text) = text_of(&path)? else { continue };
@@ -25,10 +29,10 @@ fn declared(package: &Path, root: &Path, text_of: ReadText) -> Result<Option<Str
     Ok(None)
 }
 
-/// Where rustup has a toolchain's `program`.
+/// Returns the path of a toolchain's `program`, such as `cargo`.
 fn locate(toolchain: Option<&str>, program: &str) -> Result<PathBuf> {
     let mut rustup = Command::new("rustup");
-    // No `rust-toolchain.toml` lies above the root folder.
+    // In the root folder, rustup finds no `rust-toolchain.toml` to follow.
     rustup.args(["which", program]).current_dir("/").env_remove("RUSTUP_TOOLCHAIN");
     let finished =
         rustup.envs(toolchain.map(|name| ("RUSTUP_TOOLCHAIN", name))).output().context("cannot run rustup")?;
@@ -37,35 +41,39 @@ fn locate(toolchain: Option<&str>, program: &str) -> Result<PathBuf> {
     Ok(String::from_utf8_lossy(&finished.stdout).trim().into())
 }
 
+/// The toolchains of the base and of the work tree, which differ. `None` is rustup's default.
 pub struct ToolchainChange {
-    then: Option<String>,
-    now: Option<String>,
+    old: Option<String>,
+    new: Option<String>,
 }
 
 impl ToolchainChange {
-    /// `None` if both sides ask for the same.
+    /// Returns `None` if both sides ask for the same toolchain. `old_package` is the test's package at the base.
     pub fn find(revision: &Revision, old_package: &Path, package: &Path) -> Result<Option<Self>> {
-        let then = declared(old_package, revision.root(), &|path| revision.text(path))?;
-        let now = declared(package, revision.root(), &files::read_text)?;
-        Ok((then != now).then_some(Self { then, now }))
+        let old = declared_toolchain(old_package, revision.root(), &|path| revision.text(path))?;
+        let new = declared_toolchain(package, revision.root(), &files::read_text)?;
+        Ok((old != new).then_some(Self { old, new }))
     }
 
+    /// Returns the line that lists this change among the differences.
     pub fn describe(&self) -> String {
-        let [then, now] = [&self.then, &self.now].map(|name| name.as_deref().unwrap_or("rustup's default"));
-        format!("Rust toolchain: {then} → {now}")
+        let name = |toolchain: &Option<String>| toolchain.clone().unwrap_or_else(|| "rustup's default".to_owned());
+        format!("Rust toolchain: {} → {}", name(&self.old), name(&self.new))
     }
 
-    /// Has Cargo build with the base's.
+    /// Sets the variables that make Cargo build with the base's toolchain. It fails if the running test was not built
+    /// with the work tree's.
     pub fn apply_to(&self, environment: &mut Environment) -> Result<()> {
-        let (running, wanted) = (std::env::var_os("CARGO"), locate(self.now.as_deref(), "cargo")?);
+        let running = std::env::var_os("CARGO");
+        let wanted = locate(self.new.as_deref(), "cargo")?;
         ensure!(
             running.is_none_or(|running| files::is_same_file(running.as_ref(), &wanted)),
             "this test was not built by {}, so the change would not be measured; let rustup choose the toolchain",
             wanted.display()
         );
-        environment.set("RUSTUP_TOOLCHAIN", self.then.clone().map(Into::into));
-        environment.set("CARGO", Some(locate(self.then.as_deref(), "cargo")?.into()));
-        environment.set("RUSTC", Some(locate(self.then.as_deref(), "rustc")?.into()));
+        environment.set("RUSTUP_TOOLCHAIN", self.old.clone().map(Into::into));
+        environment.set("CARGO", Some(locate(self.old.as_deref(), "cargo")?.into()));
+        environment.set("RUSTC", Some(locate(self.old.as_deref(), "rustc")?.into()));
         Ok(())
     }
 }

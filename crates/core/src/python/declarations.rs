@@ -1,4 +1,8 @@
-//! The files in which a repository declares its Python packages. Reading them here needs no tool and no network.
+//! Finds and reads the files in which a repository declares its Python packages, such as `requirements.txt`,
+//! `pyproject.toml` and `uv.lock`. Each such file is called a declaration.
+//!
+//! Comparing the declarations of two revisions tells whether a change may replace a package. That needs no tool and no
+//! network, so it is done in every run, and uv is called only if they differ.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -7,15 +11,18 @@ use anyhow::Result;
 use itertools::Itertools;
 use regex_lite::Regex;
 
-use super::canonical_name;
+use super::names::{canonical_name, required_name};
 use crate::util::files;
 
-/// Reads a file as one revision has it. The path is the work tree's.
+/// A function that reads a file as one revision has it, given its path in the work tree. It returns `None` if that
+/// revision has no such file.
 pub type ReadText<'a> = &'a dyn Fn(&Path) -> Result<Option<String>>;
 
+/// The format of a declaration.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kind {
+pub enum DeclarationKind {
     UvLock,
+    /// The standard lock file, `pylock.toml`.
     Pylock,
     PoetryLock,
     Requirements,
@@ -27,7 +34,7 @@ pub enum Kind {
     OtherTool,
 }
 
-const OF_OTHER_TOOLS: [&str; 8] = [
+const FILES_OF_OTHER_TOOLS: [&str; 8] = [
     "pixi.lock",
     "pdm.lock",
     "Pipfile.lock",
@@ -38,7 +45,8 @@ const OF_OTHER_TOOLS: [&str; 8] = [
     "setup.cfg",
 ];
 
-impl Kind {
+impl DeclarationKind {
+    /// Tells the format from a file's name. Returns `None` for a file that is no declaration.
     pub fn of(path: &Path) -> Option<Self> {
         let name = path.file_name()?.to_str()?;
         let in_requirements = path.parent()?.ends_with("requirements");
@@ -49,7 +57,7 @@ impl Kind {
             ".python-version" => Self::Interpreter,
             _ if name.starts_with("pylock.") && name.ends_with(".toml") => Self::Pylock,
             _ if name.ends_with(".txt") && (name.starts_with("requirements") || in_requirements) => Self::Requirements,
-            _ if OF_OTHER_TOOLS.contains(&name) => Self::OtherTool,
+            _ if FILES_OF_OTHER_TOOLS.contains(&name) => Self::OtherTool,
             _ => return None,
         })
     }
@@ -59,64 +67,71 @@ impl Kind {
     }
 }
 
-/// One such file, as one revision has it.
+/// One file that declares packages, as one revision has it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Declaration {
     pub path: PathBuf,
-    pub kind: Kind,
-    /// All of it that chooses packages, with the files that it includes.
+    pub kind: DeclarationKind,
+    /// The part of the file that chooses packages, together with the files that it includes.
     pub text: String,
 }
 
-/// The folder that a file declares packages for.
+/// Returns the folder of the project that a file declares packages for. That is the file's own folder, or the one above
+/// a folder named `requirements`.
 pub fn project_of(path: &Path) -> &Path {
     let folder = path.parent().unwrap_or(path);
     folder.parent().filter(|_| folder.ends_with("requirements")).unwrap_or(folder)
 }
 
-/// The files that may be declarations in each of `folders` and above them, up to `root`, the deepest first.
-/// `elsewhere` are paths that another revision may have.
+/// Returns the paths that may be declarations in each of `folders` and above them, up to `root`, the deepest first.
+/// `elsewhere` are paths that another revision may have, and that need not exist here.
 pub fn paths<'a>(folders: &[PathBuf], root: &Path, elsewhere: impl Iterator<Item = &'a PathBuf>) -> Vec<PathBuf> {
-    let folders: BTreeSet<&Path> =
-        folders.iter().flat_map(|it| it.ancestors()).filter(|it| it.starts_with(root)).collect();
-    let listed = folders.iter().flat_map(|it| [it.to_path_buf(), it.join("requirements")]).flat_map(std::fs::read_dir);
-    let paths = listed.flatten().flatten().map(|entry| entry.path()).chain(elsewhere.cloned());
-    let paths = paths.filter(|path| Kind::of(path).is_some() && folders.contains(project_of(path))).unique();
-    paths.sorted_by_key(|path| (std::cmp::Reverse(project_of(path).iter().count()), path.clone())).collect()
+    let projects: BTreeSet<&Path> =
+        folders.iter().flat_map(|folder| folder.ancestors()).filter(|folder| folder.starts_with(root)).collect();
+    let searched = projects.iter().flat_map(|project| [project.to_path_buf(), project.join("requirements")]);
+    let on_disk = searched.flat_map(std::fs::read_dir).flatten().flatten().map(|entry| entry.path());
+    on_disk
+        .chain(elsewhere.cloned())
+        .filter(|path| DeclarationKind::of(path).is_some() && projects.contains(project_of(path)))
+        .unique()
+        .sorted_by_key(|path| (std::cmp::Reverse(project_of(path).iter().count()), path.clone()))
+        .collect()
 }
 
-/// Those of `paths` that a revision has.
+/// Reads those of `paths` that a revision has. A file that chooses no packages is left out.
 pub fn read(paths: &[PathBuf], text_of: ReadText) -> Result<Vec<Declaration>> {
     let mut found = Vec::new();
-    for (path, kind) in paths.iter().filter_map(|path| Some((path, Kind::of(path)?))) {
+    for (path, kind) in paths.iter().filter_map(|path| Some((path, DeclarationKind::of(path)?))) {
         let mut add = |kind, text: Option<String>| {
             found.extend(text.filter(|it| !it.is_empty()).map(|text| Declaration { path: path.clone(), kind, text }));
         };
         match kind {
-            Kind::Requirements => add(kind, requirements(path, text_of, &mut BTreeSet::new())?),
-            Kind::Project => {
+            DeclarationKind::Requirements => add(kind, requirements(path, text_of, &mut BTreeSet::new())?),
+            DeclarationKind::Project => {
                 let manifest = manifest(path, text_of)?;
                 add(kind, Some(project_dependencies(&manifest)));
-                add(Kind::OtherTool, poetry_dependencies(&manifest));
+                add(DeclarationKind::OtherTool, poetry_dependencies(&manifest));
             }
             _ if is_for_setuptools(path) => add(kind, text_of(path)?.map(|text| lines_with_versions(&text))),
             _ => add(kind, text_of(path)?),
         }
     }
-    Ok(found.iter().filter_map(|it| less_what_is_more_exact(it, &found)).collect())
+    Ok(found.iter().filter_map(|declaration| without_superseded(declaration, &found)).collect())
 }
 
 fn is_for_setuptools(path: &Path) -> bool {
     path.file_stem().is_some_and(|stem| stem == "setup")
 }
 
+/// Keeps the lines of a `setup.py` or `setup.cfg` that look like requirements, so that other edits do not count.
 fn lines_with_versions(text: &str) -> String {
     let requirement = Regex::new(r"[\w\]] ?(==|~=|<=?|>=?) ?\d").expect("it is valid");
     text.lines().filter(|line| requirement.is_match(line)).join("\n")
 }
 
-/// A project's own list of dependencies is loose. A lock file beside it replaces it, and so do requirements for what they name.
-fn less_what_is_more_exact(declaration: &Declaration, all: &[Declaration]) -> Option<Declaration> {
+/// Removes from a project's own list of dependencies, which is usually loose, whatever a file beside it says more
+/// exactly. A lock file replaces the whole list, and a requirements file replaces the packages that it names.
+fn without_superseded(declaration: &Declaration, all: &[Declaration]) -> Option<Declaration> {
     if !(declaration.path.ends_with("pyproject.toml") || is_for_setuptools(&declaration.path)) {
         return Some(declaration.clone());
     }
@@ -124,14 +139,16 @@ fn less_what_is_more_exact(declaration: &Declaration, all: &[Declaration]) -> Op
     if beside().any(|other| other.kind.is_lock() || other.path.extension().is_some_and(|it| it == "lock")) {
         return None;
     }
-    let required = beside().filter(|other| other.kind == Kind::Requirements).flat_map(|other| other.text.lines());
-    let required: BTreeSet<String> = required.map(name_in).collect();
-    let is_named = |line: &str| required.contains(&name_in(line.trim_start_matches([' ', '\t', '"', '\''])));
+    let required =
+        beside().filter(|other| other.kind == DeclarationKind::Requirements).flat_map(|other| other.text.lines());
+    let required: BTreeSet<String> = required.map(required_name).collect();
+    let is_named = |line: &str| required.contains(&required_name(line.trim_start_matches([' ', '\t', '"', '\''])));
     let text = declaration.text.lines().filter(|line| !is_named(line)).join("\n");
     (!text.is_empty()).then(|| Declaration { text, ..declaration.clone() })
 }
 
-/// The lines of a requirements file without comments, and with those of the files that it includes.
+/// Returns the lines of a requirements file without comments, and with those of the files and local projects that it
+/// includes. `seen` holds the files that have been read, so that a loop of includes ends.
 fn requirements(path: &Path, text_of: ReadText, seen: &mut BTreeSet<PathBuf>) -> Result<Option<String>> {
     let Some(text) = seen.insert(path.to_owned()).then(|| text_of(path)).transpose()?.flatten() else {
         return Ok(None);
@@ -153,11 +170,12 @@ fn requirements(path: &Path, text_of: ReadText, seen: &mut BTreeSet<PathBuf>) ->
     Ok(Some(lines.join("\n")))
 }
 
+/// Reads a `pyproject.toml`. One that is missing or malformed counts as empty.
 fn manifest(path: &Path, text_of: ReadText) -> Result<toml::Table> {
     Ok(text_of(path)?.and_then(|text| text.parse().ok()).unwrap_or_default())
 }
 
-/// One requirement on each line, those of extras and groups too.
+/// Returns the requirements of a `pyproject.toml`, one on each line, with those of its extras and groups.
 fn project_dependencies(manifest: &toml::Table) -> String {
     let field = |key| manifest.get("project")?.get(key);
     let tables = [field("optional-dependencies"), manifest.get("dependency-groups")].into_iter().flatten();
@@ -165,20 +183,15 @@ fn project_dependencies(manifest: &toml::Table) -> String {
     let lists = field("dependencies").into_iter().chain(optional).filter_map(|list| list.as_array());
     // An extra may include the project's other extras.
     let own_name = field("name").and_then(|name| name.as_str()).map(canonical_name);
-    lists.flatten().filter_map(|it| it.as_str()).filter(|line| Some(name_in(line)) != own_name).join("\n")
+    lists.flatten().filter_map(|it| it.as_str()).filter(|line| Some(required_name(line)) != own_name).join("\n")
 }
 
-/// Without a lock file, only Poetry can resolve these.
+/// Returns the table `[tool.poetry.dependencies]` as text. Without a lock file, only Poetry can resolve it.
 fn poetry_dependencies(manifest: &toml::Table) -> Option<String> {
     Some(manifest.get("tool")?.get("poetry")?.get("dependencies")?.as_table()?.to_string())
 }
 
-/// The name that a line of requirements begins with.
-pub fn name_in(line: &str) -> String {
-    canonical_name(line.split(|it: char| !it.is_alphanumeric() && !"-_.".contains(it)).next().unwrap_or_default())
-}
-
-/// The tables of a lock file's packages. A file that is not TOML is an error.
+/// Returns the table of each package in a lock file. A file that is not TOML is an error.
 pub fn locked_packages(text: &str) -> Result<Vec<toml::Table>> {
     let lock: toml::Table = text.parse()?;
     let packages = lock.get("package").or(lock.get("packages")).and_then(|list| list.as_array());
@@ -187,56 +200,72 @@ pub fn locked_packages(text: &str) -> Result<Vec<toml::Table>> {
 
 /// What a declaration asks for of one package.
 #[derive(Debug, PartialEq)]
-pub enum Wanted {
-    Exactly(String),
-    /// The whole requirement.
-    Loosely(String),
-    /// The whole of a file that names it, and that only its own tool can read.
-    Somehow(String),
+pub enum Requirement {
+    /// It pins this version.
+    Exact(String),
+    /// It allows several versions. This is the whole line.
+    Loose(String),
+    /// It names the package in a format that only its own tool can read. This is the whole text.
+    Unparsed(String),
 }
 
 impl Declaration {
-    /// It has several answers if they depend on the platform. `is_the_package` is given canonical names.
-    pub fn wanted(&self, is_the_package: impl Fn(&str) -> bool) -> Result<Vec<Wanted>> {
-        if self.kind.is_lock() {
-            let packages = locked_packages(&self.text)?;
-            let text = |package: &toml::Table, key: &str| Some(package.get(key)?.as_str()?.to_owned());
-            let own =
-                packages.iter().filter(|it| text(it, "name").is_some_and(|it| is_the_package(&canonical_name(&it))));
-            return Ok(own.filter_map(|package| text(package, "version")).map(Wanted::Exactly).collect());
+    /// Returns what this file asks for of one package. There are several answers if they depend on the platform.
+    /// `is_the_package` is given canonical names.
+    pub fn requirements_for(&self, is_the_package: impl Fn(&str) -> bool) -> Result<Vec<Requirement>> {
+        match self.kind {
+            DeclarationKind::UvLock | DeclarationKind::Pylock | DeclarationKind::PoetryLock => {
+                let field = |package: &toml::Table, key: &str| Some(package.get(key)?.as_str()?.to_owned());
+                let mut packages = locked_packages(&self.text)?;
+                packages
+                    .retain(|entry| field(entry, "name").is_some_and(|name| is_the_package(&canonical_name(&name))));
+                Ok(packages.iter().filter_map(|entry| field(entry, "version")).map(Requirement::Exact).collect())
+            }
+            DeclarationKind::Requirements | DeclarationKind::Project => {
+                let pin = Regex::new(r"^[^;=<>~!]+===?\s*([\w.+!]+)\s*(?:[;)\\]|--|$)")?;
+                let parse = |line: &str| match pin.captures(line) {
+                    Some(found) => Requirement::Exact(found[1].to_owned()),
+                    None => Requirement::Loose(line.to_owned()),
+                };
+                Ok(self.text.lines().filter(|line| is_the_package(&required_name(line))).map(parse).collect())
+            }
+            DeclarationKind::OtherTool => {
+                let mut words = self.text.split(|character: char| !character.is_alphanumeric() && character != '-');
+                Ok(Vec::from_iter(words.any(is_the_package).then(|| Requirement::Unparsed(self.text.clone()))))
+            }
+            DeclarationKind::Interpreter => Ok(Vec::new()),
         }
-        if self.kind == Kind::OtherTool {
-            let is_named = self.text.split(|it: char| !it.is_alphanumeric() && it != '-').any(is_the_package);
-            return Ok(Vec::from_iter(is_named.then(|| Wanted::Somehow(self.text.clone()))));
-        }
-        let pin = Regex::new(r"^[^;=<>~!]+===?\s*([\w.+!]+)\s*(?:[;)\\]|--|$)")?;
-        let lines = self.text.lines().filter(|_| matches!(self.kind, Kind::Requirements | Kind::Project));
-        let wanted = |line: &str| match pin.captures(line) {
-            Some(found) => Wanted::Exactly(found[1].to_owned()),
-            None => Wanted::Loosely(line.to_owned()),
-        };
-        Ok(lines.filter(|line| is_the_package(&name_in(line))).map(wanted).collect())
     }
 }
 
-#[test]
-fn a_pin_is_found_however_it_is_written() {
-    let text_of = |path: &Path| {
-        Ok(Some(
-            match path.to_str().unwrap() {
-                "/requirements.txt" => {
-                    "# fast==0\r\n-r  deps/base.in # all\r\nfaster==9\r\nfast>=1,<3\r\nfast==2.*\r\n"
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pin_is_found_however_it_is_written() {
+        let text_of = |path: &Path| {
+            Ok(Some(
+                match path.to_str().unwrap() {
+                    "/requirements.txt" => {
+                        "# fast==0\r\n-r  deps/base.in # all\r\nfaster==9\r\nfast>=1,<3\r\nfast==2.*\r\n"
+                    }
+                    "/deps/base.in" => {
+                        "-r ../requirements.txt\nFast[gpu] == 1.2 ; os_name == 'posix'\nfast==1.3 \\\n  --hash=a"
+                    }
+                    _ => "[[package]]\nname = 'other'\nversion = '4'\n[[package]]\nname = 'FAST'\nversion = '5.0'",
                 }
-                "/deps/base.in" => {
-                    "-r ../requirements.txt\nFast[gpu] == 1.2 ; os_name == 'posix'\nfast==1.3 \\\n  --hash=a"
-                }
-                _ => "[[package]]\nname = 'other'\nversion = '4'\n[[package]]\nname = 'FAST'\nversion = '5.0'",
-            }
-            .to_owned(),
-        ))
-    };
-    let all = read(&["/requirements.txt".into(), "/poetry.lock".into()], &text_of).unwrap();
-    let wanted: Vec<Wanted> = all.iter().flat_map(|it| it.wanted(|name| name == "fast").unwrap()).collect();
-    let (exactly, loosely) = (|it: &str| Wanted::Exactly(it.into()), |it: &str| Wanted::Loosely(it.into()));
-    assert_eq!(wanted, [exactly("1.2"), exactly("1.3"), loosely("fast>=1,<3"), loosely("fast==2.*"), exactly("5.0")]);
+                .to_owned(),
+            ))
+        };
+        let all = read(&["/requirements.txt".into(), "/poetry.lock".into()], &text_of).unwrap();
+        let wanted: Vec<Requirement> =
+            all.iter().flat_map(|it| it.requirements_for(|name| name == "fast").unwrap()).collect();
+        let exactly = |version: &str| Requirement::Exact(version.into());
+        let loosely = |line: &str| Requirement::Loose(line.into());
+        assert_eq!(
+            wanted,
+            [exactly("1.2"), exactly("1.3"), loosely("fast>=1,<3"), loosely("fast==2.*"), exactly("5.0")]
+        );
+    }
 }

@@ -1,4 +1,8 @@
-"""Print this interpreter and its packages as JSON, in the form of `Python` in installed.rs."""
+"""Prints this interpreter and its installed packages as JSON.
+
+The harness runs it with the Python that a profile's `build` command would use, to learn whether a
+cached export was made with the same packages. The type `Python` in installed.rs reads the output.
+"""
 
 from __future__ import annotations
 
@@ -23,7 +27,7 @@ def holds_packages(folder: Path) -> bool:
 
 
 def source_folder(package: Distribution) -> str | None:
-    """The local folder that it was copied from. An editable package is no copy."""
+    """Returns the local folder that a package was copied from. An editable package is no copy."""
     origin = json.loads(package.read_text("direct_url.json") or "{}")
     if "dir_info" not in origin or origin["dir_info"].get("editable"):
         return None
@@ -31,6 +35,7 @@ def source_folder(package: Distribution) -> str | None:
 
 
 def describe(metadata: Path) -> tuple[str, dict[str, Any]]:
+    """Returns the canonical name and the description of the package with this metadata folder."""
     package = Distribution.at(metadata)
     name, _, version = metadata.stem.partition("-")
     version = version.partition("-")[0] or package.version
@@ -50,8 +55,8 @@ def describe(metadata: Path) -> tuple[str, dict[str, Any]]:
         "metadata": str(metadata),
         "top_level": sorted(top_level or (package.read_text("top_level.txt") or "").split()),
         "fingerprint": hashlib.sha256(repr((version, files)).encode()).hexdigest(),
-        "scripts": [it.name for it in entry_points if it.group in SCRIPT_GROUPS],
-        "is_plugin": any(it.group not in SCRIPT_GROUPS for it in entry_points)
+        "scripts": [entry.name for entry in entry_points if entry.group in SCRIPT_GROUPS],
+        "is_plugin": any(entry.group not in SCRIPT_GROUPS for entry in entry_points)
         or any(name.endswith(".pth") for name in top_level),
         "source_folder": source_folder(package),
     }

@@ -1,4 +1,7 @@
-//! The Python on a `PATH`, and the packages that it has.
+//! Describes the Python on a `PATH`, and the packages that it has installed.
+//!
+//! The script `describe.py` gathers the facts. They tell whether a cached export was made with the same packages, and
+//! how the baseline's packages differ from the candidate's.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -13,20 +16,22 @@ use walkdir::WalkDir;
 use crate::executable::Environment;
 use crate::util::files;
 
+/// One interpreter with its packages. The default value stands for a machine without Python.
 #[derive(Debug, Default, Deserialize)]
 pub struct Python {
     pub executable: PathBuf,
     pub version: String,
-    /// The folder of its packages' commands.
+    /// The folder that holds the commands of its packages.
     pub scripts: PathBuf,
-    /// The folders that packages are installed in, such as `site-packages`.
+    /// Its sites, which are the folders that packages are installed in, such as `site-packages`.
     pub sites: Vec<PathBuf>,
-    /// All of `sys.path`.
+    /// Every folder of `sys.path`.
     pub search_path: Vec<PathBuf>,
-    /// By their canonical names.
+    /// Its packages, by canonical name.
     pub packages: BTreeMap<String, Package>,
 }
 
+/// One installed package.
 #[derive(Debug, Deserialize)]
 pub struct Package {
     pub version: String,
@@ -34,18 +39,18 @@ pub struct Package {
     pub metadata: PathBuf,
     /// The names of its files and folders that lie directly in a site.
     pub top_level: Vec<String>,
-    /// It is the same wherever the same files are installed.
+    /// A hash of its version and its files, which is the same wherever it is installed.
     pub fingerprint: String,
     /// The names of its commands.
     pub scripts: Vec<String>,
     /// Whether it can be loaded by code that never names it, through an entry point or a `.pth` file.
     pub is_plugin: bool,
-    /// The local folder that it was copied from.
+    /// The local folder that it was copied from, if it was installed from one and is not editable.
     pub source_folder: Option<PathBuf>,
 }
 
 impl Python {
-    /// The one that a shell in `folder` would run. Where there is none, the result has no packages.
+    /// Describes the Python that a shell in `folder` would run. If there is none, the result has no packages.
     pub fn on_the_path(environment: &Environment, folder: &Path) -> Result<Self> {
         const NOT_FOUND: i32 = 127;
         let scratch = tempfile::tempdir()?;
@@ -63,7 +68,7 @@ impl Python {
         Ok(serde_json::from_str(String::from_utf8_lossy(&finished.stdout).lines().last().unwrap_or_default())?)
     }
 
-    /// The packages that own a top-level name of a site, which may be that of their metadata.
+    /// Returns the packages that own a file or folder directly within a site, which may be their `.dist-info` folder.
     pub fn owners<'a>(&'a self, top_level: &'a str) -> impl Iterator<Item = (&'a String, &'a Package)> {
         let owns = move |package: &Package| {
             package.top_level.iter().any(|it| it == top_level) || package.metadata.ends_with(top_level)
@@ -71,7 +76,7 @@ impl Python {
         self.packages.iter().filter(move |(_, package)| owns(package))
     }
 
-    /// Stands for the contents of a top-level name of its sites. It is empty if there is no such name.
+    /// Returns a hash of the contents of a file or folder directly within a site. It is empty if no site has that name.
     pub fn fingerprint(&self, top_level: &str) -> String {
         let Some(path) = self.sites.iter().map(|site| site.join(top_level)).find(|path| path.exists()) else {
             return String::new();
@@ -82,12 +87,13 @@ impl Python {
         }
     }
 
+    /// Returns the names of the packages that can be loaded by code that never names them.
     pub fn plugins(&self) -> BTreeSet<String> {
         self.packages.iter().filter(|(_, package)| package.is_plugin).map(|(name, _)| name.clone()).collect()
     }
 }
 
-/// For a module that was put in a site by hand.
+/// Hashes the files of a module that no package owns, such as one that was put in a site by hand.
 fn fingerprint_of_files(path: &Path) -> String {
     let walk = WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(|it| it.file_name() != "__pycache__");
     let digests = walk.flatten().filter_map(|entry| files::digest(entry.path()).ok());
@@ -95,7 +101,7 @@ fn fingerprint_of_files(path: &Path) -> String {
 }
 
 impl Package {
-    /// The files that its installer wrote, each from its site.
+    /// Returns the files that the package's installer wrote, relative to its site.
     pub fn files(&self) -> Vec<PathBuf> {
         let record =
             csv::ReaderBuilder::new().has_headers(false).flexible(true).from_path(self.metadata.join("RECORD"));

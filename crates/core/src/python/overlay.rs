@@ -1,7 +1,8 @@
-//! Makes a virtual environment that is like an existing one, but for some packages.
+//! Makes a virtual environment that is like an existing one, except for some packages.
 //!
-//! uv installs those, and every other file is a symbolic link. So PyTorch is not downloaded again for a change to
-//! transformers, and what was installed by hand or from a private index is there too.
+//! The baseline's export runs in it when a change replaces Python packages. uv installs the packages that differ, and
+//! every other file is a symbolic link. So PyTorch is not downloaded again for a change to transformers, and whatever
+//! was installed by hand or from a private index is there too.
 
 use std::collections::{BTreeSet, HashSet};
 use std::fs;
@@ -11,28 +12,34 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use walkdir::WalkDir;
 
+use super::installed::Python;
 use super::pins::Pins;
-use super::{Python, Uv};
+use super::uv::Uv;
 use crate::cache::Cache;
 
 /// How the new environment differs from the existing one.
 #[derive(Debug, Default)]
 pub struct Overlay {
-    /// Another version of Python. No compiled package would suit it, so nothing is linked then.
+    /// Another version of Python, if one is needed. No compiled package would suit it, so nothing is linked then.
     pub interpreter: Option<String>,
+    /// The releases to install.
     pub releases: Pins,
-    /// Folders and wheels to install.
+    /// The local folders and wheels to install.
     pub local: Vec<PathBuf>,
-    /// The packages of the existing environment that it must not have.
+    /// The packages of the existing environment that the new one must not have.
     pub left_out: BTreeSet<String>,
 }
 
 impl Overlay {
     pub fn is_empty(&self) -> bool {
-        self.interpreter.is_none() && self.releases.0.is_empty() && self.local.is_empty() && self.left_out.is_empty()
+        self.interpreter.is_none()
+            && self.releases.packages.is_empty()
+            && self.local.is_empty()
+            && self.left_out.is_empty()
     }
 
-    /// Returns the environment's folder, which is kept in the cache. uv takes its settings from `project`.
+    /// Returns the folder of the environment, which is kept in the cache. uv takes its settings from the folder
+    /// `project`, and `announce` is called if the environment has to be made.
     pub fn make(
         &self,
         existing: &Python,
@@ -46,7 +53,7 @@ impl Overlay {
             let interpreter = self.interpreter.as_ref().map_or(existing.executable.clone(), PathBuf::from);
             uv.run("venv", &[&"--relocatable", &"--no-project", &"--python", &interpreter, &folder], project)?;
             let python = folder.join("bin/python");
-            if !self.releases.0.is_empty() {
+            if !self.releases.packages.is_empty() {
                 let pylock = folder.join("pylock.toml");
                 fs::write(&pylock, self.releases.to_pylock())?;
                 uv.run("pip install", &[&"--python", &python, &"--no-deps", &"-r", &pylock], project)?;
@@ -63,6 +70,8 @@ impl Overlay {
         })
     }
 
+    /// Links each file of the existing environment's packages into the new one, unless it is left out or is there
+    /// already.
     fn link_files(&self, existing: &Python, folder: &Path) -> Result<()> {
         let mut versions = folder.join("lib").read_dir()?;
         let own_site = versions.next().context("uv made no site-packages")??.path().join("site-packages");
@@ -84,11 +93,13 @@ impl Overlay {
         Ok(())
     }
 
-    /// A package's command names the Python that it was installed for in its first line.
+    /// Writes a wrapper for each command of the linked packages. A link would not do, since the first line of such a
+    /// command names the Python that it was installed for.
     fn wrap_commands(&self, existing: &Python, folder: &Path) -> Result<()> {
         let linked = existing.packages.iter().filter(|(name, _)| !self.left_out.contains(*name));
         for name in linked.flat_map(|(_, package)| &package.scripts) {
-            let (original, wrapper) = (existing.scripts.join(name), folder.join("bin").join(name));
+            let original = existing.scripts.join(name);
+            let wrapper = folder.join("bin").join(name);
             if original.is_file() && !wrapper.exists() {
                 let quoted = original.to_string_lossy().replace('\'', r"'\''");
                 fs::write(&wrapper, format!("#!/bin/sh\nexec \"${{0%/*}}/python\" '{quoted}' \"$@\"\n"))?;
@@ -99,7 +110,7 @@ impl Overlay {
     }
 }
 
-/// For a compiled file in `__pycache__`, its source. For any other, the file itself.
+/// Returns the source of a compiled file in `__pycache__`, and any other file as it is.
 fn source_of(file: &Path) -> PathBuf {
     let module = file.file_name().and_then(|name| name.to_str()?.split('.').next());
     match file.parent().filter(|folder| folder.ends_with("__pycache__")).zip(module) {

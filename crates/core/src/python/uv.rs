@@ -1,4 +1,7 @@
-//! Runs uv, which resolves and installs Python packages. It is fetched if the machine lacks it.
+//! Runs uv, the tool that resolves and installs the baseline's Python packages.
+//!
+//! The uv on the `PATH` is used if it is recent enough. Otherwise a fixed release is fetched into the user's cache,
+//! once.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -7,15 +10,16 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use crate::build::command::Tool;
 use crate::executable::Environment;
+use crate::timed_command::TimedCommand;
 use crate::util::wheels;
 
 const FETCHED_VERSION: &str = "0.14.0";
-/// The first release that reads and writes `pylock.toml` as this needs.
+/// The oldest release of uv that reads and writes `pylock.toml` as the harness needs.
 const OLDEST_VERSION: [u32; 2] = [0, 8];
 
-/// uv does not read pip's variables, by which a machine may be told to use a mirror.
+/// Each of pip's variables, with the one that uv reads in its place. A machine may be told to use a mirror by pip's
+/// alone.
 const FROM_PIP: [(&str, &str); 4] = [
     ("PIP_INDEX_URL", "UV_INDEX_URL"),
     ("PIP_EXTRA_INDEX_URL", "UV_EXTRA_INDEX_URL"),
@@ -23,22 +27,25 @@ const FROM_PIP: [(&str, &str); 4] = [
     ("PIP_CERT", "SSL_CERT_FILE"),
 ];
 
+/// A usable uv, with the variables that it is run with.
 pub struct Uv {
     program: PathBuf,
     environment: Environment,
     timeout: Duration,
 }
 
+/// Whether the `PATH` has a uv that is recent enough.
 fn is_on_the_path() -> bool {
     let printed = Command::new("uv").arg("--version").output().map(|it| it.stdout).unwrap_or_default();
     let printed = String::from_utf8_lossy(&printed);
     printed.split([' ', '.']).filter_map(|part| part.parse::<u32>().ok()).ge(OLDEST_VERSION)
 }
 
-fn fetched(say: fn(&str)) -> Result<PathBuf> {
+/// Returns the path of the harness's own uv, after fetching it if need be.
+fn fetched(log: fn(&str)) -> Result<PathBuf> {
     let program = wheels::folder("uv", FETCHED_VERSION)?.join("uv");
     if !program.exists() {
-        say(&format!("fetching uv {FETCHED_VERSION} into {}, once", program.with_file_name("").display()));
+        log(&format!("fetching uv {FETCHED_VERSION} into {}, once", program.with_file_name("").display()));
         wheels::fetch(&format!("uv=={FETCHED_VERSION}"), &program, |wheel| Ok(wheel.join("bin/uv")))
             .context("could not fetch uv; install it, or check that pip reaches its index")?;
     }
@@ -46,18 +53,18 @@ fn fetched(say: fn(&str)) -> Result<PathBuf> {
 }
 
 impl Uv {
-    /// `timeout` is the longest wait for each of its commands.
-    pub fn find(timeout: Duration, say: fn(&str)) -> Result<Self> {
+    /// Finds or fetches uv. `timeout` is the longest wait for each of its commands.
+    pub fn find(timeout: Duration, log: fn(&str)) -> Result<Self> {
         let mut environment = Environment::of_the_shell();
         for (of_pip, own) in FROM_PIP {
             let value = environment.get(own).or_else(|| environment.get(of_pip));
             environment.set(own, value);
         }
-        // These would have it install into the user's own Python.
+        // These variables would have uv install into the user's own Python.
         for name in ["UV_SYSTEM_PYTHON", "UV_PYTHON", "VIRTUAL_ENV", "UV_LOCKED"] {
             environment.set(name, None);
         }
-        Ok(Self { program: if is_on_the_path() { "uv".into() } else { fetched(say)? }, environment, timeout })
+        Ok(Self { program: if is_on_the_path() { "uv".into() } else { fetched(log)? }, environment, timeout })
     }
 
     /// Runs `uv SUBCOMMAND ARGUMENTS...` in `folder`.
@@ -69,6 +76,6 @@ impl Uv {
             self.environment.apply(&mut command);
             command
         };
-        Tool { name: &format!("uv {subcommand}"), command: &command, timeout: self.timeout }.run()
+        TimedCommand { name: &format!("uv {subcommand}"), command: &command, timeout: self.timeout }.run()
     }
 }

@@ -1,4 +1,7 @@
-//! Asks git about a repository. Nothing here changes its work tree, index or references.
+//! Asks git about a repository: its merge bases, its changed and ignored files, and the contents of a file at a commit.
+//!
+//! The harness finds a git baseline with these. Nothing here changes the user's work tree, index or references. Where a
+//! shallow or partial clone lacks what is needed, the error gives the command that fetches it.
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
@@ -12,19 +15,19 @@ use itertools::Itertools;
 
 use crate::util::files;
 
-/// A hook runs with these set, and they would point git at the hook's repository from any folder.
+/// The variables that git sets for a hook. They would point git at the hook's repository from any folder.
 pub const HOOK_VARIABLES: [&str; 5] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"];
 
-/// Runs git in a folder.
+/// Runs git commands in the given folder.
 #[derive(Clone)]
 pub struct Git(pub PathBuf);
 
 /// How a file of the work tree differs from a commit.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Change {
-    /// Edited, added or removed.
+    /// Git tracks the file, and it was edited, added or removed.
     Tracked,
-    /// It may be a whole folder.
+    /// Git neither tracks nor ignores the path, which may be a whole folder.
     Untracked,
 }
 
@@ -32,11 +35,12 @@ fn path_of(bytes: &[u8]) -> PathBuf {
     OsStr::from_bytes(bytes).into()
 }
 
+/// Splits the output of a command that was given `-z`.
 fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
     output.split(|byte| *byte == 0).filter(|field| !field.is_empty())
 }
 
-/// What a command from `Git::command` printed.
+/// Runs a command from `Git::command`, and returns what it printed.
 pub fn finish(command: &mut Command) -> Result<Vec<u8>> {
     let finished = command.output().context("cannot run git")?;
     ensure!(finished.status.success(), "git failed: {}", String::from_utf8_lossy(&finished.stderr).trim());
@@ -44,54 +48,66 @@ pub fn finish(command: &mut Command) -> Result<Vec<u8>> {
 }
 
 impl Git {
-    /// At the root of the repository that holds `folder`.
+    /// Returns the folder that git runs in.
+    pub fn folder(&self) -> &Path {
+        &self.0
+    }
+
+    /// Returns a `Git` at the root of the repository that holds `folder`.
     pub fn around(folder: &Path) -> Result<Self> {
         Ok(Self(Self(folder.to_owned()).path(&["rev-parse", "--show-toplevel"])?))
     }
 
-    /// For a caller that has more to set. `finish` runs it.
+    /// Returns a command to which the caller can add more. `finish` runs it.
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new("git");
         HOOK_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
-        // CI jobs often set the first to keep their checkout small. Without the second, `status` writes the index.
+        // CI jobs often skip LFS files to keep their checkout small, but the base needs them. With optional locks, `git
+        // status` would write to the index.
         command.env_remove("GIT_LFS_SKIP_SMUDGE").env("GIT_OPTIONAL_LOCKS", "0");
-        command.arg("-C").arg(&self.0).args(arguments);
+        command.arg("-C").arg(self.folder()).args(arguments);
         command
     }
 
-    /// What the command prints.
+    /// Runs git, and returns what it printed.
     pub fn bytes(&self, arguments: &[&str]) -> Result<Vec<u8>> {
         finish(&mut self.command(arguments))
     }
 
-    /// The same, as trimmed text.
+    /// Runs git, and returns what it printed as trimmed text.
     pub fn text(&self, arguments: &[&str]) -> Result<String> {
         Ok(String::from_utf8_lossy(&self.bytes(arguments)?).trim().to_owned())
     }
 
-    /// For a command that prints one.
+    /// Runs a git command that prints one path, and returns that path joined to the folder.
     pub fn path(&self, arguments: &[&str]) -> Result<PathBuf> {
         let line = self.bytes(arguments)?;
-        Ok(self.0.join(path_of(line.strip_suffix(b"\n").unwrap_or(&line))))
+        Ok(self.folder().join(path_of(line.strip_suffix(b"\n").unwrap_or(&line))))
     }
 
-    /// `None` before the first commit.
+    /// Returns the id of the commit that is checked out, or `None` before the first commit.
     pub fn head(&self) -> Option<String> {
         self.text(&["rev-parse", "--verify", "HEAD"]).ok()
     }
 
-    /// That of HEAD and `revision`. The error says what to fetch.
+    /// Returns the merge base of HEAD and `revision`. If there is none, the error says what to fetch.
     pub fn merge_base(&self, revision: &str) -> Result<String> {
-        let shallow = self.text(&["rev-parse", "--is-shallow-repository"])? == "true";
-        self.text(&["merge-base", "--end-of-options", "HEAD", revision]).or_else(|_| {
-            let remotes = self.text(&["remote"])?;
-            let tracked = revision.split_once('/').filter(|(remote, _)| remotes.lines().any(|known| known == *remote));
-            let what = tracked.map(|(remote, branch)| format!(" {remote} +{branch}:refs/remotes/{revision}")).unwrap_or_default();
-            match shallow {
-                true => bail!("this clone is too shallow to find the merge base with {revision}; run `git fetch --unshallow{what}`"),
-                false => bail!("HEAD has no merge base with {revision}; check the name, or run `git fetch{what}`"),
+        let is_shallow = self.text(&["rev-parse", "--is-shallow-repository"])? == "true";
+        if let Ok(commit) = self.text(&["merge-base", "--end-of-options", "HEAD", revision]) {
+            return Ok(commit);
+        }
+        let remotes = self.text(&["remote"])?;
+        let refspec = match revision.split_once('/') {
+            Some((remote, branch)) if remotes.lines().contains(&remote) => {
+                format!(" {remote} +{branch}:refs/remotes/{revision}")
             }
-        })
+            _ => String::new(),
+        };
+        ensure!(
+            !is_shallow,
+            "this clone is too shallow to find the merge base with {revision}; run `git fetch --unshallow{refspec}`"
+        );
+        bail!("HEAD has no merge base with {revision}; check the name, or run `git fetch{refspec}`")
     }
 
     /// Whether a shallow clone's history stops between `base` and HEAD or `revision`, and so may hide a later merge base.
@@ -106,42 +122,43 @@ impl Git {
         Ok(edges.lines().any(|edge| between.contains(edge)))
     }
 
-    /// False outside a repository too.
+    /// Whether git tracks a file. Outside a repository, it tracks none.
     pub fn tracks(&self, path: &Path) -> bool {
         finish(self.command(&["--literal-pathspecs", "ls-files", "--error-unmatch", "--"]).arg(path)).is_ok()
     }
 
-    /// Whether the rules say so, for a file that it does not track.
+    /// Whether git ignores a file. A tracked file is never ignored, whatever the rules say.
     pub fn ignores(&self, path: &Path) -> bool {
         finish(self.command(&["check-ignore", "--"]).arg(path)).is_ok()
     }
 
+    /// Runs a git command that lists paths with `-z`, and returns them joined to the folder.
     fn paths(&self, arguments: &[&str]) -> Result<Vec<PathBuf>> {
-        Ok(fields(&self.bytes(arguments)?).map(|path| files::normalised(&self.0.join(path_of(path)))).collect())
+        Ok(fields(&self.bytes(arguments)?).map(|path| files::normalised(&self.folder().join(path_of(path)))).collect())
     }
 
-    /// Those that it tracks, in submodules too, and those that it could.
+    /// Returns the files that git tracks, in submodules too, and the untracked files that it does not ignore.
     pub fn files_not_ignored(&self) -> Result<Vec<PathBuf>> {
         let untracked = self.paths(&["ls-files", "-z", "--others", "--exclude-standard"])?;
         Ok([self.paths(&["ls-files", "-z", "--recurse-submodules"])?, untracked].concat())
     }
 
-    /// The files that it ignores. A folder stands for all that is in it.
+    /// Returns the paths that git ignores. A folder stands for all that is in it.
     pub fn ignored_paths(&self) -> Result<Vec<PathBuf>> {
         self.paths(&["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"])
     }
 
-    /// The tracked text files that have `word`.
+    /// Returns the tracked text files that contain `word` as a whole word.
     pub fn files_containing(&self, word: &str) -> Result<Vec<PathBuf>> {
         let mut search =
             self.command(&["grep", "-z", "-I", "--files-with-matches", "--fixed-strings", "-w", "-e", word]);
-        // Its status is 1 if it finds none.
+        // The status of `git grep` is 1 if it finds nothing.
         let found = search.output().context("cannot run git")?;
         ensure!(matches!(found.status.code(), Some(0 | 1)), "git failed: {}", String::from_utf8_lossy(&found.stderr));
-        Ok(fields(&found.stdout).map(|path| self.0.join(path_of(path))).collect())
+        Ok(fields(&found.stdout).map(|path| self.folder().join(path_of(path))).collect())
     }
 
-    /// In a partial clone, says how to fetch what `error` may be for the lack of.
+    /// In a partial clone, `error` may come from a missing object, so this adds the command that fetches them all.
     pub fn with_fetch_advice(&self, error: anyhow::Error) -> anyhow::Error {
         let settings = self.text(&["config", "--get-regexp", r"^remote\..*\.promisor$"]).unwrap_or_default();
         match settings.lines().find_map(|line| line.strip_prefix("remote.")?.strip_suffix(".promisor true")) {
@@ -158,7 +175,8 @@ impl Git {
         Ok(!self.bytes(&["status", "--porcelain", "--untracked-files=no"])?.is_empty())
     }
 
-    /// All that may differ from `commit`, each once, except what git ignores. This must be at the root.
+    /// Returns each path of the work tree that may differ from `commit`, except those that git ignores. This `Git` must
+    /// be at the root of the repository.
     pub fn changes_since(&self, commit: &str) -> Result<Vec<(PathBuf, Change)>> {
         let every_path = ["-z", "--no-renames", "--ignore-submodules=none"];
         let committed =
@@ -169,11 +187,11 @@ impl Git {
         let pending = fields(&pending).filter_map(|line| {
             Some((line.get(3..)?, if line.starts_with(b"??") { Change::Untracked } else { Change::Tracked }))
         });
-        let changes = committed.chain(pending).map(|(path, change)| (self.0.join(path_of(path)), change));
+        let changes = committed.chain(pending).map(|(path, change)| (self.folder().join(path_of(path)), change));
         Ok(changes.unique_by(|(path, _)| path.clone()).collect())
     }
 
-    /// The path and commit of each that `commit` has.
+    /// Returns the path and the commit of each submodule that `commit` has.
     pub fn submodules(&self, commit: &str) -> Result<Vec<(PathBuf, String)>> {
         let tree = self.bytes(&["ls-tree", "-r", "-z", commit])?;
         let submodule = |line: &[u8]| {
@@ -184,7 +202,8 @@ impl Git {
         Ok(fields(&tree).filter_map(submodule).collect())
     }
 
-    /// The id of a file's content, through any symbolic links. `None` if the commit has nothing at that path.
+    /// Returns the id of a file's content at `commit`, following any symbolic links. Returns `None` if the commit has
+    /// nothing at that path.
     pub fn find(&self, commit: &str, path: &Path) -> Result<Option<String>> {
         let path = path.display();
         // Git follows links only for paths that it reads from its input.
@@ -205,9 +224,11 @@ impl Git {
         }
     }
 
-    /// Writes the content that `find` gave for `path`.
+    /// Writes a file to `destination` as a checkout of `commit` would have it. `content` is the id that `find` gave for
+    /// `path`.
     pub fn extract(&self, commit: &str, content: &str, path: &Path, destination: &Path) -> Result<()> {
-        // With the line ends and filters of a checkout of `commit`. That of Git LFS follows, since it may not be configured.
+        // This applies the line ends and filters of a checkout. The filter of Git LFS is run separately below, since it
+        // may not be configured.
         let without_lfs = ["filter.lfs.process=", "filter.lfs.smudge=", "filter.lfs.required=false"];
         let mut read = self.command(&without_lfs.map(|setting| ["-c", setting]).concat());
         // The attributes of a link are not those of the file that it leads to.

@@ -1,4 +1,8 @@
-//! Runs the base's `build`s in its checkout, unless a result that is in the cache would come of them.
+//! Makes the base's model files, by running its `build` commands in its checkout.
+//!
+//! A command is not run if the cache has a result that it would give, which is the candidate's own when the change has
+//! touched nothing that it reads. If the two sides' files come out different, this notes why: the command, its sources
+//! or its Python packages.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -7,107 +11,147 @@ use std::rc::Rc;
 use anyhow::{Context, Result, bail};
 use itertools::Itertools;
 
-use super::Base;
-use super::loans::{LendingRules, Loans};
-use super::tools::BaseTools;
-use crate::build::{Attempt, Built, Digests, Found, Lender, Recipe, Recipes, Results, Run, Tree, is_source_of};
+use super::build_tools::BaseTools;
+use super::sharing_rules::SharingRules;
+use super::state::Base;
+use super::temporary_copies::TemporaryCopies;
+use crate::build::{
+    Attempt, Digests, FinishedBuild, PathState, Recipe, Recipes, ResultCache, SharedFiles, SourceTree, TracedRun,
+    is_source_of,
+};
+use crate::formats;
 use crate::util::files;
 
 impl Base<'_> {
-    pub(super) fn make_files(&mut self) -> Result<()> {
-        let present = self.resolver.build(self.now)?;
-        let declared = self.resolver.recipes_among(&self.old.spec, &self.old.profiles, &self.old.folder)?;
-        let tools = BaseTools::new(self, &present);
-        let made = match self.old.spec.model().file() {
-            _ if !declared.needed.is_empty() => self.make(&declared, &tools, &present)?,
-            // If the base's code needs these files, it will say so.
-            None => self.make_by_present(&tools, &present).unwrap_or_default(),
-            Some(model) if present.iter().any(|(recipe, _)| recipe.outputs.contains(&files::normalised(model))) => {
-                self.make_by_present(&tools, &present).context(
-                    "it has no `build`, and this change's does not work there. \
-                     Set `slowdown` and `output_error` to false until `build` has been merged",
-                )?
-            }
-            Some(_) => Vec::new(),
-        };
-        let packages = tools.differences()?;
+    /// Makes the files that the base's profile needs, and notes how they differ from the candidate's.
+    pub fn make_files(&mut self) -> Result<()> {
+        let candidate_builds = self.work_tree.build(self.new)?;
+        let tools = BaseTools::new(self, &candidate_builds);
+        let made = self.make_needed(&tools, &candidate_builds)?;
+        let package_differences = tools.differences()?;
+
         self.made = made.iter().flat_map(|recipe| recipe.outputs.clone()).collect();
-        let outputs = present.iter().flat_map(|(recipe, _)| &recipe.outputs).chain(&self.made).unique();
-        self.built_otherwise = outputs.filter(|path| !self.has_same_file(path)).cloned().collect();
-        let differences = self.differences_of_builds(&present, &made, packages);
-        self.about.differences.extend(differences);
+        let outputs = candidate_builds.iter().flat_map(|build| &build.recipe.outputs).chain(&self.made).unique();
+        self.differing_outputs = outputs.filter(|path| !self.has_same_file(path)).cloned().collect();
+        for build in &candidate_builds {
+            if self.differing_outputs.iter().any(|path| build.recipe.outputs.contains(path)) {
+                let differences = self.changes_to_build(build, &made);
+                self.info.differences.extend(differences.into_iter().chain(package_differences.clone()));
+            }
+        }
         Ok(())
     }
 
-    /// The change that adds `build` has only its own to go by, for the files that the base did not commit.
-    fn make_by_present(&self, tools: &BaseTools, present: &[(Recipe, Built)]) -> Result<Vec<Recipe>> {
-        let mut recipes = Vec::new();
-        for (recipe, _) in present {
-            let committed: Vec<_> = recipe.outputs.iter().map(|path| self.revision.file(path)).try_collect()?;
-            recipes.extend(committed.iter().all(Option::is_none).then(|| recipe.clone()));
-        }
-        self.make(&Recipes { needed: recipes.clone(), all: recipes }, tools, present)
+    /// Whether the base has the bytes that the work tree has at `path`.
+    fn has_same_file(&self, path: &Path) -> bool {
+        self.copy_of(path).is_ok_and(|copy| copy.is_some_and(|copy| formats::are_same_files(&copy, path)))
     }
 
-    /// Returns the recipes that were made. These, like `recipes`, have the work tree's paths.
-    fn make(&self, recipes: &Recipes, tools: &BaseTools, present: &[(Recipe, Built)]) -> Result<Vec<Recipe>> {
+    /// Makes the base's own recipes, or the candidate's if it has none and needs their files. Returns those that it made.
+    fn make_needed(&self, tools: &BaseTools, candidate_builds: &[FinishedBuild]) -> Result<Vec<Recipe>> {
+        let own = self.work_tree.recipes_among(&self.old.spec, &self.old.profiles, &self.old.folder)?;
+        if !own.needed.is_empty() {
+            return self.make(&own, tools, candidate_builds);
+        }
+        let is_built_now =
+            |path: &Path| candidate_builds.iter().any(|build| build.recipe.outputs.contains(&files::normalised(path)));
+        match self.old.spec.model().file() {
+            // Rust code may not need these files. If it does and they cannot be made, its worker will say so.
+            None => Ok(self.make_by_candidates_recipes(tools, candidate_builds).unwrap_or_default()),
+            Some(model) if is_built_now(model) => self.make_by_candidates_recipes(tools, candidate_builds).context(
+                "it has no `build`, and this change's does not work there. \
+                 Set `slowdown` and `output_error` to false until `build` has been merged",
+            ),
+            Some(_) => Ok(Vec::new()),
+        }
+    }
+
+    /// Runs the candidate's commands at the base, for the files that the base did not commit. This serves the change
+    /// that first adds `build`.
+    fn make_by_candidates_recipes(&self, tools: &BaseTools, candidate_builds: &[FinishedBuild]) -> Result<Vec<Recipe>> {
+        let mut recipes = Vec::new();
+        for FinishedBuild { recipe, .. } in candidate_builds {
+            let committed: Vec<_> = recipe.outputs.iter().map(|path| self.revision.file(path)).try_collect()?;
+            if committed.iter().all(Option::is_none) {
+                recipes.push(recipe.clone());
+            }
+        }
+        self.make(&Recipes { needed: recipes.clone(), all: recipes }, tools, candidate_builds)
+    }
+
+    /// Makes `recipes` in the checkout, and returns those that were made. Both have the work tree's paths.
+    fn make(&self, recipes: &Recipes, tools: &BaseTools, candidate_builds: &[FinishedBuild]) -> Result<Vec<Recipe>> {
         if recipes.needed.is_empty() {
             return Ok(Vec::new());
         }
-        let (checkout, rules) = (self.revision.checkout()?, LendingRules::new(self.revision, present)?);
-        let lender = Lender { root: self.revision.root(), lends: &|path| rules.lends(path) };
-        let tree = Tree { root: &checkout, variables: self.runtimes.old_variables(), tools, lender: Some(lender) };
-        let moved = Recipes {
+        let checkout = self.revision.checkout()?;
+        let rules = SharingRules::new(self.revision, candidate_builds)?;
+        let tree = SourceTree {
+            root: &checkout,
+            variables_digest: self.runtime.base_variables_digest(),
+            tools,
+            shared: Some(SharedFiles { work_tree: self.revision.root(), may_share: &|path| rules.may_share(path) }),
+        };
+        let in_checkout = Recipes {
             needed: recipes.needed.iter().map(|recipe| self.in_checkout(recipe)).try_collect()?,
             all: recipes.all.iter().filter_map(|recipe| self.in_checkout(recipe).ok()).collect(),
         };
-        let made = self.resolver.builder.make(&moved, &|recipe, unmade| self.attempt(recipe, unmade, &tree, &rules))?;
-        made.iter()
-            .try_for_each(|(recipe, built)| tools.check_python_of(&self.in_work_tree(recipe), &built.record.reads))?;
-        Ok(made.iter().map(|(recipe, _)| self.in_work_tree(recipe)).collect())
+        let attempt = |recipe: &Recipe, unmade: &[Recipe]| self.attempt(recipe, unmade, &tree, &rules);
+        let mut made = Vec::new();
+        for build in self.work_tree.builder.make(&in_checkout, &attempt)? {
+            let recipe = self.in_work_tree(&build.recipe);
+            tools.check_python_of(&recipe, &build.result.reads)?;
+            made.push(recipe);
+        }
+        Ok(made)
     }
 
-    fn attempt(&self, recipe: &Recipe, unmade: &[Recipe], tree: &Tree, rules: &LendingRules) -> Result<Attempt> {
-        let mut loans = Loans::open(self.revision)?;
+    /// Tries to make one recipe, whose paths are the checkout's. `unmade` are the others that have not been made yet.
+    fn attempt(&self, recipe: &Recipe, unmade: &[Recipe], tree: &SourceTree, rules: &SharingRules) -> Result<Attempt> {
+        let mut copies = TemporaryCopies::open(self.revision)?;
         recipe.create_output_folders()?;
-        let results = Results::open(self.resolver.cache, recipe, tree)?;
-        let needed = results.known_to_need(unmade);
+        let cached = ResultCache::open(self.work_tree.cache, recipe, tree)?;
+        let needed = cached.known_to_need(unmade);
         if !needed.is_empty() {
             return Ok(Attempt::Needs(needed));
         }
-        let (place, unmoved) = (format!(" at {}", self.revision.label), self.in_work_tree(recipe));
-        let record = match results.find()? {
-            Some(record) => record,
-            // Each run may show another ignored file to lend.
+        let place = format!(" at {}", self.revision.label);
+        let in_work_tree = self.in_work_tree(recipe);
+        let result = match cached.find()? {
+            Some(result) => result,
+            // The command runs again for as long as it asks for more of the ignored files that it may have.
             None => loop {
-                let run = self.resolver.builder.run(recipe, tree, &place, self.now.settings.timeout)?;
+                let run = self.work_tree.builder.run(recipe, tree, &place, self.new.settings.timeout)?;
                 let needed = run.reads.needs(recipe, unmade);
                 if !needed.is_empty() {
                     return Ok(Attempt::Needs(needed));
                 }
-                if !loans.lend(&rules.wanted_by(&unmoved, &run)?)? {
-                    rules.check_nothing_withheld_was_needed(&unmoved, &run)?;
+                let has_more_files = copies.add(&rules.files_to_copy(&in_work_tree, &run)?)?;
+                if !has_more_files {
+                    rules.check_nothing_withheld_was_needed(&in_work_tree, &run)?;
                     self.refuse_the_work_trees_files(&run)?;
-                    break results.add(run.reads, &run.made.map_err(|error| rules.explain_failure(error))?)?;
+                    break cached.add(run.reads, &run.made.map_err(|error| rules.explain_failure(error))?)?;
                 }
             },
         };
-        // An output may be a link to a file that was only lent.
+        // An output may be a link to one of the temporary copies, so it is replaced with the file itself.
         recipe.outputs.iter().filter(|path| path.is_symlink()).for_each(|link| _ = std::fs::remove_file(link));
-        results.restore(&record, &Digests::default())?;
-        Ok(Attempt::Made(Built { record: Rc::new(record), warning: None }))
+        cached.restore(&result, &Digests::default())?;
+        Ok(Attempt::Made(FinishedBuild { recipe: recipe.clone(), result: Rc::new(result), warning: None }))
     }
 
-    /// An absolute path leads there, as does a package that was installed from the work tree in an unusual way.
-    fn refuse_the_work_trees_files(&self, run: &Run) -> Result<()> {
-        // A checkout lies within the work tree, where a tool that looks in every folder above for its settings ends up.
+    /// Fails if the base's command used a changed file of the work tree, since the change would then be on both sides.
+    /// An absolute path can lead there, and so can a package that was installed from the work tree in an unusual way.
+    fn refuse_the_work_trees_files(&self, run: &TracedRun) -> Result<()> {
+        // A tool that looks for its settings in every folder above the checkout reaches the work tree's too. That is
+        // harmless if it also found the checkout's own file of that name, which is nearer.
         let checkout = self.revision.checkout()?;
-        let follows_its_own = |path: &Path| {
+        let is_hidden_by_own_copy = |path: &Path| {
             checkout.starts_with(path.with_file_name(""))
                 && self.revision.in_checkout(path).is_ok_and(|own| own.is_file() && run.trace.paths.contains_key(&own))
         };
-        let mut used = run.trace.paths.keys().filter(|path| self.revision.has_changed(path) && path.is_file());
-        match used.find(|path| is_source_of(self.revision.root(), path) && !follows_its_own(path)) {
+        let mut changed = run.trace.paths.keys().filter(|path| self.revision.has_changed(path) && path.is_file());
+        match changed.find(|path| is_source_of(self.revision.root(), path) && !is_hidden_by_own_copy(path)) {
             Some(path) => bail!(
                 "its `build` used the work tree's {}, which has changed; have the command find it by a relative path",
                 self.revision.name_of(path)
@@ -116,37 +160,33 @@ impl Base<'_> {
         }
     }
 
+    /// Returns a recipe with the checkout's paths in place of the work tree's.
     fn in_checkout(&self, recipe: &Recipe) -> Result<Recipe> {
         let folder = self.revision.in_checkout(&recipe.folder)?;
         let outputs = recipe.outputs.iter().map(|path| self.revision.place_to_write(path)).collect::<Result<_>>();
-        Ok(Recipe {
-            folder,
-            outputs: outputs.context("its `build` would replace the work tree's file")?,
-            ..recipe.clone()
-        })
+        let outputs = outputs.context("its `build` would replace the work tree's file")?;
+        Ok(Recipe { folder, outputs, ..recipe.clone() })
     }
 
-    /// The reverse of `in_checkout`.
+    /// Returns a recipe with the work tree's paths in place of the checkout's.
     fn in_work_tree(&self, recipe: &Recipe) -> Recipe {
         let back = |path: &PathBuf| self.revision.in_work_tree(path);
         Recipe { folder: back(&recipe.folder), outputs: recipe.outputs.iter().map(back).collect(), ..recipe.clone() }
     }
 
-    /// Why the two sides' files differ, if they do.
-    fn differences_of_builds(&self, present: &[(Recipe, Built)], old: &[Recipe], packages: Vec<String>) -> Vec<String> {
-        let differing =
-            present.iter().filter(|(recipe, _)| self.built_otherwise.iter().any(|it| recipe.outputs.contains(it)));
+    /// Describes the changes to the command and the sources of one of the candidate's builds.
+    fn changes_to_build(&self, build: &FinishedBuild, base_recipes: &[Recipe]) -> Vec<String> {
+        let recipe = &build.recipe;
         let mut differences = Vec::new();
-        for (recipe, built) in differing {
-            let old = old.iter().find(|old| !old.outputs.is_disjoint(&recipe.outputs));
-            let command = old.filter(|old| old.command != recipe.command);
-            differences.extend(command.map(|old| format!("build: `{}` → `{}`", old.command, recipe.command)));
-            let read = built.record.reads.all(recipe).filter(|(_, found)| !matches!(found, Found::Listing(_)));
-            let read: BTreeSet<PathBuf> = read.map(|(path, _)| path).collect();
-            let changed =
-                self.revision.changes.iter().map(|(path, _)| path).filter(|it| read.contains(*it)).collect_vec();
-            differences.extend((!changed.is_empty()).then(|| format!("sources: {}", self.revision.names_of(changed))));
-            differences.extend(packages.iter().cloned());
+        let old = base_recipes.iter().find(|old| !old.outputs.is_disjoint(&recipe.outputs));
+        if let Some(old) = old.filter(|old| old.command != recipe.command) {
+            differences.push(format!("build: `{}` → `{}`", old.command, recipe.command));
+        }
+        let read = build.result.reads.all(recipe).filter(|(_, state)| !matches!(state, PathState::Listing(_)));
+        let read: BTreeSet<PathBuf> = read.map(|(path, _)| path).collect();
+        let changed = self.revision.changed_paths().filter(|path| read.contains(*path)).collect_vec();
+        if !changed.is_empty() {
+            differences.push(format!("sources: {}", self.revision.names_of(changed)));
         }
         differences
     }

@@ -1,62 +1,71 @@
-//! Gives the base its own release of ONNX Runtime, and its own copy of a runtime library that the repository holds.
+//! Chooses the baseline's release of ONNX Runtime, and checks that no native library hides the change.
+//!
+//! A variable such as `LIBTORCH` or `ORT_DYLIB_PATH` names one library for both sides. If the change upgrades that
+//! library, the baseline would run on the new one too, and a slowdown would pass. The comparison is refused in those
+//! cases.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 use itertools::Itertools;
 
-use super::Base;
+use super::state::Base;
 use crate::build::is_source_of;
 use crate::launcher::WorkerSpec;
 use crate::prepare::ignored_files::{cannot_reproduce, changes_that_may_choose};
-use crate::prepare::onnx_release::{HOW_TO_PIN, LockedRuntime, is_onnx_runtime};
-use crate::prepare::runtime::{ONNX_LIBRARY, library_paths};
-use crate::prepare::script_pins::{ChangedPin, changed_pins};
-
-/// This link is the harness's own, and leads to the libtorch of the locked tch.
-pub const FETCHED_LIBTORCH: &str = ".cargo/libtorch";
+use crate::prepare::library_paths::{FETCHED_LIBTORCH, LibraryPath, ONNX_LIBRARY, library_paths};
+use crate::prepare::onnx_release::{HOW_TO_PIN, LockedOnnxRuntime, is_onnx_runtime};
+use crate::prepare::script_pins::changed_pins;
 
 impl Base<'_> {
-    pub(super) fn choose_onnx_runtime(&self, baseline: &mut WorkerSpec, model: &WorkerSpec) -> Result<()> {
+    /// Gives an ONNX baseline the release that the base pins. It fails if the change replaces ONNX Runtime in a way
+    /// that does not tell each side's release.
+    pub fn choose_onnx_runtime(&self, baseline: &mut WorkerSpec, candidate: &WorkerSpec) -> Result<()> {
         if !baseline.runs_onnx() {
             return Ok(());
         }
-        let [then, _] = self.revision.python_declarations(std::slice::from_ref(&self.old.folder))?;
-        let (then, now) = (LockedRuntime::of(&then)?, self.resolver.locked_runtime()?);
-        baseline.setup.onnx.locked = self.resolver.release_of(&then);
-        if model.setup.onnx.version.is_none() && baseline.setup.onnx.version.is_none() {
-            now.check_change_is_pinned(&then)?;
-            let pins = if now.is_pinned() { Vec::new() } else { changed_pins(self.revision)? };
-            if let Some(pin) = pins.iter().find(|pin| is_onnx_runtime(&pin.package)) {
-                let (file, ChangedPin { then, now, .. }) = (self.revision.name_of(&pin.file), pin);
-                bail!(
-                    "{file} takes onnxruntime from {then} to {now}, and the release is not chosen from there. {HOW_TO_PIN}"
-                );
-            }
+        let declarations = self.revision.python_declarations(std::slice::from_ref(&self.old.folder))?;
+        let old = LockedOnnxRuntime::of(&declarations.baseline)?;
+        let new = self.work_tree.locked_onnx_runtime()?;
+        baseline.setup.onnx.locked = self.work_tree.onnx_release(&old);
+        if candidate.setup.onnx.version.is_some() || baseline.setup.onnx.version.is_some() {
+            return Ok(());
+        }
+        new.check_change_is_pinned(&old)?;
+        if !new.is_pinned()
+            && let Some(pin) = changed_pins(self.revision)?.iter().find(|pin| is_onnx_runtime(&pin.package))
+        {
+            bail!(
+                "{} takes onnxruntime from {} to {}, and the release is not chosen from there. {HOW_TO_PIN}",
+                self.revision.name_of(&pin.file),
+                pin.old_version,
+                pin.new_version
+            );
         }
         Ok(())
     }
 
-    /// A library that a variable names is the same file on both sides, unless git has each side's own.
-    pub(super) fn check_libraries_can_be_reproduced(&self, baseline: &WorkerSpec, model: &WorkerSpec) -> Result<()> {
-        let uses_libtorch = !baseline.runs_onnx() && self.resolver.backends.version_of("libtorch").is_some();
+    /// Fails if both sides would load one library, although the change may have replaced it. That is so of any library
+    /// that a variable names, unless git has each side's own.
+    pub fn check_libraries_can_be_reproduced(&self, baseline: &WorkerSpec, candidate: &WorkerSpec) -> Result<()> {
+        let uses_libtorch = !baseline.runs_onnx() && self.work_tree.backends.version_of("libtorch").is_some();
         let is_for_this_model = |name: &str| match name {
             ONNX_LIBRARY => baseline.runs_onnx() || baseline.model.file().is_none(),
             _ => name.starts_with("LIBTORCH") && uses_libtorch,
         };
-        for (_, path) in library_paths().filter(|(name, _)| is_for_this_model(name)) {
+        for LibraryPath { path, .. } in library_paths().filter(|library| is_for_this_model(library.variable)) {
             if !path.ends_with(FETCHED_LIBTORCH) && is_source_of(self.revision.root(), &path) {
-                self.check_is_for_both(&path)?;
+                self.check_can_be_shared(&path)?;
             }
         }
         if uses_libtorch {
             self.check_libtorch_is_not_an_upgraded_package()?;
         }
-        self.check_onnx_library_hides_no_change(baseline, model)
+        self.check_onnx_library_hides_no_change(baseline, candidate)
     }
 
-    /// For a file or folder that git may not have.
-    pub(super) fn check_is_for_both(&self, path: &Path) -> Result<()> {
+    /// Fails if git ignores a file or folder, and the change may have chosen its contents.
+    pub fn check_can_be_shared(&self, path: &Path) -> Result<()> {
         if self.revision.ignored_root(path)?.is_some() {
             let suspects = changes_that_may_choose(self.revision, path, &|_| false)?;
             ensure!(suspects.is_empty(), cannot_reproduce(self.revision, path, &suspects));
@@ -64,34 +73,38 @@ impl Base<'_> {
         Ok(())
     }
 
-    fn check_onnx_library_hides_no_change(&self, baseline: &WorkerSpec, model: &WorkerSpec) -> Result<()> {
-        let is_named = library_paths().any(|(name, _)| name == ONNX_LIBRARY);
-        let is_one_file = is_named && !self.runtimes.replaces_library(ONNX_LIBRARY);
-        let [then, now] = [baseline, model].map(|side| side.setup.onnx.release());
+    /// Fails if the sides ask for different releases of ONNX Runtime, and `ORT_DYLIB_PATH` overrides both.
+    fn check_onnx_library_hides_no_change(&self, baseline: &WorkerSpec, candidate: &WorkerSpec) -> Result<()> {
+        let is_named = library_paths().any(|library| library.variable == ONNX_LIBRARY);
+        let is_one_file = is_named && !self.runtime.replaces_library(ONNX_LIBRARY);
+        let old = baseline.setup.onnx.release();
+        let new = candidate.setup.onnx.release();
         ensure!(
-            !(is_one_file && baseline.runs_onnx() && model.runs_onnx() && then != now),
-            "ONNX Runtime goes from {then} to {now}, but {ONNX_LIBRARY} names one library for both sides. \
+            !(is_one_file && baseline.runs_onnx() && candidate.runs_onnx() && old != new),
+            "ONNX Runtime goes from {old} to {new}, but {ONNX_LIBRARY} names one library for both sides. \
              Unset it, so that each side gets its own release"
         );
         Ok(())
     }
 
+    /// Fails if libtorch comes from Python's `torch` package, and the change replaces that package.
     fn check_libtorch_is_not_an_upgraded_package(&self) -> Result<()> {
-        let in_a_package = |(name, path): (&str, PathBuf)| {
-            name.starts_with("LIBTORCH") && path.ancestors().any(|it| it.ends_with("site-packages/torch"))
+        let is_in_package = |library: LibraryPath| {
+            library.variable.starts_with("LIBTORCH")
+                && library.path.ancestors().any(|folder| folder.ends_with("site-packages/torch"))
         };
-        if std::env::var_os("LIBTORCH_USE_PYTORCH").is_none() && !library_paths().any(in_a_package) {
+        if std::env::var_os("LIBTORCH_USE_PYTORCH").is_none() && !library_paths().any(is_in_package) {
             return Ok(());
         }
-        let sides = self.revision.python_declarations(&[self.old.folder.clone(), self.resolver.source.folder()])?;
-        let [then, now] =
-            sides.map(|side| side.iter().flat_map(|it| it.wanted(|name| name == "torch")).flatten().collect_vec());
-        if then != now && !then.is_empty() {
-            bail!(
-                "this change replaces Python's torch, whose libtorch would run both sides. \
-                 Unset LIBTORCH and LIBTORCH_USE_PYTORCH, so that each side gets the libtorch of its own tch"
-            );
-        }
+        let folders = [self.old.folder.clone(), self.work_tree.source.folder()];
+        let torch = self.revision.python_declarations(&folders)?.map(|declarations| {
+            declarations.iter().flat_map(|file| file.requirements_for(|name| name == "torch")).flatten().collect_vec()
+        });
+        ensure!(
+            torch.baseline == torch.candidate || torch.baseline.is_empty(),
+            "this change replaces Python's torch, whose libtorch would run both sides. \
+             Unset LIBTORCH and LIBTORCH_USE_PYTORCH, so that each side gets the libtorch of its own tch"
+        );
         Ok(())
     }
 }

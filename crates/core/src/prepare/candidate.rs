@@ -1,0 +1,113 @@
+//! Makes a profile ready to start as the work tree has it.
+//!
+//! That means running the `build` commands that make its files, choosing the worker's program, and fetching the runtime
+//! that it needs. The result is the candidate, or the baseline where that is another profile. Preparing a git baseline
+//! starts from the same builder and programs, so that whatever has not changed is made only once.
+
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use anyhow::{Result, bail};
+use itertools::Itertools;
+
+use super::cargo_variables::CargoVariables;
+use super::onnx_release::LockedOnnxRuntime;
+use crate::backend::Backends;
+use crate::build::{Builder, FinishedBuild, Recipe, Recipes};
+use crate::cache::Cache;
+use crate::executable::Executables;
+use crate::launcher::{Launcher, WorkerSpec};
+use crate::profile::{Fallback, ProfileSpec, Source};
+use crate::util::git::Git;
+use crate::util::once::Once;
+
+/// The setting that error messages suggest for a model that is not in git.
+pub const BUILD_EXAMPLE: &str = r#"build = { command = "python3 export.py" }"#;
+
+/// One profile file in the work tree, with all that is needed to prepare its profiles.
+pub struct WorkTree<'a> {
+    /// The profile file.
+    pub source: &'a Source,
+    /// All the profiles of that file, including those of other shards.
+    pub profiles: &'a [ProfileSpec],
+    pub launcher: &'a dyn Launcher,
+    pub backends: &'a Backends<'a>,
+    pub cache: &'a Cache,
+    pub executables: Executables,
+    pub builder: Builder<'a>,
+    /// This function prints the lines that show the progress of builds and downloads.
+    pub log: fn(&str),
+    /// A lock file can be large, so it is read once in a run.
+    pub locked_onnx_runtime: Once<(), Rc<LockedOnnxRuntime>>,
+}
+
+impl WorkTree<'_> {
+    /// Makes a profile ready to start. Returns it with the warnings from making its files.
+    pub fn prepare(&self, spec: &ProfileSpec) -> Result<(WorkerSpec, Vec<String>)> {
+        let warnings = self.build(spec)?.into_iter().filter_map(|build| build.warning).collect();
+        if spec.model().file().is_some_and(|path| !path.exists() && Git(self.source.folder()).ignores(path)) {
+            bail!("{} does not exist, and git ignores it. If a script makes it, say so: {BUILD_EXAMPLE}", spec.model());
+        }
+        let executable = self.executables.get(spec.settings.cargo_profile.as_deref())?;
+        let mut setup = spec.settings.setup_for_a_worker();
+        setup.find_files()?;
+        let worker = WorkerSpec { executable, model: spec.model().clone(), setup, fixed_addresses: false };
+        let worker = self.with_locked_onnx_runtime(worker)?;
+        self.backends.fetch(&worker.model, &worker.setup, self.log)?;
+        Ok((worker, warnings))
+    }
+
+    /// Returns the reason to skip a profile, if this machine lacks its device and it has `if_unavailable = "skip"`.
+    pub fn why_skipped(&self, spec: &ProfileSpec) -> Option<String> {
+        if spec.settings.if_unavailable != Fallback::Skip {
+            return None;
+        }
+        self.backends.missing_device(spec.model(), spec.settings.setup.device)
+    }
+
+    /// Returns the folder of the test's Cargo package.
+    pub fn package(&self) -> PathBuf {
+        let package = std::env::var_os("CARGO_MANIFEST_DIR").and_then(|folder| Path::new(&folder).canonicalize().ok());
+        package.unwrap_or_else(|| self.source.folder())
+    }
+
+    /// Returns the recipes for a profile of the work tree.
+    pub fn recipes(&self, spec: &ProfileSpec) -> Result<Recipes> {
+        self.recipes_among(spec, self.profiles, &self.source.folder())
+    }
+
+    /// Returns the recipes for a profile of any revision, whose file has `profiles` and lies in `folder`. Skipped
+    /// profiles are left out, since an export may need the same device as its profile.
+    pub fn recipes_among(&self, spec: &ProfileSpec, profiles: &[ProfileSpec], folder: &Path) -> Result<Recipes> {
+        let can_build = |other: &&ProfileSpec| other.settings.build.is_some() && self.why_skipped(other).is_none();
+        Recipe::for_profile(spec, &profiles.iter().filter(can_build).collect_vec(), folder)
+    }
+
+    /// Makes the files that a profile may read. Each recipe is made once in a run, however often this is called.
+    pub fn build(&self, spec: &ProfileSpec) -> Result<Vec<FinishedBuild>> {
+        let recipes = self.recipes(spec)?;
+        let variables = CargoVariables::in_work_tree(&self.package())?;
+        self.builder.in_work_tree(&recipes, variables.digest(), spec.settings.timeout)
+    }
+
+    /// Returns what the work tree's Python declarations ask for of ONNX Runtime.
+    pub fn locked_onnx_runtime(&self) -> Result<Rc<LockedOnnxRuntime>> {
+        self.locked_onnx_runtime.get((), || LockedOnnxRuntime::in_work_tree(&self.source.folder()).map(Rc::new))
+    }
+
+    /// Chooses one of the releases that a revision pins, preferring the one in the user's Python.
+    pub fn onnx_release(&self, locked: &LockedOnnxRuntime) -> Option<String> {
+        locked.release(|| {
+            let python = self.builder.python(&self.source.folder()).ok()?;
+            Some(python.packages.get("onnxruntime").or(python.packages.get("onnxruntime-gpu"))?.version.clone())
+        })
+    }
+
+    /// Has an ONNX model run on the release of ONNX Runtime that the work tree locks.
+    pub fn with_locked_onnx_runtime(&self, mut worker: WorkerSpec) -> Result<WorkerSpec> {
+        if worker.runs_onnx() {
+            worker.setup.onnx.locked = self.onnx_release(&*self.locked_onnx_runtime()?);
+        }
+        Ok(worker)
+    }
+}

@@ -1,0 +1,276 @@
+//! Turns a profile's `baseline` setting into a side that is ready to start.
+//!
+//! The setting has four forms: a model file, a folder that mirrors the profile file's, another profile, and a git
+//! branch. The first three are resolved here. A git baseline takes far more work, which is in `base/`.
+
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::base::compare_with_base;
+use super::base_profile::{self, BaseProfile, BaseProfileFile};
+use super::candidate::WorkTree;
+use super::differences;
+use super::resolved::{BaselineInfo, ResolvedBaseline};
+use super::revision::Revision;
+use super::runtime_change::RuntimeChange;
+use crate::backend::{Backends, LoadError};
+use crate::build::{Builder, Recipe};
+use crate::cache::Cache;
+use crate::executable::Executables;
+use crate::launcher::{Launcher, WorkerSpec};
+use crate::model::Sides;
+use crate::profile::{self, Baseline, DType, ModelSource, NewMachine, ParseOptions, ProfileSpec, Source};
+use crate::util::display::abridged;
+use crate::util::files::{self, is_same_file};
+use crate::util::once::Once;
+
+const BASELINE_IS_THE_MODEL: &str =
+    "`baseline` names the model itself, so no comparison with it could fail; name another, or set this budget to false";
+const COMPILED_FROM_IS_THE_CANDIDATES: &str = "`compiled_from` is the model's alone; to see inside a compiled baseline, \
+    give it a profile with its own, and use baseline = { profile = \"NAME\" }";
+
+/// Prepares the candidates and baselines of one profile file.
+///
+/// That can take minutes, so it must not be done while holding the lock that keeps other runs from measuring.
+pub struct BaselineResolver<'a> {
+    /// The profile file.
+    pub source: &'a Source,
+    pub launcher: &'a dyn Launcher,
+    work_tree: WorkTree<'a>,
+    /// The label of the machine, which selects settings in a profile file.
+    machine: Option<&'a str>,
+    /// The merge base with each branch that a profile names. It is `None` before the repository's first commit.
+    merge_bases: Once<String, Option<Rc<MergeBase>>>,
+}
+
+/// The merge base with one branch, and what has been read from it for all the profiles to share.
+struct MergeBase {
+    revision: Revision,
+    profile_files: Once<(), Rc<Vec<BaseProfileFile>>>,
+    /// These are kept by the folder that the profile file had at the base.
+    runtime_changes: Once<PathBuf, Rc<RuntimeChange>>,
+}
+
+/// Whether a profile existed at the merge base.
+enum AtMergeBase {
+    Existed(Rc<MergeBase>, Box<BaseProfile>),
+    /// It is new, and the text says so.
+    New(String),
+}
+
+/// A baseline that is only a model file. It runs under the candidate's settings, except for the two that are here.
+struct BaselineFile {
+    path: PathBuf,
+    compiled_from: Option<PathBuf>,
+    dtype: Option<DType>,
+}
+
+impl<'a> BaselineResolver<'a> {
+    /// `profiles` are all those of the file `source`. `log` prints the lines that show the progress of builds.
+    pub fn new(
+        launcher: &'a dyn Launcher,
+        backends: &'a Backends<'a>,
+        cache: &'a Cache,
+        source: &'a Source,
+        profiles: &'a [ProfileSpec],
+        machine: Option<&'a str>,
+        log: fn(&str),
+    ) -> Self {
+        let work_tree = WorkTree {
+            source,
+            profiles,
+            launcher,
+            backends,
+            cache,
+            executables: Executables::new(log),
+            builder: Builder::new(cache, log),
+            log,
+            locked_onnx_runtime: Once::default(),
+        };
+        Self { source, launcher, work_tree, machine, merge_bases: Once::default() }
+    }
+
+    /// Returns the recipes that make the files which `spec` may read in the work tree.
+    pub fn recipes(&self, spec: &ProfileSpec) -> Result<Vec<Recipe>> {
+        Ok(self.work_tree.recipes(spec)?.needed)
+    }
+
+    /// Returns the reason to skip a profile, if this machine lacks its device and it has `if_unavailable = "skip"`.
+    pub fn why_skipped(&self, spec: &ProfileSpec) -> Option<String> {
+        self.work_tree.why_skipped(spec)
+    }
+
+    /// Makes a profile of the work tree ready to start. Returns it with the warnings from making its files.
+    pub fn model(&self, spec: &ProfileSpec) -> Result<(WorkerSpec, Vec<String>), LoadError> {
+        // An export may need the device that is missing, so it is not tried.
+        let has_files_to_make = spec.settings.build.is_some() || spec.model().file().is_some_and(|path| !path.exists());
+        if has_files_to_make && let Some(reason) = self.why_skipped(spec) {
+            return Err(LoadError::Unavailable(reason));
+        }
+        Ok(self.work_tree.prepare(spec)?)
+    }
+
+    /// Makes a profile's baseline ready to start. `candidate` is what `model` gave for `spec`.
+    pub fn baseline(
+        &self,
+        spec: &ProfileSpec,
+        candidate: &WorkerSpec,
+        baseline: &Baseline,
+    ) -> Result<ResolvedBaseline> {
+        let resolved = match baseline {
+            Baseline::File(path) => {
+                self.compare_with_file(candidate, BaselineFile { path: path.clone(), compiled_from: None, dtype: None })
+            }
+            Baseline::Dir(folder) => self.compare_with_file(candidate, self.file_under(folder, spec, candidate)?),
+            Baseline::Profile(name) => self.compare_with_profile(spec, candidate, name),
+            Baseline::Git(branch) => self.compare_with_branch(spec, candidate, branch),
+        }?;
+        if let ResolvedBaseline::Pair(sides, _) = &resolved {
+            self.work_tree.backends.fetch(&sides.baseline.model, &sides.baseline.setup, self.work_tree.log)?;
+        }
+        Ok(resolved)
+    }
+
+    /// Returns the reason why a profile has no baseline yet, as far as that can be told without building anything.
+    pub fn why_new(&self, spec: &ProfileSpec, baseline: &Baseline) -> Option<String> {
+        let Baseline::Git(branch) = baseline else { return None };
+        match self.at_merge_base(spec, branch).ok()? {
+            AtMergeBase::New(reason) => Some(reason),
+            AtMergeBase::Existed(..) => None,
+        }
+    }
+
+    fn compare_with_branch(
+        &self,
+        spec: &ProfileSpec,
+        candidate: &WorkerSpec,
+        branch: &str,
+    ) -> Result<ResolvedBaseline> {
+        let (merge_base, old) = match self.at_merge_base(spec, branch)? {
+            AtMergeBase::Existed(merge_base, old) => (merge_base, old),
+            AtMergeBase::New(reason) => return Ok(ResolvedBaseline::New(reason)),
+        };
+        let revision = &merge_base.revision;
+        let read = || RuntimeChange::read(revision, &self.work_tree.package(), &old.folder).map(Rc::new);
+        let runtime = merge_base.runtime_changes.get(old.folder.clone(), read)?;
+        compare_with_base(&self.work_tree, revision, &runtime, *old, spec, candidate)
+            .with_context(|| format!("cannot compare with {}", revision.label))
+    }
+
+    /// Looks for a profile at the merge base with `branch`.
+    fn at_merge_base(&self, spec: &ProfileSpec, branch: &str) -> Result<AtMergeBase> {
+        let Some(merge_base) = self.merge_base(branch)? else {
+            return Ok(AtMergeBase::New(format!("`{}` is new, since the repository has no commits yet", spec.name)));
+        };
+        let revision = &merge_base.revision;
+        let files = merge_base
+            .profile_files
+            .get((), || base_profile::files_to_search(revision, &self.source.full_path()).map(Rc::new))
+            .with_context(|| format!("cannot read the profiles at {}", revision.label))?;
+        let search = base_profile::Search { revision, source: self.source, machine: self.machine, files: &files };
+        Ok(match search.find(spec, self.work_tree.profiles)? {
+            Some(old) => AtMergeBase::Existed(Rc::clone(&merge_base), Box::new(old)),
+            None => AtMergeBase::New(format!("`{}` is new since {}", spec.name, revision.label)),
+        })
+    }
+
+    fn merge_base(&self, branch: &str) -> Result<Option<Rc<MergeBase>>> {
+        self.merge_bases.get(branch.to_owned(), || {
+            let revision = Revision::merge_base(&self.source.folder(), branch, self.work_tree.cache)?;
+            Ok(revision.map(|revision| {
+                Rc::new(MergeBase { revision, profile_files: Once::default(), runtime_changes: Once::default() })
+            }))
+        })
+    }
+
+    fn compare_with_profile(&self, spec: &ProfileSpec, candidate: &WorkerSpec, name: &str) -> Result<ResolvedBaseline> {
+        let other = self.matching_profile(spec, name)?;
+        let label = format!("the profile `{}`", other.name);
+        ensure!(
+            other.scenario().phase() == spec.scenario().phase(),
+            "{label} is in another phase of `generate`, so its runs are not like these"
+        );
+        ensure!(other.name != spec.name, BASELINE_IS_THE_MODEL);
+        let prepared = self.model(other).map_err(anyhow::Error::from);
+        let (baseline, warnings) = prepared.with_context(|| format!("cannot compare with {label}"))?;
+        let differences = differences::of_settings(other, spec);
+        let info = BaselineInfo { label, differences, warnings, ..BaselineInfo::default() };
+        Ok(ResolvedBaseline::of(Sides { candidate: candidate.clone(), baseline }, info))
+    }
+
+    /// Finds the profile that `name` stands for. If that is a whole sweep, this is the point that agrees with `spec`.
+    fn matching_profile(&self, spec: &ProfileSpec, name: &str) -> Result<&ProfileSpec> {
+        let table = name.split("::").next().unwrap_or_default();
+        let points = || self.work_tree.profiles.iter().filter(|other| other.table == table);
+        ensure!(points().next().is_some(), "the baseline `{table}` does not exist on this machine");
+
+        let phase = spec.scenario().phase();
+        let name_in_phase = phase.map(|phase| format!("{name}::{}", phase.name()));
+        let is_named = |other: &&ProfileSpec| other.name == name || Some(&other.name) == name_in_phase.as_ref();
+        let agrees = |other: &&ProfileSpec| {
+            other.scenario().phase() == phase
+                && other.sweep.iter().all(|(variable, value)| spec.sweep.get(variable) == Some(value))
+        };
+        points().find(is_named).or_else(|| points().find(agrees).filter(|_| name == table)).with_context(|| {
+            let names = abridged(points().map(|point| &point.name));
+            format!("the baseline `{name}` has no point to match this one; name one of {names}")
+        })
+    }
+
+    /// Finds the model that has the same relative path under `folder` as the candidate has under the profile file's.
+    fn file_under(&self, folder: &Path, spec: &ProfileSpec, candidate: &WorkerSpec) -> Result<BaselineFile> {
+        let Some(model) = spec.model().file() else {
+            bail!("a model written in Rust has no file to look up; give it a baseline in git, or another profile")
+        };
+        let under_folder = |path: &Path| Some(folder.join(path.strip_prefix(self.source.folder()).ok()?));
+        let path = under_folder(model).context("a baseline folder needs the `model` to be a relative path")?;
+        // Enough `..` in the model's path leads back out of the folder.
+        ensure!(
+            !is_same_file(&path, model),
+            "under {}, the model's relative path leads to the model itself",
+            folder.display()
+        );
+        let compiled_from =
+            candidate.setup.compiled_from.as_deref().and_then(under_folder).filter(|path| path.exists());
+        Ok(BaselineFile { path, compiled_from, dtype: self.dtype_under(folder, spec) })
+    }
+
+    /// Returns the `dtype` that the profile has in the copy of its file under `folder`, if there is such a copy.
+    fn dtype_under(&self, folder: &Path, spec: &ProfileSpec) -> Option<DType> {
+        let copy = Source::read(&folder.join(self.source.path.file_name()?)).ok()?;
+        let options = ParseOptions {
+            machine: self.machine,
+            only: Some(&spec.table),
+            new_machine: NewMachine::Allow,
+            ..ParseOptions::default()
+        };
+        profile::parse(&copy, options).ok()?.into_iter().find(|old| old.name == spec.name)?.settings.setup.dtype
+    }
+
+    fn compare_with_file(&self, candidate: &WorkerSpec, file: BaselineFile) -> Result<ResolvedBaseline> {
+        let BaselineFile { path, compiled_from, dtype } = file;
+        let label = files::shortened(&path).display().to_string();
+        ensure!(path.exists(), "the baseline {label} does not exist");
+        let is_same_model = candidate.model.file().is_some_and(|own| is_same_file(own, &path));
+        ensure!(!(is_same_model && dtype == candidate.setup.dtype), BASELINE_IS_THE_MODEL);
+
+        let mut info = BaselineInfo { label, ..BaselineInfo::default() };
+        info.differences.extend(differences::of_dtype(dtype, candidate.setup.dtype));
+        // A `.pt2` beside a compiled candidate may be compiled too, unless it is the candidate's own archive.
+        let may_be_compiled =
+            |archive: &Path| path.extension() == Some("pt2".as_ref()) && !is_same_file(archive, &path);
+        if compiled_from.is_none() && candidate.setup.compiled_from.as_deref().is_some_and(may_be_compiled) {
+            info.warnings.push(COMPILED_FROM_IS_THE_CANDIDATES.to_owned());
+        }
+
+        let mut baseline = WorkerSpec { model: ModelSource::File(path), ..candidate.clone() };
+        let candidate_archive = candidate.setup.compiled_from.as_deref().or(candidate.model.file());
+        baseline.setup.inputs_from = candidate_archive.map(Path::to_owned);
+        baseline.setup.compiled_from = compiled_from;
+        baseline.setup.dtype = dtype;
+        let baseline = self.work_tree.with_locked_onnx_runtime(baseline)?;
+        Ok(ResolvedBaseline::of(Sides { candidate: candidate.clone(), baseline }, info))
+    }
+}
