@@ -1,4 +1,7 @@
-//! `cargo latency compare`.
+//! `cargo latency compare`, which says whether one model file is faster than another.
+//!
+//! It writes a temporary profile file in which the old model is the baseline of the new, and runs the harness on it
+//! with `--compare`.
 
 use std::path::{Path, PathBuf};
 
@@ -7,20 +10,22 @@ use latency_budget_core::formats::onnx::is_onnx;
 use latency_budget_core::tooling::check_profile;
 use toml_edit::Value;
 
+use crate::run_flags::RunFlags;
 use crate::runner::Runner;
-use crate::starter::Conditions;
 
-/// Sampling goes on until the slowdown is known to lie on one side of this, which stands for zero.
+/// The budget on the slowdown, which stands for zero. Sampling goes on until the new model is known to be either faster
+/// or slower.
 const NO_SLOWDOWN: &str = "0.0001%";
 
+/// The arguments of `cargo latency compare`.
 #[derive(clap::Args)]
-pub struct Comparer {
+pub struct Compare {
     /// The model to compare with, in any format
     old: PathBuf,
     /// The model in question
     new: PathBuf,
     #[command(flatten)]
-    conditions: Conditions,
+    run_flags: RunFlags,
     /// How long to go on while the two are too close to tell, like 2min [default: 30s]
     #[arg(long, value_name = "TIME")]
     max_time: Option<String>,
@@ -28,17 +33,18 @@ pub struct Comparer {
     runner: Runner,
 }
 
-/// As it was typed, but for what would end a profile's name.
+/// Returns the name of a model's profile. It is the path as it was typed, except for `::`, which would end the name.
 fn name_of(model: &Path) -> String {
     model.display().to_string().replace("::", "_")
 }
 
-impl Comparer {
+impl Compare {
+    /// Returns the text of the profile file, which is to lie in `folder`.
     fn profiles(&self, folder: &Path) -> Result<String> {
         let table = |model: &Path| {
             model.metadata().with_context(|| format!("cannot read {}", model.display()))?;
             let path = std::path::absolute(model)?;
-            self.conditions.table(&name_of(model), &path.to_string_lossy(), folder)
+            self.run_flags.table(&name_of(model), &path.to_string_lossy(), folder)
         };
         // Two equal models are always too close to tell, and an automatic time would spend minutes on them.
         let max_time = format!("max_time = {}\n", Value::from(self.max_time.as_deref().unwrap_or("30s")));
@@ -51,21 +57,22 @@ impl Comparer {
         ))
     }
 
+    /// Returns whether the harness succeeded.
     pub fn run(self) -> Result<bool> {
         ensure!(name_of(&self.old) != name_of(&self.new), "{} is given twice", self.old.display());
         let scratch = tempfile::tempdir()?;
         let text = self.profiles(scratch.path())?;
         let profiles = scratch.path().join("profiles.toml");
         check_profile(&profiles, &text, &name_of(&self.new))?;
-        // Without any inputs, a side may take the other's examples.
-        let may_lend = |from: &Path| {
-            !self.conditions.has_inputs()
-                && (from.extension().is_some_and(|it| it == "pt2")
-                    || is_onnx(from) && self.conditions.check_inputs(from).is_ok())
+        // If no inputs are given, a model may use the other's, so it need not have any of its own.
+        let can_supply_inputs = |model: &Path| {
+            !self.run_flags.has_inputs()
+                && (model.extension().is_some_and(|it| it == "pt2")
+                    || is_onnx(model) && self.run_flags.check_inputs(model).is_ok())
         };
         for (model, other) in [(&self.old, &self.new), (&self.new, &self.old)] {
-            if !may_lend(other) {
-                self.conditions.check_inputs(model)?;
+            if !can_supply_inputs(other) {
+                self.run_flags.check_inputs(model)?;
             }
         }
         std::fs::write(&profiles, text)?;

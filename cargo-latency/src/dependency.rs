@@ -1,17 +1,23 @@
-//! The entry for `latency-budget` in a project's manifest, and the back ends that it turns on.
+//! The entry for `latency-budget` in a project's `Cargo.toml`, and the back ends that its features turn on.
+//!
+//! `init` adds the entry, or only the feature that a new model needs. A project with ONNX models alone thus never
+//! compiles tch. The harness's other packages come with this one, and are never named.
 
 use std::path::Path;
 
 use anyhow::{Context, Result};
 use latency_budget_core::formats::onnx::is_onnx;
-use toml_edit::{Array, DocumentMut, InlineTable, Item, Value, value};
+use toml_edit::{Array, DocumentMut, InlineTable, Item, TableLike, Value, value};
 
-use crate::origin::Origin;
+use crate::origin::{Origin, PACKAGE};
 
-const NAME: &str = "latency-budget";
-const SECTIONS: [&str; 2] = ["dependencies", "dev-dependencies"];
-const BRING_LIBTORCH: [&str; 3] = ["libtorch", "criterion", "download-libtorch"];
+/// The table that a new entry goes into.
+const DEFAULT_SECTION: &str = "dev-dependencies";
+const SECTIONS: [&str; 2] = ["dependencies", DEFAULT_SECTION];
+/// The features that turn the libtorch back end on.
+const LIBTORCH_FEATURES: [&str; 3] = ["libtorch", "criterion", "download-libtorch"];
 
+/// The back ends that a harness has, or that some models need.
 #[derive(Clone, Copy)]
 pub struct Backends {
     pub libtorch: bool,
@@ -23,11 +29,18 @@ impl Backends {
         Self { libtorch: models.iter().any(|model| !is_onnx(model)), onnx: models.iter().any(|model| is_onnx(model)) }
     }
 
-    /// `None` if the package does not have the dependency. It may inherit from the manifest of its `workspace`.
+    /// Whether these include all of `needed`.
+    pub fn cover(self, needed: Self) -> bool {
+        (self.libtorch || !needed.libtorch) && (self.onnx || !needed.onnx)
+    }
+
+    /// Returns the back ends that a package's entry turns on, or `None` if it has no entry. The entry may inherit from
+    /// the manifest of the `workspace`.
     pub fn of_package(manifest: &DocumentMut, workspace: &DocumentMut) -> Option<Self> {
-        let mut entries: Vec<&Item> = SECTIONS.iter().filter_map(|section| manifest.get(section)?.get(NAME)).collect();
+        let mut entries: Vec<&Item> =
+            SECTIONS.iter().filter_map(|section| manifest.get(section)?.get(PACKAGE)).collect();
         if entries.first()?.get("workspace").is_some() {
-            entries.extend(workspace.get("workspace").and_then(|it| it.get("dependencies")?.get(NAME)));
+            entries.extend(workspace.get("workspace").and_then(|it| it.get("dependencies")?.get(PACKAGE)));
         }
         let lists = || entries.iter().filter_map(|entry| entry.get("features")?.as_array());
         let has = |feature: &str| lists().flatten().any(|it| it.as_str() == Some(feature));
@@ -35,13 +48,13 @@ impl Backends {
             entry.get("workspace").is_none() && entry.get("default-features").and_then(Item::as_bool) != Some(false)
         };
         Some(Self {
-            libtorch: entries.iter().any(has_defaults) || BRING_LIBTORCH.into_iter().any(has),
+            libtorch: entries.iter().any(has_defaults) || LIBTORCH_FEATURES.into_iter().any(has),
             onnx: has("onnx"),
         })
     }
 }
 
-/// Adds it, or the features that it lacks. Returns the back ends that it then has.
+/// Adds the dependency to `manifest`, or the features that it lacks. Returns the back ends that it then has.
 pub fn require(
     manifest: &mut DocumentMut,
     workspace: &DocumentMut,
@@ -49,33 +62,45 @@ pub fn require(
     needed: Backends,
 ) -> Result<Backends> {
     let present = Backends::of_package(manifest, workspace);
-    let section = SECTIONS
-        .into_iter()
-        .rfind(|it| manifest.get(it).is_some_and(|it| it.get(NAME).is_some()))
-        .unwrap_or(SECTIONS[1]);
+    let has_entry = |section: &&str| manifest.get(section).is_some_and(|table| table.get(PACKAGE).is_some());
+    let section = SECTIONS.into_iter().rfind(has_entry).unwrap_or(DEFAULT_SECTION);
     let table = manifest.entry(section).or_insert_with(toml_edit::table).as_table_like_mut();
     let table = table.with_context(|| format!("`{section}` is not a table"))?;
     if present.is_none() {
-        table.insert(NAME, value(origin.dependency()?));
+        table.insert(PACKAGE, value(origin.dependency()?));
     }
+    let entry = table.get_mut(PACKAGE).context("the dependency has gone")?;
+    if present.is_none() && !needed.libtorch {
+        keys_of(entry)?.insert("default-features", value(false));
+    }
+    // A new entry has libtorch through its default features, unless those were just turned off.
     let had = present.unwrap_or(Backends { libtorch: needed.libtorch, onnx: false });
-    let lacking = [("libtorch", needed.libtorch && !had.libtorch), ("onnx", needed.onnx && !had.onnx)];
-    let entry = table.get_mut(NAME).context("the dependency has gone")?;
-    for (feature, _) in lacking.into_iter().filter(|(_, is_lacking)| *is_lacking) {
-        if let Some(version) = entry.as_value_mut().filter(|it| it.is_str()) {
-            let decor = version.decor().clone();
-            *version = InlineTable::from_iter([("version", version.as_str().unwrap_or_default())]).into();
-            *version.decor_mut() = decor;
-        }
-        let keys = entry.as_table_like_mut().with_context(|| format!("`{NAME}` is not a table"))?;
-        if present.is_none() && !needed.libtorch {
-            keys.insert("default-features", value(false));
-        }
-        let features = keys.entry("features").or_insert(Value::from(Array::new()).into());
-        features.as_array_mut().context("`features` is not an array")?.push(feature);
-        entry.as_inline_table_mut().into_iter().for_each(InlineTable::fmt);
+    if needed.libtorch && !had.libtorch {
+        add_feature(entry, "libtorch")?;
+    }
+    if needed.onnx && !had.onnx {
+        add_feature(entry, "onnx")?;
     }
     Ok(Backends { libtorch: had.libtorch || needed.libtorch, onnx: had.onnx || needed.onnx })
+}
+
+/// Returns the keys of a dependency's entry. A bare version is first turned into a table, and keeps its comment.
+fn keys_of(entry: &mut Item) -> Result<&mut dyn TableLike> {
+    if let Some(version) = entry.as_value_mut().filter(|value| value.is_str()) {
+        let decor = version.decor().clone();
+        *version = InlineTable::from_iter([("version", version.as_str().unwrap_or_default())]).into();
+        *version.decor_mut() = decor;
+    }
+    entry.as_table_like_mut().with_context(|| format!("`{PACKAGE}` is not a table"))
+}
+
+fn add_feature(entry: &mut Item, feature: &str) -> Result<()> {
+    let features = keys_of(entry)?.entry("features").or_insert(Value::from(Array::new()).into());
+    features.as_array_mut().context("`features` is not an array")?.push(feature);
+    if let Some(table) = entry.as_inline_table_mut() {
+        table.fmt();
+    }
+    Ok(())
 }
 
 #[cfg(test)]
@@ -104,7 +129,7 @@ mod tests {
             (r#""1" # mine"#, "m.onnx", r#"{ version = "1", features = ["onnx"] } # mine"#, true),
             ("{ workspace = true }", "m.onnx", r#"{ workspace = true, features = ["onnx"] }"#, false),
         ] {
-            let manifest = |entry: &str| format!("[dev-dependencies]\n{NAME} = {entry}\n");
+            let manifest = |entry: &str| format!("[dev-dependencies]\n{PACKAGE} = {entry}\n");
             let mut edited = if before.is_empty() { DocumentMut::new() } else { manifest(before).parse().unwrap() };
             let backends =
                 require(&mut edited, &workspace, &origin, Backends::for_models(&[Path::new(model)])).unwrap();

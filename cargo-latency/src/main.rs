@@ -1,21 +1,27 @@
-//! `cargo latency`. It does not link libtorch, so that it installs anywhere.
+//! `cargo latency`, the command that sets the gate up and makes one-off measurements.
+//!
+//! It measures nothing itself. `init` edits a project so that `cargo test --test latency` works, and `profile` and
+//! `compare` have Cargo build and run the harness on a temporary profile file. It links no runtime, so it installs on
+//! any machine.
 
+mod build_flags;
 mod compare;
+mod comparison;
 mod dependency;
 mod doctor;
-mod export;
-mod gate;
+mod edits;
 mod init;
 mod input;
 mod merge;
+mod model_flags;
 mod origin;
 mod profile;
 mod profile_file;
 mod project;
+mod run_flags;
 mod runner;
 mod scaffold;
 mod signature;
-mod starter;
 mod templates;
 mod test_target;
 
@@ -36,9 +42,9 @@ enum Command {
     /// Add the gate to this repository, with budgets for a model and a comparison with the default branch
     Init(init::Init),
     /// Show where a model's time goes, without a profile file
-    Profile(profile::Profiler),
+    Profile(profile::Profile),
     /// Say whether one model file is faster than another, why, and whether their outputs agree
-    Compare(compare::Comparer),
+    Compare(compare::Compare),
     /// Show which libtorch, ONNX Runtime, devices and CPU quota a run would find
     Doctor(doctor::Doctor),
     /// Join the reports of a run's shards

@@ -1,4 +1,6 @@
-//! `cargo latency merge`.
+//! `cargo latency merge`, which joins the reports of a run that was split with `--shard`.
+//!
+//! A CI pipeline calls it after the shards' jobs, to get one report and one verdict.
 
 use std::path::PathBuf;
 
@@ -6,6 +8,7 @@ use anyhow::Result;
 use latency_budget_core::report::Report;
 use latency_budget_core::tooling::{self, Exports};
 
+/// The arguments of `cargo latency merge`.
 #[derive(clap::Args)]
 pub struct Merge {
     /// Each shard's output folder, or its report.json
@@ -19,6 +22,7 @@ pub struct Merge {
 }
 
 impl Merge {
+    /// Returns whether the merged run passed.
     pub fn run(self) -> Result<bool> {
         let load = |path: &PathBuf| Report::load(if path.is_file() { path.clone() } else { path.join("report.json") });
         let shards = self.shards.iter().map(load).collect::<Result<_, _>>()?;

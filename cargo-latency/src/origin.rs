@@ -1,13 +1,20 @@
-//! Where a project is to get `latency-budget` from.
+//! Decides where a project gets `latency-budget` from: a git repository, a folder or a registry.
+//!
+//! Flags can say so. By default the library comes from where this tool was installed from, so that the two are the same
+//! release.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use toml_edit::{DocumentMut, InlineTable, Value};
 
+use crate::edits::read_toml;
+
+/// The package that projects depend on.
+pub const PACKAGE: &str = "latency-budget";
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-/// With none of these, it is wherever this tool was installed from.
+/// The flags that say where to get the library. With none of them, it comes from where this tool did.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Where to get latency-budget [default: where this tool came from]")]
 pub struct Origin {
@@ -39,7 +46,7 @@ impl Origin {
         self.git.is_some() || self.path.is_some() || self.registry_version.is_some()
     }
 
-    /// The value of the dependency in a manifest.
+    /// Returns the value of the dependency's entry in a manifest.
     pub fn dependency(&self) -> Result<Value> {
         match self {
             Self { git: Some(url), rev, .. } => Ok(git(url, rev.as_deref())),
@@ -50,7 +57,8 @@ impl Origin {
     }
 }
 
-/// What `cargo install` noted beside the `bin` folder: `git+URL#COMMIT`, `path+URL` or a registry.
+/// Returns the source that `cargo install` noted for this tool, beside its `bin` folder: `git+URL#COMMIT`, `path+URL`
+/// or a registry.
 fn installed_from() -> Option<String> {
     let notes = std::env::current_exe().ok()?.parent()?.with_file_name(".crates.toml");
     let notes: DocumentMut = std::fs::read_to_string(notes).ok()?.parse().ok()?;
@@ -60,6 +68,7 @@ fn installed_from() -> Option<String> {
     notes.get("v1")?.as_table()?.iter().find_map(source)
 }
 
+/// Returns the entry that takes the library from `source`, which is what `installed_from` gave.
 fn like_this_tool(source: Option<&str>) -> Result<Value> {
     match source.and_then(|source| source.split_once('+')) {
         Some(("git", location)) => {
@@ -68,15 +77,21 @@ fn like_this_tool(source: Option<&str>) -> Result<Value> {
         }
         Some(("registry" | "sparse", _)) => Ok(VERSION.into()),
         _ => {
-            // In a checkout the library is this package's parent, and among unpacked crates its sibling.
+            // In a checkout the library's folder is the parent of this package's. Among unpacked crates it is a
+            // sibling.
             let parent = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
-            let candidates = [parent.join(format!("latency-budget-{VERSION}")), parent];
-            let library = candidates.iter().find(|folder| folder.join("src/backend").is_dir());
+            let candidates = [parent.join(format!("{PACKAGE}-{VERSION}")), parent];
+            let library = candidates.iter().find(|folder| holds_the_library(folder));
             folder(library.context(
                 "the source that this tool was built from is gone; pass --git, --path or --registry-version",
             )?)
         }
     }
+}
+
+fn holds_the_library(folder: &Path) -> bool {
+    let name_in = |manifest: DocumentMut| Some(manifest.get("package")?.get("name")?.as_str()?.to_owned());
+    read_toml(&folder.join("Cargo.toml")).ok().and_then(name_in).is_some_and(|name| name == PACKAGE)
 }
 
 #[cfg(test)]

@@ -1,27 +1,32 @@
-//! `cargo latency profile`.
+//! `cargo latency profile`, which shows where a model's time goes.
+//!
+//! It writes a temporary profile file with no budgets, and runs the harness on it with `--overview`. The user needs no
+//! project for that.
 
 use anyhow::Result;
 use latency_budget_core::tooling::check_profile;
 
+use crate::model_flags::ModelFlags;
 use crate::runner::Runner;
-use crate::starter::Starter;
 
+/// The arguments of `cargo latency profile`.
 #[derive(clap::Args)]
-pub struct Profiler {
+pub struct Profile {
     #[command(flatten)]
-    starter: Starter,
+    model_flags: ModelFlags,
     #[command(flatten)]
     runner: Runner,
 }
 
-impl Profiler {
+impl Profile {
+    /// Returns whether the harness succeeded.
     pub fn run(self) -> Result<bool> {
         let scratch = tempfile::tempdir()?;
         let profiles = scratch.path().join("profiles.toml");
-        let table = self.starter.table(scratch.path())?;
-        check_profile(&profiles, &table, &self.starter.name())?;
-        self.starter.check_inputs()?;
+        let table = self.model_flags.table(scratch.path())?;
+        check_profile(&profiles, &table, &self.model_flags.name())?;
+        self.model_flags.check_inputs()?;
         std::fs::write(&profiles, table)?;
-        self.runner.run(&profiles, &[&self.starter.model], "--overview")
+        self.runner.run(&profiles, &[&self.model_flags.model], "--overview")
     }
 }

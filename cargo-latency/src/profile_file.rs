@@ -1,4 +1,7 @@
-//! The edits that `init` makes to `profiles.toml`.
+//! The edits that `cargo latency init` makes to `profiles.toml`.
+//!
+//! The user's comments, layout, line ends and encoding are kept. An added profile is checked with the harness's own
+//! parser before the file is written.
 
 use std::path::PathBuf;
 
@@ -8,9 +11,10 @@ use latency_budget_core::tooling::check_profile;
 use latency_budget_core::util::files::write_atomically;
 use toml_edit::{DocumentMut, Item};
 
-use crate::gate::EVERY_LAYER;
-use crate::project::with_line_ends_of;
+use crate::comparison::EVERY_LAYER;
+use crate::edits::with_line_ends_of;
 
+/// The comment that a new file begins with.
 const HEADER: &str = "\
 # Budgets for `cargo test --test latency`. Each limit is a test case.
 #
@@ -21,11 +25,13 @@ const HEADER: &str = "\
 # To see where the time goes:     cargo test --test latency -- --table
 ";
 
+/// A profile file that is being edited in memory.
 pub struct ProfileFile {
     pub path: PathBuf,
-    /// `None` until the file exists.
+    /// The file as it was read, which knows its encoding. It is `None` if the file did not exist.
     source: Option<Source>,
     text: String,
+    /// The parsed form of `text`. Each edit updates both.
     document: DocumentMut,
 }
 
@@ -37,6 +43,7 @@ impl ProfileFile {
         Ok(Self { path, text: text.to_owned(), source, document })
     }
 
+    /// Returns the name and the table of each profile.
     pub fn profiles(&self) -> impl Iterator<Item = (&str, &Item)> {
         self.document.get("profile").and_then(Item::as_table_like).into_iter().flat_map(|profiles| profiles.iter())
     }
@@ -45,27 +52,41 @@ impl ProfileFile {
         self.profiles().find(|(known, _)| *known == name).map(|(_, profile)| profile)
     }
 
-    /// Adds `table`. A profile that is there already gets the keys that it lacks, and gives up those in `replaced`.
+    /// Adds the profile `name`, whose text is `table`. If the file has that profile already, it gets only the keys that
+    /// it lacks and those in `replaced`.
     pub fn add(&mut self, name: &str, table: &str, replaced: &[&str]) -> Result<()> {
-        if self.profile(name).is_none() {
-            let separator = if self.text.ends_with('\n') { "\n" } else { "\n\n" };
-            self.text += &with_line_ends_of(&self.text, &format!("{separator}{table}"));
-            self.document = self.text.parse().context("cannot add a profile to profiles.toml")?;
-        } else {
-            let new: DocumentMut = table.parse()?;
-            let old = self.document["profile"][name].as_table_like_mut().context("the profile is not a table")?;
-            replaced.iter().for_each(|key| _ = old.remove(key));
-            let has_inputs = old.contains_key("inputs") || old.contains_key("input_shape");
-            for (key, item) in new["profile"][name].as_table().into_iter().flatten() {
-                let mut item = item.clone();
-                item.as_table_mut().into_iter().for_each(|table| table.set_position(None));
-                if !(has_inputs && key.starts_with("input")) {
-                    old.entry(key).or_insert(item);
-                }
-            }
-            self.update_text();
+        match self.profile(name) {
+            None => self.append(table)?,
+            Some(_) => self.merge(name, table, replaced)?,
         }
         check_profile(&self.path, &self.text, name).context("nothing was written, because with these flags")
+    }
+
+    fn append(&mut self, table: &str) -> Result<()> {
+        let separator = if self.text.ends_with('\n') { "\n" } else { "\n\n" };
+        self.text += &with_line_ends_of(&self.text, &format!("{separator}{table}"));
+        self.document = self.text.parse().context("cannot add a profile to profiles.toml")?;
+        Ok(())
+    }
+
+    fn merge(&mut self, name: &str, table: &str, replaced: &[&str]) -> Result<()> {
+        let new: DocumentMut = table.parse()?;
+        let old = self.document["profile"][name].as_table_like_mut().context("the profile is not a table")?;
+        replaced.iter().for_each(|key| _ = old.remove(key));
+        // A profile may have only one of these two keys.
+        let has_inputs = old.contains_key("inputs") || old.contains_key("input_shape");
+        for (key, item) in new["profile"][name].as_table().into_iter().flatten() {
+            let mut item = item.clone();
+            // Without a position of its own, a table is written with the rest of its profile.
+            if let Some(table) = item.as_table_mut() {
+                table.set_position(None);
+            }
+            if !(has_inputs && key.starts_with("input")) {
+                old.entry(key).or_insert(item);
+            }
+        }
+        self.update_text();
+        Ok(())
     }
 
     pub fn remove_budget_on_every_layer(&mut self, name: &str) {
@@ -82,7 +103,7 @@ impl ProfileFile {
         self.text = with_line_ends_of(&self.text, &self.document.to_string());
     }
 
-    /// In the encoding that it had.
+    /// Writes the file, in the encoding that it had.
     pub fn write(&self) -> Result<()> {
         write_atomically(
             &self.path,
@@ -91,11 +112,16 @@ impl ProfileFile {
     }
 }
 
-#[test]
-fn a_model_without_layers_is_left_no_empty_table_for_them() {
-    let folder = tempfile::tempdir().unwrap();
-    let mut file = ProfileFile::read(folder.path().join("profiles.toml")).unwrap();
-    file.add("m", &format!("[profile.m]\nmodel = 'm.pt'\n{}", crate::gate::lines("m", "main")), &[]).unwrap();
-    file.remove_budget_on_every_layer("m");
-    assert!(file.text.ends_with("[profile.m.total]\nslowdown = \"3%\"\n"), "{}", file.text);
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_model_without_layers_is_left_no_empty_table_for_them() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut file = ProfileFile::read(folder.path().join("profiles.toml")).unwrap();
+        file.add("m", &format!("[profile.m]\nmodel = 'm.pt'\n{}", crate::comparison::lines("m", "main")), &[]).unwrap();
+        file.remove_budget_on_every_layer("m");
+        assert!(file.text.ends_with("[profile.m.total]\nslowdown = \"3%\"\n"), "{}", file.text);
+    }
 }

@@ -1,4 +1,7 @@
-//! Runs the harness on a profile file of the moment, from the project around it or from a package in the user's cache.
+//! Runs the harness on a temporary profile file, for `cargo latency profile` and `cargo latency compare`.
+//!
+//! The gate of the project around the working directory is used if it can do the job, since that is already built.
+//! Otherwise the harness is built once in a small package in the user's cache, which messages call the profiler.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
@@ -8,12 +11,14 @@ use anyhow::{Context, Result};
 use etcetera::{BaseStrategy, choose_base_strategy};
 
 use crate::dependency::Backends;
+use crate::edits::Edits;
 use crate::origin::Origin;
-use crate::project::{Edits, Project};
+use crate::project::Project;
 use crate::scaffold;
 use crate::templates::LIBTORCH_SCRIPTS;
 use crate::test_target::TestTarget;
 
+/// The flags that say how to run the harness, and what it should write.
 #[derive(clap::Args)]
 pub struct Runner {
     /// Also print every layer and operator
@@ -30,10 +35,11 @@ pub struct Runner {
 }
 
 impl Runner {
-    /// `mode` is the harness's flag for what to print. Returns whether it succeeded.
+    /// Runs the harness on the file `profiles`, which names `models`. `mode` is the harness's flag for what to print.
+    /// Returns whether it succeeded.
     pub fn run(&self, profiles: &Path, models: &[&Path], mode: &str) -> Result<bool> {
         let needed = Backends::for_models(models);
-        let target = match self.gate_that_can(needed, mode) {
+        let target = match self.projects_gate(needed) {
             Some(target) => target,
             None => TestTarget::find(&self.profiler(needed)?.package)?,
         };
@@ -43,22 +49,25 @@ impl Runner {
         Ok(harness.status().context("cannot run cargo")?.success())
     }
 
-    /// The one around the working directory, once its harness has been built.
-    fn gate_that_can(&self, needed: Backends, mode: &str) -> Option<TestTarget> {
-        let project = Project::around(&std::env::current_dir().ok()?).ok().filter(|_| !self.origin.is_given())?;
-        // Without a manifest of its own, Cargo would take one from outside the repository.
+    /// Returns the gate of the project around the working directory, if it has the `needed` back ends and works. This
+    /// builds it, if it is out of date.
+    fn projects_gate(&self, needed: Backends) -> Option<TestTarget> {
+        if self.origin.is_given() {
+            return None;
+        }
+        let project = Project::around(&std::env::current_dir().ok()?).ok()?;
+        // Without a manifest in the project, Cargo would take one from outside the repository.
         let folder = Some(project.package).filter(|folder| folder.join("Cargo.toml").exists())?;
         let target = TestTarget::find(&folder).ok()?;
-        let lacks_a_backend = |has: Backends| needed.libtorch && !has.libtorch || needed.onnx && !has.onnx;
-        // An older release refuses the flag before it gets to `--help`, and a `main` of the project's own may ignore both.
-        let knows_the_mode = || {
-            let help = target.harness().args([mode, "--help"]).stderr(Stdio::inherit()).output();
+        // A `main` of the project's own may ignore its flags, and would then succeed without measuring anything.
+        let takes_flags = || {
+            let help = target.harness().arg("--help").stderr(Stdio::inherit()).output();
             help.is_ok_and(|help| String::from_utf8_lossy(&help.stdout).contains("--profiles"))
         };
-        let why_not = if target.backends().is_ok_and(lacks_a_backend) {
+        let why_not = if target.backends().is_ok_and(|backends| !backends.cover(needed)) {
             "lacks the feature for this format"
-        } else if !knows_the_mode() {
-            "does not build, or does not take this release's flags"
+        } else if !takes_flags() {
+            "does not build, or ignores its flags"
         } else {
             return Some(target);
         };
@@ -66,6 +75,8 @@ impl Runner {
         None
     }
 
+    /// Returns the package in the user's cache, after writing whatever it lacks. There is one for each source of the
+    /// library, with and without libtorch.
     fn profiler(&self, needed: Backends) -> Result<Project> {
         let cache = choose_base_strategy().context("cannot find the cache folder")?.cache_dir();
         let origin = BuildHasherDefault::<DefaultHasher>::default().hash_one(self.origin.dependency()?.to_string());
@@ -75,7 +86,8 @@ impl Runner {
         if !scaffold::plan(&profiler, &self.origin, needed, &[])?.apply()?.is_empty() {
             eprintln!("building the profiler in {}, which takes {wait}, once", profiler.package.display());
         }
-        // An earlier version of this tool may have made the package.
+        // The package outlives upgrades of this tool, and its scripts are not the user's to edit, so they are kept
+        // current.
         let mut scripts = Edits::default();
         for (name, text) in LIBTORCH_SCRIPTS.into_iter().filter(|_| needed.libtorch) {
             scripts.update(profiler.workspace.join(name), text)?;

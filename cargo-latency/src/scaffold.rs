@@ -1,13 +1,17 @@
 //! Works out what a project lacks for `cargo test --test latency` to run.
+//!
+//! That can be a `Cargo.toml`, the dependency on the harness, the test target and its `main`, nextest's configuration,
+//! the scripts that fetch libtorch, and lines in `.gitignore`. The result is a list of edits, which the caller applies.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, value};
 
 use crate::dependency::{self, Backends};
+use crate::edits::{Edits, read, read_toml};
 use crate::origin::Origin;
-use crate::project::{Edits, Project, read, read_toml};
+use crate::project::Project;
 use crate::templates::{CARGO_CONFIG, LIBTORCH_SCRIPTS, NEXTEST_CONFIG};
 
 const TEST_FILE: &str = "tests/latency.rs";
@@ -18,6 +22,7 @@ fn main() -> std::process::ExitCode {
     latency_budget::main()
 }
 ";
+/// The manifest for a repository that has no Rust code yet.
 const NEW_MANIFEST: &str = "\
 [package]
 name = \"latency-gate\"
@@ -29,16 +34,11 @@ publish = false
 debug = false
 ";
 
-/// `built_files` are for git to ignore.
+/// Returns the edits that give `project` a gate with the `needed` back ends. `built_files` are for git to ignore.
 pub fn plan(project: &Project, origin: &Origin, needed: Backends, built_files: &[PathBuf]) -> Result<Edits> {
-    let mut edits = Edits::default();
     let manifest_path = project.package.join("Cargo.toml");
     let is_new = !manifest_path.exists();
-    let mut manifest = if is_new { NEW_MANIFEST.parse()? } else { read_toml(&manifest_path)? };
-    // Only where it must: a workspace would claim the crates in the folders below it.
-    if is_new && project.package.ancestors().any(|folder| folder.join("Cargo.toml").exists()) {
-        manifest["workspace"] = toml_edit::table();
-    }
+    let mut manifest = if is_new { new_manifest(project)? } else { read_toml(&manifest_path)? };
     ensure!(
         manifest.contains_key("package"),
         "{} is a workspace with no package of its own; run this in the member that is to hold the gate",
@@ -50,37 +50,54 @@ pub fn plan(project: &Project, origin: &Origin, needed: Backends, built_files: &
         "{} is another test; rename it first",
         test.display()
     );
-
-    let backends =
-        dependency::require(&mut manifest, &read_toml(&project.workspace.join("Cargo.toml"))?, origin, needed)?;
+    let workspace_manifest = read_toml(&project.workspace.join("Cargo.toml"))?;
+    let backends = dependency::require(&mut manifest, &workspace_manifest, origin, needed)?;
     add_test_target(&mut manifest)?;
+
+    let mut edits = Edits::default();
     edits.update(manifest_path, &manifest.to_string())?;
     edits.create(test, TEST_MAIN);
     edits.create(project.workspace.join(".config/nextest.toml"), NEXTEST_CONFIG);
-
-    let mut ignored = Vec::from_iter(is_new.then_some("/target"));
+    let mut ignored = Vec::from_iter(is_new.then(|| "/target".to_owned()));
     if backends.libtorch && !has_libtorch(project)? {
         add_libtorch(project, &mut edits)?;
-        ignored.push("/.cargo/libtorch");
+        ignored.push("/.cargo/libtorch".to_owned());
     }
-    let within = built_files
-        .iter()
-        .filter_map(|path| path.strip_prefix(&project.workspace).ok())
-        .filter(|it| !it.starts_with(".."));
-    let built_files: Vec<String> = within.map(|path| format!("/{}", path.display()).replace('[', "\\[")).collect();
-    ignored.extend(built_files.iter().map(String::as_str));
-    let gitignore = project.workspace.join(".gitignore");
-    let mut lines = read(&gitignore)?;
-    for line in ignored {
-        if !lines.lines().any(|known| known.trim_matches('/') == line.trim_matches('/')) {
-            lines += &format!("{}{line}\n", if lines.is_empty() || lines.ends_with('\n') { "" } else { "\n" });
-        }
-    }
-    edits.update(gitignore, &lines)?;
+    ignored.extend(built_files.iter().filter_map(|path| gitignore_pattern(project, path)));
+    add_to_gitignore(project, &ignored, &mut edits)?;
     Ok(edits)
 }
 
-/// The manifest's entry for the target `latency`.
+fn new_manifest(project: &Project) -> Result<DocumentMut> {
+    let mut manifest: DocumentMut = NEW_MANIFEST.parse()?;
+    // Below another manifest, the package must be a workspace of its own. Elsewhere it must not be, since a workspace
+    // would claim any crates in the folders below it.
+    if project.package.ancestors().any(|folder| folder.join("Cargo.toml").exists()) {
+        manifest["workspace"] = toml_edit::table();
+    }
+    Ok(manifest)
+}
+
+/// Returns the line of `.gitignore` that matches one file, or `None` if that lies outside the workspace.
+fn gitignore_pattern(project: &Project, path: &Path) -> Option<String> {
+    let relative = path.strip_prefix(&project.workspace).ok().filter(|relative| !relative.starts_with(".."))?;
+    Some(format!("/{}", relative.display()).replace('[', "\\["))
+}
+
+/// Adds those of `patterns` that the workspace's `.gitignore` lacks.
+fn add_to_gitignore(project: &Project, patterns: &[String], edits: &mut Edits) -> Result<()> {
+    let path = project.workspace.join(".gitignore");
+    let mut text = read(&path)?;
+    for pattern in patterns {
+        if !text.lines().any(|line| line.trim_matches('/') == pattern.trim_matches('/')) {
+            let line_end = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
+            text += &format!("{line_end}{pattern}\n");
+        }
+    }
+    edits.update(path, &text)
+}
+
+/// Returns the manifest's entry for the test target `latency`, if it has one.
 fn test_target(manifest: &DocumentMut) -> Option<&Item> {
     let targets = manifest.get("test")?;
     (0..)
@@ -119,6 +136,7 @@ fn has_libtorch(project: &Project) -> Result<bool> {
     Ok(manifests.lines().any(|line| line.split('#').next().is_some_and(|code| code.contains("\"download-libtorch\""))))
 }
 
+/// Adds the scripts that fetch libtorch during the first build, and the variables that make Cargo use them.
 fn add_libtorch(project: &Project, edits: &mut Edits) -> Result<()> {
     for (name, text) in LIBTORCH_SCRIPTS {
         edits.create(project.workspace.join(name), text);
@@ -128,7 +146,8 @@ fn add_libtorch(project: &Project, edits: &mut Edits) -> Result<()> {
         edits.create(project.workspace.join(".cargo/config.toml"), CARGO_CONFIG);
         return Ok(());
     };
-    let (mut configuration, ours) = (read_toml(&path)?, CARGO_CONFIG.parse::<DocumentMut>()?);
+    let mut configuration = read_toml(&path)?;
+    let ours: DocumentMut = CARGO_CONFIG.parse()?;
     let variables = configuration
         .entry("env")
         .or_insert_with(toml_edit::table)

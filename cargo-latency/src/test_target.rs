@@ -8,85 +8,56 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use serde::Deserialize;
+use latency_budget_core::executable::{Member, Workspace, output_of};
 
 use crate::dependency::Backends;
-use crate::project::{cargo, output_of};
+use crate::origin::PACKAGE;
+use crate::project::cargo;
 
 const TARGET: &str = "latency";
-const LIBRARY: &str = "latency-budget";
 
-/// What `cargo metadata` says.
-#[derive(Deserialize)]
-struct Workspace {
-    workspace_root: PathBuf,
-    packages: Vec<Package>,
-    /// The ids of the packages that a command selects in this folder, unless it names one.
-    workspace_default_members: Vec<String>,
+/// Whether a package has a test named `latency`, which need not be the gate.
+fn has_the_target(package: &Member) -> bool {
+    package.targets.iter().any(|target| target.name == TARGET && target.kind == ["test"])
 }
 
-#[derive(Deserialize)]
-struct Package {
-    id: String,
-    manifest_path: PathBuf,
-    targets: Vec<Target>,
-    dependencies: Vec<Dependency>,
-}
-
-#[derive(Deserialize)]
-struct Target {
-    name: String,
-    kind: Vec<String>,
-}
-
-#[derive(Deserialize)]
-struct Dependency {
-    name: String,
-}
-
-impl Package {
-    fn has_the_target(&self) -> bool {
-        self.targets.iter().any(|target| target.name == TARGET && target.kind == ["test"])
-    }
-
-    fn has_the_gate(&self) -> bool {
-        self.has_the_target() && self.dependencies.iter().any(|dependency| dependency.name == LIBRARY)
-    }
-
-    fn is_in(&self, folder: &Path) -> bool {
-        is_same_folder(&self.manifest_path.with_file_name(""), folder)
-    }
+fn has_the_gate(package: &Member) -> bool {
+    has_the_target(package) && package.dependencies.iter().any(|dependency| dependency.name == PACKAGE)
 }
 
 fn is_same_folder(one: &Path, other: &Path) -> bool {
     one.canonicalize().ok() == other.canonicalize().ok()
 }
 
+/// The gate of one package, and the way to select it in a Cargo command.
 pub struct TestTarget {
-    /// Where Cargo runs.
+    /// The folder that Cargo runs in.
     folder: PathBuf,
-    /// Its package's id, unless a plain command runs just this target.
+    /// The id to pass as `--package`. It is `None` if a plain command runs just this target.
     package: Option<String>,
 }
 
 impl TestTarget {
-    /// That of the package whose manifest is in `folder`, or else the only one in its workspace.
+    /// Finds the gate of the package in `folder`, or else the only one in its workspace.
     pub fn find(folder: &Path) -> Result<Self> {
         let metadata = output_of(cargo().args(["metadata", "--no-deps", "--format-version=1"]).current_dir(folder))?;
         let workspace: Workspace = serde_json::from_str(&metadata).context("cannot read what `cargo metadata` says")?;
-        let gates: Vec<&Package> = workspace.packages.iter().filter(|package| package.has_the_gate()).collect();
+        let gates: Vec<&Member> = workspace.packages.iter().filter(|package| has_the_gate(package)).collect();
         let only_one = gates.first().filter(|_| gates.len() == 1);
-        let gate = gates.iter().find(|package| package.is_in(folder)).or(only_one);
+        let gate =
+            gates.iter().find(|package| is_same_folder(&package.manifest_path.with_file_name(""), folder)).or(only_one);
         let gate = gate.with_context(|| format!("the package in {} has no gate", folder.display()))?;
 
-        let selected = workspace.packages.iter().filter(|it| workspace.workspace_default_members.contains(&it.id));
-        let run_by_a_plain_command = selected.filter(|package| package.has_the_target()).map(|package| &package.id);
+        let selected =
+            workspace.packages.iter().filter(|package| workspace.workspace_default_members.contains(&package.id));
+        let run_by_a_plain_command = selected.filter(|package| has_the_target(package)).map(|package| &package.id);
         if run_by_a_plain_command.eq([&gate.id]) {
             Ok(Self { folder: folder.to_owned(), package: None })
         } else if is_same_folder(folder, &workspace.workspace_root) {
             Ok(Self { folder: folder.to_owned(), package: Some(gate.id.clone()) })
         } else {
-            // A member selects only itself, so whoever works in one without the gate runs that from the root.
+            // Within a member, Cargo selects only that member. Someone who works in one without the gate runs it from
+            // the root.
             Self::find(&workspace.workspace_root)
         }
     }
@@ -97,16 +68,17 @@ impl TestTarget {
         command
     }
 
-    /// `cargo test --test latency --`, ready for the harness's flags.
+    /// Returns the command `cargo test --test latency --`, ready for the harness's flags.
     pub fn harness(&self) -> Command {
         let mut command = self.cargo("test");
         command.args(["--test", TARGET, "--"]);
         command
     }
 
-    /// Those that the harness is built with. Any selected package can turn one on, so one manifest does not tell.
+    /// Asks Cargo which back ends the harness is built with. Any selected package can turn one on, so one manifest does
+    /// not tell.
     pub fn backends(&self) -> Result<Backends> {
-        let tree = output_of(self.cargo("tree").args(["--invert", LIBRARY, "--depth=0", "--format={f}"]))?;
+        let tree = output_of(self.cargo("tree").args(["--invert", PACKAGE, "--depth=0", "--format={f}"]))?;
         let has = |feature: &str| tree.split([',', ' ', '\n']).any(|word| word == feature);
         Ok(Backends { libtorch: has("libtorch"), onnx: has("onnx") })
     }
@@ -129,8 +101,8 @@ mod tests {
             let workspace =
                 format!("[workspace]\nresolver = '3'\nmembers = {members:?}\ndefault-members = {members:?}\n");
             checkout.write("Cargo.toml", &workspace);
-            checkout.add_package("library", LIBRARY, "[features]\nlibtorch = []\nonnx = []");
-            let library = format!("[dependencies.{LIBRARY}]\npath = {:?}\n", checkout.path("library"));
+            checkout.add_package("library", PACKAGE, "[features]\nlibtorch = []\nonnx = []");
+            let library = format!("[dependencies.{PACKAGE}]\npath = {:?}\n", checkout.path("library"));
             checkout.add_package("service", "service", &format!("{library}features = ['libtorch']"));
             for (index, folder) in gates.iter().enumerate() {
                 let own_workspace = if *folder == "." { workspace.as_str() } else { "" };
@@ -155,7 +127,7 @@ mod tests {
             self.write(&format!("{folder}/src/lib.rs"), "");
         }
 
-        /// The folders of the gates that ran, and whether anything was compiled.
+        /// Returns the folders of the gates that ran, and whether anything was compiled.
         fn run(&self, command: &mut Command) -> (String, bool) {
             let output = command.env("CARGO_TARGET_DIR", self.path("target")).env("CARGO_TERM_QUIET", "false").output();
             let output = output.unwrap();

@@ -1,136 +1,127 @@
-//! Which libtorch a build would find, and what it needs.
+//! The checks of `cargo latency doctor` on libtorch.
+//!
+//! They find the libtorch that a build would link, and say whether it is the version that the project's tch needs, and
+//! which of the machine's devices it can use.
 
-use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::{Diagnosis, gpus, installer, output, scripts, tool, variable};
-use crate::project::{Project, cargo, read};
+use super::finding::{Finding, Status};
+use super::machine::{self, gpus, output};
+use super::scripts;
+use super::torch_version::{self, Needed};
+use super::variables::{self, PathVariable};
+use crate::project::Project;
 
+/// The place where a build would look for libtorch, which may not be there yet.
 pub struct Installation {
     folder: PathBuf,
+    /// The variable or configuration file that names it, for a message.
     chosen_by: String,
     /// Whether the project's own scripts fetch it.
     is_fetched: bool,
 }
 
 impl Installation {
-    /// The folder that holds their `.cargo`, unless the shell names another project's.
+    /// Follows the variables that torch-sys does. Returns `None` if none of them is set.
+    pub fn find(project: Option<&Project>) -> Option<Self> {
+        if let Some(PathVariable { chosen_by, .. }) = variables::find(project, "LIBTORCH_USE_PYTORCH") {
+            let script = "import importlib.util as u; print(u.find_spec('torch').submodule_search_locations[0])";
+            let folder = output(Command::new("python3").args(["-c", script]))
+                .unwrap_or_else(|| "python3's torch package".to_owned());
+            return Some(Self { folder: folder.into(), chosen_by, is_fetched: false });
+        }
+        let PathVariable { path: folder, chosen_by } = variables::find(project, "LIBTORCH")?;
+        Some(Self { is_fetched: folder.with_file_name("fetch_libtorch.py").exists(), folder, chosen_by })
+    }
+
+    /// Returns the folder whose `.cargo` holds the scripts that fetch this libtorch. Returns `None` if they are not this
+    /// project's, as when the shell names another project's libtorch.
     pub fn root_of_scripts(&self, project: Option<&Project>) -> Option<&Path> {
         let root = self.folder.ancestors().nth(2).filter(|root| self.folder == root.join(".cargo/libtorch"))?;
         (self.is_fetched && project?.package.starts_with(root)).then_some(root)
     }
 }
 
-pub fn find(project: Option<&Project>) -> Option<Installation> {
-    if let Some((_, chosen_by)) = variable(project, "LIBTORCH_USE_PYTORCH") {
-        let script = "import importlib.util as u; print(u.find_spec('torch').submodule_search_locations[0])";
-        let folder = output(Command::new("python3").args(["-c", script]))
-            .unwrap_or_else(|| "python3's torch package".to_owned());
-        return Some(Installation { folder: folder.into(), chosen_by, is_fetched: false });
-    }
-    let (folder, chosen_by) = variable(project, "LIBTORCH")?;
-    Some(Installation { is_fetched: folder.with_file_name("fetch_libtorch.py").exists(), folder, chosen_by })
-}
-
-fn version_of(libtorch: &Path) -> Option<String> {
-    let headers = ["include/torch/headeronly/version.h", "include/torch/csrc/api/include/torch/version.h"];
-    let text: String = headers.iter().filter_map(|header| read(&libtorch.join(header)).ok()).collect();
-    text.split('"').find(|part| part.starts_with(|first: char| first.is_ascii_digit())).map(str::to_owned)
-}
-
-/// The version of tch in the project's lock file, and of the PyTorch that it needs.
-fn needed_by(project: &Project) -> Option<(String, String)> {
-    let metadata =
-        output(cargo().args(["metadata", "--locked", "--format-version", "1"]).current_dir(&project.package))?;
-    let metadata: serde_json::Value = serde_json::from_str(&metadata).ok()?;
-    let bindings = metadata["packages"].as_array()?.iter().find(|package| package["name"] == "torch-sys")?;
-    let script = read(&Path::new(bindings["manifest_path"].as_str()?).with_file_name("build.rs")).ok()?;
-    let torch = script.split_once("const TORCH_VERSION: &str = \"")?.1.split('"').next()?;
-    Some((bindings["version"].as_str()?.to_owned(), torch.to_owned()))
-}
-
-fn libtorch(found: Option<&Installation>, project: Option<&Project>) -> Diagnosis {
+/// Checks that libtorch is there, or will be fetched, and has the version that the project needs.
+fn version_status(found: Option<&Installation>, project: Option<&Project>) -> Status {
     let Some(Installation { folder, chosen_by, is_fetched }) = found else {
-        return Diagnosis::Note(
-            "none is set up here".to_owned(),
-            "run `cargo latency init MODEL`, or set LIBTORCH".to_owned(),
-        );
+        return Status::note("none is set up here", "run `cargo latency init MODEL`, or set LIBTORCH");
     };
     let place = format!("{}, chosen by {chosen_by}", folder.canonicalize().as_ref().unwrap_or(folder).display());
-    let fix =
-        if *is_fetched { "run `python3 .cargo/fetch_libtorch.py`" } else { "point it at the right one, or unset it" }
-            .to_owned();
-    match (version_of(folder), project.and_then(needed_by)) {
-        (None, _) if *is_fetched => {
-            Diagnosis::Note("not fetched yet".to_owned(), "`cargo test --test latency` fetches it".to_owned())
+    let advice =
+        if *is_fetched { "run `python3 .cargo/fetch_libtorch.py`" } else { "point it at the right one, or unset it" };
+    match (torch_version::installed_in(folder), project.and_then(torch_version::needed_by)) {
+        (None, _) if *is_fetched => Status::note("not fetched yet", "`cargo test --test latency` fetches it"),
+        (None, _) => Status::problem(format!("there is no libtorch at {place}"), advice),
+        (Some(version), Some(Needed { tch, torch })) if version != torch => {
+            Status::problem(format!("tch {tch} needs {torch}, but {version} is at {place}"), advice)
         }
-        (None, _) => Diagnosis::Bad(format!("there is no libtorch at {place}"), fix),
-        (Some(version), Some((tch, needed))) if version != needed => {
-            Diagnosis::Bad(format!("tch {tch} needs {needed}, but {version} is at {place}"), fix)
-        }
-        (Some(version), _) => Diagnosis::Good(format!("{version} at {place}")),
+        (Some(version), _) => Status::Good(format!("{version} at {place}")),
     }
 }
 
 /// The oldest driver that a fetched CUDA build runs on. Those from PyTorch 2.11 to 2.15 are for CUDA 13.
 const OLDEST_DRIVER: u32 = 580;
 
-/// `gpus` ends with the driver's version.
+/// Whether the driver is too old for a fetched CUDA build. The list `gpus` ends with its version.
 fn has_old_driver(gpus: &str) -> bool {
     let major = gpus.rsplit(", ").next().and_then(|version| version.split('.').next()?.parse::<u32>().ok());
     major.is_some_and(|major| major < OLDEST_DRIVER)
 }
 
-fn devices(libtorch: Option<&Installation>) -> Diagnosis {
+/// Says which devices a profile can use, and what stands in the way of a GPU.
+fn devices_status(libtorch: Option<&Installation>) -> Status {
     let has_cuda = libtorch.is_some_and(|libtorch| libtorch.folder.join("lib/libtorch_cuda.so").exists());
-    match (gpus(), has_cuda) {
-        (Some(gpus), _) if has_old_driver(&gpus) && libtorch.is_some_and(|it| it.is_fetched) => {
+    match gpus() {
+        Some(gpus) if has_old_driver(&gpus) && libtorch.is_some_and(|libtorch| libtorch.is_fetched) => {
             let fact = format!("cpu; the fetched CUDA build needs driver {OLDEST_DRIVER} or later, and this is {gpus}");
-            let fix = "for cuda, update the driver, or set LIBTORCH to a build for an older CUDA".to_owned();
-            if has_cuda { Diagnosis::Bad(fact, fix) } else { Diagnosis::Note(fact, fix) }
+            let advice = "for cuda, update the driver, or set LIBTORCH to a build for an older CUDA";
+            if has_cuda { Status::problem(fact, advice) } else { Status::note(fact, advice) }
         }
-        (Some(gpus), true) => Diagnosis::Good(format!("cpu, and cuda ({gpus})")),
-        (Some(gpus), false) => Diagnosis::Note(
+        Some(gpus) if has_cuda => Status::Good(format!("cpu, and cuda ({gpus})")),
+        Some(gpus) => Status::note(
             format!("cpu; this libtorch cannot use {gpus}"),
-            "run `python3 .cargo/fetch_libtorch.py --cuda`".to_owned(),
+            "run `python3 .cargo/fetch_libtorch.py --cuda`",
         ),
-        (None, true) => Diagnosis::Note(
-            "cpu; libtorch has CUDA, but nvidia-smi finds no GPU".to_owned(),
-            "for cuda, install NVIDIA's driver".to_owned(),
-        ),
-        (None, false) if cfg!(all(target_os = "macos", target_arch = "aarch64")) => {
-            Diagnosis::Good("cpu, and mps".to_owned())
+        None if has_cuda => {
+            Status::note("cpu; libtorch has CUDA, but nvidia-smi finds no GPU", "for cuda, install NVIDIA's driver")
         }
-        (None, false) => Diagnosis::Good("cpu".to_owned()),
+        None if cfg!(all(target_os = "macos", target_arch = "aarch64")) => Status::Good("cpu, and mps".to_owned()),
+        None => Status::Good("cpu".to_owned()),
     }
 }
 
-pub fn diagnose(found: Option<&Installation>, project: Option<&Project>) -> Vec<(&'static str, Diagnosis)> {
-    let compiler = env::var("CXX").unwrap_or_default();
-    let compiler = compiler.split_whitespace().last().unwrap_or("c++");
-    let mut diagnoses = vec![("compiler", tool(compiler, &["--version"], "install g++ or clang, with C++20"))];
-    diagnoses.extend(found.is_none_or(|libtorch| libtorch.is_fetched).then(|| installer("libtorch")));
-    let is_there = found.is_some_and(|libtorch| version_of(&libtorch.folder).is_some());
-    diagnoses
-        .extend(found.and_then(|it| it.root_of_scripts(project)).and_then(|root| scripts::diagnose(root, is_there)));
-    diagnoses.extend([("libtorch", libtorch(found, project)), ("devices", devices(found))]);
-    diagnoses
+/// Checks libtorch, and all that is needed to fetch it and to compile against it.
+pub fn examine(found: Option<&Installation>, project: Option<&Project>) -> Vec<Finding> {
+    let mut findings = vec![machine::compiler()];
+    if found.is_none_or(|libtorch| libtorch.is_fetched) {
+        findings.push(machine::installer("libtorch"));
+    }
+    findings.extend(found.and_then(|libtorch| libtorch.root_of_scripts(project)).and_then(scripts::examine));
+    findings.push(version_status(found, project).about("libtorch"));
+    findings.push(devices_status(found).about("devices"));
+    findings
 }
 
-#[test]
-fn a_driver_before_cuda_13_is_old() {
-    assert!(has_old_driver("NVIDIA A10G, 570.133.20; NVIDIA A10G, 570.133.20"));
-    assert!(!has_old_driver("NVIDIA H100 80GB HBM3, 580.65.06"));
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-#[test]
-fn only_a_projects_own_scripts_are_its_to_update() {
-    let project = Project { package: "/app/member".into(), workspace: "/app".into() };
-    let root = |folder: &str| {
-        let found = Installation { folder: folder.into(), chosen_by: String::new(), is_fetched: true };
-        found.root_of_scripts(Some(&project)).map(Path::to_owned)
-    };
-    let roots = ["/app/.cargo/libtorch", "/other/.cargo/libtorch", "/app/tools/libtorch"].map(root);
-    assert_eq!(roots, [Some("/app".into()), None, None]);
+    #[test]
+    fn a_driver_before_cuda_13_is_old() {
+        assert!(has_old_driver("NVIDIA A10G, 570.133.20; NVIDIA A10G, 570.133.20"));
+        assert!(!has_old_driver("NVIDIA H100 80GB HBM3, 580.65.06"));
+    }
+
+    #[test]
+    fn only_a_projects_own_scripts_are_its_to_update() {
+        let project = Project { package: "/app/member".into(), workspace: "/app".into() };
+        let root = |folder: &str| {
+            let found = Installation { folder: folder.into(), chosen_by: String::new(), is_fetched: true };
+            found.root_of_scripts(Some(&project)).map(Path::to_owned)
+        };
+        let roots = ["/app/.cargo/libtorch", "/other/.cargo/libtorch", "/app/tools/libtorch"].map(root);
+        assert_eq!(roots, [Some("/app".into()), None, None]);
+    }
 }

@@ -1,40 +1,35 @@
-//! Whether a project's scripts that fetch libtorch are this version's, and their replacement.
+//! Checks whether the scripts in a project's `.cargo/`, which fetch libtorch, are those of this release, and replaces
+//! them for `cargo latency doctor --update-scripts`.
+//!
+//! A project commits its copies, so upgrading the library does not change them. The user may also have edited them, and
+//! for that reason each old one is kept.
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Diagnosis, output};
-use crate::project::{Edits, read};
+use super::finding::{Finding, Status};
+use crate::edits::{Edits, read};
 use crate::templates::LIBTORCH_SCRIPTS;
 
-/// The scripts of the first release had the running Python's own pip fetch its own wheel.
-const SUITS_FIRST_SCRIPTS: &str = "import pip, sys; sys.exit(sys.version_info < (3, 11))";
-
+/// Returns the path and this release's text of each script under `root` that is missing or different.
 fn differing(root: &Path) -> Vec<(PathBuf, &'static str)> {
     let scripts = LIBTORCH_SCRIPTS.into_iter().map(|(name, text)| (root.join(name), text));
-    scripts.filter(|(path, text)| !read(path).is_ok_and(|it| it.replace("\r\n", "\n") == *text)).collect()
+    scripts.filter(|(path, text)| !read(path).is_ok_and(|present| present.replace("\r\n", "\n") == *text)).collect()
 }
 
-pub fn diagnose(root: &Path, has_libtorch: bool) -> Option<(&'static str, Diagnosis)> {
-    let differing = differing(root);
-    let fix = "run `cargo latency doctor --update-scripts`, and commit .cargo/".to_owned();
-    let diagnosis = match differing.iter().any(|(path, _)| !path.exists()) {
-        _ if differing.is_empty() => return None,
-        false => Diagnosis::Note("those in .cargo/ are not this version's".to_owned(), fix),
-        true => {
-            let fact = "those in .cargo/ are old, and fetch libtorch only with pip on Python 3.11 or later".to_owned();
-            let can_fetch = || output(Command::new("python3").args(["-c", SUITS_FIRST_SCRIPTS])).is_some();
-            if has_libtorch || can_fetch() { Diagnosis::Note(fact, fix) } else { Diagnosis::Bad(fact, fix) }
-        }
-    };
-    Some(("scripts", diagnosis))
+/// Returns a note if any script under `root` is not this release's.
+pub fn examine(root: &Path) -> Option<Finding> {
+    let advice = "run `cargo latency doctor --update-scripts`, and commit .cargo/";
+    (!differing(root).is_empty())
+        .then(|| Status::note("those in .cargo/ are not this version's", advice).about("scripts"))
 }
 
+/// Writes this release's scripts under `root`, and keeps each that it replaces as `NAME.old`.
 pub fn update(root: &Path) -> Result<()> {
-    let (mut edits, mut kept) = (Edits::default(), Vec::new());
+    let mut edits = Edits::default();
+    let mut kept = Vec::new();
     for (path, text) in differing(root) {
         if path.exists() {
             let old = PathBuf::from(format!("{}.old", path.display()));
@@ -51,16 +46,22 @@ pub fn update(root: &Path) -> Result<()> {
     Ok(())
 }
 
-#[test]
-fn an_update_keeps_what_it_replaces() {
-    let root = tempfile::tempdir().unwrap();
-    let (root, script) = (root.path(), root.path().join(".cargo/fetch_libtorch.py"));
-    latency_budget_core::util::files::write_atomically(&script, b"mine").unwrap();
-    assert!(matches!(diagnose(root, true), Some((_, Diagnosis::Note(fact, _))) if fact.contains("Python 3.11")));
-    update(root).unwrap();
-    assert!(diagnose(root, true).is_none());
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-    fs::write(&script, "mine again").unwrap();
-    assert!(update(root).unwrap_err().to_string().contains("in the way"));
-    assert_eq!([read(&script).unwrap(), read(&script.with_extension("py.old")).unwrap()], ["mine again", "mine"]);
+    #[test]
+    fn an_update_keeps_what_it_replaces() {
+        let root = tempfile::tempdir().unwrap();
+        let root = root.path();
+        let script = root.join(".cargo/fetch_libtorch.py");
+        latency_budget_core::util::files::write_atomically(&script, b"mine").unwrap();
+        assert!(examine(root).is_some_and(|finding| finding.to_string().contains("--update-scripts")));
+        update(root).unwrap();
+        assert!(examine(root).is_none());
+
+        fs::write(&script, "mine again").unwrap();
+        assert!(update(root).unwrap_err().to_string().contains("in the way"));
+        assert_eq!([read(&script).unwrap(), read(&script.with_extension("py.old")).unwrap()], ["mine again", "mine"]);
+    }
 }

@@ -1,4 +1,7 @@
-//! `--build` and `--sources`: the script that exports a model.
+//! The flags `--build` and `--sources` of `cargo latency init`, which name the script that exports a model.
+//!
+//! They become the profile's `build` setting, with which the gate makes the model for both the candidate and the
+//! baseline, so that it need not be committed.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -6,8 +9,9 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use toml_edit::{Array, InlineTable, Value};
 
+/// How the model is made, if it is not simply a file.
 #[derive(clap::Args)]
-pub struct Export {
+pub struct BuildFlags {
     /// The shell command that makes the model, like "python3 export.py"
     #[arg(long, value_name = "COMMAND")]
     build: Option<String>,
@@ -16,12 +20,12 @@ pub struct Export {
     sources: Vec<PathBuf>,
 }
 
-impl Export {
+impl BuildFlags {
     pub fn is_given(&self) -> bool {
         self.build.is_some()
     }
 
-    /// So that its inputs can be checked.
+    /// Runs the command if the model does not exist yet, so that its inputs can be checked before the long first build.
     pub fn make_if_missing(&self, model: &Path) -> Result<()> {
         let Some(command) = self.build.as_ref().filter(|_| !model.exists()) else { return Ok(()) };
         println!("making {} with `{command}`", model.display());
@@ -32,7 +36,10 @@ impl Export {
         latency_budget_core::tooling::mark_as_built(model)
     }
 
-    /// The line for a profile file in `folder`. The flags are from the working directory, which may lie below that.
+    /// Returns the line `build = …` for a profile file in `folder`, or nothing if there is no command.
+    ///
+    /// The flags are relative to the working directory, which may lie below `folder`. The command then begins with a
+    /// `cd`.
     pub fn setting(&self, folder: &Path) -> Result<String> {
         let Some(command) = &self.build else { return Ok(String::new()) };
         let here = std::env::current_dir()?;
@@ -47,7 +54,7 @@ impl Export {
             .sources
             .iter()
             .map(|pattern| from_folder(pattern))
-            .map(|it| if it.is_empty() { ".".to_owned() } else { it })
+            .map(|pattern| if pattern.is_empty() { ".".to_owned() } else { pattern })
             .collect();
         let sources = (!sources.is_empty()).then(|| ("sources", Value::from(sources)));
         Ok(format!(
