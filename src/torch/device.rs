@@ -1,4 +1,7 @@
-//! The device that a profile names, or the reason that it is missing.
+//! Opens the device that a profile names, which is the CPU, a CUDA GPU or Apple's MPS. It keeps two failures apart. On
+//! a machine that has no such device the device is *unavailable*, for which a profile can be skipped. A GPU that is
+//! there but does not work is an ordinary error, so that a broken driver cannot pass for a machine without one. This
+//! file also has libtorch's inference mode and its version.
 
 use std::ffi::{CStr, c_char};
 use std::path::Path;
@@ -25,16 +28,22 @@ unsafe extern "C" {
 
 const CUDA_LIBRARY: &str = "libtorch_cuda.so";
 
+/// A device that has been found and selected.
 pub struct Device {
+    /// PyTorch's name for it, such as `cpu` or `cuda:0`.
     pub name: String,
+    /// The same device in the form that the shim takes.
     pub handle: Value,
-    /// Where tch puts tensors for it.
+    /// The same device in the form that tch takes.
     pub placement: tch::Device,
+    /// Whether a call returns before the device has done its work.
     pub asynchronous: bool,
 }
 
 // SAFETY, for each call below: `handle` holds a device, and outlives the call.
 impl Device {
+    /// Finds the device, and makes it this thread's current one. `Auto` takes the first that is available of CUDA, MPS
+    /// and the CPU.
     pub fn open(choice: DeviceChoice) -> Result<Self> {
         let placement = match choice {
             DeviceChoice::Cpu => tch::Device::Cpu,
@@ -55,7 +64,7 @@ impl Device {
         Ok(device)
     }
 
-    /// Applies the CUDA settings, or returns a warning that they do not apply.
+    /// Applies the profile's CUDA settings. On any other device, it returns a warning if the profile has some.
     pub fn configure(&self, setup: &Setup) -> Result<Option<String>> {
         if !self.placement.is_cuda() {
             return Ok(run_warnings::idle_cuda_settings(setup, &self.name));
@@ -67,33 +76,36 @@ impl Device {
         Ok(None)
     }
 
+    /// Waits until the device has finished all the work that it was given.
     pub fn synchronize(&self) -> Result<()> {
         if self.asynchronous { checked(unsafe { lb_device_synchronize(self.handle.get()) }) } else { Ok(()) }
     }
 
+    /// Makes an accelerator's allocator give back the memory that it keeps for reuse.
     pub fn empty_cache(&self) -> Result<()> {
         if self.asynchronous { checked(unsafe { lb_device_empty_cache(self.handle.get()) }) } else { Ok(()) }
     }
 }
 
-/// `Unavailable` only where there is no such GPU to use. One that is there and does not work is another error.
+/// Loads libtorch's CUDA library, and checks that the GPU with this index exists.
 fn cuda(index: usize) -> Result<tch::Device> {
     let unavailable = |reason: &str| Err(Unavailable(format!("cuda:{index} is not available: {reason}")).into());
     let broken = |reason: String| match has_nvidia_driver() {
         true => bail!("cuda:{index} cannot be used: {reason}"),
         false => unavailable("there is no NVIDIA driver"),
     };
-    // The linker drops this library as unneeded, and CUDA then looks absent.
+    // The linker drops this library as unneeded, so CUDA would look absent unless it were loaded here.
     match load_library(Path::new(CUDA_LIBRARY)).map_err(|error| error.to_string()) {
         Ok(()) => {}
-        // macOS names it in the middle.
+        // The error begins with the library's name if that file itself is missing. macOS words it differently, and has
+        // no CUDA.
         Err(error) if error.starts_with(CUDA_LIBRARY) || cfg!(target_os = "macos") => {
             return unavailable("this libtorch is a CPU-only build");
         }
         Err(error) => return broken(format!("libtorch's CUDA libraries did not load: {error}")),
     }
     let mut count = 0;
-    // SAFETY: the string is read at once.
+    // SAFETY: the string is copied before the next call of the shim.
     let warning = match unsafe { lent(lb_cuda_count(&mut count)) } {
         Ok(warning) => warning,
         Err(error) => return broken(error.to_string()),
@@ -111,13 +123,13 @@ fn mps() -> Result<tch::Device, Unavailable> {
     tch::utils::has_mps().then_some(tch::Device::Mps).ok_or_else(reason)
 }
 
-/// This thread is in inference mode until the result is dropped.
+/// Puts this thread in PyTorch's inference mode until the result is dropped.
 pub fn inference_mode() -> Result<Owned> {
-    // SAFETY: these two are a pair.
+    // SAFETY: `lb_inference_leave` frees what `lb_inference_enter` returns.
     unsafe { Owned::new(lb_inference_enter(), lb_inference_leave) }
 }
 
-/// The version of libtorch that this was built with.
+/// Returns the version of libtorch that the shim was compiled against.
 pub fn torch_version() -> String {
     // SAFETY: the shim returns a string literal.
     unsafe { CStr::from_ptr(lb_torch_version()) }.to_string_lossy().into_owned()

@@ -1,11 +1,13 @@
-//! Checks that real errors of libtorch are cut down to their cause.
+//! Checks that libtorch's errors are cut down to their cause. They come with a C++ backtrace or a long list of dispatch
+//! keys, which would bury the message in a test's output. The code that shortens them is in the core crate's
+//! `backend::libtorch_errors`, and is tested here since only this crate can provoke real ones.
 
 use tch::{Device, Kind, Tensor};
 
 use latency_budget_core::backend::libtorch_errors::{cause_of_panic, without_backtrace};
 
 #[test]
-fn the_frames_go_and_what_surrounds_them_stays() {
+fn the_backtrace_is_removed_and_the_text_around_it_stays() {
     let zeros = |size: i64| Tensor::f_zeros([size], (Kind::Uint8, Device::Cpu)).unwrap_err();
     for (error, cause) in [(zeros(1 << 60), "can't allocate memory"), (zeros(-1), "negative")] {
         let wrapped = format!("cannot load: {error}\n  got      nothing");

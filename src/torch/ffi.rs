@@ -1,4 +1,7 @@
-//! The boundary with the C++ shim: its errors, strings and owned objects.
+//! Helpers for calling the C++ shim, which gives access to the parts of libtorch that tch does not cover. No C++
+//! exception crosses into Rust: the shim catches it and keeps its message, and each call is wrapped in `checked` to
+//! fetch that. This file also copies the strings and arrays that the shim lends, and frees the objects that it hands
+//! over.
 
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::os::unix::ffi::OsStrExt;
@@ -8,13 +11,14 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow};
 use latency_budget_core::backend::libtorch_errors::cause_of;
 
+/// A pointer to a C++ object, whose type only the shim knows.
 pub type Pointer = *mut c_void;
 
 unsafe extern "C" {
     safe fn lb_error() -> *const c_char;
 }
 
-/// Passes on `result`, unless the shim call that gave it caught an exception.
+/// Returns `result`, or else the exception that the shim caught in the call which gave it. Fetching an error clears it.
 pub fn checked<T>(result: T) -> Result<T> {
     let error = lb_error();
     if error.is_null() {
@@ -34,6 +38,8 @@ pub unsafe fn lent(text: *const c_char) -> Result<String> {
     Ok(unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned())
 }
 
+/// Copies an array that the shim has just lent.
+///
 /// # Safety
 /// `items` and `count` must come from the latest shim call on this thread.
 pub unsafe fn lent_slice<T: Clone>(items: *const T, count: usize) -> Result<Vec<T>> {
@@ -50,13 +56,15 @@ pub fn c_path(path: &Path) -> Result<CString> {
     CString::new(path.as_os_str().as_bytes()).context("the path holds a NUL character")
 }
 
-/// An object of the shim's, freed on drop.
+/// An object of the shim's, which is freed when this is dropped.
 pub struct Owned {
     pointer: Pointer,
     free: unsafe extern "C" fn(Pointer),
 }
 
 impl Owned {
+    /// Takes ownership of an object, or returns the error of the call that failed to make it.
+    ///
     /// # Safety
     /// `pointer` must be the result of the latest shim call, and `free` the function that frees it.
     pub unsafe fn new(pointer: Pointer, free: unsafe extern "C" fn(Pointer)) -> Result<Self> {
@@ -68,7 +76,7 @@ impl Owned {
     }
 }
 
-/// One that callers on several threads run at once.
+/// A model of the shim's that callers on several threads can run at once. It is freed with its last clone.
 #[derive(Clone)]
 pub struct Shared(Arc<Owned>);
 
@@ -76,7 +84,7 @@ pub struct Shared(Arc<Owned>);
 unsafe impl Send for Shared {}
 
 impl Shared {
-    #[expect(clippy::arc_with_non_send_sync, reason = "see above")]
+    #[expect(clippy::arc_with_non_send_sync, reason = "`Shared` is `Send`, although `Owned` is not")]
     pub fn new(owned: Owned) -> Self {
         Self(Arc::new(owned))
     }
@@ -88,7 +96,7 @@ impl Shared {
 
 impl Drop for Owned {
     fn drop(&mut self) {
-        // SAFETY: promised by the caller of `new`.
+        // SAFETY: the caller of `new` promised that `free` is the function that frees `pointer`.
         unsafe { (self.free)(self.pointer) }
     }
 }

@@ -1,4 +1,6 @@
-//! Brings in the operators that libtorch itself does not have.
+//! Makes operators available that libtorch itself does not have. Some come from shared libraries, such as
+//! torchvision's, which a profile lists in `custom_ops`. Others exist only in Python packages, and the shim has C++
+//! versions of them. A worker loads both kinds before it loads the model.
 
 use std::ffi::CStr;
 use std::path::Path;
@@ -11,12 +13,13 @@ unsafe extern "C" {
     safe fn lb_define_python_operators();
 }
 
-/// Those of PT2E, torchao and transformers. Call this after `custom_ops`, whose libraries may have their own.
+/// Defines the operators of PT2E, torchao and transformers. This must come after `custom_ops` are loaded, so that a
+/// library's own version of an operator is the one that is used.
 pub fn define_python_operators() -> Result<()> {
     checked(lb_define_python_operators())
 }
 
-/// Loads a library for good, for the operators that it registers.
+/// Loads a shared library for the rest of the process, so that it registers its operators.
 pub fn load_library(path: &Path) -> Result<()> {
     // SAFETY: the path is NUL-terminated, and dlerror has a message after a failure.
     unsafe {
@@ -27,8 +30,8 @@ pub fn load_library(path: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Libraries built against PyTorch link this one, and lack this executable's search path. Where it
-/// does not load, their own error says why.
+/// Loads `libtorch.so`. Libraries that were built against PyTorch depend on it, but lack this executable's search path
+/// and could not find it. A failure is ignored here, since their own error then says what is missing.
 pub fn load_umbrella_library() {
     let _ = load_library(Path::new("libtorch.so"));
 }

@@ -1,4 +1,7 @@
-//! The shim's view of the operators that run, and of the memory that they take.
+//! The Rust side of the shim's observer, which sees every operator that goes through libtorch's dispatcher. It has two
+//! modes. *Tracing* notes each call with its operands and the calls that it makes, and is what the counts come from.
+//! *Timing* only puts the outermost calls on the tape, which costs less. The C++ side is in shim/observer.cpp, and that
+//! of the memory meter in shim/memory.cpp.
 
 use std::ffi::c_char;
 
@@ -10,31 +13,39 @@ use super::device::Device;
 use super::ffi::{Pointer, checked, lent, lent_slice};
 use super::value::Value;
 
+/// One call of an operator in a trace.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct RawCall {
+    /// The number of the operator with its operands' shapes, in the order of `catch_up`.
     pub signature: i32,
+    /// This is 0 for an *outermost* call, which the model made itself, and 1 more for each operator in between.
     pub depth: i32,
+    /// The last mark that the run had passed, which says which layer made the call.
     pub mark: i32,
+    /// The node of an exported graph that made the call, or -1 in any other format.
     pub site: i32,
 }
 
-/// An outermost call read or returned a tensor.
+/// Records that an outermost call read or returned a tensor.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct RawAccess {
+    /// An index into the trace's calls.
     pub call: usize,
+    /// The number of the tensor's storage, which views of the same data share.
     pub storage: usize,
     argument: i32,
 }
 
 impl RawAccess {
-    /// `None` for a result.
+    /// Returns the index of the argument that held the tensor, or `None` if the tensor was a result.
     pub fn argument(&self) -> Option<usize> {
         usize::try_from(self.argument).ok()
     }
 }
 
+/// Records that one outermost call read a tensor which another returned. Both are indices into the trace's calls.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct RawFlow {
@@ -42,10 +53,13 @@ pub struct RawFlow {
     pub consumer: usize,
 }
 
+/// Records that an outermost call read a trainable tensor.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct RawWeight {
+    /// The last mark that the run had passed.
     pub mark: i32,
+    /// The address of the tensor's data.
     pub address: usize,
 }
 
@@ -64,16 +78,18 @@ unsafe extern "C" {
     safe fn lb_memory_stop() -> i64;
 }
 
-/// Runs `body` with each outermost operator put on the tape.
+/// Runs `body`, and puts each outermost operator on the tape.
 pub fn timing<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
     observe(std::ptr::null_mut(), body)
 }
 
-/// Runs `body`, and notes its operators with those that they call. The storages of the `followed` tensors are numbered from 0.
+/// Runs `body`, and notes its operators with those that they call. The storages of the `followed` tensors are numbered
+/// from 0.
 pub fn tracing<T>(followed: &Value, body: impl FnOnce() -> Result<T>) -> Result<T> {
     observe(followed.get(), body)
 }
 
+/// Runs `body` under the observer, which traces if `followed` is a value and times if it is null.
 fn observe<T>(followed: Pointer, body: impl FnOnce() -> Result<T>) -> Result<T> {
     // SAFETY: `followed` is null or a value.
     checked(unsafe { lb_observer_start(followed) })?;
@@ -82,6 +98,7 @@ fn observe<T>(followed: Pointer, body: impl FnOnce() -> Result<T>) -> Result<T> 
     result.and_then(|result| stopped.map(|()| result))
 }
 
+/// Copies one of the lists that the shim keeps until the next run.
 fn of_last_trace<T: Copy>(list: unsafe extern "C" fn(*mut usize) -> *const T) -> Result<Vec<T>> {
     let mut count = 0;
     // SAFETY: the shim returns `count` of them.
@@ -91,22 +108,22 @@ fn of_last_trace<T: Copy>(list: unsafe extern "C" fn(*mut usize) -> *const T) ->
     }
 }
 
-/// Those of the last trace.
+/// Returns the calls of the last trace, in the order in which they began.
 pub fn calls() -> Result<Vec<RawCall>> {
     of_last_trace(lb_observer_calls)
 }
 
-/// The tensors that the outermost operators of the last trace read and returned.
+/// Returns the tensors that the outermost operators of the last trace read and returned.
 pub fn accesses() -> Result<Vec<RawAccess>> {
     of_last_trace(lb_observer_accesses)
 }
 
-/// The trainable tensors that the outermost operators of the last trace read.
+/// Returns the trainable tensors that the outermost operators of the last trace read.
 pub fn weights_read() -> Result<Vec<RawWeight>> {
     of_last_trace(lb_observer_weights)
 }
 
-/// The tensors that passed between the outermost operators of the last trace.
+/// Returns the tensors that passed between the outermost operators of the last trace.
 pub fn flows() -> Result<Vec<RawFlow>> {
     of_last_trace(lb_observer_flows)
 }
@@ -119,17 +136,17 @@ pub fn watching_other_threads<T>(body: impl FnOnce() -> Result<T>) -> Result<(T,
     Ok((result?, called?))
 }
 
-/// Extends `known` to every signature that the shim has numbered.
+/// Appends to `known` the distinct calls that the shim has numbered since `known` was last brought up to date.
 pub fn catch_up(known: &mut Vec<Operator>) -> Result<()> {
     for index in known.len()..lb_observer_signature_count() {
-        // SAFETY: the string is read at once.
+        // SAFETY: the string is copied before the next call of the shim.
         let signature: CallSignature = serde_json::from_str(&unsafe { lent(lb_observer_signature(index)) }?)?;
         known.push(signature.into());
     }
     Ok(())
 }
 
-/// Runs `body`, and gives the most bytes of its tensors that were alive at once.
+/// Runs `body`, and also returns the most bytes that the tensors which it allocated on `device` held at once.
 pub fn peak_memory<T>(device: &Device, body: impl FnOnce() -> Result<T>) -> Result<(T, u64)> {
     // SAFETY: the handle holds a device.
     checked(unsafe { lb_memory_start(device.handle.get()) })?;

@@ -1,6 +1,8 @@
-//! Models written with tch.
+//! Runs a model that the user wrote in Rust with tch, and registered with the harness under a name. Its parameters come
+//! from the `VarStore` that it is built in, and its layers from the `latency_budget::layer` guards in its code. This is
+//! one of the model formats of the libtorch back end, beside those that are loaded from files.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Context, Result, bail, ensure};
 use latency_budget_core::backend::marks::{Mark, PassMark};
@@ -16,43 +18,52 @@ use super::inputs::{Datum, ModelInputs};
 use super::value::Value;
 use super::{tape, weights};
 
+/// The model's forward pass.
 type Forward = Box<dyn FnMut(&[Tensor]) -> Vec<Tensor>>;
+/// The user's function that creates the model's variables under a path, and returns its forward pass.
 pub type Builder = Box<dyn Fn(&nn::Path) -> Forward>;
 
+/// A tch model that is ready to run.
 pub struct RustModel {
     forward: Forward,
     structure: Structure,
+    /// The type of the floating parameters before any cast, if they all have the same.
     float_kind: Option<Element>,
     /// The layer that holds each parameter, by the address of its data.
     owners: HashMap<usize, String>,
 }
 
 impl RustModel {
+    /// Builds the model on `device` with seeded weights, and casts it to the profile's `dtype`.
     pub fn build(builder: &Builder, setup: &Setup, device: &Device) -> Result<Self> {
         tch::manual_seed(setup.seed as i64);
         let mut store = nn::VarStore::new(device.placement);
         let forward = user_code::set_up(|| builder(&store.root()))?;
 
-        let mut variables: Vec<(String, Tensor)> =
-            store.variables().into_iter().filter(|(_, tensor)| tensor.requires_grad()).collect();
-        variables.sort_by(|a, b| a.0.cmp(&b.0));
-        variables.iter_mut().for_each(|(name, _)| name.truncate(parent_of(name).map_or(0, str::len)));
+        let parameters = parameters_with_owners(&store);
         let declared =
-            variables.iter().flat_map(|(owner, _)| lineage(owner)).map(|name| (name.to_owned(), String::new()));
+            parameters.iter().flat_map(|(owner, _)| lineage(owner)).map(|name| (name.to_owned(), String::new()));
         let mut structure = Structure {
             format: "rust".to_owned(),
             kind: ModelKind::TchCode,
             declared: declared.collect(),
             ..Structure::default()
         };
-        let float_kind = weights::describe(&mut structure, &variables)?;
+        let float_kind = weights::describe(&mut structure, &parameters)?;
         if let Some(dtype) = setup.dtype {
             store.set_kind(Element::from(dtype).kind().context("tch cannot compute in this `dtype`")?);
         }
-        // After the cast, which moves them.
-        let owners = variables.into_iter().map(|(owner, tensor)| (tensor.data_ptr() as usize, owner)).collect();
+        // The addresses are taken after the cast, which moves the data.
+        let owners = parameters.into_iter().map(|(owner, tensor)| (tensor.data_ptr() as usize, owner)).collect();
         Ok(Self { forward, structure, float_kind, owners })
     }
+}
+
+/// Returns the trainable variables in the order of their names, each with the layer that holds it.
+fn parameters_with_owners(store: &nn::VarStore) -> Vec<(String, Tensor)> {
+    let trainable: BTreeMap<String, Tensor> =
+        store.variables().into_iter().filter(|(_, tensor)| tensor.requires_grad()).collect();
+    trainable.into_iter().map(|(name, tensor)| (parent_of(&name).unwrap_or_default().to_owned(), tensor)).collect()
 }
 
 impl Format for RustModel {
@@ -69,15 +80,16 @@ impl Format for RustModel {
     }
 
     fn bind(&self, arguments: &ModelInputs) -> Result<Value> {
-        let plain = |(name, datum): &(Option<String>, Datum)| name.is_none() && matches!(datum, Datum::Tensor(_));
-        ensure!(arguments.iter().all(plain), "a Rust model takes no names, containers or plain values");
+        let is_plain_tensor =
+            |(name, datum): &(Option<String>, Datum)| name.is_none() && matches!(datum, Datum::Tensor(_));
+        ensure!(arguments.iter().all(is_plain_tensor), "a Rust model takes no names, containers or plain values");
         Value::tuple(arguments.iter().map(|(_, datum)| datum.to_value()))
     }
 
-    fn call(&mut self, bound: &Value, probe: Instrumentation) -> Result<Value> {
+    fn call(&mut self, bound: &Value, instrumentation: Instrumentation) -> Result<Value> {
         let inputs = bound.tensors()?;
-        let pass = (probe != Instrumentation::Plain).then_some(tape::mark as PassMark);
-        Value::tuple(user_code::run(pass, || (self.forward)(&inputs))?.iter().map(Value::tensor))
+        let record_mark = (instrumentation != Instrumentation::Plain).then_some(tape::mark as PassMark);
+        Value::tuple(user_code::run(record_mark, || (self.forward)(&inputs))?.iter().map(Value::tensor))
     }
 
     fn runner(&self) -> Result<Runner> {

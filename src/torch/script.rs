@@ -1,11 +1,14 @@
-//! TorchScript: scripted, traced and frozen modules.
+//! Runs TorchScript files, whether scripted, traced or frozen, as one of the model formats of the libtorch back end. A
+//! plain run calls the model's method as any C++ program would. TorchScript modules take no hooks, so for instrumented
+//! runs shim/script.cpp makes a copy of the method's graph with a mark at each layer's boundary. This file loads the
+//! model through the shim, and says what can be measured of it.
 
 use std::ffi::c_char;
 use std::path::Path;
 
-use anyhow::{Result, anyhow};
-use latency_budget_core::backend::Instrumentation;
+use anyhow::{Result, bail};
 use latency_budget_core::backend::marks::Mark;
+use latency_budget_core::backend::{Instrumentation, frames};
 use latency_budget_core::model::{SourceLine, Structure, Visibility};
 use latency_budget_core::profile::Setup;
 use latency_budget_core::util::display::abridged;
@@ -28,68 +31,91 @@ unsafe extern "C" {
     fn lb_script_take_parameters(script: Pointer) -> Pointer;
     fn lb_script_cast(script: Pointer, dtype: i32);
     fn lb_script_bind(script: Pointer, positional: Pointer, keywords: Pointer) -> Pointer;
-    fn lb_script_run(script: Pointer, arguments: Pointer, probe: i32) -> Pointer;
+    fn lb_script_run(script: Pointer, arguments: Pointer, instrumentation: i32) -> Pointer;
 }
 
-const LOST_CONSTANT: &str = "required keyword attribute 'value' is undefined";
-const OPTIMISED: &str = "it was saved after torch.jit.optimize_for_inference, which leaves out the weights that it converts, so nothing \
+/// libtorch's error for a model that was saved after `optimize_for_inference`.
+const LOST_CONSTANT_ERROR: &str = "required keyword attribute 'value' is undefined";
+const SAVED_AFTER_OPTIMISING: &str = "it was saved after torch.jit.optimize_for_inference, which leaves out the weights that it converts, so nothing \
      can load it; save the result of torch.jit.freeze instead";
 
+/// What the shim finds out about a model when it loads it.
 #[derive(Deserialize)]
-struct Outline {
+struct ScriptDescription {
+    /// Whether `torch.jit.freeze` has folded the modules into one graph.
     frozen: bool,
+    /// Whether the graph uses `torch.jit.fork`.
     forks: bool,
+    /// The name and the class of each module.
     layers: Vec<(String, String)>,
+    /// The marks in the instrumented graph, by their numbers.
     marks: Vec<Mark>,
     arguments: Vec<String>,
+    /// The layers that call a module which is known only at run time, and so gets no marks.
     opaque_callers: Vec<String>,
+    /// The layer that holds each tensor that `lb_script_take_parameters` returns.
     parameter_owners: Vec<String>,
 }
 
+impl ScriptDescription {
+    /// Returns the model's layers, and what can be measured of them. The parameters are added afterwards.
+    fn structure(&self) -> Structure {
+        let declared = self.layers.iter().cloned().collect();
+        let mut structure = Structure { format: "torchscript".to_owned(), declared, ..Default::default() };
+        let frozen = self.frozen.then(|| "the model is frozen, which fused its layers into one graph".to_owned());
+        structure.capabilities.layers.hide_if(frozen);
+        if self.forks {
+            let reason = "the model uses torch.jit.fork, whose work on other threads cannot be attributed";
+            structure.capabilities.layers = Visibility::Hidden(reason.to_owned());
+            structure.capabilities.operators = Visibility::Hidden(reason.to_owned());
+        }
+        if !self.opaque_callers.is_empty() {
+            let callers =
+                abridged(self.opaque_callers.iter().map(|name| if name.is_empty() { "the model" } else { name }));
+            structure
+                .warnings
+                .push(format!("{callers} picks a layer by a computed index; that layer's time counts as its caller's"));
+        }
+        structure
+    }
+}
+
+/// A TorchScript model that is ready to run.
 pub struct Script {
+    /// The shim's `Script`, which has the module and its instrumented graphs.
     script: Shared,
     structure: Structure,
+    /// The type of the floating parameters as they were saved, if they all have the same.
     float_kind: Option<Element>,
     marks: Vec<Mark>,
-    /// Each as `name: type = default`.
+    /// The method's arguments, each written as `name: type = default`.
     arguments: Vec<String>,
 }
 
 // SAFETY, for each call below: `script` is loaded, and the other arguments outlive the call.
 impl Script {
+    /// Loads the model onto `device`, finds the profile's `method`, and casts the weights to its `dtype`.
     pub fn load(path: &Path, setup: &Setup, device: &Device) -> Result<Self> {
-        let (path, method) = (c_path(path)?, c_text(&setup.method)?);
-        let script =
+        let path = c_path(path)?;
+        let method = c_text(&setup.method)?;
+        let loaded =
             unsafe { Owned::new(lb_script_load(path.as_ptr(), method.as_ptr(), device.handle.get()), lb_script_free) };
-        let script = script
-            .map_err(|error| if error.to_string().contains(LOST_CONSTANT) { anyhow!(OPTIMISED) } else { error })?;
-        let found: Outline = serde_json::from_str(&unsafe { lent(lb_script_structure(script.get())) }?)?;
-        let mut structure = Structure {
-            format: "torchscript".to_owned(),
-            declared: found.layers.into_iter().collect(),
-            ..Default::default()
+        let script = match loaded {
+            Err(error) if error.to_string().contains(LOST_CONSTANT_ERROR) => bail!(SAVED_AFTER_OPTIMISING),
+            other => other?,
         };
-        let frozen = found.frozen.then(|| "the model is frozen, which fused its layers into one graph".to_owned());
-        structure.capabilities.layers.hide_if(frozen);
-        if found.forks {
-            let reason = "the model uses torch.jit.fork, whose work on other threads cannot be attributed";
-            structure.capabilities.layers = Visibility::Hidden(reason.to_owned());
-            structure.capabilities.operators = Visibility::Hidden(reason.to_owned());
-        }
-        if !found.opaque_callers.is_empty() {
-            let callers =
-                abridged(found.opaque_callers.iter().map(|name| if name.is_empty() { "the model" } else { name }));
-            structure
-                .warnings
-                .push(format!("{callers} picks a layer by a computed index; that layer's time counts as its caller's"));
-        }
-        let parameters = unsafe { Value::adopt(lb_script_take_parameters(script.get())) }?.tensors()?;
-        let float_kind =
-            weights::describe(&mut structure, &found.parameter_owners.into_iter().zip(parameters).collect::<Vec<_>>())?;
+        let description: ScriptDescription =
+            serde_json::from_str(&unsafe { lent(lb_script_structure(script.get())) }?)?;
+        let mut structure = description.structure();
+        let ScriptDescription { marks, arguments, parameter_owners, .. } = description;
+
+        let tensors = unsafe { Value::adopt(lb_script_take_parameters(script.get())) }?.tensors()?;
+        let parameters: Vec<_> = parameter_owners.into_iter().zip(tensors).collect();
+        let float_kind = weights::describe(&mut structure, &parameters)?;
         if let Some(dtype) = setup.dtype {
             checked(unsafe { lb_script_cast(script.get(), Element::from(dtype).number()) })?;
         }
-        Ok(Self { script: Shared::new(script), structure, float_kind, marks: found.marks, arguments: found.arguments })
+        Ok(Self { script: Shared::new(script), structure, float_kind, marks, arguments })
     }
 }
 
@@ -114,12 +140,13 @@ impl Format for Script {
         unsafe { Value::adopt(lb_script_bind(self.script.get(), positional.get(), keywords.get())) }
     }
 
-    fn call(&mut self, bound: &Value, probe: Instrumentation) -> Result<Value> {
-        unsafe { Value::adopt(lb_script_run(self.script.get(), bound.get(), probe as i32)) }
+    fn call(&mut self, bound: &Value, instrumentation: Instrumentation) -> Result<Value> {
+        unsafe { Value::adopt(lb_script_run(self.script.get(), bound.get(), instrumentation as i32)) }
     }
 
     fn declared(&self) -> Vec<Declared> {
-        // It does not say which type a tensor has, and only tokens and positions are ever made for it.
+        // TorchScript does not record a tensor's dtype. The harness only makes tokens and positions from a declaration,
+        // so this says int64.
         let declare = |(name, r#type): (&str, &str)| Declared {
             name: name.to_owned(),
             tensor: (r#type == "Tensor").then_some((Element::INT64, Vec::new())),
@@ -138,7 +165,7 @@ impl Format for Script {
         }))
     }
 
-    /// It profiles on the first run and optimises on the second.
+    /// TorchScript's executor profiles the graph on the first run, and optimises it on the second.
     fn compiling_runs(&self) -> usize {
         2
     }
@@ -148,8 +175,7 @@ impl Format for Script {
     }
 
     fn source(&self, call: usize, _: Option<usize>) -> Result<Option<SourceLine>> {
-        Ok(latency_budget_core::backend::frames::of_torchscript(&unsafe {
-            lent(lb_script_frames(self.script.get(), call))
-        }?))
+        let stack = unsafe { lent(lb_script_frames(self.script.get(), call)) }?;
+        Ok(frames::of_torchscript(&stack))
     }
 }

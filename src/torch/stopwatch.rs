@@ -1,4 +1,6 @@
-//! An accelerator's own time for a run, from two events on its stream.
+//! Measures how long an accelerator itself spent on a run. An accelerator works asynchronously, so the host's clock
+//! cannot tell that. The stopwatch puts one event on the device's stream before the run's work and another after it,
+//! and the device reports the time between them.
 
 use anyhow::Result;
 use latency_budget_core::backend::Moment;
@@ -14,6 +16,7 @@ unsafe extern "C" {
     fn lb_stopwatch_milliseconds(watch: Pointer) -> f64;
 }
 
+/// A pair of events on one device's stream.
 pub struct Stopwatch(Owned);
 
 // SAFETY, for each call below: the handle holds a device, and the stopwatch is alive.
@@ -22,12 +25,13 @@ impl Stopwatch {
         unsafe { Owned::new(lb_stopwatch_new(device.handle.get()), lb_stopwatch_free) }.map(Self)
     }
 
+    /// Puts the event for the start or the end of the run on the stream.
     pub fn record(&self, moment: Moment) -> Result<()> {
         checked(unsafe { lb_stopwatch_record(self.0.get(), moment == Moment::End) })
     }
 
-    /// The device must have been synchronised since the end.
+    /// Returns the time between the two events. The device must have been synchronised since the second.
     pub fn read(&self) -> Result<Nanos> {
-        checked(unsafe { lb_stopwatch_milliseconds(self.0.get()) }).map(|it| Nanos::micros(it * 1e3))
+        checked(unsafe { lb_stopwatch_milliseconds(self.0.get()) }).map(|millis| Nanos::micros(millis * 1e3))
     }
 }

@@ -1,4 +1,7 @@
-//! The shim's record of when each mark was passed: by the clock, or by events on an accelerator.
+//! The Rust side of the *tape*, which is the record of times that an instrumented run leaves. The run passes a numbered
+//! *mark* wherever the layer changes, and the tape notes when. It reads the clock on a CPU, and records an event on an
+//! accelerator. The tape itself is in shim/tape.cpp, and the core crate's `backend::marks` turns its entries into the
+//! times of layers.
 
 use anyhow::Result;
 use latency_budget_core::backend::Activity;
@@ -8,6 +11,10 @@ use latency_budget_core::quantity::Nanos;
 use super::device::Device;
 use super::ffi::{Pointer, checked, lent_slice};
 
+/// The `signature` of an entry in which no operator ran. Any other negative one is the observer's own time.
+const BETWEEN_OPERATORS: i32 = -1;
+
+/// One stretch of a run, laid out as `TapeEntry` in shim/tape.cpp.
 #[repr(C)]
 #[derive(Clone, Copy)]
 struct RawEntry {
@@ -31,7 +38,7 @@ impl From<RawEntry> for TapeEntry {
             mark: raw.mark as usize,
             starts_at_mark: raw.starts_at_mark,
             activity: match raw.signature {
-                -1 => Activity::Other,
+                BETWEEN_OPERATORS => Activity::Other,
                 signature => usize::try_from(signature).map_or(Activity::Overhead, Activity::Operator),
             },
             time: Nanos(raw.nanos as f64),
@@ -40,24 +47,25 @@ impl From<RawEntry> for TapeEntry {
     }
 }
 
+/// Empties the tape, and readies it for a run on `device`.
 pub fn start(device: &Device) -> Result<()> {
     // SAFETY: the handle holds a device.
     checked(unsafe { lb_tape_start(device.handle.get()) })
 }
 
-/// A failure surfaces at the next checked call.
+/// Records that the run has reached a mark. If that fails, the next `checked` call of the shim returns the error.
 pub fn mark(id: usize) {
     lb_tape_mark(id as i32);
 }
 
-/// Runs `body` from mark 0, and stops the tape.
+/// Runs `body` on a started tape, beginning at mark 0, and then stops the tape.
 pub fn record<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
     mark(0);
     let result = body();
     checked(lb_tape_stop()).and(result)
 }
 
-/// Reads a stopped tape, once the device has been synchronised.
+/// Reads a stopped tape. The device must have been synchronised since it stopped.
 pub fn finish() -> Result<Vec<TapeEntry>> {
     let mut count = 0;
     // SAFETY: the shim returns `count` segments.

@@ -1,4 +1,6 @@
-//! libtorch's `IValue`, which unlike tch's can hold any object and costs nothing to pass.
+//! A handle to libtorch's `IValue`, which is any value that a model can take or return: a tensor, a number or a
+//! container. tch's own `IValue` is a Rust copy that is converted on every call, and cannot hold every type. This one
+//! stays in C++, so passing it adds nothing to a model's time. shim/values.cpp has the other side.
 
 use std::ffi::{c_char, c_void};
 
@@ -26,16 +28,20 @@ unsafe extern "C" {
     fn lb_value_tensors(value: Pointer, sink: Pointer, take: unsafe extern "C" fn(Pointer, Pointer));
 }
 
+/// An owned `IValue`.
 pub struct Value(Owned);
 
 // SAFETY, for each call below: its arguments outlive it, and a value that it returns is new.
 impl Value {
+    /// Takes ownership of a value that the shim returned, or returns the error of the call that failed to make it.
+    ///
     /// # Safety
     /// `pointer` must be a new `IValue` from the latest shim call.
     pub unsafe fn adopt(pointer: Pointer) -> Result<Self> {
         unsafe { Owned::new(pointer, lb_value_free) }.map(Self)
     }
 
+    /// Returns the pointer to pass to the shim. It is valid for as long as `self` is.
     pub fn get(&self) -> Pointer {
         self.0.get()
     }
@@ -68,11 +74,12 @@ impl Value {
         unsafe { Self::adopt(lb_value_device(c_text(name)?.as_ptr())) }
     }
 
+    /// Wraps a tensor without copying its data.
     pub fn tensor(tensor: &Tensor) -> Result<Self> {
         unsafe { Self::adopt(lb_value_tensor(tensor.as_ptr().cast())) }
     }
 
-    /// Serves as a list too: the shim converts it to what a schema asks for.
+    /// Makes a tuple. It serves as a list too, since the shim converts it to whichever a schema asks for.
     pub fn tuple(items: impl IntoIterator<Item = Result<Self>>) -> Result<Self> {
         Self::container(items, lb_value_tuple)
     }
@@ -90,7 +97,7 @@ impl Value {
         unsafe { Self::adopt(build(pointers.as_ptr(), pointers.len())) }
     }
 
-    /// Reads what `torch.save` wrote, onto the CPU.
+    /// Reads what `torch.save` wrote, and puts its tensors on the CPU.
     pub fn unpickle(bytes: &[u8]) -> Result<Self> {
         unsafe { Self::adopt(lb_value_unpickle(bytes.as_ptr(), bytes.len())) }
     }
@@ -99,15 +106,17 @@ impl Value {
         unsafe { Self::adopt(lb_value_copy(self.get())) }
     }
 
+    /// Returns the value's nesting and plain contents, with the type and shape of each tensor.
     pub fn describe(&self) -> Result<Operand> {
         Ok(serde_json::from_str(&unsafe { lent(lb_value_describe(self.get())) }?)?)
     }
 
+    /// Returns the tensor of a value that is known to be a single one.
     pub fn only_tensor(&self) -> Result<Tensor> {
         self.tensors()?.pop().context("it is not a tensor")
     }
 
-    /// Every tensor within it, depth first.
+    /// Returns every tensor within the value, depth first. They share their data with it.
     pub fn tensors(&self) -> Result<Vec<Tensor>> {
         unsafe extern "C" fn take(sink: Pointer, tensor: Pointer) {
             // SAFETY: `sink` is the vector below, and the shim gives up the tensor.

@@ -1,4 +1,6 @@
-//! The shim's tape and observer together, for a model or a routine.
+//! Records what a run does on libtorch, by using the shim's tape and its observer of operators together. A *traced* run
+//! notes every operator call, the tensors that pass between the calls, and the peak memory. A *timed* run only times
+//! the outermost operators. Models use this directly, and routines use it through the core crate's `Observer` trait.
 
 use std::rc::Rc;
 
@@ -14,8 +16,10 @@ use super::value::Value;
 
 const ON_OTHER_THREADS: &str = "it calls libtorch on other threads, whose operators and memory cannot be seen";
 
+/// Traces and times the runs of one model or routine.
 pub struct Watcher {
     device: Rc<Device>,
+    /// Every distinct call that has been seen, under the number that the shim gave it.
     operators: Vec<Operator>,
 }
 
@@ -24,7 +28,9 @@ impl Watcher {
         Self { device, operators: Vec::new() }
     }
 
-    /// `followed` is as for `observer::tracing`.
+    /// Traces one `run`. The storages of the `followed` tensors get the first numbers, so that the caller can see how
+    /// those tensors are used. If the run `may_use_threads`, the trace is marked incomplete when another thread calls
+    /// an operator.
     pub fn trace_with<T>(
         &mut self,
         followed: &Value,
@@ -43,11 +49,13 @@ impl Watcher {
             site: usize::try_from(raw.site).ok(),
             producers: Vec::new(),
         };
-        let mut traced: Vec<TracedCall> = observer::calls()?.iter().map(call).collect();
-        observer::flows()?.iter().for_each(|flow| traced[flow.consumer].producers.push(flow.producer));
+        let mut calls: Vec<TracedCall> = observer::calls()?.iter().map(call).collect();
+        for flow in observer::flows()? {
+            calls[flow.consumer].producers.push(flow.producer);
+        }
         let trace = Trace {
             tape: self.read()?,
-            calls: traced,
+            calls,
             peak_bytes,
             incomplete: on_other_threads.then(|| ON_OTHER_THREADS.to_owned()),
         };

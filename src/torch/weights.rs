@@ -1,4 +1,6 @@
-//! What every format does with its weights.
+//! Handles weights in the ways that all the libtorch formats share. It reads their bytes into tensors, and moves and
+//! casts them. It also lists a model's parameters for its `Structure`, from which the `params` counts come and by which
+//! layers are paired between the candidate and the baseline.
 
 use std::io::Read;
 
@@ -9,11 +11,12 @@ use tch::{Device, Kind, Tensor};
 
 use super::element::Element;
 
-/// The part of a sample of a weight that earns a warning.
-const DENORMAL_PART: f64 = 0.01;
+/// A weight gets a warning if more than this fraction of its sampled values is denormal.
+const MAX_DENORMAL_FRACTION: f64 = 0.01;
+/// A tensor's data is read in parts of this size.
 const READ_BYTES: i64 = 1 << 20;
 
-/// Moves `tensor`, and casts it if it is floating.
+/// Moves `tensor` to `device`, and casts it if it is floating.
 pub fn place(tensor: &Tensor, device: Device, cast: Option<Element>) -> Result<Tensor> {
     let moved = tensor.f_to_device(device)?;
     Ok(match cast {
@@ -22,7 +25,7 @@ pub fn place(tensor: &Tensor, device: Device, cast: Option<Element>) -> Result<T
     })
 }
 
-/// Reads straight into a tensor of bytes, so that weights are never held twice.
+/// Reads `bytes` bytes straight into a tensor of `uint8`, so that a weight is never in memory twice.
 pub fn tensor_from_reader(mut reader: impl Read, bytes: u64) -> Result<Tensor> {
     let bytes = i64::try_from(bytes)?;
     let tensor = Tensor::f_empty([bytes], (Kind::Uint8, Device::Cpu))?;
@@ -36,35 +39,37 @@ pub fn tensor_from_reader(mut reader: impl Read, bytes: u64) -> Result<Tensor> {
     Ok(tensor)
 }
 
-/// Records `parameters`, each with the layer that holds it, and returns their one floating type.
+/// Adds the `parameters` to `structure`, with a warning if they are full of denormal numbers. Each is given with the
+/// layer that holds it. Returns the type of the floating ones, if they all have the same.
 pub fn describe(structure: &mut Structure, parameters: &[(String, Tensor)]) -> Result<Option<Element>> {
     let mut identities = indexmap::IndexSet::new();
     let mut described = Vec::new();
-    let mut denormal = indexmap::IndexSet::new();
+    let mut layers_with_denormals = indexmap::IndexSet::new();
     for (owner, tensor) in parameters {
         // A tensor in another layout, such as oneDNN's, has no address and is tied to nothing.
         let strided = !tensor.is_mkldnn() && !tensor.is_sparse();
         let address = if strided { tensor.data_ptr() as usize } else { described.len() };
         let (identity, _) = identities.insert_full((address, tensor.numel()));
         let sample = if strided { sample_of(tensor)? } else { Vec::new() };
-        let (elements, fingerprint) = (tensor.numel() as u64, fingerprint::of(&sample));
+        let elements = tensor.numel() as u64;
+        let fingerprint = fingerprint::of(&sample);
         described.push(Parameter { owner: owner.clone(), identity, elements, fingerprint });
         if Element::of(tensor) == Element::FLOAT32 && is_full_of_denormals(&sample) {
-            denormal.insert(if owner.is_empty() { "the model" } else { owner });
+            layers_with_denormals.insert(if owner.is_empty() { "the model" } else { owner });
         }
     }
     structure.parameters = described;
-    if !denormal.is_empty() {
+    if !layers_with_denormals.is_empty() {
         structure.warnings.push(format!(
             "the weights of {} are full of denormal numbers, on which some CPUs are many times slower; set them to zero",
-            abridged(denormal)
+            abridged(layers_with_denormals)
         ));
     }
     let mut kinds = parameters.iter().map(|(_, tensor)| Element::of(tensor)).filter(|kind| kind.is_float());
     Ok(kinds.next().filter(|first| kinds.all(|kind| kind == *first)))
 }
 
-/// Empty unless the tensor is floating.
+/// Returns a few evenly spaced values of a floating tensor, and none of any other.
 fn sample_of(tensor: &Tensor) -> Result<Vec<f32>> {
     if !Element::of(tensor).is_float() || tensor.numel() == 0 {
         return Ok(Vec::new());
@@ -75,7 +80,7 @@ fn sample_of(tensor: &Tensor) -> Result<Vec<f32>> {
 }
 
 fn is_full_of_denormals(sample: &[f32]) -> bool {
-    sample.iter().filter(|value| value.is_subnormal()).count() as f64 > DENORMAL_PART * sample.len() as f64
+    sample.iter().filter(|value| value.is_subnormal()).count() as f64 > MAX_DENORMAL_FRACTION * sample.len() as f64
 }
 
 #[cfg(test)]

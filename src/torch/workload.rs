@@ -1,4 +1,6 @@
-//! Calibration workload 1, for libtorch's models. Users' files record its time, so it must never change.
+//! The calibration workload for models that run on libtorch. It is a fixed piece of work whose time shows how fast this
+//! machine is, so that a budget which was recorded on another can be scaled. Users' profiles store the time of this
+//! workload under the number 1, so it must never change.
 
 use anyhow::Result;
 use latency_budget_core::backend::Work;
@@ -7,11 +9,14 @@ use tch::{Device, Kind, Tensor};
 
 use super::device::torch_version;
 
-/// Arithmetic, memory traffic and dispatch, in roughly the proportions of a small vision model.
+/// Returns the workload's identity, and a function that runs it once. It mixes arithmetic, memory traffic and dispatch
+/// in roughly the proportions of a small vision model.
 pub fn workload() -> Result<(Workload, Work)> {
     let filled = |shape: &[i64]| Tensor::f_full(shape, 0.5, (Kind::Float, Device::Cpu));
-    let (image, filters) = (filled(&[1, 32, 28, 28])?, filled(&[32, 32, 3, 3])?);
-    let (stream, small) = (filled(&[1 << 18])?, filled(&[32, 32])?);
+    let image = filled(&[1, 32, 28, 28])?;
+    let filters = filled(&[32, 32, 3, 3])?;
+    let stream = filled(&[1 << 18])?;
+    let small = filled(&[32, 32])?;
     let run = move || {
         drop(image.f_conv2d(&filters, None::<Tensor>, [1, 1], [1, 1], [1, 1], 1)?);
         drop(stream.f_mul(&stream)?);

@@ -137,8 +137,8 @@ impl KernelInstrumentation {
         self.destinations.clear();
     }
 
-    /// Reads the last run's tape, and finds each kernel in the listing. Kernels of the same name are told apart by their
-    /// order.
+    /// Reads the last run's tape, and finds each kernel in the listing. Kernels of the same name are told apart by
+    /// their order.
     fn read_stretches(&mut self) -> Result<Vec<Stretch>> {
         let mut stretches = Vec::new();
         let mut next_kernel = 0;

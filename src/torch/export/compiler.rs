@@ -155,8 +155,9 @@ impl Compiler {
         self.steps.extend(mark.map(Step::Mark));
     }
 
-    /// Returns a mark for the layer whose weights are among the `inputs`, unless that is the current layer. Only a strict
-    /// export records the modules of the nodes within a branch or a loop, so the weights are the only sign there.
+    /// Returns a mark for the layer whose weights are among the `inputs`, unless that is the current layer. Only a
+    /// strict export records the modules of the nodes within a branch or a loop, so the weights are the only sign
+    /// there.
     fn mark_by_weights(&mut self, inputs: &[(String, StepOperand)]) -> Option<usize> {
         let mut registers = inputs.iter().flat_map(|(_, input)| &input.registers);
         let holder = registers.find_map(|register| self.holders.get(register))?;
@@ -288,8 +289,8 @@ impl Compiler {
         Ok(element.number().into())
     }
 
-    /// Returns the device that takes the place of a type of device in the graph. What the model kept on the CPU while it
-    /// was exported on an accelerator stays on the CPU.
+    /// Returns the device that takes the place of a type of device in the graph. What the model kept on the CPU while
+    /// it was exported on an accelerator stays on the CPU.
     pub fn device(&self, kind: &str) -> String {
         let Retarget { exported_on, runs_on, .. } = &self.retarget;
         if kind == "cpu" && exported_on != "cpu" { kind.to_owned() } else { runs_on.clone() }

@@ -1,5 +1,5 @@
-//! Loads the example inputs that `torch.export.save` stores with a model. A profile without `inputs` runs on these. They
-//! can also be borrowed by another model, such as a package that was compiled from the archive.
+//! Loads the example inputs that `torch.export.save` stores with a model. A profile without `inputs` runs on these.
+//! They can also be borrowed by another model, such as a package that was compiled from the archive.
 
 use std::path::Path;
 

@@ -73,7 +73,8 @@ fn describe(module: &GraphModule, stored: &IndexMap<String, StoredTensor>) -> Re
     let float_kind = weights::describe(&mut structure, &parameters)?;
     if stored.values().any(|stored| stored.is_stand_in) {
         structure.warnings.push(NO_WEIGHTS.to_owned());
-        // Stand-in values follow from the names, so their fingerprints would pair a renumbered layer with the wrong one.
+        // Stand-in values follow from the names, so their fingerprints would pair a renumbered layer with the wrong
+        // one.
         structure.parameters.iter_mut().for_each(|parameter| parameter.fingerprint = None);
     }
     if module.graph.all_nodes().into_iter().any(Node::quantizes) {

@@ -1,6 +1,6 @@
-//! Loads the parameters, buffers and constants of a `torch.export` archive as tensors on the CPU. The archive stores each
-//! storage once as raw bytes, and each tensor as a view of one, so tied weights share their memory here too. A tensor
-//! whose bytes the archive lacks gets seeded values from `stand_ins`.
+//! Loads the parameters, buffers and constants of a `torch.export` archive as tensors on the CPU. The archive stores
+//! each storage once as raw bytes, and each tensor as a view of one, so tied weights share their memory here too. A
+//! tensor whose bytes the archive lacks gets seeded values from `stand_ins`.
 
 use std::collections::HashMap;
 

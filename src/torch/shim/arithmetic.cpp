@@ -1,4 +1,6 @@
-// Python's arithmetic on the sizes and other symbolic numbers of an exported graph.
+// Does Python's arithmetic for an exported graph. A graph with dynamic shapes computes sizes with Python functions,
+// such as `_operator.floordiv`, which are no operators of libtorch. program.cpp looks up each of them here when the
+// graph is loaded. The results follow Python's rules, so `//` rounds down and `/` gives a float.
 namespace {
 
 using Operands = std::vector<IValue>;
@@ -7,12 +9,14 @@ using Arithmetic = IValue (*)(const Operands&);
 double as_float(const IValue& value) { return value.toScalar().toDouble(); }
 int64_t as_int(const IValue& value) { return value.toScalar().toLong(); }
 
+// Applies `operation` to two floats if either operand is one, and otherwise to two integers.
 template <typename Operation>
 IValue binary(const Operands& x, Operation operation) {
   if (x.at(0).isDouble() || x.at(1).isDouble()) return operation(as_float(x[0]), as_float(x[1]));
   return operation(as_int(x[0]), as_int(x[1]));
 }
 
+// Divides and rounds towards minus infinity, where C++ would round towards zero.
 template <typename Number>
 Number floor_divide(Number a, Number b) {
   TORCH_CHECK(b != 0, "division by zero");
@@ -26,6 +30,7 @@ IValue power(const Operands& x) {
   return whole ? IValue(int64_t(std::llround(result))) : IValue(result);
 }
 
+// Returns the result of a bitwise operation as a bool if both operands are bools, and otherwise as an integer.
 IValue bits_like(const Operands& x, int64_t bits) {
   return x[0].isBool() && x[1].isBool() ? IValue(bits != 0) : IValue(bits);
 }
@@ -35,6 +40,7 @@ IValue append_to_list(const Operands& x) {
   return x[0];
 }
 
+// Casts a tensor to the common type of its own dtype and the one in the second operand.
 IValue promote(const Operands& x) {
   if (!x.at(0).isTensor()) return x[0];
   return x[0].toTensor().to(c10::promoteTypes(x[0].toTensor().scalar_type(), x.at(1).toScalarType()));
@@ -43,6 +49,7 @@ IValue promote(const Operands& x) {
 #define BINARY(expression) [](const Operands& x) { return binary(x, [](auto a, auto b) { return expression; }); }
 #define OPERATION(expression) [](const Operands& x) { return IValue(expression); }
 
+// Returns the function for a node's target, or throws if there is none.
 Arithmetic find_arithmetic(const std::string& target) {
   static const std::unordered_map<std::string, Arithmetic> table{
       {"_operator.add", BINARY(a + b)},
@@ -75,7 +82,7 @@ Arithmetic find_arithmetic(const std::string& target) {
       {"torch.sym_min", BINARY(std::min(a, b))},
       {"torch.sym_sqrt", OPERATION(std::sqrt(as_float(x.at(0))))},
       {"torch._sym_sqrt", OPERATION(std::sqrt(as_float(x.at(0))))},
-      // These are not Python's. Loops and wrappers are made of them.
+      // The last three are not Python's. The compiler in src/torch/export uses them for `scan` and `out_dtype`.
       {"new list", OPERATION(c10::List<at::Tensor>())},
       {"append", append_to_list},
       {"promote", promote},

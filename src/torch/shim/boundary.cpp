@@ -1,4 +1,6 @@
-// No exception crosses into Rust: each entry point runs `guarded`, and Rust then asks `lb_error`.
+// Passes errors and strings from the shim to Rust. A C++ exception must not unwind into Rust, so each entry point that
+// can throw runs its body in `guarded`, which keeps the message. Rust then fetches that with `lb_error` after the call.
+// The Rust side is src/torch/ffi.rs.
 #include <c10/util/Exception.h>
 
 #include <string>
@@ -8,6 +10,7 @@ namespace {
 thread_local std::string last_error;
 thread_local bool failed = false;
 
+// Returns what `body` returns. If it throws, this keeps the message and returns a default value, such as null.
 template <typename Body>
 auto guarded(Body&& body) noexcept -> decltype(body()) {
   try {
@@ -23,7 +26,7 @@ auto guarded(Body&& body) noexcept -> decltype(body()) {
   return decltype(body())();
 }
 
-// Valid until the next string is lent.
+// Returns a pointer that Rust can copy the text from. It is valid until this thread lends the next string.
 const char* lend(std::string text) {
   thread_local std::string lent;
   lent = std::move(text);
@@ -32,6 +35,7 @@ const char* lend(std::string text) {
 
 }  // namespace
 
+// Returns the message of the last exception on this thread and clears it, or returns null if there was none.
 extern "C" const char* lb_error() {
   return std::exchange(failed, false) ? last_error.c_str() : nullptr;
 }

@@ -1,4 +1,5 @@
-// AOTInductor packages.
+// Loads and runs AOTInductor packages, which are models that have been compiled to machine code. tch does not cover
+// libtorch's loader for them, so this is a thin wrapper around it. The Rust side is src/torch/compiled/package.rs.
 #include <torch/csrc/inductor/aoti_package/model_package_loader.h>
 
 using Package = torch::inductor::AOTIModelPackageLoader;
@@ -7,6 +8,7 @@ extern "C" {
 
 void lb_package_free(Package* package) { delete package; }
 
+// Loads a package onto the device in `handle`, with a runner for each of the `callers` that may call it at once.
 Package* lb_package_load(const char* path, const IValue* handle, size_t callers) {
   return guarded([&] {
     c10::Device device = handle->toDevice();
@@ -19,11 +21,12 @@ Package* lb_package_load(const char* path, const IValue* handle, size_t callers)
   });
 }
 
-// Of the inputs at 0, and of the outputs at 1.
+// Returns the JSON that describes how the inputs are nested if `which` is 0, and how the outputs are if it is 1.
 const char* lb_package_spec(Package* package, size_t which) {
   return guarded([&] { return lend(package->get_call_spec().at(which)); });
 }
 
+// Runs the package on the tensors within `arguments`, and returns a list of its outputs.
 IValue* lb_package_run(Package* package, const IValue* arguments) {
   return boxed([&] {
     std::vector<at::Tensor> inputs;

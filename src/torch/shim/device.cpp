@@ -1,4 +1,6 @@
-// Devices through libtorch's backend-neutral interfaces, which need no CUDA headers.
+// Selects, synchronises and times devices, and switches inference mode. It uses only libtorch's interfaces that are
+// common to all devices, so the shim compiles without CUDA's headers and still runs on a GPU. The Rust side is
+// src/torch/device.rs and src/torch/stopwatch.rs.
 #include <ATen/Context.h>
 #include <c10/core/CachingDeviceAllocator.h>
 #include <c10/core/Event.h>
@@ -8,12 +10,13 @@
 
 namespace {
 
+// Collects libtorch's warnings instead of printing them.
 struct WarningKeeper : c10::WarningHandler {
   std::string kept;
   void process(const c10::Warning& warning) override { kept += warning.msg(); }
 };
 
-// Events on a device's stream, at the start and at the end of a run's work.
+// Two events on a device's stream, for the start and the end of a run's work.
 struct Stopwatch {
   c10::Stream stream;
   // Only the backend's default flag gives events that can be timed.
@@ -27,10 +30,11 @@ extern "C" {
 
 const char* lb_torch_version() { return TORCH_VERSION; }
 
-// libtorch finds no device for any fault of the driver, and gives the cause only in a warning.
+// Sets `count` to the number of CUDA devices, and returns any warning. On any fault of the driver, libtorch finds no
+// device and gives the cause only in that warning.
 const char* lb_cuda_count(int32_t* count) {
   return guarded([&] {
-    // It warns only once in a process.
+    // libtorch warns only once in a process, so the text is kept for later calls.
     static WarningKeeper keeper;
     c10::WarningUtils::WarningHandlerGuard guard(&keeper);
     // libtorch looks for its CUDA library once, at the first question about CUDA or the first seed.
@@ -88,6 +92,7 @@ void lb_allow_tf32(bool allow) {
   });
 }
 
+// Puts this thread in inference mode, until the result is passed to `lb_inference_leave`.
 c10::InferenceMode* lb_inference_enter() {
   return guarded([] { return new c10::InferenceMode(); });
 }

@@ -1,9 +1,12 @@
-// Unless they are in bfloat16, transformers exports a mixture's experts as an operator that only its Python defines.
+// Defines `transformers::grouped_mm_fallback`, the matrix product of a mixture-of-experts layer. Hugging Face's
+// transformers exports the experts as this operator unless they are in bfloat16. Only its Python code defines the
+// operator, so such an archive could not run here without this version.
 #include <ATen/ops/mm.h>
 
 namespace {
 
-// The rows up to each of `ends` meet the next expert's matrix. Any that are left over give zeros.
+// Multiplies each expert's rows by its matrix. The rows are sorted by expert, and `ends` says where each expert's rows
+// end. Rows after the last end give zeros.
 Results multiply_by_experts(Arguments x) {
   const at::Tensor &rows = x[0].toTensor(), &experts = x[1].toTensor(), &ends = x[2].toTensor();
   at::Tensor products = rows.new_zeros({rows.size(0), experts.size(2)});

@@ -1,4 +1,6 @@
-// The peak of the tensors that a run allocates on one device.
+// Measures the peak memory of the tensors that one run allocates on one device, for the `memory` metric. libtorch's
+// allocators report each allocation and each free to the thread's profiler state. A meter takes that place for the
+// length of the run, and logs them. The Rust side is `peak_memory` in src/torch/observer.rs.
 #include <c10/util/ThreadLocalDebugInfo.h>
 #include <torch/csrc/profiler/orchestration/observer.h>
 
@@ -8,7 +10,8 @@ namespace {
 
 namespace profiler = torch::profiler::impl;
 
-// Allocators report to the profiler's slot, and other readers of that slot expect this base class.
+// The log of one run's allocations. It derives from the profiler's base class, because other code that reads the
+// profiler state expects that type.
 struct MemoryMeter : profiler::ProfilerStateBase {
   explicit MemoryMeter(c10::DeviceType device)
       : ProfilerStateBase(profiler::ProfilerConfig(profiler::ProfilerState::Disabled, false, true)),
@@ -16,6 +19,7 @@ struct MemoryMeter : profiler::ProfilerStateBase {
 
   profiler::ActiveProfilerType profilerType() override { return profiler::ActiveProfilerType::NONE; }
 
+  // The allocator calls this with positive `bytes` for an allocation, and with negative ones for a free.
   void reportMemoryUsage(void* block, int64_t bytes, size_t, size_t, c10::Device where) override {
     if (where.type() != device || in_callback) return;
     std::lock_guard lock(state_mutex_);
@@ -31,11 +35,13 @@ struct MemoryMeter : profiler::ProfilerStateBase {
     }
   }
 
+  // Gives a block on an accelerator its size, now that an operator has returned a tensor in it.
   void note_tensor(const c10::Storage& storage) {
     std::lock_guard lock(state_mutex_);
     if (auto block = live.find(storage.data_ptr().get()); block != live.end()) sizes[block->second] = storage.nbytes();
   }
 
+  // Replays the log, and returns the most bytes that were held at once.
   int64_t peak() const {
     int64_t held = 0, most = 0;
     for (auto [block, sign] : changes) most = std::max(most, held += sign * sizes[block]);
@@ -43,9 +49,11 @@ struct MemoryMeter : profiler::ProfilerStateBase {
   }
 
   c10::DeviceType device;
-  // Each block is known by its place in `sizes`.
+  // The size of each block. A block is referred to by its index here.
   std::vector<int64_t> sizes;
+  // The blocks that have not been freed, by address.
   std::unordered_map<void*, size_t> live;
+  // Each entry of this log is a block, with 1 for its allocation or -1 for its free.
   std::vector<std::pair<size_t, int>> changes;
 };
 
@@ -62,6 +70,7 @@ void lb_memory_start(const IValue* device) {
   });
 }
 
+// Removes the meter, and returns its peak in bytes.
 int64_t lb_memory_stop() {
   return guarded([] {
     observer.on_output = nullptr;

@@ -1,4 +1,7 @@
-// Watches the operators that go through the dispatcher, whatever the model's format.
+// Observes the operators that go through libtorch's dispatcher, whatever the model's format, by means of
+// `RecordFunction` callbacks. When it traces, it notes each call with its operands' shapes, the calls that it makes,
+// and the tensors that pass between calls. When it times, it only puts the outermost calls on the tape (see tape.cpp).
+// An outermost call is one that the model made itself. The Rust side is src/torch/observer.rs.
 #include <ATen/Parallel.h>
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <ATen/record_function.h>
@@ -13,7 +16,7 @@
 
 namespace {
 
-// `RawCall` in src/torch/observer.rs.
+// One call of an operator. Its layout must match `RawCall` in src/torch/observer.rs, which describes the fields.
 struct Call {
   int32_t signature;
   int32_t depth;
@@ -21,59 +24,70 @@ struct Call {
   int32_t site;
 };
 
-// `RawAccess` in src/torch/observer.rs: an outermost call read or returned a tensor in this storage.
+// An outermost call read or returned a tensor in this storage. The layout must match `RawAccess`.
 struct Access {
   size_t call;
   size_t storage;
   int32_t argument;
 };
 
+// The `argument` of an access to one of the call's results.
 constexpr int32_t kResult = -1;
 
-// `RawFlow` in src/torch/observer.rs: one outermost call read a tensor that another returned.
+// One outermost call read a tensor that another returned. The layout must match `RawFlow`.
 struct Flow {
   size_t producer;
   size_t consumer;
 };
 
-// `RawWeight` in src/torch/observer.rs.
+// An outermost call read a trainable tensor. The layout must match `RawWeight`.
 struct Weight {
   int32_t mark;
   uintptr_t address;
 };
 
+// What `on_call` passes to `on_return`.
 struct CallInProgress : at::ObserverContext {
+  // The call's index in `Observer::calls`.
   size_t index = 0;
+  // The tape's segment in which the operator runs, if the call is `on_tape`.
   size_t segment = 0;
   bool on_tape = false;
+  // The JSON of the call's signature so far.
   std::string description;
 };
 
+// All that is known of the current or last observed run. The `signatures` and their numbers last from run to run.
 struct Observer {
   // A trace follows operators into those they call. Timing does not, as that would slow them.
   bool tracing = false;
   at::CallbackHandle handle = 0;
+  // The thread that started the observer.
   std::thread::id owner;
   std::mutex mutex;
+  // The message of an exception in a callback, which `lb_observer_stop` reports.
   std::string failure;
   std::vector<Call> calls;
   std::vector<Weight> weights;
   std::vector<Flow> flows;
-  // A stale entry is harmless: whatever reuses its address is the output of a later call.
+  // The call that returned each tensor. A stale entry is harmless, since whatever reuses its address is the output of a
+  // later call and replaces it.
   std::unordered_map<c10::TensorImpl*, size_t> producers;
-  // For each call, TorchScript's frames, innermost first.
+  // TorchScript's frames for each call, innermost first.
   std::vector<std::vector<torch::jit::SourceRange>> stacks;
   // The node of an exported graph that is running.
   int32_t site = -1;
-  // Is shown each tensor that an operator returns, at any depth.
+  // If this is set, it is called with each tensor that an operator returns, at any depth. memory.cpp uses it.
   std::function<void(const at::Tensor&)> on_output;
+  // The callback that watches other threads, and whether it saw an operator.
   at::CallbackHandle handle_elsewhere = 0;
   std::atomic<bool> called_elsewhere = false;
+  // The JSON of each distinct combination of an operator and its operands' shapes, by its number.
   std::vector<std::string> signatures;
   std::unordered_map<std::string, int32_t> signature_ids;
   std::vector<Access> accesses;
   std::unordered_map<c10::StorageImpl*, size_t> storage_numbers;
-  // By their numbers. A weak reference keeps an address unique.
+  // The storages by their numbers. Holding a weak reference keeps another storage from getting the same address.
   std::vector<c10::weak_intrusive_ptr<c10::StorageImpl>> storages;
 
   size_t add_storage(const at::Tensor& tensor) {
@@ -92,7 +106,7 @@ thread_local int32_t call_depth = 0;
 // Whether this thread is in a callback, whose allocations are not the model's.
 thread_local bool in_callback = false;
 
-// A boxed call reports its caller's whole stack, of which only the top is its own.
+// Returns the last `own` values. A boxed call reports its caller's whole stack, of which only the top is its own.
 c10::ArrayRef<IValue> top(const IValue* values, size_t size, size_t own) {
   TORCH_CHECK(own <= size, "it reported too few values");
   return c10::ArrayRef<IValue>(values + size - own, own);
@@ -102,12 +116,13 @@ c10::ArrayRef<IValue> inputs_of(const at::RecordFunction& function) {
   return top(function.inputs().data(), function.inputs().size(), function.num_inputs());
 }
 
-// An operator that threw has none.
+// Returns the call's outputs, of which there are none if the operator threw.
 c10::ArrayRef<IValue> outputs_of(const at::RecordFunction& function) {
   const auto& outputs = function.outputs();
   return top(outputs.data(), outputs.size(), std::min(outputs.size(), function.num_outputs()));
 }
 
+// Calls `visit` with each tensor within `values` that has a storage. It skips those of the values that are objects.
 template <typename Values, typename Visit>
 void visit_stored_tensors(const Values& values, Visit&& visit) {
   std::vector<at::Tensor> tensors;
@@ -119,7 +134,8 @@ void visit_stored_tensors(const Values& values, Visit&& visit) {
   }
 }
 
-// A weight that was worked out beforehand, such as a transposed copy, stands for the variables behind it.
+// Records that a trainable tensor was read. For one that was computed beforehand, such as a transposed copy, this
+// follows the autograd graph and records the variables that it came from.
 void note_weight(const at::Tensor& tensor) {
   auto note = [](const at::TensorBase& variable) {
     observer.weights.push_back({tape.mark, reinterpret_cast<uintptr_t>(variable.storage().data())});
@@ -137,7 +153,8 @@ void note_weight(const at::Tensor& tensor) {
   }
 }
 
-// All of `CallSignature` in src/torch/count/mod.rs but its outputs and names.
+// Returns the start of the JSON for `CallSignature`, which is in the core crate's count/aten/call.rs. `on_return` adds
+// the outputs and the inputs' names.
 std::string describe_call(const at::RecordFunction& function, const c10::OperatorName& name) {
   auto op = c10::Dispatcher::singleton().findSchemaOrThrow(name.name.c_str(), name.overload_name.c_str());
   auto flag = [](bool value) { return std::string(value ? "true" : "false"); };
@@ -152,7 +169,8 @@ std::string argument_names(const at::RecordFunction& function) {
   return schema ? json_array(schema->arguments(), [](const auto& it) { return json_string(it.name()); }) : "[]";
 }
 
-// libtorch only logs an exception from a callback, which would lose an operator silently.
+// Runs the body of a callback under the lock, and keeps any exception for `lb_observer_stop`. libtorch would only log
+// it, and an operator would be lost without an error.
 template <typename Body>
 void observing(Body&& body) {
   std::lock_guard lock(observer.mutex);
@@ -167,6 +185,7 @@ void observing(Body&& body) {
   in_callback = false;
 }
 
+// libtorch calls this before each operator. In a timed run, the callbacks' own time goes into segments of its own.
 std::unique_ptr<at::ObserverContext> on_call(const at::RecordFunction& function) {
   auto name = function.operator_name();
   if (!name) return nullptr;
@@ -200,6 +219,7 @@ std::unique_ptr<at::ObserverContext> on_call(const at::RecordFunction& function)
   return call;
 }
 
+// libtorch calls this after each operator. It completes the call's signature, and gives that a number.
 void on_return(const at::RecordFunction& function, at::ObserverContext* context) {
   auto* call = static_cast<CallInProgress*>(context);
   if (!call) return;
@@ -226,7 +246,8 @@ void on_return(const at::RecordFunction& function, at::ObserverContext* context)
   });
 }
 
-// libtorch's own pool works within an operator that the owner called, and is not "elsewhere".
+// Notes an operator on any thread but the owner. libtorch's own thread pool does not count, since it works within an
+// operator that the owner called.
 std::unique_ptr<at::ObserverContext> on_call_anywhere(const at::RecordFunction&) {
   if (std::this_thread::get_id() != observer.owner && !at::in_parallel_region()) observer.called_elsewhere = true;
   return nullptr;
@@ -236,8 +257,8 @@ std::unique_ptr<at::ObserverContext> on_call_anywhere(const at::RecordFunction&)
 
 extern "C" {
 
-// With `followed` tensors, whose storages get the first numbers, this traces. Without, it puts each outermost
-// operator on the tape.
+// Starts to observe this thread. If `followed` is null, the observer times. Otherwise it traces, and the storages of
+// the tensors in `followed` get the first numbers.
 void lb_observer_start(const IValue* followed) {
   guarded([&] {
     observer.tracing = followed != nullptr;
@@ -290,7 +311,7 @@ const Flow* lb_observer_flows(size_t* count) {
   return observer.flows.data();
 }
 
-// The observer follows one thread. This notices operators on any other.
+// Starts to watch for operators on other threads, which the observer itself cannot see.
 void lb_elsewhere_start() {
   guarded([] {
     observer.owner = std::this_thread::get_id();
@@ -300,6 +321,7 @@ void lb_elsewhere_start() {
   });
 }
 
+// Stops watching, and returns whether another thread called an operator.
 bool lb_elsewhere_stop() {
   guarded([] { at::removeCallback(observer.handle_elsewhere); });
   return observer.called_elsewhere;

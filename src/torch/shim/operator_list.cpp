@@ -1,7 +1,9 @@
-// Lists the dispatcher's operators, so that a test can find those that the counts do not know.
+// Lists every operator that libtorch's dispatcher has. The tests in src/torch/count_tests use the list to find
+// operators that the counting formulas do not know. Users' builds leave this file out.
 #include <ATen/core/dispatch/Dispatcher.h>
 
-// Each is a `CallSignature` of src/torch/count/mod.rs, without operands.
+// Returns a JSON array with a `CallSignature` for each overload, without operands. That type is in the core crate's
+// count/aten/call.rs.
 extern "C" const char* lb_operator_list() {
   return guarded([] {
     auto& dispatcher = c10::Dispatcher::singleton();

@@ -1,5 +1,7 @@
-// Runs the register program that src/torch/export/ compiles from a torch.export graph. Operators,
-// defaults and constants are resolved as instructions are added, so a run only moves values.
+// The interpreter that runs a `torch.export` graph, for which libtorch has no runner of its own. The Rust code in
+// src/torch/export compiles the graph into instructions on numbered registers, and adds them here one by one.
+// Operators, defaults and constants are resolved at that point, so a run only moves values and calls the dispatcher.
+// The Rust side is src/torch/export/interpreter.rs.
 #include <ATen/ScalarOps.h>
 #include <ATen/autocast_mode.h>
 #include <torch/csrc/jit/runtime/operator.h>
@@ -10,7 +12,7 @@ namespace {
 
 using Register = uint32_t;
 
-// `RawOperand` in src/torch/export/machine.rs.
+// An operand as Rust passes it. The layout must match `RawOperand` in src/torch/export/interpreter.rs.
 struct RawOperand {
   const char* name;
   const Register* registers;
@@ -18,13 +20,17 @@ struct RawOperand {
   bool is_list;
 };
 
+// An operand that has been matched to the operator's schema.
 struct Operand {
   std::vector<Register> registers;
   bool is_list = false;
+  // The type of the items, if the schema asks for a list.
   c10::TypePtr element_type;
   bool wants_tensor = false;
 };
 
+// The instructions follow. They correspond to `Step` in src/torch/export/steps.rs, with jumps for its branches and
+// loops.
 struct CallOperator {
   std::optional<c10::OperatorHandle> dispatched;
   // A few operators exist in TorchScript's registry alone.
@@ -48,6 +54,7 @@ IValue as_tensor(const IValue& value) {
   return value.isScalar() ? IValue(at::native::wrapped_scalar_tensor(value.toScalar())) : value;
 }
 
+// Applies an autocast setting until it is destroyed, so that an exception also restores the earlier one.
 class AutocastScope {
  public:
   explicit AutocastScope(const Autocast& wanted)
@@ -68,6 +75,7 @@ class AutocastScope {
   Autocast before_;
 };
 
+// A compiled graph, with the registers for one run at a time.
 struct Program {
   std::vector<IValue> registers;
   std::vector<bool> is_constant;
@@ -79,6 +87,8 @@ struct Program {
     return registers.size() - 1;
   }
 
+  // Matches what the graph gives to one argument of a schema, or takes the default if `given` is null. An operand that
+  // is wholly constant is converted now, so that runs do not have to.
   Operand resolve(const c10::Argument& formal, const RawOperand* given) {
     if (!given) {
       TORCH_CHECK(formal.default_value(), "its argument `", formal.name(), "` is missing");
@@ -105,6 +115,7 @@ struct Program {
     return {{add_register(coerce(c10::ivalue::Tuple::create(std::move(items)), type))}};
   }
 
+  // Returns an operand's current value, in the form that the operator takes.
   IValue read(const Operand& operand) const {
     if (!operand.is_list) {
       const IValue& value = registers[operand.registers[0]];
@@ -116,6 +127,7 @@ struct Program {
     return list;
   }
 
+  // Calls one operator, and moves its results to their registers.
   void call(CallOperator& call, jit::Stack& stack) {
     for (const Operand& input : call.inputs) stack.push_back(read(input));
     if (call.dispatched) call.dispatched->callBoxed(stack);
@@ -129,6 +141,7 @@ struct Program {
     stack.clear();
   }
 
+  // Executes the instructions. Only a run `with_marks` cuts the tape and tells the observer which node is running.
   void run(bool with_marks) {
     jit::Stack stack;
     std::vector<std::unique_ptr<AutocastScope>> autocasts;
@@ -162,6 +175,7 @@ struct Program {
   }
 };
 
+// Finds an operator's schema in the dispatcher, or else in TorchScript's registry.
 c10::FunctionSchema schema_of(const c10::OperatorName& name) {
   if (auto dispatched = c10::Dispatcher::singleton().findSchema(name)) return dispatched->schema();
   auto registered = jit::findOperatorFor(name);
@@ -180,15 +194,16 @@ void append(Program* program, Instruction instruction) {
 extern "C" {
 
 Program* lb_program_new() { return guarded([] { return new Program(); }); }
-// With registers of its own and the same weights, for another thread.
+// Returns a copy for another thread, which has registers of its own and shares the weights.
 Program* lb_program_clone(const Program* program) { return guarded([&] { return new Program(*program); }); }
 void lb_program_free(Program* program) { delete program; }
 
-// Null gives a register that runs write to.
+// Adds a register that holds `constant`. If that is null, the register is a variable that runs write to.
 Register lb_program_register(Program* program, const IValue* constant) {
   return guarded([&] { return program->add_register(constant ? std::optional(*constant) : std::nullopt); });
 }
 
+// Adds a call of an operator, and checks its arguments against the schema.
 void lb_program_call(Program* program, const char* name, const char* overload, const RawOperand* inputs,
                      size_t input_count, const RawOperand* outputs, size_t output_count, int32_t site) {
   guarded([&] {
@@ -198,7 +213,7 @@ void lb_program_call(Program* program, const char* name, const char* overload, c
     if (!call.dispatched) call.registered = jit::findOperatorFor({name, overload})->getOperation();
     std::vector<const RawOperand*> given(schema.arguments().size());
     for (const RawOperand& input : c10::ArrayRef(inputs, input_count)) {
-      // One without a name goes by its position.
+      // An input without a name is matched by its position.
       auto index = *input.name ? schema.argumentIndexWithName(input.name) : std::optional<int>(&input - inputs);
       TORCH_CHECK(index && size_t(*index) < given.size(), "this libtorch's version of it has no argument `", input.name, "`");
       given[*index] = &input;
@@ -211,7 +226,7 @@ void lb_program_call(Program* program, const char* name, const char* overload, c
   });
 }
 
-// The names of the arguments that an operator writes to.
+// Returns a JSON array with the names of the arguments that an operator changes in place.
 const char* lb_operator_written(const char* name, const char* overload) {
   return guarded([&] {
     c10::FunctionSchema schema = schema_of({name, overload});
@@ -232,7 +247,7 @@ void lb_program_release(Program* program, Register value) { append(program, Rele
 void lb_program_mark(Program* program, int32_t mark) { append(program, PassMark{mark}); }
 void lb_program_end_autocast(Program* program) { append(program, EndAutocast{}); }
 
-// A negative `dtype` keeps the current one.
+// Begins an autocast region. A negative `dtype` keeps the current one.
 void lb_program_autocast(Program* program, const IValue* device, int32_t dtype, bool enabled) {
   guarded([&] {
     auto type = dtype < 0 ? std::nullopt : std::optional(c10::ScalarType(dtype));
@@ -240,7 +255,8 @@ void lb_program_autocast(Program* program, const IValue* device, int32_t dtype, 
   });
 }
 
-// Adds a jump, taken always or unless `*condition` is true, and returns it for `lb_program_land`.
+// Adds a jump, and returns its index for `lb_program_land`. With a `condition`, the jump is taken only if that register
+// is false.
 size_t lb_program_jump(Program* program, const Register* condition) {
   append(program, Jump{condition ? std::optional(*condition) : std::nullopt, 0});
   return program->instructions.size() - 1;
@@ -248,10 +264,13 @@ size_t lb_program_jump(Program* program, const Register* condition) {
 
 size_t lb_program_length(const Program* program) { return program->instructions.size(); }
 
+// Sets the index of the instruction that a jump goes to.
 void lb_program_land(Program* program, size_t jump, size_t target) {
   guarded([&] { std::get<Jump>(program->instructions.at(jump)).target = target; });
 }
 
+// Puts the tuple of `arguments` in the `inputs` registers, runs the program, and returns a tuple of the `outputs`.
+// Those registers are then cleared, so that the results are freed when the caller drops them.
 IValue* lb_program_run(Program* program, const IValue* arguments, const Register* inputs, const Register* outputs,
                        size_t output_count, bool with_marks) {
   return boxed([&] {

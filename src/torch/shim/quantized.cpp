@@ -1,5 +1,7 @@
-// The operators of PT2E and torchao that only Python defines. Each takes its steps in the order and the
-// types that Python does, since a value on a rounding boundary would otherwise land one level off.
+// Implements the quantisation operators of PT2E and torchao that only Python defines, so that an exported model which
+// uses them can run here. Each function takes its steps in the same order and the same types as the Python one, since a
+// value on a rounding boundary would otherwise land one level off. `Arguments x` holds the arguments of the operator's
+// schema in order. The schemas are in `define_pt2e` and `define_torchao`, at the end of the file.
 #include <ATen/Dispatch_v2.h>
 
 namespace {
@@ -8,15 +10,18 @@ namespace quantized {
 using at::Tensor;
 using Sizes = std::vector<int64_t>;
 
+// The lowest and the highest quantised value, which the schemas call `quant_min` and `quant_max`.
 struct Levels { at::Scalar least, most; };
 
 at::Scalar number(const IValue& value) { return value.isTensor() ? value.toTensor().item() : value.toScalar(); }
+// Reads the levels from the two arguments that begin at `first`.
 Levels levels_at(Arguments x, size_t first) { return {number(x[first]), number(x[first + 1])}; }
 double span(const Levels& levels) { return levels.most.toDouble() - levels.least.toDouble(); }
 at::ScalarType type_or(const IValue& type, at::ScalarType other) { return type.isNone() ? other : type.toScalarType(); }
+// Casts a narrower float to float32.
 Tensor widened(const Tensor& x) { return at::isReducedFloatingType(x.scalar_type()) ? x.to(at::kFloat) : x; }
 
-// Those of the whole type, where a call gives none.
+// Reads levels that are optional. One that the call leaves out is the limit of `type`.
 Levels levels_at(Arguments x, size_t first, at::ScalarType type) {
   if (!x[first].isNone() && !x[first + 1].isNone()) return levels_at(x, first);
   Levels whole;
@@ -26,11 +31,12 @@ Levels levels_at(Arguments x, size_t first, at::ScalarType type) {
   return {x[first].isNone() ? whole.least : number(x[first]), x[first + 1].isNone() ? whole.most : number(x[first + 1])};
 }
 
-// The lowest and highest values over `axes`, widened to include zero.
+// Returns the lowest and highest values over `axes`, widened to include zero.
 std::pair<Tensor, Tensor> range_of(const Tensor& x, const Sizes& axes, bool keep) {
   return {x.amin(axes, keep).clamp_max(0), x.amax(axes, keep).clamp_min(0)};
 }
 
+// Reshapes a vector so that it broadcasts along one `axis` of `x`.
 Tensor along(const Tensor& vector, const Tensor& x, const IValue& axis) {
   Sizes sizes(x.dim(), 1);
   sizes.at(c10::maybe_wrap_dim(axis.toInt(), x.dim())) = -1;
@@ -47,6 +53,7 @@ Results dequantize_tensor(Arguments x) {
   return {x[0].toTensor().to(type_or(x[6], at::kFloat)).sub(number(x[2])).mul(number(x[1]))};
 }
 
+// Quantises with a scale and a zero point for each channel, and leaves the result as floats.
 Tensor channel_levels(const Tensor& input, const Tensor& scales, const Tensor& zeros, Arguments x) {
   auto [least, most] = levels_at(x, 4);
   return input.mul(along(scales, input, x[3]).reciprocal()).round().add(along(zeros, input, x[3])).clamp(least, most);
@@ -62,12 +69,14 @@ Results dequantize_channels(Arguments x) {
   return {centred.mul(along(x[1].toTensor(), input, x[3])).to(type_or(x[7], at::kFloat))};
 }
 
+// Quantises and dequantises at once, which PyTorch calls fake quantisation.
 Results round_channels(Arguments x) {
   Tensor input = x[0].toTensor(), scales = x[1].toTensor().to(at::kFloat), zeros = x[2].toTensor().to(at::kInt);
   return {channel_levels(input, scales, zeros, x).sub(along(zeros, input, x[3])).mul(along(scales, input, x[3]))};
 }
 
-// Tokens and groups add the zero point before they round.
+// Quantises with a scale and a zero point for each row. Unlike the forms above, those for tokens and groups add the
+// zero point before they round.
 Tensor row_levels(const Tensor& rows, const Tensor& scales, const Tensor& zeros, Arguments x) {
   auto [least, most] = levels_at(x, 3);
   return rows.mul(scales.reciprocal()).add(zeros).round().clamp(least, most).to(x[5].toScalarType());
@@ -91,6 +100,7 @@ Results dequantize_groups(Arguments x) {
   return {centred.mul(column(x[1])).reshape_as(x[0].toTensor()).to(x[7].toScalarType())};
 }
 
+// Each `choose_` function computes scales, and zero points where the form has them, from the range of its input.
 template <bool symmetric>
 Results choose_for_tensor(Arguments x) {
   Levels levels = levels_at(x, 1);
@@ -117,8 +127,11 @@ Results choose_asymmetric_for_tokens(Arguments x) {
   return {scale.to(at::kDouble), zero.clamp(-128, 127).round().to(at::kLong)};
 }
 
-// torchao's scales are each for a block. This sees every axis as two: the blocks, and what is within one.
+// The shapes for torchao's operators, which have a scale for each block of a tensor. Every axis is viewed as two: one
+// over the blocks, and one within a block.
 struct Blocks {
+  // These are the input's shape with its axes split, the shape in which scales broadcast against that, the number of
+  // blocks along each axis, and the axes that lie within a block.
   Sizes split, of_scales, counts, inner_axes;
 
   Blocks(const Tensor& input, const Sizes& block) {
@@ -174,6 +187,7 @@ Results choose_for_blocks(Arguments x) {
           zero.reshape(kept).to(type_or(x[8], asymmetric ? at::kInt : zero.scalar_type()))};
 }
 
+// Returns the largest value of a dtype.
 double largest(const IValue& type) { return levels_at({IValue(), IValue()}, 0, type.toScalarType()).most.toDouble(); }
 
 Results choose_for_float8(Arguments x) {
@@ -185,7 +199,7 @@ Results choose_for_float8(Arguments x) {
   return {(x[3].toScalarType() == at::kFloat ? scale : scale.log2().round().exp2()).to(at::kFloat)};
 }
 
-// A scale for each element, or for each of those that broadcasting does not reach.
+// Repeats each block's scale along every axis on which the scales would not broadcast against `input`.
 Tensor spread(Tensor scale, const Tensor& input) {
   for (int64_t axis = 0; scale.dim() == input.dim() && axis < input.dim(); ++axis) {
     int64_t count = scale.size(axis);
@@ -205,6 +219,7 @@ Results dequantize_float8(Arguments x) {
 
 Results convert(Arguments x) { return {x[0].toTensor().to(x[1].toScalarType(), false, true)}; }
 
+// Defines the operators of PyTorch 2's export quantisation, in the namespace `quantized_decomposed`.
 void define_pt2e() {
   auto add = [](const std::string& declaration, Body body) { define_operator("quantized_decomposed", declaration, body); };
   const std::string levels = "int quant_min, int quant_max", typed = levels + ", ScalarType dtype";

@@ -1,5 +1,7 @@
-// TorchScript: script modules take no hooks, so a copy of the method's graph gets a mark wherever
-// the layer that owns the work changes.
+// Loads and runs TorchScript models, and instruments them so that their layers can be timed. Script modules take no
+// hooks, so this makes a copy of the method's graph with every call of a module inlined. The copy gets a mark wherever
+// the layer changes, and each mark cuts the tape (see tape.cpp) when it runs. Plain runs use the original method. The
+// Rust side is src/torch/script.rs.
 #include <torch/csrc/jit/api/function_impl.h>
 #include <torch/csrc/jit/api/module.h>
 #include <torch/csrc/jit/ir/ir.h>
@@ -14,19 +16,24 @@ namespace jit = torch::jit;
 
 const c10::Symbol kMark = c10::Symbol::fromQualString("latency::mark");
 
-// Conservative alias analysis keeps the optimiser from dropping marks or moving work across them.
+// Registers the operator that a mark in a graph calls. Conservative alias analysis keeps the optimiser from dropping
+// marks or moving work across them.
 const jit::RegisterOperators mark_operator({jit::Operator(
     "latency::mark(int id) -> ()", [](jit::Stack& stack) { pass_mark(int32_t(jit::pop(stack).toInt())); },
     c10::AliasAnalysisKind::CONSERVATIVE)});
 
+// What a mark in the instrumented graph means.
 struct Mark {
+  // The layer that the time after the mark belongs to.
   std::string owner;
+  // The layers whose calls begin at the mark.
   std::vector<std::string> entered;
   // The calls that led to the owner, outermost first.
   std::vector<jit::SourceRange> callers;
 };
 
-// A loaded graph's ranges are in its serialised code, which remembers the Python that made it.
+// Returns the Python frames that a piece of the graph came from, as text. A loaded graph's ranges point into its
+// serialised code, which remembers the Python that made it.
 std::string original_frames(const jit::SourceRange& range) {
   auto original = range.findSourceRangeThatGenerated();
   if (!original || !original->source()) return "";
@@ -39,9 +46,12 @@ std::string original_frames(const jit::SourceRange& range) {
   return original->source()->text_str().str();
 }
 
+// Makes the instrumented copy of a method's graph.
 class Prober {
  public:
+  // The marks by their numbers. Mark 0 is the start of the run.
   std::vector<Mark> marks{{}};
+  // The layers that call a module which is known only at run time, and so gets no marks.
   std::vector<std::string> opaque_callers;
 
   explicit Prober(const jit::Module& root) : root_(root) {
@@ -58,7 +68,8 @@ class Prober {
   }
 
  private:
-  // Follows the chain of attributes from the root: call stacks lose the path through containers.
+  // Returns the module that a value of the graph refers to, or null. It follows the chain of attributes from the root,
+  // because the graph's call stacks lose the path through containers.
   c10::intrusive_ptr<c10::ivalue::Object> module_of(jit::Value* value) {
     if (auto known = modules_.find(value); known != modules_.end()) return known->second;
     if (value->node()->kind() != c10::prim::GetAttr) return nullptr;
@@ -76,6 +87,7 @@ class Prober {
     return graph.insertNode(graph.create(kMark, {id}, 0));
   }
 
+  // Inlines every call of a module from `first` up to `end`, in branches and loops too. The nodes belong to `owner`.
   void inline_layers(jit::Node* first, jit::Node* end, const std::string& owner) {
     for (jit::Node *node = first, *next; node != end; node = next) {
       next = node->next();
@@ -84,6 +96,7 @@ class Prober {
     }
   }
 
+  // Replaces the call of a module by its body, between a mark that enters the layer and one that returns to `owner`.
   void inline_call(jit::Node* call, const std::string& owner) {
     auto module = module_of(call->input(0));
     if (!module) {
@@ -105,7 +118,8 @@ class Prober {
     callers_.pop_back();
   }
 
-  // Leaving one layer and entering the next is one moment, and needs one reading of the clock.
+  // Merges marks that have no work between them. Leaving one layer and entering the next is one moment, and needs only
+  // one reading of the clock.
   void merge_adjacent_marks(jit::Block* block) {
     auto mark_of = [&](jit::Node* node) -> Mark& { return marks[jit::toIValue(node->input())->toInt()]; };
     jit::Node* previous = nullptr;
@@ -130,13 +144,19 @@ class Prober {
   std::unordered_map<jit::Value*, c10::intrusive_ptr<c10::ivalue::Object>> modules_;
 };
 
+// A loaded model, with one form of its method for each kind of instrumentation.
 struct Script {
   jit::Module module;
+  // The original method, for plain runs.
   jit::Function* plain;
+  // The method with marks, for runs that time layers.
   std::unique_ptr<jit::GraphFunction> probed;
-  // The probed graph without the optimiser, whose fused kernels would hide operators.
+  // The graph with marks, for runs that observe operators. It is run without the optimiser, whose fused kernels would
+  // hide them.
   std::shared_ptr<jit::Graph> unoptimised;
+  // The bytecode of `unoptimised`, which is compiled on first use.
   std::optional<jit::Code> observed;
+  // The JSON from `describe_structure`.
   std::string structure;
   std::vector<IValue> parameters;
   std::vector<Mark> marks;
@@ -150,6 +170,7 @@ void visit_constants(jit::Block* block, const std::function<void(const IValue&)>
   }
 }
 
+// Returns whether the block calls `torch.jit.fork`.
 bool forks(jit::Block* block) {
   for (jit::Node* node : block->nodes()) {
     if (node->kind() == c10::prim::fork || std::any_of(node->blocks().begin(), node->blocks().end(), forks)) return true;
@@ -157,7 +178,8 @@ bool forks(jit::Block* block) {
   return false;
 }
 
-// Fills `script.parameters` and returns the layer that owns each.
+// Fills `script.parameters`, and returns the layer that owns each. Packed weights and a frozen model's constants are
+// not marked as parameters, so any floating or quantised tensor among them that is no scalar is taken for one.
 std::vector<std::string> find_parameters(Script& script, bool frozen) {
   std::vector<std::string> owners;
   auto add = [&](const std::string& owner, const IValue& value, bool certain) {
@@ -179,7 +201,7 @@ std::vector<std::string> find_parameters(Script& script, bool frozen) {
   return owners;
 }
 
-// `Outline` in src/torch/script.rs.
+// Returns the JSON for `ScriptDescription` in src/torch/script.rs.
 std::string describe_structure(Script& script, const Prober& prober) {
   bool frozen = !script.module.hasattr("training");
   auto layers = json_array(script.module.named_modules(), [](const jit::NameModule& named) {
@@ -198,7 +220,8 @@ std::string describe_structure(Script& script, const Prober& prober) {
                   ",\"parameter_owners\":", json_array(find_parameters(script, frozen), json_string), "}");
 }
 
-// Changes when the value does. A tensor counts the writes to it, unless a run in inference mode made it.
+// Returns a text that changes when the value does. For a tensor it has the count of writes to it, unless a run in
+// inference mode made the tensor.
 std::string stamp(const IValue& value) {
   if (value.isTensor()) {
     const at::Tensor& tensor = value.toTensor();
@@ -237,7 +260,7 @@ Script* lb_script_load(const char* path, const char* method_name, const IValue* 
 
 const char* lb_script_structure(const Script* script) { return script->structure.c_str(); }
 
-// The Python frames of an outermost call of the last trace, innermost first.
+// Returns the Python frames of an outermost call of the last trace, innermost first.
 const char* lb_script_frames(const Script* script, size_t call) {
   return guarded([&] {
     std::string frames;
@@ -248,7 +271,7 @@ const char* lb_script_frames(const Script* script, size_t call) {
   });
 }
 
-// Each attribute's name and stamp.
+// Returns a JSON array with each attribute's name and stamp, from which Rust tells whether a run changed the model.
 const char* lb_script_state(const Script* script) {
   return guarded([&] {
     return lend(json_array(script->module.named_attributes(true), [](const auto& attribute) {
@@ -257,11 +280,13 @@ const char* lb_script_state(const Script* script) {
   });
 }
 
+// Returns a tuple of the parameters, which the script then no longer lists.
 IValue* lb_script_take_parameters(Script* script) {
   return boxed([&] { return c10::ivalue::Tuple::create(std::move(script->parameters)); });
 }
 
-// Unlike Module::to, this leaves integer buffers alone and reaches a frozen model's constants.
+// Casts the floating tensors to `dtype`. Unlike `Module::to`, this leaves integer buffers alone and reaches a frozen
+// model's constants.
 void lb_script_cast(Script* script, int32_t dtype) {
   guarded([&] {
     c10::NoGradGuard no_grad;
@@ -298,7 +323,8 @@ IValue* lb_script_bind(const Script* script, const IValue* positional, const IVa
   });
 }
 
-// `probe` is `Probe` in src/backend/model.rs.
+// Runs the method on what `lb_script_bind` returned. `probe` is the core crate's `Instrumentation` as a number: 0 for a
+// plain run, 1 to time layers, and 2 to observe operators too.
 IValue* lb_script_run(Script* script, const IValue* arguments, int32_t probe) {
   return boxed([&] {
     jit::Stack stack = arguments->toTupleRef().elements().vec();

@@ -1,4 +1,7 @@
-// What tch cannot do. One translation unit, because each would parse libtorch's headers again.
+// The C++ shim, which gives the Rust code the parts of libtorch that tch does not cover. Rust calls the functions whose
+// names begin with `lb_`. This is the only file that is compiled, and it includes the others, because each separate
+// translation unit would parse libtorch's headers again. The order matters, since a file uses what those above it
+// define.
 #include "boundary.cpp"
 #include "values.cpp"
 #include "device.cpp"
@@ -17,6 +20,7 @@
 #include "quantized.cpp"
 #include "experts.cpp"
 
+// Defines the operators that otherwise exist only in Python packages. A second call does nothing.
 extern "C" void lb_define_python_operators() {
   static std::once_flag once;
   guarded([] {

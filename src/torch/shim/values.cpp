@@ -1,4 +1,6 @@
-// Builds, converts and describes the values that models take and return.
+// Builds, converts and describes the values that models take and return. Each is an `IValue`, libtorch's type for any
+// value, which Rust holds by a pointer. Descriptions go to Rust as JSON, and the helpers that write it are here too.
+// The Rust side is src/torch/value.rs.
 #include <ATen/core/function.h>
 #include <ATen/core/ivalue.h>
 #include <ATen/core/jit_type.h>
@@ -24,6 +26,7 @@ std::string json_string(std::string_view text) {
   return out + '"';
 }
 
+// Returns a JSON array, for which `write` turns each item into JSON.
 template <typename Items, typename Write>
 std::string json_array(const Items& items, Write&& write) {
   std::string out = "[";
@@ -37,7 +40,8 @@ std::string json_ints(c10::IntArrayRef numbers) {
   return json_array(numbers, [](int64_t number) { return std::to_string(number); });
 }
 
-// The parts of a container or an object. Packed weights, quantized ones for instance, unpack.
+// Returns the items of a container, or the attributes of an object. Packed weights, such as quantised ones, are
+// unpacked.
 std::vector<IValue> parts_of(const IValue& value) {
   if (value.isList()) return value.toListRef().vec();
   if (value.isTuple()) return value.toTupleRef().elements().vec();
@@ -54,12 +58,13 @@ std::vector<IValue> parts_of(const IValue& value) {
   return parts;
 }
 
+// Appends every tensor within `value`, depth first.
 void collect_tensors(const IValue& value, std::vector<at::Tensor>& tensors) {
   if (value.isTensor() && value.toTensor().defined()) tensors.push_back(value.toTensor());
   for (const IValue& part : parts_of(value)) collect_tensors(part, tensors);
 }
 
-// `Layout` in src/model/operand.rs.
+// Returns the name of a variant of the core crate's `model::Layout`.
 const char* layout_of(const at::Tensor& tensor) {
   if (tensor.layout() != c10::kStrided) return "Special";
   if (tensor.is_contiguous()) return "Contiguous";
@@ -81,7 +86,7 @@ std::string describe_tensor(const at::Tensor& tensor) {
          ",\"dtype\":" + json_string(c10::getDtypeNames(tensor.scalar_type()).first) + "}}";
 }
 
-// The JSON form of `Operand` in src/model/operand.rs.
+// Returns the JSON form of the core crate's `model::Operand`.
 std::string describe(const IValue& value) {
   if (value.isNone()) return "\"None\"";
   if (value.isTensor()) return describe_tensor(value.toTensor());
@@ -151,6 +156,7 @@ std::vector<IValue> gather(const IValue* const* items, size_t count) {
   return values;
 }
 
+// Runs `make` under `guarded`, and returns its result as a new value for Rust to own.
 template <typename Make>
 IValue* boxed(Make&& make) {
   return guarded([&] { return new IValue(make()); });
@@ -177,7 +183,7 @@ IValue* lb_value_tuple(const IValue* const* items, size_t count) {
   return boxed([&] { return c10::ivalue::Tuple::create(gather(items, count)); });
 }
 
-// `items` alternates keys and values.
+// Makes a dictionary from `items`, in which keys and values alternate.
 IValue* lb_value_dict(const IValue* const* items, size_t count) {
   return boxed([&] {
     c10::impl::GenericDict dict(c10::StringType::get(), c10::AnyType::get());
@@ -186,7 +192,7 @@ IValue* lb_value_dict(const IValue* const* items, size_t count) {
   });
 }
 
-// Onto the CPU, whichever device its tensors were saved from.
+// Reads what `torch.save` wrote. The tensors go to the CPU, whichever device they were saved from.
 IValue* lb_value_unpickle(const char* bytes, size_t size) {
   return boxed([&] {
     caffe2::serialize::PyTorchStreamReader reader(std::make_shared<caffe2::serialize::MemoryReadAdapter>(bytes, size));
@@ -198,7 +204,7 @@ const char* lb_value_describe(const IValue* value) {
   return guarded([&] { return lend(describe(*value)); });
 }
 
-// tch has no names for some types, so these go by libtorch's numbers.
+// This function and the next two refer to a dtype by libtorch's number, since tch has no names for some dtypes.
 int32_t lb_tensor_type(const at::Tensor* tensor) { return int32_t(tensor->scalar_type()); }
 
 IValue* lb_tensor_cast(const at::Tensor* tensor, int32_t type) {
@@ -209,7 +215,8 @@ IValue* lb_tensor_reinterpret(const at::Tensor* tensor, int32_t type) {
   return boxed([&] { return tensor->view(c10::ScalarType(type)); });
 }
 
-// All the memory that `tensor` is a view of, as a row of its elements.
+// Returns the whole storage that `tensor` is a view of, as a vector of its dtype, and sets `offset` to where the view
+// begins.
 IValue* lb_tensor_storage(const at::Tensor* tensor, int64_t* offset) {
   return boxed([&] {
     *offset = tensor->storage_offset();

@@ -16,7 +16,8 @@ use crate::util::display;
 const MAX_FILE_BYTES: u64 = 1 << 30;
 const MAX_NODES: usize = 1_000_000;
 
-/// The folders that hold stored tensors. Parameters and persistent buffers are in the first, and the rest in the second.
+/// The folders that hold stored tensors. Parameters and persistent buffers are in the first, and the rest in the
+/// second.
 pub const TENSOR_FOLDERS: [&str; 2] = ["weights", "constants"];
 
 /// An open archive that holds exactly one program.

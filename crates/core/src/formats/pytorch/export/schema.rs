@@ -207,14 +207,13 @@ pub enum Argument {
     Graph(Box<Subgraph>),
     #[serde(rename = "as_operator")]
     Operator(String),
-    /// Read this far so that the node which uses it can be refused by name.
+    /// A type that cannot be run. It still parses, so that the error can name the node that uses it.
     #[serde(
         rename = "as_custom_obj",
         alias = "as_nested_tensors",
         alias = "as_string_to_argument",
         alias = "as_float_lists"
     )]
-    /// A type that cannot be run. It still parses, so that the error can name the node that uses it.
     Unsupported(IgnoredAny),
 }
 

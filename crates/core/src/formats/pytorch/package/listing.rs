@@ -155,8 +155,8 @@ impl Listing {
 }
 
 impl Input {
-    /// Parses the lines of the function that checks one input. A fixed size has a condition such as `if (224 !=
-    /// arg0_1_size[2]) {`, and a dynamic size has one such as `if (arg0_1_size[0] < 2) {`.
+    /// Parses the lines of the function that checks one input. A fixed size has a condition such as
+    /// `if (224 != arg0_1_size[2]) {`, and a dynamic size has one such as `if (arg0_1_size[0] < 2) {`.
     fn parse(check: &[&str]) -> Self {
         let mut input = Self::default();
         for line in check {

@@ -22,8 +22,8 @@ const PRODUCT_ENDINGS: &str = "conv convolution mm matmul linear attention rnn l
 /// The most nodes that a library fuses after a product: a norm, a sum, an activation and their conversions.
 const MAX_FUSED_NODES: usize = 8;
 /// These kinds of operator only view, copy or convert their input.
-const KINDS_THAT_ONLY_MOVE: &str = "alias clone contiguous detach dropout expand expand_as flatten permute reshape select slice \
-                         split split_with_sizes squeeze t to transpose unbind unflatten unsqueeze view view_as chunk";
+const KINDS_THAT_ONLY_MOVE: &str = "alias clone contiguous detach dropout expand expand_as flatten permute reshape \
+    select slice split split_with_sizes squeeze t to transpose unbind unflatten unsqueeze view view_as chunk";
 
 /// A node that ran in a traced run of the exported graph. Nodes are referred to by their place in that run.
 #[derive(Clone, Debug, Default)]
@@ -93,8 +93,8 @@ pub fn is_library_product(kernel: &str) -> bool {
         && kernel.split(|letter: char| !letter.is_alphabetic()).any(names_one)
 }
 
-/// Searches backwards from the nodes in `from` for the nearest one that `is_wanted`, and does not pass through a product.
-/// Returns the path, which begins with the node that was found and ends with one of `from`.
+/// Searches backwards from the nodes in `from` for the nearest one that `is_wanted`, and does not pass through a
+/// product. Returns the path, which begins with the node that was found and ends with one of `from`.
 fn find_upstream(nodes: &[Node], from: &[usize], is_wanted: impl Fn(usize) -> bool) -> Option<Vec<usize>> {
     let mut paths = from.iter().rev().map(|node| vec![*node]).collect_vec();
     let mut seen = HashSet::new();
