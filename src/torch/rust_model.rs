@@ -11,10 +11,10 @@ use latency_budget_core::model::{ModelKind, Structure, lineage, parent_of};
 use latency_budget_core::profile::Setup;
 use tch::{Tensor, nn};
 
+use super::arguments::{Datum, ModelInputs};
 use super::device::Device;
 use super::element::Element;
 use super::format::{Format, Runner};
-use super::inputs::{Datum, ModelInputs};
 use super::value::Value;
 use super::{tape, weights};
 

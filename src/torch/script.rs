@@ -14,11 +14,11 @@ use latency_budget_core::profile::Setup;
 use latency_budget_core::util::display::abridged;
 use serde::Deserialize;
 
+use super::arguments::ModelInputs;
 use super::device::Device;
 use super::element::Element;
 use super::ffi::{Owned, Pointer, Shared, c_path, c_text, checked, lent};
 use super::format::{Declared, Format, Runner, State};
-use super::inputs::ModelInputs;
 use super::value::Value;
 use super::weights;
 

@@ -7,7 +7,7 @@ use latency_budget_core::model::{Inspection, Operand, Operator};
 use tch::Tensor;
 
 use super::element::Element;
-use super::uses::steers_by_value;
+use super::inputs::uses::steers_by_value;
 
 /// Returns the warnings for one traced run. `steered_at_random` names the operator through which the values of a random
 /// input decide the work, if there is one.

@@ -2,9 +2,9 @@
 //!
 //! `package` loads and calls one, which is enough to time it as a whole. Its layers and counts are known only through
 //! the `torch.export` archive that it was compiled from, which a profile names in `compiled_from`. `source_archive`
-//! traces that archive and checks that the two belong together, and `kernel_instrumentation` times the layers.
+//! traces that archive and checks that the two belong together, and `kernel_instrumenter` times the layers.
 
-mod kernel_instrumentation;
+mod kernel_instrumenter;
 mod messages;
 mod outputs;
 mod package;

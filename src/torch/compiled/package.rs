@@ -18,15 +18,15 @@ use latency_budget_core::profile::Setup;
 use latency_budget_core::util::files::shortened;
 use tch::Tensor;
 
-use super::kernel_instrumentation::KernelInstrumentation;
+use super::kernel_instrumenter::KernelInstrumenter;
 use super::messages::{NOT_PROFILED, archive_name, not_compiled_from};
+use crate::torch::arguments::{ModelInputs, describe_arguments};
 use crate::torch::device::Device;
 use crate::torch::element::Element;
 use crate::torch::export::{example_inputs_of, nesting};
 use crate::torch::ffi::{Owned, Pointer, Shared, c_path, lent};
 use crate::torch::format::{Declared, Format, Returned, Runner};
-use crate::torch::inputs::{ModelInputs, describe_arguments};
-use crate::torch::probes::Probes;
+use crate::torch::instrumenter::Probes;
 use crate::torch::value::Value;
 use crate::torch::{libraries, strides};
 
@@ -194,7 +194,7 @@ impl Format for Package {
     fn probes(&self, setup: &Setup, device: &Rc<Device>) -> Option<Box<dyn Probes>> {
         let path = self.compiled_from.clone()?;
         let listing = self.listing.clone();
-        Some(Box::new(KernelInstrumentation::new(path, setup, Rc::clone(device), listing, self.structure.clone())))
+        Some(Box::new(KernelInstrumenter::new(path, setup, Rc::clone(device), listing, self.structure.clone())))
     }
 
     fn bind(&self, arguments: &ModelInputs) -> Result<Value> {

@@ -20,10 +20,9 @@ use tch::Tensor;
 use super::outputs::{self, Precision};
 use crate::torch::device::Device;
 use crate::torch::export::{Exported, REFERENCE_FORM};
-use crate::torch::feed::Bound;
-use crate::torch::feeding::Feeding;
 use crate::torch::format::Format;
-use crate::torch::operator_probes::OperatorProbes;
+use crate::torch::inputs::{Bound, Feeding};
+use crate::torch::operator_instrumenter::OperatorProbes;
 use crate::torch::value::Value;
 
 /// A model that has a tensor with one of these in the name of its type is allowed a larger difference in its outputs.
@@ -56,9 +55,9 @@ impl SourceArchive {
     }
 
     /// Runs the archive once on the package's current inputs, and records its operators.
-    pub fn trace(&mut self, feeding: &Feeding, probes: &mut OperatorProbes) -> Result<GraphTrace> {
-        let bound = Bound::new(&self.model, &feeding.arguments())?;
-        let (mut inspection, output, sites) = probes.trace(&mut self.model, &bound, feeding.feed())?;
+    pub fn trace(&mut self, package: &Feeding, instrumenter: &mut OperatorProbes) -> Result<GraphTrace> {
+        let bound = Bound::new(&self.model, &package.arguments())?;
+        let (mut inspection, output, sites) = instrumenter.trace(&mut self.model, &bound, package.feed())?;
         // That warning advises compiling the model, which has been done.
         inspection.structure.warnings.retain(|warning| warning != REFERENCE_FORM);
         let counts = Counts::new(&inspection, &Settings::default());
@@ -131,10 +130,10 @@ impl SourceArchive {
         &mut self,
         trace: &GraphTrace,
         package_result: &Value,
-        feeding: &Feeding,
+        package: &Feeding,
     ) -> Result<Option<String>> {
         let package_outputs = package_result.tensors()?;
-        let bound = Bound::new(&self.model, &feeding.arguments())?;
+        let bound = Bound::new(&self.model, &package.arguments())?;
         let second_outputs = self.model.call(&bound.fresh()?, Instrumentation::Plain)?.tensors()?;
         let tensors =
             trace.inspection.operators.iter().flat_map(|operator| operator.outputs.iter().chain(&operator.inputs));

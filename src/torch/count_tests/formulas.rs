@@ -79,7 +79,9 @@ fn macs_of(name: &str, given: &[(&str, Operand)], output: Operand) -> Option<u64
 
 #[test]
 fn every_convolution_reads_its_own_weight() {
-    let (image, kernel, output) = (|| tensor(&[1, 2, 7, 7]), || tensor(&[4, 2, 3, 3]), || tensor(&[1, 4, 5, 5]));
+    let image = || tensor(&[1, 2, 7, 7]);
+    let kernel = || tensor(&[4, 2, 3, 3]);
+    let output = || tensor(&[1, 4, 5, 5]);
     let packed = Operand::List(vec![kernel(), tensor(&[4])]);
     for (name, given) in [
         ("aten::cudnn_convolution", vec![("self", image()), ("weight", kernel())]),
@@ -152,7 +154,8 @@ fn packed_and_compressed_operands_count_the_numbers_that_they_stand_for() {
 #[test]
 fn each_part_of_a_nested_tensor_has_its_own_length() {
     let nested = |shape: fn(i64) -> Vec<i64>| Operand::Ragged(vec![shape(3), shape(5)]);
-    let (scores, values) = (nested(|length| vec![2, length, length]), nested(|length| vec![2, length, 8]));
+    let scores = nested(|length| vec![2, length, length]);
+    let values = nested(|length| vec![2, length, 8]);
     let weighted = [("self", scores), ("other", values.clone())];
     assert_eq!(macs_of("aten::matmul", &weighted, values.clone()), Some(2 * (9 + 25) * 8));
     let attended = ["query", "key", "value"].map(|name| (name, values.clone()));

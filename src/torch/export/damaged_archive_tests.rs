@@ -129,7 +129,10 @@ proptest! {
     }
 
     #[test]
-    fn an_archive_with_changed_bytes_runs_or_is_explained(archive in select(ARCHIVES), changes in prop::collection::vec(any::<(Index, u8)>(), 1..4)) {
+    fn an_archive_with_changed_bytes_runs_or_is_explained(
+        archive in select(ARCHIVES),
+        changes in prop::collection::vec(any::<(Index, u8)>(), 1..4),
+    ) {
         let mut bytes = original(archive);
         changes.iter().for_each(|(at, byte)| *at.get_mut(&mut bytes) = *byte);
         assert_runs_or_is_explained(&bytes);

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Result, bail};
 use latency_budget_core::formats::pytorch::export::archive::Archive;
 
-use crate::torch::inputs::{Datum, ModelInputs};
+use crate::torch::arguments::{Datum, ModelInputs};
 use crate::torch::value::Value;
 
 /// Returns the positional examples and then the keyword ones, or `None` if the archive was saved without any.

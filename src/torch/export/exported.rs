@@ -25,10 +25,10 @@ use super::outline::Outline;
 use super::ownership::{holder, lend_modules_to_quantizers};
 use super::requirements::{self, Requirement};
 use super::stored_tensors::{StoredTensor, TensorReader};
+use crate::torch::arguments::ModelInputs;
 use crate::torch::device::Device;
 use crate::torch::element::Element;
 use crate::torch::format::{Declared, Format, Returned, Runner, State};
-use crate::torch::inputs::ModelInputs;
 use crate::torch::value::Value;
 use crate::torch::weights;
 

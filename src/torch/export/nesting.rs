@@ -6,8 +6,8 @@ use anyhow::{Context, Result, bail, ensure};
 use latency_budget_core::formats::pytorch::export::call_spec::{ArgumentSpec, CallSpec, Tree};
 use latency_budget_core::util::display::did_you_mean;
 
+use crate::torch::arguments::{Datum, ModelInputs};
 use crate::torch::format::Returned;
-use crate::torch::inputs::{Datum, ModelInputs};
 use crate::torch::value::Value;
 
 /// One input of the graph, with what the profile gave for it.

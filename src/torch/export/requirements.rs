@@ -14,8 +14,9 @@ use latency_budget_core::profile::Contents;
 use tch::Device;
 
 use super::nesting::Leaf;
+use crate::torch::arguments::Datum;
+use crate::torch::arrays::seeded_tensor;
 use crate::torch::element::Element;
-use crate::torch::inputs::{Datum, generate};
 use crate::torch::placing::Placer;
 use crate::torch::strides::with_strides;
 use crate::torch::value::Value;
@@ -85,8 +86,11 @@ impl Requirement {
         let size = |dimension: &Dimension| dimension.in_example.context("the archive does not give its size");
         Ok(match self {
             Self::Tensor { element, dimensions, strides, .. } => {
-                let tensor =
-                    generate(&dimensions.iter().map(size).collect::<Result<Vec<_>>>()?, *element, Contents::Random)?;
+                let tensor = seeded_tensor(
+                    &dimensions.iter().map(size).collect::<Result<Vec<_>>>()?,
+                    *element,
+                    Contents::Random,
+                )?;
                 Datum::Tensor(with_strides(&tensor, strides.as_ref().unwrap_or(&tensor.stride()))?)
             }
             Self::Number(dimension) => Datum::Int(size(dimension)?),

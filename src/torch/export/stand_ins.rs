@@ -6,8 +6,8 @@ use anyhow::Result;
 use latency_budget_core::profile::Contents;
 use tch::Tensor;
 
+use crate::torch::arrays::seeded_tensor;
 use crate::torch::element::Element;
-use crate::torch::inputs::generate;
 
 /// Returns values that depend on the weight's name and on `seed`, so that a layer which two models share gets the same
 /// ones in both.
@@ -29,5 +29,5 @@ pub fn weight(name: &str, shape: &[i64], element: Element, seed: u64) -> Result<
         // Wider integers are taken for indices, and any table has a row 0.
         _ => Contents::Fill(0.0),
     };
-    generate(shape, element, contents)
+    seeded_tensor(shape, element, contents)
 }

@@ -11,8 +11,8 @@ use latency_budget_core::formats::pytorch::export::schema::{Payload, Size};
 use tch::Tensor;
 
 use super::stand_ins;
+use crate::torch::arguments::Datum;
 use crate::torch::element::Element;
-use crate::torch::inputs::Datum;
 use crate::torch::strides::with_strides;
 use crate::torch::value::Value;
 use crate::torch::weights::tensor_from_reader;

@@ -1,6 +1,6 @@
 // Times the kernels of an AOTInductor package. A package that was compiled with kernel profiling reports the start and
 // the end of each kernel through libtorch's `RecordFunction`. The callbacks here cut the tape (see tape.cpp) at those
-// moments, and label each segment with a number for the kernel's name. src/torch/compiled/kernel_instrumentation.rs
+// moments, and label each segment with a number for the kernel's name. src/torch/compiled/kernel_instrumenter.rs
 // then gives the times to layers.
 namespace {
 

@@ -21,12 +21,11 @@ use latency_budget_core::quantity::{Fraction, Nanos};
 use super::messages::{NOT_PROFILED, archive_name, not_compiled_from};
 use super::source_archive::{GraphTrace, SourceArchive};
 use crate::torch::device::Device;
-use crate::torch::feed::failure;
-use crate::torch::feeding::Feeding;
 use crate::torch::ffi::{checked, lent};
 use crate::torch::format::Format;
-use crate::torch::operator_probes::OperatorProbes;
-use crate::torch::probes::Probes;
+use crate::torch::inputs::{Feeding, run_failure};
+use crate::torch::instrumenter::Probes;
+use crate::torch::operator_instrumenter::OperatorProbes;
 use crate::torch::value::Value;
 use crate::torch::{observer, tape};
 
@@ -41,9 +40,9 @@ const BRANCHES: &str = "a package does not say which layers the kernels within a
 /// Where one share of a kernel's time goes.
 #[derive(Clone, Copy)]
 struct Destination {
-    /// An index into `KernelInstrumentation::layers`.
+    /// An index into `KernelInstrumenter::layers`.
     layer: usize,
-    /// An index into `KernelInstrumentation::operators`.
+    /// An index into `KernelInstrumenter::operators`.
     operator: usize,
     share: Fraction,
 }
@@ -56,7 +55,7 @@ struct Stretch {
 }
 
 /// The state of a package's instrumented runs. The archive is not loaded until the first of them.
-pub struct KernelInstrumentation {
+pub struct KernelInstrumenter {
     archive_path: PathBuf,
     setup: Setup,
     device: Rc<Device>,
@@ -83,7 +82,7 @@ fn without_graph_prefix(reported: &str) -> &str {
     numbered.filter(|(number, _)| number.parse::<u32>().is_ok()).map_or(reported, |(_, name)| name)
 }
 
-impl KernelInstrumentation {
+impl KernelInstrumenter {
     pub fn new(
         archive_path: PathBuf,
         setup: &Setup,
@@ -109,23 +108,23 @@ impl KernelInstrumentation {
 
     /// Loads the archive unless it was kept, checks it against the package's listing, and traces one run of it on the
     /// current inputs.
-    fn trace_archive(&mut self, feeding: &Feeding) -> Result<(SourceArchive, GraphTrace)> {
+    fn trace_archive(&mut self, model: &Feeding) -> Result<(SourceArchive, GraphTrace)> {
         let load = || SourceArchive::load(&self.archive_path, &self.setup, &self.device);
         let source = self.source.take().map_or_else(load, Ok);
         let mut source = source.with_context(|| format!("cannot load {}", archive_name(&self.archive_path)))?;
         source.check_listing(&self.listing).with_context(|| not_compiled_from(&self.archive_path))?;
-        let mut probes = OperatorProbes::new(Rc::clone(&self.device), Structure::default());
-        let graph_trace = source.trace(feeding, &mut probes);
+        let mut instrumenter = OperatorProbes::new(Rc::clone(&self.device), Structure::default());
+        let graph_trace = source.trace(model, &mut instrumenter);
         Ok((source, graph_trace.with_context(|| format!("cannot run {}", archive_name(&self.archive_path)))?))
     }
 
     /// Measures the peak memory of one run of the package. On an accelerator, a block counts once a traced operator has
     /// returned it, and a package gets its buffers from such operators. A run allocates at least its result, so a peak
     /// of zero there means that the allocations were not seen, and gives `None`.
-    fn peak_memory(&self, feeding: &mut Feeding) -> Result<Option<u64>> {
-        let inputs = feeding.bound()?.fresh()?;
+    fn peak_memory(&self, model: &mut Feeding) -> Result<Option<u64>> {
+        let inputs = model.bound()?.fresh()?;
         let nothing = Value::tuple([])?;
-        let traced = || observer::tracing(&nothing, || feeding.format.call(&inputs, Instrumentation::Plain));
+        let traced = || observer::tracing(&nothing, || model.format.call(&inputs, Instrumentation::Plain));
         let (_, peak) = observer::peak_memory(&self.device, traced)?;
         self.device.synchronize()?;
         Ok(Some(peak).filter(|peak| *peak > 0 || !self.device.asynchronous))
@@ -196,28 +195,28 @@ fn unattributed_time_warning(fusion: &Fusion, stretches: &[Stretch]) -> Option<S
     run_warnings::lost_kernels(Fraction((unattributed / total).0), names)
 }
 
-impl Probes for KernelInstrumentation {
+impl Probes for KernelInstrumenter {
     fn structure(&self) -> &Structure {
         &self.structure
     }
 
-    fn inspect(&mut self, feeding: &mut Feeding) -> Result<Inspection> {
+    fn inspect(&mut self, model: &mut Feeding) -> Result<Inspection> {
         // One run of the package shows which kernels it calls.
-        let bound = feeding.bound()?;
+        let bound = model.bound()?;
         let inputs = bound.fresh()?;
         let comparison = bound.comparison.clone();
         tape::start(&self.device)?;
         let mut run =
-            || feeding.format.call(&inputs, Instrumentation::Plain).map_err(|error| failure(error, &comparison));
+            || model.format.call(&inputs, Instrumentation::Plain).map_err(|error| run_failure(error, &comparison));
         let output = self.record(Instrumentation::Layers, &mut run)?;
         self.device.synchronize()?;
         let stretches = self.read_stretches()?;
         let runs: Vec<KernelRun> = stretches.iter().filter_map(|stretch| stretch.kernel_run.clone()).collect();
 
         // One run of the archive shows the layers and the counts, and must give the same outputs.
-        let (mut source, graph_trace) = self.trace_archive(feeding)?;
+        let (mut source, graph_trace) = self.trace_archive(model)?;
         let outputs_warning = source
-            .check_outputs(&graph_trace, &output, feeding)
+            .check_outputs(&graph_trace, &output, model)
             .with_context(|| not_compiled_from(&self.archive_path))?;
         self.use_trace(graph_trace);
         let fusion = self.fusion.as_ref().context("the archive was just traced")?;
@@ -243,14 +242,14 @@ impl Probes for KernelInstrumentation {
         }
         inspection.structure = Structure { declared, parameters, warnings, ..self.structure.clone() };
         inspection.outputs = Some(output.describe()?);
-        inspection.peak_bytes = self.peak_memory(feeding)?;
-        self.source = (feeding.shapes().len() > 1).then_some(source);
+        inspection.peak_bytes = self.peak_memory(model)?;
+        self.source = (model.shapes().len() > 1).then_some(source);
         Ok(inspection)
     }
 
-    fn prepare(&mut self, feeding: &Feeding) -> Result<()> {
+    fn prepare(&mut self, model: &Feeding) -> Result<()> {
         if self.fusion.is_none() {
-            let (_, graph_trace) = self.trace_archive(feeding)?;
+            let (_, graph_trace) = self.trace_archive(model)?;
             self.use_trace(graph_trace);
         }
         tape::start(&self.device)
