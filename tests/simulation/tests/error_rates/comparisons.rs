@@ -1,13 +1,15 @@
-//! Comparisons under the automatic `max_time`: stalls that short processes miss, how soon a verdict comes, and how wide
-//! the intervals are.
+//! Comparisons with a baseline: stalls that short processes miss do not pass, minutes of interim analyses keep the
+//! error rates, close cases are decided, and the intervals are not needlessly wide.
 
 use rand::Rng;
+use rand::rngs::SmallRng;
+use simulation::stats::Decision::{Fail, Pass};
+use simulation::stats::Statistic::P50;
 use statrs::statistics::Statistics;
 
-use crate::timings::Run;
-use crate::*;
+use crate::support::*;
 
-/// Sliced pairs of a small model on an idle machine.
+/// These are like the time-sliced pairs of a small model on an idle machine.
 fn quiet() -> Synthetic {
     Synthetic { spread: 0.02, process_spread: 0.008, ..Synthetic::default() }
 }
@@ -29,7 +31,7 @@ struct Stalling {
 impl Timings for Stalling {
     fn start_process(&mut self, random: &mut SmallRng) {
         self.usual.start_process(random);
-        // These went on the warm-up.
+        // The warm-up has already made these calls.
         self.calls = 3;
     }
 
@@ -44,10 +46,9 @@ impl Timings for Stalling {
     }
 }
 
-fn endings(trial: Trial, timings: &impl Timings) -> Vec<(Decision, simulation::stats::Interval, f64)> {
+fn endings(trial: Trial, timings: &Synthetic) -> Vec<Ending<Synthetic>> {
     let random = &mut seeded();
-    let cases = (0..profiles() / 2).flat_map(|_| trial.run(timings, random));
-    cases.map(|case| (case.decision, case.interval, case.took.as_secs_f64())).collect()
+    (0..profiles() / 2).flat_map(|_| trial.run(timings, random)).collect()
 }
 
 #[test]
@@ -66,7 +67,7 @@ fn stalls_that_put_the_mean_over_the_limit_do_not_pass() {
 }
 
 #[test]
-fn minutes_of_looks_at_the_limit_keep_the_error_rates() {
+fn minutes_of_interim_analyses_at_the_limit_keep_the_error_rates() {
     for kind in [PAIRED, PAIRED_LONG] {
         let trial = comparison(kind, true_value(&quiet(), comparison(kind, 0.0)));
         assert_rare("automatic time", trial, &quiet(), profiles(), &[Pass, Fail]);
@@ -78,12 +79,12 @@ fn a_close_case_is_decided_after_the_usual_time_and_one_at_its_limit_is_given_up
     let noisy = Synthetic { process_spread: 0.03, ..quiet() };
     for (ceiling, right) in [(1.012, Pass), (0.988, Fail)] {
         let endings = endings(comparison(PAIRED, ceiling), &noisy);
-        let rate = endings.iter().map(|it| f64::from(it.0 == right)).mean();
-        let longest = endings.iter().map(|it| it.2).fold(0.0, f64::max);
+        let rate = endings.iter().map(|it| f64::from(it.decision == right)).mean();
+        let longest = endings.iter().map(|it| it.took.as_secs_f64()).fold(0.0, f64::max);
         println!("1.2% from the limit: {right:?} {:.1}%, in at most {longest:.0} s", 100.0 * rate);
         assert!(rate > 0.9 && (60.0..=301.0).contains(&longest));
     }
-    let seconds: Vec<f64> = endings(comparison(PAIRED, 1.0), &noisy).iter().map(|it| it.2).collect();
+    let seconds: Vec<f64> = endings(comparison(PAIRED, 1.0), &noisy).iter().map(|it| it.took.as_secs_f64()).collect();
     println!("at the limit: given up after a median of {:.0} s", P50.of(&seconds));
     assert!(P50.of(&seconds) < 120.0);
 }
@@ -91,8 +92,8 @@ fn a_close_case_is_decided_after_the_usual_time_and_one_at_its_limit_is_given_up
 #[test]
 fn an_interval_is_little_wider_than_the_error_of_its_estimate() {
     let endings = endings(Trial { max_time: TEN_SECONDS, ..comparison(PAIRED, 1.0) }, &quiet());
-    let half_widths: Vec<f64> = endings.iter().map(|it| (it.1.upper - it.1.lower) / 2.0).collect();
-    let ratio = P50.of(&half_widths) / endings.iter().map(|it| it.1.estimate).std_dev();
+    let half_widths: Vec<f64> = endings.iter().map(|it| (it.interval.upper - it.interval.lower) / 2.0).collect();
+    let ratio = P50.of(&half_widths) / endings.iter().map(|it| it.interval.estimate).std_dev();
     println!("half-width over the standard deviation of the estimates: {ratio:.1}");
     assert!(ratio <= 4.5);
 }

@@ -1,4 +1,5 @@
-//! One simulated profile, through the loop that the gate runs.
+//! Takes one simulated profile through the sampling loop that the gate runs. A `Trial` says what is measured and
+//! against which limit, and `Trial::run` says how each of its cases ended.
 
 use std::convert::Infallible;
 use std::time::Duration;
@@ -6,7 +7,7 @@ use std::time::Duration;
 use rand::rngs::SmallRng;
 use simulation::stats::*;
 
-use crate::timings::{Run, Timings};
+use super::{Run, Timings};
 
 pub const CONFIDENCE: f64 = 0.99;
 
@@ -15,7 +16,7 @@ pub const CONFIDENCE: f64 = 0.99;
 pub struct Kind {
     pub name: &'static str,
     pub noise: Noise,
-    /// Between the logarithms of successive runs, on the worst machine that it must hold on.
+    /// The correlation of the logarithms of successive runs, on the worst machine that the verdicts must hold on.
     pub correlation: f64,
     pub costs: Costs,
 }
@@ -26,7 +27,7 @@ const fn costs(process_millis: u64, run_micros: u64, call_micros: u64, compares:
     Costs { process, run, call, compares, long_process: 0, cluster: 1.0, room: 10_000 }
 }
 
-/// All but the last two are of a 5 ms model.
+// The model takes 5 ms, unless a kind's name says otherwise.
 pub const ABSOLUTE: Kind =
     Kind { name: "absolute", noise: Noise::ABSOLUTE, correlation: 0.95, costs: costs(600, 5_600, 5_000, false) };
 pub const CALIBRATED: Kind = Kind { name: "calibrated", noise: Noise::CALIBRATED, correlation: 0.8, ..ABSOLUTE };
@@ -45,6 +46,7 @@ pub const PAIRED_LONG: Kind = Kind {
 };
 pub const ABSOLUTE_SHORT: Kind = Kind { name: "absolute, 0.6 ms", costs: costs(600, 700, 600, false), ..ABSOLUTE };
 
+/// A profile with so many `cases`, each of which holds `statistic` of its own timings to `ceiling`.
 #[derive(Clone, Copy)]
 pub struct Trial {
     pub kind: Kind,
@@ -55,7 +57,7 @@ pub struct Trial {
     pub max_time: Option<Duration>,
 }
 
-/// Its cases each have timings of their own, on a clock that only counts the costs.
+/// A sampler that starts no process. Each case has timings of its own, and the clock only adds up the costs.
 struct Simulated<'a, Source> {
     kind: Kind,
     cases: Vec<(Source, Vec<Vec<Run>>)>,
@@ -109,6 +111,7 @@ impl<Source: Timings> Sampler for Simulated<'_, Source> {
     }
 }
 
+/// The times of each process as the harness sees them, when it treats disturbed runs as `view` says.
 fn seen(processes: &[Vec<Run>], view: View) -> Vec<Vec<f64>> {
     let read = |run: &Run| match view {
         View::Clean => (run.waited == 0.0).then_some(run.own),
@@ -130,7 +133,7 @@ pub struct Ending<Source> {
     pub decision: Decision,
     pub interval: Interval,
     pub took: Duration,
-    /// As the run left them.
+    /// The source of its timings, in the state that sampling left it in.
     pub timings: Source,
 }
 

@@ -1,4 +1,5 @@
-//! Where simulated samples come from.
+//! The two sources of simulated timings: a generator with the troubles of a real machine, and the replay of a
+//! recording.
 
 use std::ops::Range;
 
@@ -6,15 +7,18 @@ use rand::Rng;
 use rand::rngs::SmallRng;
 use rand_distr::{Distribution, StandardNormal};
 
+/// One simulated call of the model.
 #[derive(Clone, Copy)]
 pub struct Run {
-    /// What it takes undisturbed.
+    /// The time that it takes when nothing disturbs it.
     pub own: f64,
-    /// What waiting for a CPU added, and the bound on that which the accounts give.
+    /// The time that waiting for a CPU added.
     pub delay: f64,
+    /// The upper bound on that delay which the kernel's accounts would give.
     pub waited: f64,
 }
 
+/// A source of runs, which may differ from one process to the next.
 pub trait Timings: Clone {
     fn start_process(&mut self, random: &mut SmallRng);
 
@@ -25,12 +29,14 @@ fn normal(random: &mut SmallRng) -> f64 {
     StandardNormal.sample(random)
 }
 
-/// A two-state chain, which goes on from one process into the next.
+/// A two-state chain of usual and slow runs, which goes on from one process into the next.
 #[derive(Clone, Copy)]
 pub struct Bursts {
+    /// The part of all runs that are slow.
     pub slow_part: f64,
-    /// 1 / (1 − the correlation of successive states). At 1, slow runs are independent.
+    /// This is 1 / (1 − the correlation of successive states). At 1, slow runs are independent.
     pub length: f64,
+    /// A slow run takes this many times as long.
     pub depth: f64,
 }
 
@@ -83,7 +89,7 @@ impl Timings for Synthetic {
 /// Replays a recording from a random place, round and round.
 #[derive(Clone)]
 pub struct Trace {
-    /// For each recorded process.
+    /// The runs of each recorded process.
     processes: Vec<&'static [Run]>,
     /// The runs that pass while a process starts. With `None`, each starts at another random place.
     pub gap: Option<usize>,
@@ -104,7 +110,7 @@ impl Trace {
         self.processes.concat().iter().map(|run| run.own).collect()
     }
 
-    /// From the first run that was replayed to the last, with those in the gaps.
+    /// The times from the first run that was replayed to the last, with those in the gaps.
     pub fn spanned(&self) -> Vec<f64> {
         let runs = self.processes[self.process];
         self.span.clone().unwrap().map(|place| runs[place % runs.len()].own).collect()
