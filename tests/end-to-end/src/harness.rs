@@ -1,4 +1,8 @@
-//! The test binary of an imagined user.
+//! The test binary of an imagined user, with every back end. It registers the routines and the tch models that the
+//! tests' profiles name.
+//!
+//! Two variables make it act as other programs do: `SEED_IN_MAIN` uses libtorch before the harness starts, and
+//! `MEASURE_FROM_A_PROGRAM` measures the profile that it names through `Harness::measure`.
 
 mod routines;
 #[cfg(feature = "libtorch")]
@@ -6,7 +10,7 @@ mod tch_models;
 
 use std::process::ExitCode;
 
-use latency_budget::Harness;
+use latency_budget::{Harness, layer};
 
 fn harness() -> Harness {
     let harness = routines::register(Harness::new());
@@ -22,13 +26,8 @@ fn main() -> ExitCode {
     }
     let Ok(profile) = std::env::var("MEASURE_FROM_A_PROGRAM") else { return harness().run() };
     let report = harness().measure("profiles.toml", &profile).unwrap();
-    println!(
-        "{:?}",
-        report.profiles[0]
-            .sum_layers_by(|layer| layer.name.clone())
-            .iter()
-            .map(|(name, sum)| (name, sum.macs))
-            .collect::<Vec<_>>()
-    );
+    let layers = report.profiles[0].sum_layers_by(|layer| layer.name.clone());
+    let macs: Vec<_> = layers.iter().map(|(name, sum)| (name, sum.macs)).collect();
+    println!("{macs:?}");
     ExitCode::SUCCESS
 }

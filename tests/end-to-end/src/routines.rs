@@ -1,12 +1,13 @@
-//! Routines that need no runtime.
+//! The routines that both test binaries register. They need no runtime, and each behaves in one way that a test looks
+//! for.
 
 use std::hint::black_box;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use latency_budget::{Harness, layer};
+use crate::{Harness, layer};
 
-/// A unit is some tens of microseconds of the CPU's time.
+/// Keeps the CPU busy. A unit takes some tens of microseconds.
 pub fn work(units: i64) {
     for step in 0..units * 5_000 {
         black_box(step);
@@ -30,7 +31,7 @@ fn touch_pages(bytes: usize) {
     std::hint::black_box(&mut temporary);
 }
 
-/// Long enough to be sliced in any build, and then whatever `act` does on this call.
+/// A routine that is long enough to be run in time slices in any build. It ends by calling `act` with the call's number.
 fn long_and(act: fn(usize)) -> impl FnMut() {
     let mut calls = 0;
     move || {
@@ -46,6 +47,13 @@ fn long_and(act: fn(usize)) -> impl FnMut() {
 
 fn sleep_millis(millis: u64) {
     std::thread::sleep(Duration::from_millis(millis));
+}
+
+/// Starts a process that would outlive this one, and then crashes.
+fn abandon_a_child() {
+    let child = std::process::Command::new("sleep").arg("600").spawn().map(|child| child.id());
+    std::fs::write("child.pid", child.unwrap().to_string()).unwrap();
+    std::process::abort()
 }
 
 pub fn register(harness: Harness) -> Harness {
@@ -133,6 +141,13 @@ pub fn register(harness: Harness) -> Harness {
         })
         .routine("returns_3_4", |_| || vec![3.0_f32, 4.0])
         .routine("returns_3_5", |_| || vec![3_u32, 5])
+        .routine("hangs", |_| {
+            || {
+                std::fs::write("worker.pid", std::process::id().to_string()).unwrap();
+                sleep_millis(600_000);
+            }
+        })
+        .routine("abandons_a_child", |_| abandon_a_child)
         .routine("gives_up", |_| || panic!("the routine gave up"))
         .routine("cannot_start", |_| -> fn() { panic!("there are no weights") })
 }

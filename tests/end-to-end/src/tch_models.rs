@@ -1,4 +1,4 @@
-//! Rust code that calls libtorch, and misbehaves in chosen ways.
+//! The models and routines that call libtorch from Rust. Most of them misbehave in one way that a test looks for.
 
 use std::time::Duration;
 
@@ -7,6 +7,7 @@ use latency_budget::{Harness, layer};
 
 use crate::routines::work;
 
+/// This name needs escaping in every format of report.
 const AWKWARD_NAME: &str = "=1+1 <img src=x onerror=alert(1)>&\"|`@all`,%0A";
 
 fn two_layers(path: &nn::Path) -> impl FnMut(&[Tensor]) -> Vec<Tensor> + use<> {
@@ -22,7 +23,7 @@ fn two_layers(path: &nn::Path) -> impl FnMut(&[Tensor]) -> Vec<Tensor> + use<> {
     }
 }
 
-/// As another runtime would: out of libtorch's sight, with a tensor for the result.
+/// Works as another runtime would, where libtorch cannot see it, and returns a tensor.
 fn foreign_work() -> Tensor {
     work(20);
     Tensor::from_slice(&[1.0_f32]).relu()
@@ -110,14 +111,6 @@ pub fn register(harness: Harness) -> Harness {
                 }
             }),
         )
-        .function(
-            "abandons_a_child",
-            on_call(|_| {
-                let child = std::process::Command::new("sleep").arg("600").spawn().map(|child| child.id());
-                std::fs::write("child.pid", child.unwrap().to_string()).unwrap();
-                std::process::abort()
-            }),
-        )
         .function("allocates", on_call(|_| drop(petabytes())))
         .module("allocates_weights", |path| nn::linear(path, 1 << 25, 1 << 25, Default::default()))
         .routine("allocating_routine", |_| petabytes)
@@ -127,13 +120,6 @@ pub fn register(harness: Harness) -> Harness {
         .function(
             "stalls",
             on_call(|call| std::thread::sleep(Duration::from_millis(if call % 20 == 0 { 100 } else { 0 }))),
-        )
-        .function(
-            "hangs",
-            on_call(|_| {
-                std::fs::write("worker.pid", std::process::id().to_string()).unwrap();
-                std::thread::sleep(Duration::from_secs(600));
-            }),
         )
         .function("awkward", |_| {
             |inputs: &[Tensor]| {

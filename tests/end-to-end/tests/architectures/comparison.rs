@@ -7,8 +7,8 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use crate::differences::{LayerDifferences, count, output_differences};
-use crate::references::formats;
+use crate::support::pytorch_comparison::{LayerDifferences, count, output_differences};
+use crate::support::pytorch_records::RecordedModel;
 use crate::support::root;
 
 /// Makes this program compare the architecture that follows, and print the result as JSON.
@@ -42,7 +42,8 @@ pub fn is_draft(name: &str) -> bool {
     read(&format!("{name}.export.json")).is_some_and(|export| export["exporter"] == "draft_export")
 }
 
-/// A child's crash does not end the check, and it can be given the libraries that custom operators link.
+/// Compares in a child process, whose crash does not end the check, and which can be given the libraries that custom
+/// operators link.
 pub fn compare(name: &str) -> Outcome {
     let Some(export) = read(&format!("{name}.export.json")) else {
         return Outcome::Failed("it has not been exported".to_owned());
@@ -63,18 +64,18 @@ pub fn compare(name: &str) -> Outcome {
 }
 
 pub fn compare_in_this_process(name: &str) -> Result<Compared, String> {
-    let [reference, export] = ["json", "export.json"].map(|suffix| read(&format!("{name}.{suffix}")).unwrap());
-    let (_, mut settings) = formats(&folder(), &reference).remove(0);
+    let export = read(&format!("{name}.export.json")).unwrap();
+    let mut model = RecordedModel::formats_of(&folder(), name).remove(0);
     if let Some(libraries) = export.get("custom_ops") {
-        settings += &format!("custom_ops = {libraries}\n");
+        model.settings += &format!("custom_ops = {libraries}\n");
     }
-    let outputs = output_differences(&folder(), name, &settings)?;
-    let run = count(&settings);
+    let outputs = output_differences(&model)?;
+    let run = count(std::slice::from_ref(&model));
     if !run.green {
         return Err(run.stdout + &run.stderr);
     }
-    let ours = run.profile("m");
-    let LayerDifferences { names, macs, details, uncounted } = LayerDifferences::between(ours, &reference);
+    let ours = run.profile("m0");
+    let LayerDifferences { names, macs, details, uncounted } = LayerDifferences::between(ours, &model);
     let remark = (!uncounted.is_empty()).then(|| {
         let here = if ours.total.macs.is_none() { ", and there is no total here either" } else { "" };
         format!("PyTorch's counter has no formula for {}{here}", uncounted.join(", "))

@@ -1,14 +1,9 @@
 //! Scores the architectures that `scripts/check-architectures` exported against PyTorch's record of each.
 
 mod comparison;
-#[path = "../suite/differences.rs"]
-mod differences;
 mod exceptions;
-#[expect(dead_code, reason = "the suite uses the rest")]
-#[path = "../suite/references.rs"]
-mod references;
-#[expect(dead_code, reason = "the suite uses the rest")]
-#[path = "../suite/support.rs"]
+#[expect(dead_code, unused_imports, reason = "the suite uses the rest")]
+#[path = "../support/mod.rs"]
 mod support;
 
 use std::collections::BTreeMap;
@@ -16,44 +11,47 @@ use std::process::ExitCode;
 
 use comparison::{ASPECTS, CHILD_FLAG, Compared, MACS, Outcome};
 
+/// How well an architecture agrees with PyTorch, from best to worst.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Standing {
+enum Agreement {
     Equal,
-    /// Equal, but for the MACs of operators that PyTorch does not count.
+    /// It is equal, but for the MACs of operators that PyTorch does not count.
     EqualWhereCounted,
+    /// It differs in a way that exceptions.rs accepts.
     Excepted,
     Differs,
-    Outside,
+    /// PyTorch itself refuses the architecture.
+    NotScored,
 }
 
-fn judge_aspect(name: &str, aspect: &str, (differences, uncounted): &Compared) -> (Standing, String) {
+fn judge_aspect(name: &str, aspect: &str, (differences, uncounted): &Compared) -> (Agreement, String) {
     let differences = &differences[aspect];
-    // Every difference is too much for a line, and is what someone who named a few wants to see.
+    // A line has room for two differences, but someone who names a few architectures wants to see them all.
     let shown = if std::env::args().len() > 1 { differences.len() } else { differences.len().min(2) };
     let more =
         if shown < differences.len() { format!(", and {} more", differences.len() - shown) } else { String::new() };
     let listed = differences[..shown].join("; ") + &more;
     match (differences.is_empty(), exceptions::reason(name, aspect), uncounted) {
-        (false, None, _) => (Standing::Differs, format!("{aspect} DIFFER: {listed}")),
-        (false, Some(reason), _) => (Standing::Excepted, format!("{aspect} differ, as {reason}: {listed}")),
-        (true, Some(_), _) => (Standing::Differs, format!("{aspect} equal, so their EXCEPTION IS STALE")),
+        (false, None, _) => (Agreement::Differs, format!("{aspect} DIFFER: {listed}")),
+        (false, Some(reason), _) => (Agreement::Excepted, format!("{aspect} differ, as {reason}: {listed}")),
+        (true, Some(_), _) => (Agreement::Differs, format!("{aspect} equal, so their EXCEPTION IS STALE")),
         (true, None, Some(remark)) if aspect == MACS => {
-            (Standing::EqualWhereCounted, format!("{aspect} equal in the layers that can be compared: {remark}"))
+            (Agreement::EqualWhereCounted, format!("{aspect} equal in the layers that can be compared: {remark}"))
         }
-        (true, None, _) => (Standing::Equal, format!("{aspect} equal")),
+        (true, None, _) => (Agreement::Equal, format!("{aspect} equal")),
     }
 }
 
-fn judge(name: &str) -> (Standing, String) {
+fn judge(name: &str) -> (Agreement, String) {
     match comparison::compare(name) {
-        Outcome::Refused(error) => (Standing::Outside, format!("outside the score: PyTorch's {error}")),
+        Outcome::Refused(error) => (Agreement::NotScored, format!("outside the score: PyTorch's {error}")),
         Outcome::Failed(error) => {
-            (Standing::Differs, format!("DOES NOT RUN: {}", error.split_whitespace().collect::<Vec<_>>().join(" ")))
+            (Agreement::Differs, format!("DOES NOT RUN: {}", error.split_whitespace().collect::<Vec<_>>().join(" ")))
         }
         Outcome::Compared(compared) => {
-            let (standings, texts): (Vec<_>, Vec<_>) =
+            let (agreements, texts): (Vec<_>, Vec<_>) =
                 ASPECTS.iter().map(|aspect| judge_aspect(name, aspect, &compared)).unzip();
-            (standings.into_iter().max().unwrap(), texts.join(" | "))
+            (agreements.into_iter().max().unwrap(), texts.join(" | "))
         }
     }
 }
@@ -65,22 +63,22 @@ fn score(names: &[String]) -> Result<bool, String> {
     if let Some(unknown) = names.iter().find(|name| index.iter().all(|(_, known)| known != *name)) {
         return Err(format!("no such architecture: {unknown}"));
     }
-    let mut tally = BTreeMap::<Standing, usize>::new();
+    let mut tally = BTreeMap::<Agreement, usize>::new();
     for (field, name) in index.iter().filter(|(_, name)| names.is_empty() || names.contains(name)) {
-        let (standing, text) = judge(name);
+        let (agreement, text) = judge(name);
         let draft = if comparison::is_draft(name) { "(from `draft_export`) " } else { "" };
         println!("{field:<18} {name:<18} {draft}{text}");
-        *tally.entry(standing).or_default() += 1;
+        *tally.entry(agreement).or_default() += 1;
     }
-    let of = |standing| tally.get(&standing).copied().unwrap_or_default();
-    let agreeing = of(Standing::Equal) + of(Standing::EqualWhereCounted);
-    let scored = agreeing + of(Standing::Excepted) + of(Standing::Differs);
+    let of = |agreement| tally.get(&agreement).copied().unwrap_or_default();
+    let agreeing = of(Agreement::Equal) + of(Agreement::EqualWhereCounted);
+    let scored = agreeing + of(Agreement::Excepted) + of(Agreement::Differs);
     println!("\nscore: {agreeing} of {scored} agree with PyTorch");
-    println!("  {:>2} of those run products that its counter passes over", of(Standing::EqualWhereCounted));
-    println!("  {:>2} differ as a stated exception", of(Standing::Excepted));
-    println!("  {:>2} differ otherwise, or do not run", of(Standing::Differs));
-    println!("  {:>2} more are outside the score, because PyTorch refuses them", of(Standing::Outside));
-    Ok(scored > 0 && of(Standing::Differs) == 0)
+    println!("  {:>2} of those run products that its counter passes over", of(Agreement::EqualWhereCounted));
+    println!("  {:>2} differ as a stated exception", of(Agreement::Excepted));
+    println!("  {:>2} differ otherwise, or do not run", of(Agreement::Differs));
+    println!("  {:>2} more are outside the score, because PyTorch refuses them", of(Agreement::NotScored));
+    Ok(scored > 0 && of(Agreement::Differs) == 0)
 }
 
 fn main() -> ExitCode {

@@ -1,73 +1,36 @@
-//! The harness from outside. Real timings are only ever held to tenfold margins.
+//! The harness, tested from outside. Each test writes a project in a temporary folder, runs one of the test binaries
+//! of ../../src in it, and reads the output and the report. The helpers are in ../support.
+//!
+//! Three habits keep these tests quick and steady on a busy machine:
+//!
+//! - A test that is not about PyTorch uses `Project::without_libtorch`, and one that is gives all of its examples to
+//!   one run, because libtorch is slow to start.
+//! - A test that only asks which model ran has a budget on counts or on outputs, which needs no timing.
+//! - A real timing is only ever held to a tenfold margin. A fixed number of `samples` then settles it, where the
+//!   default would go on for seconds to rule out rare stalls.
+//!
+//! The tests that are `#[ignore]`d say what they need. Those whose names begin with `zoo_` need `scripts/zoo`.
 
-#[cfg(feature = "libtorch")]
-mod allocation;
-#[cfg(any(feature = "libtorch", feature = "onnx"))]
-mod array_files;
-#[cfg(feature = "libtorch")]
-mod base_revision;
-#[cfg(feature = "libtorch")]
+#[cfg_attr(
+    not(all(feature = "libtorch", feature = "onnx")),
+    allow(dead_code, unused_imports, reason = "the tests of one back end use a part of this")
+)]
+#[path = "../support/mod.rs"]
+mod support;
+
 mod baselines;
-#[cfg(feature = "libtorch")]
-mod build_outputs;
-#[cfg(feature = "libtorch")]
-mod build_reads;
-#[cfg(feature = "libtorch")]
+#[cfg(feature = "onnx")]
 mod builds;
+mod comparisons;
 #[cfg(any(feature = "libtorch", feature = "onnx"))]
-mod causes;
-#[cfg(feature = "libtorch")]
-mod command_line;
-#[cfg(feature = "libtorch")]
-mod compiled;
-#[cfg(feature = "libtorch")]
-mod counts;
-#[cfg(feature = "libtorch")]
-mod culprits;
-#[cfg(any(feature = "libtorch", feature = "onnx"))]
-mod damaged_archives;
-#[cfg(feature = "libtorch")]
-mod differences;
-#[cfg(feature = "libtorch")]
-mod drivers;
-#[cfg(feature = "libtorch")]
-mod faults;
-#[cfg(feature = "libtorch")]
-mod ignored_files;
-#[cfg(feature = "libtorch")]
-mod inputs;
-#[cfg(feature = "libtorch")]
-mod model_files;
-#[cfg(feature = "libtorch")]
-mod nextest;
+mod damaged_files;
+#[cfg(all(feature = "libtorch", feature = "onnx"))]
+mod generated_inputs;
+mod harness;
+mod manual;
 #[cfg(feature = "onnx")]
 mod onnx;
-#[cfg(all(feature = "libtorch", feature = "onnx"))]
-mod open_inputs;
 #[cfg(feature = "libtorch")]
-mod outputs;
-mod pairs;
-#[cfg(feature = "libtorch")]
-mod parity;
-#[cfg(feature = "libtorch")]
-mod python_packages;
-#[cfg(feature = "libtorch")]
-mod rarer_counts;
-#[cfg(feature = "libtorch")]
-mod readme;
-#[cfg(feature = "libtorch")]
-mod recording;
-#[cfg(any(feature = "libtorch", feature = "onnx"))]
-mod references;
+mod pytorch;
 mod routines;
-#[cfg(feature = "libtorch")]
-mod rust_counts;
 mod serving;
-#[cfg(feature = "libtorch")]
-mod setup;
-#[cfg(feature = "libtorch")]
-mod shipped;
-#[cfg_attr(not(feature = "libtorch"), expect(dead_code, reason = "the tests of routines use a part of this"))]
-mod support;
-#[cfg(feature = "libtorch")]
-mod timing;

@@ -1,10 +1,11 @@
-//! Routines, with or without libtorch. scripts/check-routines has Cargo build their workers.
+//! A routine is any Rust code, and gets the same time budgets as a model. These tests use the main test binary, so that
+//! they run both with and without the feature `libtorch`. scripts/check-routines has Cargo build a routine's worker.
 
 use latency_budget::report::Verdict;
 
 use crate::support::*;
 
-fn median(run: &Finished, profile: &str) -> f64 {
+fn median(run: &FinishedRun, profile: &str) -> f64 {
     run.profile(profile).total.latency_ns.as_ref().unwrap().p50
 }
 
@@ -14,7 +15,7 @@ fn a_routine_gets_every_time_budget_at_each_point_of_its_sweep() {
         total = { latency = { p50 = '10s', mean = '10s', p90 = '10s' }, throughput = 0.1, first_run = '60s' }\n\
         layers = { '**' = '10s', tokenize = { share = '100%' } }";
     let run = run(&routine("m", "stages", budgets)).assert_green();
-    assert_eq!(run.names().len(), 2 * 9);
+    assert_eq!(run.case_names().len(), 2 * 9);
     assert!(median(&run, "m::units_100") > 5.0 * median(&run, "m::units_1"));
     let large = run.profile("m::units_100");
     let layers: Vec<_> = large.layers.iter().map(|layer| (layer.name.as_str(), layer.calls)).collect();
@@ -40,7 +41,7 @@ fn recorded_budgets_have_their_own_workload_and_catch_a_slower_stage() {
     assert_contains(&recorded, "workload = 2, opt_level = \"0\" }");
     assert!(project.run(&[]).assert_green().profile("m::units_2").calibration_ns.is_some());
 
-    project.write("profiles.toml", recorded.replace("[2]", "[200]").replace("units_2", "units_200"));
+    project.write("profiles.toml", recorded.replace("[2]", "[200]\nsamples = 40").replace("units_2", "units_200"));
     assert_eq!(project.run(&[]).failures(), ["m::units_200::total::p50", "m::units_200::layer::model.block::p50"]);
     project.write("profiles.toml", recorded.replace("opt_level = \"0\"", "opt_level = \"3\""));
     project.run(&["total"]).assert_warning("m::units_2", "calibrated with opt-level 3, and this is 0");
@@ -100,7 +101,7 @@ fn a_routine_that_goes_wrong_fails_its_own_cases_with_the_cause() {
 #[test]
 fn a_worker_that_cannot_be_built_is_never_replaced_by_the_test() {
     let project = Project::new(&profile("m", "stages", ""));
-    let run = project.finish(project.command(&[]).env("CARGO", project.path("no-cargo")));
+    let run = project.run_command(project.command(&[]).env("CARGO", project.path("no-cargo")));
     run.assert_error("m::runs", "cannot build the worker with Cargo's `release` profile: cannot run cargo");
 }
 

@@ -1,10 +1,11 @@
-//! The formulas, against figures worked out by hand.
+//! The MACs and parameters of ONNX operators equal figures that are worked out by formula, and an operator without a
+//! formula is never counted as nothing.
 
 use super::*;
 
 #[test]
 fn attention_and_products_of_every_form_are_counted() {
-    let run = run(&table("m", "operators", "total.macs = '1G'")).assert_green();
+    let run = run_without_libtorch(&table("m", "operators", "total.macs = '1G'")).assert_green();
     let (tokens, width) = (2 * 5, 32);
     let attention = |keys| tokens * keys * 2 * width;
     let projected = tokens * width * 3 * width + attention(5);
@@ -33,7 +34,7 @@ fn attention_and_products_of_every_form_are_counted() {
 fn quantising_changes_neither_the_kinds_that_have_macs_nor_the_parameters() {
     let forms = ["net", "net.legacy", "net.dynamic", "net.qdq", "net.legacy.qoperator"];
     let tables = forms.iter().enumerate().map(|(index, form)| table(&format!("m{index}"), form, "total.macs = '1G'"));
-    for profile in run(&tables.collect::<String>()).assert_green().report.profiles {
+    for profile in run_without_libtorch(&tables.collect::<String>()).assert_green().report.profiles {
         let kinds: Vec<_> = profile.ops.iter().filter(|op| op.macs > Some(0)).map(|op| op.kind.as_str()).collect();
         assert_eq!(kinds, ["conv2d", "depthwise_conv2d", "linear"], "{}", profile.name);
         // Each folded batch norm leaves a bias in place of its two vectors.
@@ -44,9 +45,9 @@ fn quantising_changes_neither_the_kinds_that_have_macs_nor_the_parameters() {
 #[test]
 fn an_operator_with_no_formula_fails_the_count_by_name() {
     let budgets = "total.macs = 8\nlayers.square.macs = 8\n";
-    let run =
-        run(&(table("m", "inverts", budgets)
-            + &table("ignored", "inverts", &format!("{budgets}ignore_ops = ['Inverse']"))));
+    let run = run_without_libtorch(
+        &(table("m", "inverts", budgets) + &table("ignored", "inverts", &format!("{budgets}ignore_ops = ['Inverse']"))),
+    );
     assert_eq!(run.failures(), ["m::total::macs"]);
     run.assert_error("m::total::macs", "no FLOP formula for Inverse");
 }
@@ -54,7 +55,7 @@ fn an_operator_with_no_formula_fails_the_count_by_name() {
 #[test]
 fn a_function_is_never_counted_as_nothing_and_the_advice_works() {
     let budgets = "total = { macs = 24, params = 24 }\nignore_ops = ['Dense']";
-    let run = run(&(table("m", "function", budgets) + &table("inlined", "function_inlined", budgets)));
+    let run = run_without_libtorch(&(table("m", "function", budgets) + &table("inlined", "function_inlined", budgets)));
     assert_eq!(run.failures(), ["m::total::macs", "m::total::params"]);
     run.assert_error("m::total::macs", "onnx.inliner.inline_local_functions");
     assert_eq!((run.profile("inlined").total.macs, run.profile("inlined").total.params), (Some(24), Some(24)));

@@ -1,8 +1,10 @@
-//! Inputs from the graph, from the profile and from files.
+//! An ONNX model's inputs come from its graph, from the profile or from files. Those that do not fit are answered with
+//! what the graph takes.
 
 use latency_budget::unstable::onnx::InProcess;
 
 use super::*;
+use crate::support::array_files::npy_with_header;
 
 fn encoder(name: &str, rest: &str) -> String {
     profile(name, "../../../models/encoder.onnx", &format!("total.macs = '1G'\n{rest}"))
@@ -15,7 +17,7 @@ fn a_symbolic_dimension_is_set_by_a_sweep_or_by_one_input() {
         encoder("named", "inputs = [{ name = 'attention_mask', shape = [1, 12], fill = 1 }]"),
         encoder("by_position", "input_shape = [1, 10]"),
     ];
-    let run = run(&tables.concat()).assert_green();
+    let run = run_without_libtorch(&tables.concat()).assert_green();
     let length = |profile: &latency_budget::report::Profile| profile.layers[0].output_shape.as_ref().unwrap()[1];
     assert_eq!(run.report.profiles.iter().map(length).collect::<Vec<_>>(), [8, 24, 12, 10]);
 }
@@ -41,21 +43,23 @@ fn inputs_that_do_not_fit_are_answered_with_what_the_graph_takes() {
         ("input_shape = [1, 8]\nmethod = 'encode'", "`method` applies to TorchScript only"),
     ];
     let tables = mistakes.iter().enumerate().map(|(index, (rest, _))| encoder(&format!("m{index}"), rest));
-    let run = run(&tables.collect::<String>());
-    assert_eq!(run.names().len(), mistakes.len());
-    run.names().iter().zip(mistakes).for_each(|(case, (_, cause))| run.assert_error(case, cause));
+    let run = run_without_libtorch(&tables.collect::<String>());
+    assert_eq!(run.case_names().len(), mistakes.len());
+    for (case, (_, cause)) in run.case_names().iter().zip(mistakes) {
+        run.assert_error(case, cause);
+    }
 }
 
-fn npy(description: &str, data: impl Iterator<Item = u8>) -> Vec<u8> {
-    let header = format!("{{{description}, 'shape': (2, 3)}}\n");
-    [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes(), &data.collect::<Vec<_>>()]
-        .concat()
+/// A `.npy` file of 2×3 elements. `type_and_order` is the rest of its header.
+fn npy(type_and_order: &str, data: impl Iterator<Item = u8>) -> Vec<u8> {
+    npy_with_header(&format!("{type_and_order}, 'shape': (2, 3)"), &data.collect::<Vec<_>>())
 }
 
 #[test]
 fn a_file_is_read_in_either_order_and_given_the_graphs_type() {
-    let (_alone, project) = (crate::references::IN_PROCESS.lock(), Project::new(""));
-    project.copy("onnx/identity.onnx", "m.onnx");
+    let _lock = in_process_lock();
+    let project = Project::without_libtorch("");
+    project.copy_fixture("onnx/identity.onnx", "m.onnx");
     let doubles = || (0..6).flat_map(|it| f64::from(it).to_le_bytes());
     let outputs = |file: Vec<u8>| {
         project.write("x.npy", file);
@@ -75,7 +79,7 @@ fn a_classifiers_labels_and_map_of_probabilities_are_compared() {
         profile(name, &format!("purposes/classifier_{file}.onnx"), &rest)
     };
     let tables = [("within", "retrained", "51%"), ("over", "retrained", "49%"), ("relabelled", "relabelled", "99%")];
-    let run = run(&tables.map(table).concat());
+    let run = run_without_libtorch(&tables.map(table).concat());
     // The first score goes from 18 to 27.
     assert_eq!(run.failures(), ["over::total::output_error", "relabelled::total::output_error"]);
     assert_contains(&run.case("relabelled::total::output_error").message, "other text");
@@ -84,6 +88,6 @@ fn a_classifiers_labels_and_map_of_probabilities_are_compared() {
 #[test]
 fn a_cache_whose_head_size_is_symbolic_generates() {
     let rest = "generate = { prompt = 3, tokens = 2 }\ntotal.macs = '1M'";
-    let run = run(&profile("m", "purposes/symbolic_head_size.onnx", rest)).assert_green();
+    let run = run_without_libtorch(&profile("m", "purposes/symbolic_head_size.onnx", rest)).assert_green();
     assert_contains(run.profile("m::decode").outputs.as_deref().unwrap(), "1×1×5×16");
 }

@@ -1,4 +1,5 @@
-//! Layers, fused kernels and subgraphs.
+//! An ONNX model's layers come from the names of its nodes. These tests check their times where ONNX Runtime fuses
+//! kernels or runs a subgraph.
 
 use super::*;
 
@@ -6,8 +7,8 @@ use super::*;
 fn a_fused_layer_is_shown_with_its_host_and_a_budget_on_it_says_where_its_time_went() {
     let budgets =
         "layers = { 'stem.1' = '1s', 'blocks.0.bn' = '1s', 'stem.*' = '1s' }\nops.relu = '1s'\ntotal.memory = '1GB'";
-    let project = Project::new(&(table("new", "net", budgets) + &table("old", "net.legacy", budgets)));
-    let run = project.finish(project.command(&["--table"]).env("COLUMNS", "200"));
+    let project = Project::without_libtorch(&(table("new", "net", budgets) + &table("old", "net.legacy", budgets)));
+    let run = project.run_command(project.command(&["--table"]).env("COLUMNS", "200"));
     for name in ["new", "old"] {
         run.assert_error(&format!("{name}::layer::stem.1::p50"), "fused into `stem.0`, where its time went");
         run.assert_error(&format!("{name}::op::relu::p50"), "fused into `conv2d`, `depthwise_conv2d`");
@@ -26,8 +27,9 @@ fn a_fused_layer_is_shown_with_its_host_and_a_budget_on_it_says_where_its_time_w
 
 #[test]
 fn without_optimisation_every_layer_has_its_own_kernels() {
-    let run = run(&table("m", "net.legacy", "onnx.optimization = 'none'\nlayers.'**.relu' = '1s'")).assert_green();
-    assert_eq!(run.names(), ["m::layer::blocks.0.relu::p50", "m::layer::blocks.1.relu::p50"]);
+    let run = run_without_libtorch(&table("m", "net.legacy", "onnx.optimization = 'none'\nlayers.'**.relu' = '1s'"))
+        .assert_green();
+    assert_eq!(run.case_names(), ["m::layer::blocks.0.relu::p50", "m::layer::blocks.1.relu::p50"]);
     assert!(
         run.profile("m")
             .layers
@@ -39,7 +41,8 @@ fn without_optimisation_every_layer_has_its_own_kernels() {
 #[test]
 fn a_subgraph_counts_once_for_each_time_that_it_runs() {
     let inputs = "inputs = [{ name = 'trips', value = 50 }, { name = 'flag', value = false }]\n";
-    let run = run(&table("m", "control_flow", &format!("{inputs}layers = {{ rnn = '1s', then = '1s' }}")));
+    let run =
+        run_without_libtorch(&table("m", "control_flow", &format!("{inputs}layers = {{ rnn = '1s', then = '1s' }}")));
     run.assert_error("m::layer::then::p50", "never called with these inputs");
     let (profile, product) = (run.profile("m"), 64 * 64 * 64);
     let layers: Vec<_> =
@@ -48,14 +51,15 @@ fn a_subgraph_counts_once_for_each_time_that_it_runs() {
     assert_eq!(profile.total.params, Some(64 * 64));
     assert!(!profile.warnings.concat().contains("random"));
     let at_random = "inputs = [{ name = 'trips', shape = [], range = [0, 3] }, { name = 'flag', value = false }]";
-    let run = crate::support::run(&(table("open", "control_flow", "") + &table("m", "control_flow", at_random)));
+    let run = run_without_libtorch(&(table("open", "control_flow", "") + &table("m", "control_flow", at_random)));
     run.assert_error("open::runs", "`trips`, `flag` (through Loop, If)");
     run.assert_warning("m", "(through Loop), and those are random");
 }
 
 #[test]
 fn a_graph_without_names_has_operators_and_says_why_it_has_no_layers() {
-    let run = run(&table("m", "unnamed", "input_shape = [3, 4]\nlayers.'*' = '1s'\nops.matmul = '1s'"));
+    let run =
+        run_without_libtorch(&table("m", "unnamed", "input_shape = [3, 4]\nlayers.'*' = '1s'\nops.matmul = '1s'"));
     assert_eq!(run.failures(), ["m::layer::*::p50"]);
     run.assert_error("m::layer::*::p50", "its nodes have no names");
     let ops: Vec<_> = run.profile("m").ops.iter().map(|op| (op.kind.as_str(), op.macs.unwrap())).collect();
@@ -64,11 +68,11 @@ fn a_graph_without_names_has_operators_and_says_why_it_has_no_layers() {
 
 #[test]
 fn budgets_are_recorded_with_a_calibration_and_exported() {
-    let project = Project::new(&table("m", "heavy/convs", "max_time = '4s'"));
+    let project = Project::without_libtorch(&table("m", "heavy/convs", "max_time = '4s'"));
     project.run(&["--record", "--headroom", "1900%"]).assert_green();
     assert_contains(&project.read("profiles.toml"), "workload = 3, onnxruntime = \"1.");
     let run =
         project.run(&["--export", "csv,junit,markdown,trace,tensorboard,bencher,github-benchmark"]).assert_green();
-    assert!(run.names().contains(&"m::layer::middle::p50") && run.profile("m").calibration_ns.is_some());
+    assert!(run.case_names().contains(&"m::layer::middle::p50") && run.profile("m").calibration_ns.is_some());
     assert!(run.profile("m").spans.iter().any(|span| span.operator && span.name == "conv2d"));
 }

@@ -1,18 +1,18 @@
-//! Outputs against Python's onnxruntime, and layers and MACs against PyTorch.
-
-use std::path::Path;
+//! An ONNX model returns what it does in Python's onnxruntime, and has the layers and MACs that it had in PyTorch.
 
 use latency_budget::unstable::onnx::InProcess;
 use safetensors::SafeTensors;
-use serde_json::Value;
 
-use crate::references::*;
+use crate::support::pytorch_records::RecordedModel;
 use crate::support::*;
 
-fn check_outputs(folder: &Path, name: &str, file: &str, settings: &str, tolerance: f64) {
-    let bytes = std::fs::read(folder.join(format!("{name}.safetensors"))).unwrap();
+/// `tolerance` is relative to the largest value of each output.
+fn assert_outputs_agree(model: &RecordedModel, tolerance: f64) {
+    let _lock = in_process_lock();
+    let file = &model.file;
+    let bytes = std::fs::read(model.tensors_file()).unwrap();
     let recorded = SafeTensors::deserialize(&bytes).unwrap();
-    let outputs = InProcess::load(folder, settings).unwrap().outputs().unwrap();
+    let outputs = InProcess::load(&model.folder, &model.settings).unwrap().outputs().unwrap();
     assert_eq!(outputs.len(), recorded.names().iter().filter(|key| key.starts_with(&format!("{file}/"))).count());
     for (index, output) in outputs.iter().enumerate() {
         let expected = recorded.tensor(&format!("{file}/{index}")).unwrap();
@@ -27,9 +27,10 @@ fn check_outputs(folder: &Path, name: &str, file: &str, settings: &str, toleranc
     }
 }
 
-fn check_layers(reference: &Value, file: &str, settings: &str) {
-    let run = run(&format!("[profile.m]\n{settings}warmup = 2\nsamples = 3\n")).assert_green();
-    let (ours, theirs) = (run.profile("m"), reference["layers"].as_object().unwrap());
+fn assert_layers_agree(model: &RecordedModel) {
+    let RecordedModel { file, settings, layers, .. } = model;
+    let run = run_without_libtorch(&format!("[profile.m]\n{settings}warmup = 2\nsamples = 3\n")).assert_green();
+    let (ours, theirs) = (run.profile("m"), layers.as_object().unwrap());
     assert_eq!(ours.total.flops, theirs[""]["flops"].as_u64(), "{file}: {:?}", ours.warnings);
     assert!(!ours.warnings.concat().contains("lead back to no node"), "{file}: {:?}", ours.warnings);
     for layer in &ours.layers {
@@ -43,25 +44,22 @@ fn check_layers(reference: &Value, file: &str, settings: &str) {
     }
 }
 
-/// `tolerance` is for the outputs of a file, if they are to be compared.
-fn check(folder: &Path, tolerance: fn(&str) -> Option<f64>) {
-    let _alone = IN_PROCESS.lock();
-    for (name, reference) in references(folder) {
-        for (file, settings) in formats(folder, &reference) {
-            tolerance(&file).into_iter().for_each(|it| check_outputs(folder, &name, &file, &settings, it));
-            check_layers(&reference, &file, &settings);
-        }
-    }
-}
-
 #[test]
 fn both_exporters_and_every_quantised_form_agree_with_pytorch() {
-    // Integer kernels round differently on another CPU than the one that recorded these.
-    check(&fixture("onnx"), |file| matches!(file, "net.onnx" | "net.legacy.onnx").then_some(1e-4));
+    for model in RecordedModel::all_in(&fixture("onnx")) {
+        // Integer kernels round differently on another CPU than the one that recorded these.
+        if matches!(&*model.file, "net.onnx" | "net.legacy.onnx") {
+            assert_outputs_agree(&model, 1e-4);
+        }
+        assert_layers_agree(&model);
+    }
 }
 
 #[test]
 #[ignore = "needs scripts/zoo"]
 fn zoo_agrees_with_python_to_the_last_bit() {
-    check(&root().join("zoo/onnx"), |_| Some(0.0));
+    for model in RecordedModel::all_in(&root().join("zoo/onnx")) {
+        assert_outputs_agree(&model, 0.0);
+        assert_layers_agree(&model);
+    }
 }

@@ -1,9 +1,9 @@
-//! Models as they are served: tokens, traffic and memory.
+//! Models as they are served: generating tokens, taking a mix of inputs, under load, and holding memory.
 
 #[cfg(all(feature = "libtorch", feature = "onnx"))]
-mod generate;
+mod generation;
 #[cfg(all(feature = "libtorch", feature = "onnx"))]
 mod models;
 #[cfg(feature = "libtorch")]
-mod operators;
+mod operator_times;
 mod routines;

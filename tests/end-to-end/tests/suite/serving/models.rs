@@ -1,3 +1,7 @@
+//! Model files under a `mix` of inputs, under `load` and with state that is carried from run to run, and the memory
+//! that they hold.
+
+use crate::support::array_files::npy;
 use crate::support::*;
 
 const ARCHIVE: &str = "../../../models/encoder.pt2";
@@ -6,8 +10,7 @@ const TOKENS: &str = "inputs = [{ shape = [1, 'length'], dtype = 'int64', range 
 
 /// A `.npy` file of so many rows of ones.
 fn rows(count: usize) -> Vec<u8> {
-    let header = format!("{:<117}\n", format!("{{'descr': '<f4', 'fortran_order': False, 'shape': ({count}, 128), }}"));
-    [&b"\x93NUMPY\x01\x00\x76\x00"[..], header.as_bytes(), &1_f32.to_le_bytes().repeat(128 * count)].concat()
+    npy(&format!("{count}, 128"), &1_f32.to_le_bytes().repeat(128 * count))
 }
 
 #[test]
@@ -40,8 +43,8 @@ fn an_input_of_a_mix_that_does_not_fit_is_named() {
 #[test]
 fn files_come_in_turn_and_a_pull_request_that_adds_one_is_compared_on_the_same() {
     let files = "model = 'm.pt'\ninputs = [{ files = 'samples/*.npy' }]\nsamples = 24\nbaseline.git = 'main'\ntotal = { macs = 1e9, output_error = '0%', latency = '10s' }";
-    let project = Project::on_a_branch(&format!("[profile.m]\n{files}"), |project| {
-        project.copy("stack.scripted.pt", "m.pt");
+    let project = Project::new(&format!("[profile.m]\n{files}")).on_a_branch(|project| {
+        project.copy_fixture("stack.scripted.pt", "m.pt");
         project.write("samples/a.npy", rows(1));
         project.write("samples/b.npy", rows(64));
     });
@@ -49,7 +52,7 @@ fn files_come_in_turn_and_a_pull_request_that_adds_one_is_compared_on_the_same()
     let run = project.run(&[]).assert_green();
     let inputs = run.profile("m").by_input.iter().map(|it| (it.value.rsplit('/').next().unwrap(), it.runs));
     assert_eq!(inputs.collect::<Vec<_>>(), [("a.npy", 8), ("b.npy", 8), ("c.npy", 8)]);
-    assert!(run.profile("m").same_as.is_some());
+    assert!(run.is_unchanged("m"));
     assert_contains(run.profile("m").outputs.as_ref().unwrap(), "64×");
 
     project.write("samples/a.npy", rows(3));
@@ -97,7 +100,7 @@ fn a_state_that_is_carried_grows_in_every_format_and_one_that_is_not_does_not() 
 #[test]
 #[cfg(target_os = "linux")]
 fn a_model_that_keeps_32_kibibytes_fails_its_growth_and_inputs_are_not_resident() {
-    let weighed = |shape: &str| {
+    let memory_budgets = |shape: &str| {
         format!(
             "inputs = [{{ shape = {shape}, fill = 1 }}]\ntotal = {{ growth = '8KiB', resident = '8GiB' }}\nmax_time = '2s'"
         )
@@ -106,11 +109,11 @@ fn a_model_that_keeps_32_kibibytes_fails_its_growth_and_inputs_are_not_resident(
     let many = format!(
         "mix.rows = {:?}\n{}",
         (2000..2100).collect::<Vec<_>>(),
-        weighed("['rows', 128]").replace("growth = '8KiB', ", "")
+        memory_budgets("['rows', 128]").replace("growth = '8KiB', ", "")
     );
     let tables = [
-        profile("leaks", "serving/hoarder.scripted.pt", &weighed("[64, 64]")),
-        profile("one", "stack.scripted.pt", &weighed("[2099, 128]")),
+        profile("leaks", "serving/hoarder.scripted.pt", &memory_budgets("[64, 64]")),
+        profile("one", "stack.scripted.pt", &memory_budgets("[2099, 128]")),
         profile("many", "stack.scripted.pt", &many),
     ];
     let run = run(&tables.concat());
@@ -124,10 +127,10 @@ fn a_model_that_keeps_32_kibibytes_fails_its_growth_and_inputs_are_not_resident(
 #[ignore = "needs scripts/zoo"]
 fn zoo_resnet_keeps_nothing_and_a_package_has_several_callers() {
     let zoo = |name: &str, file: &str, rest: &str| profile(name, root().join("zoo").join(file).to_str().unwrap(), rest);
-    let weighed = "total = { growth = '8KiB', resident = '2GiB' }";
+    let memory_budgets = "total = { growth = '8KiB', resident = '2GiB' }";
     let tables = [
-        zoo("archive", "resnet18.pt2", weighed),
-        zoo("onnx", "onnx/resnet18.onnx", weighed),
+        zoo("archive", "resnet18.pt2", memory_budgets),
+        zoo("onnx", "onnx/resnet18.onnx", memory_budgets),
         zoo(
             "package",
             "compiled/encoder.compiled.pt2",
