@@ -1,12 +1,15 @@
-//! An ONNX model in its session, with its inputs.
+//! Implements the core's `Model` for an ONNX file that has been loaded in a session of ONNX Runtime. A plain run is one
+//! call of the session. The inputs are left to the module `inputs`, and all that concerns layers and operators is left to the
+//! [`Instrumenter`].
 
-use std::ops::Range;
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use latency_budget_core::backend::{Caller, InputLender, Instrumentation, Model, Ports, Segment, run_warnings};
+use latency_budget_core::backend::{
+    Activity, Caller, InputLender, Instrumentation, Model, Ports, Segment, run_warnings,
+};
+use latency_budget_core::formats::onnx::FORMAT;
 use latency_budget_core::model::{
     Arguments, Availability, Capabilities, Detail, Evaluation, Inspection, LayerTree, Operand, Operator, Structure,
     Values, Visibility,
@@ -14,111 +17,161 @@ use latency_budget_core::model::{
 use latency_budget_core::profile::{Contents, Setup};
 use latency_budget_core::quantity::Nanos;
 use latency_budget_core::stats::median;
+use latency_budget_core::system::cpu_usage::process_cpu_time;
 use latency_budget_core::system::off_cpu::OffCpuWatch;
-use latency_budget_core::system::process::process_cpu_time;
 use latency_budget_core::util::display::printable;
 
-use super::feeding::Feeding;
-use super::graph::parameters;
-use super::probes::{Probes, Source};
-use super::runtime::{Api, Feeds, Options, Outputs, Session};
-use super::timing::{COLD_RUNS, TooManyEvents};
-use super::{file, inputs, warnings};
+use crate::analysis::parameters;
+use crate::inputs::feeder::Feeding;
+use crate::instrumenter::Instrumenter;
+use crate::model_file::Source;
+use crate::runtime::{Api, Feeds, Outputs, Session};
+use crate::timing::{COLD_RUNS, ProfilerError, RunClock};
+use crate::{inputs, warnings};
 
+// These are the reasons that the user is given for what cannot be measured.
 const NO_MEMORY: &str = "ONNX Runtime plans its own buffers, and does not tell what one run allocates";
 const NO_NAMES: &str = "its nodes have no names";
 const OWN_FUNCTIONS: &str =
     "it calls functions of its own, whose nodes cannot be followed; save it after onnx.inliner.inline_local_functions";
 const ONLY_LAUNCHES: &str = "on a GPU, ONNX Runtime's profiler times the launch of each kernel, and not its work";
 const PROFILER_KEEPS_EVENTS: &str = "this release of ONNX Runtime keeps the events of every instrumented run";
-/// A shorter run would feel the caches that reading a profile leaves.
-const FEELS_A_PROFILE: Nanos = Nanos(2e6);
-/// The first of them finds the caches cold, and any may be interrupted.
+
+/// Reading the profiler's output displaces the model from the CPU's caches. A model whose run is shorter than this
+/// would be noticeably slower in its next run, so it is given an untimed run first.
+const SHORT_RUN: Nanos = Nanos(2e6);
+/// The number of runs whose median is a typical plain run. The first finds the caches cold, and any may be interrupted.
 const PLAIN_RUNS: usize = 5;
 
-/// The run between `prepare` and `finish`.
-struct Pending {
-    probe: Instrumentation,
-    /// Kept until `finish`, so that freeing them is not timed.
+/// The run that is between `prepare` and `finish`.
+struct PendingRun {
+    instrumentation: Instrumentation,
+    /// The outputs are kept until `finish`, so that freeing them is not timed.
     outputs: Outputs,
-    /// Of an instrumented run.
-    wall: Nanos,
-    absences: Vec<Range<Nanos>>,
+    /// This is filled in only for an instrumented run.
+    clock: RunClock,
 }
 
+/// An ONNX model in a worker.
 pub struct OnnxModel {
-    source: Source,
+    file: Source,
     device: String,
+    /// The callers of a profile with `load` share the session.
     session: Arc<Session>,
     feeding: Feeding,
+    /// Whether a run's outputs are kept after `finish`, because the next run's inputs are made from them.
     keeps_outputs: bool,
-    probes: Probes,
-    /// `None` with a pool of threads, where no wait is ever taken off a run.
-    pulse: Option<OffCpuWatch>,
-    pending: Option<Pending>,
+    instrumenter: Instrumenter,
+    /// This is `None` if the model has a pool of threads, since no wait for a CPU is then subtracted from a run.
+    off_cpu_watch: Option<OffCpuWatch>,
+    pending: Option<PendingRun>,
     structure: Structure,
 }
 
+/// Returns what can be measured of a model besides its total time, as far as is known before it has run.
+fn capabilities(file: &Source) -> Result<Capabilities> {
+    let on_a_gpu = file.options.cuda.map(|_| ONLY_LAUNCHES.to_owned());
+    let has_functions = file.graph.calls_functions.then(|| OWN_FUNCTIONS.to_owned());
+    // The whole model is always declared as a layer.
+    let has_no_layers = (file.layers.declared.len() == 1).then(|| NO_NAMES.to_owned());
+    let profiler_keeps_events = (!Api::get()?.can_profile_a_run()).then(|| PROFILER_KEEPS_EVENTS.to_owned());
+
+    let mut operators = on_a_gpu.clone().map_or(Visibility::Timed, Visibility::CountedOnly);
+    operators.hide_if(has_functions.clone());
+    Ok(Capabilities {
+        layers: Visibility::unless(on_a_gpu.or(has_functions.clone()).or(has_no_layers)),
+        operators,
+        parameters: Availability::unless(has_functions),
+        memory: Availability::Unavailable(NO_MEMORY.to_owned()),
+        growth_while_instrumented: Availability::unless(profiler_keeps_events),
+    })
+}
+
+/// Returns the median time of a few plain runs.
 fn typical_plain_run(session: &Session, feeds: &Feeds) -> Result<Nanos> {
-    let time_one = |_| {
-        let (mut outputs, cpu_before, start) = (feeds.empty_outputs(), process_cpu_time(), Instant::now());
+    let mut times = Vec::new();
+    for _ in 0..PLAIN_RUNS {
+        let mut outputs = feeds.empty_outputs();
+        let cpu_before = process_cpu_time();
+        let start = Instant::now();
         session.run(feeds, None, &mut outputs)?;
-        // A run that waited for a CPU used less of one than the wall clock says.
-        Ok(Nanos::from(start.elapsed()).min(process_cpu_time() - cpu_before).0)
-    };
-    Ok(Nanos(median(&(0..PLAIN_RUNS).map(time_one).collect::<Result<Vec<_>>>()?)))
+        // If the run had to wait for a CPU, its CPU time is the better measure.
+        times.push(Nanos::from(start.elapsed()).min(process_cpu_time() - cpu_before).0);
+    }
+    Ok(Nanos(median(&times)))
 }
 
 impl OnnxModel {
-    pub fn load(path: &Path, setup: &Setup, options: Options, device: &str, lender: &dyn InputLender) -> Result<Self> {
-        let source = Source::read(path, setup, options)?;
-        let opened = Probes::open(&source).with_context(|| file::cannot_load(path))?;
-        Self::new(source, opened, setup, device, lender)
-    }
-
+    /// Makes the model's inputs. `session` has already loaded `file`.
     pub fn new(
-        source: Source,
-        (probes, session): (Probes, Session),
+        file: Source,
+        session: Session,
+        instrumenter: Instrumenter,
         setup: &Setup,
         device: &str,
         lender: &dyn InputLender,
     ) -> Result<Self> {
-        let feeding = Feeding::new(&source, setup, lender)?;
-        let on_a_gpu = source.options.cuda.map(|_| ONLY_LAUNCHES.to_owned());
-        let hidden = source.graph.calls_functions.then(|| OWN_FUNCTIONS.to_owned());
-        let unnamed = (source.layers.declared.len() == 1).then(|| NO_NAMES.to_owned());
-        let mut operators = on_a_gpu.clone().map_or(Visibility::Timed, Visibility::CountedOnly);
-        operators.hide_if(hidden.clone());
-        let profiler_keeps_events = (!Api::get()?.can_profile_a_run()).then(|| PROFILER_KEEPS_EVENTS.to_owned());
-        let capabilities = Capabilities {
-            layers: Visibility::unless(on_a_gpu.or(hidden.clone()).or(unnamed)),
-            operators,
-            parameters: Availability::unless(hidden),
-            memory: Availability::Unavailable(NO_MEMORY.to_owned()),
-            growth_while_instrumented: Availability::unless(profiler_keeps_events),
-        };
+        let feeding = Feeding::new(&file, setup, lender)?;
         let structure = Structure {
-            format: super::FORMAT.to_owned(),
+            format: FORMAT.to_owned(),
             runtime: Some(format!("ONNX Runtime {}", Api::get()?.version)),
-            declared: source.layers.declared.clone(),
-            capabilities,
+            declared: file.layers.declared.clone(),
+            capabilities: capabilities(&file)?,
             ..Structure::default()
         };
-        let pulse = (source.options.threads == 1).then(OffCpuWatch::new).transpose()?;
-        let (device, session, keeps_outputs) = (device.to_owned(), Arc::new(session), setup.scenario.has_state());
-        Ok(Self { source, device, session, feeding, keeps_outputs, probes, pulse, pending: None, structure })
+        let off_cpu_watch = (file.options.threads == 1).then(OffCpuWatch::new).transpose()?;
+        Ok(Self {
+            file,
+            device: device.to_owned(),
+            session: Arc::new(session),
+            feeding,
+            keeps_outputs: setup.scenario.has_state(),
+            instrumenter,
+            off_cpu_watch,
+            pending: None,
+            structure,
+        })
     }
 
-    /// Several have their names.
-    fn outputs(&self, feeds: &Feeds) -> Result<Values> {
-        let mut outputs =
-            self.session.run_plainly(feeds).map_err(|error| self.feeding.failure(error))?.read(Detail::Contents)?;
+    /// Makes an untimed run, and reads its outputs. Several outputs become a dictionary by their names.
+    fn run_for_outputs(&self, feeds: &Feeds) -> Result<Values> {
+        let outputs = self.session.run_plainly(feeds).map_err(|error| self.feeding.failure(error))?;
+        let mut outputs = outputs.read(Detail::Contents)?;
         if outputs.len() == 1 {
             return Ok(outputs.remove(0));
         }
-        let named =
-            self.source.graph.outputs.iter().zip(&outputs).map(|(name, it)| (printable(name), it.layout.clone()));
-        Ok(Values { layout: Operand::Dict(named.collect()), ..Values::list(outputs) })
+        let named = self.file.graph.outputs.iter().zip(&outputs);
+        let layout = Operand::Dict(named.map(|(name, output)| (printable(name), output.layout.clone())).collect());
+        Ok(Values { layout, ..Values::list(outputs) })
+    }
+
+    /// Returns the batch size, which is taken to be the first dimension of the first input.
+    fn items_per_run(&self) -> Option<u64> {
+        let (_, first_input) = self.feeding.arrays().first()?;
+        Some(first_input.shape.first().map_or(1, |size| *size as u64))
+    }
+
+    /// Fills in the layers and the operator calls from a profiled run. If that run shows that they cannot be measured
+    /// after all, the model's capabilities are narrowed.
+    fn inspect_layers_and_operators(&mut self, inspection: &mut Inspection) -> Result<()> {
+        let capabilities = &mut self.structure.capabilities;
+        if capabilities.operators.are_visible() {
+            match self.instrumenter.inspect(&self.file, &self.session, &self.feeding.feeds, &self.device, inspection) {
+                Ok(()) => {}
+                Err(reason @ ProfilerError::TooManyEvents) => {
+                    capabilities.operators = Visibility::Hidden(reason.to_string())
+                }
+                Err(ProfilerError::Failed(error)) => return Err(error),
+            }
+        }
+        capabilities.layers.hide_if(inspection.structure.capabilities.layers.why_hidden().cloned());
+        capabilities.layers.hide_if(capabilities.operators.why_hidden().cloned());
+        if !capabilities.layers.are_visible() {
+            // Only the first layer is left, which is the whole model.
+            inspection.layers.truncate(1);
+            inspection.calls.iter_mut().for_each(|call| call.layer = 0);
+        }
+        Ok(())
     }
 }
 
@@ -145,49 +198,33 @@ impl Model for OnnxModel {
 
     fn inspect(&mut self) -> Result<Inspection> {
         self.draw_inputs(0)?;
-        let (outputs, source) = (self.outputs(&self.feeding.feeds)?, &self.source);
+        let outputs = self.run_for_outputs(&self.feeding.feeds)?;
         let mut inspection = Inspection {
             inputs: Some(self.feeding.describe()),
-            items_per_run: self
-                .feeding
-                .arrays()
-                .first()
-                .map(|(_, first)| first.shape.first().map_or(1, |size| *size as u64)),
+            items_per_run: self.items_per_run(),
             layers: [(String::new(), 1)].into(),
             may_branch: self.feeding.may_branch(),
             ..Inspection::default()
         };
-        if self.structure.capabilities.operators.are_visible() {
-            match self.probes.inspect(source, &self.session, &self.feeding.feeds, &self.device, &mut inspection) {
-                Err(error) if error.is::<TooManyEvents>() => {
-                    self.structure.capabilities.operators = Visibility::Hidden(error.root_cause().to_string())
-                }
-                result => result?,
-            }
-        }
-        let capabilities = &mut self.structure.capabilities;
-        capabilities.layers.hide_if(inspection.structure.capabilities.layers.why_hidden().cloned());
-        capabilities.layers.hide_if(capabilities.operators.why_hidden().cloned());
-        if !capabilities.layers.are_visible() {
-            inspection.layers.truncate(1);
-            inspection.calls.iter_mut().for_each(|call| call.layer = 0);
-        }
+        self.inspect_layers_and_operators(&mut inspection)?;
+
+        let Source { graph, layers, path, .. } = &self.file;
         let mut warnings = inspection.structure.warnings;
-        warnings.extend(warnings::about_file(&source.graph, &source.layers));
+        warnings.extend(warnings::about_file(graph, layers));
         warnings.extend(self.feeding.steered_at_random().map(run_warnings::steered_by_random_values));
-        let mut numbers = outputs.tensors.iter().flat_map(Values::numbers);
-        warnings.extend((!numbers.all(f64::is_finite)).then(|| run_warnings::NOT_FINITE.to_owned()));
-        let parameters = parameters(&source.graph, &source.layers, &source.path);
-        let structure = Structure { parameters, warnings, ..self.structure.clone() };
+        if !outputs.tensors.iter().flat_map(Values::numbers).all(f64::is_finite) {
+            warnings.push(run_warnings::NOT_FINITE.to_owned());
+        }
+        let structure = Structure { parameters: parameters(graph, layers, path), warnings, ..self.structure.clone() };
         Ok(Inspection { structure, outputs: Some(outputs.layout), ..inspection })
     }
 
     fn evaluate(&mut self, theirs: Option<Arguments>) -> Result<Evaluation> {
-        let adopted = theirs.map(|theirs| inputs::adopt(&inputs::slots(&self.source.graph)?, theirs)).transpose()?;
+        let adopted = theirs.map(|theirs| inputs::adopt(&inputs::slots(&self.file.graph)?, theirs)).transpose()?;
         let inputs = adopted.as_ref().unwrap_or(self.feeding.arrays());
         Ok(Evaluation {
             inputs: Some(inputs.iter().map(|(name, array)| (Some(name.clone()), array.values())).collect()),
-            outputs: self.outputs(&Feeds::new(inputs, &self.source.graph.outputs)?)?,
+            outputs: self.run_for_outputs(&Feeds::new(inputs, &self.file.graph.outputs)?)?,
         })
     }
 
@@ -196,46 +233,44 @@ impl Model for OnnxModel {
         Ok(())
     }
 
-    fn prepare(&mut self, probe: Instrumentation) -> Result<()> {
+    fn prepare(&mut self, instrumentation: Instrumentation) -> Result<()> {
         self.pending = None;
-        if probe != Instrumentation::Plain {
-            self.probes.prepare(&self.source, &self.feeding.feeds)?;
+        if instrumentation != Instrumentation::Plain {
+            self.instrumenter.prepare(&self.file, &self.feeding.feeds)?;
         }
-        self.pending = Some(Pending {
-            probe,
-            outputs: self.feeding.feeds.empty_outputs(),
-            wall: Nanos::ZERO,
-            absences: Vec::new(),
-        });
+        let outputs = self.feeding.feeds.empty_outputs();
+        self.pending = Some(PendingRun { instrumentation, outputs, clock: RunClock::default() });
         Ok(())
     }
 
     fn launch(&mut self) -> Result<()> {
         let pending = self.pending.as_mut().context("no run was prepared")?;
-        let result = if pending.probe == Instrumentation::Plain {
+        let result = if pending.instrumentation == Instrumentation::Plain {
             self.session.run(&self.feeding.feeds, None, &mut pending.outputs)
         } else {
-            let (start, mut run) =
-                (Instant::now(), || self.probes.run(&self.session, &self.feeding.feeds, &mut pending.outputs));
-            let (result, absences) = match &mut self.pulse {
-                Some(pulse) => pulse.during(run),
+            let start = Instant::now();
+            let mut run = || self.instrumenter.run(&self.session, &self.feeding.feeds, &mut pending.outputs);
+            let (result, waits) = match &mut self.off_cpu_watch {
+                Some(watch) => watch.during(run),
                 None => (run(), Vec::new()),
             };
-            (pending.wall, pending.absences) = (start.elapsed().into(), absences);
+            pending.clock = RunClock { wall: start.elapsed().into(), waits };
             result
         };
         result.map_err(|error| self.feeding.failure(error))
     }
 
     fn finish(&mut self) -> Result<Vec<Segment>> {
-        let Pending { probe, wall, absences, outputs } = self.pending.take().context("no run was prepared")?;
+        let PendingRun { instrumentation, outputs, clock } = self.pending.take().context("no run was prepared")?;
         self.feeding.outputs = Some(outputs).filter(|_| self.keeps_outputs);
-        if probe == Instrumentation::Plain {
+        if instrumentation == Instrumentation::Plain {
             return Ok(Vec::new());
         }
         let time_plainly = || typical_plain_run(&self.session, &self.feeding.feeds);
-        let segments = self.probes.segments(&self.source, probe, &absences, wall, time_plainly)?;
-        if segments.iter().rev().skip(1).map(|kernel| kernel.time - kernel.off_cpu).sum::<Nanos>() < FEELS_A_PROFILE {
+        let segments = self.instrumenter.segments(&self.file, instrumentation, &clock, time_plainly)?;
+
+        let of_kernels = segments.iter().filter(|segment| segment.activity != Activity::Profiler);
+        if of_kernels.map(|segment| segment.time - segment.off_cpu).sum::<Nanos>() < SHORT_RUN {
             self.session.run_plainly(&self.feeding.feeds)?;
         }
         Ok(segments)
@@ -245,9 +280,9 @@ impl Model for OnnxModel {
         COLD_RUNS
     }
 
-    /// A run waits for the device, but the thread's own clock says nothing of it.
+    /// A run on a GPU waits for the device, but the thread's own CPU time says nothing about the device's work.
     fn is_asynchronous(&self) -> bool {
-        self.source.options.cuda.is_some()
+        self.file.options.cuda.is_some()
     }
 
     fn structure(&self) -> &Structure {
@@ -255,10 +290,10 @@ impl Model for OnnxModel {
     }
 
     fn layers(&self) -> &LayerTree {
-        &self.probes.met.layers
+        &self.instrumenter.seen.layers
     }
 
     fn operators(&self) -> &[Operator] {
-        &self.probes.met.operators
+        &self.instrumenter.seen.operators
     }
 }

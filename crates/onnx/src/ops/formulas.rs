@@ -1,12 +1,14 @@
-//! The multiply-accumulates of each family of operators.
+//! Counts the multiply-accumulates (MACs) of one call of an operator, from the shapes of its tensors. There is one
+//! formula for each family. A count is `None` if the shapes are not those that the formula expects, or if it would
+//! overflow.
 
-use latency_budget_core::model::Operand;
+use latency_budget_core::model::{Operand, elements_in};
 
-use super::{Formula, family, is_free};
-use crate::array::elements_in;
+use super::families::{Formula, family};
+use super::without_macs::has_no_macs;
 use crate::graph::Node;
 
-/// The tensors of one call, each at its position among the node's.
+/// The tensors of one call, each at its position among the node's inputs or outputs.
 #[derive(Clone, Debug, Default)]
 pub struct Shapes {
     pub inputs: Vec<Operand>,
@@ -23,25 +25,30 @@ impl Shapes {
     }
 }
 
-/// The size that is `back` places from the last.
+/// Returns the size of the dimension that is `back` places from the last.
 fn from_end(shape: &[i64], back: usize) -> Option<u64> {
     u64::try_from(*shape.iter().rev().nth(back)?).ok()
 }
 
+/// Returns the product of all the dimensions but the last, which for a batch of sequences is the number of tokens.
 fn all_but_last(shape: &[i64]) -> Option<u64> {
     Some(elements_in(shape.split_last()?.1))
 }
 
-/// `None` if the operator has no formula, or the operands are not those that it knows.
+/// Returns the MACs of one call of `node`, or `None` if they are unknown.
 pub fn macs(node: &Node, shapes: &Shapes) -> Option<u64> {
-    let Some(family) = family(node) else { return is_free(node).then_some(0) };
-    let (input, weight) = (shapes.input(0)?, shapes.input(family.weight));
-    let (output, filter) = (shapes.output(0), || Some(elements_in(weight?.get(1..)?)));
+    let Some(family) = family(node) else { return has_no_macs(node).then_some(0) };
+    let input = shapes.input(0)?;
+    let weight = shapes.input(family.weight);
+    let output = shapes.output(0);
+    // A convolution's weight has one filter for each index of its first dimension.
+    let filter = || Some(elements_in(weight?.get(1..)?));
     let is_set = |attribute| node.proto.int(attribute).is_some_and(|value| value != 0);
     match family.formula {
         Formula::Convolution => elements_in(output?).checked_mul(filter()?),
         Formula::TransposedConvolution => elements_in(input).checked_mul(filter()?),
         Formula::Product => {
+            // Each element of the output sums over one dimension of the first operand, which may be transposed.
             let summed = match is_set("transA") && input.len() > 1 {
                 true if is_set("transBatchA") => from_end(input, input.len() - 1),
                 true => from_end(input, 1),
@@ -51,39 +58,46 @@ pub fn macs(node: &Node, shapes: &Shapes) -> Option<u64> {
         }
         Formula::Einsum => einsum(node, shapes),
         Formula::Recurrent => {
-            all_but_last(input)?.checked_mul(elements_in(weight?).checked_add(elements_in(shapes.input(2)?))?)
+            let recurrent_weight = shapes.input(2)?;
+            all_but_last(input)?.checked_mul(elements_in(weight?).checked_add(elements_in(recurrent_weight))?)
         }
         // The shapes do not tell how much of a shared buffer is in use.
         _ if is_set("past_present_share_buffer") => None,
         Formula::ProjectedAttention { past } => {
-            let values = from_end(output?, 0)?;
-            let queries = from_end(weight?, 0)?.checked_sub(values)? / 2;
+            // The weight projects each token to a query, a key and a value. The first two have the same width.
+            let value_width = from_end(output?, 0)?;
+            let query_width = from_end(weight?, 0)?.checked_sub(value_width)? / 2;
             let keys = from_end(input, 1)? + shapes.input(past).map_or(Some(0), |past| from_end(past, 1))?;
-            let for_a_token = keys.checked_mul(queries + values)?.checked_add(elements_in(weight?))?;
+            let for_a_token = keys.checked_mul(query_width + value_width)?.checked_add(elements_in(weight?))?;
             all_but_last(input)?.checked_mul(for_a_token)
         }
         Formula::Attention { past } => attention(node, shapes, past),
     }
 }
 
-/// Each query, over all heads, meets every key and every value.
+/// Counts attention without projections. Every element of the queries meets each key once, and every element of the
+/// output meets each value once.
 fn attention(node: &Node, shapes: &Shapes, past: usize) -> Option<u64> {
+    // This input of `MultiHeadAttention` is given only with a buffer that is partly in use.
     const PAST_LENGTH: usize = 8;
-    let (query, output) = (shapes.input(0)?, elements_in(shapes.output(0)?));
-    let earlier = || shapes.input(past).map_or(Some(0), |past| from_end(past, 1));
-    let (queries, keys) = match (node.op(), shapes.input(1)) {
-        // Its query may be packed with the rest, and its `present` has all the keys.
-        ("GroupQueryAttention", _) => (output, from_end(shapes.output(1)?, 1)?),
+    let query = shapes.input(0)?;
+    let output_elements = elements_in(shapes.output(0)?);
+    let earlier_keys = || shapes.input(past).map_or(Some(0), |past| from_end(past, 1));
+    let (query_elements, keys) = match (node.op(), shapes.input(1)) {
+        // This operator's query may be packed with the keys and the values, and its second output has all the keys.
+        ("GroupQueryAttention", _) => (output_elements, from_end(shapes.output(1)?, 1)?),
         ("MultiHeadAttention", _) if shapes.input(PAST_LENGTH).is_some() => return None,
-        // Packed, as [batch, length, heads, 3, width] or with the keys as [batch, length, heads, 2, width].
-        (_, None) => (output, from_end(query, 3)? + earlier()?),
-        (_, Some(key @ [_, _, _, _, _])) => (elements_in(query), from_end(key, 3)? + earlier()?),
-        (_, Some(key)) => (elements_in(query), from_end(key, 1)? + earlier()?),
+        // The query is packed with the keys and values as [batch, length, heads, 3, width], or the keys are packed with
+        // the values as [batch, length, heads, 2, width].
+        (_, None) => (output_elements, from_end(query, 3)? + earlier_keys()?),
+        (_, Some(key @ [_, _, _, _, _])) => (elements_in(query), from_end(key, 3)? + earlier_keys()?),
+        (_, Some(key)) => (elements_in(query), from_end(key, 1)? + earlier_keys()?),
     };
-    queries.checked_add(output)?.checked_mul(keys)
+    query_elements.checked_add(output_elements)?.checked_mul(keys)
 }
 
-/// The matrix product that two operands come to. The order of a longer chain is the runtime's to choose.
+/// Counts an `Einsum` of two operands as the matrix product that it comes to. With more operands the count is unknown,
+/// since the runtime chooses their order.
 fn einsum(node: &Node, shapes: &Shapes) -> Option<u64> {
     let equation = std::str::from_utf8(&node.proto.attribute("equation")?.text).ok()?.replace(' ', "");
     let (terms, result) = equation.split_once("->").unwrap_or((&equation, ""));
@@ -93,12 +107,13 @@ fn einsum(node: &Node, shapes: &Shapes) -> Option<u64> {
         _ => return None,
     };
     let size_of = |label: char| {
-        let (place, shape) = (left.find(label)?, shapes.input(0)?);
+        let place = left.find(label)?;
+        let shape = shapes.input(0)?;
         let is_after_ellipsis = left[..place].contains('.');
         from_end(shape, if is_after_ellipsis { left.len() } else { shape.len() }.checked_sub(place + 1)?)
     };
-    let mut summed: Vec<char> =
-        left.chars().filter(|it| it.is_alphabetic() && right.contains(*it) && !result.contains(*it)).collect();
+    let is_summed = |label: &char| label.is_alphabetic() && right.contains(*label) && !result.contains(*label);
+    let mut summed: Vec<char> = left.chars().filter(is_summed).collect();
     summed.sort();
     summed.dedup();
     let outputs = if summed.is_empty() { 0 } else { elements_in(shapes.output(0)?) };

@@ -1,12 +1,14 @@
-//! What a person would call an operator, which is what PyTorch does.
+//! Names an ONNX operator for reports and budgets. Its *kind* is the name that PyTorch has for the same operation, such
+//! as `conv2d` or `layer_norm`. A budget on a kind therefore means the same for an ONNX model as for the PyTorch model
+//! that it was exported from.
 
 use latency_budget_core::formats::onnx::proto;
 use latency_budget_core::util::display::printable;
 
-use super::{Formula, family};
+use super::families::{Formula, family};
 use crate::graph::{Flow, Graph, Node};
 
-/// With its domain, where that tells something.
+/// Returns the operator's own name. It has its domain in front, unless that is one of the usual ones.
 pub fn name(node: &proto::Node) -> String {
     printable(&match (&*node.domain, &node.op_type) {
         ("" | "ai.onnx" | "com.microsoft", op) => op.clone(),
@@ -14,15 +16,17 @@ pub fn name(node: &proto::Node) -> String {
     })
 }
 
-/// `torch_op` is the PyTorch operator that the node came from, if that is known.
+/// Returns the kind of a node of `graph`. `torch_op` is the PyTorch operator that the node came from, or is empty if
+/// that is not known.
 pub fn kind(graph: &Graph, node: &Node, torch_op: &str) -> String {
-    let is_constant = |position| node.input(position).is_some_and(|it| graph.tensors[it].flow == Flow::Constant);
+    let is_constant =
+        |position| node.input(position).is_some_and(|tensor| graph.tensors[tensor].flow == Flow::Constant);
     let kernel_rank = node.proto.attribute("kernel_shape").map(|shape| shape.ints.len());
     match (torch_op, family(node)) {
         ("scaled_dot_product_attention", _) => "attention".to_owned(),
         ("linear" | "addmm", _) => "linear".to_owned(),
         (_, None) if node.op() == "Gather" && is_constant(0) => "embedding".to_owned(),
-        (_, None) => without_macs(node, kernel_rank.unwrap_or(2)),
+        (_, None) => kind_without_a_formula(node, kernel_rank.unwrap_or(2)),
         (_, Some(family)) => {
             let filter = graph.weight(node, family.weight).map_or(&[][..], |weight| &weight.shape);
             let rank = kernel_rank.or(filter.len().checked_sub(2)).unwrap_or(2);
@@ -43,7 +47,9 @@ pub fn kind(graph: &Graph, node: &Node, torch_op: &str) -> String {
     }
 }
 
-fn without_macs(node: &Node, rank: usize) -> String {
+/// Returns the kind of an operator that is in no family. Prefixes that only mark a quantised or fused form are dropped.
+/// `rank` is the number of dimensions of a pooling's window.
+fn kind_without_a_formula(node: &Node, rank: usize) -> String {
     let op =
         ["QLinear", "Nhwc", "Skip", "Bias"].iter().fold(node.op(), |op, prefix| op.strip_prefix(prefix).unwrap_or(op));
     let kind = match op {
@@ -79,6 +85,7 @@ fn without_macs(node: &Node, rank: usize) -> String {
     kind.to_owned()
 }
 
+/// Turns `LeakyRelu` into `leaky_relu`.
 fn snake_case(name: &str) -> String {
     let mut snake = String::new();
     for (previous, letter) in ['_'].into_iter().chain(name.chars()).zip(name.chars()) {

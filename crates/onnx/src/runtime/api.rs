@@ -1,5 +1,8 @@
-//! The C API, loaded at run time, so that the user's own `ort` and its library have nothing in common with it.
-//! The API is a table of functions to which releases only ever append.
+//! Loads ONNX Runtime's shared library, and declares the functions of its C API that this crate calls. The crate `ort`
+//! is not used, because Cargo allows only one release candidate of it in a build, and users have their own.
+//!
+//! The C API is one table of function pointers, to which releases only ever append. So each function is called by its
+//! place in that table. The unit tests check every place against bindings that were made from ONNX Runtime's header.
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::path::PathBuf;
@@ -9,24 +12,32 @@ use std::sync::OnceLock;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use latency_budget_core::backend::NO_TELEMETRY;
 
+use super::errors::without_cpp_places;
 use super::library::{Library, VARIABLE};
 
+/// A pointer to one of ONNX Runtime's opaque objects.
 pub(super) type Handle = *mut c_void;
+/// A C string.
 pub(super) type Text = *const c_char;
 
-/// Each is the minor number of the release that brought it.
+/// The oldest version of the C API that works. A version is the minor number of the release that brought it.
 const OLDEST_API: u32 = 16;
+/// The first version that can profile a single run, and the newest that this crate needs.
 const API_THAT_PROFILES_A_RUN: u32 = 25;
-/// Errors come back as statuses, and would otherwise be printed as well.
+/// The logging level. Errors come back as statuses, and at a lower level they would be printed as well.
 const LOG_ONLY_FATAL: c_int = 4;
 
 /// A loaded ONNX Runtime.
 pub struct Api {
+    /// The table of functions.
     table: *const *const c_void,
+    /// The version of the C API that the table has.
     level: u32,
+    /// The runtime's global state, in which every session is created.
     pub(super) environment: Handle,
-    /// Such as `1.32.0`.
+    /// The release, such as `1.32.0`.
     pub version: String,
+    /// The file that the library was loaded from.
     pub(crate) path: PathBuf,
 }
 
@@ -34,14 +45,14 @@ pub struct Api {
 unsafe impl Send for Api {}
 unsafe impl Sync for Api {}
 
+/// The header's `OrtApiBase`, which is the library's entry point.
 #[repr(C)]
 struct Base {
     api: unsafe extern "C" fn(u32) -> *const *const c_void,
     version: unsafe extern "C" fn() -> Text,
 }
 
-/// Stops the tests from compiling if a place is not that of the function of this name in bindings that were made from
-/// ONNX Runtime's header.
+/// Stops the unit tests from compiling unless the function of this name has this place in the bindings of `ort-sys`.
 macro_rules! check_place {
     ($place:literal $in_the_header:ident) => {
         #[cfg(test)]
@@ -49,7 +60,8 @@ macro_rules! check_place {
     };
 }
 
-/// Declares the functions that return a status, each by its place in the table and its name in the header.
+/// Declares the functions that return a status, as methods of [`Api`] that return a `Result`. Each line has the place
+/// in the table, the name in the header, and the method's name and arguments.
 macro_rules! functions {
     ($($place:literal $in_the_header:ident: $name:ident($($argument:ident: $type:ty),*);)*) => {
         $(check_place!($place $in_the_header);)*
@@ -110,7 +122,7 @@ functions! {
     415 RunOptionsEnableProfiling: profile_run(options: Handle, prefix: Text);
 }
 
-/// Declares the places of the functions that return no status.
+/// Declares an enum whose values are the places of functions that return no status.
 macro_rules! places {
     ($(#[$about:meta])* $list:ident { $($place:literal $in_the_header:ident: $name:ident,)* }) => {
         $(check_place!($place $in_the_header);)*
@@ -145,14 +157,15 @@ places! {
     }
 }
 
-/// An object of the runtime's, which is freed on drop.
+/// An object that ONNX Runtime allocated, and that is freed when this is dropped.
 pub(super) struct Owned {
     pub api: &'static Api,
     pub handle: Handle,
     pub release: Release,
 }
 
-// SAFETY: the runtime's objects belong to no thread. A shared one is only ever a session, which may run on several at once.
+// SAFETY: the runtime's objects belong to no thread. A shared one is only ever a session, which may run on several at
+// once.
 unsafe impl Send for Owned {}
 unsafe impl Sync for Owned {}
 
@@ -163,17 +176,19 @@ impl Drop for Owned {
     }
 }
 
-pub(super) fn text(bytes: impl AsRef<[u8]>) -> Result<CString> {
+pub(super) fn c_string(bytes: impl AsRef<[u8]>) -> Result<CString> {
     CString::new(bytes.as_ref()).context("a name holds a NUL character")
 }
 
 impl Api {
-    /// The library that this process has loaded, or else the harness's own.
+    /// Returns the library that this process has loaded. If there is none yet, it loads the one for a profile that asks
+    /// for no release.
     pub fn get() -> Result<&'static Self> {
         Self::load(Library::chosen)
     }
 
-    /// Loads a library once for the process, and never unloads it. A worker has one job, and so needs only one.
+    /// Loads the library that `choose` returns, unless this process has loaded one already. It is never unloaded. A
+    /// worker runs one profile, and so needs only one.
     pub(crate) fn load(choose: impl FnOnce() -> Result<Library>) -> Result<&'static Self> {
         static API: OnceLock<Result<Api, String>> = OnceLock::new();
         let open = || {
@@ -187,11 +202,13 @@ impl Api {
         API.get_or_init(|| open().map_err(|error| error.to_string())).as_ref().map_err(|error| anyhow!("{error}"))
     }
 
-    /// Of the library at `path`, whichever is chosen.
+    /// Loads the library at `path`, whichever one the process otherwise uses.
     pub fn open(path: PathBuf) -> Result<Self> {
-        if std::env::var_os(NO_TELEMETRY.0).is_none() {
-            // SAFETY: a worker is started with it set, and the harness's own threads run no C that reads the environment.
-            unsafe { std::env::set_var(NO_TELEMETRY.0, NO_TELEMETRY.1) };
+        let (telemetry_variable, off) = NO_TELEMETRY;
+        if std::env::var_os(telemetry_variable).is_none() {
+            // SAFETY: a worker is started with the variable set, and the controller's threads run no C that reads the
+            // environment.
+            unsafe { std::env::set_var(telemetry_variable, off) };
         }
         // SAFETY: the library is trusted as the model is, and has these signatures.
         unsafe {
@@ -210,9 +227,10 @@ impl Api {
         }
     }
 
-    /// Whether it was built with the CUDA provider.
+    /// Returns whether the library was built with the CUDA provider.
     pub fn has_cuda(&self) -> Result<bool> {
-        let (mut names, mut count) = (null_mut(), 0);
+        let mut names = null_mut();
+        let mut count = 0;
         // SAFETY: the runtime gives `count` strings, which stay until they are released.
         unsafe {
             self.providers(&mut names, &mut count)?;
@@ -221,11 +239,12 @@ impl Api {
         }
     }
 
-    /// An older one profiles a whole session, once.
+    /// Returns whether a single run can be profiled. An older release can only profile a whole session, once.
     pub fn can_profile_a_run(&self) -> bool {
         self.level >= API_THAT_PROFILES_A_RUN
     }
 
+    /// Returns the entry at `place` in the table, whose signature must be `Function`.
     unsafe fn function<Function: Copy>(&self, place: usize) -> Function {
         unsafe { self.table.add(place).cast::<Function>().read() }
     }
@@ -234,19 +253,20 @@ impl Api {
         unsafe { self.function::<unsafe extern "C" fn(Handle)>(release as usize)(handle) }
     }
 
+    /// Turns a status into a `Result`, and frees it. A null status means success.
     unsafe fn check(&self, status: Handle) -> Result<()> {
         if status.is_null() {
             return Ok(());
         }
         unsafe {
             let message = self.function::<unsafe extern "C" fn(Handle) -> Text>(OfStatus::Message as usize)(status);
-            let message = super::advice::plain(&CStr::from_ptr(message).to_string_lossy());
+            let message = without_cpp_places(&CStr::from_ptr(message).to_string_lossy());
             self.release(Release::Status, status);
             bail!(message)
         }
     }
 
-    /// `create` is given the place for the new object's handle.
+    /// Creates an object that `release` frees. `create` is given the address at which to store the new object's handle.
     pub(super) fn own(
         &'static self,
         release: Release,
@@ -256,9 +276,10 @@ impl Api {
         create(&mut owned.handle).map(|()| owned)
     }
 
+    /// Returns the runtime's allocator for the host's memory.
     pub(super) fn allocator(&self) -> Result<Handle> {
         let mut allocator = null_mut();
-        // SAFETY: it writes one handle, which is never to be freed.
+        // SAFETY: the call writes one handle, which is never to be freed.
         unsafe { self.default_allocator(&mut allocator) }.map(|()| allocator)
     }
 }

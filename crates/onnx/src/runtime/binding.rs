@@ -1,5 +1,6 @@
-//! I/O binding, by which an output stays on the device. A plain run copies every output to the host, and a decoder's
-//! cache would then go there and back in each step.
+//! Runs a session through ONNX Runtime's I/O binding, by which chosen outputs stay on the GPU. An ordinary run copies
+//! every output to the host. A decoder's key-value cache would then be copied there and back in each step, which no
+//! real server does.
 
 use std::ffi::{CStr, c_int};
 use std::ptr::null_mut;
@@ -8,16 +9,19 @@ use anyhow::Result;
 
 use super::api::{Api, Handle, Owned, Release, Text};
 
+/// The header's `OrtDeviceAllocator`.
 const DEVICE_ALLOCATOR: c_int = 0;
+/// The header's `OrtMemTypeDefault`.
 const DEFAULT_MEMORY: c_int = 0;
 
-/// Where each output of a run goes.
+/// Says for each output of a run whether it goes to the host's memory or stays in the device's.
 pub struct Destinations {
     host: Owned,
     device: Owned,
     stays_on_the_device: Vec<bool>,
 }
 
+/// Returns the runtime's description of one device's memory.
 fn memory(api: &'static Api, name: &'static CStr, index: usize) -> Result<Owned> {
     // SAFETY: the runtime may keep the name, which is static.
     let create =
@@ -26,13 +30,15 @@ fn memory(api: &'static Api, name: &'static CStr, index: usize) -> Result<Owned>
 }
 
 impl Destinations {
-    /// `device` is the runtime's name for a kind of memory, such as `Cuda`.
+    /// `device` is the runtime's name for a kind of memory, such as `Cuda`. `stays_on_the_device` has an entry for each
+    /// output.
     pub fn new(device: &'static CStr, index: usize, stays_on_the_device: Vec<bool>) -> Result<Self> {
         let api = Api::get()?;
         Ok(Self { host: memory(api, c"Cpu", 0)?, device: memory(api, device, index)?, stays_on_the_device })
     }
 
-    /// Binding an input copies it to the device if it is not there, so all of this is part of a run.
+    /// Binds the inputs and the outputs, runs the session, and waits for its outputs. Binding an input copies it to the
+    /// device if it is not there, so all of this is part of the timed run.
     ///
     /// # Safety
     /// The session, the options and the inputs are live, and `outputs` has an empty place for each of `output_names`.
@@ -56,7 +62,9 @@ impl Destinations {
             api.run_with_binding(session, options, binding.handle)?;
             api.synchronize_outputs(binding.handle)?;
 
-            let (allocator, mut values, mut count) = (api.allocator()?, null_mut(), 0);
+            let allocator = api.allocator()?;
+            let mut values = null_mut();
+            let mut count = 0;
             api.bound_outputs(binding.handle, allocator, &mut values, &mut count)?;
             outputs.iter_mut().take(count).enumerate().for_each(|(index, output)| *output = *values.add(index));
             api.free(allocator, values.cast())
@@ -64,21 +72,26 @@ impl Destinations {
     }
 }
 
-#[test]
-fn a_bound_run_gives_what_a_plain_one_does_and_its_output_can_be_carried() {
-    use super::{Options, Session};
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::runtime::{Feeds, Library, Options, Session};
     use crate::synthetic;
 
-    super::Library::chosen().unwrap().fetch(|_| {}).unwrap();
-    let chain = synthetic::chain(3).unwrap();
-    let (session, mut feeds) = (Session::open(chain.path(), &Options::default()).unwrap(), chain.feeds().unwrap());
-    feeds.bind(Destinations::new(c"Cpu", 0, vec![true]).unwrap());
-    // Each run adds its input three times to itself.
-    for expected in [2.0, 8.0] {
-        let mut outputs = feeds.empty_outputs();
-        session.run(&feeds, None, &mut outputs).unwrap();
-        let view = outputs.view(0).unwrap().unwrap();
-        assert_eq!(view.element.numbers(view.bytes).collect::<Vec<_>>(), [expected]);
-        feeds.carry(0, &mut outputs, 0);
+    #[test]
+    fn a_bound_run_gives_what_a_plain_one_does_and_its_output_can_be_carried() {
+        Library::chosen().unwrap().fetch(|_| {}).unwrap();
+        let chain = synthetic::chain(3).unwrap();
+        let session = Session::open(chain.path(), &Options::default()).unwrap();
+        let mut feeds = Feeds::new(&chain.inputs, &chain.outputs).unwrap();
+        feeds.bind(Destinations::new(c"Cpu", 0, vec![true]).unwrap());
+        // Each run adds its input three times to itself.
+        for expected in [2.0, 8.0] {
+            let mut outputs = feeds.empty_outputs();
+            session.run(&feeds, None, &mut outputs).unwrap();
+            let view = outputs.view(0).unwrap().unwrap();
+            assert_eq!(view.element.numbers(view.bytes).collect::<Vec<_>>(), [expected]);
+            feeds.carry(0, &mut outputs, 0);
+        }
     }
 }

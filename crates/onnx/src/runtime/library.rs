@@ -1,4 +1,6 @@
-//! Which ONNX Runtime is used, and the fetch of its makers' wheel into the user's cache.
+//! Chooses the shared library of ONNX Runtime, and fetches it if it is missing. The user can name their own with
+//! `ORT_DYLIB_PATH`. Otherwise the library is taken from the official Python wheel of the release that the profile asks
+//! for, and kept in the user's cache.
 
 use std::path::{Path, PathBuf};
 
@@ -6,14 +8,15 @@ use anyhow::{Context, Result, anyhow};
 use latency_budget_core::profile::OnnxSettings;
 use latency_budget_core::util::wheels;
 
-/// Names the user's own library, as it does for `ort`.
+/// The environment variable that names the user's own library, as it does for the crate `ort`.
 pub const VARIABLE: &str = "ORT_DYLIB_PATH";
 
 /// The file that ONNX Runtime is loaded from.
 pub struct Library {
-    /// A bare name is for the system to find.
+    /// The path of the file. If it is a bare name, the system's loader searches for it.
     pub path: PathBuf,
-    /// Its release, if it is ours to fetch. It then runs on the CPU only.
+    /// The release, if the harness fetches this library. Such a library runs on the CPU only. This is `None` for the
+    /// user's own.
     pub fetched: Option<String>,
 }
 
@@ -24,7 +27,7 @@ fn file_name(version: &str) -> String {
     }
 }
 
-/// The version in the library's name is not always the wheel's.
+/// Finds the library in an unpacked wheel. It is searched for, since the version in its name is not always the wheel's.
 fn library_in(wheel: &Path) -> Result<PathBuf> {
     let mut files = wheel.join("onnxruntime/capi").read_dir()?.flatten();
     let library = files.find(|file| file.file_name().to_string_lossy().starts_with("libonnxruntime."));
@@ -32,11 +35,12 @@ fn library_in(wheel: &Path) -> Result<PathBuf> {
 }
 
 impl Library {
-    /// The one for a profile that asks for no release. It may not be there yet.
+    /// Returns the library for a profile that asks for no release. It may not have been fetched yet.
     pub fn chosen() -> Result<Self> {
         Self::for_settings(&OnnxSettings::default())
     }
 
+    /// Returns the user's own library if they have named one, and otherwise that of the profile's release.
     pub(crate) fn for_settings(settings: &OnnxSettings) -> Result<Self> {
         if let Some(path) = std::env::var_os(VARIABLE).filter(|path| !path.is_empty()) {
             return Ok(Self { path: path.into(), fetched: None });
@@ -44,13 +48,13 @@ impl Library {
         Self::of_release(settings.release())
     }
 
-    /// The one that is fetched for a release, such as `1.22.0`.
+    /// Returns the library that is fetched for a release, such as `1.22.0`.
     pub fn of_release(release: &str) -> Result<Self> {
         let path = wheels::folder("onnxruntime", release)?.join(file_name(release));
         Ok(Self { path, fetched: Some(release.to_owned()) })
     }
 
-    /// Does nothing if it is there, or is the user's own.
+    /// Downloads the library, unless it is there already or is the user's own. `say` prints a line of progress.
     pub fn fetch(&self, say: fn(&str)) -> Result<()> {
         let Some(release) = self.fetched.as_ref().filter(|_| !self.path.exists()) else { return Ok(()) };
         let folder = self.path.parent().unwrap_or(&self.path).display();

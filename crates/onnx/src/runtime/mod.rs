@@ -1,14 +1,20 @@
-//! ONNX Runtime itself: where the library comes from, and its C API.
+//! Safe wrappers of ONNX Runtime's C API. `library` says which file the runtime is loaded from, and `api` loads it. A
+//! [`Session`] is a loaded model, which is opened with [`Options`] and run on [`Feeds`]. Nothing here knows of layers
+//! or of timing.
 
-mod advice;
 mod api;
 mod binding;
 mod cuda;
+mod errors;
+mod feeds;
 mod library;
+mod options;
 mod session;
 mod value;
 
 pub use api::Api;
 pub use cuda::Cuda;
+pub use feeds::{Feeds, Outputs};
 pub use library::{Library, VARIABLE};
-pub use session::{Feeds, Options, Outputs, RunProfiling, Session};
+pub use options::{Options, RunProfiling};
+pub use session::Session;

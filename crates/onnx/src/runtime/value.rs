@@ -1,29 +1,35 @@
-//! The runtime's values. Only those in the host's memory may be read or viewed.
+//! Creates ONNX Runtime's values and reads them. A value is an input or an output of a run: usually a tensor, but it
+//! may be a sequence, a map or an empty optional. Only values in the host's memory may be read or viewed.
 
 use std::ptr::null_mut;
 
 use anyhow::Result;
-use latency_budget_core::model::{Detail, Operand, Values};
+use latency_budget_core::model::{Detail, Operand, Values, elements_in};
 
 use super::api::{Api, Handle, Owned, Release};
-use crate::array::{Array, Element, elements_in};
+use crate::array::{Array, Element};
 
+// These are the header's codes for the kinds of value.
 const TENSOR: i32 = 1;
 const SEQUENCE: i32 = 2;
 const MAP: i32 = 3;
-/// The type of the elements of a tensor of texts.
+/// ONNX's code for the element type of a tensor of texts.
 const TEXT: i32 = 8;
 
-/// An input. The runtime allocates it, and so aligns it as it does its own.
+/// An input tensor. The runtime allocates it, and so aligns it as it does its own.
 pub(super) struct Tensor {
     pub value: Owned,
     data: *mut u8,
+    /// The length of `data`. It is zero for a tensor that must not be written.
     bytes: usize,
 }
 
 impl Tensor {
+    /// Creates a tensor with the shape of `array`, and copies its values in.
     pub fn new(api: &'static Api, array: &Array) -> Result<Self> {
-        let (shape, allocator, mut data) = (&array.shape, api.allocator()?, null_mut());
+        let shape = &array.shape;
+        let allocator = api.allocator()?;
+        let mut data = null_mut();
         // SAFETY: the shape outlives the call, and the value owns its data.
         let value = unsafe {
             let create = |out| api.create_tensor(allocator, shape.as_ptr(), shape.len(), array.element.code, out);
@@ -35,12 +41,12 @@ impl Tensor {
         Ok(tensor)
     }
 
-    /// One that `fill` leaves as it is.
+    /// Wraps a value that `fill` leaves as it is.
     pub fn fixed(value: Owned) -> Self {
         Self { value, data: null_mut(), bytes: 0 }
     }
 
-    /// From the start of `bytes`.
+    /// Overwrites the tensor's values with the start of `bytes`, which may be longer.
     pub fn fill(&mut self, bytes: &[u8]) {
         if self.bytes > 0 {
             // SAFETY: the data has that length, and no run is reading it.
@@ -49,24 +55,27 @@ impl Tensor {
     }
 }
 
-/// `None` for an optional output that is empty, on which most of the runtime's functions crash.
+/// Returns the kind of a value, or `None` for an optional output that is empty. Most of the runtime's functions crash
+/// on one of those.
 ///
 /// # Safety
 /// `value` is a live value of the runtime's.
 unsafe fn kind_of(api: &Api, value: Handle) -> Result<Option<i32>> {
-    let (mut is_there, mut kind) = (0, 0);
+    let mut is_there = 0;
+    let mut kind = 0;
     unsafe {
         api.has_value(value, &mut is_there)?;
         (is_there != 0).then(|| api.value_type(value, &mut kind).map(|()| kind)).transpose()
     }
 }
 
-/// The type of a tensor's elements and its shape, or `None` for any other value.
+/// Returns the code of a tensor's element type and its shape, or `None` for any other value.
 ///
 /// # Safety
 /// `value` is a live value of the runtime's.
 pub(super) unsafe fn type_of(api: &'static Api, value: Handle) -> Result<Option<(i32, Vec<i64>)>> {
-    let (mut rank, mut code) = (0, 0);
+    let mut rank = 0;
+    let mut code = 0;
     unsafe {
         if kind_of(api, value)? != Some(TENSOR) {
             return Ok(None);
@@ -79,6 +88,8 @@ pub(super) unsafe fn type_of(api: &'static Api, value: Handle) -> Result<Option<
     }
 }
 
+/// Reads a tensor of texts as a list.
+///
 /// # Safety
 /// `value` is a live tensor of `count` texts.
 unsafe fn texts(api: &Api, value: Handle, count: usize) -> Result<Values> {
@@ -92,7 +103,8 @@ unsafe fn texts(api: &Api, value: Handle, count: usize) -> Result<Values> {
     Ok(Values { layout: Operand::List((0..count).map(text).collect::<Result<_>>()?), tensors: Vec::new() })
 }
 
-/// A map, such as a classifier's probabilities by label, is read as a list of two: its keys and its values.
+/// Copies any value into the core's form. A map, such as a classifier's probabilities by label, is read as a list of
+/// two: its keys and its values.
 ///
 /// # Safety
 /// `value` is a live value of the runtime's.
@@ -117,14 +129,14 @@ pub(super) unsafe fn read(api: &'static Api, value: Handle, detail: Detail) -> R
     }
 }
 
-/// A tensor's numbers, where they lie.
+/// The numbers of a tensor, borrowed from the runtime's memory.
 pub struct View<'a> {
     pub element: &'static Element,
     pub shape: Vec<i64>,
     pub bytes: &'a [u8],
 }
 
-/// `None` unless it is a tensor of numbers.
+/// Borrows the numbers of a value, or returns `None` if it is not a tensor of numbers.
 ///
 /// # Safety
 /// `value` is a value of the runtime's that outlives the result.

@@ -1,87 +1,101 @@
-//! Has ONNX Runtime profile one run at a time, so that its limit on events is never used up.
+//! Has ONNX Runtime profile one run at a time, so that its limit on the number of events is never used up. From release
+//! 1.25 on, the model's own session can profile a single run. Older releases can only profile a whole session, so there
+//! each profiled run gets a new session. [`Profiler`] hides that difference.
 
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use latency_budget_core::model::Detail;
 use tempfile::TempDir;
 
-use super::events::{MAX_BYTES, Profile, TooManyEvents};
-use crate::file;
+use super::error::{MAX_BYTES, ProfilerError};
+use super::timeline::Timeline;
 use crate::graph::Graph;
 use crate::runtime::{Feeds, Options, Outputs, RunProfiling, Session};
 
-/// The first run sizes the buffers, and the second allocates them.
+/// The number of slow runs with which a session starts. The first sizes the buffers, and the second allocates them.
 pub const COLD_RUNS: usize = 2;
 
+/// Profiles the runs of one model. Call `open` once, and then `prepare`, `run` and `read` for each run.
 pub struct Profiler {
+    /// The folder in which ONNX Runtime writes its file, which is deleted as soon as it has been read.
     folder: TempDir,
-    /// `None` before ONNX Runtime 1.25, where each profiled run needs a session of its own.
-    of_runs: Option<RunProfiling>,
-    own_session: Option<Session>,
+    /// This is `None` before ONNX Runtime 1.25.
+    run_profiling: Option<RunProfiling>,
+    /// Before 1.25, this is the session for the run between `prepare` and `read`.
+    single_use_session: Option<Session>,
 }
 
-/// Names in the optimised graph differ from one session to the next, so each must save its own.
+/// Opens a session, and returns its optimised graph too. The names in that graph differ from one session to the next,
+/// so each session must save its own.
 fn open_with_graph(model: &Path, options: &Options) -> Result<(Session, Graph)> {
     let folder = tempfile::tempdir()?;
     let saved = folder.path().join("optimized.onnx");
     let session = Session::open(model, &Options { save_graph_to: Some(saved.clone()), ..options.clone() })?;
-    let graph = file::decode(fs::read(saved)?.into()).context("cannot read the graph that ONNX Runtime optimised")?;
+    let graph = Graph::decode(fs::read(saved)?.into()).context("cannot read the graph that ONNX Runtime optimised")?;
     Ok((session, graph))
 }
 
-fn take_profile(folder: &Path, runs: usize, detail: Detail) -> Result<Profile> {
-    let path =
-        folder.read_dir()?.next().context("ONNX Runtime wrote no profile; is the temporary folder full?")??.path();
+/// Reads and deletes the one file in `folder`, which should hold this many `runs`, and returns the last of them.
+fn take_timeline(folder: &Path, runs: usize, detail: Detail) -> Result<Timeline, ProfilerError> {
+    let entry = folder.read_dir()?.next().context("ONNX Runtime wrote no profile; is the temporary folder full?")?;
+    let path = entry?.path();
     let bytes = (path.metadata()?.len() <= MAX_BYTES).then(|| fs::read(&path)).transpose()?;
     fs::remove_file(path)?;
-    ensure!(bytes.is_some(), TooManyEvents);
-    Profile::parse(&String::from_utf8_lossy(&bytes.unwrap_or_default()), runs, detail)
+    let bytes = bytes.ok_or(ProfilerError::TooManyEvents)?;
+    Timeline::parse(&String::from_utf8_lossy(&bytes), runs, detail)
 }
 
 impl Profiler {
     pub fn new() -> Result<Self> {
         let folder = tempfile::tempdir()?;
-        Ok(Self { of_runs: RunProfiling::into(folder.path())?, folder, own_session: None })
+        Ok(Self { run_profiling: RunProfiling::writing_to(folder.path())?, folder, single_use_session: None })
     }
 
-    /// The session for plain runs, with its graph if profiled runs will be its too.
+    /// Opens the session for the model's plain runs. If the profiled runs will use it too, its optimised graph is
+    /// returned with it.
     pub fn open(&self, model: &Path, options: &Options) -> Result<(Session, Option<Graph>)> {
-        match self.of_runs {
+        match self.run_profiling {
             Some(_) => open_with_graph(model, options).map(|(session, graph)| (session, Some(graph))),
             None => Ok((Session::open(model, options)?, None)),
         }
     }
 
-    /// Call this before each `run`. Returns the graph of the session that it opened for that, if it did.
+    /// Gets ready for a call of `run`. If that takes a new session, it is warmed up, and its optimised graph is
+    /// returned.
     pub fn prepare(&mut self, model: &Path, options: &Options, feeds: &Feeds) -> Result<Option<Graph>> {
-        if self.of_runs.is_some() {
+        if self.run_profiling.is_some() {
             return Ok(None);
         }
         let profile_into = Some(self.folder.path().to_owned());
         let (session, graph) = open_with_graph(model, &Options { profile_into, ..options.clone() })?;
         (0..COLD_RUNS).try_for_each(|_| session.run_plainly(feeds).map(drop))?;
-        self.own_session = Some(session);
+        self.single_use_session = Some(session);
         Ok(Some(graph))
     }
 
+    /// Makes one profiled run. `plain` is the session that `open` returned.
     pub fn run(&self, plain: &Session, feeds: &Feeds, outputs: &mut Outputs) -> Result<()> {
-        self.own_session.as_ref().unwrap_or(plain).run(feeds, self.of_runs.as_ref(), outputs)
+        self.single_use_session.as_ref().unwrap_or(plain).run(feeds, self.run_profiling.as_ref(), outputs)
     }
 
-    /// Of the last `run`.
-    pub fn read(&mut self, detail: Detail) -> Result<Profile> {
-        let earlier = self.own_session.take().map(|session| session.end_profiling().map(|()| COLD_RUNS)).transpose()?;
-        take_profile(self.folder.path(), 1 + earlier.unwrap_or(0), detail)
+    /// Returns the timeline of the last `run`.
+    pub fn read(&mut self, detail: Detail) -> Result<Timeline, ProfilerError> {
+        let mut runs_in_file = 1;
+        if let Some(session) = self.single_use_session.take() {
+            session.end_profiling()?;
+            runs_in_file += COLD_RUNS;
+        }
+        take_timeline(self.folder.path(), runs_in_file, detail)
     }
 
-    /// The first run of a new session.
-    pub fn once(model: &Path, options: &Options, feeds: &Feeds) -> Result<Profile> {
+    /// Opens a new session, and returns the timeline of its first run, with the kernels' types and shapes.
+    pub fn once(model: &Path, options: &Options, feeds: &Feeds) -> Result<Timeline, ProfilerError> {
         let folder = tempfile::tempdir()?;
         let session =
             Session::open(model, &Options { profile_into: Some(folder.path().to_owned()), ..options.clone() })?;
         session.run_plainly(feeds).and_then(|_| session.end_profiling())?;
-        take_profile(folder.path(), 1, Detail::Contents)
+        take_timeline(folder.path(), 1, Detail::Contents)
     }
 }

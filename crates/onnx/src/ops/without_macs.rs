@@ -1,11 +1,13 @@
-//! The operators that have no multiply-accumulates by definition.
+//! The list of the operators that have no multiply-accumulates (MACs) by definition, such as activations and reshapes.
+//! An operator that is neither here nor in a family has unknown MACs, which is reported and not counted as zero. A test
+//! generates the manual's page of these operators from this list.
 
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use crate::graph::Node;
 
-/// Each group's heading and names. docs/onnx-operators.md is generated from these.
+/// The heading of each group in docs/reference/onnx-operators.md, and the names in it.
 const GROUPS: [(&str, &str); 7] = [
     (
         "Elementwise",
@@ -58,20 +60,51 @@ const GROUPS: [(&str, &str); 7] = [
 ];
 
 static LISTED: LazyLock<HashSet<&str>> =
-    LazyLock::new(|| GROUPS.iter().flat_map(|it| it.1.split_whitespace()).collect());
+    LazyLock::new(|| GROUPS.iter().flat_map(|(_, names)| names.split_whitespace()).collect());
 
-pub fn is_free(node: &Node) -> bool {
+/// Returns whether a node's operator is known to have no MACs.
+pub fn has_no_macs(node: &Node) -> bool {
     LISTED.contains(node.op())
 }
 
-#[test]
-fn the_manuals_page_lists_these() {
-    const INTRODUCTION: &str = "\
-<!-- Generated from src/backend/onnx/ops/free.rs. -->
+/// Returns whether a node only changes a tensor's layout, type or device. Every kernel that the runtime inserts is of
+/// this kind.
+pub fn only_moves(node: &Node) -> bool {
+    const MOVES: [&str; 13] = [
+        "ReorderInput",
+        "ReorderOutput",
+        "Transpose",
+        "Reshape",
+        "Squeeze",
+        "Unsqueeze",
+        "Flatten",
+        "Identity",
+        "Cast",
+        "QuantizeLinear",
+        "DequantizeLinear",
+        "MemcpyFromHost",
+        "MemcpyToHost",
+    ];
+    MOVES.contains(&node.op())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_manuals_page_lists_these_operators() {
+        const INTRODUCTION: &str = "\
+<!-- Generated from crates/onnx/src/ops/without_macs.rs. -->
 # ONNX operators without MACs
 
-These count as zero by definition, in ONNX's own domains and in `com.microsoft`. [Counts](counts.md#onnx) has the
-formulas for the rest.
+The harness counts no multiply-accumulates (MACs) for the operators on this page, so they add nothing to a model's MACs
+or FLOPs. Their time is still measured. The list covers ONNX's own operators and those that ONNX Runtime defines in the
+domain `com.microsoft`.
+
+[How MACs and FLOPs are counted](counts.md#onnx) has the formulas for the operators that do have MACs, and says what
+happens to an operator that is on neither page.
 ";
-    crate::testing::assert_lists_operators("docs/onnx-operators.md", INTRODUCTION, &GROUPS);
+        crate::testing::assert_lists_operators("docs/reference/onnx-operators.md", INTRODUCTION, &GROUPS);
+    }
 }

@@ -1,4 +1,5 @@
-//! Whatever a file holds, reading and analysing it ends without a panic.
+//! Tests that reading and analysing an ONNX file never panics, whatever the file holds. They use random graphs that
+//! break ONNX's rules, and real files with some bytes changed.
 
 use std::path::Path;
 
@@ -8,9 +9,10 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use prost::Message;
 
-use super::{Graph, Layers, origins, parameters};
+use super::{Layers, origins, parameters};
+use crate::graph::Graph;
 use crate::ops::{self, Shapes};
-use crate::{file, inputs, synthetic};
+use crate::{inputs, synthetic};
 
 const OPS: [&str; 16] = [
     "Conv",
@@ -33,20 +35,22 @@ const OPS: [&str; 16] = [
 const NAMES: [&str; 12] =
     ["", "/", "/a/Conv", "/a_1/a_1.0/Add", "a//b", "t1_nchwc", "é.::\n", "t0", "t1", "t2", "a.weight", "w"];
 
+/// Runs every analysis, and checks what must hold for any graph.
 fn analyse(file: &Graph, optimized: &Graph, shapes: &Shapes) {
     let layers = Layers::of(file);
     parameters(file, &layers, Path::new("/nowhere/model"));
-    let _ = inputs::slots(file).and_then(|slots| inputs::complete(&slots, &[], &Default::default()));
+    let _ = inputs::slots(file).and_then(|declared| inputs::complete(&declared, &[], &Default::default()));
     for (index, node) in file.nodes.iter().enumerate() {
         assert!(layers.declared.contains_key(layers.of_node(index)));
-        let _ = (ops::kind(file, node, layers.torch_op(index)), ops::macs(node, shapes), Layers::source(file, index));
+        let _ =
+            (ops::kind(file, node, layers.torch_op(index)), ops::macs(node, shapes), Layers::source_line(file, index));
     }
     let claimed: Vec<usize> = origins(file, optimized).into_iter().flat_map(|origin| origin.nodes).collect();
     assert!(itertools::Itertools::all_unique(&mut claimed.iter()), "a node would count twice");
 }
 
-/// Its nodes may form cycles, share outputs or read what nothing writes.
-fn tangle() -> impl Strategy<Value = proto::Model> {
+/// Generates a model whose nodes may form cycles, share outputs or read what nothing writes.
+fn any_model() -> impl Strategy<Value = proto::Model> {
     let names = || prop::collection::vec(select(&NAMES[..]).prop_map(str::to_owned), 0..4);
     let node = (select(&OPS[..]), select(&NAMES[..]), names(), names(), "[ab.,é>-]{0,9}").prop_map(
         |(op, name, inputs, outputs, text)| {
@@ -72,7 +76,7 @@ proptest! {
     #![proptest_config(crate::testing::seeded())]
 
     #[test]
-    fn any_graph_can_be_analysed(file in tangle(), optimized in tangle(), shapes in shapes()) {
+    fn any_graph_can_be_analysed(file in any_model(), optimized in any_model(), shapes in shapes()) {
         analyse(&Graph::new(file).unwrap(), &Graph::new(optimized).unwrap(), &shapes);
     }
 
@@ -84,13 +88,14 @@ proptest! {
     ) {
         let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/end-to-end/fixtures/onnx");
         let mut bytes = std::fs::read(folder.join(name)).unwrap();
-        let (whole, length) = (file::decode(bytes.clone().into()).unwrap(), bytes.len());
+        let whole = Graph::decode(bytes.clone().into()).unwrap();
+        let length = bytes.len();
         // The last bytes are the operator sets, of which any but the first may be missing.
-        prop_assert!(file::decode(bytes[..cut.index(length - 64)].to_vec().into()).is_err());
+        prop_assert!(Graph::decode(bytes[..cut.index(length - 64)].to_vec().into()).is_err());
         edits.into_iter().for_each(|(place, byte)| bytes[place.index(length)] = byte);
         let data_files = onnx::file::decode(bytes.clone().into()).map(|model| onnx::external_data::data_files(&model));
         prop_assert!(data_files.iter().flatten().all(|path| path.is_relative() && !path.starts_with("..")));
-        file::decode(bytes.into()).into_iter().for_each(|damaged| analyse(&damaged, &whole, &Shapes::default()));
+        Graph::decode(bytes.into()).into_iter().for_each(|damaged| analyse(&damaged, &whole, &Shapes::default()));
     }
 }
 
@@ -102,7 +107,7 @@ fn subgraphs_nest_only_so_deep() {
             proto::Graph { nodes: vec![proto::Node { attributes, ..Default::default() }], ..Default::default() }
         };
         let graph = Some((0..depth).fold(proto::Graph::default(), wrap));
-        file::decode(proto::Model { graph, ..synthetic::model(Vec::new(), &[], &[]) }.encode_to_vec().into())
+        Graph::decode(proto::Model { graph, ..synthetic::model(Vec::new(), &[], &[]) }.encode_to_vec().into())
     };
     assert!(nested(30).is_ok() && nested(40).is_err_and(|error| error.to_string().contains("nest deeper")));
 }

@@ -1,12 +1,14 @@
-//! Small graphs for tests.
+//! Builds small graphs for unit tests from one line of text for each node. Every graph has the input `x` and the
+//! weights `u`, `w`, `table.a.weight` and `table.b.weight`.
 
 use itertools::Itertools;
 use latency_budget_core::formats::onnx::proto;
 
-use super::Graph;
+use super::structure::Graph;
 use crate::synthetic;
 
-/// Each line is a name, a type, an output and the inputs. `-` is no name.
+/// Each line has a node's name, its operator, its output and its inputs, separated by spaces. The name `-` means that
+/// it has none.
 pub fn graph(lines: &[&str]) -> Graph {
     let node = |line: &&str| {
         let (name, op, output, inputs) = line.splitn(4, ' ').collect_tuple().unwrap();

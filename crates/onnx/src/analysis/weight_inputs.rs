@@ -1,13 +1,15 @@
-//! The weights that are inputs of the graph. ONNX Runtime must assume that they differ from one run to the next, so it
-//! cannot pack them, reorder them or fold anything into them.
+//! Finds the weights that are inputs of the graph, as some export settings make them. ONNX Runtime must assume that
+//! such a weight differs from one run to the next, so it cannot pack it, reorder it or fold anything into it. That
+//! makes a model slower, and the explanation of a slowdown names it as a cause.
 
 use itertools::Itertools;
 use latency_budget_core::model::WeightInput;
 
-use super::{Graph, Layers, Tensor};
+use super::layers::Layers;
+use crate::graph::{Graph, Tensor};
 use crate::ops::{self, Formula};
 
-/// For an input that the file has no value for. Only its name or its use can say that it is a weight.
+/// Returns whether an input that the file has no value for is a weight. Only its name or its use can tell.
 fn is_a_weight(graph: &Graph, input: usize) -> bool {
     let Tensor { name, consumers, .. } = &graph.tensors[input];
     let takes_it_as_its_weight = |consumer: &usize| {
@@ -25,7 +27,7 @@ fn is_a_weight(graph: &Graph, input: usize) -> bool {
     name.ends_with(".weight") || name.ends_with(".bias") || consumers.iter().any(takes_it_as_its_weight)
 }
 
-/// Each is listed once for each layer that reads it.
+/// Returns an entry for each weight that is an input, and each layer that reads it.
 pub fn weight_inputs(graph: &Graph, layers: &Layers) -> Vec<WeightInput> {
     let with_a_default = graph.overridable.iter().filter_map(|name| graph.find(name, ""));
     let required = graph.inputs.iter().filter_map(|input| graph.find(&input.name, ""));
