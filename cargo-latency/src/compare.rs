@@ -67,7 +67,7 @@ impl Compare {
         // If no inputs are given, a model may use the other's, so it need not have any of its own.
         let can_supply_inputs = |model: &Path| {
             !self.run_flags.has_inputs()
-                && (model.extension().is_some_and(|it| it == "pt2")
+                && (model.extension().is_some_and(|extension| extension == "pt2")
                     || is_onnx(model) && self.run_flags.check_inputs(model).is_ok())
         };
         for (model, other) in [(&self.old, &self.new), (&self.new, &self.old)] {

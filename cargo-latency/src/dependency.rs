@@ -40,10 +40,10 @@ impl Backends {
         let mut entries: Vec<&Item> =
             SECTIONS.iter().filter_map(|section| manifest.get(section)?.get(PACKAGE)).collect();
         if entries.first()?.get("workspace").is_some() {
-            entries.extend(workspace.get("workspace").and_then(|it| it.get("dependencies")?.get(PACKAGE)));
+            entries.extend(workspace.get("workspace").and_then(|table| table.get("dependencies")?.get(PACKAGE)));
         }
         let lists = || entries.iter().filter_map(|entry| entry.get("features")?.as_array());
-        let has = |feature: &str| lists().flatten().any(|it| it.as_str() == Some(feature));
+        let has = |feature: &str| lists().flatten().any(|listed| listed.as_str() == Some(feature));
         let has_defaults = |entry: &&Item| {
             entry.get("workspace").is_none() && entry.get("default-features").and_then(Item::as_bool) != Some(false)
         };

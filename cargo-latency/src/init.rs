@@ -34,7 +34,8 @@ pub struct Init {
 
 /// What git knows of the model, before `init` changes anything.
 struct ModelInGit {
-    /// The branch to compare with. There is none if the model lies outside the repository, where git has no earlier one.
+    /// The branch to compare with. There is none if the model lies outside the repository, where git has no earlier
+    /// one.
     branch: Option<String>,
     is_tracked: bool,
     /// Whether git ignores the model, or any of its external data.

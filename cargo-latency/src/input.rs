@@ -15,7 +15,8 @@ pub struct Input {
 }
 
 impl Input {
-    /// Parses `NAME=SHAPE:DTYPE`, in which only the shape is required, or a whole entry in TOML, which can give values too.
+    /// Parses `NAME=SHAPE:DTYPE`, in which only the shape is required, or a whole entry in TOML, which can give values
+    /// too.
     pub fn parse(text: &str) -> Result<Self, String> {
         if text.trim_start().starts_with('{') {
             return match text.trim().trim_end_matches(',').parse() {

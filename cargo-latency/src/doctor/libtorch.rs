@@ -35,8 +35,8 @@ impl Installation {
         Some(Self { is_fetched: folder.with_file_name("fetch_libtorch.py").exists(), folder, chosen_by })
     }
 
-    /// Returns the folder whose `.cargo` holds the scripts that fetch this libtorch. Returns `None` if they are not this
-    /// project's, as when the shell names another project's libtorch.
+    /// Returns the folder whose `.cargo` holds the scripts that fetch this libtorch. Returns `None` if they are not
+    /// this project's, as when the shell names another project's libtorch.
     pub fn root_of_scripts(&self, project: Option<&Project>) -> Option<&Path> {
         let root = self.folder.ancestors().nth(2).filter(|root| self.folder == root.join(".cargo/libtorch"))?;
         (self.is_fetched && project?.package.starts_with(root)).then_some(root)

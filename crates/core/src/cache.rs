@@ -101,7 +101,7 @@ impl Cache {
         let _lock = self.lock_index()?;
         let mut entries = Vec::new();
         for path in fs::read_dir(&self.root)?.flatten().map(|entry| entry.path()) {
-            if path.extension().is_some_and(|it| it == EVICTED) {
+            if path.extension().is_some_and(|extension| extension == EVICTED) {
                 let _ = fs::remove_dir_all(path);
             } else if let Ok(used) = path.join(IN_USE).metadata().and_then(|marker| marker.modified()) {
                 entries.push((used, size_of_folder(&path), path));

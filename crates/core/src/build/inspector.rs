@@ -64,7 +64,7 @@ impl<'a> TreeInspector<'a> {
     /// program, unless Cargo checked them in this run.
     fn runs_a_prebuilt_program(&self, trace: &Trace) -> bool {
         let is_from_cargo = |path: &Path| {
-            let mut folders = path.ancestors().take_while(|it| it.starts_with(self.tree.root));
+            let mut folders = path.ancestors().take_while(|folder| folder.starts_with(self.tree.root));
             folders.any(|folder| folder.join(".rustc_info.json").exists())
         };
         trace.paths.iter().any(|(path, usage)| usage.was_executed && is_from_cargo(path))

@@ -1,4 +1,5 @@
-//! Runs a profile's `build` command, which makes its model files, in the work tree or in a checkout of another revision.
+//! Runs a profile's `build` command, which makes its model files, in the work tree or in a checkout of another
+//! revision.
 //!
 //! The command is traced, and its outputs are cached together with a list of all that it read. It runs again only in a
 //! tree where some of that is different. So the candidate and the baseline share one result exactly when nothing that

@@ -37,7 +37,7 @@ fn identity(path: &Path, digests: &Digests) -> Option<String> {
 
 /// Marks a file as one that a `build` made. A link is left alone, since the file behind it is someone else's.
 pub fn mark_as_built(path: &Path, digest: &str) {
-    if path.symlink_metadata().is_ok_and(|it| it.is_file() && it.nlink() == 1) {
+    if path.symlink_metadata().is_ok_and(|file| file.is_file() && file.nlink() == 1) {
         let _ = rustix::fs::setxattr(path, ATTRIBUTE, digest.as_bytes(), rustix::fs::XattrFlags::empty());
     }
 }
@@ -75,7 +75,7 @@ impl Stamp {
     /// Whether there is something at `path` that no `build` is known to have put there.
     pub fn is_the_users(&self, path: &Path, digests: &Digests) -> bool {
         let is_built = |identity: &String| self.files.get(path) == Some(identity) || is_marked_as_built(path, identity);
-        path.symlink_metadata().is_ok() && !identity(path, digests).is_some_and(|it| is_built(&it))
+        path.symlink_metadata().is_ok() && !identity(path, digests).is_some_and(|file| is_built(&file))
     }
 }
 

@@ -34,7 +34,7 @@ pub struct PythonReads {
 
 /// Returns the site that `path` lies in, judged by the names of its folders.
 fn site_of(path: &Path) -> Option<&Path> {
-    path.ancestors().skip(1).find(|it| it.ends_with("site-packages") || it.ends_with("dist-packages"))
+    path.ancestors().skip(1).find(|folder| folder.ends_with("site-packages") || folder.ends_with("dist-packages"))
 }
 
 /// Whether the command ran pip, Poetry or uv, or wrote to a site.
@@ -73,26 +73,9 @@ impl PythonReads {
         Ok((Some(Self::new(trace, &python, counts_every_package)), python.sites.clone()))
     }
 
+    /// With `counts_every_package`, the command is taken to depend on all that is installed.
     fn new(trace: &Trace, python: &Python, counts_every_package: bool) -> Self {
-        let mut names = BTreeSet::new();
-        let mut other_site = None;
-        for (path, usage) in &trace.paths {
-            let in_a_site = python.sites.iter().find_map(|site| Some((site, path.strip_prefix(site).ok()?)));
-            let Some((site, within)) = in_a_site else {
-                let is_module = usage.existed && path.extension().is_some_and(|it| it == "py");
-                other_site = other_site.or(site_of(path).filter(|_| is_module && !is_link_target(python, path)));
-                continue;
-            };
-            let name = within.iter().next().unwrap_or_default().to_string_lossy();
-            let is_used = match name.rsplit('.').next() {
-                Some("dist-info" | "egg-info") => asks_for_version(trace, &site.join(&*name)),
-                // Python reads every `.pth` file as it starts, and whatever those import shows in the trace by itself.
-                Some("" | "pth" | "__pycache__") | None => false,
-                // `_virtualenv` belongs to the virtual environment, and not to what is installed in it.
-                Some(_) => !name.starts_with("_virtualenv"),
-            };
-            names.extend(is_used.then(|| name.into_owned()));
-        }
+        let mut names = names_used(trace, python);
         if counts_every_package {
             names.extend(python.packages.values().flat_map(|package| package.top_level.clone()));
         }
@@ -102,7 +85,7 @@ impl PythonReads {
             plugins: python.plugins(),
             every_package: counts_every_package.then(|| python.packages.keys().cloned().collect()),
             may_install: runs_an_installer(trace),
-            other_site: other_site.map(|site| site.display().to_string()),
+            other_site: other_site_used(trace, python).map(|site| site.display().to_string()),
         }
     }
 
@@ -119,6 +102,36 @@ impl PythonReads {
         let present = self.top_level.iter().filter(|(_, fingerprint)| !fingerprint.is_empty());
         present.flat_map(|(name, _)| python.owners(name)).map(|(name, _)| name.clone()).collect()
     }
+}
+
+/// Returns the names directly within the sites of `python` that the command used, or looked for in vain.
+fn names_used(trace: &Trace, python: &Python) -> BTreeSet<String> {
+    let mut names = BTreeSet::new();
+    for path in trace.paths.keys() {
+        let in_a_site = python.sites.iter().find_map(|site| Some((site, path.strip_prefix(site).ok()?)));
+        let Some((site, within)) = in_a_site else { continue };
+        let name = within.iter().next().unwrap_or_default().to_string_lossy();
+        let is_used = match name.rsplit('.').next() {
+            Some("dist-info" | "egg-info") => asks_for_version(trace, &site.join(&*name)),
+            // Python reads every `.pth` file as it starts, and whatever those import shows in the trace by itself.
+            Some("" | "pth" | "__pycache__") | None => false,
+            // `_virtualenv` belongs to the virtual environment, and not to what is installed in it.
+            Some(_) => !name.starts_with("_virtualenv"),
+        };
+        if is_used {
+            names.insert(name.into_owned());
+        }
+    }
+    names
+}
+
+/// Returns the site of another Python than `python`, if the command imported a module from one.
+fn other_site_used<'a>(trace: &'a Trace, python: &Python) -> Option<&'a Path> {
+    trace.paths.iter().find_map(|(path, usage)| {
+        let is_module = usage.existed && path.extension().is_some_and(|extension| extension == "py");
+        let is_own = || python.sites.iter().any(|site| path.starts_with(site)) || is_link_target(python, path);
+        site_of(path).filter(|_| is_module && !is_own())
+    })
 }
 
 /// Whether `path` is only another name for a file of `python`, as where its site is reached through a link.

@@ -71,7 +71,7 @@ impl<'a> ResultCache<'a> {
         let index = cache.entry("build", format!("{:?}", (&recipe.command, &tree.variables_digest)).as_bytes())?;
         let lock = index.lock()?;
         let paths = index.path.read_dir()?.flatten().map(|entry| entry.path());
-        let paths = paths.filter(|path| path.extension().is_some_and(|it| it == RECORD_EXTENSION));
+        let paths = paths.filter(|path| path.extension().is_some_and(|extension| extension == RECORD_EXTENSION));
         let paths = paths.sorted_by(|one, other| other.cmp(one)).collect_vec();
         paths.iter().skip(RESULTS_REMEMBERED).for_each(|path| _ = fs::remove_file(path));
         let results = paths.iter().filter_map(|path| read_result(path)).collect();
@@ -80,7 +80,8 @@ impl<'a> ResultCache<'a> {
 
     /// Returns those of the recipes `others` whose files the command has read in any earlier run.
     pub fn known_to_need(&self, others: &[Recipe]) -> Vec<Recipe> {
-        let is_needed = |other: &&Recipe| self.results.iter().any(|it| it.reads.uses_files_of(self.recipe, other));
+        let is_needed =
+            |other: &&Recipe| self.results.iter().any(|result| result.reads.uses_files_of(self.recipe, other));
         others.iter().filter(is_needed).cloned().collect()
     }
 

@@ -49,8 +49,8 @@ pub fn run(recipe: &Recipe, tree: &SourceTree, timeout: Duration, announce: &dyn
     fs::write(&hook, include_str!("sitecustomize.py"))?;
     environment.prepend("PYTHONPATH", [hooks.path()]);
 
-    // The starting time is taken from a new file, since a network file system has a clock of its own.
-    let beside_the_outputs = recipe.outputs.first().and_then(|it| it.parent()).unwrap_or(&recipe.folder);
+    // The starting time is taken from a new file, so that it is by the same clock as the other files' times.
+    let beside_the_outputs = recipe.outputs.first().and_then(|output| output.parent()).unwrap_or(&recipe.folder);
     let began = tempfile::tempfile_in(beside_the_outputs).and_then(|file| file.metadata());
     let began = began.with_context(|| format!("cannot write in {}", beside_the_outputs.display()))?;
 
@@ -64,7 +64,7 @@ pub fn run(recipe: &Recipe, tree: &SourceTree, timeout: Duration, announce: &dyn
     }
 
     let is_written = |file: &PathBuf| match trace.has_gaps {
-        true => file.symlink_metadata().is_ok_and(|it| changed_at(&it) > changed_at(&began)),
+        true => file.symlink_metadata().is_ok_and(|file| changed_at(&file) > changed_at(&began)),
         false => trace.paths.get(file).is_some_and(|usage| usage.was_written || !usage.existed) && file.is_file(),
     };
     let made = recipe.data_files().into_iter().filter(is_written).chain(recipe.outputs.clone()).collect_vec();
@@ -93,7 +93,7 @@ fn check_outputs(recipe: &Recipe, printed: &str) -> Result<()> {
 fn check_sources_were_not_edited(recipe: &Recipe, trace: &Trace, reads: &Reads, began: SystemTime) -> Result<()> {
     let is_edited = |path: &Path| {
         let is_the_commands_own = trace.paths.get(path).is_some_and(|usage| usage.was_written || !usage.existed);
-        let modified = path.metadata().and_then(|it| it.modified());
+        let modified = path.metadata().and_then(|file| file.modified());
         !is_the_commands_own && modified.is_ok_and(|time| time > began && time <= SystemTime::now())
     };
     match reads.seen(recipe).find(|(path, state)| matches!(state, PathState::File(_)) && is_edited(path)) {

@@ -57,14 +57,14 @@ pub struct SourceTree<'a> {
 /// and is no source.
 pub fn is_generated(path: &Path) -> bool {
     [".git", "__pycache__"].iter().any(|name| path.ends_with(name))
-        || path.extension().is_some_and(|it| it == "egg-info")
+        || path.extension().is_some_and(|extension| extension == "egg-info")
         || [CACHE_TAG, IN_USE, "pyvenv.cfg", "conda-meta"].iter().any(|marker| path.join(marker).exists())
         || TOOL_FOLDERS.iter().filter_map(std::env::var_os).any(|folder| path == folder)
 }
 
 /// Whether `path` lies in `root`, and in no generated folder there.
 pub fn is_source_of(root: &Path, path: &Path) -> bool {
-    path.starts_with(root) && !path.ancestors().take_while(|it| *it != root).any(is_generated)
+    path.starts_with(root) && !path.ancestors().take_while(|folder| *folder != root).any(is_generated)
 }
 
 /// Returns the names in a folder, without those that tools generate.

@@ -52,7 +52,7 @@ pub struct Trace {
 
 /// Removes `.` and `..` from a path. After a symbolic link, `..` is the folder above the link's target.
 fn without_dots(path: &Path) -> PathBuf {
-    let last_step_up = path.ancestors().find(|it| it.components().next_back() == Some(Component::ParentDir));
+    let last_step_up = path.ancestors().find(|folder| folder.components().next_back() == Some(Component::ParentDir));
     let resolved = last_step_up.and_then(|start| Some(start.canonicalize().ok()?.join(path.strip_prefix(start).ok()?)));
     files::normalised(resolved.as_deref().unwrap_or(path))
 }
@@ -85,7 +85,7 @@ impl Trace {
         usage.was_executed |= access == Access::Execute;
         self.has_gaps |= access == Access::Execute && CONTAINER_CLIENTS.iter().any(|name| path.ends_with(name));
         // A command that reads git's object store can get any file of any commit from it.
-        let is_in_the_store = || path.ancestors().any(|it| it.ends_with(".git/objects")) && path.is_file();
+        let is_in_the_store = || path.ancestors().any(|folder| folder.ends_with(".git/objects")) && path.is_file();
         self.has_gaps |= access == Access::Read && is_in_the_store();
     }
 

@@ -68,7 +68,7 @@ fn in_the_way(recipe: &Recipe, result: &BuildResult, stamp: &Stamp, present: &Di
 /// checkout is fresh.
 fn was_deleted(recipe: &Recipe, stamp: &Stamp) -> bool {
     let is_gone = |output: &PathBuf| stamp.paths().contains(output) && output.symlink_metadata().is_err();
-    recipe.outputs.iter().any(is_gone) && std::env::var_os("CI").is_none_or(|it| it.is_empty())
+    recipe.outputs.iter().any(is_gone) && std::env::var_os("CI").is_none_or(|value| value.is_empty())
 }
 
 impl Builder<'_> {
@@ -139,8 +139,8 @@ impl Builder<'_> {
 
 /// Gives the work tree the files of `result`, unless the user's own are in the way.
 ///
-/// If the user has edited the files of this same result, they stay, and a warning is returned. Any other file in the way
-/// is an error.
+/// If the user has edited the files of this same result, they stay, and a warning is returned. Any other file in the
+/// way is an error.
 fn put_in_place(
     recipe: &Recipe,
     result: &BuildResult,

@@ -169,7 +169,7 @@ impl BuildRequest<'_> {
         let linked = linked.map(|entry| Path::new(entry.split_once('=').map_or(&**entry, |(_kind, path)| path)));
         let own = path.ancestors().skip(1).take(2);
         let library_folders =
-            linked.chain(own).filter(|it| it.starts_with(self.target_folder)).map(Path::to_owned).collect();
+            linked.chain(own).filter(|folder| folder.starts_with(self.target_folder)).map(Path::to_owned).collect();
         Some(Executable { library_folders, ..Executable::at(path) })
     }
 }

@@ -71,7 +71,7 @@ impl Environment {
     /// Sets a search path such as `PATH`, or removes it if there are no `paths`.
     pub fn set_paths(&mut self, name: impl Into<OsString>, paths: impl IntoIterator<Item = PathBuf>) {
         if let Ok(joined) = std::env::join_paths(paths) {
-            self.set(name, Some(joined).filter(|it| !it.is_empty()));
+            self.set(name, Some(joined).filter(|joined| !joined.is_empty()));
         }
     }
 

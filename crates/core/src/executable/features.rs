@@ -18,7 +18,7 @@ fn feature_argument(member: &Member, linked: &LinkedCrate, feature: &str) -> Opt
         .filter_map(|declared| declared.rename.as_ref())
         .find(|rename| rename.replace('-', "_") == linked.name);
     // Without the question mark, this would also turn on any feature that has the dependency's name.
-    let weak = if declared().all(|it| it.optional) { "?" } else { "" };
+    let weak = if declared().all(|declared| declared.optional) { "?" } else { "" };
     declared().next().map(|_| format!("{}{weak}/{feature}", renamed.unwrap_or(&linked.package)))
 }
 

@@ -131,7 +131,8 @@ impl BuiltTarget {
 }
 
 impl BuildRecord {
-    /// Returns `None` if `program` is not where Cargo built it. `profile_folder_name` is the name of its profile's folder.
+    /// Returns `None` if `program` is not where Cargo built it. `profile_folder_name` is the name of its profile's
+    /// folder.
     pub fn of(program: &Path, profile_folder_name: &str) -> Option<Self> {
         let profile_folder = program.ancestors().skip(1).find(|folder| folder.ends_with(profile_folder_name))?;
         let mut all = BuiltTarget::all_in(profile_folder);
@@ -158,7 +159,7 @@ mod tests {
         let record = BuildRecord::of(&std::env::current_exe().unwrap(), PROFILE_FOLDER).unwrap();
         assert_eq!(record.package, "latency-budget-core");
         assert_eq!(record.target, Target { kind: "lib", name: "latency_budget_core".to_owned(), as_test: true });
-        assert_eq!(record.features.iter().any(|it| it == "tracing"), cfg!(feature = "tracing"));
+        assert_eq!(record.features.iter().any(|feature| feature == "tracing"), cfg!(feature = "tracing"));
         let json = record.dependencies.iter().find(|linked| linked.package == "serde_json").unwrap();
         assert!(json.features.iter().any(|feature| feature == "float_roundtrip"));
     }

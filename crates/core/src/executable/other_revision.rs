@@ -52,7 +52,7 @@ impl OtherRevision<'_> {
         let settings = config_arguments(&files, &environment).into_iter().chain([build_folder.into()]);
         Cargo {
             folder: self.repository.parent().unwrap_or(self.repository).to_owned(),
-            flags: settings.flat_map(|it| ["--config".into(), it]).collect(),
+            flags: settings.flat_map(|setting| ["--config".into(), setting]).collect(),
             environment,
         }
     }
@@ -60,7 +60,9 @@ impl OtherRevision<'_> {
     /// Makes links beside the checkout, so that a path dependency outside the repository, such as `../library`, is
     /// found from there too.
     fn link_neighbours(&self, own: &CargoBuild) {
-        for package in own.artifacts.iter().filter(|it| it.is_local()).map(|artifact| artifact.package_folder()) {
+        for package in
+            own.artifacts.iter().filter(|artifact| artifact.is_local()).map(|artifact| artifact.package_folder())
+        {
             let neighbour = package.ancestors().take_while(|folder| !self.repository.starts_with(folder)).last();
             let Some(neighbour) = neighbour.filter(|_| !package.starts_with(self.repository)) else { continue };
             if let Some(from_root) = pathdiff::diff_paths(neighbour, self.repository) {

@@ -37,9 +37,9 @@ fn digest_of_sources(package: &Path) -> Result<String> {
 /// Returns the ids of the vendored packages whose sources have changed since they were compiled. The stamps of the
 /// others are brought up to date.
 pub fn stale_packages(built: &CargoBuild) -> Result<Vec<String>> {
-    let modified = |path: &Path| path.metadata().and_then(|it| it.modified()).ok();
+    let modified = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
     let mut stale = Vec::new();
-    for artifact in built.artifacts.iter().filter(|it| it.is_vendored()) {
+    for artifact in built.artifacts.iter().filter(|artifact| artifact.is_vendored()) {
         let Some(stamp) = artifact.stamp() else { continue };
         let package = artifact.package_folder();
         let digest = digest_of_sources(package)?;

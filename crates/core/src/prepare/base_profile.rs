@@ -38,7 +38,7 @@ pub struct BaseProfile {
     pub notes: Vec<String>,
 }
 
-/// How to read a profile whose model is a name, which only the base's own `main` could tell for sure.
+/// What to take a profile's model for when it is a Rust name. Only the base's own `main` knows which it was.
 #[derive(Clone, Copy, PartialEq)]
 enum ReadAs {
     Model,
@@ -92,7 +92,9 @@ impl BaseProfileFile {
 /// Returns the base's version of the profile file `own`, and of every other file that has lost profiles since.
 pub fn files_to_search(revision: &Revision, own: &Path) -> Result<Vec<BaseProfileFile>> {
     let mut found = Vec::from_iter(BaseProfileFile::read(revision, own)?);
-    for path in revision.changed_paths().filter(|path| *path != own && path.extension().is_some_and(|it| it == "toml"))
+    for path in revision
+        .changed_paths()
+        .filter(|path| *path != own && path.extension().is_some_and(|extension| extension == "toml"))
     {
         // It is an error if git cannot give a file, since the profile may have been there. A file that is not text is
         // no profile file, and is passed over.

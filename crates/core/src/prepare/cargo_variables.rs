@@ -82,7 +82,7 @@ fn read_with_includes(
 ) -> Result<()> {
     let configuration: toml::Table = text_of(path)?.and_then(|text| text.parse().ok()).unwrap_or_default();
     within.push(path.to_owned());
-    for entry in configuration.get("include").and_then(|it| it.as_array()).into_iter().flatten() {
+    for entry in configuration.get("include").and_then(|value| value.as_array()).into_iter().flatten() {
         let name = entry.get("path").unwrap_or(entry).as_str().unwrap_or_default();
         let included = files::normalised(&path.with_file_name("").join(name));
         if !within.contains(&included) {

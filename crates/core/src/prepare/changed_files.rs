@@ -43,7 +43,7 @@ impl ChangedFiles {
         for (path, change) in &revision.changes {
             let is_known_kind = path == profile_file
                 || is_prose(revision, path)
-                || path.extension().is_some_and(|it| it == "rs")
+                || path.extension().is_some_and(|extension| extension == "rs")
                 || CI_PATHS.iter().any(|top| path.starts_with(revision.root().join(top)));
             let was_read = reads.iter().any(|read| path.starts_with(read) || (read.starts_with(path) && read.exists()));
             let group = match change {

@@ -76,7 +76,8 @@ fn files_that_mention(revision: &Revision, ignored: &Path) -> Result<Rc<Vec<Path
 
 /// Whether a file could have any part in choosing a download. Documents and profile files cannot.
 fn can_choose(revision: &Revision, file: &Path) -> bool {
-    let is_a_profile_file = file.extension().is_some_and(|it| it == "toml") && revision.is_profile_file(file);
+    let is_a_profile_file =
+        file.extension().is_some_and(|extension| extension == "toml") && revision.is_profile_file(file);
     !(is_prose(revision, file) || is_a_profile_file)
 }
 

@@ -25,7 +25,8 @@ pub fn is_onnx_runtime(name: &str) -> bool {
 }
 
 impl LockedOnnxRuntime {
-    /// The nearest project counts first. Within one, a lock file counts before `requirements.txt`, and that before others.
+    /// Reads one revision's declarations. The nearest project counts first. Within a project, a lock file counts before
+    /// `requirements.txt`, and that before any other file.
     pub fn of(declarations: &[Declaration]) -> Result<Self> {
         let by_rank = declarations.iter().sorted_by_key(|declaration| {
             let depth = declarations::project_of(&declaration.path).iter().count();
@@ -61,7 +62,8 @@ impl LockedOnnxRuntime {
     /// Returns the pinned release. Of several pins, each for some platforms, this is the one that is `installed`, or
     /// else the newest.
     pub fn release(&self, installed: impl FnOnce() -> Option<String>) -> Option<String> {
-        let numbers = |version: &String| version.split('.').filter_map(|it| it.parse::<u32>().ok()).collect_vec();
+        let numbers =
+            |version: &String| version.split('.').filter_map(|number| number.parse::<u32>().ok()).collect_vec();
         let pins = self.pins().unique().collect_vec();
         let chosen = (pins.len() > 1).then(installed).flatten().filter(|version| pins.contains(version));
         chosen.or_else(|| pins.into_iter().max_by_key(numbers))

@@ -108,7 +108,9 @@ impl RuntimeChange {
         let old = &self.variables.baseline.by_name;
         let new = &self.variables.candidate.by_name;
         let names: BTreeSet<&String> = old.keys().chain(new.keys()).collect();
-        names.into_iter().filter(|name| old.get(*name).map(|it| &it.setting) != new.get(*name).map(|it| &it.setting))
+        names.into_iter().filter(|name| {
+            old.get(*name).map(|variable| &variable.setting) != new.get(*name).map(|variable| &variable.setting)
+        })
     }
 
     fn has_same_libtorch(&self) -> bool {

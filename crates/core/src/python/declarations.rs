@@ -103,7 +103,11 @@ pub fn read(paths: &[PathBuf], text_of: ReadText) -> Result<Vec<Declaration>> {
     let mut found = Vec::new();
     for (path, kind) in paths.iter().filter_map(|path| Some((path, DeclarationKind::of(path)?))) {
         let mut add = |kind, text: Option<String>| {
-            found.extend(text.filter(|it| !it.is_empty()).map(|text| Declaration { path: path.clone(), kind, text }));
+            found.extend(text.filter(|text| !text.is_empty()).map(|text| Declaration {
+                path: path.clone(),
+                kind,
+                text,
+            }));
         };
         match kind {
             DeclarationKind::Requirements => add(kind, requirements(path, text_of, &mut BTreeSet::new())?),
@@ -136,7 +140,8 @@ fn without_superseded(declaration: &Declaration, all: &[Declaration]) -> Option<
         return Some(declaration.clone());
     }
     let beside = || all.iter().filter(|other| project_of(&other.path) == project_of(&declaration.path));
-    if beside().any(|other| other.kind.is_lock() || other.path.extension().is_some_and(|it| it == "lock")) {
+    if beside().any(|other| other.kind.is_lock() || other.path.extension().is_some_and(|extension| extension == "lock"))
+    {
         return None;
     }
     let required =
@@ -157,12 +162,12 @@ fn requirements(path: &Path, text_of: ReadText, seen: &mut BTreeSet<PathBuf>) ->
     let include = Regex::new(r"^(?:-r|-c|--requirement|--constraint)[\s=]*(.+)")?;
     let local_project = Regex::new(r"^(?:-e\s*|--editable[\s=]*)?(\.[^\[\s]*)")?;
     let mut lines = Vec::new();
-    for line in text.lines().map(|line| comment.replace(line, "").trim().to_owned()).filter(|it| !it.is_empty()) {
+    for line in text.lines().map(|line| comment.replace(line, "").trim().to_owned()).filter(|line| !line.is_empty()) {
         let named_by =
             |pattern: &Regex| Some(files::normalised(&path.with_file_name("").join(&pattern.captures(&line)?[1])));
         if let Some(included) = named_by(&include) {
             lines.extend(requirements(&included, text_of, seen)?);
-        } else if let Some(folder) = named_by(&local_project).filter(|it| it.is_dir()) {
+        } else if let Some(folder) = named_by(&local_project).filter(|folder| folder.is_dir()) {
             lines.push(project_dependencies(&manifest(&folder.join("pyproject.toml"), text_of)?));
         }
         lines.push(line);
@@ -183,7 +188,7 @@ fn project_dependencies(manifest: &toml::Table) -> String {
     let lists = field("dependencies").into_iter().chain(optional).filter_map(|list| list.as_array());
     // An extra may include the project's other extras.
     let own_name = field("name").and_then(|name| name.as_str()).map(canonical_name);
-    lists.flatten().filter_map(|it| it.as_str()).filter(|line| Some(required_name(line)) != own_name).join("\n")
+    lists.flatten().filter_map(|item| item.as_str()).filter(|line| Some(required_name(line)) != own_name).join("\n")
 }
 
 /// Returns the table `[tool.poetry.dependencies]` as text. Without a lock file, only Poetry can resolve it.
@@ -260,7 +265,7 @@ mod tests {
         };
         let all = read(&["/requirements.txt".into(), "/poetry.lock".into()], &text_of).unwrap();
         let wanted: Vec<Requirement> =
-            all.iter().flat_map(|it| it.requirements_for(|name| name == "fast").unwrap()).collect();
+            all.iter().flat_map(|file| file.requirements_for(|name| name == "fast").unwrap()).collect();
         let exactly = |version: &str| Requirement::Exact(version.into());
         let loosely = |line: &str| Requirement::Loose(line.into());
         assert_eq!(

@@ -71,7 +71,7 @@ impl Python {
     /// Returns the packages that own a file or folder directly within a site, which may be their `.dist-info` folder.
     pub fn owners<'a>(&'a self, top_level: &'a str) -> impl Iterator<Item = (&'a String, &'a Package)> {
         let owns = move |package: &Package| {
-            package.top_level.iter().any(|it| it == top_level) || package.metadata.ends_with(top_level)
+            package.top_level.iter().any(|name| name == top_level) || package.metadata.ends_with(top_level)
         };
         self.packages.iter().filter(move |(_, package)| owns(package))
     }
@@ -95,7 +95,8 @@ impl Python {
 
 /// Hashes the files of a module that no package owns, such as one that was put in a site by hand.
 fn fingerprint_of_files(path: &Path) -> String {
-    let walk = WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(|it| it.file_name() != "__pycache__");
+    let walk =
+        WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(|entry| entry.file_name() != "__pycache__");
     let digests = walk.flatten().filter_map(|entry| files::digest(entry.path()).ok());
     blake3::hash(digests.map(|digest| digest.to_string()).join("").as_bytes()).to_string()
 }

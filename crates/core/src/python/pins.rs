@@ -42,7 +42,7 @@ impl Pins {
     /// Reads a `pylock.toml` that lies in `folder`. A package that is a local folder has no release, and is left out.
     pub(super) fn parse(pylock: &str, folder: &Path) -> Result<Self> {
         let mut pins = Self::default();
-        for mut entry in locked_packages(pylock)?.into_iter().filter(|it| !it.contains_key("directory")) {
+        for mut entry in locked_packages(pylock)?.into_iter().filter(|entry| !entry.contains_key("directory")) {
             entry.iter_mut().for_each(|(_, value)| make_paths_absolute(value, folder));
             pins.packages
                 .entry(canonical_name(text_field(&entry, "name").unwrap_or_default()))

@@ -36,7 +36,7 @@ pub struct Uv {
 
 /// Whether the `PATH` has a uv that is recent enough.
 fn is_on_the_path() -> bool {
-    let printed = Command::new("uv").arg("--version").output().map(|it| it.stdout).unwrap_or_default();
+    let printed = Command::new("uv").arg("--version").output().map(|output| output.stdout).unwrap_or_default();
     let printed = String::from_utf8_lossy(&printed);
     printed.split([' ', '.']).filter_map(|part| part.parse::<u32>().ok()).ge(OLDEST_VERSION)
 }

@@ -110,7 +110,8 @@ impl Git {
         bail!("HEAD has no merge base with {revision}; check the name, or run `git fetch{refspec}`")
     }
 
-    /// Whether a shallow clone's history stops between `base` and HEAD or `revision`, and so may hide a later merge base.
+    /// Whether a shallow clone's history stops between `base` and HEAD or `revision`, and so may hide a later merge
+    /// base.
     pub fn is_cut_short(&self, revision: &str, base: &str) -> Result<bool> {
         let Ok(edges) = fs::read_to_string(self.path(&["rev-parse", "--git-path", "shallow"])?) else {
             return Ok(false);

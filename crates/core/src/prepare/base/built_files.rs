@@ -47,7 +47,8 @@ impl Base<'_> {
         self.copy_of(path).is_ok_and(|copy| copy.is_some_and(|copy| formats::are_same_files(&copy, path)))
     }
 
-    /// Makes the base's own recipes, or the candidate's if it has none and needs their files. Returns those that it made.
+    /// Makes the base's own recipes, or the candidate's if it has none and needs their files. Returns those that it
+    /// made.
     fn make_needed(&self, tools: &BaseTools, candidate_builds: &[FinishedBuild]) -> Result<Vec<Recipe>> {
         let own = self.work_tree.recipes_among(&self.old.spec, &self.old.profiles, &self.old.folder)?;
         if !own.needed.is_empty() {

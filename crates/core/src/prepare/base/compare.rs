@@ -21,8 +21,8 @@ use crate::profile::ProfileSpec;
 const COMPARED_WITH_ITSELF: &str = "this commit was compared with itself, since it is its own merge base. \
     To check what a push added, pass the commit before it as --baseline-rev";
 
-/// Prepares the profile `old`, as `revision` has it, to be the baseline of the work tree's profile `new`. `candidate` is
-/// that profile, ready to start.
+/// Prepares the profile `old`, as `revision` has it, to be the baseline of the work tree's profile `new`. `candidate`
+/// is that profile, ready to start.
 pub fn compare_with_base(
     work_tree: &WorkTree,
     revision: &Revision,

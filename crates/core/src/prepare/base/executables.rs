@@ -22,8 +22,8 @@ const ONLY_WHAT_GIT_HAS: &str =
     "It runs in a checkout, which has only the files in git and the `outputs` of each `build`";
 
 impl Base<'_> {
-    /// Returns the programs of both sides. If the base needs its own, the candidate's is built by Cargo in the same way,
-    /// and may replace the one that `candidate` has.
+    /// Returns the programs of both sides. If the base needs its own, the candidate's is built by Cargo in the same
+    /// way, and may replace the one that `candidate` has.
     pub fn executables(&mut self, candidate: &WorkerSpec) -> Result<Sides<Executable>> {
         let Some(reason) = self.why_own_program(candidate) else {
             return Ok(Sides { candidate: candidate.executable.clone(), baseline: self.work_trees_program()? });

@@ -48,7 +48,7 @@ fn comparable(version: &str) -> &str {
 
 /// Returns the version that a `.python-version` among `side` asks for, unless `python` is that version.
 fn other_interpreter(side: &[Declaration], python: &Python) -> Option<String> {
-    let text = &side.iter().find(|it| it.kind == DeclarationKind::Interpreter)?.text;
+    let text = &side.iter().find(|file| file.kind == DeclarationKind::Interpreter)?.text;
     let wanted = text.lines().map(str::trim).find(|line| line.starts_with(|first: char| first.is_ascii_digit()))?;
     (!format!("{}.", python.version).starts_with(&format!("{wanted}."))).then(|| wanted.to_owned())
 }
@@ -64,7 +64,7 @@ impl<'a> PackageChange<'a> {
 
     /// Returns the paths of the declarations that differ.
     pub fn changed_files(&self) -> Vec<PathBuf> {
-        self.old.iter().chain(&self.new).map(|it| it.path.clone()).unique().collect()
+        self.old.iter().chain(&self.new).map(|file| file.path.clone()).unique().collect()
     }
 
     /// Makes the base's environment and returns its folder, or returns `None` if the user's `python` serves.
@@ -82,7 +82,7 @@ impl<'a> PackageChange<'a> {
         if python.version.is_empty() {
             return Ok(None);
         }
-        if let Some(other) = self.old.iter().chain(&self.new).find(|it| it.kind == DeclarationKind::OtherTool) {
+        if let Some(other) = self.old.iter().chain(&self.new).find(|file| file.kind == DeclarationKind::OtherTool) {
             let name = revision.name_of(&other.path);
             bail!(
                 "{name} has changed, and only its own tool can install it. Say how, as in environment = {ENVIRONMENT_EXAMPLE}"
@@ -98,7 +98,7 @@ impl<'a> PackageChange<'a> {
         let mut overlay = Overlay { interpreter: other_interpreter(&self.old, python), ..Overlay::default() };
         self.add_local_packages(&mut overlay, python, used)?;
         // A base that declared no packages ran on whatever the machine had, so it has no releases of its own.
-        let has_releases = self.old.iter().chain(&self.unchanged).any(|it| it.kind != DeclarationKind::Interpreter);
+        let has_releases = self.old.iter().chain(&self.unchanged).any(|file| file.kind != DeclarationKind::Interpreter);
         let may_differ = has_releases && !self.changed_files().is_empty();
         if overlay.is_empty() && !may_differ && !is_needed_anyway {
             return Ok(None);
@@ -151,7 +151,7 @@ impl<'a> PackageChange<'a> {
     /// Returns the folder or wheel in the repository that a package was installed from, if the change touches it.
     fn changed_source_of<'b>(&'b self, name: &str, package: &'b Package) -> Option<&'b PathBuf> {
         let revision = self.base.revision;
-        let may_be_part_of_it = |path: &&PathBuf| match path.extension().is_some_and(|it| it == "py") {
+        let may_be_part_of_it = |path: &&PathBuf| match path.extension().is_some_and(|extension| extension == "py") {
             true => {
                 path.ends_with("setup.py") || path.iter().any(|part| package.top_level.iter().any(|top| part == &**top))
             }
@@ -278,7 +278,7 @@ impl<'a> PackageChange<'a> {
         }
         // A lock file may also change a release that belongs to none of the extras that were resolved.
         let locked = |side: &[Declaration]| {
-            let locks = side.iter().filter(|it| it.kind.is_lock());
+            let locks = side.iter().filter(|file| file.kind.is_lock());
             locks.flat_map(|lock| lock.requirements_for(|package| package == name)).flatten().collect_vec()
         };
         ensure!(

@@ -33,7 +33,8 @@ pub struct Base<'a> {
 }
 
 impl Base<'_> {
-    /// Returns the path of the base's version of a file, whether it was built or is in git. Returns `None` if it has none.
+    /// Returns the path of the base's version of a file, whether it was built or is in git. Returns `None` if it has
+    /// none.
     pub fn copy_of(&self, path: &Path) -> Result<Option<PathBuf>> {
         match self.made.contains(&files::normalised(path)) {
             true => self.revision.in_checkout(path).map(Some),

@@ -49,7 +49,7 @@ impl<'a> TemporaryCopies<'a> {
         }
         // The list is written first, so that it is complete even if this run is killed while copying.
         for (_, copy) in &missing {
-            self.copies.extend(copy.ancestors().take_while(|it| !it.exists()).map(Path::to_owned));
+            self.copies.extend(copy.ancestors().take_while(|folder| !folder.exists()).map(Path::to_owned));
         }
         files::write_atomically(&self.entry.path.join(Self::LIST), &serde_json::to_vec(&self.copies)?)?;
         for (path, copy) in &missing {
