@@ -1,5 +1,5 @@
-//! A routine is any Rust code, and gets the same time budgets as a model. These tests use the main test binary, so that
-//! they run both with and without the feature `libtorch`. scripts/check-routines has Cargo build a routine's worker.
+//! A routine is any Rust code, and gets the same time budgets as a model. Most of these tests use the main test binary,
+//! so that they run both with and without the feature `libtorch`. tests/adoption has Cargo build a routine's worker.
 
 use latency_budget::report::Verdict;
 
@@ -60,7 +60,7 @@ fn what_cannot_be_seen_in_a_routine_is_an_error() {
 
 #[test]
 fn a_routine_that_could_return_an_error_is_refused_with_the_way_to_write_it() {
-    run(&routine("m", "returns_an_error", "total = '1s'"))
+    run_without_libtorch(&routine("m", "returns_an_error", "total = '1s'"))
         .assert_error("m::total::p50", "returns a `Result`, so a run that fails");
 }
 
@@ -75,7 +75,7 @@ fn helper_threads_are_the_routines_own_time() {
 
 #[test]
 fn threads_sizes_the_usual_pools() {
-    run(&routine("m", "says_pool_size", "threads = 3")).assert_warning("m", "printed: a pool of 3");
+    run_without_libtorch(&routine("m", "says_pool_size", "threads = 3")).assert_warning("m", "printed: a pool of 3");
 }
 
 #[test]

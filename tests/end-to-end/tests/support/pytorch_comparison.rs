@@ -40,16 +40,17 @@ pub fn output_differences(model: &RecordedModel) -> Result<Vec<String>, String> 
     let recorded = recorded_outputs(&model.tensors_file());
     let expected = recorded.len();
     let mut differences = Vec::new();
-    for probe in [Instrumentation::Plain, Instrumentation::Layers] {
+    for instrumentation in [Instrumentation::Plain, Instrumentation::Layers] {
         // The model is loaded afresh, because a run may change its buffers.
-        let outputs = InProcess::load(&model.folder, &model.settings).and_then(|mut loaded| loaded.outputs(probe));
+        let outputs =
+            InProcess::load(&model.folder, &model.settings).and_then(|mut loaded| loaded.outputs(instrumentation));
         let outputs = outputs.map_err(|error| format!("{error:#}"))?;
         if outputs.len() != expected {
             return Ok(vec![format!("{} outputs, not {expected}", outputs.len())]);
         }
         differences.extend(outputs.iter().enumerate().filter_map(|(index, output)| {
             let difference = tensor_difference(output, &recorded[&format!("output{index}")])?;
-            Some(format!("output {index} {difference} ({probe:?})"))
+            Some(format!("output {index} {difference} ({instrumentation:?})"))
         }));
     }
     Ok(differences)

@@ -1,5 +1,5 @@
 //! A git baseline runs with the settings and inputs that the base had, and is not run at all if nothing differs.
-//! scripts/check-base-builds shows that it also has the base's code.
+//! tests/adoption shows that it also has the base's code.
 
 use crate::support::array_files::safetensors_of_zeros;
 use crate::support::*;

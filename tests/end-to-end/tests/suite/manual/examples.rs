@@ -1,5 +1,5 @@
-//! The profiles and the Python in the README and the manual work as they are written. scripts/check-adoption runs the
-//! README's commands.
+//! The profiles and the Python in the README and the manual work as they are written. tests/adoption runs the README's
+//! commands.
 
 use crate::support::manual::{code_blocks, pages};
 use crate::support::*;

@@ -65,7 +65,7 @@ fn may_name_our_pages(entry: &DirEntry) -> bool {
     let name = entry.file_name().to_string_lossy();
     let is_hidden = name.starts_with('.') && ![".cargo", ".ci", ".config", ".github"].contains(&&*name);
     let is_generated = ["target", "zoo", "__pycache__"].contains(&&*name);
-    // Those tests write projects that have pages of their own.
+    // The adoption tests write projects that have pages of their own.
     let names_other_pages = entry.path().ends_with("tests/adoption");
     entry.depth() == 0 || !(is_hidden || is_generated || names_other_pages)
 }

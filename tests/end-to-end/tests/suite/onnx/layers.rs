@@ -68,7 +68,7 @@ fn a_graph_without_names_has_operators_and_says_why_it_has_no_layers() {
 
 #[test]
 fn budgets_are_recorded_with_a_calibration_and_exported() {
-    let project = Project::without_libtorch(&table("m", "heavy/convs", "max_time = '4s'"));
+    let project = Project::without_libtorch(&table("m", "heavy/convs", "samples = 40"));
     project.run(&["--record", "--headroom", "1900%"]).assert_green();
     assert_contains(&project.read("profiles.toml"), "workload = 3, onnxruntime = \"1.");
     let run =

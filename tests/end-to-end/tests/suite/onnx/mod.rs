@@ -12,7 +12,7 @@ mod runtime;
 
 use crate::support::*;
 
-/// A profile's table, for a file of fixtures/onnx.
+/// The table of a profile whose model is `FILE.onnx` in fixtures/onnx.
 fn table(name: &str, file: &str, rest: &str) -> String {
     profile(name, &format!("onnx/{file}.onnx"), rest)
 }

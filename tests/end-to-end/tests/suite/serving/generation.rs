@@ -1,6 +1,7 @@
 //! Under `generate`, a language model is given a prompt and then decodes token by token on its cache. Prefill and
 //! decode are measured as profiles of their own.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use latency_budget::report::Verdict;
@@ -11,49 +12,42 @@ use crate::support::*;
 const DECODER: &str = "../../../models/decoder.pt2";
 const LSTM_STATE: &str = "{ tuple = [{ shape = [1, 1, 16], fill = 0 }], repeat = 2 }";
 
-/// Generates twice, since the second generation needs the cache to have been reset. `rest` is the further inputs and
-/// the further settings. `expected` begins with the prompt, which has `length` tokens.
+/// Asserts that a model continues a prompt with the `expected` tokens, which begin with the prompt's own.
+/// `model_and_inputs` are the lines of its profile. It generates twice, which shows that its cache is reset.
 #[track_caller]
-fn assert_generates(folder: &Path, model: &str, prompt: &str, rest: (&str, &str), length: usize, expected: &[i64]) {
-    let (tokens, (inputs, settings)) = (expected.len() - length, rest);
-    let generate = format!("generate = {{ prompt = {length}, tokens = {tokens} }}");
-    let settings = format!("model = '{model}'\n{generate}\ninputs = [{{ file = '{prompt}' }}, {inputs}]\n{settings}");
+fn assert_generates(folder: &Path, model_and_inputs: &str, prompt_length: usize, expected: &[i64]) {
+    let tokens = expected.len() - prompt_length;
+    let settings = format!("generate = {{ prompt = {prompt_length}, tokens = {tokens} }}\n{model_and_inputs}");
+    let _lock = in_process_lock();
     let mut model = Driven::load(folder, &settings).unwrap();
     assert_eq!([model.text().unwrap(), model.text().unwrap()], [expected; 2], "{settings}");
 }
 
 #[test]
 fn the_tokens_are_those_of_the_same_model_without_a_cache_in_python() {
-    let tokens: serde_json::Value =
-        serde_json::from_slice(&std::fs::read(fixture("serving/tokens.json")).unwrap()).unwrap();
-    let check = |model: &str, rest, name: &str| {
-        let expected: Vec<i64> = serde_json::from_value(tokens[name].clone()).unwrap();
-        assert_generates(&fixture("serving"), model, "prompt.npy", rest, 6, &expected);
-    };
+    let folder = fixture("serving");
+    let expected: HashMap<String, Vec<i64>> =
+        serde_json::from_slice(&std::fs::read(folder.join("tokens.json")).unwrap()).unwrap();
+    let prompt = "{ file = 'prompt.npy' }";
     for model in [&format!("../{DECODER}"), "decoder.onnx", "one_token.decomposed.pt2", "recomputing.pt2"] {
-        check(model, ("", ""), "decoder");
+        assert_generates(&folder, &format!("model = '{model}'\ninputs = [{prompt}]"), 6, &expected["decoder"]);
     }
-    check("recurrent.scripted.pt", (LSTM_STATE, "carry.state = 1"), "recurrent");
+    let recurrent = format!("model = 'recurrent.scripted.pt'\ninputs = [{prompt}, {LSTM_STATE}]\ncarry.state = 1");
+    assert_generates(&folder, &recurrent, 6, &expected["recurrent"]);
 }
 
 #[test]
 #[ignore = "needs scripts/zoo"]
 fn zoo_language_models_from_the_manuals_recipe_generate_what_transformers_does() {
     let folder = root().join("zoo/llm");
-    // `scripts/zoo llm` adds the second.
+    // The full-size model is there only after `scripts/zoo llm`.
     for name in ["tiny", "smol"].into_iter().filter(|name| *name == "tiny" || folder.join("smol.tokens.json").exists())
     {
         let expected: Vec<i64> =
             serde_json::from_slice(&std::fs::read(folder.join(format!("{name}.tokens.json"))).unwrap()).unwrap();
         for format in ["pt2", "onnx"] {
-            assert_generates(
-                &folder,
-                &format!("{name}.{format}"),
-                &format!("{name}.prompt.npy"),
-                ("", ""),
-                expected.len() - 24,
-                &expected,
-            );
+            let settings = format!("model = '{name}.{format}'\ninputs = [{{ file = '{name}.prompt.npy' }}]");
+            assert_generates(&folder, &settings, expected.len() - 24, &expected);
         }
     }
 }

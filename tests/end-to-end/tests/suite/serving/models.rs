@@ -105,7 +105,7 @@ fn a_model_that_keeps_32_kibibytes_fails_its_growth_and_inputs_are_not_resident(
             "inputs = [{{ shape = {shape}, fill = 1 }}]\ntotal = {{ growth = '8KiB', resident = '8GiB' }}\nmax_time = '2s'"
         )
     };
-    // Together these take 100 MiB.
+    // The inputs of this mix take 100 MiB together.
     let many = format!(
         "mix.rows = {:?}\n{}",
         (2000..2100).collect::<Vec<_>>(),
