@@ -20,7 +20,7 @@ pub fn case(explainer: &Explainer, planned: &PlannedCase, outcome: &Outcome) -> 
     let Reading { estimate, lower, upper } = Reading::of(outcome);
     let message = explainer.message(planned, outcome);
     let failed = outcome.fails_the_run(planned, &spec.settings);
-    let blame = message.blamed.as_ref().filter(|_| failed);
+    let blame = message.blame.as_ref().filter(|_| failed);
     let source = blame.and_then(|blame| blame.source.as_ref()).filter(|source| source.in_repository);
     Case {
         name: planned.id.to_string(),

@@ -2,7 +2,7 @@
 //! many pairs of runs that rests, and which layers added or saved the time. `explain::Comparison` has worked that out.
 
 use super::times::rounded_ns;
-use crate::explain::{Comparison, Figure, comparison};
+use crate::explain::{Comparison, Culprit, RankBy, differences};
 use crate::model::{Metric, Subject};
 use crate::prepare::BaselineInfo;
 use crate::report::{self, BaselineModel, Case, Change, Interval};
@@ -14,7 +14,7 @@ const MAX_FASTER_LAYERS: usize = 10;
 
 /// Returns how the time of `subject` changed, or `None` unless both sides timed it.
 pub fn change(comparison: &Comparison, subject: &Subject) -> Option<Change> {
-    let change = comparison.of(subject)?;
+    let change = comparison.time_change(subject)?;
     Some(Change {
         baseline_ns: rounded_ns(change.baseline),
         slowdown: change.slowdown.0,
@@ -43,7 +43,7 @@ pub fn with_baseline(
     let owned = |layers: &[&str]| layers.iter().map(|name| (*name).to_owned()).collect();
     Some(report::Comparison {
         source: baseline_info.label.clone(),
-        differences: comparison::differences(measured, baseline_info),
+        differences: differences(measured, baseline_info),
         interval: slowdown_case.map(|case| Interval { confidence, lower: case.lower, upper: case.upper }),
         output_error: measured_case_of_total(cases, Metric::OutputError).and_then(|case| case.estimate),
         baseline_model: measured.baseline().map(|baseline| BaselineModel {
@@ -59,7 +59,7 @@ pub fn with_baseline(
         rarest_stall: samples.rarest_stall(),
         added_layers: owned(&changes.added_layers),
         removed_layers: owned(&changes.removed_layers),
-        ranking: changes.ranking().take(MAX_SLOWER_LAYERS).map(|culprit| culprit.for_the_report()).collect(),
+        ranking: changes.slower_layers().take(MAX_SLOWER_LAYERS).map(|culprit| culprit.to_report()).collect(),
         unassigned_ns: changes.has_layers().then_some(total.added_ns - added_by_culprits),
         changes: culprits,
         total,
@@ -75,8 +75,8 @@ fn measured_case_of_total(cases: &[Case], metric: Metric) -> Option<&Case> {
 
 /// Returns the layers that added the most time, followed by those that saved the most.
 fn largest_changes(comparison: &Comparison) -> Vec<report::Culprit> {
-    let culprits = comparison.changes.culprits(&Subject::Total, Figure::Time);
+    let culprits = comparison.changes.culprits(&Subject::Total, RankBy::Time);
     let (slower, faster) = culprits.split_at(culprits.partition_point(|culprit| culprit.added > 0.0));
     let largest_savings = &faster[faster.len().saturating_sub(MAX_FASTER_LAYERS)..];
-    slower.iter().take(MAX_SLOWER_LAYERS).chain(largest_savings).map(|culprit| culprit.for_the_report()).collect()
+    slower.iter().take(MAX_SLOWER_LAYERS).chain(largest_savings).map(Culprit::to_report).collect()
 }

@@ -32,7 +32,7 @@ pub fn layers(
             name: name.to_owned(),
             r#type: inspection.type_of(name).to_owned(),
             source: sources.get(name).map(ToString::to_string),
-            baseline_name: comparison.and_then(|comparison| comparison.old_name(name)).map(str::to_owned),
+            baseline_name: comparison.and_then(|comparison| comparison.name_in_baseline(name)).map(str::to_owned),
             fused_with: inspection.fused_layers.get(name).into_iter().flatten().cloned().collect(),
             calls: inspection.layers.get(name).copied().unwrap_or(0),
             self_ns: self_times.get(name).copied().map(rounded_ns),

@@ -1,132 +1,126 @@
-//! The lines of a failure's message that say where to look.
+//! Adds the lines of a failure that say which layers to look at. What those are depends on what failed:
+//!
+//! - A `slowdown` names the culprits, and lists the layers that are new, gone or renamed.
+//! - An absolute limit on a time or a count names the culprits if there are any, and otherwise the largest layers.
+//! - A percentile that fails because some runs are slow names the layers that were slow in those runs.
 
 use std::collections::HashSet;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::changes::Figure;
-use super::figures::Wording;
-use super::tail::SlowRuns;
-use super::{Blame, Message, comparison};
-use crate::model::{Metric, SourceLine, Subject, is_within, parent_of, pattern_of, skeleton};
+use super::changes::{RankBy, Rename};
+use super::comparison::differences;
+use super::culprit_lines::{MIN_SHARE_OF_THE_WORST, Ranking, at_source};
+use super::measured_budget::MeasuredBudget;
+use super::message::Message;
+use super::slow_runs::SlowRuns;
+use crate::model::{Metric, Subject, is_within, parent_of, pattern_of, skeleton};
 use crate::quantity::{Nanos, Quantity};
-use crate::report::Verdict;
 use crate::util::display::{self, abridged, layer_name, layers_name, plural, printable};
 use crate::util::hash::hash;
-use crate::verdict::Judgement;
 
-const LAYERS_NAMED: usize = 3;
-const CULPRITS_NAMED: usize = 4;
-/// A layer that added less than this part of what the worst one did is noise beside it.
-const WORTH_NAMING: f64 = 0.05;
+/// A list of the largest layers, or of those that are slow in some runs, has at most this many.
+const MAX_LAYERS: usize = 3;
 
-fn at(source: Option<&SourceLine>) -> String {
-    source.map(|source| format!(", at {source}")).unwrap_or_default()
-}
-
-fn signed_count(added: f64) -> String {
-    format!("{}{}", if added < 0.0 { "-" } else { "+" }, display::count(added.abs()))
-}
-
-/// With repeated blocks folded.
-fn folded(names: &[&str]) -> String {
-    let mut groups: IndexMap<String, Vec<&str>> = IndexMap::new();
-    names.iter().for_each(|name| groups.entry(skeleton(name)).or_default().push(name));
-    printable(&abridged(groups.into_values().map(|names| layers_name(&pattern_of(names.iter().copied()), &names))))
-}
-
-/// The first of some old and new names, and how many more there are.
-fn first_move(moves: &[(&str, &str)]) -> String {
-    match moves {
-        [] => String::new(),
-        [(old, new)] => printable(&format!("{old} → {new}")),
-        [(old, new), others @ ..] => printable(&format!("{old} → {new}, and {} more", others.len())),
+/// Says how the layers are ranked when a budget on `metric` fails. With `None`, its failure names no layers.
+///
+/// A new metric belongs in the last arm, unless it grows with a layer's time, MACs or parameters.
+fn ranking_for(metric: Metric) -> Option<Ranking> {
+    match metric {
+        Metric::Latency(_) | Metric::Share | Metric::Slowdown | Metric::Throughput => Some(Ranking::TIME),
+        Metric::Macs => Some(Ranking::MACS),
+        Metric::Flops => Some(Ranking::FLOPS),
+        Metric::Params => Some(Ranking::PARAMS),
+        Metric::Memory
+        | Metric::FirstRun
+        | Metric::LoadTime
+        | Metric::OutputError
+        | Metric::Resident
+        | Metric::Growth => None,
     }
 }
 
-impl Wording<'_> {
-    /// `identity` tells the cause from the others in the same model.
-    fn blame(&self, cause: String, identity: u64, source: Option<&SourceLine>) -> Blame {
-        Blame { cause, id: format!("{:016x}", hash((&self.spec.table, identity))), source: source.cloned() }
-    }
-
-    /// A line for each culprit within the budget's subject. Returns whether there is any.
-    fn culprits(&self, message: &mut Message, metric: Metric) -> bool {
-        let Some(comparison) = self.comparison else { return false };
-        let (figure, show): (_, fn(f64) -> String) = match metric {
-            Metric::Params => (Figure::Params, signed_count),
-            Metric::Macs => (Figure::Macs, |added| signed_count(added) + " MACs"),
-            Metric::Flops => (Figure::Macs, |added| signed_count(2.0 * added) + " FLOPs"),
-            _ => (Figure::Time, display::signed_duration),
-        };
-        let subject = self.budget.subject;
-        let culprits = comparison.changes.culprits(subject, figure);
-        let most = culprits.iter().map(|culprit| culprit.added).fold(0.0, f64::max);
-        let whole = comparison.of(subject).filter(|_| figure == Figure::Time && !matches!(subject, Subject::Op(_)));
-        let in_culprits: f64 = culprits.iter().map(|culprit| culprit.added.max(0.0)).sum();
-        let explain_some = in_culprits > whole.as_ref().map_or(0.0, |whole| whole.added.0.max(0.0) * WORTH_NAMING);
-        // What the first one did to the next is part of its story, however little that costs.
-        let follower = culprits.iter().position(|culprit| culprit.follows(&culprits[0]));
-        let is_worth_it =
-            |index: usize| index == 0 || Some(index) == follower || culprits[index].added >= most * WORTH_NAMING;
-        let named =
-            (0..culprits.len()).filter(|index| explain_some && is_worth_it(*index)).take(CULPRITS_NAMED).collect_vec();
-        for culprit in named.iter().map(|index| &culprits[*index]) {
-            let text = printable(&format!("{}: {}", culprit.label(), culprit.cause()));
-            message.line(&show(culprit.added), text + &at(culprit.source()));
-        }
-        let first = named.first().map(|first| &culprits[*first]);
-        message.blamed = first.map(|it| self.blame(it.root_cause(), comparison.changes.identity_of(it), it.source()));
-
-        let rest =
-            whole.map_or(0.0, |whole| whole.added.0 - named.iter().map(|index| culprits[*index].added).sum::<f64>());
-        let has_others =
-            || self.measured.inspection.layers.keys().filter(|it| is_within(it, subject.name())).nth(1).is_some();
-        if !named.is_empty() && has_others() && rest.abs() >= most * WORTH_NAMING {
-            message.line(&show(rest), "all the other layers together");
-        } else if named.is_empty() && rest > 0.0 && metric == Metric::Slowdown && comparison.changes.has_layers() {
-            message.line(&show(rest), "no layer stands out in the runs that timed them");
-        }
-        !named.is_empty()
-    }
-
-    /// Says which stalls a pass has ruled out, and whether it is stalls that a failure comes from.
-    pub(super) fn describe_stalls(&self, message: &mut Message, judgement: &Judgement) {
-        let samples = &self.measured.samples;
-        if self.verdict == Verdict::Pass {
-            let calls = samples.rarest_stall().filter(|_| *self.budget.subject == Subject::Total);
-            let ruled_out = calls.map(|calls| format!("a stall that comes every {} or sooner", plural(calls, "call")));
-            message.line("rules out", ruled_out.unwrap_or_default());
-        } else if let Some(typical) = samples.typical_ratio(self.budget.subject).filter(|_| judgement.basis.is_stream) {
-            let typical = display::signed_percent(typical.increase().0);
-            message.line("typical call", format!("{typical}; the rest comes from a few calls that take much longer"));
-        }
-    }
-
+impl MeasuredBudget<'_> {
+    /// Explains a failed `slowdown`.
     pub(super) fn blame_slowdown(&self, message: &mut Message) {
-        self.culprits(message, Metric::Slowdown);
-        let Some(comparison) = self.comparison else { return self.differences(message) };
-        let (subject, changes) = (self.budget.subject, &comparison.changes);
-        if *subject == Subject::Total {
-            message.line("new layers", folded(&changes.added_blocks));
-            message.line("layers gone", folded(&changes.removed_blocks));
-            message.line("wrapped", first_move(&changes.renames.wrapped));
-            message.line("unwrapped", first_move(&changes.renames.unwrapped));
-            message.line("renamed", first_move(&changes.renames.renamed));
-        } else if let Some(old) = comparison.old_name(subject.name()).filter(|_| matches!(subject, Subject::Layer(_))) {
-            message.line("was", printable(if old.is_empty() { "the whole model" } else { old }));
+        let Some(comparison) = self.comparison else { return self.add_differences(message) };
+        let subject = self.budget.subject;
+        let changes = &comparison.changes;
+        self.add_culprits(message, Ranking::TIME);
+        if self.is_on_total() {
+            message.add_line("new layers", list_layers(&changes.added_blocks));
+            message.add_line("layers gone", list_layers(&changes.removed_blocks));
+            message.add_line("wrapped", list_renames(&changes.renames.wrapped));
+            message.add_line("unwrapped", list_renames(&changes.renames.unwrapped));
+            message.add_line("renamed", list_renames(&changes.renames.renamed));
+        } else if let Subject::Layer(layer) = subject
+            && let Some(old_name) = comparison.name_in_baseline(layer)
+        {
+            message.add_line("was", printable(if old_name.is_empty() { "the whole model" } else { old_name }));
         }
-        self.differences(message);
-        let time = comparison.of(subject).map(|whole| format!("{}, {}", self.baseline.label, whole.baseline));
-        message.line("baseline", time.unwrap_or_default());
+        self.add_differences(message);
+        if let Some(change) = comparison.time_change(subject) {
+            message.add_line("baseline", format!("{}, {}", self.baseline.label, change.baseline));
+        }
     }
 
-    /// The baseline's figure for the budget, if that is a time or a count.
-    fn in_the_baseline(&self) -> Option<Quantity> {
-        let (comparison, subject) = (self.comparison?, self.budget.subject);
+    /// Explains a time or a count that is beyond `limit`. If the baseline is beyond it too, no change is the reason, so
+    /// the largest layers are listed and no culprit is blamed.
+    pub(super) fn blame_absolute_limit(&self, message: &mut Message, limit: Quantity) {
+        let Some(ranking) = ranking_for(self.budget.metric) else { return };
+        let baseline_figure = self.figure_in_baseline();
+        let is_baseline_over = baseline_figure.is_some_and(|figure| figure.number() > limit.number());
+        let has_culprits = self.add_culprits(message, ranking);
+        if is_baseline_over || !has_culprits {
+            message.blame = None;
+            self.add_largest_layers(message, ranking.by);
+        }
+        if self.comparison.is_some() {
+            self.add_differences(message);
+            let figure = baseline_figure.map(|figure| format!(", {figure}")).unwrap_or_default();
+            let remark = if is_baseline_over { ", which is over the budget too" } else { "" };
+            message.add_line("baseline", format!("{}{figure}{remark}", self.baseline.label));
+        }
+    }
+
+    /// Explains a percentile or a mean that failed at `tail`, because some runs are far slower than the median.
+    pub(super) fn blame_slow_runs(&self, message: &mut Message, tail: Nanos) {
+        let Some(runs) = SlowRuns::of(self.measured, self.budget.subject, tail) else { return };
+        let among = format!("of the {} that timed the layers", plural(runs.all, "run"));
+        let Some(&(worst_layer, worst_excess)) = runs.excess_by_layer.first() else {
+            return message.add_line("slow runs", format!("none {among}"));
+        };
+        message.add_line("slow runs", format!("{} {among}. In those, beyond their medians:", runs.slow));
+        let sources = self.measured.inspection.layer_sources();
+        for (layer, excess) in runs.excess_by_layer.iter().take(MAX_LAYERS) {
+            if excess.0 >= worst_excess.0 * MIN_SHARE_OF_THE_WORST {
+                let text = printable(layer_name(layer)) + &at_source(sources.get(layer).copied());
+                message.add_line(&display::signed_duration(excess.0), text);
+            }
+        }
+        let cause = format!("{} is slow in some runs", layer_name(worst_layer));
+        let identity = hash(("slow in some runs", skeleton(worst_layer)));
+        message.blame = Some(self.blame(cause, identity, sources.get(worst_layer).copied()));
+    }
+
+    /// Adds a line for each difference in what the two sides were given, and for each note on the baseline.
+    pub(super) fn add_differences(&self, message: &mut Message) {
+        let measured = self.comparison.map_or(self.measured, |comparison| comparison.measured);
+        for difference in differences(measured, self.baseline) {
+            message.add_line("differs", difference);
+        }
+        for note in &self.baseline.notes {
+            message.add_line("at the base", note);
+        }
+    }
+
+    /// Returns the baseline's figure for this budget, if that is a latency or a count.
+    fn figure_in_baseline(&self) -> Option<Quantity> {
+        let comparison = self.comparison?;
+        let subject = self.budget.subject;
         match self.budget.metric {
-            Metric::Latency(_) => comparison.of(subject).map(|whole| Quantity::Time(whole.baseline)),
+            Metric::Latency(_) => comparison.time_change(subject).map(|change| Quantity::Time(change.baseline)),
             metric if metric.is_timed() => None,
             metric => {
                 let count = comparison.baseline_counts.value(&comparison.measured.counterpart(subject)?, metric);
@@ -135,76 +129,51 @@ impl Wording<'_> {
         }
     }
 
-    /// For a limit of its own: by what the layers added to the baseline, and by their size where that is not the reason.
-    pub(super) fn blame_size(&self, message: &mut Message, limit: Quantity) {
-        let (metric, before) = (self.budget.metric, self.in_the_baseline());
-        let (has_culprits, was_over) =
-            (self.culprits(message, metric), before.is_some_and(|it| it.number() > limit.number()));
-        if was_over || !has_culprits {
-            message.blamed = None;
-            self.rank_by_size(message);
-        }
-        if self.comparison.is_some() {
-            self.differences(message);
-            let before = before.map(|figure| format!(", {figure}")).unwrap_or_default();
-            message.line(
-                "baseline",
-                format!(
-                    "{}{before}{}",
-                    self.baseline.label,
-                    if was_over { ", which is over the budget too" } else { "" }
-                ),
-            );
+    fn add_largest_layers(&self, message: &mut Message, figure: RankBy) {
+        let count =
+            |layer: &Subject, metric| Some(Quantity::Count(self.measured.counts.value(layer, metric).ok()? as f64));
+        let time = |layer: &Subject| self.measured.times(layer).median().map(Quantity::Time);
+        match figure {
+            RankBy::Params => message.add_line("largest", self.list_largest(|layer| count(layer, Metric::Params))),
+            RankBy::Macs => message.add_line("most MACs", self.list_largest(|layer| count(layer, Metric::Macs))),
+            RankBy::Time => message.add_line("slowest", self.list_largest(time)),
         }
     }
 
-    fn rank_by_size(&self, message: &mut Message) {
-        let count = |metric| {
-            self.largest(|layer| Some(Quantity::Count(self.measured.counts.value(layer, metric).ok()? as f64)))
-        };
-        match self.budget.metric {
-            Metric::Params => message.line("largest", count(Metric::Params)),
-            Metric::Macs | Metric::Flops => message.line("most MACs", count(Metric::Macs)),
-            _ => message.line("slowest", self.largest(|layer| self.measured.times(layer).median().map(Quantity::Time))),
-        }
-    }
-
-    pub(super) fn blame_tail(&self, message: &mut Message, tail: Nanos) {
-        let Some(runs) = SlowRuns::of(self.measured, self.budget.subject, tail) else { return };
-        let among = format!("of the {} that timed the layers", plural(runs.all, "run"));
-        let Some((_, most)) = runs.layers.first() else {
-            return message.line("slow runs", format!("none {among}"));
-        };
-        message.line("slow runs", format!("{} {among}. In those, beyond their medians:", runs.slow));
-        let sources = self.measured.inspection.layer_sources();
-        for (layer, excess) in runs.layers.iter().take(LAYERS_NAMED).filter(|(_, it)| it.0 >= most.0 * WORTH_NAMING) {
-            let text = printable(layer_name(layer)) + &at(sources.get(layer).copied());
-            message.line(&display::signed_duration(excess.0), text);
-        }
-        let first = runs.layers[0].0;
-        let cause = format!("{} is slow in some runs", layer_name(first));
-        let identity = hash(("slow in some runs", skeleton(first)));
-        message.blamed = Some(self.blame(cause, identity, sources.get(first).copied()));
-    }
-
-    pub(super) fn differences(&self, message: &mut Message) {
-        let measured = self.comparison.map_or(self.measured, |comparison| comparison.measured);
-        comparison::differences(measured, self.baseline).iter().for_each(|it| message.line("differs", it));
-        self.baseline.notes.iter().for_each(|note| message.line("at the base", note));
-    }
-
-    /// The childless layers within the budget's subject that have the most of a figure.
-    fn largest(&self, figure: impl Fn(&Subject) -> Option<Quantity>) -> String {
-        let (subject, layers) = (self.budget.subject, &self.measured.inspection.layers);
+    /// Lists the childless layers within the budget's subject that have the most of a figure.
+    fn list_largest(&self, figure_of: impl Fn(&Subject) -> Option<Quantity>) -> String {
+        let subject = self.budget.subject;
         if let Subject::Op(_) = subject {
             return String::new();
         }
-        let within = || layers.keys().filter(|name| *name != subject.name() && is_within(name, subject.name()));
-        let parents: HashSet<&str> = within().filter_map(|name| parent_of(name)).collect();
-        let leaves = within().filter(|name| !parents.contains(name.as_str()));
-        let figures = leaves.filter_map(|name| Some((name, figure(&Subject::Layer(name.clone()))?)));
-        let ranked =
-            figures.filter(|(_, it)| it.number() > 0.0).sorted_by(|a, b| b.1.number().total_cmp(&a.1.number()));
-        ranked.take(LAYERS_NAMED).map(|(name, figure)| format!("{name} {figure}")).join(", ")
+        let layers = self.measured.inspection.layers.keys();
+        let inside = layers.filter(|name| *name != subject.name() && is_within(name, subject.name())).collect_vec();
+        let parents: HashSet<&str> = inside.iter().filter_map(|name| parent_of(name)).collect();
+        let leaves = inside.iter().copied().filter(|name| !parents.contains(name.as_str()));
+        leaves
+            .filter_map(|name| Some((name, figure_of(&Subject::Layer(name.clone()))?)))
+            .filter(|(_, figure)| figure.number() > 0.0)
+            .sorted_by(|(_, one), (_, other)| other.number().total_cmp(&one.number()))
+            .take(MAX_LAYERS)
+            .map(|(name, figure)| format!("{name} {figure}"))
+            .join(", ")
+    }
+}
+
+/// Lists layers, with one entry for the same layer of repeated blocks, such as `layer.*.act (6 layers)`.
+fn list_layers(names: &[&str]) -> String {
+    let mut groups: IndexMap<String, Vec<&str>> = IndexMap::new();
+    for name in names {
+        groups.entry(skeleton(name)).or_default().push(name);
+    }
+    printable(&abridged(groups.into_values().map(|names| layers_name(&pattern_of(names.iter().copied()), &names))))
+}
+
+/// Writes the first of `renames`, and how many more there are.
+fn list_renames(renames: &[Rename]) -> String {
+    match renames {
+        [] => String::new(),
+        [Rename { from, to }] => printable(&format!("{from} → {to}")),
+        [Rename { from, to }, others @ ..] => printable(&format!("{from} → {to}, and {} more", others.len())),
     }
 }

@@ -1,194 +1,166 @@
-//! The message of a budget that was measured.
+//! The words for each metric: the headline that sets a measured figure against its limit, such as "resnet has
+//! 11,689,512 parameters, within its budget of 12,000,000".
+//!
+//! Two `match`es here list every metric, so that the compiler asks for the words of a new one. A count gets its verb
+//! and noun in `counted_message`, and joins the last arm of `timed_claim`. A timed metric does the reverse.
 
-use std::time::Duration;
-
-use super::Message;
-use super::comparison::Comparison;
-use crate::model::{Deviation, Metric, Subject};
-use crate::plan::Budget;
-use crate::prepare::BaselineInfo;
-use crate::profile::{Phase, ProfileSpec};
-use crate::quantity::Quantity;
-use crate::report::Verdict;
-use crate::samples::Measured;
+use super::measured_budget::MeasuredBudget;
+use super::message::Message;
+use crate::model::{Deviation, Metric};
+use crate::profile::Phase;
+use crate::quantity::{Fraction, Quantity};
 use crate::stats::Statistic;
-use crate::util::display::{self, percent, plural};
+use crate::util::display::{self, bytes, percent, plural};
 use crate::verdict::Judgement;
 
-pub(super) struct Wording<'a> {
-    pub spec: &'a ProfileSpec,
-    pub measured: &'a Measured,
-    pub baseline: &'a BaselineInfo,
-    pub comparison: Option<&'a Comparison<'a>>,
-    pub budget: Budget<'a>,
-    pub verdict: Verdict,
-}
-
-impl Wording<'_> {
-    /// A figure, spelt as in every table. The items of a generation are tokens.
-    pub(super) fn spelt(&self, figure: Quantity) -> String {
-        match figure {
-            Quantity::Rate(rate) if self.spec.scenario().phase().is_some() => display::token_rate(rate.0),
-            _ => figure.to_string(),
+/// These are the messages of the metrics that have one exact value.
+impl MeasuredBudget<'_> {
+    /// Writes the whole message for a metric whose value is a whole number.
+    pub(super) fn counted_message(&self, value: u64) -> Message {
+        match self.budget.metric {
+            Metric::Macs => self.count_message("does", value, "MACs"),
+            Metric::Flops => self.count_message("does", value, "FLOPs"),
+            Metric::Params => self.count_message("has", value, "parameters"),
+            Metric::Memory => self.count_message("peaks at", value, "bytes"),
+            Metric::Resident => self.resident_message(value),
+            Metric::Growth => self.growth_message(value),
+            Metric::Latency(_)
+            | Metric::Share
+            | Metric::Slowdown
+            | Metric::Throughput
+            | Metric::FirstRun
+            | Metric::LoadTime
+            | Metric::OutputError => unreachable!("`{}` is not counted", self.budget.metric.key()),
         }
     }
 
-    /// The same for one that was measured. A percentage then has one decimal.
-    pub(super) fn reading(&self, figure: Quantity) -> String {
-        if let Quantity::Fraction(part) = figure { display::share(part.0) } else { self.spelt(figure) }
+    /// Writes "SUBJECT VERB VALUE NOUN, 5% over its budget of LIMIT", and under a failure the layers to look at.
+    fn count_message(&self, verb: &str, value: u64, noun: &str) -> Message {
+        let limit = self.budget.limit.value;
+        let excess = value as f64 / limit.number() - 1.0;
+        let relation = if self.passed() { "within".to_owned() } else { format!("{} over", percent(excess)) };
+        let mut message = Message::new(format!(
+            "{} {verb} {} {noun}, {relation} its budget of {}",
+            self.subject_name(),
+            display::exact(value),
+            display::exact(limit.number() as u64)
+        ));
+        if !self.passed() {
+            self.blame_absolute_limit(&mut message, limit);
+        }
+        message
     }
 
-    /// What the budget's subject does in this time.
-    fn takes(&self, time: Quantity) -> String {
-        match self.spec.scenario().phase() {
-            Some(Phase::Prefill) if *self.budget.subject == Subject::Total => {
-                format!("has a time to first token of {time}")
+    fn resident_message(&self, peak: u64) -> Message {
+        let claim = format!("needs a process that peaks at {} of memory", bytes(peak as f64));
+        let mut message = self.process_memory_headline(&claim, peak);
+        if let Some(Ok(resident)) = &self.measured.footprint.resident {
+            let idle = bytes(resident.idle as f64);
+            let loading = bytes(resident.loading_peak as f64);
+            message.add_line(
+                "the process",
+                format!("held {idle} before the model, and at most {loading} while loading it"),
+            );
+        }
+        message
+    }
+
+    fn growth_message(&self, bytes_a_run: u64) -> Message {
+        let claim = format!("holds {} more memory after each run", bytes(bytes_a_run as f64));
+        let mut message = self.process_memory_headline(&claim, bytes_a_run);
+        if let Some(Ok(growth)) = &self.measured.footprint.growth {
+            message.add_line("from", format!("{} in a process of its own, once warm", plural(growth.runs, "run")));
+        }
+        message
+    }
+
+    fn process_memory_headline(&self, claim: &str, value: u64) -> Message {
+        let limit = self.budget.limit.value;
+        let excess = Fraction(value as f64 / limit.number() - 1.0);
+        let relation = if self.passed() { "within".to_owned() } else { format!("{excess} over") };
+        Message::new(format!("{} {claim}, {relation} its {limit} budget", self.spec.name))
+    }
+
+    pub(super) fn output_error_message(&self, deviation: &Deviation) -> Message {
+        let name = &self.spec.name;
+        let limit = self.budget.limit.value;
+        let relation = if self.passed() { "within" } else { "over" };
+        let mut message = Message::new(match deviation {
+            Deviation::Relative { error, output } => {
+                let percentage = display::number(100.0 * error.0);
+                format!("{name}'s {output} is {percentage}% from the baseline's, {relation} its {limit} budget")
             }
+            Deviation::Beyond(why) => format!("{name} is beyond any `output_error`: {why}"),
+        });
+        if !self.passed() {
+            self.add_differences(&mut message);
+            message.add_line("baseline", &self.baseline.label);
+        }
+        message
+    }
+}
+
+/// These write the headline of a timed metric. `timed.rs` adds the lines below it.
+impl MeasuredBudget<'_> {
+    /// Writes "SUBJECT CLAIM, 5% over its LIMIT budget", for a case that passed or failed.
+    pub(super) fn timed_headline(&self, judgement: &Judgement) -> String {
+        let Judgement { estimate, limit, .. } = *judgement;
+        let subject = self.subject_name();
+        let claim = self.timed_claim(judgement);
+        // A negative `slowdown` asks for a speed-up.
+        if limit.number() < 0.0 {
+            let conjunction = if self.passed() { "and" } else { "but" };
+            let required = percent(-limit.number());
+            return format!("{subject} {claim}, {conjunction} its budget requires it to be {required} faster");
+        }
+        let excess = 100.0 * estimate.over(limit).increase().0;
+        let relation = match limit {
+            _ if judgement.negligible => "which adds less than `min_effect` to the total, against".to_owned(),
+            _ if self.passed() => "within".to_owned(),
+            Quantity::Fraction(_) => "over".to_owned(),
+            Quantity::Rate(_) => format!("{:.0}% under", -excess),
+            Quantity::Time(_) | Quantity::Count(_) | Quantity::Bytes(_) => format!("{excess:.0}% over"),
+        };
+        format!("{subject} {claim}, {relation} its {} budget", self.format_limit(limit))
+    }
+
+    /// Says what was measured, in words that follow the subject's name, such as "takes 4.1 ms at p95".
+    fn timed_claim(&self, judgement: &Judgement) -> String {
+        let estimate = judgement.estimate;
+        match self.budget.metric {
+            Metric::Latency(Statistic::P50) => self.latency_claim(estimate),
+            Metric::Latency(Statistic::Mean) => format!("{} on average", self.latency_claim(estimate)),
+            Metric::Latency(statistic) => format!("{} at {}", self.latency_claim(estimate), statistic.name()),
+            Metric::FirstRun => format!("takes {estimate} on its first run"),
+            Metric::LoadTime => format!("takes {estimate} to load"),
+            Metric::Share => format!("takes {} of the model's time", self.format_measured(estimate)),
+            Metric::Slowdown => {
+                let change = display::share(estimate.number().abs());
+                let direction = if estimate.number() < 0.0 { "faster" } else { "slower" };
+                let basis = if judgement.basis.is_stream { " over a stream of calls" } else { "" };
+                format!("is {change} {direction} than the baseline{basis}")
+            }
+            Metric::Throughput => match self.spec.scenario().phase() {
+                Some(Phase::Prefill) => format!("reads its prompt at {}", self.format_measured(estimate)),
+                Some(Phase::Decode) => format!("generates {}", self.format_measured(estimate)),
+                None => format!("handles {estimate}"),
+            },
+            Metric::Macs
+            | Metric::Flops
+            | Metric::Params
+            | Metric::Memory
+            | Metric::OutputError
+            | Metric::Resident
+            | Metric::Growth => unreachable!("`{}` is not timed", self.budget.metric.key()),
+        }
+    }
+
+    fn latency_claim(&self, time: Quantity) -> String {
+        match self.spec.scenario().phase() {
+            Some(Phase::Prefill) if self.is_on_total() => format!("has a time to first token of {time}"),
             Some(Phase::Prefill) => format!("takes {time} for the first token"),
             Some(Phase::Decode) => format!("takes {time} for each token"),
             None => format!("takes {time}"),
         }
-    }
-
-    pub(super) fn subject(&self) -> String {
-        let name = self.budget.subject.name();
-        match (self.budget.subject, self.measured.inspection.structure.declared.get(name)) {
-            (Subject::Total, _) => self.spec.name.clone(),
-            (Subject::Layer(_), Some(class)) if !class.is_empty() => format!("{name} ({class})"),
-            _ => name.to_owned(),
-        }
-    }
-
-    pub fn counted(&self, value: u64) -> Message {
-        let (metric, limit) = (self.budget.metric, self.budget.limit.value.number());
-        let (verb, noun) = match metric {
-            Metric::Macs => ("does", "MACs"),
-            Metric::Flops => ("does", "FLOPs"),
-            Metric::Params => ("has", "parameters"),
-            _ => ("peaks at", "bytes"),
-        };
-        let standing = match self.verdict {
-            Verdict::Pass => "within".to_owned(),
-            _ => format!("{} over", percent(value as f64 / limit - 1.0)),
-        };
-        let (subject, value, limit) = (self.subject(), display::exact(value), display::exact(limit as u64));
-        let mut message = Message::new(format!("{subject} {verb} {value} {noun}, {standing} its budget of {limit}"));
-        if self.verdict != Verdict::Pass && metric != Metric::Memory {
-            self.blame_size(&mut message, self.budget.limit.value);
-        }
-        message
-    }
-
-    pub fn deviates(&self, deviation: &Deviation) -> Message {
-        let (name, limit) = (&self.spec.name, self.budget.limit.value);
-        let standing = if self.verdict == Verdict::Pass { "within" } else { "over" };
-        let mut message = Message::new(match deviation {
-            Deviation::Relative { error, output } => {
-                format!(
-                    "{name}'s {output} is {}% from the baseline's, {standing} its {limit} budget",
-                    display::number(100.0 * error.0)
-                )
-            }
-            Deviation::Beyond(why) => format!("{name} is beyond any `output_error`: {why}"),
-        });
-        if self.verdict != Verdict::Pass {
-            self.differences(&mut message);
-            message.line("baseline", &self.baseline.label);
-        }
-        message
-    }
-
-    pub fn timed(&self, judgement: &Judgement, took: Duration, ran_out_of_time: bool) -> Message {
-        let (assessment, loaded) = (judgement.assessment, &self.measured.loaded);
-        let mut message = Message::new(self.headline(judgement));
-        let [lower, upper] = [judgement.lower, judgement.upper].map(|end| end.map(|end| self.reading(end)));
-        let interval = display::range(lower, upper);
-        let samples = &self.measured.samples;
-        let unit = match self.budget.metric {
-            Metric::Slowdown => "pair",
-            Metric::LoadTime => "load",
-            Metric::Latency(_) | Metric::Throughput if samples.drive.times_include_queueing => samples.drive.noun,
-            _ => "run",
-        };
-        let generations = (samples.schedule.steps > 1 && !self.budget.metric.is_of_a_start())
-            .then(|| format!(" of {}", plural(assessment.runs.div_ceil(samples.schedule.steps), "generation")));
-        let evidence = format!(
-            "{}{} in {}",
-            plural(assessment.runs, unit),
-            generations.unwrap_or_default(),
-            plural(assessment.processes, "process")
-        );
-        message.line(
-            &format!("{} interval", self.spec.settings.confidence),
-            format!("{interval}, from {evidence} on {}, {}", loaded.device, plural(loaded.threads, "thread")),
-        );
-        if self.budget.metric == Metric::Slowdown {
-            self.describe_stalls(&mut message, judgement);
-        }
-        match self.verdict {
-            Verdict::Pass => return message,
-            Verdict::Inconclusive => message.line("why", self.why_undecided(judgement, took, ran_out_of_time)),
-            _ => {}
-        }
-        let written = self.budget.limit.value;
-        if judgement.limit != written {
-            message.line(
-                "calibration",
-                format!("scaled the budget from {} for this machine's speed", self.spelt(written)),
-            );
-        }
-        // Nothing is to blame for a figure that is within its limit.
-        if self.verdict == Verdict::Inconclusive && !assessment.is_beyond {
-            return message;
-        }
-        self.blame_scenario(&mut message, judgement.limit);
-        match self.budget.metric {
-            Metric::Slowdown => self.blame_slowdown(&mut message),
-            Metric::FirstRun | Metric::LoadTime => {}
-            _ => match judgement.tail(self.budget, self.measured).filter(|_| samples.drive.times_parts()) {
-                Some(tail) => self.blame_tail(&mut message, tail),
-                None => self.blame_size(&mut message, judgement.limit),
-            },
-        }
-        message
-    }
-
-    fn headline(&self, judgement: &Judgement) -> String {
-        let Judgement { estimate, limit, .. } = *judgement;
-        if self.verdict == Verdict::Inconclusive {
-            return self.undecided_headline(judgement);
-        }
-        let claim = match self.budget.metric {
-            Metric::Latency(Statistic::P50) => self.takes(estimate),
-            Metric::Latency(Statistic::Mean) => format!("{} on average", self.takes(estimate)),
-            Metric::Latency(statistic) => format!("{} at {}", self.takes(estimate), statistic.name()),
-            Metric::FirstRun => format!("takes {estimate} on its first run"),
-            Metric::LoadTime => format!("takes {estimate} to load"),
-            Metric::Share => format!("takes {} of the model's time", self.reading(estimate)),
-            Metric::Slowdown => format!(
-                "is {} {} than the baseline{}",
-                display::share(estimate.number().abs()),
-                if estimate.number() < 0.0 { "faster" } else { "slower" },
-                if judgement.basis.is_stream { " over a stream of calls" } else { "" }
-            ),
-            _ => match self.spec.scenario().phase() {
-                Some(Phase::Prefill) => format!("reads its prompt at {}", self.spelt(estimate)),
-                Some(Phase::Decode) => format!("generates {}", self.spelt(estimate)),
-                None => format!("handles {estimate}"),
-            },
-        };
-        if limit.number() < 0.0 {
-            let (but, required) = (if self.verdict == Verdict::Pass { "and" } else { "but" }, percent(-limit.number()));
-            return format!("{} {claim}, {but} its budget requires it to be {required} faster", self.subject());
-        }
-        let excess = 100.0 * estimate.over(limit).increase().0;
-        let standing = match (self.verdict, limit) {
-            _ if judgement.negligible => "which adds less than `min_effect` to the total, against".to_owned(),
-            (Verdict::Pass, _) => "within".to_owned(),
-            (_, Quantity::Fraction(_)) => "over".to_owned(),
-            (_, Quantity::Rate(_)) => format!("{:.0}% under", -excess),
-            _ => format!("{excess:.0}% over"),
-        };
-        format!("{} {claim}, {standing} its {} budget", self.subject(), self.spelt(limit))
     }
 }

@@ -1,4 +1,5 @@
-//! Why a budget could not be checked, and what to do about it.
+//! Says why a budget could not be checked, and what to do about it. These are the messages of the cases whose verdict
+//! is `error`. Most are about a layer or an operator that cannot be found, or a figure that cannot be counted.
 
 use itertools::Itertools;
 
@@ -11,6 +12,7 @@ use crate::samples::Measured;
 use crate::util::display::{abridged, did_you_mean};
 use crate::verdict::Obstacle;
 
+/// Words an obstacle, to follow the profile's name. `measured` is `None` if the model did not load.
 pub fn describe(obstacle: &Obstacle, budget: Option<Budget>, measured: Option<&Measured>) -> String {
     match (obstacle, budget.zip(measured)) {
         (Obstacle::Failed(cause), _) => cause.clone(),
@@ -18,8 +20,8 @@ pub fn describe(obstacle: &Obstacle, budget: Option<Budget>, measured: Option<&M
         (Obstacle::NoItems, _) => {
             "`throughput` counts items by the first input, which is not a tensor or a list".to_owned()
         }
-        (Obstacle::Absent, Some((budget, measured))) => absent(budget.subject, measured),
-        (Obstacle::Uncounted(why), Some((budget, _))) => uncounted(why, budget),
+        (Obstacle::Absent, Some((budget, measured))) => why_absent(budget.subject, measured),
+        (Obstacle::Uncounted(why), Some((budget, _))) => why_uncounted(why, budget),
         (Obstacle::HiddenInBaseline(reason), Some((budget, _))) => {
             format!("`{}` cannot be compared. In the baseline, {reason}", budget.subject.name())
         }
@@ -31,14 +33,15 @@ fn layer_or_model(name: &str) -> String {
     if name.is_empty() { "the model".to_owned() } else { format!("`{name}`") }
 }
 
-fn uncounted(why: &Uncounted, budget: Budget) -> String {
-    let (key, subject) = (budget.metric.key(), layer_or_model(budget.subject.name()));
+fn why_uncounted(why: &Uncounted, budget: Budget) -> String {
+    let key = budget.metric.key();
+    let subject = layer_or_model(budget.subject.name());
     let reason = match why {
         Uncounted::TurnedOff => return format!("`{key}` cannot be budgeted with `count = false`"),
         Uncounted::DidNotRun => return "it did not run when the operators were traced".to_owned(),
         Uncounted::NoFormula(operators) => {
-            let (names, quoted) =
-                (operators.iter().join(", "), operators.iter().map(|name| format!("\"{name}\"")).join(", "));
+            let names = operators.iter().join(", ");
+            let quoted = operators.iter().map(|name| format!("\"{name}\"")).join(", ");
             return format!("there is no FLOP formula for {names}. To count that as zero, set ignore_ops = [{quoted}]");
         }
         Uncounted::Hidden(reason) => reason.clone(),
@@ -58,84 +61,102 @@ fn uncounted(why: &Uncounted, budget: Budget) -> String {
     format!("`{key}` cannot be budgeted: {reason}")
 }
 
-/// Why `subject` cannot be found in the model.
-pub fn absent(subject: &Subject, measured: &Measured) -> String {
-    let (name, structure) = (subject.name(), &measured.inspection.structure);
-    match (subject, structure.capabilities.operators.why_hidden(), structure.capabilities.layers.why_hidden()) {
-        (Subject::Op(_), Some(reason), _) | (Subject::Layer(_) | Subject::Pattern(_), _, Some(reason)) => {
-            format!("`{name}` cannot be budgeted: {reason}")
-        }
-        (Subject::Op(_), ..) if measured.inspection.fused_kinds.values().any(|guests| guests.contains(name)) => {
-            let hosts = measured.inspection.fused_kinds.iter().filter(|(_, guests)| guests.contains(name));
-            fused_away(name, hosts.map(|(host, _)| format!("`{host}`")))
-        }
-        (Subject::Op(_), ..) => match measured.counts.kinds() {
-            kinds if kinds.clone().next().is_none() => format!("no `{name}` operator ran, nor any other"),
-            kinds => {
-                format!(
-                    "no `{name}` operator ran{}\n  kinds that ran: {}",
-                    did_you_mean(name, kinds.clone()),
-                    abridged(kinds)
-                )
-            }
-        },
-        _ => match measured
-            .baseline()
-            .filter(|it| it.has(subject))
-            .and_then(|_| measured.samples.pairing.successor(name))
-        {
-            Some(new) if !new.is_empty() && measured.inspection.hosts_of(name).is_empty() => {
-                format!("the baseline's layer `{name}` is now `{new}`; budget it by that name")
-            }
-            _ => absent_layer(subject, &measured.inspection),
-        },
+/// Says why `subject` cannot be found in the model.
+pub fn why_absent(subject: &Subject, measured: &Measured) -> String {
+    let name = subject.name();
+    let capabilities = &measured.inspection.structure.capabilities;
+    let why_hidden = match subject {
+        Subject::Op(_) => capabilities.operators.why_hidden(),
+        Subject::Layer(_) | Subject::Pattern(_) => capabilities.layers.why_hidden(),
+        Subject::Total => None,
+    };
+    if let Some(reason) = why_hidden {
+        format!("`{name}` cannot be budgeted: {reason}")
+    } else if let Subject::Op(kind) = subject {
+        why_operator_is_absent(kind, measured)
+    } else if let Some(new_name) = renamed_to(subject, measured) {
+        format!("the baseline's layer `{name}` is now `{new_name}`; budget it by that name")
+    } else {
+        why_layer_is_absent(subject, &measured.inspection)
     }
 }
 
-fn fused_away(name: &str, hosts: impl Iterator<Item = String>) -> String {
+fn why_operator_is_absent(kind: &str, measured: &Measured) -> String {
+    let fused_kinds = measured.inspection.fused_kinds.iter();
+    let hosts =
+        fused_kinds.filter(|(_, fused)| fused.contains(kind)).map(|(host, _)| format!("`{host}`")).collect_vec();
+    let kinds_that_ran = measured.counts.kinds();
+    if !hosts.is_empty() {
+        fused_into(kind, hosts)
+    } else if kinds_that_ran.clone().next().is_none() {
+        format!("no `{kind}` operator ran, nor any other")
+    } else {
+        let suggestion = did_you_mean(kind, kinds_that_ran.clone());
+        format!("no `{kind}` operator ran{suggestion}\n  kinds that ran: {}", abridged(kinds_that_ran))
+    }
+}
+
+/// Returns the candidate's name for a layer of the baseline, unless that layer was fused away or became the root.
+fn renamed_to<'a>(layer: &'a Subject, measured: &'a Measured) -> Option<&'a str> {
+    measured.baseline().filter(|baseline| baseline.has(layer))?;
+    let new_name = measured.samples.pairing.successor(layer.name())?;
+    (!new_name.is_empty() && measured.inspection.hosts_of(layer.name()).is_empty()).then_some(new_name)
+}
+
+fn fused_into(name: &str, hosts: Vec<String>) -> String {
     format!(
         "`{name}` has no kernel of its own: it was fused into {}, where its time went; budget that instead",
         abridged(hosts)
     )
 }
 
-fn absent_layer(subject: &Subject, inspection: &Inspection) -> String {
+/// `subject` is a layer or a pattern. The model may declare such a layer although none ran.
+fn why_layer_is_absent(subject: &Subject, inspection: &Inspection) -> String {
     let name = subject.name();
     let pattern = matches!(subject, Subject::Pattern(_)).then(|| Pattern::new(name).ok()).flatten();
     let is_meant = |layer: &str| pattern.as_ref().map_or(layer == name, |pattern| pattern.matches(layer));
-    let Some(idle) = inspection.structure.declared.keys().find(|layer| !layer.is_empty() && is_meant(layer)) else {
-        let ran: Vec<&str> = inspection.layer_names().into_iter().filter(|layer| !layer.is_empty()).collect();
-        let problem = if pattern.is_some() { "no layer matches" } else { "the model has no layer" };
-        let hint = match ran.is_empty() && inspection.structure.kind.is_rust_code() {
-            true => "; it marks none with `layer`, and spans count only with the feature `tracing`".to_owned(),
-            false => did_you_mean(name, ran),
-        };
-        let folded = match inspection.structure.format == onnx::FORMAT {
-            true => {
-                "\n  an export leaves no trace of a dropout, and may fold a batch norm into the convolution before it"
-            }
-            false => "",
-        };
-        return format!("{problem} `{name}`{hint}{folded}");
-    };
-    if let hosts @ [_, ..] = &inspection.hosts_of(idle)[..] {
-        let has_parameters = inspection.structure.parameters.iter().any(|it| is_within(&it.owner, idle));
-        let parameters = if has_parameters { ". Its `params` can still be budgeted" } else { "" };
-        return fused_away(idle, hosts.iter().map(|host| layer_or_model(host))) + parameters;
+    match inspection.structure.declared.keys().find(|layer| !layer.is_empty() && is_meant(layer)) {
+        Some(declared) => why_layer_did_not_run(declared, inspection),
+        None if pattern.is_some() => format!("no layer matches `{name}`{}", hints_for_unknown_layer(name, inspection)),
+        None => format!("the model has no layer `{name}`{}", hints_for_unknown_layer(name, inspection)),
     }
-    let container = lineage(idle).find(|ancestor| inspection.layers.contains_key(*ancestor)).unwrap_or_default();
-    let mut in_container = inspection.calls.iter().filter(|call| inspection.layer_of(call) == container);
+}
+
+fn hints_for_unknown_layer(name: &str, inspection: &Inspection) -> String {
+    let layers = inspection.layer_names().into_iter().filter(|layer| !layer.is_empty()).collect_vec();
+    let mut hints = if layers.is_empty() && inspection.structure.kind.is_rust_code() {
+        "; it marks none with `layer`, and spans count only with the feature `tracing`".to_owned()
+    } else {
+        did_you_mean(name, layers)
+    };
+    if inspection.structure.format == onnx::FORMAT {
+        hints += "\n  an export leaves no trace of a dropout, and may fold a batch norm into the convolution before it";
+    }
+    hints
+}
+
+fn why_layer_did_not_run(layer: &str, inspection: &Inspection) -> String {
+    let hosts = inspection.hosts_of(layer);
+    if !hosts.is_empty() {
+        let has_parameters = inspection.structure.parameters.iter().any(|parameter| is_within(&parameter.owner, layer));
+        let remark = if has_parameters { ". Its `params` can still be budgeted" } else { "" };
+        return fused_into(layer, hosts.iter().map(|host| layer_or_model(host)).collect()) + remark;
+    }
+    // The nearest container that did run may have done the layer's work.
+    let container = lineage(layer).find(|ancestor| inspection.layers.contains_key(*ancestor)).unwrap_or_default();
+    let mut calls_of_container = inspection.calls.iter().filter(|call| inspection.layer_of(call) == container);
     let parent = layer_or_model(container);
-    if in_container.any(|call| inspection.operators[call.operator].fuses_layers) {
-        format!("`{idle}` exists, but was fused into {parent}, which runs as one operator; budget that instead")
+    if calls_of_container.any(|call| inspection.operators[call.operator].fuses_layers) {
+        format!("`{layer}` exists, but was fused into {parent}, which runs as one operator; budget that instead")
     } else if inspection.structure.format == onnx::FORMAT {
         format!(
-            "`{idle}` exists, but was never called with these inputs, or the optimiser did its work in advance or found it \
-             elsewhere; its counts are then those of {parent}"
+            "`{layer}` exists, but was never called with these inputs, or the optimiser did its work in advance or \
+             found it elsewhere; its counts are then those of {parent}"
         )
     } else {
         format!(
-            "`{idle}` exists, but was never called with these inputs, or left no operator in the graph, or {parent} used its weights directly"
+            "`{layer}` exists, but was never called with these inputs, or left no operator in the graph, or {parent} \
+             used its weights directly"
         )
     }
 }

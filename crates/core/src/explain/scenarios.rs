@@ -1,108 +1,97 @@
-//! The lines of a failure that say which inputs or steps were slow, and what a queue added.
+//! Adds the lines of a failure that depend on how the model was driven. Under `load` they say what the queue added, for
+//! several inputs which of them were slow, and for `generate` how the first tokens compare with the last.
+
+use std::ops::Range;
 
 use itertools::Itertools;
 
-use super::Message;
-use super::figures::Wording;
-use crate::model::{Metric, Subject};
-use crate::quantity::{Fraction, Nanos, Quantity};
-use crate::report::Verdict;
+use super::measured_budget::MeasuredBudget;
+use super::message::Message;
+use crate::model::Metric;
+use crate::quantity::{Nanos, Quantity};
 use crate::samples::{Group, Series};
-use crate::util::display::{self, bytes, plural, printable};
+use crate::util::display::{self, plural, printable};
 
-const INPUTS_NAMED: usize = 3;
-/// Of a generation, this part at each end is compared.
-const ENDS: usize = 4;
+const MAX_INPUTS: usize = 3;
+/// A generation is cut into this many parts, and its first part is compared with its last.
+const PARTS_OF_A_GENERATION: usize = 4;
 
-impl Wording<'_> {
-    fn figure(&self, times: impl IntoIterator<Item = Nanos>) -> Option<Nanos> {
+/// What the runs on one input showed.
+struct InputFinding {
+    /// The inputs with the largest of these are named.
+    severity: f64,
+    text: String,
+}
+
+impl MeasuredBudget<'_> {
+    /// Adds those of the lines that apply. Only a budget on the runs of the whole model gets any.
+    pub(super) fn blame_scenario(&self, message: &mut Message, limit: Quantity) {
+        if self.is_on_total() && !self.budget.metric.is_of_a_start() {
+            self.add_queue(message);
+            self.add_worst_inputs(message, limit);
+            self.add_first_and_last_tokens(message);
+        }
+    }
+
+    /// Returns the statistic of `times` that the budget is on, such as their p95.
+    fn budgeted_statistic(&self, times: impl IntoIterator<Item = Nanos>) -> Option<Nanos> {
         Series::of_one_process(times).statistic(self.budget.metric.statistic())
     }
 
-    pub(super) fn blame_scenario(&self, message: &mut Message, limit: Quantity) {
-        if *self.budget.subject == Subject::Total && !self.budget.metric.is_of_a_start() {
-            self.blame_queue(message);
-            self.blame_inputs(message, limit);
-            self.blame_steps(message);
-        }
-    }
-
-    fn blame_queue(&self, message: &mut Message) {
-        let (samples, statistic) = (&self.measured.samples, self.budget.metric.statistic().name());
+    fn add_queue(&self, message: &mut Message) {
+        let samples = &self.measured.samples;
         let Some(load) = samples.drive.load else { return };
-        let busy = samples.congestion().map(|it| format!(", busy {:.0}% of the time", 100.0 * it.utilisation));
-        message.line("load", format!("{load}{}", busy.unwrap_or_default()));
-        let service = self.figure(samples.requests().map(|request| request.service));
-        let queued = load.rate.and_then(|_| self.figure(samples.requests().map(|request| request.queued)));
+        let busy = samples.congestion().map(|queue| format!(", busy {:.0}% of the time", 100.0 * queue.utilisation));
+        message.add_line("load", format!("{load}{}", busy.unwrap_or_default()));
+        let service = self.budgeted_statistic(samples.requests().map(|request| request.service));
+        let queued = load.rate.and_then(|_| self.budgeted_statistic(samples.requests().map(|request| request.queued)));
         if let Some((service, queued)) = service.zip(queued) {
-            message.line(statistic, format!("{queued} waiting in the queue, and {service} running the model"));
+            let statistic = self.budget.metric.statistic().name();
+            message.add_line(statistic, format!("{queued} waiting in the queue, and {service} running the model"));
         }
     }
 
-    fn blame_inputs(&self, message: &mut Message, limit: Quantity) {
-        let describe = |group: &Group| match (self.budget.metric, limit) {
+    fn add_worst_inputs(&self, message: &mut Message, limit: Quantity) {
+        let groups = self.measured.by_input();
+        let findings = groups.iter().filter_map(|(label, runs)| Some((label, self.finding_for_input(runs, limit)?)));
+        let worst_first = findings.sorted_by(|(_, one), (_, other)| other.severity.total_cmp(&one.severity));
+        for ((variable, value), finding) in worst_first.take(MAX_INPUTS) {
+            message.add_line("input", printable(&format!("{variable} {value}: {}", finding.text)));
+        }
+    }
+
+    /// Describes one input's slowdown, or its latency if any of its runs was over the limit.
+    fn finding_for_input(&self, runs: &Group, limit: Quantity) -> Option<InputFinding> {
+        match (self.budget.metric, limit) {
             (Metric::Slowdown, _) => {
-                let increase = group.slowdown()?.increase().0;
-                Some((
-                    increase,
-                    format!("{} in {}", display::signed_percent(increase), plural(group.ratios.len(), "pair")),
-                ))
+                let slowdown = runs.slowdown()?.increase().0;
+                let text = format!("{} in {}", display::signed_percent(slowdown), plural(runs.ratios.len(), "pair"));
+                Some(InputFinding { severity: slowdown, text })
             }
             (Metric::Latency(statistic), Quantity::Time(limit)) => {
-                let (time, over) =
-                    (self.figure(group.times.clone())?, group.times.iter().filter(|time| **time > limit).count());
-                let part =
-                    format!("{} of {} over the budget", display::exact(over as u64), plural(group.times.len(), "run"));
-                (over > 0).then(|| (time.0, format!("{} {time}, {part}", statistic.name())))
+                let time = self.budgeted_statistic(runs.times.clone())?;
+                let over = runs.times.iter().filter(|time| **time > limit).count();
+                let part = format!("{} of {}", display::exact(over as u64), plural(runs.times.len(), "run"));
+                let text = format!("{} {time}, {part} over the budget", statistic.name());
+                (over > 0).then_some(InputFinding { severity: time.0, text })
             }
             _ => None,
-        };
-        let groups = self.measured.by_input();
-        let described = groups.iter().filter_map(|(label, group)| Some((label, describe(group)?)));
-        for ((variable, value), (_, text)) in described.sorted_by(|a, b| b.1.0.total_cmp(&a.1.0)).take(INPUTS_NAMED) {
-            message.line("input", printable(&format!("{variable} {value}: {text}")));
         }
     }
 
-    fn blame_steps(&self, message: &mut Message) {
+    fn add_first_and_last_tokens(&self, message: &mut Message) {
         let steps = self.measured.samples.schedule.steps;
-        let end = steps.div_ceil(ENDS);
-        let median = |range: std::ops::Range<usize>| {
-            Series::of_one_process(
-                self.measured.shown_runs().filter(|run| range.contains(&run.input.step)).map(|run| run.time),
-            )
-            .median()
-        };
-        if let Some((first, last)) = median(0..end).zip(median(steps - end..steps)).filter(|_| steps > 1) {
-            message.line(
-                "tokens",
-                format!("{first} each for the first {end} of a generation, and {last} for the last {end}"),
-            );
+        if steps <= 1 {
+            return;
         }
-    }
-
-    /// For `resident` and `growth`.
-    pub(super) fn weighed(&self, value: u64) -> Message {
-        let (name, limit, footprint) = (&self.spec.name, self.budget.limit.value, &self.measured.footprint);
-        let standing = match self.verdict {
-            Verdict::Pass => "within".to_owned(),
-            _ => format!("{} over", Fraction(value as f64 / limit.number() - 1.0)),
+        let part = steps.div_ceil(PARTS_OF_A_GENERATION);
+        let median_of = |steps: Range<usize>| {
+            let runs = self.measured.shown_runs().filter(|run| steps.contains(&run.input.step));
+            Series::of_one_process(runs.map(|run| run.time)).median()
         };
-        let (is_growth, value) = (self.budget.metric == Metric::Growth, bytes(value as f64));
-        let claim = if is_growth {
-            format!("holds {value} more memory after each run")
-        } else {
-            format!("needs a process that peaks at {value} of memory")
-        };
-        let mut message = Message::new(format!("{name} {claim}, {standing} its {limit} budget"));
-        for growth in footprint.growth.iter().flatten().filter(|_| is_growth) {
-            message.line("from", format!("{} in a process of its own, once warm", plural(growth.runs, "run")));
+        if let Some((first, last)) = median_of(0..part).zip(median_of(steps - part..steps)) {
+            let text = format!("{first} each for the first {part} of a generation, and {last} for the last {part}");
+            message.add_line("tokens", text);
         }
-        for resident in footprint.resident.iter().flatten().filter(|_| !is_growth) {
-            let [idle, loading] = [resident.idle, resident.loading_peak].map(|it| bytes(it as f64));
-            message
-                .line("the process", format!("held {idle} before the model, and at most {loading} while loading it"));
-        }
-        message
     }
 }

@@ -1,12 +1,14 @@
-//! The command line: libtest's flags, and the harness's own with their variables.
+//! The command line of the test executable. It takes libtest's flags, so that `cargo test` and nextest can drive it,
+//! and the harness's own, each of which can also be set by a variable. The doc comments on the fields are the `--help`
+//! text.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::builder::FalseyValueParser;
 use clap::{CommandFactory, FromArgMatches, Parser};
 use libtest_mimic::{ColorSetting, FormatSetting};
 
-use crate::cache::Cache;
+use super::locations;
 use crate::profile::{Baseline, units};
 use crate::quantity::Fraction;
 use crate::report::Shard;
@@ -38,7 +40,7 @@ pub struct Arguments {
     #[command(flatten)]
     pub exports: Exports,
     /// Run the Kth of N parts of the profiles
-    #[arg(long, env = "LATENCY_SHARD", value_name = "K/N", value_parser = shard)]
+    #[arg(long, env = "LATENCY_SHARD", value_name = "K/N", value_parser = parse_shard)]
     pub shard: Option<Shard>,
     /// Compare every profile with itself at the merge base with REV
     #[arg(long, env = "LATENCY_BASELINE_REV", value_name = "REV", conflicts_with = "baseline_dir")]
@@ -50,7 +52,7 @@ pub struct Arguments {
     #[arg(long, env = "LATENCY_RECORD", value_parser = FalseyValueParser::new())]
     pub record: bool,
     /// With --record: the headroom over what was measured, like 50% [default: follows the noise]
-    #[arg(long, env = "LATENCY_HEADROOM", value_name = "PERCENT", value_parser = headroom)]
+    #[arg(long, env = "LATENCY_HEADROOM", value_name = "PERCENT", value_parser = parse_headroom)]
     pub headroom: Option<Fraction>,
     /// With --record: record although CI is set
     #[arg(long, env = "LATENCY_FORCE", value_parser = FalseyValueParser::new())]
@@ -60,7 +62,7 @@ pub struct Arguments {
     pub libtest: Libtest,
 }
 
-/// libtest-mimic's own parser refuses a second filter and some of libtest's flags.
+/// libtest's flags. They are declared here because libtest-mimic's own parser refuses a second filter and some of them.
 #[derive(Debug, clap::Args)]
 pub struct Libtest {
     /// Run the cases whose names contain any of these
@@ -92,7 +94,7 @@ pub struct Libtest {
     _without_effect: WithoutEffect,
 }
 
-/// Cases run one at a time, in order and uncaptured, whatever these say.
+/// These flags of libtest are accepted and ignored. Cases always run one at a time, in order and uncaptured.
 #[derive(Debug, clap::Args)]
 struct WithoutEffect {
     #[arg(
@@ -106,7 +108,7 @@ struct WithoutEffect {
     test_threads: Vec<String>,
 }
 
-fn shard(text: &str) -> Result<Shard, String> {
+fn parse_shard(text: &str) -> Result<Shard, String> {
     let parsed = text
         .split_once('/')
         .and_then(|(index, count)| Some(Shard { index: index.parse().ok()?, count: count.parse().ok()? }));
@@ -115,19 +117,23 @@ fn shard(text: &str) -> Result<Shard, String> {
         .ok_or_else(|| "expected K/N, with K from 1 to N".to_owned())
 }
 
-fn headroom(text: &str) -> Result<Fraction, String> {
-    units::percentage(text)
-        .and_then(|part| if part >= 0.0 { Ok(Fraction(part)) } else { Err("headroom cannot be negative".to_owned()) })
+fn parse_headroom(text: &str) -> Result<Fraction, String> {
+    let part = units::percentage(text)?;
+    if part >= 0.0 { Ok(Fraction(part)) } else { Err("headroom cannot be negative".to_owned()) }
 }
 
 impl Libtest {
     pub fn is_from_nextest(&self) -> bool {
         std::env::var_os("NEXTEST").is_some()
     }
+
+    pub fn is_json(&self) -> bool {
+        self.format == Some(FormatSetting::Json)
+    }
 }
 
 impl Arguments {
-    /// Ends the process if the command line is wrong.
+    /// Reads the command line and the variables. If they are wrong, this prints why and ends the process.
     pub fn from_environment() -> Self {
         // A CI matrix often sets a variable to nothing where it means to leave it out.
         let is_empty = |name: &std::ffi::OsStr| std::env::var_os(name).is_some_and(|value| value.is_empty());
@@ -136,43 +142,25 @@ impl Arguments {
         Self::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit())
     }
 
-    pub fn profiles(&self) -> PathBuf {
-        self.profiles.clone().unwrap_or_else(default_profiles)
+    pub fn profile_file(&self) -> PathBuf {
+        self.profiles.clone().unwrap_or_else(locations::default_profile_file)
     }
 
+    pub fn report_folder(&self) -> PathBuf {
+        self.out.clone().unwrap_or_else(locations::default_report_folder)
+    }
+
+    /// Returns which tables to print, if any. `--table` wins over `--overview`.
     pub fn tables(&self) -> Option<Extent> {
         self.table.then_some(Extent::Everything).or(self.overview.then_some(Extent::Overview))
     }
 
-    pub fn out(&self) -> PathBuf {
-        self.out.clone().unwrap_or_else(default_out)
-    }
-
+    /// Returns the baseline that the command line gives every profile, in place of its own.
     pub fn baseline(&self) -> Option<Baseline> {
-        let folder = self
-            .baseline_dir
-            .as_ref()
-            .map(|folder| Baseline::Dir(std::path::absolute(folder).unwrap_or(folder.clone())));
-        self.baseline_rev.clone().map(Baseline::Git).or(folder)
+        if let Some(revision) = &self.baseline_rev {
+            return Some(Baseline::Git(revision.clone()));
+        }
+        let folder = self.baseline_dir.as_ref()?;
+        Some(Baseline::Dir(std::path::absolute(folder).unwrap_or(folder.clone())))
     }
-}
-
-pub fn default_profiles() -> PathBuf {
-    std::env::var_os("CARGO_MANIFEST_DIR").map(PathBuf::from).unwrap_or_default().join("profiles.toml")
-}
-
-/// Cargo does not tell a running test where its target directory is, but it marks it.
-fn target_folder() -> Option<PathBuf> {
-    let executable = std::env::current_exe().unwrap_or_default();
-    let marked = |marker: &str| executable.ancestors().find(|folder| folder.join(marker).exists());
-    marked(".rustc_info.json").or_else(|| marked("CACHEDIR.TAG")).map(Path::to_owned)
-}
-
-pub fn default_out() -> PathBuf {
-    target_folder().unwrap_or("target".into()).join("latency")
-}
-
-/// Beside the reports and not among them, since CI keeps the one and uploads the other.
-pub fn cache(out: &Path) -> anyhow::Result<Cache> {
-    Cache::from_environment(&target_folder().map_or_else(|| out.join("cache"), |target| target.join("latency-cache")))
 }

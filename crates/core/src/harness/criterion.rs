@@ -1,4 +1,7 @@
-//! Each profile, and each layer that has a budget, as a criterion benchmark.
+//! Runs each profile, and each layer that has a budget, as a criterion benchmark, for `cargo bench`.
+//!
+//! criterion decides how many runs to make, and keeps the statistics and the history. The runs are made and timed in a
+//! worker, as they are for the gate. No budget is checked.
 
 use anyhow::Result;
 use clap::Parser;
@@ -6,7 +9,8 @@ use criterion::{Criterion, SamplingMode, Throughput};
 use indexmap::IndexSet;
 use regex_lite::Regex;
 
-use super::arguments::{self, Arguments};
+use super::arguments::Arguments;
+use super::locations;
 use crate::backend::{Backends, LoadError};
 use crate::explain;
 use crate::gate::{Gate, reason_to_skip};
@@ -20,56 +24,64 @@ use crate::sampling::FirstRun;
 use crate::stats::Sampler;
 use crate::system::machine_lock;
 
-/// criterion's options that take a value. It has no way to ask for its filter.
-const TAKE_A_VALUE: &str = "-c --color -s --save-baseline -b --baseline --baseline-lenient --format --profile-time --load-baseline \
-    --sample-size --warm-up-time --measurement-time --nresamples --noise-threshold --confidence-level --significance-level \
-    --plotting-backend --output-format";
+/// criterion does not tell its caller the filter, so that is found on the command line. These options of criterion's
+/// take a value, which must not be mistaken for it.
+const OPTIONS_WITH_A_VALUE: &str = "-c --color -s --save-baseline -b --baseline --baseline-lenient --format \
+    --profile-time --load-baseline --sample-size --warm-up-time --measurement-time --nresamples --noise-threshold \
+    --confidence-level --significance-level --plotting-backend --output-format";
 
+/// Returns the first argument that is neither an option nor the value of one.
 fn filter_among(mut arguments: impl Iterator<Item = String>) -> Option<String> {
     while let Some(argument) = arguments.next() {
         if !argument.starts_with('-') {
             return Some(argument);
-        } else if TAKE_A_VALUE.split(' ').any(|option| option == argument) {
+        } else if OPTIONS_WITH_A_VALUE.split(' ').any(|option| option == argument) {
             arguments.next();
         }
     }
     None
 }
 
+/// Returns the subjects that get a benchmark, which are the total and each layer that has a budget.
 fn subjects(cases: &[PlannedCase]) -> IndexSet<Subject> {
     let budgeted = cases.iter().filter_map(|case| Some(case.budget()?.subject.clone()));
     std::iter::once(Subject::Total).chain(budgeted.filter(|subject| !matches!(subject, Subject::Op(_)))).collect()
 }
 
-/// The profiles that may have a benchmark which matches. Only loading a model tells the layers
-/// behind a pattern, so that is left for a filter that points at the profile, or at no other.
-fn wanted<'a>(plans: &'a [Plan], filter: Option<&str>) -> Vec<&'a Plan> {
+/// Chooses the profiles that may have a benchmark which matches `filter`, so that the others need not be loaded.
+///
+/// Only loading a model tells which layers a pattern stands for. So a profile is loaded for the sake of its patterns
+/// only if the filter names that profile, or matches nothing that is known of any.
+fn plans_to_load<'a>(plans: &'a [Plan], filter: Option<&str>) -> Vec<&'a Plan> {
     let Some(filter) = filter else { return plans.iter().collect() };
-    let expression = Regex::new(filter).ok();
-    let matches = |id: &str| id == filter || expression.as_ref().is_some_and(|expression| expression.is_match(id));
-    let named = |plan: &Plan| {
+    let regex = Regex::new(filter).ok();
+    let matches = |id: &str| id == filter || regex.as_ref().is_some_and(|regex| regex.is_match(id));
+    let is_named = |plan: &Plan| {
         let mut ids = subjects(&plan.declared).into_iter().map(|subject| format!("{}/{subject}", plan.spec.name));
         filter.contains(&format!("{}/", plan.spec.name)) || ids.any(|id| matches(&id))
     };
     let has_pattern = |plan: &Plan| plan.declared.iter().any(|case| case.id.template().is_some());
-    let any_named = plans.iter().any(named);
-    plans.iter().filter(|plan| if any_named { named(plan) } else { has_pattern(plan) }).collect()
+    let is_any_named = plans.iter().any(is_named);
+    plans.iter().filter(|plan| if is_any_named { is_named(plan) } else { has_pattern(plan) }).collect()
 }
 
+/// Runs the benchmarks that the command line selects.
 pub fn run(backends: &Backends) -> Result<()> {
     // The command line is criterion's, so the harness's own settings come from their variables.
     let arguments = Arguments::try_parse_from(["bench"])?;
     let mut criterion = Criterion::default().configure_from_args();
-    let (source, machine) = (Source::read(&arguments.profiles())?, arguments.machine.as_deref());
+    let source = Source::read(&arguments.profile_file())?;
+    let machine = arguments.machine.as_deref();
     let options = ParseOptions { machine, registered: &backends.registered(), ..ParseOptions::default() };
     let specs = profile::parse(&source, options)?;
     let plans: Vec<Plan> = specs.iter().cloned().map(Plan::new).collect();
-    let (launcher, cache) = (Processes::default(), arguments::cache(&arguments.out())?);
+    let launcher = Processes::default();
+    let cache = locations::cache(&arguments.report_folder())?;
     let gate = Gate::new(BaselineResolver::new(&launcher, backends, &cache, &source, &specs, machine, |line| {
         eprintln!("{line}")
     }));
-    for plan in wanted(&plans, filter_among(std::env::args().skip(1)).as_deref()) {
-        if let Err(error) = bench(&mut criterion, &gate, plan) {
+    for plan in plans_to_load(&plans, filter_among(std::env::args().skip(1)).as_deref()) {
+        if let Err(error) = bench_profile(&mut criterion, &gate, plan) {
             match reason_to_skip(&plan.spec, &error) {
                 Some(reason) => eprintln!("{}: skipped, because {reason}", plan.spec.name),
                 None => return Err(anyhow::Error::from(error).context(plan.spec.name.clone())),
@@ -80,7 +92,8 @@ pub fn run(backends: &Backends) -> Result<()> {
     Ok(())
 }
 
-fn bench(criterion: &mut Criterion, gate: &Gate, plan: &Plan) -> Result<(), LoadError> {
+/// Runs one profile as a group of benchmarks, all in one worker.
+fn bench_profile(criterion: &mut Criterion, gate: &Gate, plan: &Plan) -> Result<(), LoadError> {
     let name = &plan.spec.name;
     let (model, warnings) = gate.resolver.model(&plan.spec)?;
     warnings.iter().for_each(|warning| eprintln!("{name}: {warning}"));
@@ -94,11 +107,13 @@ fn bench(criterion: &mut Criterion, gate: &Gate, plan: &Plan) -> Result<(), Load
     let mut cases = plan.expand(&Matchable::of(&inspection));
     // A layer that was fused away has `params`, but nothing to time.
     cases.retain(|case| {
-        case.budget().is_none_or(|it| inspection.has(it.subject) || !inspection.has_figure(it.subject, it.metric))
+        case.budget().is_none_or(|budget| {
+            inspection.has(budget.subject) || !inspection.has_figure(budget.subject, budget.metric)
+        })
     });
     for subject in subjects(&cases) {
         if !inspection.has(&subject) {
-            return Err(anyhow::Error::msg(explain::absent(&subject, &measurement.measured)).into());
+            return Err(anyhow::Error::msg(explain::why_absent(&subject, &measurement.measured)).into());
         }
         group.bench_function(subject.to_string(), |bencher| {
             bencher.iter_custom(|runs| match measurement.time(&subject, runs as usize) {

@@ -1,21 +1,27 @@
-//! Recording from end to end, on scripted timings.
+//! Tests recording from end to end, on scripted timings and real profile files. The main property is that whatever is
+//! recorded then passes the gate, however the file was written before.
 
 use std::path::Path;
 
+use anyhow::Result;
 use itertools::Itertools;
 use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
 
-use super::*;
+use super::limits::propose;
+use super::survey::measure;
+use super::write::write;
 use crate::backend::Backends;
 use crate::cache::Cache;
+use crate::gate::Gate;
 use crate::launcher::scripted::{ScriptedMachine, When};
-use crate::plan::Everything;
+use crate::plan::{Everything, Plan};
 use crate::prepare::BaselineResolver;
-use crate::profile::{NewMachine, ProfileSpec, Settings};
+use crate::profile::{self, NewMachine, ParseOptions, ProfileSpec, Settings, Source};
 
 const PLAIN_LAYERS: [&str; 3] = ["stem", "block.big", "block.tiny"];
 
+/// A model of three layers, with the milliseconds that each takes.
 #[derive(Clone, Copy, Debug)]
 struct ScriptedModel {
     layers: [&'static str; 3],
@@ -64,13 +70,15 @@ impl ProfileFile {
     }
 
     fn with_gate<T>(&self, machine: &ScriptedMachine, act: impl FnOnce(&Gate, &[Plan]) -> T) -> T {
-        let (source, specs) = (self.source(), self.specs());
-        let (backends, cache) = (Backends::default(), Cache::new(Path::new("unused")));
+        let source = self.source();
+        let specs = self.specs();
+        let backends = Backends::default();
+        let cache = Cache::new(Path::new("unused"));
         let gate = Gate::new(BaselineResolver::new(machine, &backends, &cache, &source, &specs, self.machine, |_| ()));
         act(&gate, &specs.iter().cloned().map(Plan::new).collect_vec())
     }
 
-    /// Returns the names of the cases that were written.
+    /// Records every profile, and returns the names of the cases that were written.
     fn record(&self, machine: &ScriptedMachine) -> Result<Vec<String>> {
         self.with_gate(machine, |gate, plans| {
             let mut proposals = Vec::new();
@@ -79,12 +87,14 @@ impl ProfileFile {
                 proposals.push(propose(&plan.spec, &measured, &Everything, None)?);
             }
             write(gate.resolver.source, self.options(), &proposals)?;
-            let cases = proposals.iter().flat_map(|it| it.budgets.iter().map(|budget| budget.id(it.spec).to_string()));
+            let cases = proposals
+                .iter()
+                .flat_map(|proposal| proposal.budgets.iter().map(|budget| budget.id(proposal.spec).to_string()));
             Ok(cases.collect())
         })
     }
 
-    /// The messages of the cases that fail.
+    /// Runs the gate, and returns the messages of the cases that fail.
     fn failures(&self, machine: &ScriptedMachine) -> Vec<String> {
         self.with_gate(machine, |gate, plans| {
             let check = |plan| gate.check(plan, gate.prepare(plan, &Everything), &Everything, &|_| ()).cases;
@@ -92,13 +102,14 @@ impl ProfileFile {
         })
     }
 
-    /// All that decides how each point runs. A scripted worker takes any inputs, so its verdicts cannot show this.
+    /// Returns all that decides how each point runs. A scripted worker takes any inputs, so its verdicts cannot show
+    /// whether recording changed these.
     fn settings(&self) -> Vec<(String, Settings)> {
         self.specs().into_iter().map(|spec| (spec.name, Settings { calibration: None, ..spec.settings })).collect()
     }
 }
 
-/// Lines of a profile that go together, and an `at` key that they allow.
+/// Each entry has the lines that say how a profile runs, and a key that its `at` table may have.
 const WAYS_TO_RUN: &[(&str, Option<&str>)] = &[
     ("model = 'm.pt'", None),
     ("model = 'm.pt'\nsweep.batch = [1, 8]\ninput_shape = ['batch']", Some("batch_8")),
@@ -112,8 +123,8 @@ const WAYS_TO_RUN: &[(&str, Option<&str>)] = &[
     ("model = 'm.onnx'\nsweep.batch = [2]\ngenerate = { prompt = 4, tokens = 2 }", Some("batch_2::decode")),
 ];
 
-/// What any table may hold before it is recorded, each in its alternative forms. No model meets these limits, and
-/// `LAYER` stands for the first layer's name.
+/// A table may hold one line from each of these lists before it is recorded. No model meets these limits, except the
+/// pattern's, which recording leaves alone. `LAYER` stands for the first layer's name.
 const EARLIER_LINES: [&[&str]; 3] = [
     &[
         "total = '1ns'",
@@ -131,6 +142,7 @@ const EARLIER_LINES: [&[&str]; 3] = [
     ],
 ];
 
+/// Most of these names are awkward to write as TOML keys, or look like the keys of budgets.
 const LAYER_NAMES: &[[&str; 3]] = &[
     PLAIN_LAYERS,
     ["0", "1.0", "1.1"],
@@ -150,7 +162,8 @@ fn models() -> impl Strategy<Value = ScriptedModel> {
     (select(LAYER_NAMES), millis).prop_map(|(layers, millis)| ScriptedModel { layers, millis })
 }
 
-/// The text of a file with earlier lines in `[defaults]`, in the profile, and in its `at` and `machine` tables.
+/// Generates the text of a file with earlier lines in `[defaults]`, in the profile, and in its `at` and `machine`
+/// tables.
 fn profile_files(model: ScriptedModel) -> impl Strategy<Value = String> {
     let tables = [(); 5].map(|()| earlier_lines());
     (select(WAYS_TO_RUN), tables).prop_map(move |((way, at), tables)| {
@@ -160,7 +173,7 @@ fn profile_files(model: ScriptedModel) -> impl Strategy<Value = String> {
         let can_be_met =
             |line: &&str| !(way.contains("load.") && times_layers(line) || is_slow && line.starts_with("samples"));
         let [defaults, own, own_at, machine, machine_at] =
-            tables.map(|it| it.into_iter().filter(can_be_met).join("\n"));
+            tables.map(|lines| lines.into_iter().filter(can_be_met).join("\n"));
         let mut text =
             format!("[defaults]\n{defaults}\n[profile.m]\n{way}\n{own}\n[profile.m.machine.ci]\n{machine}\n");
         if let Some(at) = at {
@@ -213,6 +226,7 @@ fn a_layer_that_is_named_like_its_parents_budget_gets_an_entry_of_its_own() {
     assert_eq!(file.failures(&model.machine()), [""; 0]);
 }
 
+/// This is the profile that `cargo latency init` writes, which is held to a baseline.
 const AS_INIT_WRITES: &str = "\
 [profile.m]
 model = 'm.pt'
@@ -227,7 +241,8 @@ slowdown = '3%'
 
 #[test]
 fn a_profile_that_is_held_to_a_baseline_gains_only_counts_and_is_not_timed() {
-    let (file, machine) = (ProfileFile::new(AS_INIT_WRITES, None), ScriptedModel::PLAIN.machine());
+    let file = ProfileFile::new(AS_INIT_WRITES, None);
+    let machine = ScriptedModel::PLAIN.machine();
     for _ in 0..2 {
         file.record(&machine).unwrap();
         assert_eq!(file.source().text, AS_INIT_WRITES.replace("'3%'\n", "'3%'\nparams = 45_000\n"));
@@ -236,7 +251,7 @@ fn a_profile_that_is_held_to_a_baseline_gains_only_counts_and_is_not_timed() {
 }
 
 #[test]
-fn a_time_that_such_a_profile_has_is_renewed_and_none_is_added() {
+fn a_profile_that_is_held_to_a_baseline_has_its_time_renewed_and_gains_no_other() {
     let file = ProfileFile::new(&AS_INIT_WRITES.replace("'3%'\n", "'3%'\nlatency = '1ns'\n"), None);
     assert_eq!(file.record(&ScriptedModel::PLAIN.machine()).unwrap(), ["m::total::params", "m::total::p50"]);
     assert!(file.specs()[0].settings.calibration.is_some());

@@ -1,36 +1,44 @@
-//! The arguments of a call that are not tensors, and those that only one side gives: which differ, and the words for it.
+//! Finds the arguments, such as a `dim` or a `stride`, in which two calls of one operator differ, and words each
+//! change.
+//!
+//! A tensor counts here only if one side passes it and the other does not. `edits` compares the tensors that both pass.
 
 use itertools::Itertools;
 
-use crate::model::{Operand, Operator};
+use crate::model::{Operand, Operator, Sides};
 use crate::util::display::{exact, plural};
 
-/// Longer lists and texts are described, and not printed.
+/// A list with more items than this is described by its length.
 const LONGEST_LIST: usize = 8;
+/// A text with more characters than this is cut short.
 const LONGEST_TEXT: usize = 40;
 
-/// An argument of a PyTorch operator, or an attribute of an ONNX node. A value is `None` where it is not set.
+/// An argument of a PyTorch operator, or an attribute of an ONNX node, that has another value in the candidate.
 pub struct ChangedArgument<'a> {
     pub name: &'a str,
-    then: Option<&'a Operand>,
-    now: Option<&'a Operand>,
+    /// A value is `None` on a side that does not set it.
+    values: Sides<Option<&'a Operand>>,
 }
 
-/// For two calls of one operator. Tensors that both have are compared elsewhere, by their types.
-pub fn changed<'a>(then: &'a Operator, now: &'a Operator) -> Vec<ChangedArgument<'a>> {
-    let value = |operator: &'a Operator, name: &str| {
-        let position = operator.input_names.iter().position(|known| known == name)?;
-        operator.inputs.get(position).filter(|value| **value != Operand::None)
-    };
-    let is_a_tensor = |value: Option<&Operand>| value.is_some_and(|value| !value.tensors().is_empty());
-    let names = now.input_names.iter().chain(&then.input_names).unique();
-    names
-        .map(|name| ChangedArgument { name, then: value(then, name), now: value(now, name) })
-        .filter(|it| it.then != it.now && !(is_a_tensor(it.then) && is_a_tensor(it.now)))
-        .collect()
+/// Returns the named arguments that differ between two calls of one operator.
+pub fn changed(calls: Sides<&Operator>) -> Vec<ChangedArgument<'_>> {
+    let is_tensor = |value: Option<&Operand>| value.is_some_and(|value| !value.tensors().is_empty());
+    let mut changed = Vec::new();
+    for name in calls.candidate.input_names.iter().chain(&calls.baseline.input_names).unique() {
+        let values = calls.map(|call| value_of(call, name));
+        if values.baseline != values.candidate && !(is_tensor(values.baseline) && is_tensor(values.candidate)) {
+            changed.push(ChangedArgument { name, values });
+        }
+    }
+    changed
 }
 
-fn shortened(value: Option<&Operand>) -> String {
+fn value_of<'a>(call: &'a Operator, name: &str) -> Option<&'a Operand> {
+    let position = call.input_names.iter().position(|known| known == name)?;
+    call.inputs.get(position).filter(|value| **value != Operand::None)
+}
+
+fn abbreviate(value: Option<&Operand>) -> String {
     match value {
         None => "unset".to_owned(),
         Some(Operand::List(items)) if items.len() > LONGEST_LIST => format!("a list of {}", exact(items.len() as u64)),
@@ -43,17 +51,20 @@ fn shortened(value: Option<&Operand>) -> String {
 
 impl ChangedArgument<'_> {
     pub fn is_set_on_both_sides(&self) -> bool {
-        self.then.is_some() && self.now.is_some()
+        self.values.baseline.is_some() && self.values.candidate.is_some()
     }
 
-    /// What happened to it, to follow its name: "went from 4 to 0".
-    pub fn change(&self) -> String {
-        let (then, now) = (shortened(self.then), shortened(self.now));
-        match (self.then, self.now) {
-            _ if then != now => format!("went from {then} to {now}"),
-            (Some(Operand::List(old)), Some(Operand::List(new))) => {
-                let differing = old.iter().zip(new).filter(|(old, new)| old != new).count();
-                format!("changed in {} of its {}", exact(differing as u64), plural(new.len(), "value"))
+    /// Says what happened to the argument, in words that follow its name, such as "went from 4 to 0".
+    pub fn describe(&self) -> String {
+        let shown = self.values.map(abbreviate);
+        if shown.baseline != shown.candidate {
+            return format!("went from {} to {}", shown.baseline, shown.candidate);
+        }
+        // The two values are so long that their abbreviations hide the difference.
+        match self.values {
+            Sides { candidate: Some(Operand::List(candidate)), baseline: Some(Operand::List(baseline)) } => {
+                let differing = baseline.iter().zip(candidate).filter(|(old, new)| old != new).count();
+                format!("changed in {} of its {}", exact(differing as u64), plural(candidate.len(), "value"))
             }
             _ => "changed".to_owned(),
         }
@@ -65,12 +76,14 @@ mod tests {
     use super::*;
     use crate::testing::tensor;
 
-    fn changes(then: &[(&str, Operand)], now: &[(&str, Operand)]) -> String {
-        let [then, now] = [then, now].map(|arguments| {
-            let (input_names, inputs) = arguments.iter().map(|(name, it)| ((*name).to_owned(), it.clone())).unzip();
+    fn changes(baseline: &[(&str, Operand)], candidate: &[(&str, Operand)]) -> String {
+        let calls = Sides { candidate, baseline }.map(|arguments| {
+            let (input_names, inputs) =
+                arguments.iter().map(|(name, value)| ((*name).to_owned(), value.clone())).unzip();
             Operator { input_names, inputs, ..Operator::default() }
         });
-        changed(&then, &now).iter().map(|it| format!("{} {}", it.name, it.change())).join("; ")
+        let changed = changed(Sides { candidate: &calls.candidate, baseline: &calls.baseline });
+        changed.iter().map(|argument| format!("{} {}", argument.name, argument.describe())).join("; ")
     }
 
     #[test]

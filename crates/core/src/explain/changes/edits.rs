@@ -1,134 +1,208 @@
-//! How the operators of a layer differ from those of its partner.
+//! Finds how the operator calls of one of the candidate's layers differ from those of its partner in the baseline.
+//!
+//! Calls that are equal on both sides cancel out. The rest are matched by kind, in order, and each becomes an *edit*: a
+//! call that is new, gone or changed. A changed input is then traced upstream, to the call at which the change began.
 
 use std::collections::{HashMap, HashSet};
 
 use itertools::{EitherOrBoth, Itertools};
 
 use super::arguments::{self, ChangedArgument};
-use super::side::{Side, Step};
-use crate::model::{Operand, Operator, TensorType};
+use super::work::{ModelWork, OperatorCall};
+use crate::model::{Operand, Operator, Sides, TensorType};
 
-/// In the order in which they explain a call.
+/// A call that is not as it was. A new call has no `baseline`, and one that is gone has no `candidate`.
+pub struct Edit<'a> {
+    pub baseline: Option<OperatorCall<'a>>,
+    pub candidate: Option<OperatorCall<'a>>,
+    /// A call that both sides make always has this. A new call has it only if a change of layout explains the call.
+    pub difference: Option<Difference<'a>>,
+}
+
+/// The main way in which two calls of one kind differ.
+pub enum Difference<'a> {
+    /// A tensor has another type. `argument` is its name in the call, or "input" if it has none, or "output".
+    Tensor { aspect: TensorAspect, argument: &'a str, types: Sides<TensorType<'a>> },
+    /// These arguments, of which there is at least one, have other values.
+    Arguments(Vec<ChangedArgument<'a>>),
+    /// The candidate calls another implementation of the same kind, such as a quantised one.
+    Kernel,
+}
+
+/// What two tensors' types can differ in. Where several differ, the earliest here is the best explanation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Aspect {
+pub enum TensorAspect {
     Dtype,
     Shape,
     Layout,
 }
 
-pub enum Difference<'a> {
-    /// `role` is what the tensor is to the call.
-    Tensor { aspect: Aspect, role: &'a str, then: TensorType<'a>, now: TensorType<'a> },
-    /// There is at least one.
-    Arguments(Vec<ChangedArgument<'a>>),
-    /// Another library's operator of the same kind, such as a quantised one.
-    Kernel,
-}
-
-/// A call that is not as it was. With both, it has a `difference`.
-pub struct Edit<'a> {
-    pub then: Option<Step<'a>>,
-    pub now: Option<Step<'a>>,
-    pub difference: Option<Difference<'a>>,
-}
-
-fn between_tensors<'a>(role: &'a str, then: TensorType<'a>, now: TensorType<'a>) -> Option<(Aspect, Difference<'a>)> {
-    let aspects = [
-        (Aspect::Dtype, then.dtype != now.dtype),
-        (Aspect::Shape, then.shape != now.shape),
-        (Aspect::Layout, then.layout != now.layout),
-    ];
-    let (aspect, _) = aspects.into_iter().find(|(_, differs)| *differs)?;
-    Some((aspect, Difference::Tensor { aspect, role, then, now }))
-}
-
-/// Formats spell one call in several ways, so only arguments of one name are compared, and settings only within a format.
-fn between<'a>(then: &'a Operator, now: &'a Operator, one_format: bool) -> Option<Difference<'a>> {
-    let namespace = |operator: &'a Operator| operator.name.split_once("::").map(|(namespace, _)| namespace);
-    // ONNX Runtime has another name for each kernel of a kind, and may choose one because of a shape.
-    let operands =
-        |operator: &Operator| operator.input_shapes().into_iter().filter(|it| it.len() > 1).take(2).collect_vec();
-    let is_other_kernel = || namespace(now).is_none() && then.name != now.name && operands(then) == operands(now);
-    if namespace(then) != namespace(now) {
-        return Some(Difference::Kernel);
+impl<'a> Edit<'a> {
+    /// Returns the candidate's call, or the baseline's if it is gone.
+    pub fn call(&self) -> Option<OperatorCall<'a>> {
+        self.candidate.or(self.baseline)
     }
-    if is_other_kernel() {
-        // Another argument may be why the runtime or the compiler chose it. Each kernel also has arguments of its own.
-        let mut changed = arguments::changed(then, now);
-        changed.retain(|it| one_format && then.short_name == now.short_name && it.is_set_on_both_sides());
-        return Some(if changed.is_empty() { Difference::Kernel } else { Difference::Arguments(changed) });
-    }
-    let arguments = now.inputs.iter().enumerate().filter_map(|(index, input)| {
-        let Some(name) = now.input_names.get(index) else { return Some(("input", then.inputs.get(index)?, input)) };
-        Some((name.as_str(), then.inputs.get(then.input_names.iter().position(|it| it == name)?)?, input))
-    });
-    let arguments = arguments.collect_vec();
-    let of_tensors = |role, then: &'a Operand, now: &'a Operand| {
-        then.tensors().into_iter().zip(now.tensors()).filter_map(move |(then, now)| between_tensors(role, then, now))
+}
+
+/// Returns the edits that turn the baseline's `calls` into the candidate's. They are in the order in which the
+/// candidate runs them, and the calls that are gone come last.
+pub fn find<'a>(calls: Sides<&[OperatorCall<'a>]>, candidate: &ModelWork, is_same_format: bool) -> Vec<Edit<'a>> {
+    let mut only_in_baseline = calls_without_equal(calls.baseline, calls.candidate);
+    let mut only_in_candidate = calls_without_equal(calls.candidate, calls.baseline);
+    let kinds: HashSet<&str> = only_in_baseline.keys().chain(only_in_candidate.keys()).copied().collect();
+    let edit_of = |pair: EitherOrBoth<OperatorCall<'a>>| match pair {
+        EitherOrBoth::Both(old, new) => {
+            let difference = compare_calls(Sides { candidate: new.operator, baseline: old.operator }, is_same_format)?;
+            Some(Edit { baseline: Some(old), candidate: Some(new), difference: Some(difference) })
+        }
+        EitherOrBoth::Left(old) => Some(Edit { baseline: Some(old), candidate: None, difference: None }),
+        EitherOrBoth::Right(new) => {
+            let difference = layout_behind_new_call(&new, calls.baseline, candidate);
+            Some(Edit { baseline: None, candidate: Some(new), difference })
+        }
     };
-    let of_inputs = arguments.iter().flat_map(|(name, then, now)| of_tensors(name, then, now));
-    let of_settings = || {
-        let changed = (one_format && then.name == now.name).then(|| arguments::changed(then, now));
-        changed.filter(|changed| !changed.is_empty()).map(Difference::Arguments)
-    };
-    let of_outputs = || of_tensors("output", then.outputs.first()?, now.outputs.first()?).next().map(|(_, it)| it);
-    of_inputs.min_by_key(|(aspect, _)| *aspect).map(|(_, it)| it).or_else(of_settings).or_else(of_outputs)
-}
-
-/// The calls of `own` that have no equal in `other`, by kind.
-fn without_equals<'a>(own: &[Step<'a>], other: &[Step]) -> HashMap<&'a str, Vec<Step<'a>>> {
-    let mut equals = other.iter().map(|step| step.signature).counts();
-    let mut has_equal =
-        |step: &Step| equals.get_mut(&step.signature).filter(|left| **left > 0).map(|left| *left -= 1).is_some();
-    own.iter().filter(|step| !has_equal(step)).map(|step| (step.operator.kind.as_str(), *step)).into_group_map()
-}
-
-/// An export leaves out a `contiguous` that has nothing to do, so a new call can be an old one on another layout.
-fn of_new_call<'a>(step: &Step<'a>, then: &[Step<'a>], side: &Side) -> Option<Difference<'a>> {
-    let now = *step.operator.input_tensors().first()?;
-    side.producer_of(step.index, now).filter(|producer| side.layer_of(*producer) != side.layer_of(step.index))?;
-    let then = *then.first()?.operator.input_tensors().first()?;
-    between_tensors("input", then, now).filter(|(aspect, _)| *aspect == Aspect::Layout).map(|(_, it)| it)
-}
-
-/// `side` is the model. Those that it makes come first, in order.
-pub fn edits<'a>(then: &[Step<'a>], now: &[Step<'a>], side: &Side, one_format: bool) -> Vec<Edit<'a>> {
-    let (mut gone, mut new) = (without_equals(then, now), without_equals(now, then));
-    let kinds: HashSet<&str> = gone.keys().chain(new.keys()).copied().collect();
     let mut edits = Vec::new();
     for kind in kinds {
-        let (gone, new) = (gone.remove(kind).unwrap_or_default(), new.remove(kind).unwrap_or_default());
-        edits.extend(gone.into_iter().zip_longest(new).filter_map(|pair| match pair {
-            EitherOrBoth::Both(old, step) => between(old.operator, step.operator, one_format).map(|difference| Edit {
-                then: Some(old),
-                now: Some(step),
-                difference: Some(difference),
-            }),
-            EitherOrBoth::Left(old) => Some(Edit { then: Some(old), now: None, difference: None }),
-            EitherOrBoth::Right(step) => {
-                Some(Edit { then: None, now: Some(step), difference: of_new_call(&step, then, side) })
-            }
-        }));
+        let old_calls = only_in_baseline.remove(kind).unwrap_or_default();
+        let new_calls = only_in_candidate.remove(kind).unwrap_or_default();
+        edits.extend(old_calls.into_iter().zip_longest(new_calls).filter_map(edit_of));
     }
-    edits.sort_by_key(|edit| (edit.now.map_or(usize::MAX, |step| step.index), edit.then.map(|step| step.index)));
+    edits.sort_by_key(|edit| {
+        (edit.candidate.map_or(usize::MAX, |call| call.index), edit.baseline.map(|call| call.index))
+    });
     edits
 }
 
-/// For each call whose input changed, the call upstream at which that change began.
-pub fn origins<'a>(edits: impl Iterator<Item = &'a Edit<'a>>, side: &Side) -> HashMap<usize, usize> {
-    let with_other_input = edits.filter_map(|edit| match edit.difference {
-        Some(Difference::Tensor { role, now, .. }) if role != "output" => Some((edit.now?.index, role, now)),
+/// Returns those of `calls` that have no equal in `others`, by kind. Each of `others` cancels one call at most.
+fn calls_without_equal<'a>(
+    calls: &[OperatorCall<'a>],
+    others: &[OperatorCall],
+) -> HashMap<&'a str, Vec<OperatorCall<'a>>> {
+    let mut unused_equals = others.iter().map(|call| call.signature).counts();
+    let mut by_kind: HashMap<&str, Vec<OperatorCall>> = HashMap::new();
+    for call in calls {
+        match unused_equals.get_mut(&call.signature) {
+            Some(unused) if *unused > 0 => *unused -= 1,
+            _ => by_kind.entry(call.kind()).or_default().push(*call),
+        }
+    }
+    by_kind
+}
+
+/// Returns the main difference between two calls of one kind, or `None` if they only spell the same call in two ways.
+///
+/// Formats spell one call differently. So tensors are compared only with those of the same name, and other arguments
+/// only within one format.
+fn compare_calls<'a>(calls: Sides<&'a Operator>, is_same_format: bool) -> Option<Difference<'a>> {
+    let Sides { candidate, baseline } = calls;
+    let namespaces = calls.map(|operator| operator.name.split_once("::").map(|(namespace, _)| namespace));
+    if namespaces.baseline != namespaces.candidate {
+        return Some(Difference::Kernel);
+    }
+    // ONNX Runtime has another name for each kernel of a kind. If it chose another because of a shape, the shape is the
+    // better explanation.
+    let is_other_kernel = namespaces.candidate.is_none()
+        && baseline.name != candidate.name
+        && main_input_shapes(baseline) == main_input_shapes(candidate);
+    if is_other_kernel {
+        // Another argument may be why the runtime or the compiler chose this kernel. An argument that only one side has
+        // says nothing, since each kernel has some of its own.
+        let is_same_operator = is_same_format && baseline.short_name == candidate.short_name;
+        let mut changed = arguments::changed(calls);
+        changed.retain(|argument| is_same_operator && argument.is_set_on_both_sides());
+        return Some(if changed.is_empty() { Difference::Kernel } else { Difference::Arguments(changed) });
+    }
+    let in_arguments = || {
+        let changed = (is_same_format && baseline.name == candidate.name).then(|| arguments::changed(calls))?;
+        (!changed.is_empty()).then_some(Difference::Arguments(changed))
+    };
+    let in_output = || {
+        let outputs = Sides { candidate: candidate.outputs.first()?, baseline: baseline.outputs.first()? };
+        compare_operands("output", outputs).next().map(|(_, difference)| difference)
+    };
+    difference_in_input_tensors(calls).or_else(in_arguments).or_else(in_output)
+}
+
+/// Returns the shapes of the first two inputs that have more than one dimension, which are usually the data and the
+/// weight.
+fn main_input_shapes(operator: &Operator) -> Vec<Vec<i64>> {
+    operator.input_shapes().into_iter().filter(|shape| shape.len() > 1).take(2).collect()
+}
+
+/// Compares each of the candidate's inputs with the baseline's of the same name, or in the same place if it has none.
+fn difference_in_input_tensors<'a>(calls: Sides<&'a Operator>) -> Option<Difference<'a>> {
+    let Sides { candidate, baseline } = calls;
+    let matched_inputs = candidate.inputs.iter().enumerate().filter_map(|(index, input)| {
+        let (argument, index_in_baseline) = match candidate.input_names.get(index) {
+            Some(name) => (name.as_str(), baseline.input_names.iter().position(|known| known == name)?),
+            None => ("input", index),
+        };
+        Some((argument, Sides { candidate: input, baseline: baseline.inputs.get(index_in_baseline)? }))
+    });
+    let differences = matched_inputs.flat_map(|(argument, operands)| compare_operands(argument, operands));
+    differences.min_by_key(|(aspect, _)| *aspect).map(|(_, difference)| difference)
+}
+
+/// Yields a difference for each tensor of an operand whose type changed. An operand may be a list of tensors.
+fn compare_operands<'a>(
+    argument: &'a str,
+    operands: Sides<&'a Operand>,
+) -> impl Iterator<Item = (TensorAspect, Difference<'a>)> {
+    let tensors = operands.candidate.tensors().into_iter().zip(operands.baseline.tensors());
+    tensors.filter_map(move |(candidate, baseline)| {
+        let types = Sides { candidate, baseline };
+        let aspect = differing_aspect(types)?;
+        Some((aspect, Difference::Tensor { aspect, argument, types }))
+    })
+}
+
+fn differing_aspect(Sides { candidate, baseline }: Sides<TensorType>) -> Option<TensorAspect> {
+    if baseline.dtype != candidate.dtype {
+        Some(TensorAspect::Dtype)
+    } else if baseline.shape != candidate.shape {
+        Some(TensorAspect::Shape)
+    } else {
+        (baseline.layout != candidate.layout).then_some(TensorAspect::Layout)
+    }
+}
+
+/// Returns a difference of layout if a new call reads the layer's input, and only the layout of that has changed. An
+/// export leaves out a `contiguous` that has nothing to do, so such a call may have been in the code all along.
+fn layout_behind_new_call<'a>(
+    call: &OperatorCall<'a>,
+    baseline_calls: &[OperatorCall<'a>],
+    candidate: &ModelWork,
+) -> Option<Difference<'a>> {
+    let input = *call.operator.input_tensors().first()?;
+    let producer = candidate.producer_of(call.index, input)?;
+    if candidate.layer_of(producer) == candidate.layer_of(call.index) {
+        return None;
+    }
+    let types = Sides { candidate: input, baseline: *baseline_calls.first()?.operator.input_tensors().first()? };
+    let aspect = differing_aspect(types).filter(|aspect| *aspect == TensorAspect::Layout)?;
+    Some(Difference::Tensor { aspect, argument: "input", types })
+}
+
+/// Maps each of the candidate's calls whose input changed to the call upstream at which that change began. Both are
+/// indices into `Inspection::calls`. A change that came in with the model's own input has no such call.
+pub fn trace_origins<'a>(edits: impl Iterator<Item = &'a Edit<'a>>, candidate: &ModelWork) -> HashMap<usize, usize> {
+    let changed_inputs = edits.filter_map(|edit| match edit.difference {
+        Some(Difference::Tensor { argument, types, .. }) if argument != "output" => {
+            Some((edit.candidate?.index, argument, types.candidate))
+        }
         _ => None,
     });
-    // `None` where it came in with the model's own input.
+    // An origin is `None` here where the change came in with the model's own input.
     let mut origins: HashMap<usize, Option<usize>> = HashMap::new();
-    for (call, role, tensor) in with_other_input.sorted_by_key(|(call, ..)| *call) {
-        match side.producer_of(call, tensor) {
-            Some(producer) => _ = origins.insert(call, origins.get(&producer).copied().unwrap_or(Some(producer))),
-            None if ["input", "self"].contains(&role) => _ = origins.insert(call, None),
-            // A weight's change begins here.
-            None => {}
-        }
+    for (call, argument, tensor) in changed_inputs.sorted_by_key(|(call, ..)| *call) {
+        let origin = match candidate.producer_of(call, tensor) {
+            // A producer whose own input changed only passed the change on.
+            Some(producer) => origins.get(&producer).copied().unwrap_or(Some(producer)),
+            None if ["input", "self"].contains(&argument) => None,
+            // The tensor is a weight, so its change begins at this call.
+            None => continue,
+        };
+        origins.insert(call, origin);
     }
     origins.into_iter().filter_map(|(call, origin)| Some((call, origin?))).collect()
 }

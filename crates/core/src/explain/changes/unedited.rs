@@ -1,74 +1,91 @@
-//! The cause for a layer that has no edits to tell it.
+//! Words the cause for a layer whose change no edited call explains. Such a layer does the same work at another speed,
+//! or only one side has it. `edited` words the cause for the others.
 
 use itertools::Itertools;
 
-use super::cause::{Cause, Reach, kinds_in};
-use super::side::{self, Own, Side};
-use crate::model::Inspection;
+use super::cause::{Cause, CauseScope};
+use super::operator_kinds;
+use super::work::{LayerWork, ModelWork, time_of};
+use crate::model::{Inspection, Sides};
 use crate::quantity::Nanos;
 use crate::util::display::{layer_name, plural};
 
-/// For a layer in which no operator changed.
-pub fn same_work<'a>([then, now]: [&Own; 2], added: Nanos, is_rust_code: bool, settings: &[String]) -> Cause<'a> {
-    let [in_then, in_now] = [then, now].map(|own| side::time_of(&own.steps));
-    let is_outside = now.steps.is_empty() || (is_rust_code && (in_now - in_then).0.abs() < added.0.abs() / 2.0);
-    let pace = if added < Nanos::ZERO { "faster" } else { "slower" };
-    let weights = |own: &Own| own.fingerprints.iter().copied().sorted().collect_vec();
-    let is_drastic = then.time.is_some_and(|time| added.0.abs() > time.0 / 2.0);
-    let with = match settings {
-        // Weights change in most pull requests, and noise is not their doing.
-        [] if weights(then) != weights(now) && !is_outside && is_drastic => ", on other weights".to_owned(),
-        [] => String::new(),
-        _ => format!(", with {}", settings.join(" and ")),
-    };
-    let reach = if settings.is_empty() { Reach::Layer } else { Reach::Model };
-    let unchanged = |text: String| Cause { reach, ..Cause::plain(&text) };
-    match (then.calls, now.calls) {
-        (then, now) if then != now && then > 0 && now > 0 && is_outside => Cause {
-            is_other_work: true,
-            ..Cause::plain(&format!("it is called {}, not {then}", plural(now as usize, "time")))
-        },
-        _ if is_outside && now.steps.is_empty() => unchanged(format!("its own code is {pace}{with}")),
-        _ if is_outside => unchanged(format!("its code between the operators is {pace}{with}")),
-        _ => unchanged(format!("the same work runs {pace}{with}")),
+/// Words the cause for a layer that calls the same operators as before. It blames the `settings` that differ between
+/// the two sides, if there are any.
+pub fn same_work<'a>(work: Sides<&LayerWork>, added: Nanos, candidate: &Inspection, settings: &[String]) -> Cause<'a> {
+    let has_no_operators = work.candidate.calls.is_empty();
+    let added_by_operators = time_of(&work.candidate.calls) - time_of(&work.baseline.calls);
+    let is_outside_operators = has_no_operators
+        || (candidate.structure.kind.is_rust_code() && added_by_operators.0.abs() < added.0.abs() / 2.0);
+
+    let called = work.map(|work| work.times_called);
+    if is_outside_operators && called.baseline != called.candidate && called.baseline > 0 && called.candidate > 0 {
+        let text = format!("it is called {}, not {}", plural(called.candidate as usize, "time"), called.baseline);
+        return Cause { is_different_work: true, ..Cause::from_text(&text) };
     }
+
+    let what = match (has_no_operators, is_outside_operators) {
+        (true, _) => "its own code is",
+        (false, true) => "its code between the operators is",
+        (false, false) => "the same work runs",
+    };
+    let pace = if added < Nanos::ZERO { "faster" } else { "slower" };
+    let circumstance = if !settings.is_empty() {
+        format!(", with {}", settings.join(" and "))
+    } else if !is_outside_operators && are_weights_suspect(work, added) {
+        ", on other weights".to_owned()
+    } else {
+        String::new()
+    };
+    let scope = if settings.is_empty() { CauseScope::SameLayer } else { CauseScope::WholeModel };
+    Cause { scope, ..Cause::from_text(&format!("{what} {pace}{circumstance}")) }
 }
 
-/// For a layer that has no kernel of its own on one `side`.
-pub fn fusion<'a>(gist: &str, side: &Inspection, name: &str) -> Option<Cause<'a>> {
-    let hosts = side.hosts_of(name);
-    let text = format!("{gist} {}", hosts.iter().map(|host| layer_name(host)).join(" and "));
-    let cause =
-        Cause { gist: gist.to_owned(), particulars: text.clone(), text, is_other_work: true, ..Cause::default() };
-    (!name.is_empty() && !hosts.is_empty()).then_some(cause)
+/// Returns whether the layer's weights changed, and its time did by more than half. Weights change in most pull
+/// requests, so they are not blamed for what could be noise.
+fn are_weights_suspect(work: Sides<&LayerWork>, added: Nanos) -> bool {
+    let weights = work.map(|work| work.fingerprints.iter().copied().sorted().collect_vec());
+    weights.baseline != weights.candidate && work.baseline.self_time.is_some_and(|time| added.0.abs() > time.0 / 2.0)
 }
 
-fn with_class(noun: &str, class: &str) -> String {
-    if class.is_empty() { noun.to_owned() } else { format!("{noun} ({class})") }
+/// Words the cause for a layer that `model` has fused into other layers' kernels, as `phrase` followed by their names.
+/// It returns `None` if the layer is not fused there.
+pub fn fusion<'a>(phrase: &str, model: &Inspection, layer: &str) -> Option<Cause<'a>> {
+    let hosts = model.hosts_of(layer);
+    if layer.is_empty() || hosts.is_empty() {
+        return None;
+    }
+    let text = format!("{phrase} {}", hosts.iter().map(|host| layer_name(host)).join(" and "));
+    Some(Cause { key: phrase.to_owned(), details: text.clone(), text, is_different_work: true, ..Cause::default() })
 }
 
-/// For a layer that only one side has.
-pub fn whole_layer<'a>(gist: &str, class: &str) -> Cause<'a> {
-    Cause { gist: gist.to_owned(), text: with_class(gist, class), is_other_work: true, ..Cause::default() }
+/// Words the cause for a layer that only one side has, such as "new layer (Linear)".
+pub fn whole_layer<'a>(phrase: &str, class: &str) -> Cause<'a> {
+    Cause { key: phrase.to_owned(), text: with_class(phrase, class), is_different_work: true, ..Cause::default() }
 }
 
-/// For a container that only the model has, around layers that both sides have. Its line is that of its slowest call.
-pub fn added_wrapper<'a>(wrapper: &Own, class: &str, side: &Side<'a>) -> Cause<'a> {
-    let work = if wrapper.steps.is_empty() { "its own code".to_owned() } else { kinds_in(wrapper) };
-    let timed = wrapper.steps.iter().filter_map(|step| Some((step.time?.0, step.index)));
-    let slowest = timed.max_by(|a, b| a.0.total_cmp(&b.0));
+/// Words the cause for a container that only the candidate has, around layers that both sides have. Its line of code is
+/// that of its slowest call.
+pub fn added_wrapper<'a>(wrapper: &LayerWork, class: &str, candidate: &ModelWork<'a>) -> Cause<'a> {
+    let work = operator_kinds::of_layer(wrapper).unwrap_or_else(|| "its own code".to_owned());
+    let timed_calls = wrapper.calls.iter().filter_map(|call| Some((call.index, call.time?)));
+    let slowest = timed_calls.max_by(|(_, one), (_, other)| one.0.total_cmp(&other.0));
     Cause {
         text: format!("{} adds {work}", with_class("a wrapper", class)),
-        source: slowest.and_then(|(_, call)| side.source_of(call)),
+        source: slowest.and_then(|(call, _)| candidate.source_of(call)),
         ..whole_layer("a wrapper", class)
     }
 }
 
-/// The same for one that only the baseline has.
-pub fn removed_wrapper<'a>(wrapper: &Own, class: &str) -> Cause<'a> {
-    let work = if wrapper.steps.is_empty() { "own code".to_owned() } else { kinds_in(wrapper) };
+/// Words the cause for a container that only the baseline has, around layers that both sides have.
+pub fn removed_wrapper<'a>(wrapper: &LayerWork, class: &str) -> Cause<'a> {
+    let work = operator_kinds::of_layer(wrapper).unwrap_or_else(|| "own code".to_owned());
     Cause {
         text: format!("{} is gone, with its {work}", with_class("a wrapper", class)),
         ..whole_layer("a wrapper is gone", class)
     }
+}
+
+fn with_class(noun: &str, class: &str) -> String {
+    if class.is_empty() { noun.to_owned() } else { format!("{noun} ({class})") }
 }
