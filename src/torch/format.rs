@@ -4,19 +4,16 @@
 //! It holds only what differs between them, which is how a model describes itself and how it is called. Making inputs,
 //! timing runs and attributing time to layers are built on top of it, and are the same for all of them.
 
-use std::rc::Rc;
-
 use anyhow::{Result, bail};
 use latency_budget_core::backend::Instrumentation;
 use latency_budget_core::backend::marks::Mark;
+use latency_budget_core::formats::pytorch::package::listing::Listing;
 use latency_budget_core::model::{SourceLine, Structure};
 use latency_budget_core::profile::Setup;
 use tch::Tensor;
 
 use super::arguments::{Datum, ModelInputs};
-use super::device::Device;
 use super::element::Element;
-use super::instrumenter::Probes;
 use super::value::Value;
 
 /// An argument that the model's file declares.
@@ -68,9 +65,8 @@ pub trait Format {
         Vec::new()
     }
 
-    /// Returns the format's own way of seeing layers and operators. Only a format that does not call its operators
-    /// through libtorch's dispatcher needs one.
-    fn probes(&self, _: &Setup, _: &Rc<Device>) -> Option<Box<dyn Probes>> {
+    /// Returns what an AOTInductor package records about itself. No other format has a listing.
+    fn package_listing(&self) -> Option<&Listing> {
         None
     }
 

@@ -45,11 +45,3 @@ mod workload;
 pub use backend::{Libtorch, TorchRuntime, observer_for_routines};
 pub use device::inference_mode;
 pub use torch_model::TorchModel;
-
-use inputs as feeding; // MOVED
-use inputs::uses; // MOVED
-use instrumenter as probes; // MOVED
-use operator_instrumenter as operator_probes; // MOVED
-mod feed {
-    pub use super::inputs::{Bound, run_failure as failure}; // MOVED
-}

@@ -14,6 +14,7 @@ use latency_budget_core::quantity::Nanos;
 use tch::Tensor;
 
 use super::arguments::describe_arguments;
+use super::compiled::KernelInstrumenter;
 use super::device::{Device, inference_mode};
 use super::ffi::Owned;
 use super::format::Format;
@@ -58,8 +59,8 @@ impl TorchModel {
     ) -> Result<Self> {
         format.finish_loading(setup)?;
         let model = Feeding::new(format, setup, &device, lender)?;
-        let instrumenter = match model.format.probes(setup, &device) {
-            Some(own) => own,
+        let instrumenter: Box<dyn Probes> = match KernelInstrumenter::for_package(&*model.format, setup, &device) {
+            Some(of_kernels) => Box::new(of_kernels),
             None => Box::new(OperatorProbes::new(Rc::clone(&device), model.format.structure().clone())),
         };
         Ok(Self {

@@ -83,19 +83,14 @@ fn without_graph_prefix(reported: &str) -> &str {
 }
 
 impl KernelInstrumenter {
-    pub fn new(
-        archive_path: PathBuf,
-        setup: &Setup,
-        device: Rc<Device>,
-        listing: Listing,
-        structure: Structure,
-    ) -> Self {
-        Self {
-            archive_path,
+    /// Returns `None` unless `format` is a package, and the profile gives it a `compiled_from`.
+    pub fn for_package(format: &dyn Format, setup: &Setup, device: &Rc<Device>) -> Option<Self> {
+        Some(Self {
+            archive_path: setup.compiled_from.clone()?,
             setup: setup.clone(),
-            device,
-            listing,
-            structure,
+            device: Rc::clone(device),
+            listing: format.package_listing()?.clone(),
+            structure: format.structure().clone(),
             source: None,
             fusion: None,
             kernel_names: Vec::new(),
@@ -103,7 +98,7 @@ impl KernelInstrumenter {
             layers: LayerTree::default(),
             operators: Vec::new(),
             operator_keys: IndexSet::new(),
-        }
+        })
     }
 
     /// Loads the archive unless it was kept, checks it against the package's listing, and traces one run of it on the

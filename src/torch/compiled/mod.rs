@@ -10,4 +10,5 @@ mod outputs;
 mod package;
 mod source_archive;
 
+pub use kernel_instrumenter::KernelInstrumenter;
 pub use package::Package;

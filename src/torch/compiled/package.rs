@@ -4,7 +4,6 @@
 
 use std::ffi::c_char;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
@@ -18,7 +17,6 @@ use latency_budget_core::profile::Setup;
 use latency_budget_core::util::files::shortened;
 use tch::Tensor;
 
-use super::kernel_instrumenter::KernelInstrumenter;
 use super::messages::{NOT_PROFILED, archive_name, not_compiled_from};
 use crate::torch::arguments::{ModelInputs, describe_arguments};
 use crate::torch::device::Device;
@@ -26,7 +24,6 @@ use crate::torch::element::Element;
 use crate::torch::export::{example_inputs_of, nesting};
 use crate::torch::ffi::{Owned, Pointer, Shared, c_path, lent};
 use crate::torch::format::{Declared, Format, Returned, Runner};
-use crate::torch::instrumenter::Probes;
 use crate::torch::value::Value;
 use crate::torch::{libraries, strides};
 
@@ -191,10 +188,8 @@ impl Format for Package {
         tensors.iter().zip(&self.listing.inputs).enumerate().map(wanted).collect()
     }
 
-    fn probes(&self, setup: &Setup, device: &Rc<Device>) -> Option<Box<dyn Probes>> {
-        let path = self.compiled_from.clone()?;
-        let listing = self.listing.clone();
-        Some(Box::new(KernelInstrumenter::new(path, setup, Rc::clone(device), listing, self.structure.clone())))
+    fn package_listing(&self) -> Option<&Listing> {
+        Some(&self.listing)
     }
 
     fn bind(&self, arguments: &ModelInputs) -> Result<Value> {

@@ -14,8 +14,6 @@ pub mod uses;
 mod variant;
 mod windows;
 
-pub use super::arguments::{Datum, ModelInputs, describe_arguments}; // MOVED
-pub use super::arrays::seeded_tensor as generate; // MOVED
 pub use bound::{Bound, run_failure};
 pub use model_with_inputs::Feeding;
 pub use open_inputs::{FollowedInputs, ask_for_missing_values};
