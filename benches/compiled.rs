@@ -60,7 +60,12 @@ fn main() {
             let comparison =
                 against(profiled("new", &format!("{model}_heavy")), profiled("old", model)).baseline.unwrap();
             let first = &comparison.changes[0];
-            println!("  planted: {:+.1}%, first `{}`: {}", 100.0 * comparison.total.slowdown, first.name, first.cause);
+            println!(
+                "  planted: {:+.1}%, first `{}`: {}",
+                100.0 * comparison.total.slowdown,
+                first.name,
+                first.cause.as_ref().unwrap()
+            );
         }
     }
     println!();

@@ -37,7 +37,7 @@ fn try_out(regression: &Regression) -> [bool; 2] {
     let guilty = Regex::new(&format!("^(?:{})$", regression.culprit)).unwrap();
     let layers = if first.layers.is_empty() { std::slice::from_ref(&first.name) } else { &first.layers };
     let is_right = first.added_ns > 0.0 && layers.iter().all(|layer| guilty.is_match(layer));
-    let marks = [is_right, is_right && first.cause.contains(&regression.cause)];
+    let marks = [is_right, is_right && first.cause.as_ref().unwrap().contains(&regression.cause)];
     let [disguised, culprit, cause] =
         [regression.is_disguised, marks[0], marks[1]].map(|it| if it { "yes" } else { "no" });
     println!(
@@ -47,7 +47,7 @@ fn try_out(regression: &Regression) -> [bool; 2] {
         case.verdict,
         100.0 * comparison.unassigned_ns.unwrap() / comparison.total.added_ns,
         first.name,
-        first.cause
+        first.cause.as_ref().unwrap()
     );
     marks
 }

@@ -34,7 +34,7 @@ impl Invocation<'_> {
 pub fn empty_report(file: &Path, machine: Option<String>, backends: &Backends) -> Report {
     Report {
         version: report::VERSION,
-        machine: Machine::this(machine, backends.version_of("libtorch").unwrap_or_default()),
+        machine: Machine::this(machine, backends.version_of("libtorch")),
         file: Some(files::within_repository(file).display().to_string()),
         ..Report::default()
     }

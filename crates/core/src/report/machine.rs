@@ -6,8 +6,9 @@ use std::env::consts::{ARCH, OS};
 use super::types::Machine;
 
 impl Machine {
-    /// Describes this machine. `label` is what `--machine` gave, and `torch` is the version of libtorch.
-    pub(crate) fn this(label: Option<String>, torch: String) -> Self {
+    /// Describes this machine. `label` is what `--machine` gave, and `torch` is the version of libtorch, if the build
+    /// has it.
+    pub(crate) fn this(label: Option<String>, torch: Option<String>) -> Self {
         let cpuinfo = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
         let cpu = cpuinfo.lines().find_map(|line| line.strip_prefix("model name")?.split_once(':'));
         Self {

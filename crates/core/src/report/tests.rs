@@ -256,3 +256,19 @@ fn undecided_cases_that_are_ignored_get_one_line() {
         assert!(text.contains("37 cases left undecided: case1, ") && !text.contains("case37"), "{text}");
     }
 }
+
+#[test]
+fn a_missing_libtorch_is_none_in_rust_and_an_empty_string_in_the_file() {
+    for (torch, in_the_file) in [(None, ""), (Some("2.15.0".to_owned()), "2.15.0")] {
+        let machine = Machine { torch, ..Machine::default() };
+        let json = serde_json::to_value(&machine).unwrap();
+        assert_eq!(json["torch"], in_the_file);
+        assert_eq!(serde_json::from_value::<Machine>(json).unwrap(), machine);
+    }
+}
+
+#[test]
+fn a_culprit_of_the_first_release_has_no_cause() {
+    let culprit: Culprit = serde_json::from_str(r#"{ "name": "fc", "added_ns": 205.0 }"#).unwrap();
+    assert_eq!(culprit.cause, None);
+}

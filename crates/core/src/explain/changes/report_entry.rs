@@ -27,7 +27,7 @@ impl<'a> Culprit<'a> {
             name: self.name(),
             layers: if layers.len() > 1 { layers } else { Vec::new() },
             added_ns: self.added.round(),
-            cause: self.cause(),
+            cause: Some(self.cause()),
             source: self.source().map(ToString::to_string),
             ops: changes_by_kind(&calls),
             before: self.whole_work(Role::Baseline, baseline_time, &calls.baseline),

@@ -51,7 +51,10 @@ fn draw_culprit(culprit: &Culprit, index: usize, largest: f64) -> Markup {
         details.change open[index == 0] {
             summary {
                 (bar(&layers_name(&culprit.name, &culprit.layers), culprit.added_ns, largest))
-                span.cause { (culprit.cause) @if let Some(source) = &culprit.source { ", at " code { (breakable(source)) } } }
+                span.cause {
+                    @if let Some(cause) = &culprit.cause { (cause) }
+                    @if let Some(source) = &culprit.source { ", at " code { (breakable(source)) } }
+                }
             }
             div.scroll tabindex="0" { table {
                 thead { tr { @for heading in ["Before → after", "Time", "Calls", "Multiply-adds", "Data type", "Memory layout", "Input shapes"] { th { (heading) } } } }

@@ -136,7 +136,7 @@ pub fn describe_machine(machine: &Machine) -> String {
         Some(machine.cpu.clone()),
         machine.cpus.map(|cpus| plural(cpus, "CPU")),
         machine.os.clone(),
-        (!machine.torch.is_empty()).then(|| format!("libtorch {}", machine.torch)),
+        machine.torch.as_ref().map(|version| format!("libtorch {version}")),
         machine.harness.as_ref().map(|version| format!("latency-budget {version}")),
     ];
     parts.into_iter().flatten().join(" · ")

@@ -73,7 +73,8 @@ fn changes(comparison: &Comparison, style: Style) -> String {
     let line = |added: f64, text: &str| style.labelled(&signed_duration(added), text);
     let describe = |culprit: &&Culprit| {
         let at = culprit.source.as_ref().map(|source| format!(", at {source}")).unwrap_or_default();
-        line(culprit.added_ns, &format!("{}: {}{at}", layers_name(&culprit.name, &culprit.layers), culprit.cause))
+        let cause = culprit.cause.as_ref().map(|cause| format!(": {cause}")).unwrap_or_default();
+        line(culprit.added_ns, &format!("{}{cause}{at}", layers_name(&culprit.name, &culprit.layers)))
     };
     match comparison.unassigned_ns {
         None => style.prose("Layers cannot be compared, since one side shows none."),

@@ -87,9 +87,8 @@ records! {
         pub layers: Vec<String>,
         /// The median of the paired differences in self time, or their mean if the comparison `is_mean`.
         pub added_ns: f64,
-        /// A description of what changed.
-        #[serde(default)]
-        pub cause: String,
+        /// A description of what changed. The first release's reports have none.
+        pub cause: Option<String>,
         /// The `FILE:LINE` of that change.
         pub source: Option<String>,
         /// The layer's work in the baseline, without its children's.

@@ -2,6 +2,8 @@
 //! use them to tell whether two reports can be compared, and `cargo latency merge` to check that shards belong
 //! together.
 
+use serde::{Deserialize, Deserializer, Serializer};
+
 use super::record::{Nullable, records};
 
 records! {
@@ -11,8 +13,10 @@ records! {
         pub label: Nullable<String>,
         /// The processor's model.
         pub cpu: String,
-        /// The version of libtorch, or empty in a build without it.
-        pub torch: String,
+        /// The version of libtorch. A build without libtorch has none, which the file gives as an empty string.
+        #[serde(serialize_with = "write_none_as_empty", deserialize_with = "read_empty_as_none")]
+        #[cfg_attr(test, schemars(with = "String"))]
+        pub torch: Nullable<String>,
         /// The number of CPUs that the process may use.
         pub cpus: Option<usize>,
         /// The operating system and architecture.
@@ -41,4 +45,12 @@ records! {
         pub count: usize,
     }
 
+}
+
+fn write_none_as_empty<S: Serializer>(text: &Option<String>, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(text.as_deref().unwrap_or_default())
+}
+
+fn read_empty_as_none<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    Ok(Some(String::deserialize(deserializer)?).filter(|text| !text.is_empty()))
 }

@@ -2,7 +2,7 @@
 //! `#[non_exhaustive]`, and leaves a field that is `None` out of the file. The crate serde_with does the latter too,
 //! but it would add a twentieth to the time that the dependencies take to build.
 
-/// An `Option` that `records!` does not leave out, so that `None` is written as `null`.
+/// An `Option` that `records!` does not leave out of the file when it is `None`.
 pub type Nullable<T> = Option<T>;
 
 /// Declares structs of `report.json`. The `@fields` rules copy one field at a time, and mark each `Option` to be

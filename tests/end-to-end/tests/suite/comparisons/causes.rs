@@ -19,7 +19,8 @@ fn table(old: &str, new: &str, rest: &str) -> String {
 #[track_caller]
 fn cause_of<'a>(run: &'a FinishedRun, layer: &str) -> &'a str {
     let changes = &run.comparison("m").changes;
-    &changes.iter().find(|it| it.name == layer).unwrap_or_else(|| panic!("no {layer} in {changes:#?}")).cause
+    let change = changes.iter().find(|it| it.name == layer).unwrap_or_else(|| panic!("no {layer} in {changes:#?}"));
+    change.cause.as_ref().unwrap()
 }
 
 #[cfg(feature = "onnx")]
@@ -36,7 +37,7 @@ fn every_kind_of_attribute_is_a_cause_and_a_default_that_is_written_out_is_none(
         assert_contains(cause_of(&run, layer), cause);
     }
     for change in run.comparison("m").changes.iter().filter(|it| it.name == "same") {
-        assert_contains(&change.cause, "the same work");
+        assert_contains(change.cause.as_ref().unwrap(), "the same work");
     }
 }
 

@@ -90,9 +90,17 @@ fn an_added_copy_comes_first_with_its_line_and_then_the_layout_that_it_lost() {
     for format in FORMATS {
         let comparison = run.comparison(format);
         let first = &comparison.changes[0];
-        assert_eq!((&*first.name, &*first.cause, &first.source), ("", "new contiguous", &line), "{}", run.stdout);
+        assert_eq!(
+            (&*first.name, first.cause.as_deref(), &first.source),
+            ("", Some("new contiguous"), &line),
+            "{}",
+            run.stdout
+        );
         assert_eq!(run.case(&format!("{format}::total::slowdown")).source, line, "{format}");
-        assert_contains(&culprit(comparison, "conv").cause, "from channels-last to contiguous, because of contiguous");
+        assert_contains(
+            culprit(comparison, "conv").cause.as_ref().unwrap(),
+            "from channels-last to contiguous, because of contiguous",
+        );
         assert_eq!(run.profile(format).layer("conv").unwrap().source, line_of("self.conv(copied)"), "{format}");
     }
 }
@@ -105,7 +113,7 @@ fn another_dtype_is_the_cause() {
     for format in FORMATS {
         let changes = &run.comparison(format).changes;
         let linear = changes.iter().find(|it| it.layers == ["0", "2", "4"]).expect("the linear layers");
-        assert_eq!(linear.cause, "float32 → bfloat16", "{format}");
+        assert_eq!(linear.cause.as_deref(), Some("float32 → bfloat16"), "{format}");
         let dtypes = [&linear.ops[0].before, &linear.ops[0].after].map(|work| work.clone().unwrap().dtype.unwrap());
         assert_eq!(dtypes, ["float32", "bfloat16"], "{format}");
     }

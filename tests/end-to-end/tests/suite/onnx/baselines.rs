@@ -103,7 +103,7 @@ fn a_lost_fusion_is_a_cause() {
     let comparison = run.comparison("m");
     assert_eq!(comparison.differences, ["onnx: optimization all → optimization none"]);
     assert_contains(
-        &comparison.changes.iter().find(|it| it.name == "relu").unwrap().cause,
+        comparison.changes.iter().find(|it| it.name == "relu").unwrap().cause.as_ref().unwrap(),
         "no longer fused into first and middle and last",
     );
 }
