@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use indexmap::IndexMap;
 use latency_budget_core::backend::routine::Observer;
 use latency_budget_core::backend::{
-    Backend, InputLender, LentInputs, NOT_A_PACKAGE, RestOfLoading, Runtime, Unavailable, Work,
+    Backend, InputLender, LentInputs, LoadError, NOT_A_PACKAGE, RestOfLoading, Runtime, Work,
 };
 use latency_budget_core::formats::is_for_pytorch;
 use latency_budget_core::formats::pytorch::{self, FileKind};
@@ -42,7 +42,7 @@ impl Backend for Libtorch {
         }
     }
 
-    fn start<'a>(&'a self, setup: &Setup, lender: &'a dyn InputLender) -> Result<Box<dyn Runtime + 'a>> {
+    fn start<'a>(&'a self, setup: &Setup, lender: &'a dyn InputLender) -> Result<Box<dyn Runtime + 'a>, LoadError> {
         Ok(Box::new(TorchRuntime::start(self, setup, lender)?))
     }
 
@@ -56,7 +56,10 @@ impl Backend for Libtorch {
     }
 
     fn missing_device(&self, choice: DeviceChoice) -> Option<String> {
-        Some(Device::open(choice).err()?.downcast::<Unavailable>().ok()?.0)
+        match Device::open(choice) {
+            Err(LoadError::Unavailable(reason)) => Some(reason),
+            Ok(_) | Err(LoadError::Failed(_)) => None,
+        }
     }
 }
 
@@ -82,7 +85,7 @@ pub struct TorchRuntime<'a> {
 }
 
 impl<'a> TorchRuntime<'a> {
-    pub fn start(backend: &'a Libtorch, setup: &Setup, lender: &'a dyn InputLender) -> Result<Self> {
+    pub fn start(backend: &'a Libtorch, setup: &Setup, lender: &'a dyn InputLender) -> Result<Self, LoadError> {
         set_threads(setup);
         // libtorch lets this be set only once. That is why it is not set for a routine, which may set it itself.
         static INTER_OP: std::sync::Once = std::sync::Once::new();

@@ -6,8 +6,8 @@
 use std::ffi::{CStr, c_char};
 use std::path::Path;
 
-use anyhow::{Result, bail};
-use latency_budget_core::backend::{Unavailable, run_warnings};
+use anyhow::{Result, anyhow};
+use latency_budget_core::backend::{LoadError, run_warnings};
 use latency_budget_core::profile::{DeviceChoice, Setup};
 use latency_budget_core::system::gpu_driver::has_nvidia_driver;
 
@@ -44,13 +44,13 @@ pub struct Device {
 impl Device {
     /// Finds the device, and makes it this thread's current one. `Auto` takes the first that is available of CUDA, MPS
     /// and the CPU.
-    pub fn open(choice: DeviceChoice) -> Result<Self> {
+    pub fn open(choice: DeviceChoice) -> Result<Self, LoadError> {
         let placement = match choice {
             DeviceChoice::Cpu => tch::Device::Cpu,
             DeviceChoice::Cuda(index) => cuda(index)?,
             DeviceChoice::Mps => mps()?,
             DeviceChoice::Auto => match cuda(0) {
-                Err(error) if error.is::<Unavailable>() => mps().unwrap_or(tch::Device::Cpu),
+                Err(LoadError::Unavailable(_)) => mps().unwrap_or(tch::Device::Cpu),
                 found_or_broken => found_or_broken?,
             },
         };
@@ -88,10 +88,10 @@ impl Device {
 }
 
 /// Loads libtorch's CUDA library, and checks that the GPU with this index exists.
-fn cuda(index: usize) -> Result<tch::Device> {
-    let unavailable = |reason: &str| Err(Unavailable(format!("cuda:{index} is not available: {reason}")).into());
+fn cuda(index: usize) -> Result<tch::Device, LoadError> {
+    let unavailable = |reason: &str| Err(LoadError::Unavailable(format!("cuda:{index} is not available: {reason}")));
     let broken = |reason: String| match has_nvidia_driver() {
-        true => bail!("cuda:{index} cannot be used: {reason}"),
+        true => Err(LoadError::Failed(anyhow!("cuda:{index} cannot be used: {reason}"))),
         false => unavailable("there is no NVIDIA driver"),
     };
     // The linker drops this library as unneeded, so CUDA would look absent unless it were loaded here.
@@ -118,8 +118,8 @@ fn cuda(index: usize) -> Result<tch::Device> {
     }
 }
 
-fn mps() -> Result<tch::Device, Unavailable> {
-    let reason = || Unavailable("mps is not available: it needs Apple silicon".to_owned());
+fn mps() -> Result<tch::Device, LoadError> {
+    let reason = || LoadError::Unavailable("mps is not available: it needs Apple silicon".to_owned());
     tch::utils::has_mps().then_some(tch::Device::Mps).ok_or_else(reason)
 }
 

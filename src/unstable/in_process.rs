@@ -33,8 +33,8 @@ impl InProcess {
     }
 
     /// Returns the nanoseconds that the harness would record for one run.
-    pub fn time(&mut self, probe: Instrumentation) -> Result<f64> {
-        Ok(self.timer.run(&mut self.model, probe)?.0.time.0)
+    pub fn time(&mut self, instrumentation: Instrumentation) -> Result<f64> {
+        Ok(self.timer.run(&mut self.model, instrumentation)?.0.time.0)
     }
 
     /// Times any work in the same way, in inference mode, which tch cannot turn on. Its output is freed after the
@@ -61,7 +61,7 @@ impl InProcess {
     }
 
     /// Returns every tensor that one run gives.
-    pub fn outputs(&mut self, probe: Instrumentation) -> Result<Vec<Tensor>> {
-        self.model.outputs(probe)
+    pub fn outputs(&mut self, instrumentation: Instrumentation) -> Result<Vec<Tensor>> {
+        self.model.outputs(instrumentation)
     }
 }

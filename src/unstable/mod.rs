@@ -12,7 +12,7 @@ mod scenario;
 #[cfg(feature = "libtorch")]
 pub use in_process::InProcess;
 pub use latency_budget_core::backend::Instrumentation;
-pub use latency_budget_core::system::process::trim_heap;
+pub use latency_budget_core::system::malloc::trim_heap;
 pub use latency_budget_core::tooling::{Exports, save};
 #[cfg(any(feature = "libtorch", feature = "onnx"))]
 pub use scenario::Driven;

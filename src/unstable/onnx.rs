@@ -39,8 +39,8 @@ impl InProcess {
     }
 
     /// Returns the nanoseconds that the harness would record for one run, which are its total or the sum of its layers.
-    pub fn time(&mut self, probe: Instrumentation) -> Result<f64> {
-        Ok(self.timer.run(&mut *self.model, probe)?.0.time.0)
+    pub fn time(&mut self, instrumentation: Instrumentation) -> Result<f64> {
+        Ok(self.timer.run(&mut *self.model, instrumentation)?.0.time.0)
     }
 
     /// Returns the elements of every tensor that one run gives.

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use latency_budget_core::backend::Instrumentation;
 use latency_budget_core::model::Values;
 use latency_budget_core::protocol::Threading;
-use latency_budget_core::system::process;
+use latency_budget_core::system::malloc;
 use latency_budget_core::system::thread_accounts::ThreadAccounts;
 use latency_budget_core::worker::{InputDriver, Timer, UntimedRunner};
 
@@ -25,7 +25,7 @@ impl Driven {
             (latency_budget_core::tooling::only_profile(folder, settings)?, crate::harness::Harness::new());
         let backends = harness.backends();
         let setup = &profile.settings.setup;
-        process::use_allocator(setup.allocator);
+        malloc::use_allocator(setup.allocator);
         backends.fetch(profile.model(), &profile.settings.setup, |line| eprintln!("{line}"))?;
         let model = backends.start(profile.model(), setup)?.load(profile.model())?;
         let timer = Timer::new(Threading::of(&*model, setup.thread_count()), ThreadAccounts::of_this_system());

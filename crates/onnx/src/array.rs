@@ -3,9 +3,7 @@
 //! The core knows each type's name, size and encoding. This file adds only the number by which ONNX knows the type.
 
 use anyhow::{Context, Result};
-use latency_budget_core::model::{self, Codec, DType, Layout, Operand, Values, unsupported_dtype};
-
-pub use latency_budget_core::model::elements_in; // MOVED
+use latency_budget_core::model::{self, Codec, DType, Layout, Operand, Values, elements_in, unsupported_dtype};
 
 /// A type that an input or an output can have.
 #[derive(Debug)]

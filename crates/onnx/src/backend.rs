@@ -3,9 +3,9 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use latency_budget_core::backend::{
-    Backend, InputLender, LentInputs, Model, RestOfLoading, Runtime, Unavailable, Work, run_warnings,
+    Backend, InputLender, LentInputs, LoadError, Model, RestOfLoading, Runtime, Work, run_warnings,
 };
 use latency_budget_core::formats::onnx::file::cannot_load;
 use latency_budget_core::formats::onnx::is_onnx;
@@ -36,12 +36,12 @@ impl Backend for OnnxRuntime {
         Library::for_settings(&setup.onnx)?.fetch(say)
     }
 
-    fn start<'a>(&'a self, setup: &Setup, lender: &'a dyn InputLender) -> Result<Box<dyn Runtime + 'a>> {
+    fn start<'a>(&'a self, setup: &Setup, lender: &'a dyn InputLender) -> Result<Box<dyn Runtime + 'a>, LoadError> {
         Api::load(|| Library::for_settings(&setup.onnx))?;
         let cuda = match device::find(setup.device)? {
             FoundDevice::Cpu => None,
             FoundDevice::Cuda(cuda) => Some(cuda.with_settings(setup)),
-            FoundDevice::Missing(reason) => bail!(Unavailable(reason)),
+            FoundDevice::Missing(reason) => return Err(LoadError::Unavailable(reason)),
         };
         let device = cuda.map_or("cpu".to_owned(), |cuda| format!("cuda:{}", cuda.index));
 
@@ -131,16 +131,20 @@ impl Runtime for ModelLoader<'_> {
 /// Returns the inputs that the model would be run on, in order, without loading it in ONNX Runtime.
 fn inputs_for(model: &Path, setup: &Setup) -> Result<Vec<Input>> {
     let graph = Graph::read(model)?;
-    let declared = inputs::slots(&graph)?;
+    let declared = inputs::declared_inputs(&graph)?;
     let inputs = inputs::for_setup(&declared, &setup.variants()[0].setup)?;
-    Ok(declared.iter().zip(inputs).map(|(declaration, input)| inputs::typed(declaration, input)).collect())
+    Ok(declared
+        .iter()
+        .zip(inputs)
+        .map(|(declaration, input)| inputs::with_declared_dtype(declaration, input))
+        .collect())
 }
 
 /// Checks that the model takes the profile's inputs, as far as its graph shows without ONNX Runtime.
 pub fn check_inputs(model: &Path, setup: &Setup) -> Result<()> {
     let file = Source::read(model, setup, Options::default())?;
     let first_variant = &setup.variants()[0].setup;
-    let declared = inputs::slots(&file.graph)?;
+    let declared = inputs::declared_inputs(&file.graph)?;
     Purposes::of(&file, &declared).ask_early(first_variant)?;
     inputs::for_setup(&declared, first_variant).map(drop)
 }

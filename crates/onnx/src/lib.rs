@@ -30,10 +30,8 @@ mod kernels;
 mod model_file;
 mod onnx_model;
 mod ops;
-mod probes; // MOVED
 mod runtime;
 mod seeding;
-mod survey; // MOVED
 mod synthetic;
 #[cfg(test)]
 #[path = "../../../tests/support/unit_tests.rs"]

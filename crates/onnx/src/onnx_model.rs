@@ -220,7 +220,8 @@ impl Model for OnnxModel {
     }
 
     fn evaluate(&mut self, theirs: Option<Arguments>) -> Result<Evaluation> {
-        let adopted = theirs.map(|theirs| inputs::adopt(&inputs::slots(&self.file.graph)?, theirs)).transpose()?;
+        let adopted =
+            theirs.map(|theirs| inputs::adopt(&inputs::declared_inputs(&self.file.graph)?, theirs)).transpose()?;
         let inputs = adopted.as_ref().unwrap_or(self.feeding.arrays());
         Ok(Evaluation {
             inputs: Some(inputs.iter().map(|(name, array)| (Some(name.clone()), array.values())).collect()),

@@ -47,18 +47,18 @@ std::string original_frames(const jit::SourceRange& range) {
 }
 
 // Makes the instrumented copy of a method's graph.
-class Prober {
+class GraphMarker {
  public:
   // The marks by their numbers. Mark 0 is the start of the run.
   std::vector<Mark> marks{{}};
   // The layers that call a module which is known only at run time, and so gets no marks.
   std::vector<std::string> opaque_callers;
 
-  explicit Prober(const jit::Module& root) : root_(root) {
+  explicit GraphMarker(const jit::Module& root) : root_(root) {
     for (const auto& [name, module] : root.named_modules()) names_.emplace(module._ivalue().get(), name);
   }
 
-  std::shared_ptr<jit::Graph> probed_copy(jit::Function& method) {
+  std::shared_ptr<jit::Graph> marked_copy(jit::Function& method) {
     auto graph = jit::toGraphFunction(method).graph()->copy();
     modules_[graph->inputs()[0]] = root_._ivalue();
     inline_layers(graph->nodes().front(), graph->return_node(), "");
@@ -150,7 +150,7 @@ struct Script {
   // The original method, for plain runs.
   jit::Function* plain;
   // The method with marks, for runs that time layers.
-  std::unique_ptr<jit::GraphFunction> probed;
+  std::unique_ptr<jit::GraphFunction> instrumented;
   // The graph with marks, for runs that observe operators. It is run without the optimiser, whose fused kernels would
   // hide them.
   std::shared_ptr<jit::Graph> unoptimised;
@@ -202,12 +202,12 @@ std::vector<std::string> find_parameters(Script& script, bool frozen) {
 }
 
 // Returns the JSON for `ScriptDescription` in src/torch/script.rs.
-std::string describe_structure(Script& script, const Prober& prober) {
+std::string describe_structure(Script& script, const GraphMarker& marker) {
   bool frozen = !script.module.hasattr("training");
   auto layers = json_array(script.module.named_modules(), [](const jit::NameModule& named) {
     return "[" + json_string(named.name) + "," + json_string(named.value.type()->name()->name()) + "]";
   });
-  auto marks = json_array(prober.marks, [](const Mark& mark) {
+  auto marks = json_array(marker.marks, [](const Mark& mark) {
     return "{\"owner\":" + json_string(mark.owner) + ",\"entered\":" + json_array(mark.entered, json_string) + "}";
   });
   auto arguments = json_array(c10::ArrayRef(script.plain->getSchema().arguments()).slice(1), [](const auto& argument) {
@@ -216,7 +216,7 @@ std::string describe_structure(Script& script, const Prober& prober) {
   });
   return c10::str("{\"frozen\":", frozen ? "true" : "false", ",\"layers\":", layers, ",\"marks\":", marks,
                   ",\"forks\":", forks(script.unoptimised->block()) ? "true" : "false",
-                  ",\"arguments\":", arguments, ",\"opaque_callers\":", json_array(prober.opaque_callers, json_string),
+                  ",\"arguments\":", arguments, ",\"opaque_callers\":", json_array(marker.opaque_callers, json_string),
                   ",\"parameter_owners\":", json_array(find_parameters(script, frozen), json_string), "}");
 }
 
@@ -248,12 +248,12 @@ Script* lb_script_load(const char* path, const char* method_name, const IValue* 
       TORCH_CHECK(false, "the model has no method `", method_name, "`; it has: ", c10::Join(", ", names));
     }
     script->plain = &method->function();
-    Prober prober(script->module);
-    script->unoptimised = prober.probed_copy(*script->plain);
-    script->probed = std::make_unique<jit::GraphFunction>("probed", script->unoptimised->copy(), nullptr);
-    script->probed->setSchema(script->plain->getSchema());
-    script->structure = describe_structure(*script, prober);
-    script->marks = std::move(prober.marks);
+    GraphMarker marker(script->module);
+    script->unoptimised = marker.marked_copy(*script->plain);
+    script->instrumented = std::make_unique<jit::GraphFunction>("instrumented", script->unoptimised->copy(), nullptr);
+    script->instrumented->setSchema(script->plain->getSchema());
+    script->structure = describe_structure(*script, marker);
+    script->marks = std::move(marker.marks);
     return script.release();
   });
 }
@@ -323,15 +323,16 @@ IValue* lb_script_bind(const Script* script, const IValue* positional, const IVa
   });
 }
 
-// Runs the method on what `lb_script_bind` returned. `probe` is the core crate's `Instrumentation` as a number: 0 for a
-// plain run, 1 to time layers, and 2 to observe operators too.
-IValue* lb_script_run(Script* script, const IValue* arguments, int32_t probe) {
+// Runs the method on what `lb_script_bind` returned. `instrumentation` is the core crate's `Instrumentation` as a
+// number: 0 for a plain run, 1 to time layers, and 2 to observe operators too.
+IValue* lb_script_run(Script* script, const IValue* arguments, int32_t instrumentation) {
   return boxed([&] {
     jit::Stack stack = arguments->toTupleRef().elements().vec();
-    if (probe < 2) {
+    if (instrumentation < 2) {
       // Every caller pays for finding the method and checking its arguments, so the total does too.
       jit::Method method = script->module.get_method(script->plain->name());
-      return (probe == 0 ? method : jit::Method(method.raw_owner(), script->probed.get()))(std::move(stack));
+      if (instrumentation == 1) return jit::Method(method.raw_owner(), script->instrumented.get())(std::move(stack));
+      return method(std::move(stack));
     }
     stack.insert(stack.begin(), script->module._ivalue());
     if (!script->observed) script->observed.emplace(script->unoptimised, "observed");

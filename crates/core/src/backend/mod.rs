@@ -42,6 +42,6 @@ pub use load_error::LoadError;
 pub use model::{Caller, Model, Moment};
 pub use ports::{Integers, OwnState, PAST, PRESENT, Port, Ports};
 pub use registry::Backends;
-pub use runtime::{Backend, NO_TELEMETRY, NOT_A_PACKAGE, RestOfLoading, Runtime, Unavailable, Work};
+pub use runtime::{Backend, NO_TELEMETRY, NOT_A_PACKAGE, RestOfLoading, Runtime, Work};
 pub use scopes::{LayerGuard, layer};
 pub use user_code::print_panics_without_cpp_frames;

@@ -4,10 +4,11 @@
 
 use std::path::Path;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow};
 
 use super::input_lending::{InputLender, LentInputs};
-use super::runtime::{Backend, NOT_A_PACKAGE, Runtime, Unavailable};
+use super::load_error::LoadError;
+use super::runtime::{Backend, NOT_A_PACKAGE, Runtime};
 use crate::formats::onnx::is_onnx;
 use crate::profile::{DeviceChoice, ModelSource, RoutineCall, RustKind, Setup};
 use crate::util::display::did_you_mean;
@@ -51,11 +52,13 @@ impl Backends<'_> {
 
     /// Starts the back end that runs `source`. A missing device is reported in preference to an unknown name, since a
     /// test may register a model only on machines where it can run.
-    pub fn start(&self, source: &ModelSource, setup: &Setup) -> Result<Box<dyn Runtime + '_>> {
+    pub fn start(&self, source: &ModelSource, setup: &Setup) -> Result<Box<dyn Runtime + '_>, LoadError> {
         let may_be_a_package = source.file().is_some_and(|path| !is_onnx(path));
-        ensure!(setup.compiled_from.is_none() || may_be_a_package, "cannot load {source}: {NOT_A_PACKAGE}");
+        if setup.compiled_from.is_some() && !may_be_a_package {
+            return Err(anyhow!("cannot load {source}: {NOT_A_PACKAGE}").into());
+        }
         let prefer_missing_device =
-            |error| self.missing_device(source, setup.device).map_or(error, |reason| Unavailable(reason).into());
+            |error| self.missing_device(source, setup.device).map_or(LoadError::Failed(error), LoadError::Unavailable);
         self.backend_for(source).map_err(prefer_missing_device)?.start(setup, self)
     }
 

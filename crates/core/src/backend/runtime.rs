@@ -1,12 +1,12 @@
 //! The first two of the three traits that a back end implements. A [`Backend`] exists in every process, and only says
 //! which models it can run. A worker starts it to get a [`Runtime`], which loads models. The third trait is [`Model`].
 
-use std::fmt;
 use std::path::Path;
 
 use anyhow::Result;
 
 use super::input_lending::{InputLender, LentInputs};
+use super::load_error::LoadError;
 use super::model::Model;
 use crate::profile::{DeviceChoice, ModelSource, RustKind, Setup, Workload};
 
@@ -36,9 +36,7 @@ pub trait Backend {
 
     /// Sets this process up as a profile asks, for instance with its device and its number of threads. Some runtimes
     /// allow that only once in a process. `lender` has the inputs of models in other formats.
-    ///
-    /// The error is [`Unavailable`] if the machine lacks the device.
-    fn start<'a>(&'a self, setup: &Setup, lender: &'a dyn InputLender) -> Result<Box<dyn Runtime + 'a>>;
+    fn start<'a>(&'a self, setup: &Setup, lender: &'a dyn InputLender) -> Result<Box<dyn Runtime + 'a>, LoadError>;
 
     /// Returns the inputs that `model`, a file of this back end's, would run on. A model of another format borrows them
     /// when the two are compared and the profile gives none.
@@ -90,16 +88,3 @@ pub type RestOfLoading<'a> = Box<dyn FnOnce() -> Result<Box<dyn Model>> + 'a>;
 
 /// A closure that runs a calibration workload once.
 pub type Work = Box<dyn FnMut() -> Result<()>>;
-
-/// The error for a machine that lacks the profile's device, with the reason. A profile's `if_unavailable` can turn it
-/// into a skip.
-#[derive(Debug)]
-pub struct Unavailable(pub String);
-
-impl fmt::Display for Unavailable {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Unavailable {}

@@ -6,7 +6,7 @@
 use anyhow::{Context, Result, ensure};
 
 use super::codec::Codec;
-use super::dtype::DType;
+use crate::model::DType;
 
 /// The most memory that the inputs of one profile may take together.
 pub const MAX_INPUT_BYTES: u64 = 16 << 30;

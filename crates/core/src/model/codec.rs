@@ -5,7 +5,7 @@
 
 use half::{bf16, f16};
 
-use super::dtype::DType;
+use crate::model::DType;
 
 /// The conversions for the elements of one type.
 #[derive(Clone, Copy)]

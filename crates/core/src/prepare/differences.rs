@@ -6,7 +6,8 @@
 use itertools::Itertools;
 
 use crate::launcher::WorkerSpec;
-use crate::profile::{DType, Mixed, ModelSource, Phase, ProfileSpec, Scenario, Setup};
+use crate::model::DType;
+use crate::profile::{Mixed, ModelSource, Phase, ProfileSpec, Scenario, Setup};
 
 /// Joins `items` with commas, or returns `if_none` if there are none.
 fn listed<Item: ToString>(items: impl IntoIterator<Item = Item>, if_none: &str) -> String {

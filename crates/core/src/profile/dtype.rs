@@ -2,9 +2,8 @@
 //!
 //! The types themselves are in `model::DType`. A profile may name any of them but the complex ones.
 
-pub use crate::model::DType; // MOVED
-
 use super::node::{Node, Read};
+use crate::model::DType;
 
 impl DType {
     pub fn read(node: &Node) -> Read<Self> {
@@ -25,11 +24,6 @@ impl DType {
                 None => node.choice(Self::NAMES)?,
             },
         })
-    }
-
-    // MOVED: this is `DType::size`.
-    pub(super) fn bytes(self) -> f64 {
-        self.size() as f64
     }
 
     /// Returns whether a profile may give this value to an input of this type.

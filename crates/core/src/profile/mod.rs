@@ -54,5 +54,3 @@ pub use source::Source;
 pub use spec::ProfileSpec;
 pub use sweep::SweepPoint;
 pub use variants::Variant;
-
-pub use dtype::DType; // MOVED

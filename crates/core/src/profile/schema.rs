@@ -9,11 +9,10 @@
 use serde_json::{Map, Value, json};
 
 use super::calibration::{WORKLOADS, WorkloadKind};
-use super::dtype::DType;
 use super::inputs::FORMS;
 use super::level::Level;
 use super::setting_keys::{ALLOCATORS, FALLBACKS};
-use crate::model::{Metric, Subject};
+use crate::model::{DType, Metric, Subject};
 use crate::stats::Statistic;
 
 /// Refers to one of the `definitions` in `schema`.

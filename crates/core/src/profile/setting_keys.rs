@@ -7,13 +7,13 @@ use std::time::Duration;
 
 use super::build::{Build, PythonEnvironment};
 use super::calibration::Calibration;
-use super::dtype::DType;
 use super::model_source::ModelSource;
 use super::node::{Node, Read, Value};
 use super::onnx::OnnxSettings;
 use super::settings::{Baseline, EarlierName, Fallback, Settings};
 use super::setup::{Allocator, DeviceChoice};
 use super::units;
+use crate::model::DType;
 use crate::quantity::Fraction;
 use crate::util::display::did_you_mean;
 
@@ -118,7 +118,7 @@ fn device(node: &Node) -> Read<DeviceChoice> {
 
 fn float_dtype(node: &Node) -> Read<DType> {
     let dtype = DType::read(node)?;
-    if dtype.is_float() && dtype.bytes() > 1.0 {
+    if dtype.is_float() && dtype.size() > 1 {
         Ok(dtype)
     } else {
         Err(node.expected("float32, float16, bfloat16 or float64"))

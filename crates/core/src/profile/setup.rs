@@ -8,11 +8,11 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::dtype::DType;
 use super::inputs::{Contents, Input, NamedInput};
 use super::onnx::OnnxSettings;
 use super::scenario::Scenario;
 use super::sweep::SweepPoint;
+use crate::model::DType;
 
 /// The time that one generation may take by default. A median needs about a dozen generations, and an automatic
 /// `max_time` is at most 10 minutes.

@@ -98,9 +98,9 @@ impl Setup {
             .map(|metadata| metadata.len())
             .sum::<u64>();
         ensure!(
-            bytes.saturating_mul(self.scenario.mix.len().max(1) as u64) <= super::inputs::MAX_INPUT_BYTES,
+            bytes.saturating_mul(self.scenario.mix.len().max(1) as u64) <= crate::model::MAX_INPUT_BYTES,
             "a worker holds all the `files`, and they take more than the limit of {}",
-            display::bytes(super::inputs::MAX_INPUT_BYTES as f64)
+            display::bytes(crate::model::MAX_INPUT_BYTES as f64)
         );
         Ok(())
     }

@@ -3,7 +3,7 @@
 //! The addresses of a model's tensors are worth some percent of its time. If they stayed the same, that luck would pass
 //! for a difference between two models. "Memory layout" in docs/internals/method.md has the method.
 
-use super::process;
+use super::malloc;
 use crate::profile::Allocator;
 
 /// Allocates `count` blocks whose sizes lie between two numbers of bytes, and frees a random half of them to leave
@@ -36,8 +36,8 @@ pub fn room_for_padding(peak: u64) -> u64 {
 /// Has malloc keep what is freed from now on, and touches `bytes` of it, or runs would meet page faults as the heap
 /// grew and would seem to keep memory. Returns whether the allocator allows that.
 pub fn keep_heap(bytes: u64, allocator: Allocator) -> bool {
-    const PIECE: usize = process::ALWAYS_MAPPED - (1 << 20);
-    if allocator != Allocator::Steady && !process::keep_freed_memory() {
+    const PIECE: usize = malloc::ALWAYS_MAPPED - (1 << 20);
+    if allocator != Allocator::Steady && !malloc::keep_freed_memory() {
         return false;
     }
     let sizes = (0..bytes as usize).step_by(PIECE).map(|start| PIECE.min(bytes as usize - start));

@@ -9,7 +9,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::cpu_placement::usable_cpus;
-use super::process::process_cpu_time;
+use super::cpu_usage::process_cpu_time;
 use crate::quantity::{Fraction, Nanos, Ratio};
 
 /// The kernel and a system's daemons take up to this part of the CPUs' time on any machine.

@@ -6,10 +6,6 @@ use std::io;
 use std::path::Path;
 use std::process::Command;
 
-pub use super::cpu_usage::{Switches, page_faults, process_cpu_time, switches, thread_cpu_time}; // MOVED
-pub use super::malloc::{ALWAYS_MAPPED, Heap, heap, keep_freed_memory, trim_heap, use_allocator}; // MOVED
-pub use super::time_slices::Absence; // MOVED
-
 /// Turns address space randomisation off for `command`, so that the program starts at the same addresses every time.
 /// Docker's default profile refuses this, and the addresses then stay random.
 #[cfg(target_os = "linux")]

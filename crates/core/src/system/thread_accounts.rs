@@ -15,7 +15,8 @@ use itertools::Itertools;
 use rustix::process::Pid;
 use serde::{Deserialize, Serialize};
 
-use super::process::{heap, switches, thread_cpu_time};
+use super::cpu_usage::{switches, thread_cpu_time};
+use super::malloc::heap;
 use super::stolen_time;
 use crate::quantity::Nanos;
 

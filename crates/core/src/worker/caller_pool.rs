@@ -20,7 +20,7 @@ use crate::backend::{Caller, Instrumentation, Work};
 use crate::profile::allowed_cpus;
 use crate::protocol::{HEARTBEAT, InputChoice, InputSchedule, ServedRound, Threading, Timing, Traffic};
 use crate::quantity::{Fraction, Nanos};
-use crate::system::process::{process_cpu_time, thread_cpu_time};
+use crate::system::cpu_usage::{process_cpu_time, thread_cpu_time};
 use crate::system::thread_accounts::ThreadAccounts;
 
 /// If other threads use more than this part of the callers' CPU time, they are taken to be at work for the callers.

@@ -10,7 +10,8 @@ use std::path::Path;
 use crate::profile::allowed_cpus;
 use crate::protocol::{TOLERATED_TIME, Threading, tolerated_in};
 use crate::quantity::{Fraction, Nanos, Ratio};
-use crate::system::process::{Absence, Switches, process_cpu_time, switches, thread_cpu_time};
+use crate::system::Absence;
+use crate::system::cpu_usage::{Switches, process_cpu_time, switches, thread_cpu_time};
 use crate::system::thread_accounts::{THIS_THREAD, ThreadAccounts, other_threads, schedstat, scheduled};
 
 /// The kernel's accounts at one moment, or what one run added to them.

@@ -10,11 +10,11 @@ use anyhow::{Context, Result};
 
 use super::loaded_model::LoadedModel;
 use super::timer::Timer;
-use crate::backend::{Backends, Work};
+use crate::backend::{Backends, LoadError, Work};
 use crate::profile::{ModelSource, Setup};
 use crate::protocol::{Footprint, Growth, MemoryRequest, Resident, Threading, Traffic};
 use crate::stats::{Round, median};
-use crate::system::process::{heap, trim_heap};
+use crate::system::malloc::{heap, trim_heap};
 use crate::system::thread_accounts::ThreadAccounts;
 
 const ONLY_LINUX: &str = "this system does not tell a process's memory in /proc, as Linux does";
@@ -135,7 +135,7 @@ pub fn measure_memory(
     setup: &Setup,
     wanted: MemoryRequest,
     heartbeat: Work,
-) -> Result<Footprint> {
+) -> Result<Footprint, LoadError> {
     let idle = status("VmRSS");
     let runtime = backends.start(model, setup)?;
     let mut rest = None;

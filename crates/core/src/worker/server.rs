@@ -14,14 +14,14 @@ use serde::Serialize;
 use super::forks::{Forked, end_with_parent};
 use super::loaded_model::LoadedModel;
 use super::{footprint, forks};
-use crate::backend::{Backends, Instrumentation, Unavailable, Work, describe_error, print_panics_without_cpp_frames};
+use crate::backend::{Backends, Instrumentation, LoadError, Work, describe_error, print_panics_without_cpp_frames};
 use crate::profile::allowed_cpus;
 use crate::protocol;
 use crate::protocol::{
     HEARTBEAT, Job, Loaded, MemoryRequest, PerSide, Reply, Request, RunOptions, Runner, WORKER_VARIABLE, interleave,
     receive, send,
 };
-use crate::system::{heap_layout, process};
+use crate::system::{cpu_usage, heap_layout, malloc, process};
 
 /// Serves the controller if this process is a worker, and returns its exit status. In any other process it returns
 /// `None`.
@@ -64,14 +64,14 @@ fn serve(backends: &Backends) -> Result<()> {
     rustix::stdio::dup2_stdin(std::fs::File::open("/dev/null")?)?;
     let (ref channel, job, memory_request) = await_job(channel)?;
     if let Some(wanted) = memory_request {
-        return reply(
+        return reply_to_a_job(
             channel,
             footprint::measure_memory(backends, &job.model, &job.setup, wanted, heartbeat(channel)?),
         );
     }
     let (mut side, loaded) = match load(&job, backends, channel) {
         Ok(started) => started,
-        Err(error) => return reply::<()>(channel, Err(error)),
+        Err(error) => return reply_to_a_job::<()>(channel, Err(error)),
     };
     reply(channel, Ok(loaded))?;
     let epoch = Instant::now();
@@ -95,18 +95,23 @@ fn serve(backends: &Backends) -> Result<()> {
             Request::TimeWorkload => reply(channel, side.time_workload()),
             Request::PartNames => reply(channel, side.part_names()),
             Request::Details => reply(channel, side.details()),
-            Request::CpuTime => reply(channel, Ok(process::process_cpu_time())),
+            Request::CpuTime => reply(channel, Ok(cpu_usage::process_cpu_time())),
         }?;
     }
     Ok(())
 }
 
-fn reply<T: Serialize>(mut channel: &UnixStream, result: Result<T>) -> Result<()> {
+fn reply<T: Serialize>(channel: &UnixStream, result: Result<T>) -> Result<()> {
+    reply_to_a_job(channel, result.map_err(LoadError::Failed))
+}
+
+/// Only a job starts a back end, and so only a job can find that the machine lacks the device.
+fn reply_to_a_job<T: Serialize>(mut channel: &UnixStream, result: Result<T, LoadError>) -> Result<()> {
     process::flush_output();
     let reply = match result {
         Ok(value) => Reply::Done(value),
-        Err(error) if error.is::<Unavailable>() => Reply::Unavailable(error.to_string()),
-        Err(error) => Reply::Failed(describe_error(&error)),
+        Err(LoadError::Unavailable(reason)) => Reply::Unavailable(reason),
+        Err(LoadError::Failed(error)) => Reply::Failed(describe_error(&error)),
     };
     Ok(send(&mut channel, &reply)?)
 }
@@ -126,8 +131,8 @@ fn heartbeat(channel: &UnixStream) -> Result<Work> {
 }
 
 /// Starts the back end and loads the job's model.
-fn load(job: &Job, backends: &Backends, channel: &UnixStream) -> Result<(LoadedModel, Loaded)> {
-    let allocator = process::use_allocator(job.setup.allocator);
+fn load(job: &Job, backends: &Backends, channel: &UnixStream) -> Result<(LoadedModel, Loaded), LoadError> {
+    let allocator = malloc::use_allocator(job.setup.allocator);
     let runtime = backends.start(&job.model, &job.setup)?;
     let start = Instant::now();
     let model = runtime.load(&job.model)?;

@@ -11,9 +11,8 @@ use super::contention::{Meter, Wait};
 use crate::backend::{Activity, Instrumentation, Model, Moment, Segment};
 use crate::protocol::{Threading, Timing};
 use crate::quantity::{Fraction, Nanos};
-use crate::system::process::Absence;
 use crate::system::thread_accounts::{PeakResident, ThreadAccounts};
-use crate::system::{TimeSlicer, TimeSlices};
+use crate::system::{Absence, TimeSlicer, TimeSlices};
 
 /// Times runs on the thread that made it.
 pub struct Timer {

@@ -14,7 +14,7 @@ use crate::backend::Instrumentation;
 use crate::protocol::{InputChoice, LONGEST_WARM_UP, Threading, Timing, Traffic, WarmUp, WarmUpLength, WarmedUp};
 use crate::quantity::Nanos;
 use crate::stats::Round;
-use crate::system::{process, thread_accounts};
+use crate::system::{cpu_usage, thread_accounts};
 
 /// The mean time from one run to the next, where runs differ in their inputs.
 #[derive(Clone, Copy)]
@@ -87,9 +87,9 @@ impl LoadedModel {
             if let Some(settled) = outcome {
                 return Ok(PlainRuns { runs, times, settled, page_faults });
             }
-            let faults_before = process::page_faults();
+            let faults_before = cpu_usage::page_faults();
             let (timing, _) = self.time(Instrumentation::Plain)?;
-            page_faults = Some(process::page_faults() - faults_before);
+            page_faults = Some(cpu_usage::page_faults() - faults_before);
             times.push(timing.time);
             runs.push(timing);
         }

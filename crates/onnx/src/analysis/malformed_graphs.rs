@@ -39,7 +39,7 @@ const NAMES: [&str; 12] =
 fn analyse(file: &Graph, optimized: &Graph, shapes: &Shapes) {
     let layers = Layers::of(file);
     parameters(file, &layers, Path::new("/nowhere/model"));
-    let _ = inputs::slots(file).and_then(|declared| inputs::complete(&declared, &[], &Default::default()));
+    let _ = inputs::declared_inputs(file).and_then(|declared| inputs::complete(&declared, &[], &Default::default()));
     for (index, node) in file.nodes.iter().enumerate() {
         assert!(layers.declared.contains_key(layers.of_node(index)));
         let _ =

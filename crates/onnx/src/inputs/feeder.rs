@@ -17,7 +17,7 @@ use super::declared::{DeclaredInput, declared_inputs};
 use super::open_inputs::Purposes;
 use super::{kv_cache, matching};
 use crate::array::Array;
-use crate::probes::Source;
+use crate::model_file::Source;
 use crate::runtime::{Cuda, Feeds, Outputs, Session};
 
 /// A description of more inputs than this is abridged. A decoder's cache alone has dozens.

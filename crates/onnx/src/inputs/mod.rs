@@ -13,8 +13,7 @@ pub mod open_inputs;
 mod uses;
 
 pub use arrays::adopt;
-pub use declared::declared_inputs as slots; // MOVED
+pub use declared::declared_inputs;
 #[cfg(test)]
 pub use matching::complete;
-pub use matching::for_setup;
-pub use matching::with_declared_dtype as typed; // MOVED
+pub use matching::{for_setup, with_declared_dtype};

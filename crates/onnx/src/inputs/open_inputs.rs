@@ -13,9 +13,9 @@ use latency_budget_core::profile::{Contents, Input, Setup};
 use super::declared::DeclaredInput;
 use super::uses::{SeenShapes, tensor_uses};
 use super::{arrays, matching};
-use crate::probes::Source;
+use crate::kernels::name_in_a_profile;
+use crate::model_file::Source;
 use crate::runtime::Feeds;
-use crate::survey::name_in_a_profile;
 use crate::timing::Profiler;
 
 /// The question for the user gives this as what hides the operators, in a file that defines functions.

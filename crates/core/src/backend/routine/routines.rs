@@ -13,6 +13,7 @@ use super::point::{self, Point};
 use super::routine_model::RoutineModel;
 use super::runnable::{self, Runnable};
 use crate::backend::input_lending::InputLender;
+use crate::backend::load_error::LoadError;
 use crate::backend::runtime::{Backend, RestOfLoading, Runtime, Work};
 use crate::backend::user_code;
 use crate::profile::{ModelSource, RustKind, Setup, Workload};
@@ -70,7 +71,7 @@ impl Backend for Routines {
         matches!(source, ModelSource::Routine(call) if self.set_ups.contains_key(&call.name))
     }
 
-    fn start<'a>(&'a self, setup: &Setup, _: &'a dyn InputLender) -> Result<Box<dyn Runtime + 'a>> {
+    fn start<'a>(&'a self, setup: &Setup, _: &'a dyn InputLender) -> Result<Box<dyn Runtime + 'a>, LoadError> {
         Ok(Box::new(RoutineRuntime { routines: self, setup: setup.clone() }))
     }
 }

@@ -112,7 +112,7 @@ impl fmt::Display for Input {
 
 impl Input {
     /// Returns the tensors and plain values within this input, or the input itself if it is one.
-    pub(in crate::profile) fn leaves_mut(&mut self) -> Vec<&mut Self> {
+    pub(crate) fn leaves_mut(&mut self) -> Vec<&mut Self> {
         match self {
             Self::List(items) | Self::Tuple(items) => items.iter_mut().flat_map(Self::leaves_mut).collect(),
             Self::Dict(entries) => entries.iter_mut().flat_map(|(_, item)| item.leaves_mut()).collect(),
@@ -122,7 +122,7 @@ impl Input {
     }
 
     /// Returns whether any tensor within this input has a `layout`.
-    pub(in crate::profile) fn has_layout(&self) -> bool {
+    pub(crate) fn has_layout(&self) -> bool {
         matches!(self, Self::Arranged(..)) || self.children().into_iter().any(Self::has_layout)
     }
 

@@ -8,7 +8,6 @@ pub(super) mod layout;
 mod listed;
 mod reader;
 
-pub use crate::model::MAX_INPUT_BYTES; // MOVED
 pub use input::{Contents, Input, NamedInput};
 pub use layout::InputLayout;
 #[cfg(test)]

@@ -1,1 +1,0 @@
-pub use super::model_file::Source; // MOVED

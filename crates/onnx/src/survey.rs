@@ -1,1 +1,0 @@
-pub use super::kernels::name_in_a_profile; // MOVED
