@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result, bail, ensure};
 use indexmap::IndexMap;
-use latency_budget_core::backend::routine::Observer;
+use latency_budget_core::backend::routine::OperatorObserver;
 use latency_budget_core::backend::{
     Backend, InputLender, LentInputs, LoadError, NOT_A_PACKAGE, RestOfLoading, Runtime, Work,
 };
@@ -20,7 +20,7 @@ use super::device::{self, Device};
 use super::format::Format;
 use super::rust_model::{Builder, RustModel};
 use super::torch_model::TorchModel;
-use super::{compiled, exchange, export, libraries, script, watcher, workload};
+use super::{compiled, exchange, export, libraries, run_recorder, script, workload};
 
 /// The back end for PyTorch's formats and for models that are written with tch.
 #[derive(Default)]
@@ -34,7 +34,7 @@ impl Backend for Libtorch {
         self.rust_models.keys().map(|name| (name.as_str(), RustKind::Model)).collect()
     }
 
-    fn runs(&self, source: &ModelSource) -> bool {
+    fn can_run(&self, source: &ModelSource) -> bool {
         match source {
             ModelSource::File(path) => is_for_pytorch(path),
             ModelSource::Rust(name) => self.rust_models.contains_key(name),
@@ -64,10 +64,10 @@ impl Backend for Libtorch {
 }
 
 /// Sets libtorch up for a routine, which may or may not call it.
-pub fn observer_for_routines(setup: &Setup) -> Result<Box<dyn Observer>> {
+pub fn observer_for_routines(setup: &Setup) -> Result<Box<dyn OperatorObserver>> {
     set_threads(setup);
     tch::manual_seed(setup.seed as i64);
-    Ok(Box::new(watcher::Watcher::new(Rc::new(Device::open(DeviceChoice::Cpu)?))))
+    Ok(Box::new(run_recorder::RunRecorder::new(Rc::new(Device::open(DeviceChoice::Cpu)?))))
 }
 
 fn set_threads(setup: &Setup) {
@@ -117,8 +117,8 @@ impl<'a> TorchRuntime<'a> {
         ensure!(setup.compiled_from.is_none() || matches!(kind, Some(FileKind::Compiled)), NOT_A_PACKAGE);
         Ok(match source {
             ModelSource::File(path) => match kind.context("it is a file")? {
-                FileKind::TorchScript => Box::new(script::Script::load(path, setup, device)?),
-                FileKind::Export => Box::new(export::Exported::load(path, only_forward(setup)?, device)?),
+                FileKind::TorchScript => Box::new(script::TorchScriptModel::load(path, setup, device)?),
+                FileKind::Export => Box::new(export::ExportedModel::load(path, only_forward(setup)?, device)?),
                 FileKind::Compiled => Box::new(compiled::Package::load(path, only_forward(setup)?, device)?),
             },
             ModelSource::Rust(name) => {
@@ -147,7 +147,7 @@ impl Runtime for TorchRuntime<'_> {
         Ok(Box::new(|| Ok(Box::new(TorchModel::new(format, &self.setup, Rc::clone(&self.device), self.lender)?))))
     }
 
-    fn workload(&self) -> Result<(Workload, Work)> {
+    fn calibration_workload(&self) -> Result<(Workload, Work)> {
         workload::workload()
     }
 }

@@ -11,7 +11,7 @@ use latency_budget_core::backend::{LoadError, run_warnings};
 use latency_budget_core::profile::{DeviceChoice, Setup};
 use latency_budget_core::system::gpu_driver::has_nvidia_driver;
 
-use super::ffi::{Owned, Pointer, checked, lent};
+use super::ffi::{Owned, Pointer, checked, copy_lent_text};
 use super::libraries::load_library;
 use super::value::Value;
 
@@ -67,7 +67,7 @@ impl Device {
     /// Applies the profile's CUDA settings. On any other device, it returns a warning if the profile has some.
     pub fn configure(&self, setup: &Setup) -> Result<Option<String>> {
         if !self.placement.is_cuda() {
-            return Ok(run_warnings::idle_cuda_settings(setup, &self.name));
+            return Ok(run_warnings::unused_cuda_settings(setup, &self.name));
         }
         if let Some(benchmark) = setup.cudnn_benchmark {
             tch::Cuda::cudnn_set_benchmark(benchmark);
@@ -106,7 +106,7 @@ fn cuda(index: usize) -> Result<tch::Device, LoadError> {
     }
     let mut count = 0;
     // SAFETY: the string is copied before the next call of the shim.
-    let warning = match unsafe { lent(lb_cuda_count(&mut count)) } {
+    let warning = match unsafe { copy_lent_text(lb_cuda_count(&mut count)) } {
         Ok(warning) => warning,
         Err(error) => return broken(error.to_string()),
     };

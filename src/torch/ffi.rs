@@ -32,7 +32,7 @@ pub fn checked<T>(result: T) -> Result<T> {
 ///
 /// # Safety
 /// `text` must be the result of the latest shim call on this thread.
-pub unsafe fn lent(text: *const c_char) -> Result<String> {
+pub unsafe fn copy_lent_text(text: *const c_char) -> Result<String> {
     let text = checked(text)?;
     // SAFETY: a call that did not fail returns a NUL-terminated string.
     Ok(unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned())
@@ -42,7 +42,7 @@ pub unsafe fn lent(text: *const c_char) -> Result<String> {
 ///
 /// # Safety
 /// `items` and `count` must come from the latest shim call on this thread.
-pub unsafe fn lent_slice<T: Clone>(items: *const T, count: usize) -> Result<Vec<T>> {
+pub unsafe fn copy_lent_slice<T: Clone>(items: *const T, count: usize) -> Result<Vec<T>> {
     let items = checked(items)?;
     // SAFETY: a call that did not fail returns `count` items.
     Ok(if count == 0 { Vec::new() } else { unsafe { std::slice::from_raw_parts(items, count) }.to_vec() })

@@ -28,6 +28,7 @@ mod libraries;
 mod observer;
 mod operator_instrumenter;
 mod placing;
+mod run_recorder;
 mod rust_model;
 mod script;
 #[cfg(test)]
@@ -38,7 +39,6 @@ mod tape;
 mod torch_model;
 mod value;
 mod warnings;
-mod watcher;
 mod weights;
 mod workload;
 

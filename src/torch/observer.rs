@@ -10,14 +10,14 @@ use latency_budget_core::count::aten::CallSignature;
 use latency_budget_core::model::Operator;
 
 use super::device::Device;
-use super::ffi::{Pointer, checked, lent, lent_slice};
+use super::ffi::{Pointer, checked, copy_lent_slice, copy_lent_text};
 use super::value::Value;
 
 /// One call of an operator in a trace.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct RawCall {
-    /// The number of the operator with its operands' shapes, in the order of `catch_up`.
+    /// The number of the operator with its operands' shapes, in the order of `add_new_operators`.
     pub signature: i32,
     /// This is 0 for an *outermost* call, which the model made itself, and 1 more for each operator in between.
     pub depth: i32,
@@ -104,7 +104,7 @@ fn of_last_trace<T: Copy>(list: unsafe extern "C" fn(*mut usize) -> *const T) ->
     // SAFETY: the shim returns `count` of them.
     unsafe {
         let items = list(&mut count);
-        lent_slice(items, count)
+        copy_lent_slice(items, count)
     }
 }
 
@@ -137,10 +137,10 @@ pub fn watching_other_threads<T>(body: impl FnOnce() -> Result<T>) -> Result<(T,
 }
 
 /// Appends to `known` the distinct calls that the shim has numbered since `known` was last brought up to date.
-pub fn catch_up(known: &mut Vec<Operator>) -> Result<()> {
+pub fn add_new_operators(known: &mut Vec<Operator>) -> Result<()> {
     for index in known.len()..lb_observer_signature_count() {
         // SAFETY: the string is copied before the next call of the shim.
-        let signature: CallSignature = serde_json::from_str(&unsafe { lent(lb_observer_signature(index)) }?)?;
+        let signature: CallSignature = serde_json::from_str(&unsafe { copy_lent_text(lb_observer_signature(index)) }?)?;
         known.push(signature.into());
     }
     Ok(())

@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use anyhow::Result;
 use latency_budget_core::backend::marks::{Attribution, layers_on, sources_on};
-use latency_budget_core::backend::routine::Observer;
+use latency_budget_core::backend::routine::OperatorObserver;
 use latency_budget_core::backend::{Instrumentation, Segment, scopes};
 use latency_budget_core::model::{Inspection, LayerTree, Operator, Structure, WeightRead};
 
@@ -16,8 +16,8 @@ use super::device::Device;
 use super::format::Format;
 use super::inputs::{Bound, Feeding, FollowedInputs, VariantInputs, ask_for_missing_values, run_failure};
 use super::instrumenter::Probes;
+use super::run_recorder::RunRecorder;
 use super::value::Value;
-use super::watcher::Watcher;
 use super::{observer, tape, warnings};
 
 /// The instrumenter for a model whose operators go through the dispatcher.
@@ -26,7 +26,7 @@ pub struct OperatorProbes {
     /// This assigns calls and times to layers.
     attribution: Attribution,
     /// This collects the marks and the operator calls of a run.
-    watcher: Watcher,
+    run_recorder: RunRecorder,
 }
 
 /// Returns the layer that read each weight in the last trace, with the layer that holds that weight.
@@ -40,7 +40,7 @@ fn weights_read(format: &dyn Format) -> Result<Vec<WeightRead>> {
 
 impl OperatorProbes {
     pub fn new(device: Rc<Device>, structure: Structure) -> Self {
-        Self { structure, attribution: Attribution::default(), watcher: Watcher::new(device) }
+        Self { structure, attribution: Attribution::default(), run_recorder: RunRecorder::new(device) }
     }
 
     /// Traces one run. Returns its inspection, its output, and the format's number for the place that made each call.
@@ -60,10 +60,10 @@ impl OperatorProbes {
         };
         let to_follow = followed.to_follow()?;
         let (traced, layer_warnings) =
-            scopes::with_warnings(|| self.watcher.trace_with(&to_follow, is_rust_code, call));
+            scopes::with_warnings(|| self.run_recorder.trace_with(&to_follow, is_rust_code, call));
         let (output, trace) = traced?;
 
-        let findings = followed.findings(self.watcher.operators())?;
+        let findings = followed.findings(self.run_recorder.operators())?;
         ask_for_missing_values(variant, &findings)?;
         let mut random = variant.generated.iter().zip(&findings).filter(|(generated, _)| generated.is_random);
         let steered_at_random = random.find_map(|(_, findings)| findings.steers.as_deref());
@@ -83,7 +83,7 @@ impl OperatorProbes {
         };
         // Compiled code calls some operators and inlines the rest, so its trace would mislead.
         if inspection.structure.capabilities.operators.are_visible() {
-            self.attribution.record_calls(&mut inspection, &trace.calls, self.watcher.operators(), describe);
+            self.attribution.record_calls(&mut inspection, &trace.calls, self.run_recorder.operators(), describe);
             for (index, call) in inspection.calls.iter_mut().enumerate().filter(|(_, call)| call.depth == 0) {
                 call.source = format.source(index, trace.calls[index].site)?;
             }
@@ -110,7 +110,7 @@ impl Probes for OperatorProbes {
     }
 
     fn prepare(&mut self, _: &Feeding) -> Result<()> {
-        self.watcher.rewind()
+        self.run_recorder.rewind()
     }
 
     fn record(&self, instrumentation: Instrumentation, run: &mut dyn FnMut() -> Result<Value>) -> Result<Value> {
@@ -122,7 +122,7 @@ impl Probes for OperatorProbes {
     }
 
     fn segments(&mut self, format: &dyn Format, _: Instrumentation) -> Result<Vec<Segment>> {
-        Ok(self.attribution.segments(&self.watcher.read()?, |mark| format.mark(mark)))
+        Ok(self.attribution.segments(&self.run_recorder.read()?, |mark| format.mark(mark)))
     }
 
     fn layers(&self) -> &LayerTree {
@@ -130,6 +130,6 @@ impl Probes for OperatorProbes {
     }
 
     fn operators(&self) -> &[Operator] {
-        self.watcher.operators()
+        self.run_recorder.operators()
     }
 }

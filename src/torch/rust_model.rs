@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Context, Result, bail, ensure};
-use latency_budget_core::backend::marks::{Mark, PassMark};
+use latency_budget_core::backend::marks::{Mark, RecordMark};
 use latency_budget_core::backend::{Instrumentation, scopes, user_code};
 use latency_budget_core::model::{ModelKind, Structure, lineage, parent_of};
 use latency_budget_core::profile::Setup;
@@ -88,7 +88,7 @@ impl Format for RustModel {
 
     fn call(&mut self, bound: &Value, instrumentation: Instrumentation) -> Result<Value> {
         let inputs = bound.tensors()?;
-        let record_mark = (instrumentation != Instrumentation::Plain).then_some(tape::mark as PassMark);
+        let record_mark = (instrumentation != Instrumentation::Plain).then_some(tape::mark as RecordMark);
         Value::tuple(user_code::run(record_mark, || (self.forward)(&inputs))?.iter().map(Value::tensor))
     }
 

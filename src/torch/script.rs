@@ -17,7 +17,7 @@ use serde::Deserialize;
 use super::arguments::ModelInputs;
 use super::device::Device;
 use super::element::Element;
-use super::ffi::{Owned, Pointer, Shared, c_path, c_text, checked, lent};
+use super::ffi::{Owned, Pointer, Shared, c_path, c_text, checked, copy_lent_text};
 use super::format::{Declared, Format, Runner, State};
 use super::value::Value;
 use super::weights;
@@ -81,8 +81,8 @@ impl ScriptDescription {
 }
 
 /// A TorchScript model that is ready to run.
-pub struct Script {
-    /// The shim's `Script`, which has the module and its instrumented graphs.
+pub struct TorchScriptModel {
+    /// The shim's `TorchScriptModel`, which has the module and its instrumented graphs.
     script: Shared,
     structure: Structure,
     /// The type of the floating parameters as they were saved, if they all have the same.
@@ -93,7 +93,7 @@ pub struct Script {
 }
 
 // SAFETY, for each call below: `script` is loaded, and the other arguments outlive the call.
-impl Script {
+impl TorchScriptModel {
     /// Loads the model onto `device`, finds the profile's `method`, and casts the weights to its `dtype`.
     pub fn load(path: &Path, setup: &Setup, device: &Device) -> Result<Self> {
         let path = c_path(path)?;
@@ -105,7 +105,7 @@ impl Script {
             other => other?,
         };
         let description: ScriptDescription =
-            serde_json::from_str(&unsafe { lent(lb_script_structure(script.get())) }?)?;
+            serde_json::from_str(&unsafe { copy_lent_text(lb_script_structure(script.get())) }?)?;
         let mut structure = description.structure();
         let ScriptDescription { marks, arguments, parameter_owners, .. } = description;
 
@@ -119,7 +119,7 @@ impl Script {
     }
 }
 
-impl Format for Script {
+impl Format for TorchScriptModel {
     fn structure(&self) -> &Structure {
         &self.structure
     }
@@ -155,7 +155,7 @@ impl Format for Script {
     }
 
     fn state(&self) -> Result<Option<State>> {
-        Ok(Some(serde_json::from_str(&unsafe { lent(lb_script_state(self.script.get())) }?)?))
+        Ok(Some(serde_json::from_str(&unsafe { copy_lent_text(lb_script_state(self.script.get())) }?)?))
     }
 
     fn runner(&self) -> Result<Runner> {
@@ -175,7 +175,7 @@ impl Format for Script {
     }
 
     fn source(&self, call: usize, _: Option<usize>) -> Result<Option<SourceLine>> {
-        let stack = unsafe { lent(lb_script_frames(self.script.get(), call)) }?;
+        let stack = unsafe { copy_lent_text(lb_script_frames(self.script.get(), call)) }?;
         Ok(frames::of_torchscript(&stack))
     }
 }

@@ -3,7 +3,7 @@
 //! and the device reports the time between them.
 
 use anyhow::Result;
-use latency_budget_core::backend::Moment;
+use latency_budget_core::backend::RunBoundary;
 use latency_budget_core::quantity::Nanos;
 
 use super::device::Device;
@@ -26,8 +26,8 @@ impl Stopwatch {
     }
 
     /// Puts the event for the start or the end of the run on the stream.
-    pub fn record(&self, moment: Moment) -> Result<()> {
-        checked(unsafe { lb_stopwatch_record(self.0.get(), moment == Moment::End) })
+    pub fn record(&self, moment: RunBoundary) -> Result<()> {
+        checked(unsafe { lb_stopwatch_record(self.0.get(), moment == RunBoundary::End) })
     }
 
     /// Returns the time between the two events. The device must have been synchronised since the second.

@@ -9,7 +9,7 @@ use latency_budget_core::backend::marks::TapeEntry;
 use latency_budget_core::quantity::Nanos;
 
 use super::device::Device;
-use super::ffi::{Pointer, checked, lent_slice};
+use super::ffi::{Pointer, checked, copy_lent_slice};
 
 /// The `signature` of an entry in which no operator ran. Any other negative one is the observer's own time.
 const BETWEEN_OPERATORS: i32 = -1;
@@ -71,6 +71,6 @@ pub fn finish() -> Result<Vec<TapeEntry>> {
     // SAFETY: the shim returns `count` segments.
     unsafe {
         let segments = lb_tape_finish(&mut count);
-        Ok(lent_slice(segments, count)?.into_iter().map(TapeEntry::from).collect())
+        Ok(copy_lent_slice(segments, count)?.into_iter().map(TapeEntry::from).collect())
     }
 }

@@ -7,7 +7,7 @@
 use std::rc::Rc;
 
 use anyhow::{Context, Result};
-use latency_budget_core::backend::{Caller, InputLender, Instrumentation, Model, Moment, Ports, Segment};
+use latency_budget_core::backend::{Caller, InputLender, Instrumentation, Model, Ports, RunBoundary, Segment};
 use latency_budget_core::model::{Arguments, Evaluation, Inspection, LayerTree, Operator, Structure};
 use latency_budget_core::profile::{Contents, Setup};
 use latency_budget_core::quantity::Nanos;
@@ -95,12 +95,12 @@ fn run(
 }
 
 impl Model for TorchModel {
-    fn choose(&mut self, variant: usize) -> Result<()> {
+    fn choose_variant(&mut self, variant: usize) -> Result<()> {
         self.model.choose(variant);
         Ok(())
     }
 
-    fn shapes(&self) -> Vec<String> {
+    fn variant_shapes(&self) -> Vec<String> {
         self.model.shapes()
     }
 
@@ -178,7 +178,7 @@ impl Model for TorchModel {
         self.device.synchronize()
     }
 
-    fn stamp(&self, moment: Moment) -> Result<()> {
+    fn record_timestamp(&self, moment: RunBoundary) -> Result<()> {
         self.stopwatch.iter().try_for_each(|stopwatch| stopwatch.record(moment))
     }
 

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use latency_budget_core::model::Operand;
 use tch::Tensor;
 
-use super::ffi::{Owned, Pointer, c_text, checked, lent};
+use super::ffi::{Owned, Pointer, c_text, checked, copy_lent_text};
 
 unsafe extern "C" {
     fn lb_value_free(value: Pointer);
@@ -108,7 +108,7 @@ impl Value {
 
     /// Returns the value's nesting and plain contents, with the type and shape of each tensor.
     pub fn describe(&self) -> Result<Operand> {
-        Ok(serde_json::from_str(&unsafe { lent(lb_value_describe(self.get())) }?)?)
+        Ok(serde_json::from_str(&unsafe { copy_lent_text(lb_value_describe(self.get())) }?)?)
     }
 
     /// Returns the tensor of a value that is known to be a single one.

@@ -11,7 +11,7 @@ use latency_budget_core::system::thread_accounts::ThreadAccounts;
 use latency_budget_core::worker::Timer;
 use latency_budget_onnx::OnnxRuntime;
 
-pub use latency_budget_onnx::{Api, Library, VARIABLE};
+pub use latency_budget_onnx::{Api, LIBRARY_VARIABLE, Library};
 
 /// Checks, without ONNX Runtime, that the model of a profile's `settings` can be read and takes its inputs.
 pub fn check_inputs(folder: &Path, settings: &str) -> Result<()> {

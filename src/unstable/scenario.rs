@@ -34,7 +34,7 @@ impl Driven {
 
     /// Returns the nanoseconds that the harness would record for the next run.
     pub fn time(&mut self) -> Result<f64> {
-        self.driver.set_input(self.driver.read(None), 0)?;
+        self.driver.set_input(self.driver.input_for(None), 0)?;
         Ok(self.timer.run(&mut *self.driver.runner.model, Instrumentation::Plain)?.0.time.0)
     }
 

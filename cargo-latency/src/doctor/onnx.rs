@@ -3,14 +3,14 @@
 //! It loads the library that a run would use, which is the user's own or the one that the harness has fetched, and says
 //! whether that can time layers quickly and use the machine's GPU.
 
-use latency_budget_onnx::{Api, Library, VARIABLE};
+use latency_budget_onnx::{Api, LIBRARY_VARIABLE, Library};
 
 use super::finding::{Finding, Status};
 use super::{machine, variables};
 use crate::project::Project;
 
 pub fn examine(project: Option<&Project>) -> Vec<Finding> {
-    let own = variables::find(project, VARIABLE).filter(|variable| !variable.path.as_os_str().is_empty());
+    let own = variables::find(project, LIBRARY_VARIABLE).filter(|variable| !variable.path.as_os_str().is_empty());
     let path;
     let place;
     let advice;
@@ -44,7 +44,7 @@ fn status_of(api: &Api, place: &str) -> Status {
         );
     }
     match machine::gpus() {
-        Some(gpus) if !has_cuda => Status::note(fact, format!("to use {gpus}, set {VARIABLE} to a CUDA build")),
+        Some(gpus) if !has_cuda => Status::note(fact, format!("to use {gpus}, set {LIBRARY_VARIABLE} to a CUDA build")),
         _ => Status::Good(fact),
     }
 }

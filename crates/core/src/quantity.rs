@@ -59,7 +59,7 @@ impl Nanos {
     }
 
     /// Subtracts `other`, and returns zero if `other` is longer.
-    pub fn less(self, other: Self) -> Self {
+    pub fn saturating_sub(self, other: Self) -> Self {
         (self - other).max(Self::ZERO)
     }
 
@@ -163,7 +163,7 @@ impl Quantity {
     }
 
     /// Divides this quantity by `other`, which must be of the same kind.
-    pub fn over(self, other: Self) -> Ratio {
+    pub fn ratio_to(self, other: Self) -> Ratio {
         Ratio(self.number() / other.number())
     }
 }

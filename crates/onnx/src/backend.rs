@@ -15,7 +15,7 @@ use crate::device::{self, FoundDevice};
 use crate::graph::Graph;
 use crate::inputs::open_inputs::Purposes;
 use crate::instrumenter::Instrumenter;
-use crate::model_file::Source;
+use crate::model_file::ModelFile;
 use crate::onnx_model::OnnxModel;
 use crate::runtime::{Api, Library, Options, Session};
 use crate::{calibration, inputs, warnings};
@@ -28,7 +28,7 @@ impl Backend for OnnxRuntime {
         Vec::new()
     }
 
-    fn runs(&self, source: &ModelSource) -> bool {
+    fn can_run(&self, source: &ModelSource) -> bool {
         source.file().is_some_and(is_onnx)
     }
 
@@ -48,7 +48,7 @@ impl Backend for OnnxRuntime {
         let mut warnings = warnings::about_unknown_settings(&setup.onnx)?;
         warnings.extend(warnings::about_an_old_version()?);
         if cuda.is_none() {
-            warnings.extend(run_warnings::idle_cuda_settings(setup, &device));
+            warnings.extend(run_warnings::unused_cuda_settings(setup, &device));
         }
         let options = Options {
             threads: setup.thread_count(),
@@ -107,7 +107,7 @@ impl Runtime for ModelLoader<'_> {
 
     fn load(&self, source: &ModelSource) -> Result<Box<dyn Model>> {
         let path = self.path_of(source)?;
-        let file = Source::read(path, &self.setup, self.options.clone())?;
+        let file = ModelFile::read(path, &self.setup, self.options.clone())?;
         let (instrumenter, session) = Instrumenter::with_session(&file).with_context(|| cannot_load(path))?;
         Ok(Box::new(OnnxModel::new(file, session, instrumenter, &self.setup, &self.device, self.lender)?))
     }
@@ -117,13 +117,13 @@ impl Runtime for ModelLoader<'_> {
         let path = self.path_of(source)?.to_owned();
         let session = Session::open(&path, &self.options).with_context(|| cannot_load(&path))?;
         Ok(Box::new(move || {
-            let file = Source::read(&path, &self.setup, self.options.clone())?;
+            let file = ModelFile::read(&path, &self.setup, self.options.clone())?;
             let instrumenter = Instrumenter::for_plain_runs_only()?;
             Ok(Box::new(OnnxModel::new(file, session, instrumenter, &self.setup, &self.device, self.lender)?))
         }))
     }
 
-    fn workload(&self) -> Result<(Workload, Work)> {
+    fn calibration_workload(&self) -> Result<(Workload, Work)> {
         calibration::workload()
     }
 }
@@ -142,7 +142,7 @@ fn inputs_for(model: &Path, setup: &Setup) -> Result<Vec<Input>> {
 
 /// Checks that the model takes the profile's inputs, as far as its graph shows without ONNX Runtime.
 pub fn check_inputs(model: &Path, setup: &Setup) -> Result<()> {
-    let file = Source::read(model, setup, Options::default())?;
+    let file = ModelFile::read(model, setup, Options::default())?;
     let first_variant = &setup.variants()[0].setup;
     let declared = inputs::declared_inputs(&file.graph)?;
     Purposes::of(&file, &declared).ask_early(first_variant)?;

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use latency_budget_core::profile::DeviceChoice;
 use latency_budget_core::system::gpu_driver::has_nvidia_driver;
 
-use crate::runtime::{Api, Cuda, Library, Options, Session, VARIABLE};
+use crate::runtime::{Api, Cuda, LIBRARY_VARIABLE, Library, Options, Session};
 use crate::synthetic;
 
 /// The result of looking for a device.
@@ -35,7 +35,7 @@ pub fn find(choice: DeviceChoice) -> Result<FoundDevice> {
 fn find_cuda(index: usize) -> Result<FoundDevice> {
     let missing = |reason: String| FoundDevice::Missing(format!("cuda:{index} is not available: {reason}"));
     if Library::chosen()?.fetched.is_some() || !Api::get()?.has_cuda()? {
-        let fix = format!("set {VARIABLE} to the libonnxruntime of a CUDA build");
+        let fix = format!("set {LIBRARY_VARIABLE} to the libonnxruntime of a CUDA build");
         return Ok(missing(format!("this ONNX Runtime is a CPU-only build; {fix}")));
     }
 

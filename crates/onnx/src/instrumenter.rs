@@ -12,7 +12,7 @@ use latency_budget_core::quantity::{Fraction, Nanos};
 
 use crate::graph::Graph;
 use crate::kernels::{Attributor, KernelPart, Kernels, OperatorKey, UnoptimisedRun, record_calls};
-use crate::model_file::Source;
+use crate::model_file::ModelFile;
 use crate::runtime::{Feeds, Outputs, Session};
 use crate::timing::{Overhead, Profiler, ProfilerError, RunClock, fit_to_plain_run, kernel_times, needs_plain_runs};
 use crate::warnings;
@@ -68,7 +68,7 @@ pub struct Instrumenter {
 
 impl Instrumenter {
     /// Opens the model's session in such a way that its runs can be instrumented.
-    pub fn with_session(file: &Source) -> Result<(Self, Session)> {
+    pub fn with_session(file: &ModelFile) -> Result<(Self, Session)> {
         let instrumenter = Self::for_plain_runs_only()?;
         let (session, optimized) = instrumenter.profiler.open(&file.path, &file.options)?;
         Ok((Self { optimized, ..instrumenter }, session))
@@ -89,7 +89,7 @@ impl Instrumenter {
     }
 
     /// Gets ready for a call of `run`, outside the timer.
-    pub fn prepare(&mut self, file: &Source, feeds: &Feeds) -> Result<(), ProfilerError> {
+    pub fn prepare(&mut self, file: &ModelFile, feeds: &Feeds) -> Result<(), ProfilerError> {
         if self.overhead.is_none() {
             self.overhead = Some(Overhead::measure(file.options.threads)?);
         }
@@ -117,7 +117,7 @@ impl Instrumenter {
     /// is called only if the kernels are very short.
     pub fn segments(
         &mut self,
-        file: &Source,
+        file: &ModelFile,
         instrumentation: Instrumentation,
         clock: &RunClock,
         time_plainly: impl FnOnce() -> Result<Nanos>,
@@ -157,7 +157,7 @@ impl Instrumenter {
     /// Makes a profiled run, and fills in the layers, the calls and the warnings that it shows.
     pub fn inspect(
         &mut self,
-        file: &Source,
+        file: &ModelFile,
         session: &Session,
         feeds: &Feeds,
         device: &str,
@@ -193,8 +193,8 @@ impl Instrumenter {
 
 /// Returns the segment for all of a run's time that the segments of its kernels do not cover.
 fn profilers_segment(of_kernels: &[Segment], clock: &RunClock) -> Segment {
-    let time = clock.wall.less(of_kernels.iter().map(|segment| segment.time).sum());
+    let time = clock.wall.saturating_sub(of_kernels.iter().map(|segment| segment.time).sum());
     let all_waits: Nanos = clock.waits.iter().map(|wait| wait.end - wait.start).sum();
-    let off_cpu = all_waits.less(of_kernels.iter().map(|segment| segment.off_cpu).sum()).min(time);
+    let off_cpu = all_waits.saturating_sub(of_kernels.iter().map(|segment| segment.off_cpu).sum()).min(time);
     Segment { layer: 0, activity: Activity::Profiler, time, off_cpu }
 }

@@ -40,4 +40,4 @@ mod timing;
 mod warnings;
 
 pub use backend::{OnnxRuntime, check_inputs};
-pub use runtime::{Api, Library, VARIABLE};
+pub use runtime::{Api, LIBRARY_VARIABLE, Library};

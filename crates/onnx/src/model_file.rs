@@ -12,7 +12,7 @@ use crate::runtime::Options;
 use crate::seeding;
 
 /// A model's file, what it contains, and how it is to be run.
-pub struct Source {
+pub struct ModelFile {
     pub path: PathBuf,
     /// The options for a session of this model. They have a seed if its graph draws random numbers.
     pub options: Options,
@@ -20,7 +20,7 @@ pub struct Source {
     pub layers: Layers,
 }
 
-impl Source {
+impl ModelFile {
     pub fn read(path: &Path, setup: &Setup, options: Options) -> Result<Self> {
         let graph = Graph::read(path)?;
         let options = Options { seed: seeding::is_needed(&graph).then(|| setup.runtime_seed()), ..options };

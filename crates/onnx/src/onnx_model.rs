@@ -24,7 +24,7 @@ use latency_budget_core::util::display::printable;
 use crate::analysis::parameters;
 use crate::inputs::feeder::Feeding;
 use crate::instrumenter::Instrumenter;
-use crate::model_file::Source;
+use crate::model_file::ModelFile;
 use crate::runtime::{Api, Feeds, Outputs, Session};
 use crate::timing::{COLD_RUNS, ProfilerError, RunClock};
 use crate::{inputs, warnings};
@@ -54,7 +54,7 @@ struct PendingRun {
 
 /// An ONNX model in a worker.
 pub struct OnnxModel {
-    file: Source,
+    file: ModelFile,
     device: String,
     /// The callers of a profile with `load` share the session.
     session: Arc<Session>,
@@ -69,7 +69,7 @@ pub struct OnnxModel {
 }
 
 /// Returns what can be measured of a model besides its total time, as far as is known before it has run.
-fn capabilities(file: &Source) -> Result<Capabilities> {
+fn capabilities(file: &ModelFile) -> Result<Capabilities> {
     let on_a_gpu = file.options.cuda.map(|_| ONLY_LAUNCHES.to_owned());
     let has_functions = file.graph.calls_functions.then(|| OWN_FUNCTIONS.to_owned());
     // The whole model is always declared as a layer.
@@ -104,7 +104,7 @@ fn typical_plain_run(session: &Session, feeds: &Feeds) -> Result<Nanos> {
 impl OnnxModel {
     /// Makes the model's inputs. `session` has already loaded `file`.
     pub fn new(
-        file: Source,
+        file: ModelFile,
         session: Session,
         instrumenter: Instrumenter,
         setup: &Setup,
@@ -176,11 +176,11 @@ impl OnnxModel {
 }
 
 impl Model for OnnxModel {
-    fn choose(&mut self, variant: usize) -> Result<()> {
+    fn choose_variant(&mut self, variant: usize) -> Result<()> {
         self.feeding.choose(variant)
     }
 
-    fn shapes(&self) -> Vec<String> {
+    fn variant_shapes(&self) -> Vec<String> {
         self.feeding.shapes()
     }
 
@@ -208,7 +208,7 @@ impl Model for OnnxModel {
         };
         self.inspect_layers_and_operators(&mut inspection)?;
 
-        let Source { graph, layers, path, .. } = &self.file;
+        let ModelFile { graph, layers, path, .. } = &self.file;
         let mut warnings = inspection.structure.warnings;
         warnings.extend(warnings::about_file(graph, layers));
         warnings.extend(self.feeding.steered_at_random().map(run_warnings::steered_by_random_values));

@@ -72,7 +72,7 @@ pub fn about_untraced_kernels(
     let whole_time: Nanos = outermost.map(|event| event.length).sum();
     let untraced_time: Nanos = untraced.iter().map(|event| event.length).sum();
     let share_of_time = Fraction((untraced_time / whole_time).0);
-    run_warnings::lost_kernels(share_of_time, untraced.iter().map(|event| &*event.name).collect())
+    run_warnings::untraced_kernels(share_of_time, untraced.iter().map(|event| &*event.name).collect())
 }
 
 /// Returns the reason why no layer's figures can be trusted, if a kernel that may have MACs leads back to no node.

@@ -21,7 +21,7 @@ use latency_budget_core::quantity::{Fraction, Nanos};
 use super::messages::{NOT_PROFILED, archive_name, not_compiled_from};
 use super::source_archive::{GraphTrace, SourceArchive};
 use crate::torch::device::Device;
-use crate::torch::ffi::{checked, lent};
+use crate::torch::ffi::{checked, copy_lent_text};
 use crate::torch::format::Format;
 use crate::torch::inputs::{Feeding, run_failure};
 use crate::torch::instrumenter::Probes;
@@ -143,7 +143,7 @@ impl KernelInstrumenter {
             };
             while self.kernel_names.len() <= number {
                 // SAFETY: the string is copied before the next call of the shim.
-                let reported = unsafe { lent(lb_kernels_name(self.kernel_names.len())) }?;
+                let reported = unsafe { copy_lent_text(lb_kernels_name(self.kernel_names.len())) }?;
                 self.kernel_names.push(without_graph_prefix(&reported).to_owned());
             }
             let name = self.kernel_names[number].clone();
@@ -180,14 +180,14 @@ fn unattributed_time_warning(fusion: &Fusion, stretches: &[Stretch]) -> Option<S
     let mut names = BTreeSet::new();
     for Stretch { entry, kernel_run } in stretches {
         let Some(run) = kernel_run else { continue };
-        let time = entry.time.less(entry.off_cpu);
+        let time = entry.time.saturating_sub(entry.off_cpu);
         total += time;
         if fusion.has_no_origin(run) {
             unattributed += time;
             names.insert(run.name.as_str());
         }
     }
-    run_warnings::lost_kernels(Fraction((unattributed / total).0), names)
+    run_warnings::untraced_kernels(Fraction((unattributed / total).0), names)
 }
 
 impl Probes for KernelInstrumenter {

@@ -22,7 +22,7 @@ use crate::torch::arguments::{ModelInputs, describe_arguments};
 use crate::torch::device::Device;
 use crate::torch::element::Element;
 use crate::torch::export::{example_inputs_of, nesting};
-use crate::torch::ffi::{Owned, Pointer, Shared, c_path, lent};
+use crate::torch::ffi::{Owned, Pointer, Shared, c_path, copy_lent_text};
 use crate::torch::format::{Declared, Format, Returned, Runner};
 use crate::torch::value::Value;
 use crate::torch::{libraries, strides};
@@ -98,8 +98,8 @@ impl Package {
                 lb_package_free,
             )
         }?;
-        let call_spec = CallSpec::parse(&unsafe { lent(lb_package_spec(package.get(), IN_SPEC)) }?, &[])?;
-        let out_spec = unsafe { lent(lb_package_spec(package.get(), OUT_SPEC)) }?;
+        let call_spec = CallSpec::parse(&unsafe { copy_lent_text(lb_package_spec(package.get(), IN_SPEC)) }?, &[])?;
+        let out_spec = unsafe { copy_lent_text(lb_package_spec(package.get(), OUT_SPEC)) }?;
         Ok(Self {
             path: path.to_owned(),
             package: Shared::new(package),

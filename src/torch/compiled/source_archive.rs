@@ -19,7 +19,7 @@ use tch::Tensor;
 
 use super::outputs::{self, Precision};
 use crate::torch::device::Device;
-use crate::torch::export::{Exported, REFERENCE_FORM};
+use crate::torch::export::{ExportedModel, REFERENCE_FORM};
 use crate::torch::format::Format;
 use crate::torch::inputs::{Bound, Feeding};
 use crate::torch::operator_instrumenter::OperatorProbes;
@@ -33,7 +33,7 @@ const MAX_UNKNOWN_NODES: f64 = 0.25;
 
 /// The exported model that a package is said to be compiled from.
 pub struct SourceArchive {
-    model: Exported,
+    model: ExportedModel,
 }
 
 /// One traced run of the archive, on the package's inputs.
@@ -46,7 +46,7 @@ pub struct GraphTrace {
 
 impl SourceArchive {
     pub fn load(path: &Path, setup: &Setup, device: &Device) -> Result<Self> {
-        Exported::load(path, setup, device).map(|model| Self { model })
+        ExportedModel::load(path, setup, device).map(|model| Self { model })
     }
 
     /// Whether the graph has a branch or a loop.

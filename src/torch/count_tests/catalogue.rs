@@ -11,7 +11,7 @@ use latency_budget_core::count::aten::free::is_free;
 use latency_budget_core::count::aten::names::{Names, listed_name};
 use latency_budget_core::model::{Arithmetic, Operator};
 
-use crate::torch::ffi::lent;
+use crate::torch::ffi::copy_lent_text;
 
 /// The operators that are left without a formula on purpose, in groups with a heading.
 /// docs/reference/operators-without-formulas.md is generated from these.
@@ -50,7 +50,7 @@ unsafe extern "C" {
 /// Returns every overload that libtorch's dispatcher has, with the names of its inputs but no operands.
 pub fn operators() -> Vec<CallSignature> {
     // SAFETY: the string is read at once.
-    let operators: Vec<_> = serde_json::from_str(&unsafe { lent(lb_operator_list()) }.unwrap()).unwrap();
+    let operators: Vec<_> = serde_json::from_str(&unsafe { copy_lent_text(lb_operator_list()) }.unwrap()).unwrap();
     assert!(operators.len() > 1000);
     operators
 }

@@ -40,7 +40,7 @@ const NO_WEIGHTS: &str = "the archive has no weights, as after an export on the 
 const NO_INPUTS: &str = "the archive has no example inputs that can be read here";
 
 /// An exported model that is ready to run.
-pub struct Exported {
+pub struct ExportedModel {
     /// The archive stays open, for the example inputs and for buffers that have to be reset.
     reader: TensorReader,
     interpreter: Interpreter,
@@ -83,7 +83,7 @@ fn describe(module: &GraphModule, stored: &IndexMap<String, StoredTensor>) -> Re
     Ok((structure, float_kind))
 }
 
-impl Exported {
+impl ExportedModel {
     /// Reads the archive, and compiles its graph for `device` and for the profile's `dtype`.
     pub fn load(path: &Path, setup: &Setup, device: &Device) -> Result<Self> {
         let mut archive = Archive::open(path)?;
@@ -142,7 +142,7 @@ impl Exported {
     }
 }
 
-impl Format for Exported {
+impl Format for ExportedModel {
     fn structure(&self) -> &Structure {
         &self.structure
     }

@@ -9,7 +9,7 @@ use std::ptr::null;
 use anyhow::{Context, Result};
 
 use super::steps::{Register, Step, StepOperand, with_releases};
-use crate::torch::ffi::{Owned, Pointer, c_text, checked, lent};
+use crate::torch::ffi::{Owned, Pointer, c_text, checked, copy_lent_text};
 use crate::torch::value::Value;
 
 /// A `StepOperand` with its name, laid out as shim/program.cpp reads it.
@@ -74,7 +74,7 @@ fn dispatcher_name(target: &str) -> Result<(CString, CString)> {
 pub fn written_arguments(target: &str) -> Result<Vec<String>> {
     let (name, overload) = dispatcher_name(target)?;
     // SAFETY: both strings outlive the call, and its result is read at once.
-    Ok(serde_json::from_str(&unsafe { lent(lb_operator_written(name.as_ptr(), overload.as_ptr())) }?)?)
+    Ok(serde_json::from_str(&unsafe { copy_lent_text(lb_operator_written(name.as_ptr(), overload.as_ptr())) }?)?)
 }
 
 /// A program in the shim, with its registers.

@@ -23,4 +23,4 @@ mod stored_tensors;
 mod wrappers;
 
 pub use example_inputs::example_inputs_of;
-pub use exported::{Exported, REFERENCE_FORM};
+pub use exported::{ExportedModel, REFERENCE_FORM};

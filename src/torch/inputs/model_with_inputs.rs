@@ -123,7 +123,7 @@ impl Feeding {
         self.variants[self.current].inputs.draw(draw)
     }
 
-    /// Describes the inputs of each variant, as `Model::shapes` does.
+    /// Describes the inputs of each variant, as `Model::variant_shapes` does.
     pub fn shapes(&self) -> Vec<String> {
         self.variants.iter().map(|variant| describe_arguments(&variant.inputs.arguments)).collect()
     }

@@ -17,7 +17,7 @@ use super::bound::Bound;
 use super::uses::tensor_uses;
 use super::variant::VariantInputs;
 use crate::torch::device::{Device, inference_mode};
-use crate::torch::export::Exported;
+use crate::torch::export::ExportedModel;
 use crate::torch::format::Format;
 use crate::torch::observer;
 use crate::torch::value::Value;
@@ -85,7 +85,7 @@ pub fn make_with_fitting_values(
     } else if hides_operators {
         open_inputs(&first).map(|input| purposes::choose_without_operators(input, NO_SOURCE)).collect()
     } else if let Some(archive) = &setup.compiled_from {
-        choose_by_trials(&mut Exported::load(archive, setup, device)?, setup, device, &first, lender)?
+        choose_by_trials(&mut ExportedModel::load(archive, setup, device)?, setup, device, &first, lender)?
     } else {
         choose_by_trials(format, setup, device, &first, lender)?
     };
@@ -156,6 +156,6 @@ fn trial_run(format: &mut dyn Format, variant: &VariantInputs) -> Result<Vec<Fin
     let followed = FollowedInputs::new(&Bound::new(format, &variant.arguments)?, variant)?;
     observer::tracing(&followed.to_follow()?, || Ok(drop(format.call(&followed.inputs, Instrumentation::Plain))))?;
     let mut operators = Vec::new();
-    observer::catch_up(&mut operators)?;
+    observer::add_new_operators(&mut operators)?;
     followed.findings(&operators)
 }

@@ -6,7 +6,7 @@ use crate::explain::{Comparison, Culprit, RankBy, differences};
 use crate::model::{Metric, Subject};
 use crate::prepare::BaselineInfo;
 use crate::report::{self, BaselineModel, Case, Change, Interval};
-use crate::stats::View;
+use crate::stats::DisturbedRunView;
 
 /// The report lists at most this many of the layers that became slower, and of those that became faster.
 const MAX_SLOWER_LAYERS: usize = 20;
@@ -33,7 +33,7 @@ pub fn with_baseline(
     let Comparison { measured, baseline_counts, changes } = comparison;
     let samples = &measured.samples;
     let total = change(comparison, &Subject::Total)?;
-    let mut processes = samples.pairs(&Subject::Total, View::AtMost);
+    let mut processes = samples.pairs(&Subject::Total, DisturbedRunView::AtMost);
     processes.retain(|process| process.calls >= samples.basis.least_calls);
     let blocks_of_pairs: usize = processes.iter().map(|process| process.ratios.len()).sum();
     let slowdown_case = measured_case_of_total(cases, Metric::Slowdown);

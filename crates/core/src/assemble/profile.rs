@@ -120,7 +120,7 @@ fn allocator_name(measured: &Measured) -> &'static str {
     let mut timed = measured.samples.processes.iter().filter(|process| process.plain_runs().next().is_some());
     match measured.loaded.allocator {
         Allocator::Steady => "steady",
-        _ if timed.any(|process| process.keeps_heap) => "auto",
+        _ if timed.any(|process| process.kept_heap_for_pairs) => "auto",
         _ => "system",
     }
 }

@@ -25,7 +25,7 @@ pub struct Mark {
 }
 
 /// A function that writes the mark with this number to a tape.
-pub type PassMark = fn(usize);
+pub type RecordMark = fn(usize);
 
 /// One interval of a run, as a tape records it.
 #[derive(Clone, Copy, Debug)]

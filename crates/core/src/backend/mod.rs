@@ -39,7 +39,7 @@ pub use input_lending::{InputLender, LentInputs, NoLender};
 pub use instrumentation::{Activity, Instrumentation, Segment};
 pub use libtorch_errors::describe_error;
 pub use load_error::LoadError;
-pub use model::{Caller, Model, Moment};
+pub use model::{Caller, Model, RunBoundary};
 pub use ports::{Integers, OwnState, PAST, PRESENT, Port, Ports};
 pub use registry::Backends;
 pub use runtime::{Backend, NO_TELEMETRY, NOT_A_PACKAGE, RestOfLoading, Runtime, Work};

@@ -59,7 +59,7 @@ pub trait Model {
     // Its inputs.
 
     /// Gives the following runs the inputs of this variant. A model starts with variant 0.
-    fn choose(&mut self, variant: usize) -> Result<()>;
+    fn choose_variant(&mut self, variant: usize) -> Result<()>;
 
     /// Gives the generated inputs other values from the next run on, so that no cache of results can answer it. The
     /// same draw always gives the same values, and draw 0 gives those that `inspect` uses.
@@ -69,7 +69,7 @@ pub trait Model {
 
     /// Returns a text for each variant, which is equal for two variants if their inputs have the same shapes. The
     /// worker uses it to warm each shape up.
-    fn shapes(&self) -> Vec<String>;
+    fn variant_shapes(&self) -> Vec<String>;
 
     /// Returns what was chosen for the inputs that the profile leaves open, if choosing took a trial run. Later workers
     /// get it in `Setup::found_contents`, and skip that run.
@@ -118,7 +118,7 @@ pub trait Model {
     }
 
     /// Queues a request for the device to record its own clock when it gets this far.
-    fn stamp(&self, _: Moment) -> Result<()> {
+    fn record_timestamp(&self, _: RunBoundary) -> Result<()> {
         Ok(())
     }
 
@@ -135,7 +135,7 @@ pub trait Model {
 
 /// The end of a run at which a device records a timestamp.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Moment {
+pub enum RunBoundary {
     Start,
     End,
 }

@@ -33,7 +33,7 @@ impl Backends<'_> {
     }
 
     /// Returns whether any back end can run `source`.
-    pub fn runs(&self, source: &ModelSource) -> bool {
+    pub fn can_run(&self, source: &ModelSource) -> bool {
         self.backend_for(source).is_ok()
     }
 
@@ -63,7 +63,7 @@ impl Backends<'_> {
     }
 
     fn backend_for(&self, source: &ModelSource) -> Result<&dyn Backend> {
-        self.all().find(|backend| backend.runs(source)).ok_or_else(|| match source {
+        self.all().find(|backend| backend.can_run(source)).ok_or_else(|| match source {
             ModelSource::File(path) if is_onnx(path) => {
                 anyhow!(
                     "cannot load {source}: an ONNX model needs latency-budget's feature `onnx`; add it in Cargo.toml"

@@ -22,7 +22,7 @@ pub fn steered_by_random_values(operator: &str) -> String {
 
 /// Returns a warning about the kernels that cannot be traced to a node of the model, if their share of the time
 /// matters.
-pub fn lost_kernels(share_of_time: Fraction, names: BTreeSet<&str>) -> Option<String> {
+pub fn untraced_kernels(share_of_time: Fraction, names: BTreeSet<&str>) -> Option<String> {
     (share_of_time > TOLERATED_LOSS).then(|| {
         let part = share(share_of_time.0.min(1.0));
         let names = abridged(names.into_iter().map(printable));
@@ -31,7 +31,7 @@ pub fn lost_kernels(share_of_time: Fraction, names: BTreeSet<&str>) -> Option<St
 }
 
 /// Returns a warning if the profile has settings for CUDA. Call it only for a `device` that is not a CUDA device.
-pub fn idle_cuda_settings(setup: &Setup, device: &str) -> Option<String> {
+pub fn unused_cuda_settings(setup: &Setup, device: &str) -> Option<String> {
     let cuda_setting = setup.tf32.or(setup.cudnn_benchmark);
     cuda_setting.map(|_| format!("`tf32` and `cudnn_benchmark` are for CUDA, and have no effect on {device}"))
 }

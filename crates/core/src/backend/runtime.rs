@@ -26,7 +26,7 @@ pub trait Backend {
     fn registered(&self) -> Vec<(&str, RustKind)>;
 
     /// Returns whether `source` is a model that this back end runs.
-    fn runs(&self, source: &ModelSource) -> bool;
+    fn can_run(&self, source: &ModelSource) -> bool;
 
     /// Downloads the runtime's library, if it is loaded at run time and is not on this machine yet. `say` prints a line
     /// of progress for the user.
@@ -80,7 +80,7 @@ pub trait Runtime {
 
     /// Returns the description of this back end's calibration workload, and a closure that runs it once. The workload
     /// is a fixed piece of work whose time tells how fast this machine is.
-    fn workload(&self) -> Result<(Workload, Work)>;
+    fn calibration_workload(&self) -> Result<(Workload, Work)>;
 }
 
 /// The untimed second step of [`Runtime::load_as_served`].

@@ -12,7 +12,7 @@ use std::panic::Location;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::marks::{Mark, PassMark};
+use super::marks::{Mark, RecordMark};
 use crate::model::SourceLine;
 use crate::util::display::abridged;
 
@@ -44,7 +44,7 @@ struct LayerScope {
 struct Running {
     /// The index of the innermost scope that is open.
     scope: usize,
-    record_mark: PassMark,
+    record_mark: RecordMark,
 }
 
 thread_local! {
@@ -187,7 +187,7 @@ pub fn describe_mark(mark: usize) -> Mark {
 
 /// Runs `body` as an instrumented run, in which its layers pass their marks to `record_mark`. The caller must catch any
 /// panic within `body`, or the thread would stay instrumented.
-pub fn marking<T>(record_mark: PassMark, body: impl FnOnce() -> T) -> T {
+pub fn marking<T>(record_mark: RecordMark, body: impl FnOnce() -> T) -> T {
     CURRENT.set(Some(Running { scope: ROOT, record_mark }));
     let result = body();
     CURRENT.set(None);

@@ -8,7 +8,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use anyhow::{Result, anyhow};
 
 use super::libtorch_errors::cause_of_panic;
-use super::marks::PassMark;
+use super::marks::RecordMark;
 use super::scopes;
 #[cfg(feature = "tracing")]
 use super::spans::{with_kept_spans_as_layers, with_spans_as_layers};
@@ -27,7 +27,7 @@ pub fn set_up<T>(body: impl FnOnce() -> T) -> Result<T> {
 }
 
 /// Makes one run. If `record_mark` is given, the run is instrumented, and its layers pass their marks there.
-pub fn run<T>(record_mark: Option<PassMark>, body: impl FnOnce() -> T) -> Result<T> {
+pub fn run<T>(record_mark: Option<RecordMark>, body: impl FnOnce() -> T) -> Result<T> {
     match record_mark {
         Some(record_mark) => scopes::marking(record_mark, || catching_panics(|| with_spans_as_layers(body))),
         None => catching_panics(body),

@@ -19,7 +19,7 @@ use super::run::{self, TracedRun};
 use super::source_tree::SourceTree;
 use crate::cache::Cache;
 use crate::python::Python;
-use crate::util::once::Once;
+use crate::util::memo::Memo;
 
 /// Runs `build` commands, and remembers what came of each for the rest of the run.
 pub struct Builder<'a> {
@@ -29,7 +29,7 @@ pub struct Builder<'a> {
     /// The outcome of each recipe that has been made or has failed, in any tree.
     done: RefCell<HashMap<Recipe, Result<FinishedBuild, String>>>,
     /// The user's Python, by the folder that it is called from.
-    pub(super) pythons: Once<PathBuf, Rc<Python>>,
+    pub(super) pythons: Memo<PathBuf, Rc<Python>>,
 }
 
 /// A recipe whose files are in place.
@@ -52,7 +52,7 @@ pub type AttemptFn<'a> = &'a dyn Fn(&Recipe, &[Recipe]) -> Result<Attempt>;
 
 impl<'a> Builder<'a> {
     pub fn new(cache: &'a Cache, log: fn(&str)) -> Self {
-        Self { cache, log, done: RefCell::default(), pythons: Once::default() }
+        Self { cache, log, done: RefCell::default(), pythons: Memo::default() }
     }
 
     /// Makes the needed recipes, and any others whose files they turn out to read. Returns them all.

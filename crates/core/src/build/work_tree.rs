@@ -85,7 +85,7 @@ impl Builder<'_> {
         timeout: Duration,
     ) -> Result<Vec<FinishedBuild>> {
         let Some(folder) = recipes.needed.first().map(|recipe| &recipe.folder) else { return Ok(Vec::new()) };
-        let root = Git::around(folder).map_or_else(|_| folder.clone(), |git| git.folder().to_owned());
+        let root = Git::at_root_of(folder).map_or_else(|_| folder.clone(), |git| git.folder().to_owned());
         let tools = ShellTools { builder: self, folder };
         let tree = SourceTree { root: &root, variables_digest, tools: &tools, shared: None };
         self.make(recipes, &|recipe, unmade| self.attempt_in_work_tree(recipe, unmade, &tree, timeout))

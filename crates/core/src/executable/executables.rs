@@ -12,16 +12,16 @@ use super::fingerprint::{BuildRecord, PROFILE_FOLDER};
 use super::other_revision::OtherRevision;
 use super::own_build::OwnBuild;
 use super::program::Executable;
-use crate::util::once::Once;
+use crate::util::memo::Memo;
 
 /// The workers' programs. Each is built at most once in a run.
 pub struct Executables {
     /// This function prints the lines that show a build's progress.
     log: fn(&str),
     /// The builds of the work tree, by Cargo profile.
-    own: Once<String, Rc<OwnBuild>>,
+    own: Memo<String, Rc<OwnBuild>>,
     /// The programs of other revisions, by package folder and Cargo profile.
-    of_other_revisions: Once<(PathBuf, String), Executable>,
+    of_other_revisions: Memo<(PathBuf, String), Executable>,
 }
 
 /// Returns the name of the Cargo profile to build with. `None` asks for the one that built the running program.
@@ -31,7 +31,7 @@ fn profile_named(cargo_profile: Option<&str>) -> &str {
 
 impl Executables {
     pub fn new(log: fn(&str)) -> Self {
-        Self { log, own: Once::default(), of_other_revisions: Once::default() }
+        Self { log, own: Memo::default(), of_other_revisions: Memo::default() }
     }
 
     /// Returns the work tree's program for a Cargo profile. That is the running program wherever it will do.

@@ -33,7 +33,7 @@ impl Explainer<'_> {
         let budget = case.budget();
         let mut message = self.describe(budget, outcome);
         if let Outcome::Error(Obstacle::BaselineFailed(_)) = outcome {
-            let label_and_advice = [&*self.baseline.label].into_iter().chain(self.baseline.if_it_fails).join(". ");
+            let label_and_advice = [&*self.baseline.label].into_iter().chain(self.baseline.failure_hint).join(". ");
             message.add_line("baseline", label_and_advice);
         }
         if outcome.fails_the_run(case, &self.spec.settings) {

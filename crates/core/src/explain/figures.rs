@@ -90,7 +90,7 @@ impl MeasuredBudget<'_> {
                 let percentage = display::number(100.0 * error.0);
                 format!("{name}'s {output} is {percentage}% from the baseline's, {relation} its {limit} budget")
             }
-            Deviation::Beyond(why) => format!("{name} is beyond any `output_error`: {why}"),
+            Deviation::Unbounded(why) => format!("{name} is beyond any `output_error`: {why}"),
         });
         if !self.passed() {
             self.add_differences(&mut message);
@@ -113,7 +113,7 @@ impl MeasuredBudget<'_> {
             let required = percent(-limit.number());
             return format!("{subject} {claim}, {conjunction} its budget requires it to be {required} faster");
         }
-        let excess = 100.0 * estimate.over(limit).increase().0;
+        let excess = 100.0 * estimate.ratio_to(limit).increase().0;
         let relation = match limit {
             _ if judgement.negligible => "which adds less than `min_effect` to the total, against".to_owned(),
             _ if self.passed() => "within".to_owned(),

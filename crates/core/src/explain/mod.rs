@@ -28,4 +28,4 @@ pub use explainer::Explainer;
 #[cfg(feature = "criterion")]
 pub use obstacles::why_absent;
 pub use slow_runs::SlowRuns;
-pub use warnings::{NOTICEABLE_WAIT, cut_short, warnings};
+pub use warnings::{NOTICEABLE_WAIT, cut_short_warning, warnings};

@@ -26,7 +26,7 @@ struct InputFinding {
 impl MeasuredBudget<'_> {
     /// Adds those of the lines that apply. Only a budget on the runs of the whole model gets any.
     pub(super) fn blame_scenario(&self, message: &mut Message, limit: Quantity) {
-        if self.is_on_total() && !self.budget.metric.is_of_a_start() {
+        if self.is_on_total() && !self.budget.metric.is_startup_time() {
             self.add_queue(message);
             self.add_worst_inputs(message, limit);
             self.add_first_and_last_tokens(message);

@@ -33,7 +33,7 @@ impl<'a> SlowRuns<'a> {
         let all = self_times.first().map_or(0, |(_, times)| times.len());
         let run_times: Vec<Nanos> = (0..all).map(|run| self_times.values().map(|times| times[run]).sum()).collect();
         // Instrumented runs are all slower than plain ones, so only the distance from the median carries over to them.
-        let threshold = median(&run_times) + tail.less(measured.times(subject).median()?) * Fraction(0.5);
+        let threshold = median(&run_times) + tail.saturating_sub(measured.times(subject).median()?) * Fraction(0.5);
         let slow_runs = run_times.iter().positions(|time| *time > threshold).collect_vec();
         let excess = |times: &[Nanos]| {
             let mean = slow_runs.iter().map(|run| times[*run]).sum::<Nanos>() * Fraction(1.0 / slow_runs.len() as f64);

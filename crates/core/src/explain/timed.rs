@@ -34,7 +34,7 @@ impl MeasuredBudget<'_> {
             message.add_line("calibration", format!("scaled the budget from {written} for this machine's speed"));
         }
         // Nothing is to blame for an undecided figure that is within its limit.
-        if !is_undecided || judgement.assessment.is_beyond {
+        if !is_undecided || judgement.assessment.is_beyond_limit {
             self.blame_scenario(&mut message, judgement.limit);
             self.blame_layers(&mut message, judgement);
         }
@@ -66,7 +66,7 @@ impl MeasuredBudget<'_> {
             _ => "run",
         };
         let steps = samples.schedule.steps;
-        if steps > 1 && !self.budget.metric.is_of_a_start() {
+        if steps > 1 && !self.budget.metric.is_startup_time() {
             format!("{} of {}", plural(count, noun), plural(count.div_ceil(steps), "generation"))
         } else {
             plural(count, noun)

@@ -44,7 +44,7 @@ impl MeasuredBudget<'_> {
             let needed = plural(assessment.runs_needed, "run");
             return format!("{statistic} needs at least {needed}, and {allowance} gave {}; raise it", assessment.runs);
         }
-        let may_stay_undecided = question(&self.budget).optional && !assessment.is_beyond;
+        let may_stay_undecided = question(&self.budget).optional && !assessment.is_beyond_limit;
         let gave_up_early = !ran_out_of_time && settings.samples.is_none() && settings.max_time.is_none();
         match assessment.decision {
             _ if self.is_at_its_limit(judgement) => {
@@ -52,7 +52,7 @@ impl MeasuredBudget<'_> {
                     .to_owned()
             }
             Decision::Rising => "it keeps getting slower, and its latest runs are too close to the budget".to_owned(),
-            Decision::NeedsQuiet => {
+            Decision::NeedsQuietMachine => {
                 "it is within the budget only if all the time that its threads waited for a CPU is \
                 taken off; use fewer `threads` or callers, or a quieter machine"
                     .to_owned()

@@ -40,10 +40,10 @@ pub fn warnings(measured: &Measured, spec: &ProfileSpec) -> Vec<String> {
 }
 
 /// Warns of verdicts that were given when sampling had to end, with too few runs to have met a stall or a burst.
-pub fn cut_short(outcomes: &[Outcome]) -> Option<String> {
+pub fn cut_short_warning(outcomes: &[Outcome]) -> Option<String> {
     let fraction_sampled = |outcome: &Outcome| match outcome {
         Outcome::Timed { judgement, .. } if judgement.assessment.decision.is_final() => {
-            judgement.assessment.cut_short_to
+            judgement.assessment.fraction_sampled_if_cut_short
         }
         _ => None,
     };

@@ -11,7 +11,7 @@ use crate::backend::LoadError;
 use crate::explain::Comparison;
 use crate::launcher::deviation;
 use crate::model::{Deviation, Metric};
-use crate::plan::{Budget, Matchable, Plan, PlannedCase, Selection};
+use crate::plan::{Budget, MatchableLayers, Plan, PlannedCase, Selection};
 use crate::prepare::BaselineInfo;
 use crate::profile::ProfileSpec;
 use crate::protocol::PerSide;
@@ -37,7 +37,8 @@ impl<'a> Wanted<'a> {
 
     /// Says whether the first run is timed, and whether a verdict rests on it.
     fn first_run(&self, baseline: &BaselineState) -> FirstRun {
-        let needs_timing = |case: &&PlannedCase| case.is_timed() && !(case.compares() && baseline.settles().is_some());
+        let needs_timing =
+            |case: &&PlannedCase| case.is_timed() && !(case.needs_baseline() && baseline.settles().is_some());
         if self.limits(Metric::FirstRun) {
             FirstRun::Judged
         } else if self.0.iter().any(needs_timing) {
@@ -93,7 +94,7 @@ impl Gate<'_> {
         measurement.began = began;
         measurement.measured.footprint = alone.footprint;
         measurement.measured.load_times = alone.load_times;
-        let cases = plan.expand(&Matchable::of(&measurement.measured.inspection));
+        let cases = plan.expand(&MatchableLayers::of(&measurement.measured.inspection));
         let (selected, filtered_out): (Vec<_>, Vec<_>) =
             cases.into_iter().partition(|case| selection.includes(&case.id));
 
@@ -111,7 +112,7 @@ impl Gate<'_> {
         let comparison = Comparison::new(extra.measured.as_ref().unwrap_or(&measured), &baseline_info, &spec.settings);
 
         // Stage 5: word the outcomes, and assemble the profile's part of the report.
-        baseline_info.warnings.extend(explain::cut_short(&outcomes));
+        baseline_info.warnings.extend(explain::cut_short_warning(&outcomes));
         let with_outcomes = selected.iter().zip(&outcomes);
         let cases = self.report_cases(spec, Some(&measured), &baseline_info, comparison.as_ref(), with_outcomes);
         let profile = (!selected.is_empty()).then(|| report::Profile {

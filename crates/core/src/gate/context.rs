@@ -52,14 +52,14 @@ impl<'a> Gate<'a> {
     /// Builds what the profile needs, and finds its baseline. Call this before taking the machine's lock, so that no
     /// other job waits for a compiler.
     pub fn prepare(&self, plan: &Plan, selection: &dyn Selection) -> Result<Prepared, LoadError> {
-        let (model, mut warnings) = self.resolver.model(&plan.spec)?;
+        let (model, mut warnings) = self.resolver.candidate(&plan.spec)?;
         let given = self.baseline_of(&plan.spec);
-        if given.is_some() && !plan.declared.iter().any(PlannedCase::compares) {
+        if given.is_some() && !plan.declared.iter().any(PlannedCase::needs_baseline) {
             warnings.push(
                 "it has a baseline, and no budget that uses one; add `slowdown = \"3%\"` to its total".to_owned(),
             );
         }
-        let needed = plan.declared.iter().find(|case| case.compares() && selection.may_include(&case.id));
+        let needed = plan.declared.iter().find(|case| case.needs_baseline() && selection.may_include(&case.id));
         let baseline = needed.and_then(PlannedCase::budget).map(|budget| {
             let key = budget.metric.key();
             let given = given.with_context(|| {

@@ -97,7 +97,8 @@ impl<'a> FailedCases<'a> {
         }
         let need = |(budget, outcome): &(Budget, &Outcome)| match outcome {
             Outcome::Timed { judgement, .. } => {
-                let is_of_the_usual_run = !budget.metric.is_of_a_start() && judgement.tail(*budget, measured).is_none();
+                let is_of_the_usual_run =
+                    !budget.metric.is_startup_time() && judgement.tail(*budget, measured).is_none();
                 (is_of_the_usual_run && measured.samples.drive.times_parts()).then_some(BaselineNeed::Times)
             }
             _ => matches!(budget.metric, Metric::Macs | Metric::Flops | Metric::Params).then_some(BaselineNeed::Counts),

@@ -16,7 +16,7 @@ use crate::explain;
 use crate::gate::{Gate, reason_to_skip};
 use crate::launcher::Processes;
 use crate::model::Subject;
-use crate::plan::{Matchable, Plan, PlannedCase};
+use crate::plan::{MatchableLayers, Plan, PlannedCase};
 use crate::prepare::BaselineResolver;
 use crate::profile::{self, ParseOptions, Source};
 use crate::protocol::PerSide;
@@ -95,7 +95,7 @@ pub fn run(backends: &Backends) -> Result<()> {
 /// Runs one profile as a group of benchmarks, all in one worker.
 fn bench_profile(criterion: &mut Criterion, gate: &Gate, plan: &Plan) -> Result<(), LoadError> {
     let name = &plan.spec.name;
-    let (model, warnings) = gate.resolver.model(&plan.spec)?;
+    let (model, warnings) = gate.resolver.candidate(&plan.spec)?;
     warnings.iter().for_each(|warning| eprintln!("{name}: {warning}"));
     let _lock = machine_lock::acquire(|| eprintln!("{name}: waiting for another measurement on this machine"))?;
     let mut measurement = gate.open(&plan.spec, PerSide::alone(model), FirstRun::Timed, &|_| ())?;
@@ -104,7 +104,7 @@ fn bench_profile(criterion: &mut Criterion, gate: &Gate, plan: &Plan) -> Result<
     let mut group = criterion.benchmark_group(name);
     // Linear sampling would take five thousand runs, however slow the model.
     group.sampling_mode(SamplingMode::Flat).throughput(Throughput::Elements(inspection.items_per_run.unwrap_or(1)));
-    let mut cases = plan.expand(&Matchable::of(&inspection));
+    let mut cases = plan.expand(&MatchableLayers::of(&inspection));
     // A layer that was fused away has `params`, but nothing to time.
     cases.retain(|case| {
         case.budget().is_none_or(|budget| {

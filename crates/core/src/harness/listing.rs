@@ -12,7 +12,7 @@ use anyhow::Result;
 use super::invocation::Invocation;
 use super::libtest_output;
 use crate::launcher::WorkerSpec;
-use crate::plan::{Everything, Matchable, Plan, PlannedCase, Selection};
+use crate::plan::{Everything, MatchableLayers, Plan, PlannedCase, Selection};
 use crate::profile::ProfileSpec;
 use crate::protocol::PerSide;
 use crate::sampling::FirstRun;
@@ -48,9 +48,9 @@ pub fn skipped_in_advance(invocation: &Invocation, plan: &Plan) -> Option<Skippe
     if let Some(reason) = gate.resolver.why_skipped(&plan.spec) {
         return Some(SkippedCases { cases: plan.declared.clone(), reason });
     }
-    let baseline = gate.baseline_of(&plan.spec).filter(|_| plan.declared.iter().any(PlannedCase::compares))?;
+    let baseline = gate.baseline_of(&plan.spec).filter(|_| plan.declared.iter().any(PlannedCase::needs_baseline))?;
     let reason = gate.resolver.why_new(&plan.spec, baseline)?;
-    let cases = selected_cases(invocation, plan, &Everything).into_iter().filter(PlannedCase::compares).collect();
+    let cases = selected_cases(invocation, plan, &Everything).into_iter().filter(PlannedCase::needs_baseline).collect();
     Some(SkippedCases { cases, reason })
 }
 
@@ -67,17 +67,17 @@ fn selected_cases(invocation: &Invocation, plan: &Plan, selection: &dyn Selectio
 }
 
 /// Returns the layers of a profile's model, from the cache or else by loading it in a worker.
-fn layers(Invocation { gate, scratch, .. }: &Invocation, spec: &ProfileSpec) -> Result<Matchable> {
-    let (model, _) = gate.resolver.model(spec)?;
+fn layers(Invocation { gate, scratch, .. }: &Invocation, spec: &ProfileSpec) -> Result<MatchableLayers> {
+    let (model, _) = gate.resolver.candidate(spec)?;
     let path = scratch.join(format!("layers-{:016x}.json", hash(&spec.name)));
     let key = cache_key(spec, &model, gate.resolver.recipes(spec)?.into_iter().flat_map(|recipe| recipe.outputs));
-    let cached = files::read_cached::<(u64, Matchable)>(&path);
+    let cached = files::read_cached::<(u64, MatchableLayers)>(&path);
     if let Some((_, layers)) = cached.filter(|(cached_key, _)| *cached_key == key) {
         return Ok(layers);
     }
     let _lock = machine_lock::acquire(|| ())?;
     let layers =
-        Matchable::of(&gate.open(spec, PerSide::alone(model), FirstRun::Untimed, &|_| ())?.measured.inspection);
+        MatchableLayers::of(&gate.open(spec, PerSide::alone(model), FirstRun::Untimed, &|_| ())?.measured.inspection);
     // A cache that cannot be written only makes the next listing slower.
     let _ = files::write_atomically(&path, &serde_json::to_vec(&(key, &layers))?);
     Ok(layers)

@@ -25,7 +25,7 @@ pub fn record(invocation: &Invocation, options: ParseOptions) -> Result<()> {
     );
     let wanted = arguments.libtest.plans_to_record(plans);
     // Every model is built before any is measured, and without the machine's lock.
-    let models: Vec<_> = wanted.iter().map(|plan| gate.resolver.model(&plan.spec)).collect();
+    let models: Vec<_> = wanted.iter().map(|plan| gate.resolver.candidate(&plan.spec)).collect();
     let progress = Progress::new(wanted.len());
     let mut proposals = Vec::new();
     let mut report = invocation.new_report();

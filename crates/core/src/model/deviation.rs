@@ -14,7 +14,7 @@ pub enum Deviation {
     /// The error is ‖candidate − baseline‖ ÷ ‖baseline‖, for the named output, which is the one with the largest error.
     Relative { error: Fraction, output: String },
     /// The outputs differ in a way that no number expresses, such as in shape. This fails any limit.
-    Beyond(String),
+    Unbounded(String),
 }
 
 impl Deviation {
@@ -22,7 +22,7 @@ impl Deviation {
     pub fn worst(deviations: impl IntoIterator<Item = Self>) -> Option<Self> {
         let badness = |deviation: &Self| match deviation {
             Self::Relative { error, .. } => error.number(),
-            Self::Beyond(_) => f64::INFINITY,
+            Self::Unbounded(_) => f64::INFINITY,
         };
         deviations.into_iter().max_by(|a, b| badness(a).total_cmp(&badness(b)))
     }
@@ -40,7 +40,10 @@ impl Values {
             baseline_outputs.sort_by(|a, b| a.name.cmp(&b.name));
         }
         if own_outputs.len() != baseline_outputs.len() {
-            return Ok(Deviation::Beyond(format!("it returns {}, and the baseline {}", self.layout, baseline.layout)));
+            return Ok(Deviation::Unbounded(format!(
+                "it returns {}, and the baseline {}",
+                self.layout, baseline.layout
+            )));
         }
 
         let deviations = own_outputs.iter().zip(&baseline_outputs).map(|(own, theirs)| own.deviation_from(theirs));
@@ -93,13 +96,13 @@ impl Output<'_> {
         if shape(self) != shape(baseline) || self.numbers.len() != baseline.numbers.len() {
             let own = display::shape(&shape(self));
             let theirs = display::shape(&shape(baseline));
-            return Deviation::Beyond(format!("the shape of its {name} is {own}, and the baseline's is {theirs}"));
+            return Deviation::Unbounded(format!("the shape of its {name} is {own}, and the baseline's is {theirs}"));
         }
         if matches!(self.layout, Operand::Text(_)) && self.layout != baseline.layout {
-            return Deviation::Beyond(format!("its {name} is other text than the baseline's"));
+            return Deviation::Unbounded(format!("its {name} is other text than the baseline's"));
         }
         if !self.numbers.is_empty() && self.numbers.iter().chain(&baseline.numbers).all(|number| number.is_nan()) {
-            return Deviation::Beyond(format!(
+            return Deviation::Unbounded(format!(
                 "its {name} is all NaN, as is the baseline's, so nothing can be compared"
             ));
         }
@@ -113,16 +116,16 @@ impl Output<'_> {
             }
             // An infinity or a NaN that both outputs have, as in a mask, is no error.
             if own != theirs && !(own.is_nan() && theirs.is_nan()) {
-                return Deviation::Beyond(format!("its {name} has {own} where the baseline's has {theirs}"));
+                return Deviation::Unbounded(format!("its {name} has {own} where the baseline's has {theirs}"));
             }
         }
         let error = if squared_difference == 0.0 { 0.0 } else { (squared_difference / squared_baseline).sqrt() };
         if error.is_finite() {
             Deviation::Relative { error: Fraction(error), output: name.clone() }
         } else if squared_baseline == 0.0 {
-            Deviation::Beyond(format!("the baseline's {name} is all zeros, and its own is not"))
+            Deviation::Unbounded(format!("the baseline's {name} is all zeros, and its own is not"))
         } else {
-            Deviation::Beyond(format!("its {name} differs, and is too large to say by how much"))
+            Deviation::Unbounded(format!("its {name} differs, and is too large to say by how much"))
         }
     }
 }
@@ -166,7 +169,7 @@ mod tests {
             (Values::list([row(&[1.0]), row(&[1.0])]), row(&[1.0]), "it returns [float32 1, float32 1]"),
         ] {
             let deviation = own.deviation_from(&baseline);
-            assert!(matches!(&deviation, Ok(Deviation::Beyond(why)) if why.contains(reason)), "{deviation:?}");
+            assert!(matches!(&deviation, Ok(Deviation::Unbounded(why)) if why.contains(reason)), "{deviation:?}");
         }
         assert!(Values::default().deviation_from(&Values::default()).is_err());
     }

@@ -103,7 +103,7 @@ impl Inspection {
 
     /// Returns the layers that hold parameters but were fused away, so that they have no kernel of their own. Only
     /// `params` can be budgeted on them.
-    pub fn fused_holders(&self) -> Vec<&str> {
+    pub fn fused_layers_with_parameters(&self) -> Vec<&str> {
         let parameters = self.structure.parameters.iter();
         let holders: HashSet<&str> = parameters.flat_map(|parameter| lineage(&parameter.owner)).collect();
         let in_the_graph = self.before_fusing.iter().flat_map(|layer| lineage(layer)).unique();
@@ -112,7 +112,8 @@ impl Inspection {
 
     /// Returns whether the model has `subject` in a form on which `metric` can be budgeted.
     pub fn has_figure(&self, subject: &Subject, metric: Metric) -> bool {
-        let is_a_holder = || matches!(subject, Subject::Layer(name) if self.fused_holders().contains(&&**name));
+        let is_a_holder =
+            || matches!(subject, Subject::Layer(name) if self.fused_layers_with_parameters().contains(&&**name));
         self.has(subject) || (metric == Metric::Params && is_a_holder())
     }
 

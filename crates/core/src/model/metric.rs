@@ -182,7 +182,7 @@ impl Metric {
     }
 
     /// Returns whether the metric times a model's start, so that each worker process gives only one sample of it.
-    pub fn is_of_a_start(self) -> bool {
+    pub fn is_startup_time(self) -> bool {
         match self {
             Self::FirstRun | Self::LoadTime => true,
             Self::Latency(_)

@@ -77,7 +77,7 @@ impl PlannedCase {
     }
 
     /// Returns whether the case needs a baseline.
-    pub fn compares(&self) -> bool {
+    pub fn needs_baseline(&self) -> bool {
         self.budget().is_some_and(|budget| budget.metric.needs_baseline())
     }
 

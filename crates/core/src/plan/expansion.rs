@@ -19,17 +19,17 @@ pub struct Plan {
 
 /// The names of a model's layers that a pattern can match.
 #[derive(Serialize, Deserialize)]
-pub struct Matchable {
+pub struct MatchableLayers {
     /// The layers that ran.
     ran: Vec<String>,
     /// The layers that hold parameters but were fused away. Only a pattern with a `params` budget matches them.
     fused_holders: Vec<String>,
 }
 
-impl Matchable {
+impl MatchableLayers {
     pub fn of(inspection: &Inspection) -> Self {
         let owned = |names: Vec<&str>| names.into_iter().map(str::to_owned).collect();
-        Self { ran: owned(inspection.layer_names()), fused_holders: owned(inspection.fused_holders()) }
+        Self { ran: owned(inspection.layer_names()), fused_holders: owned(inspection.fused_layers_with_parameters()) }
     }
 
     /// Returns the layers that `pattern` matches for a budget on `metric`. The whole model is never one of them.
@@ -60,7 +60,7 @@ impl Plan {
     }
 
     /// Returns the final cases, given the model's layers. A pattern that matches none of them stays a case of its own.
-    pub fn expand(&self, layers: &Matchable) -> Vec<PlannedCase> {
+    pub fn expand(&self, layers: &MatchableLayers) -> Vec<PlannedCase> {
         let mut limits = IndexMap::new();
         for case in &self.declared {
             let Some(Budget { subject: Subject::Pattern(pattern), metric, limit }) = case.budget() else {

@@ -7,5 +7,5 @@ mod expansion;
 mod selection;
 
 pub use case::{Budget, CaseId, NameTemplate, PlannedCase};
-pub use expansion::{Matchable, Plan};
+pub use expansion::{MatchableLayers, Plan};
 pub use selection::{Everything, Selection};

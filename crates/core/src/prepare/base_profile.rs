@@ -15,7 +15,7 @@ use super::revision::Revision;
 use crate::profile::{self, EarlierName, ModelSource, NewMachine, ParseOptions, ProfileSpec, Setup, Source};
 use crate::util::display::abridged;
 use crate::util::files;
-use crate::util::once::Once;
+use crate::util::memo::Memo;
 
 /// A profile file as the base has it. Its paths lead into the work tree.
 pub struct BaseProfileFile {
@@ -24,7 +24,7 @@ pub struct BaseProfileFile {
     names: Vec<String>,
     /// Those of `names` that the work tree's version of the file no longer has.
     gone: Vec<String>,
-    profiles: Once<(), Rc<Vec<ProfileSpec>>>,
+    profiles: Memo<(), Rc<Vec<ProfileSpec>>>,
 }
 
 /// A profile as the base has it. Its paths lead into the work tree.
@@ -53,7 +53,7 @@ impl BaseProfileFile {
         let names = profile::names(&source).unwrap_or_default();
         let kept = Source::read(path).ok().and_then(|new| profile::names(&new)).unwrap_or_default();
         let gone = names.iter().filter(|name| !kept.contains(name)).cloned().collect();
-        Ok(Some(Self { source, names, gone, profiles: Once::default() }))
+        Ok(Some(Self { source, names, gone, profiles: Memo::default() }))
     }
 
     fn parse(&self, only: Option<&str>, machine: Option<&str>, read_as: ReadAs) -> Result<Vec<ProfileSpec>> {

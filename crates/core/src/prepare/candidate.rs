@@ -19,7 +19,7 @@ use crate::executable::Executables;
 use crate::launcher::{Launcher, WorkerSpec};
 use crate::profile::{Fallback, ProfileSpec, Source};
 use crate::util::git::Git;
-use crate::util::once::Once;
+use crate::util::memo::Memo;
 
 /// The setting that error messages suggest for a model that is not in git.
 pub const BUILD_EXAMPLE: &str = r#"build = { command = "python3 export.py" }"#;
@@ -38,7 +38,7 @@ pub struct WorkTree<'a> {
     /// This function prints the lines that show the progress of builds and downloads.
     pub log: fn(&str),
     /// A lock file can be large, so it is read once in a run.
-    pub locked_onnx_runtime: Once<(), Rc<LockedOnnxRuntime>>,
+    pub locked_onnx_runtime: Memo<(), Rc<LockedOnnxRuntime>>,
 }
 
 impl WorkTree<'_> {

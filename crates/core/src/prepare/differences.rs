@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use crate::launcher::WorkerSpec;
 use crate::model::DType;
-use crate::profile::{Mixed, ModelSource, Phase, ProfileSpec, Scenario, Setup};
+use crate::profile::{MixEntry, ModelSource, Phase, ProfileSpec, Scenario, Setup};
 
 /// Joins `items` with commas, or returns `if_none` if there are none.
 fn listed<Item: ToString>(items: impl IntoIterator<Item = Item>, if_none: &str) -> String {
@@ -42,7 +42,7 @@ fn settings(spec: &ProfileSpec) -> [(&'static str, String); 17] {
         process: _,
         scenario: Scenario { mix, files: _, generate, carry, load },
     } = &spec.settings.setup;
-    let drawn = |mixed: &Mixed| {
+    let drawn = |mixed: &MixEntry| {
         let values = mixed.values.iter().sorted().map(|(name, value)| format!("{name} {value}")).join(" ");
         if mixed.weight == 1 { values } else { format!("{values} ×{}", mixed.weight) }
     };

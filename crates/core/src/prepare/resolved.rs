@@ -23,7 +23,7 @@ pub struct BaselineInfo {
     pub notes: Vec<String>,
     pub warnings: Vec<String>,
     /// A hint to add to the error if the baseline's worker fails.
-    pub if_it_fails: Option<&'static str>,
+    pub failure_hint: Option<&'static str>,
 }
 
 /// What a profile's `baseline` turned out to be.

@@ -24,7 +24,7 @@ use crate::model::{DType, Sides};
 use crate::profile::{self, Baseline, ModelSource, NewMachine, ParseOptions, ProfileSpec, Source};
 use crate::util::display::abridged;
 use crate::util::files::{self, is_same_file};
-use crate::util::once::Once;
+use crate::util::memo::Memo;
 
 const BASELINE_IS_THE_MODEL: &str =
     "`baseline` names the model itself, so no comparison with it could fail; name another, or set this budget to false";
@@ -42,15 +42,15 @@ pub struct BaselineResolver<'a> {
     /// The label of the machine, which selects settings in a profile file.
     machine: Option<&'a str>,
     /// The merge base with each branch that a profile names. It is `None` before the repository's first commit.
-    merge_bases: Once<String, Option<Rc<MergeBase>>>,
+    merge_bases: Memo<String, Option<Rc<MergeBase>>>,
 }
 
 /// The merge base with one branch, and what has been read from it for all the profiles to share.
 struct MergeBase {
     revision: Revision,
-    profile_files: Once<(), Rc<Vec<BaseProfileFile>>>,
+    profile_files: Memo<(), Rc<Vec<BaseProfileFile>>>,
     /// These are kept by the folder that the profile file had at the base.
-    runtime_changes: Once<PathBuf, Rc<RuntimeChange>>,
+    runtime_changes: Memo<PathBuf, Rc<RuntimeChange>>,
 }
 
 /// Whether a profile existed at the merge base.
@@ -87,9 +87,9 @@ impl<'a> BaselineResolver<'a> {
             executables: Executables::new(log),
             builder: Builder::new(cache, log),
             log,
-            locked_onnx_runtime: Once::default(),
+            locked_onnx_runtime: Memo::default(),
         };
-        Self { source, launcher, work_tree, machine, merge_bases: Once::default() }
+        Self { source, launcher, work_tree, machine, merge_bases: Memo::default() }
     }
 
     /// Returns the recipes that make the files which `spec` may read in the work tree.
@@ -103,7 +103,7 @@ impl<'a> BaselineResolver<'a> {
     }
 
     /// Makes a profile of the work tree ready to start. Returns it with the warnings from making its files.
-    pub fn model(&self, spec: &ProfileSpec) -> Result<(WorkerSpec, Vec<String>), LoadError> {
+    pub fn candidate(&self, spec: &ProfileSpec) -> Result<(WorkerSpec, Vec<String>), LoadError> {
         // An export may need the device that is missing, so it is not tried.
         let has_files_to_make = spec.settings.build.is_some() || spec.model().file().is_some_and(|path| !path.exists());
         if has_files_to_make && let Some(reason) = self.why_skipped(spec) {
@@ -180,7 +180,7 @@ impl<'a> BaselineResolver<'a> {
         self.merge_bases.get(branch.to_owned(), || {
             let revision = Revision::merge_base(&self.source.folder(), branch, self.work_tree.cache)?;
             Ok(revision.map(|revision| {
-                Rc::new(MergeBase { revision, profile_files: Once::default(), runtime_changes: Once::default() })
+                Rc::new(MergeBase { revision, profile_files: Memo::default(), runtime_changes: Memo::default() })
             }))
         })
     }
@@ -193,7 +193,7 @@ impl<'a> BaselineResolver<'a> {
             "{label} is in another phase of `generate`, so its runs are not like these"
         );
         ensure!(other.name != spec.name, BASELINE_IS_THE_MODEL);
-        let prepared = self.model(other).map_err(anyhow::Error::from);
+        let prepared = self.candidate(other).map_err(anyhow::Error::from);
         let (baseline, warnings) = prepared.with_context(|| format!("cannot compare with {label}"))?;
         let differences = differences::of_settings(other, spec);
         let info = BaselineInfo { label, differences, warnings, ..BaselineInfo::default() };

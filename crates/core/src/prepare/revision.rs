@@ -18,7 +18,7 @@ use crate::python::declarations::{self, Declaration};
 use crate::util::display::abridged;
 use crate::util::files;
 use crate::util::git::{Change, Git};
-use crate::util::once::Once;
+use crate::util::memo::Memo;
 
 /// Where a checkout lies within its cache entry. The cache is usually within the work tree, and no tool may take the
 /// checkout for a part of that. pytest and mypy skip a hidden folder, and Cargo looks no higher than `target/package`
@@ -39,16 +39,16 @@ pub struct Revision {
     /// The cache entry for this revision's files, checkout and builds.
     pub entry: Entry,
     /// The tracked files that mention each ignored path, which `ignored_files.rs` looks up once.
-    pub(super) files_that_mention: Once<PathBuf, Rc<Vec<PathBuf>>>,
-    ignored: Once<(), Rc<Vec<PathBuf>>>,
-    checkout: Once<(), PathBuf>,
+    pub(super) files_that_mention: Memo<PathBuf, Rc<Vec<PathBuf>>>,
+    ignored: Memo<(), Rc<Vec<PathBuf>>>,
+    checkout: Memo<(), PathBuf>,
 }
 
 impl Revision {
     /// Finds the merge base of HEAD and the branch `name`, in the repository around `folder`. Returns `None` before the
     /// first commit.
     pub fn merge_base(folder: &Path, name: &str, cache: &Cache) -> Result<Option<Self>> {
-        let git = Git::around(folder)?;
+        let git = Git::at_root_of(folder)?;
         if git.head().is_none() {
             return Ok(None);
         }
@@ -72,9 +72,9 @@ impl Revision {
             changes,
             entry: cache
                 .entry("base", format!("{:?}", (git.folder(), &commit, submodules, HARNESS_SOURCE)).as_bytes())?,
-            files_that_mention: Once::default(),
-            ignored: Once::default(),
-            checkout: Once::default(),
+            files_that_mention: Memo::default(),
+            ignored: Memo::default(),
+            checkout: Memo::default(),
             git,
             commit,
         }))

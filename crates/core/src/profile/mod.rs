@@ -47,7 +47,7 @@ pub use parser::{NewMachine, ParseOptions, names, parse};
 pub use pattern::{Pattern, is_pattern};
 pub use phase::Phase;
 pub use routine::RustKind;
-pub use scenario::{Generate, Load, Mixed, PortName, Scenario};
+pub use scenario::{Generate, Load, MixEntry, PortName, Scenario};
 pub use settings::{Baseline, EarlierName, Fallback, Settings};
 pub use setup::{Allocator, DeviceChoice, Setup, allowed_cpus};
 pub use source::Source;

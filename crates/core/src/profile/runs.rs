@@ -7,7 +7,7 @@ use std::path::Path;
 use super::inputs::InputReader;
 use super::node::{Entry, Read, find};
 use super::phase::Phase;
-use super::scenario::{Generate, Mixed, Scenario};
+use super::scenario::{Generate, MixEntry, Scenario};
 use super::scenario_keys::{self, NumberReader};
 use super::setup::Setup;
 use super::sweep::SweepPoint;
@@ -43,7 +43,7 @@ impl<'a> RunsReader<'a> {
             self.in_force_for_a_model("generate").map(|_| Generate { prompt: 1, tokens: 1, phase: self.phase });
 
         let mut mix = self.read_mix(used)?;
-        let Mixed { inputs, generate, .. } = mix.first().expect("there is always a combination").clone();
+        let MixEntry { inputs, generate, .. } = mix.first().expect("there is always a combination").clone();
         mix.retain(|mixed| !mixed.values.is_empty());
         let carry = self.in_force_for_a_model("carry").map(|entry| scenario_keys::carry(&entry.node)).transpose()?;
         let load_entry = self.in_force("load");
@@ -58,7 +58,7 @@ impl<'a> RunsReader<'a> {
 
     /// Reads the inputs and `generate` for each combination of the `mix`. Without a `mix` there is one combination,
     /// which has no values.
-    fn read_mix(&self, used: &mut Vec<String>) -> Read<Vec<Mixed>> {
+    fn read_mix(&self, used: &mut Vec<String>) -> Read<Vec<MixEntry>> {
         let mut last_first = self.tables.iter().rev();
         let inputs = last_first.find_map(|table| find(table, "inputs").or_else(|| find(table, "input_shape")));
         let inputs = inputs.filter(|_| !self.is_routine);
@@ -73,7 +73,7 @@ impl<'a> RunsReader<'a> {
                 generate.map(|entry| NumberReader { used }.generate(&entry.node, self.point, point, self.phase));
             let mut reader = InputReader { folder: self.folder, point, used, least_size, bytes: &mut bytes };
             let inputs = inputs.map(|entry| reader.read(entry)).transpose()?;
-            mix.push(Mixed { values, weight, inputs, generate: generate.transpose()? });
+            mix.push(MixEntry { values, weight, inputs, generate: generate.transpose()? });
         }
         Ok(mix)
     }

@@ -18,7 +18,7 @@ use crate::util::display::{self, plural};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Scenario {
     /// Each combination of the `mix` once, in rising order. It is empty if the profile has no `mix`.
-    pub mix: Vec<Mixed>,
+    pub mix: Vec<MixEntry>,
     /// The paths that each pattern of `files` matches. It is empty until `Setup::find_files` is called, since a `build`
     /// may make the files.
     pub files: IndexMap<String, Vec<PathBuf>>,
@@ -30,7 +30,7 @@ pub struct Scenario {
 
 /// One combination of the values of a `mix`, with the inputs that those values give.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Mixed {
+pub struct MixEntry {
     pub values: SweepPoint,
     /// How often the lists of the `mix` give this combination, which is how often it is drawn relative to the others.
     pub weight: usize,
@@ -120,7 +120,7 @@ impl Load {
     }
 
     /// Returns the longest that a request may take on average if the callers are to keep up with the `rate`.
-    pub fn allowance(self) -> Option<Nanos> {
+    pub fn longest_mean_service_time(self) -> Option<Nanos> {
         self.rate.map(|rate| Nanos(1e9 * self.concurrency as f64 / rate))
     }
 }

@@ -317,7 +317,7 @@ fn generate_splits_each_point_into_phases_with_their_own_tables() {
 #[test]
 fn a_mix_has_each_combination_once_with_its_weight() {
     let spec = profile("mix = { seq = [64, 16, 16], batch = [1, 2] }\ninput_shape = ['batch', 'seq']");
-    let inputs = |mixed: &Mixed| (mixed.inputs.as_ref().unwrap()[0].1.to_string(), mixed.weight);
+    let inputs = |mixed: &MixEntry| (mixed.inputs.as_ref().unwrap()[0].1.to_string(), mixed.weight);
     let expected =
         [("1×16", 2), ("2×16", 2), ("1×64", 1), ("2×64", 1)].map(|(shape, weight)| (shape.to_owned(), weight));
     assert_eq!(spec.scenario().mix.iter().map(inputs).collect::<Vec<_>>(), expected);

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use itertools::Itertools;
 
 use super::inputs::Input;
-use super::scenario::{Mixed, Scenario};
+use super::scenario::{MixEntry, Scenario};
 use super::setup::Setup;
 use super::sweep::SweepPoint;
 use crate::util::display::{self, plural};
@@ -114,11 +114,11 @@ impl Setup {
     pub fn variants(&self) -> Vec<Variant> {
         let Scenario { mix, files, generate, .. } = &self.scenario;
         let unmixed =
-            [Mixed { values: SweepPoint::new(), weight: 1, inputs: self.inputs.clone(), generate: *generate }];
+            [MixEntry { values: SweepPoint::new(), weight: 1, inputs: self.inputs.clone(), generate: *generate }];
         let mut plain = self.clone();
         plain.scenario.mix.clear();
         plain.scenario.files.clear();
-        let variant = |(mixed, file_index): (&Mixed, usize)| {
+        let variant = |(mixed, file_index): (&MixEntry, usize)| {
             let mut setup = Setup { inputs: mixed.inputs.clone(), ..plain.clone() };
             setup.scenario.generate = mixed.generate;
             setup.dimensions.iter_mut().for_each(|(name, size)| *size = *mixed.values.get(name).unwrap_or(size));

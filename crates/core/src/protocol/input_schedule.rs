@@ -108,7 +108,7 @@ impl InputSchedule {
     }
 
     /// Returns the number of runs that a slot makes in a row. A comparison adds them up to one sample.
-    pub fn block(&self) -> usize {
+    pub fn block_length(&self) -> usize {
         match self.steps {
             steps if self.is_weighted() => steps * self.weighted.len(),
             1 => self.len().min(LONGEST_BLOCK),
@@ -181,7 +181,7 @@ mod tests {
         let schedule = |entries: &[usize]| InputSchedule { entries: entries.to_vec(), ..InputSchedule::default() };
         let (own, other) = (schedule(&[0, 0, 0, 1]), schedule(&[0, 1]));
         let mut weighted = own.weighted_against(&other);
-        let entries = (0..weighted.block() as u64).map(|run| weighted.ticket_for(run));
+        let entries = (0..weighted.block_length() as u64).map(|run| weighted.ticket_for(run));
         let read = entries
             .map(|ticket| (own.read(ticket).variant, other.read(ticket).variant, (100.0 * ticket.weight) as u32));
         assert_eq!(read.sorted().collect_vec(), [(0, 0, 50), (0, 1, 25), (1, 1, 25)]);

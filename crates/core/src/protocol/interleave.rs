@@ -131,7 +131,7 @@ impl Interleaver<'_, '_> {
     /// of a side's own runs.
     fn next_draw(&mut self) -> u64 {
         self.draws += 1;
-        u64::MAX - ((self.order.ordinal as u64) << 32) - self.draws
+        u64::MAX - ((self.order.round_number as u64) << 32) - self.draws
     }
 
     /// One side has come from another CPU with its caches cold, which a short run would show. So one pair is discarded.
@@ -204,13 +204,13 @@ impl Interleaver<'_, '_> {
 /// Makes the runs of one round, in whole blocks of the input schedule.
 pub fn interleave(runners: Runners, order: &RunOrder, round: Round, now: &dyn Fn() -> Duration) -> Result<Batch> {
     let mut schedule = order.schedule.clone();
-    let block_length = schedule.block();
+    let block_length = schedule.block_length();
     let mut interleaver = Interleaver {
-        turns: runners.roles_starting_with(runners.first_on(order.ordinal)),
+        turns: runners.roles_starting_with(runners.first_on(order.round_number)),
         runners,
         order,
         picker: SlotPicker::new(&order.slots, round.runs.div_ceil(block_length)),
-        random: fastrand::Rng::with_seed(order.ordinal as u64),
+        random: fastrand::Rng::with_seed(order.round_number as u64),
         draws: 0,
     };
     let start = now();

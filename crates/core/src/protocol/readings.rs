@@ -32,7 +32,7 @@ pub struct Loaded {
     /// What the worker's system can tell of waits for a CPU.
     pub accounts: ThreadAccounts,
     /// For each variant of the inputs, this is the index of the first variant that has the same shapes.
-    pub alike: Vec<usize>,
+    pub first_with_same_shapes: Vec<usize>,
     /// The values that a trial run found for open inputs, as `Model::found_contents` gives them.
     pub found_contents: Option<Vec<Vec<Contents>>>,
     pub warnings: Vec<String>,
@@ -51,7 +51,7 @@ pub struct WarmedUp {
     /// The median time of the last plain runs, if there were any.
     pub typical: Option<Nanos>,
     /// Another process of this side will be as warm after this many runs.
-    pub enough: usize,
+    pub runs_needed: usize,
     /// Whether the last runs were all solitary, in the sense of `Timing::solitary`.
     pub solitary: bool,
     /// The mean time from one run to the next if none waits to arrive. It is given where runs differ or overlap.

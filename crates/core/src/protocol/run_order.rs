@@ -58,7 +58,7 @@ pub struct RunOrder {
     /// The length of a time slice, if the pairs are sliced.
     pub slice: Option<Nanos>,
     /// This counts the profile's rounds. It seeds the order of the slots, and picks the side that begins.
-    pub ordinal: usize,
+    pub round_number: usize,
     pub schedule: InputSchedule,
     /// The number of the round's first iteration in the input schedule.
     pub first: u64,

@@ -39,7 +39,7 @@ pub struct ServedRequest {
 /// One round's requests, in the order of their arrival.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ServedRound {
-    pub served: Vec<ServedRequest>,
+    pub requests: Vec<ServedRequest>,
     /// The number of requests that were made only to keep the load up, and that ended before the last of `served`.
     pub fillers: usize,
     /// The number of all requests, however late they ended.
@@ -55,7 +55,7 @@ impl ServedRound {
     /// Returns the time from the arrival before the first request, which is not waited for, to the end of the last
     /// request.
     pub fn length(&self) -> Nanos {
-        self.served.first().map_or(Nanos::ZERO, |first| first.gap)
-            + self.served.iter().map(|it| it.start + it.call.wall).fold(Nanos::ZERO, Nanos::max)
+        self.requests.first().map_or(Nanos::ZERO, |first| first.gap)
+            + self.requests.iter().map(|it| it.start + it.call.wall).fold(Nanos::ZERO, Nanos::max)
     }
 }

@@ -16,7 +16,7 @@ use crate::profile::{Calibration, ProfileSpec};
 use crate::quantity::{Fraction, Nanos, Quantity, Rate, Ratio};
 use crate::samples::{Measured, Series};
 use crate::sampling::LoadTimes;
-use crate::stats::{Design, Statistic, Stopping, USUAL_TIME, View};
+use crate::stats::{DisturbedRunView, SequentialTest, Statistic, StoppingRule, USUAL_TIME};
 
 /// A time gets at least this much headroom, however quiet the machine was. A part is a layer or a kind of operator, and
 /// a start is a `first_run` or a `load_time`.
@@ -121,7 +121,7 @@ impl LimitChooser<'_> {
     fn time_budget(&self, subject: Subject, metric: Metric) -> Result<NewBudget> {
         let measured = self.measured;
         let statistic = if metric == Metric::Throughput { measured.throughput_statistic() } else { metric.statistic() };
-        if !metric.is_of_a_start() {
+        if !metric.is_startup_time() {
             self.check_samples_suffice(statistic)?;
         }
         let times = self.times(&subject, metric);
@@ -150,13 +150,13 @@ impl LimitChooser<'_> {
         match metric {
             Metric::FirstRun => measured.samples.first_runs(),
             Metric::LoadTime => LoadTimes::series(&measured.load_times),
-            Metric::Throughput => measured.times_for_an_item(View::Clean),
-            _ => measured.samples.levelled_times(subject, View::Clean),
+            Metric::Throughput => measured.times_for_an_item(DisturbedRunView::Undisturbed),
+            _ => measured.samples.levelled_times(subject, DisturbedRunView::Undisturbed),
         }
     }
 
     fn min_headroom(&self, subject: &Subject, metric: Metric) -> Fraction {
-        if metric.is_of_a_start() {
+        if metric.is_startup_time() {
             MIN_HEADROOM_OF_START
         } else if *subject != Subject::Total {
             MIN_HEADROOM_OF_PART
@@ -171,7 +171,7 @@ impl LimitChooser<'_> {
     fn check_samples_suffice(&self, statistic: Statistic) -> Result<()> {
         let settings = &self.spec.settings;
         let Some(samples) = settings.samples else { return Ok(()) };
-        let design = Design::new(settings.confidence.0, Stopping::AfterRuns(samples), settings.max_time);
+        let design = SequentialTest::new(settings.confidence.0, StoppingRule::AfterRuns(samples), settings.max_time);
         let needed = design.fewest_runs_to_pass(statistic, self.measured.samples.cluster());
         ensure!(
             samples >= needed,

@@ -15,7 +15,7 @@ use crate::protocol::PerSide;
 use crate::quantity::Nanos;
 use crate::samples::Measured;
 use crate::sampling::{Demand, Demands, FirstRun, LoadTimes, Measurement};
-use crate::stats::{Assessment, Design, Question, Sampler, Stopping, sample_sequentially};
+use crate::stats::{Assessment, CaseSpec, Sampler, SequentialTest, StoppingRule, sample_sequentially};
 use crate::verdict;
 
 /// The limit of a `load_time` is chosen from this many loads.
@@ -65,8 +65,8 @@ pub fn survey(measurement: &mut Measurement, plan: &Plan) -> Result<()> {
         workload: limits::can_be_calibrated(&measurement.measured),
     };
     let settings = &plan.spec.settings;
-    let design = Design::new(settings.confidence.0, Stopping::AfterSurvey, settings.max_time);
-    let questions: Vec<Question> = timed_budgets.iter().map(verdict::question).collect();
+    let design = SequentialTest::new(settings.confidence.0, StoppingRule::AfterRecording, settings.max_time);
+    let questions: Vec<CaseSpec> = timed_budgets.iter().map(verdict::question).collect();
     let judge_nothing = Vec::<Option<Assessment>>::new;
     sample_sequentially(measurement, design, &questions, |_, _| judge_nothing())?;
     Ok(())

@@ -83,7 +83,7 @@ impl ProfileFile {
         self.with_gate(machine, |gate, plans| {
             let mut proposals = Vec::new();
             for plan in plans {
-                let measured = measure(gate, plan, gate.resolver.model(&plan.spec).unwrap().0, &|_| ())?;
+                let measured = measure(gate, plan, gate.resolver.candidate(&plan.spec).unwrap().0, &|_| ())?;
                 proposals.push(propose(&plan.spec, &measured, &Everything, None)?);
             }
             write(gate.resolver.source, self.options(), &proposals)?;

@@ -10,7 +10,7 @@ use crate::backend::Instrumentation;
 use crate::model::{Role, Subject};
 use crate::protocol::{Iteration, Timing};
 use crate::quantity::Nanos;
-use crate::stats::View;
+use crate::stats::DisturbedRunView;
 
 /// The runs that did the same work as the one that was counted.
 pub struct CountedRuns<'a> {
@@ -23,7 +23,8 @@ impl Measured {
     /// Returns the runs that are like the counted one, or `None` if every run does the same work.
     pub fn counted_runs(&self) -> Option<CountedRuns<'_>> {
         // Equal shapes mean equal work, unless the values choose a branch.
-        let shapes_of = |variant: usize| self.loaded.alike.get(variant).filter(|_| !self.inspection.may_branch);
+        let shapes_of =
+            |variant: usize| self.loaded.first_with_same_shapes.get(variant).filter(|_| !self.inspection.may_branch);
         let is_alike = |variant: usize| {
             variant == self.counted_variant
                 || (shapes_of(variant).is_some() && shapes_of(variant) == shapes_of(self.counted_variant))
@@ -63,7 +64,7 @@ impl<'a> CountedRuns<'a> {
 
     /// Returns a layer's times, with its children's.
     pub fn layer_times(&self, layer: &Subject) -> Series<Nanos> {
-        Series::cleanest(|view: View| {
+        Series::cleanest(|view: DisturbedRunView| {
             self.measured.samples.series(|process| {
                 let read = process.reader(Role::Candidate, layer, view);
                 move |iteration: &Iteration| Some(read(iteration).filter(|_| self.times_the_layers(iteration))?.time)

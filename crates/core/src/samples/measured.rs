@@ -14,7 +14,7 @@ use crate::model::{Inspection, LayerTree, Role, Sides, Subject};
 use crate::profile::ProfileSpec;
 use crate::protocol::{Details, Footprint, LONG_RUN, Loaded};
 use crate::quantity::{Fraction, Nanos, Rate, Ratio};
-use crate::stats::{Statistic, View};
+use crate::stats::{DisturbedRunView, Statistic};
 
 /// Storing one run takes about this much, besides its layers' times.
 const BYTES_FOR_A_RUN: usize = 300;
@@ -86,7 +86,7 @@ impl Measured {
     /// Returns the times to show. Unlike those that are judged, they may include disturbed runs.
     pub fn times(&self, subject: &Subject) -> Series<Nanos> {
         let read = |view| self.samples.times(Role::Candidate, subject, view);
-        if self.samples.drive.shows_disturbed_runs { read(View::AtMost) } else { Series::cleanest(read) }
+        if self.samples.drive.shows_disturbed_runs { read(DisturbedRunView::AtMost) } else { Series::cleanest(read) }
     }
 
     pub fn share(&self, subject: &Subject) -> Option<Fraction> {
@@ -106,13 +106,13 @@ impl Measured {
     }
 
     /// Returns the time that each run takes for one item. Under load, the callers work on items side by side.
-    pub fn times_for_an_item(&self, view: View) -> Series<Nanos> {
+    pub fn times_for_an_item(&self, view: DisturbedRunView) -> Series<Nanos> {
         let drive = self.samples.drive;
         let times = match drive.times_include_queueing {
             true => self.samples.service_times(view),
             false => self.samples.levelled_times(&Subject::Total, view),
         };
-        times.over(drive.callers as f64 * self.mean_items())
+        times.divided_by(drive.callers as f64 * self.mean_items())
     }
 
     /// Returns the statistic of `times_for_an_item` that `throughput` limits. The median of a mix would leave out its
@@ -124,8 +124,8 @@ impl Measured {
     /// Returns the throughput to show, from the same runs as `times`.
     pub fn throughput(&self) -> Option<Rate> {
         let times = match self.samples.drive.times_include_queueing {
-            true => self.times_for_an_item(View::AtMost),
-            false => self.times(&Subject::Total).over(self.mean_items()),
+            true => self.times_for_an_item(DisturbedRunView::AtMost),
+            false => self.times(&Subject::Total).divided_by(self.mean_items()),
         };
         times.statistic(self.throughput_statistic()).map(|time| self.throughput_at(time))
     }

@@ -62,8 +62,8 @@ impl Samples {
     }
 
     /// Whether a process's pairs have their freed memory kept, by this rule or by the profile's `allocator`.
-    pub fn frees_nothing(&self, process: &ProcessSamples) -> bool {
-        process.keeps_heap || self.allocator == Allocator::Steady
+    pub fn keeps_freed_memory(&self, process: &ProcessSamples) -> bool {
+        process.kept_heap_for_pairs || self.allocator == Allocator::Steady
     }
 
     /// If one side seems to pay more for page faults than the pairs show, this returns about what that would add to the
@@ -77,8 +77,8 @@ impl Samples {
     /// Runs that are only for the report must be like the pairs that they give a scale to, so this drops those from
     /// another kind of heap. It returns whether none are left, and new ones must be taken.
     pub fn discard_own_runs_on_another_heap(&mut self) -> bool {
-        let keeps_heap = self.processes.last().is_some_and(|process| process.keeps_heap);
-        for process in self.processes.iter_mut().filter(|process| process.keeps_heap != keeps_heap) {
+        let keeps_heap = self.processes.last().is_some_and(|process| process.kept_heap_for_pairs);
+        for process in self.processes.iter_mut().filter(|process| process.kept_heap_for_pairs != keeps_heap) {
             process.iterations.retain(Iteration::is_paired);
         }
         self.iterations().all(Iteration::is_paired)

@@ -13,7 +13,7 @@ use crate::model::{Role, Sides, Subject};
 use crate::protocol::{CACHE_SENSITIVE, Iteration, WarmedUp, instrumentation_for};
 use crate::quantity::{Fraction, Nanos, Ratio};
 use crate::stats::paired::{Figure, Pair, Process};
-use crate::stats::{Statistic, View, median};
+use crate::stats::{DisturbedRunView, Statistic, median};
 
 /// Time slices are given up once more than one in this many sliced runs has blocked or used other threads.
 const SLICED_RUNS_FOR_A_STRAY: usize = 10;
@@ -104,7 +104,8 @@ impl Samples {
     pub fn compared(&self) -> Vec<&ProcessSamples> {
         let paired = || self.processes.iter().filter(|it| it.iterations.iter().any(Iteration::is_paired));
         let keeps_heap = self.counts_kept_heaps();
-        let counted = paired().filter(|it| it.keeps_heap == keeps_heap && !(self.needs_whole_runs && it.is_sliced()));
+        let counted =
+            paired().filter(|it| it.kept_heap_for_pairs == keeps_heap && !(self.needs_whole_runs && it.is_sliced()));
         let counted = counted.collect_vec();
         if counted.is_empty() { paired().collect() } else { counted }
     }
@@ -120,15 +121,15 @@ impl Samples {
         process: &ProcessSamples,
         subject: &Subject,
         slot: Instrumentation,
-        view: View,
+        view: DisturbedRunView,
         combine: Combine,
     ) -> Vec<Block> {
         let Some(old) = &self.counterpart(subject) else { return Vec::new() };
         // A comparison is highest where the baseline is lowest.
         let opposite = match view {
-            View::Clean | View::AsTimed => view,
-            View::AtMost => View::AtLeast,
-            View::AtLeast => View::AtMost,
+            DisturbedRunView::Undisturbed | DisturbedRunView::AsTimed => view,
+            DisturbedRunView::AtMost => DisturbedRunView::AtLeast,
+            DisturbedRunView::AtLeast => DisturbedRunView::AtMost,
         };
         let candidate = process.slot_reader(Role::Candidate, subject, slot, view);
         let baseline = process.slot_reader(Role::Baseline, old, slot, opposite);
@@ -139,7 +140,13 @@ impl Samples {
     }
 
     /// Gathers what the statistics need of each process that has pairs for `subject`.
-    fn evidence(&self, processes: &[&ProcessSamples], subject: &Subject, view: View, combine: Combine) -> Vec<Process> {
+    fn evidence(
+        &self,
+        processes: &[&ProcessSamples],
+        subject: &Subject,
+        view: DisturbedRunView,
+        combine: Combine,
+    ) -> Vec<Process> {
         let in_lane = |slot| processes.iter().map(move |it| self.blocks(it, subject, slot, view, combine));
         let evidence = |(blocks, process): (Vec<Block>, &&ProcessSamples)| Process {
             ratios: blocks.iter().map(Block::typical_ratio).collect(),
@@ -170,19 +177,19 @@ impl Samples {
     }
 
     /// Returns the candidate's times of `subject` against the baseline's.
-    pub fn pairs(&self, subject: &Subject, view: View) -> Vec<Process> {
+    pub fn pairs(&self, subject: &Subject, view: DisturbedRunView) -> Vec<Process> {
         self.evidence(&self.compared(), subject, view, own_times)
     }
 
     /// Returns the totals as they would be if only `subject` had changed.
-    pub fn effects(&self, subject: &Subject, view: View) -> Vec<Process> {
+    pub fn effects(&self, subject: &Subject, view: DisturbedRunView) -> Vec<Process> {
         self.evidence(&self.compared(), subject, view, effect_on_total)
     }
 
     /// Returns the fraction of the candidate's time that `subject` took in the pairs.
     pub fn paired_share(&self, subject: &Subject) -> Option<Fraction> {
         let of_whole: Combine = |candidate, _| Pair { candidate: candidate.time.0, baseline: candidate.whole.0 };
-        let shares = self.evidence(&self.compared(), subject, View::AsTimed, of_whole);
+        let shares = self.evidence(&self.compared(), subject, DisturbedRunView::AsTimed, of_whole);
         Series::of_one_process(shares.iter().flat_map(|it| &it.ratios).copied().map(Fraction)).median()
     }
 
@@ -199,8 +206,8 @@ impl Samples {
     /// Returns the pairs to show. On a crowded machine these are the undisturbed ones, if there are any.
     pub fn shown_pairs(&self, subject: &Subject) -> Vec<Process> {
         let pairs = |view| self.evidence(&self.shown(), subject, view, own_times);
-        let clean = self.are_pairs_crowded().then(|| pairs(View::Clean));
-        clean.filter(|clean| !clean.is_empty()).unwrap_or_else(|| pairs(View::AsTimed))
+        let clean = self.are_pairs_crowded().then(|| pairs(DisturbedRunView::Undisturbed));
+        clean.filter(|clean| !clean.is_empty()).unwrap_or_else(|| pairs(DisturbedRunView::AsTimed))
     }
 
     /// Returns the median of some paired times, or their mean where the stream of calls is what is shown.

@@ -6,7 +6,7 @@
 use std::marker::PhantomData;
 
 use crate::quantity::Unit;
-use crate::stats::{Statistic, View};
+use crate::stats::{DisturbedRunView, Statistic};
 
 /// The samples of one figure, with one list for each process that took any.
 pub struct Series<Figure> {
@@ -25,12 +25,14 @@ impl<Figure: Unit> Series<Figure> {
     }
 
     /// Reads the undisturbed runs, or all the runs if none is undisturbed.
-    pub fn cleanest(read: impl Fn(View) -> Self) -> Self {
-        Some(read(View::Clean)).filter(|clean| !clean.is_empty()).unwrap_or_else(|| read(View::AtMost))
+    pub fn cleanest(read: impl Fn(DisturbedRunView) -> Self) -> Self {
+        Some(read(DisturbedRunView::Undisturbed))
+            .filter(|clean| !clean.is_empty())
+            .unwrap_or_else(|| read(DisturbedRunView::AtMost))
     }
 
     /// Divides every sample.
-    pub fn over(mut self, divisor: f64) -> Self {
+    pub fn divided_by(mut self, divisor: f64) -> Self {
         self.by_process.iter_mut().flatten().for_each(|sample| *sample /= divisor);
         self
     }

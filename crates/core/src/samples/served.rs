@@ -12,7 +12,7 @@ use super::store::{LEAST_TIME, Samples};
 use crate::backend::Instrumentation;
 use crate::protocol::{InputChoice, Iteration, RequestTimes, Timing};
 use crate::quantity::{Nanos, Ratio};
-use crate::stats::{Congestion, Services, Statistic, View, median};
+use crate::stats::{Congestion, DisturbedRunView, ServiceTimes, Statistic, median};
 
 /// Fewer runs of one input cannot show its own level.
 const RUNS_FOR_A_LEVEL: usize = 3;
@@ -20,12 +20,12 @@ const RUNS_FOR_A_LEVEL: usize = 3;
 impl Samples {
     /// Returns the number of pairs that add up to one sample of a comparison.
     pub fn pairs_in_a_block(&self) -> usize {
-        self.drive.least_pairs_in_a_block.next_multiple_of(self.paired_schedule.block())
+        self.drive.least_pairs_in_a_block.next_multiple_of(self.paired_schedule.block_length())
     }
 
     /// Returns the number of successive runs that count as one independent sample of a time.
     pub fn cluster(&self) -> f64 {
-        self.congestion().map_or(self.schedule.steps as f64, Congestion::cluster)
+        self.congestion().map_or(self.schedule.steps as f64, Congestion::cluster_size)
     }
 
     pub fn requests(&self) -> impl Iterator<Item = &RequestTimes> {
@@ -33,18 +33,21 @@ impl Samples {
     }
 
     /// Returns the time that each request spent in the model, without its wait in the queue.
-    pub fn service_times(&self, view: View) -> Series<Nanos> {
+    pub fn service_times(&self, view: DisturbedRunView) -> Series<Nanos> {
         self.series(|_| {
             move |iteration: &Iteration| {
                 let run = iteration.sides.candidate.get(Instrumentation::Plain).filter(|_| !iteration.is_paired());
-                let run = run.filter(|run| view != View::Clean || !run.disturbed)?;
+                let run = run.filter(|run| view != DisturbedRunView::Undisturbed || !run.disturbed)?;
                 let request = run.request.as_ref()?;
-                Some(if view == View::AtLeast { request.least_service } else { request.service }.max(LEAST_TIME))
+                Some(
+                    if view == DisturbedRunView::AtLeast { request.least_service } else { request.service }
+                        .max(LEAST_TIME),
+                )
             }
         })
     }
 
-    fn services(&self) -> Option<Services> {
+    fn services(&self) -> Option<ServiceTimes> {
         self.requests().next().map(|_| self.requests().map(|request| request.service.0).collect())
     }
 
@@ -75,7 +78,7 @@ impl Samples {
         let waiting = self.requests().filter(|request| request.queued > Nanos::ZERO).count() as f64
             / self.requests().count() as f64;
         Some(Congestion {
-            utilisation: services.mean() / load.allowance()?.0,
+            utilisation: services.mean() / load.longest_mean_service_time()?.0,
             waiting,
             variability: services.variability(),
         })
@@ -85,8 +88,11 @@ impl Samples {
     pub fn last_process_is_overloaded(&self) -> bool {
         let requests =
             self.processes.last().into_iter().flat_map(|it| it.plain_runs()).filter_map(|run| run.request.as_ref());
-        let services: Services = requests.map(|request| request.least_service.0).collect();
-        self.drive.load.and_then(|load| load.allowance()).is_some_and(|allowance| services.exceed(allowance.0))
+        let services: ServiceTimes = requests.map(|request| request.least_service.0).collect();
+        self.drive
+            .load
+            .and_then(|load| load.longest_mean_service_time())
+            .is_some_and(|allowance| services.exceed(allowance.0))
     }
 
     /// Returns a function that reads a call's time as if every input cost the average and nothing queued. What

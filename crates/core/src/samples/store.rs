@@ -13,7 +13,7 @@ use crate::profile::Allocator;
 use crate::protocol::{Batch, InputSchedule, Iteration, PartNames, PerSide, Timing, WarmedUp, instrumentation_for};
 use crate::quantity::{Fraction, Nanos, Ratio, Unit};
 use crate::stats::paired::Basis;
-use crate::stats::{View, median};
+use crate::stats::{DisturbedRunView, median};
 
 /// Logarithms need a positive time, and a layer that does nothing can take none.
 pub const LEAST_TIME: Nanos = Nanos(1.0);
@@ -35,7 +35,7 @@ pub struct ProcessSamples {
     /// This many requests ended in that time.
     pub completed: usize,
     /// Whether its workers kept their freed memory for their pairs.
-    pub keeps_heap: bool,
+    pub kept_heap_for_pairs: bool,
 }
 
 /// All the runs of one profile.
@@ -115,7 +115,7 @@ impl ProcessSamples {
         &self,
         role: Role,
         subject: &'a Subject,
-        view: View,
+        view: DisturbedRunView,
     ) -> impl Fn(&Iteration) -> Option<Part> + use<'a> {
         self.slot_reader(role, subject, instrumentation_for(subject), view)
     }
@@ -126,7 +126,7 @@ impl ProcessSamples {
         role: Role,
         subject: &'a Subject,
         slot: Instrumentation,
-        view: View,
+        view: DisturbedRunView,
     ) -> impl Fn(&Iteration) -> Option<Part> + use<'a> {
         let column = self.names.get(role).and_then(|names| match subject {
             Subject::Total | Subject::Pattern(_) => None,
@@ -141,9 +141,9 @@ impl ProcessSamples {
                 _ => (column.map_or(Nanos::ZERO, |column| run.parts.get(column)), run.parts.get(0)),
             };
             let (time, rest) = match view {
-                View::Clean if run.disturbed => return None,
-                View::AtLeast if run.disturbed => (time - run.waited, whole - time),
-                View::AtMost if run.disturbed => (time, whole - time - run.waited),
+                DisturbedRunView::Undisturbed if run.disturbed => return None,
+                DisturbedRunView::AtLeast if run.disturbed => (time - run.waited, whole - time),
+                DisturbedRunView::AtMost if run.disturbed => (time, whole - time - run.waited),
                 _ => (time, whole - time),
             };
             Some(Part { time: time.max(LEAST_TIME), whole: time.max(LEAST_TIME) + rest.max(Nanos::ZERO) })
@@ -188,7 +188,7 @@ impl Samples {
     }
 
     /// Returns the times of `subject` in the runs that had no partner.
-    pub fn times(&self, role: Role, subject: &Subject, view: View) -> Series<Nanos> {
+    pub fn times(&self, role: Role, subject: &Subject, view: DisturbedRunView) -> Series<Nanos> {
         self.series(|process| {
             let read = process.reader(role, subject, view);
             move |iteration: &Iteration| Some(read(iteration).filter(|_| !iteration.is_paired())?.time)
@@ -197,7 +197,7 @@ impl Samples {
 
     /// Returns the candidate's times, each corrected for the speed that the machine had at that moment. The calibration
     /// workload shows that speed.
-    pub fn levelled_times(&self, subject: &Subject, view: View) -> Series<Nanos> {
+    pub fn levelled_times(&self, subject: &Subject, view: DisturbedRunView) -> Series<Nanos> {
         let overall = self.workload_time();
         self.series(|process| {
             let mut nearby = process.nearby_workloads().unwrap_or_default().into_iter();
@@ -210,7 +210,7 @@ impl Samples {
     }
 
     /// Returns the fraction of each run that `subject` took.
-    pub fn shares(&self, subject: &Subject, view: View) -> Series<Fraction> {
+    pub fn shares(&self, subject: &Subject, view: DisturbedRunView) -> Series<Fraction> {
         self.series(|process| {
             let read = process.reader(Role::Candidate, subject, view);
             move |iteration: &Iteration| read(iteration).filter(|_| !iteration.is_paired()).map(Part::share)
@@ -263,7 +263,10 @@ pub fn self_times_in<'a>(
             own.resize(earlier, Nanos::ZERO);
             own.extend(inclusive());
             if let Some(parent) = parent_of(name).and_then(|parent| all.get_mut(parent)) {
-                parent[earlier..].iter_mut().zip(inclusive()).for_each(|(time, child)| *time = time.less(child));
+                parent[earlier..]
+                    .iter_mut()
+                    .zip(inclusive())
+                    .for_each(|(time, child)| *time = time.saturating_sub(child));
             }
         }
         earlier += runs.len();
@@ -295,7 +298,7 @@ mod tests {
             processes: vec![ProcessSamples { iterations, ..ProcessSamples::default() }],
             ..Samples::default()
         };
-        let levelled = samples.levelled_times(&Subject::Total, View::Clean).median().unwrap();
+        let levelled = samples.levelled_times(&Subject::Total, DisturbedRunView::Undisturbed).median().unwrap();
         assert!(((levelled / samples.workload_time().unwrap()).0 - 25.0).abs() < 1e-9);
     }
 }

@@ -7,7 +7,7 @@ use super::measured::Measured;
 use super::store::Samples;
 use crate::model::{Metric, Subject};
 use crate::protocol::{Iteration, Timing};
-use crate::stats::{Trend, View, median};
+use crate::stats::{DisturbedRunView, Trend, median};
 
 /// Less growth than this can be an allocator's, which takes memory in large steps.
 const LEAST_BYTES: f64 = (1 << 20) as f64;
@@ -45,7 +45,8 @@ impl Trends {
         let paired = 2 * samples.iterations().filter(|it| it.is_paired()).count() > samples.iterations().count();
         let evened = samples.evened();
         let times = of_calls(samples, paired, |run| evened(run).0);
-        let ratios: Vec<_> = samples.pairs(&Subject::Total, View::Clean).into_iter().map(|it| it.ratios).collect();
+        let ratios: Vec<_> =
+            samples.pairs(&Subject::Total, DisturbedRunView::Undisturbed).into_iter().map(|it| it.ratios).collect();
         let (time, slowdown) = (Trend::of_times(&times), Trend::of_times(&ratios));
         let ours = SLACK_IN_SAMPLES * measured.bytes_for_a_run() as f64;
         // As its holes move, a heap can grow by about what one run allocates.

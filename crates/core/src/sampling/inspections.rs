@@ -47,7 +47,8 @@ pub fn inspect(ready: &mut Ready, side: &WorkerSpec, settings: &Settings) -> Res
     let mut seen: Vec<(u64, bool)> = Vec::new();
     let mut last = 0;
     for (index, variant) in side.setup.variants().iter().enumerate() {
-        if let Some(&(items, false)) = ready.loaded.alike.get(index).and_then(|first| seen.get(*first)) {
+        if let Some(&(items, false)) = ready.loaded.first_with_same_shapes.get(index).and_then(|first| seen.get(*first))
+        {
             seen.push((items, false));
             continue;
         }

@@ -56,7 +56,7 @@ impl Sampler for LoadTimes<'_> {
     }
 
     fn costs(&self) -> Costs {
-        Costs { process: self.spent().elapsed / (self.times.len() + 1) as u32, ..Costs::default() }
+        Costs { process_start: self.spent().elapsed / (self.times.len() + 1) as u32, ..Costs::default() }
     }
 
     fn spent(&self) -> Spent {

@@ -139,7 +139,7 @@ impl<'a> Measurement<'a> {
             rounds_taken: 0,
             next_inputs: Default::default(),
             queue: Default::default(),
-            costs: Costs { process: time_to_launch, ..Costs::default() },
+            costs: Costs { process_start: time_to_launch, ..Costs::default() },
             demands: Default::default(),
             began,
             measured,

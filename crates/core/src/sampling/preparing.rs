@@ -31,7 +31,7 @@ impl Measurement<'_> {
         let start = self.launcher.now();
         // The runs that watch the operators warm that slot themselves.
         self.warm_up(&[Instrumentation::Layers])?;
-        self.costs.process += self.launcher.now() - start;
+        self.costs.process_start += self.launcher.now() - start;
         self.watch_operators()?;
         let printed = self.workers()?.as_ref().map(|_, ready| ready.worker.printed());
         let printed = format!("{}\n{}", printed.baseline.unwrap_or_default(), printed.candidate);
@@ -54,7 +54,7 @@ impl Measurement<'_> {
         let baseline = launched.baseline.transpose().map_err(anyhow::Error::from);
         workers.baseline = baseline.context("the baseline loaded once but not again")?;
         self.warm_up(&quota.slots().collect::<Vec<_>>())?;
-        self.costs.process = self.launcher.now() - start;
+        self.costs.process_start = self.launcher.now() - start;
         Ok(())
     }
 
@@ -113,8 +113,10 @@ impl Measurement<'_> {
         let first = self.measured.samples.processes.first().map(|first| &first.warmed_up);
         let needed = match first {
             // Both sides make the same number of runs, so that their heaps have the same history.
-            Some(first) if loaded.is_pair() => first.iter().map(|side| side.enough).max(),
-            Some(first) if first.candidate.typical.is_some_and(|run| run >= LONG_RUN) => Some(first.candidate.enough),
+            Some(first) if loaded.is_pair() => first.iter().map(|side| side.runs_needed).max(),
+            Some(first) if first.candidate.typical.is_some_and(|run| run >= LONG_RUN) => {
+                Some(first.candidate.runs_needed)
+            }
             _ => None,
         };
         let already_made = usize::from(loaded[role].first_run.is_some());
@@ -159,9 +161,9 @@ impl Measurement<'_> {
         for ready in self.workers()?.iter_mut() {
             are_kept &= ready.worker.finish_keeping_heap()?;
         }
-        self.costs.process += self.launcher.now() - start;
+        self.costs.process_start += self.launcher.now() - start;
         if are_kept {
-            self.present_process()?.keeps_heap = self.measured.samples.allocator == Allocator::Auto;
+            self.present_process()?.kept_heap_for_pairs = self.measured.samples.allocator == Allocator::Auto;
         } else {
             self.measured.samples.allocator = Allocator::System;
         }

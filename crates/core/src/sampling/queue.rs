@@ -15,7 +15,7 @@ impl Backlog {
     /// Returns the time that the request waits.
     fn admit(&mut self, callers: usize, gap: Nanos, service: Nanos) -> Nanos {
         self.0.resize(callers, Nanos::ZERO);
-        self.0.iter_mut().for_each(|busy| *busy = busy.less(gap));
+        self.0.iter_mut().for_each(|busy| *busy = busy.saturating_sub(gap));
         let first_free = self.0.iter_mut().min_by(|a, b| a.0.total_cmp(&b.0)).expect("there is a caller");
         std::mem::replace(first_free, *first_free + service)
     }
@@ -49,7 +49,7 @@ impl Queue {
             let call = &served.call;
             // With more threads than CPUs, a request that is due may wait for the load's own to make way.
             let whole = call.wall + served.late;
-            let own_share = call.time.less(if call.solitary { Nanos::ZERO } else { beside });
+            let own_share = call.time.saturating_sub(if call.solitary { Nanos::ZERO } else { beside });
             let [least_service, service] = match (round.is_crowded, had_neighbours) {
                 (false, _) => [own_share, call.time],
                 (true, false) => [whole, whole],
@@ -70,10 +70,10 @@ impl Queue {
                 late: served.late,
                 was_crowded: round.is_crowded,
             }));
-            let waited = if disturbed { doubt } else { call.wall.less(service) };
+            let waited = if disturbed { doubt } else { call.wall.saturating_sub(service) };
             Timing { wall, time, waited, disturbed, solitary: false, request, ..call.clone() }
         };
-        round.served.iter().zip(waits_beside(&round.served)).map(timing).collect()
+        round.requests.iter().zip(waits_beside(&round.requests)).map(timing).collect()
     }
 }
 
@@ -97,7 +97,7 @@ mod tests {
                 ..Timing::default()
             },
         };
-        let round = ServedRound { served: vec![served(0.0, 10.0, 6.0), served(10.0, 4.0, 0.0)], callers: 1, ..round };
+        let round = ServedRound { requests: vec![served(0.0, 10.0, 6.0), served(10.0, 4.0, 0.0)], callers: 1, ..round };
         let bounds = |it: Timing| ((if it.disturbed { it.time - it.waited } else { it.time }).0 / 1e6, it.time.0 / 1e6);
         Queue::default().admit(&round, true, had_neighbours).into_iter().map(bounds).collect()
     }

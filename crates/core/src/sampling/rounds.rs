@@ -16,7 +16,7 @@ use super::quota::Quota;
 use super::runs::Turns;
 use crate::backend::Instrumentation;
 use crate::samples::Trends;
-use crate::stats::{Costs, Decision, OpenCase, Round, Sampler, Spent, aged_process, paired};
+use crate::stats::{Costs, Decision, OpenCase, Round, Sampler, Spent, long_process_without_baseline, paired};
 use crate::util::display::plural;
 
 /// One process's samples may take this much of the controller's memory.
@@ -43,7 +43,7 @@ impl Measurement<'_> {
         let samples = &self.measured.samples;
         let in_a_slot = samples.paired_schedule.len().max(BLOCKS_IN_A_LONG_PROCESS * samples.pairs_in_a_block());
         let slots = if in_a_slot > BLOCKS_IN_A_LONG_PROCESS { self.demands.slots() } else { 1 };
-        paired::long_process(self.time_between_paired_runs()).max(in_a_slot * slots)
+        paired::long_process_calls(self.time_between_paired_runs()).max(in_a_slot * slots)
     }
 
     fn sample_own_runs(&mut self, round: Round, open: &[OpenCase]) -> Result<(), Interruption> {
@@ -67,10 +67,10 @@ impl Measurement<'_> {
 
         // After the absolute limits, the candidate's worker is older than the baseline's, or has none beside it.
         if round.fresh_process || (is_first && self.has_sampled_alone) {
-            let expected_cost = self.costs.process;
+            let expected_cost = self.costs.process_start;
             self.replace_workers(quota, Participants::BothSides, FirstRun::Untimed)?;
             // The round's length was chosen to repay the last start, and a first fork is far quicker than that.
-            round.fill = round.fill.mul_f64(self.costs.process.div_duration_f64(expected_cost).min(1.0));
+            round.fill = round.fill.mul_f64(self.costs.process_start.div_duration_f64(expected_cost).min(1.0));
         }
         self.prepare_heaps()?;
         if !self.has_sampled_alone && self.measured.samples.discard_own_runs_on_another_heap() {
@@ -86,7 +86,7 @@ impl Measurement<'_> {
             return quota;
         }
         let spent = self.spent();
-        let may_have_blame = open.iter().any(OpenCase::is_beyond);
+        let may_have_blame = open.iter().any(OpenCase::is_beyond_limit);
         if may_have_blame && open.iter().any(|case| case.is(Decision::NeedsLongProcess)) {
             // A stall must have a fair chance to fall in a run that times the layers.
             quota.or(Quota::of(Instrumentation::Layers, quota.most())).shared_out(round.runs)
@@ -126,7 +126,7 @@ impl Measurement<'_> {
         use crate::model::{Role, Subject};
         use crate::protocol::instrumentation_for;
         use crate::quantity::Ratio;
-        use crate::stats::{Statistic, View};
+        use crate::stats::{DisturbedRunView, Statistic};
 
         if let Some(reason) = self.measured.samples.drive.why_parts_are_untimed.filter(|_| *subject != Subject::Total) {
             anyhow::bail!(reason);
@@ -135,7 +135,7 @@ impl Measurement<'_> {
         self.round_taker.take_exactly(self, round, Quota::of(instrumentation_for(subject), runs))?;
         // A mix and a generation come in whole blocks, which may be more runs than were asked for.
         let samples = &mut self.measured.samples;
-        let mean = samples.times(Role::Candidate, subject, View::AtMost).statistic(Statistic::Mean);
+        let mean = samples.times(Role::Candidate, subject, DisturbedRunView::AtMost).statistic(Statistic::Mean);
         samples.processes.iter_mut().for_each(|process| process.iterations.clear());
         Ok(mean.unwrap_or_default() * Ratio(runs as f64))
     }
@@ -154,16 +154,17 @@ impl Sampler for Measurement<'_> {
         self.has_sampled_alone |= !compares;
         let (call, sides) =
             if compares { (self.time_between_paired_runs(), 2) } else { (self.time_between_own_runs(), 1) };
-        let long_process = if compares { self.calls_in_a_long_paired_process() } else { aged_process(call) };
+        let long_process =
+            if compares { self.calls_in_a_long_paired_process() } else { long_process_without_baseline(call) };
         self.measured.samples.long_process = long_process;
         self.costs = Costs {
-            process: self.costs.process,
+            process_start: self.costs.process_start,
             run: call * sides * if compares { 1 } else { self.demands.slots().max(1) as u32 },
             call,
-            compares,
-            long_process,
-            cluster: self.measured.samples.cluster(),
-            room: (BYTES_FOR_A_PROCESS / (sides as usize * self.measured.bytes_for_a_run())).max(1),
+            is_comparison: compares,
+            long_process_runs: long_process,
+            cluster_size: self.measured.samples.cluster(),
+            max_runs_in_a_process: (BYTES_FOR_A_PROCESS / (sides as usize * self.measured.bytes_for_a_run())).max(1),
         };
         Ok(())
     }
@@ -171,9 +172,9 @@ impl Sampler for Measurement<'_> {
     fn sample(&mut self, round: Round, open: &[OpenCase]) -> Result<(), Interruption> {
         let before = self.spent();
         (self.progress)(&format!("{} so far, {} open", plural(before.runs, "run"), plural(open.len(), "case")));
-        if self.costs.compares { self.sample_pairs(round, open) } else { self.sample_own_runs(round, open) }?;
+        if self.costs.is_comparison { self.sample_pairs(round, open) } else { self.sample_own_runs(round, open) }?;
         let after = self.spent();
-        let starting = if after.processes > before.processes { self.costs.process } else { Duration::ZERO };
+        let starting = if after.processes > before.processes { self.costs.process_start } else { Duration::ZERO };
         if let runs @ 1.. = after.runs - before.runs {
             self.costs.run = (after.elapsed - before.elapsed).saturating_sub(starting) / runs as u32;
         }
@@ -189,7 +190,7 @@ impl Sampler for Measurement<'_> {
     }
 
     fn spent(&self) -> Spent {
-        let (samples, compares) = (&self.measured.samples, self.costs.compares);
+        let (samples, compares) = (&self.measured.samples, self.costs.is_comparison);
         let runs = samples.iterations().filter(|iteration| iteration.is_paired() == compares).count();
         let processes = if compares {
             samples.processes.iter().filter(|it| it.paired_calls() > 0).count().max(1)

@@ -103,7 +103,7 @@ impl Measurement<'_> {
             instrumentation,
             share: quota.runs(instrumentation) as f64 / quota.most() as f64,
         };
-        let keeps_heap = samples.processes.last().is_some_and(|process| samples.frees_nothing(process));
+        let keeps_heap = samples.processes.last().is_some_and(|process| samples.keeps_freed_memory(process));
         let typical_run = samples.processes[0].warmed_up.candidate.typical;
         RunOrder {
             slots: quota.slots().map(slot).collect(),
@@ -115,7 +115,7 @@ impl Measurement<'_> {
                 ..RunOptions::default()
             },
             slice: typical_run.filter(|_| turns == Turns::SlicedPairs).map(slice_for),
-            ordinal: self.rounds_taken,
+            round_number: self.rounds_taken,
             schedule: if turns == Turns::Alone { &samples.schedule } else { &samples.paired_schedule }.clone(),
             first,
         }

@@ -88,13 +88,13 @@ impl Measurement<'_> {
         let has_rate = traffic.rate.is_some();
         let (served, had_neighbours) =
             self.watching_neighbours(|this| this.workers()?.candidate.worker.serve(traffic))?;
-        self.next_inputs.requests += served.served.len() as u64;
+        self.next_inputs.requests += served.requests.len() as u64;
         self.rounds_taken += 1;
         let timings = self.queue.admit(&served, has_rate, had_neighbours);
         let process = self.present_process()?;
         process.iterations.extend(timings.into_iter().map(PerSide::alone).map(iteration_of));
         process.serving += served.length();
-        process.completed += served.served.len() + served.fillers;
+        process.completed += served.requests.len() + served.fillers;
         Ok(())
     }
 

@@ -30,7 +30,7 @@ pub enum Decision {
     /// One side seems to pay more for page faults, by enough to change the verdict, and further processes must tell.
     NeedsPageFaults,
     /// The figure is within the limit if the runs' waits for a CPU are taken off, and beyond it if they are not.
-    NeedsQuiet,
+    NeedsQuietMachine,
     /// The figure is within the limit so far, but the model keeps getting slower or keeps more memory.
     Rising,
 }
@@ -54,18 +54,18 @@ pub struct Assessment {
     /// The number of processes that those runs came from.
     pub processes: usize,
     /// The number of runs that a further long process should make, if the decision asks for one.
-    pub long_process: usize,
+    pub long_process_runs: usize,
     /// The number of runs that a verdict needs in all, including those already taken.
     pub runs_needed: usize,
     /// Whether the estimate is beyond the limit.
-    pub is_beyond: bool,
+    pub is_beyond_limit: bool,
     /// Whether every process's own estimate is beyond the limit.
-    pub is_always_beyond: bool,
+    pub is_every_process_beyond_limit: bool,
     /// Whether waits for a CPU leave so much in doubt that more runs could not make the case pass.
-    pub is_drowned_by_waits: bool,
+    pub is_machine_too_busy: bool,
     /// If sampling ended too early to rule out the assumed bursts and stalls, this is the fraction of the necessary
     /// runs that it took.
-    pub cut_short_to: Option<f64>,
+    pub fraction_sampled_if_cut_short: Option<f64>,
 }
 
 impl Assessment {

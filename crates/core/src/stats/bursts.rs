@@ -35,22 +35,22 @@ pub fn risk_of_missing_a_burst(risk: f64) -> f64 {
 }
 
 /// Returns τ, the number of runs that a burst is assumed to last, for a model whose calls each take `call`.
-pub fn assumed_burst(statistic: Statistic, call: Duration) -> f64 {
+pub fn assumed_burst_length(statistic: Statistic, call: Duration) -> f64 {
     let is_in_far_tail = statistic.probability().is_some_and(|probability| probability >= FAR_TAIL);
     let max_length = if is_in_far_tail { MAX_BURST_LENGTH_IN_FAR_TAIL } else { MAX_BURST_LENGTH };
     BURST_DURATION.div_duration_f64(call).clamp(1.0, max_length)
 }
 
 /// Returns the number of runs that a long process makes without a baseline, for a model whose calls each take `call`.
-pub fn aged_process(call: Duration) -> usize {
-    (BURSTS_IN_A_LONG_PROCESS * assumed_burst(Statistic::P50, call)) as usize
+pub fn long_process_without_baseline(call: Duration) -> usize {
+    (BURSTS_IN_A_LONG_PROCESS * assumed_burst_length(Statistic::P50, call)) as usize
 }
 
 /// Returns the most runs that a burst beyond `limit` is assumed to have.
 ///
 /// Even with its runs slowed tenfold, a burst lasts only a second. Each of those runs takes longer than `limit`, so a
 /// generous limit leaves room for few of them.
-pub fn longest_burst_below(limit: Duration) -> f64 {
+pub fn max_burst_length_beyond(limit: Duration) -> f64 {
     BURST_DURATION.mul_f64(BURST_FACTOR).div_duration_f64(limit).max(1.0)
 }
 
@@ -90,7 +90,7 @@ mod tests {
     #[test]
     fn a_rarer_tail_and_a_closer_mean_take_more_runs() {
         let needed = |statistic, limit| {
-            let burst_length = assumed_burst(statistic, Duration::from_millis(5));
+            let burst_length = assumed_burst_length(statistic, Duration::from_millis(5));
             runs_to_meet_a_burst(burst_fraction_to_cross_limit(statistic, 1.0, limit), burst_length, 0.005)
         };
         let percentiles = [Statistic::P50, Statistic::P95, Statistic::P99];

@@ -7,19 +7,19 @@ use super::statistic::Statistic;
 
 /// The rule that ends sampling.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Stopping {
+pub enum StoppingRule {
     /// Sampling ends when every case is decided, or when the time is up.
     WhenDecided,
     /// Sampling ends after this many runs, which the setting `samples` gives.
     AfterRuns(usize),
     /// Sampling ends after a few processes of equal length, whatever they show. `--record` samples in this way, and
     /// takes its headroom from how much those processes differ.
-    AfterSurvey,
+    AfterRecording,
 }
 
 /// What the sampling loop must know about one case.
 #[derive(Clone, Copy, Debug)]
-pub struct Question {
+pub struct CaseSpec {
     /// The statistic that the budget limits. It is `None` if a process gives only one sample, as for `first_run`, so
     /// that more runs in a process do not help.
     pub statistic: Option<Statistic>,
@@ -29,7 +29,7 @@ pub struct Question {
     pub optional: bool,
     /// The most runs that a burst beyond this case's limit is assumed to last. It caps the assumed burst length τ, and
     /// is infinite if the limit is not a time.
-    pub longest_burst: f64,
+    pub max_burst_length: f64,
 }
 
 /// The settings of one sequential test.
@@ -37,10 +37,10 @@ pub struct Question {
 /// A profile has up to three such tests, one after another: for its absolute limits, its comparisons and its
 /// `load_time`. They share the profile's time and its risk of a wrong failure.
 #[derive(Clone, Copy, Debug)]
-pub struct Design {
+pub struct SequentialTest {
     /// The profile's `confidence`, such as 0.99.
     pub confidence: f64,
-    pub stopping: Stopping,
+    pub stopping: StoppingRule,
     /// The profile's `max_time`, where `None` stands for "auto".
     pub max_time: Option<Duration>,
     /// The fraction of the profile's time that this test may use.
@@ -49,9 +49,9 @@ pub struct Design {
     pub part_of_risk: f64,
 }
 
-impl Design {
+impl SequentialTest {
     /// Creates a test that has all of a profile's time and risk.
-    pub fn new(confidence: f64, stopping: Stopping, max_time: Option<Duration>) -> Self {
+    pub fn new(confidence: f64, stopping: StoppingRule, max_time: Option<Duration>) -> Self {
         Self { confidence, stopping, max_time, part_of_time: 1.0, part_of_risk: 1.0 }
     }
 }

@@ -7,9 +7,9 @@ use super::assessment::{Assessment, Decision, Interval};
 
 /// A way to read the disturbed runs.
 #[derive(Clone, Copy, PartialEq)]
-pub enum View {
+pub enum DisturbedRunView {
     /// Disturbed runs are left out.
-    Clean,
+    Undisturbed,
     /// Disturbed runs count with their wall time, which includes their waits.
     AsTimed,
     /// Disturbed runs count with the highest figure that their waits allow.
@@ -32,15 +32,15 @@ impl Assessment {
     /// reading leaves no samples.
     ///
     /// Long runs are the likeliest to be disturbed, so the undisturbed runs alone never pass a case.
-    pub fn of_disturbed(limit: f64, assess: impl Fn(View) -> Option<Self>) -> Option<Self> {
-        let undisturbed = assess(View::Clean);
-        let highest = assess(View::AtMost)?;
-        let lowest = assess(View::AtLeast)?;
-        let best_guess = undisturbed.or_else(|| assess(View::AsTimed))?.interval.estimate;
+    pub fn of_disturbed(limit: f64, assess: impl Fn(DisturbedRunView) -> Option<Self>) -> Option<Self> {
+        let undisturbed = assess(DisturbedRunView::Undisturbed);
+        let highest = assess(DisturbedRunView::AtMost)?;
+        let lowest = assess(DisturbedRunView::AtLeast)?;
+        let best_guess = undisturbed.or_else(|| assess(DisturbedRunView::AsTimed))?.interval.estimate;
         let interval = spanning_interval(lowest.interval, highest.interval, best_guess, limit);
 
         // The reading that is worst for the case decides a pass.
-        if !highest.is_beyond {
+        if !highest.is_beyond_limit {
             return Some(Self { interval, ..highest });
         }
         // The undisturbed runs decide if they are far beyond the limit, unless the lowest reading already fails.
@@ -49,12 +49,12 @@ impl Assessment {
             return far_beyond;
         }
         // The reading that is best for the case decides a failure.
-        if lowest.is_beyond {
+        if lowest.is_beyond_limit {
             return Some(Self { interval, ..lowest });
         }
         // The limit lies between the two readings, so the verdict depends on the waits.
         let is_hopeless = highest.interval.estimate > lowest.interval.estimate * HOPELESS_CONTENTION_FACTOR;
-        Some(Self { decision: Decision::NeedsQuiet, interval, is_drowned_by_waits: is_hopeless, ..lowest })
+        Some(Self { decision: Decision::NeedsQuietMachine, interval, is_machine_too_busy: is_hopeless, ..lowest })
     }
 }
 

@@ -6,18 +6,18 @@
 #[derive(Clone, Copy, Debug)]
 pub struct Noise {
     /// The standard deviation β of a process's bias, in natural logarithms, so that 0.04 is about 4%.
-    pub process_spread: f64,
+    pub assumed_bias: f64,
     /// Whether a process gives only one sample, all of whose error is then that process's bias.
     pub once_per_process: bool,
     /// Whether the samples follow machine drift, which is a change in speed that lasts for several processes.
-    pub follows_the_machine: bool,
+    pub has_machine_drift: bool,
     /// The number of successive runs that count as one independent run, as the steps of one generation do.
-    pub cluster: f64,
+    pub cluster_size: f64,
 }
 
 impl Noise {
     /// The noise of times that have neither a baseline nor a calibration.
-    pub const ABSOLUTE: Self = Self { follows_the_machine: true, ..Self::with_bias(0.12) };
+    pub const ABSOLUTE: Self = Self { has_machine_drift: true, ..Self::with_bias(0.12) };
     /// The noise of times under calibration, which cancels machine drift.
     pub const CALIBRATED: Self = Self::with_bias(0.05);
     /// The noise of first runs and of load times.
@@ -33,6 +33,6 @@ impl Noise {
 
     /// Describes independent runs whose only trouble is the bias of their process.
     const fn with_bias(process_spread: f64) -> Self {
-        Self { process_spread, once_per_process: false, follows_the_machine: false, cluster: 1.0 }
+        Self { assumed_bias: process_spread, once_per_process: false, has_machine_drift: false, cluster_size: 1.0 }
     }
 }

@@ -15,13 +15,13 @@ const MIN_REQUESTS_FOR_AN_OVERLOAD: usize = 20;
 /// A running summary of service times, in any unit. A request's service time is what it spends in the model, without
 /// its wait in the queue.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Services {
+pub struct ServiceTimes {
     count: usize,
     sum: f64,
     sum_of_squares: f64,
 }
 
-impl Services {
+impl ServiceTimes {
     pub fn add(&mut self, time: f64) {
         self.count += 1;
         self.sum += time;
@@ -46,7 +46,7 @@ impl Services {
     }
 }
 
-impl FromIterator<f64> for Services {
+impl FromIterator<f64> for ServiceTimes {
     fn from_iter<Times: IntoIterator<Item = f64>>(times: Times) -> Self {
         let mut summary = Self::default();
         times.into_iter().for_each(|time| summary.add(time));
@@ -75,7 +75,7 @@ impl Congestion {
     ///
     /// In heavy traffic a queue forgets its length in about (1 + c²) / (1 − u)² arrivals, and only the fraction P of
     /// the requests meets the queue.
-    pub fn cluster(self) -> f64 {
+    pub fn cluster_size(self) -> f64 {
         1.0 + self.waiting * (1.0 + self.variability) / self.idle_fraction().powi(2)
     }
 
@@ -92,9 +92,9 @@ mod tests {
 
     #[test]
     fn one_stall_is_no_overload_however_long() {
-        let with_stall: Services = std::iter::repeat_n(0.5, 50).chain([1e6]).collect();
+        let with_stall: ServiceTimes = std::iter::repeat_n(0.5, 50).chain([1e6]).collect();
         assert!(with_stall.mean() > 1.0 && !with_stall.exceed(1.0));
-        let always_a_little_slow: Services = std::iter::repeat_n(1.05, 50).collect();
+        let always_a_little_slow: ServiceTimes = std::iter::repeat_n(1.05, 50).collect();
         assert!(always_a_little_slow.exceed(1.0));
     }
 }

@@ -3,7 +3,7 @@
 //! `docs/internals/statistics.md` describes.
 
 use super::bursts::risk_of_missing_a_burst;
-use super::design::{Design, Question, Stopping};
+use super::design::{CaseSpec, SequentialTest, StoppingRule};
 use super::statistic::Statistic;
 
 /// Recording decides nothing. This risk only sets how many runs it takes to place its percentiles.
@@ -11,16 +11,16 @@ const RISK_WHEN_RECORDING: f64 = 0.04;
 
 /// The terms on which one analysis judges one case. The two risks hold for all the interim analyses together.
 #[derive(Clone, Copy, Debug)]
-pub struct Terms {
+pub struct AnalysisTerms {
     /// The allowed probability that the upper bound is too low, which could pass the case wrongly.
-    pub risk_of_passing: f64,
+    pub risk_of_wrong_pass: f64,
     /// The allowed probability that the lower bound is too high, which could fail the case wrongly.
-    pub risk_of_failing: f64,
+    pub risk_of_wrong_failure: f64,
     /// Whether this is the final analysis. A rule that would wait for more samples must then use those that there are.
-    pub is_last: bool,
+    pub is_final_analysis: bool,
 }
 
-impl Design {
+impl SequentialTest {
     /// Returns the number of runs below which no limit on `statistic` can pass, where `cluster_size` successive runs
     /// count as one independent run.
     pub fn fewest_runs_to_pass(&self, statistic: Statistic, cluster_size: f64) -> usize {
@@ -32,16 +32,17 @@ impl Design {
 ///
 /// A test run is wrongly green only if the one case that should fail passes, so every case has the whole risk of a
 /// wrong pass. Any case can turn a test run wrongly red, so the cases share that risk, by Bonferroni's inequality.
-pub(super) fn share_risk(design: &Design, cases: &[Question]) -> Vec<Terms> {
-    let risk = if design.stopping == Stopping::AfterSurvey { RISK_WHEN_RECORDING } else { 1.0 - design.confidence };
+pub(super) fn share_risk(design: &SequentialTest, cases: &[CaseSpec]) -> Vec<AnalysisTerms> {
+    let risk =
+        if design.stopping == StoppingRule::AfterRecording { RISK_WHEN_RECORDING } else { 1.0 - design.confidence };
     let cases_on_total = cases.iter().filter(|case| case.on_total).count();
     let cases_on_parts = cases.len() - cases_on_total;
     // The cases on the total keep half of the risk, so that budgets on more layers do not widen their intervals.
     let groups = if cases_on_total > 0 && cases_on_parts > 0 { 2 } else { 1 };
-    let terms_of = |case: &Question| {
+    let terms_of = |case: &CaseSpec| {
         let cases_in_group = if case.on_total { cases_on_total } else { cases_on_parts };
         let risk_of_failing = design.part_of_risk * risk / (groups * cases_in_group) as f64;
-        Terms { risk_of_passing: risk, risk_of_failing, is_last: false }
+        AnalysisTerms { risk_of_wrong_pass: risk, risk_of_wrong_failure: risk_of_failing, is_final_analysis: false }
     };
     cases.iter().map(terms_of).collect()
 }
@@ -52,12 +53,14 @@ mod tests {
 
     #[test]
     fn the_cases_share_the_risk_of_failing_and_not_that_of_passing() {
-        let total = Question { statistic: None, on_total: true, optional: false, longest_burst: 1.0 };
-        let layer = Question { on_total: false, ..total };
-        let terms = share_risk(&Design::new(0.94, Stopping::WhenDecided, None), &[total, layer, layer, layer]);
-        let in_percent =
-            |risk: fn(&Terms) -> f64| terms.iter().map(|terms| (100.0 * risk(terms)).round()).collect::<Vec<_>>();
-        assert_eq!(in_percent(|terms| terms.risk_of_passing), [6.0; 4]);
-        assert_eq!(in_percent(|terms| terms.risk_of_failing), [3.0, 1.0, 1.0, 1.0]);
+        let total = CaseSpec { statistic: None, on_total: true, optional: false, max_burst_length: 1.0 };
+        let layer = CaseSpec { on_total: false, ..total };
+        let terms =
+            share_risk(&SequentialTest::new(0.94, StoppingRule::WhenDecided, None), &[total, layer, layer, layer]);
+        let in_percent = |risk: fn(&AnalysisTerms) -> f64| {
+            terms.iter().map(|terms| (100.0 * risk(terms)).round()).collect::<Vec<_>>()
+        };
+        assert_eq!(in_percent(|terms| terms.risk_of_wrong_pass), [6.0; 4]);
+        assert_eq!(in_percent(|terms| terms.risk_of_wrong_failure), [3.0, 1.0, 1.0, 1.0]);
     }
 }

@@ -53,19 +53,19 @@ impl Round {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Costs {
     /// The time to get a new process ready, which is to start its workers, load the model and warm it up.
-    pub process: Duration,
+    pub process_start: Duration,
     /// The time for one more sample of everything that is measured, which can take several calls of the model.
     pub run: Duration,
     /// The time of one call of the model alone.
     pub call: Duration,
     /// Whether each sample is a pair of runs, one of the candidate and one of the baseline.
-    pub compares: bool,
+    pub is_comparison: bool,
     /// The number of runs in a long process, which is long enough to meet stalls and to show a slowdown with age.
-    pub long_process: usize,
+    pub long_process_runs: usize,
     /// The approximate number of successive runs that count as one independent run.
-    pub cluster: f64,
+    pub cluster_size: f64,
     /// The number of runs that one process can take before its samples use too much memory.
-    pub room: usize,
+    pub max_runs_in_a_process: usize,
 }
 
 /// How much a sampler has sampled so far.

@@ -5,8 +5,8 @@
 use std::time::Duration;
 
 use super::assessment::{Assessment, Decision};
-use super::design::{Design, Question, Stopping};
-use super::risk::{Terms, share_risk};
+use super::design::{CaseSpec, SequentialTest, StoppingRule};
+use super::risk::{AnalysisTerms, share_risk};
 use super::round::{Costs, Round, Spent};
 use super::schedule::{OpenCase, Schedule};
 
@@ -52,12 +52,12 @@ pub struct Conclusion<Answer> {
 /// in the same order, or `None` for one that has no samples.
 pub fn sample_sequentially<S: Sampler, Answer: AsRef<Assessment>>(
     sampler: &mut S,
-    design: Design,
-    cases: &[Question],
-    judge: impl Fn(&S, &[(usize, Terms)]) -> Vec<Option<Answer>>,
+    design: SequentialTest,
+    cases: &[CaseSpec],
+    judge: impl Fn(&S, &[(usize, AnalysisTerms)]) -> Vec<Option<Answer>>,
 ) -> Result<Conclusion<Answer>, S::Error> {
     let terms = share_risk(&design, cases);
-    let stops_when_decided = design.stopping == Stopping::WhenDecided;
+    let stops_when_decided = design.stopping == StoppingRule::WhenDecided;
     sampler.begin()?;
     let mut schedule = Schedule::new(design, cases, &terms, sampler.costs(), sampler.spent());
     let mut answers = Answers::new(terms, stops_when_decided);
@@ -68,7 +68,7 @@ pub fn sample_sequentially<S: Sampler, Answer: AsRef<Assessment>>(
         let spent = sampler.spent();
         let undecided = answers.undecided().into_iter().map(|index| OpenCase {
             index,
-            question: cases[index],
+            spec: cases[index],
             runs_for_a_bound: schedule.runs_for_a_bound(index),
             assessment: answers.assessment(index),
         });
@@ -131,13 +131,13 @@ enum Analysis {
 struct Answers<Answer> {
     by_case: Vec<Option<Answer>>,
     /// The terms of each case's interim analyses.
-    terms: Vec<Terms>,
+    terms: Vec<AnalysisTerms>,
     /// Whether an interim verdict can outlast later analyses. With a fixed amount of sampling, only the latest counts.
     keeps_verdicts: bool,
 }
 
 impl<Answer: AsRef<Assessment>> Answers<Answer> {
-    fn new(terms: Vec<Terms>, keeps_verdicts: bool) -> Self {
+    fn new(terms: Vec<AnalysisTerms>, keeps_verdicts: bool) -> Self {
         Self { by_case: terms.iter().map(|_| None).collect(), terms, keeps_verdicts }
     }
 
@@ -164,12 +164,14 @@ impl<Answer: AsRef<Assessment>> Answers<Answer> {
         &mut self,
         indices: Vec<usize>,
         analysis: Analysis,
-        judge: impl FnOnce(&[(usize, Terms)]) -> Vec<Option<Answer>>,
+        judge: impl FnOnce(&[(usize, AnalysisTerms)]) -> Vec<Option<Answer>>,
     ) {
         if indices.is_empty() {
             return;
         }
-        let with_terms = |index: &usize| (*index, Terms { is_last: analysis == Analysis::Final, ..self.terms[*index] });
+        let with_terms = |index: &usize| {
+            (*index, AnalysisTerms { is_final_analysis: analysis == Analysis::Final, ..self.terms[*index] })
+        };
         let asked: Vec<_> = indices.iter().map(with_terms).collect();
         for (index, latest) in indices.into_iter().zip(judge(&asked)) {
             let keeps_earlier = match (self.assessment(index), &latest) {
@@ -193,7 +195,7 @@ fn verdict_stands(earlier: &Assessment, latest: &Assessment) -> bool {
         (Decision::Fail, latest) => latest != Decision::Fail,
         // A pass gives way to a trend, and to an estimate that has moved beyond the limit.
         (Decision::Pass, Decision::Pass | Decision::Rising) => false,
-        (Decision::Pass, _) => !latest.is_beyond,
+        (Decision::Pass, _) => !latest.is_beyond_limit,
         _ => false,
     }
 }

@@ -23,7 +23,7 @@ fn read_clock(clock: ClockId) -> Nanos {
 
 /// Counts of context switches, which are the occasions on which a thread left its CPU.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Switches {
+pub struct ContextSwitches {
     /// The thread slept or blocked.
     pub voluntary: i64,
     /// The scheduler gave the CPU to another thread.
@@ -32,13 +32,13 @@ pub struct Switches {
 
 /// Returns this thread's context switches so far. On systems other than Linux they are those of the whole process, and
 /// not every kind of blocking is counted.
-pub fn switches() -> Switches {
+pub fn context_switches() -> ContextSwitches {
     #[cfg(target_os = "linux")]
     const WHO: i32 = libc::RUSAGE_THREAD;
     #[cfg(not(target_os = "linux"))]
     const WHO: i32 = libc::RUSAGE_SELF;
     let usage = usage_of(WHO);
-    Switches { voluntary: usage.ru_nvcsw, preempted: usage.ru_nivcsw }
+    ContextSwitches { voluntary: usage.ru_nvcsw, preempted: usage.ru_nivcsw }
 }
 
 /// Returns the page faults of all this process's threads so far, without those that had to read a disk.

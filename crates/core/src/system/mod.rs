@@ -23,4 +23,4 @@ mod time_slices;
 pub mod tracer;
 
 pub use time_slicer::TimeSlicer;
-pub use time_slices::{Absence, TimeSlices};
+pub use time_slices::{HandOverCost, TimeSlices};

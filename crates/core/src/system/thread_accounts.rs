@@ -15,7 +15,7 @@ use itertools::Itertools;
 use rustix::process::Pid;
 use serde::{Deserialize, Serialize};
 
-use super::cpu_usage::{switches, thread_cpu_time};
+use super::cpu_usage::{context_switches, thread_cpu_time};
 use super::malloc::heap;
 use super::stolen_time;
 use crate::quantity::Nanos;
@@ -35,9 +35,9 @@ pub struct ThreadAccounts {
 impl ThreadAccounts {
     /// Finds out by trying, which takes a fraction of a millisecond.
     pub fn of_this_system() -> Self {
-        let before = switches().voluntary;
+        let before = context_switches().voluntary;
         std::thread::sleep(Duration::from_micros(200));
-        let counts_blocking = cfg!(target_os = "linux") && switches().voluntary > before;
+        let counts_blocking = cfg!(target_os = "linux") && context_switches().voluntary > before;
         let has_fine_clock = [(); 4].map(|()| thread_cpu_time()).is_sorted_by(|earlier, later| earlier < later);
         Self {
             blocking: counts_blocking && has_fine_clock,

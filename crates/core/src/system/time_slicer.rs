@@ -12,10 +12,10 @@ use std::os::unix::net::UnixStream;
 use std::sync::atomic::{Ordering, compiler_fence};
 use std::time::Instant;
 
-use super::cpu_usage::{switches, thread_cpu_time};
+use super::cpu_usage::{context_switches, thread_cpu_time};
 use super::off_cpu;
 use super::thread_timer::{ThreadTimer, TimerUse};
-use super::time_slices::{Absence, TimeSlices};
+use super::time_slices::{HandOverCost, TimeSlices};
 use crate::quantity::{Fraction, Nanos};
 
 /// A turn that has less than this left counts as over.
@@ -44,7 +44,7 @@ struct SlicedRun {
     voluntary_switches: i64,
     other_has_finished: bool,
     /// The cost of the hand-overs so far.
-    absence: Absence,
+    absence: HandOverCost,
 }
 
 // This has no destructor and a constant initialiser, so it is plain memory that a signal handler may use.
@@ -71,7 +71,7 @@ impl SlicedRun {
     /// Ends the current turn if it has had its CPU time, and sets the timer again.
     fn on_signal(&mut self) {
         let cpu = thread_cpu_time();
-        let before = switches();
+        let before = context_switches();
         if before.voluntary != self.voluntary_switches {
             // The model has slept or blocked. Further signals could cut that short, so it runs on alone.
             return;
@@ -84,7 +84,7 @@ impl SlicedRun {
         let other_is_there = self.hand_over();
         off_cpu::check_clocks();
         let cpu_now = thread_cpu_time();
-        let after = switches();
+        let after = context_switches();
         self.absence.wall += handed_over_at.elapsed().into();
         self.absence.cpu += cpu_now - cpu;
         self.absence.switches.voluntary += after.voluntary - before.voluntary;
@@ -145,7 +145,7 @@ impl TimeSlicer {
     }
 
     /// Does `work` in turns. Returns its result, and what the other worker's turns added to its measurements.
-    pub fn share<T>(&mut self, slices: TimeSlices, work: impl FnOnce() -> T) -> (T, Absence) {
+    pub fn run_in_slices<T>(&mut self, slices: TimeSlices, work: impl FnOnce() -> T) -> (T, HandOverCost) {
         // The worker that is ahead pays for fetching the code that both run. Giving the first worker only half a turn
         // makes the two overtake each other, so that they share this cost.
         let first_turn = slices.length * Fraction(if slices.leads { 0.5 } else { 1.0 });
@@ -154,9 +154,9 @@ impl TimeSlicer {
             timer: self.timer,
             slice: slices.length,
             ends_at: thread_cpu_time() + first_turn,
-            voluntary_switches: switches().voluntary,
+            voluntary_switches: context_switches().voluntary,
             other_has_finished: self.other_has_finished,
-            absence: Absence::default(),
+            absence: HandOverCost::default(),
         };
         SLICED_RUN.set(Some(run));
         compiler_fence(Ordering::SeqCst);

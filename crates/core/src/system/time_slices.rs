@@ -2,7 +2,7 @@
 //! CPU in short turns, so that both meet the same machine drift. These types exist on every system, whereas the time
 //! slicer itself needs Linux.
 
-use super::cpu_usage::Switches;
+use super::cpu_usage::ContextSwitches;
 use crate::quantity::Nanos;
 
 /// Tells one worker how to take its turns in a time-sliced run.
@@ -17,11 +17,11 @@ pub struct TimeSlices {
 /// What handing the CPU to the other worker added to a run's measurements. The run's timer was going meanwhile, so the
 /// worker subtracts this afterwards.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Absence {
+pub struct HandOverCost {
     /// The time that the other worker's turns took, with the hand-overs.
     pub wall: Nanos,
     /// The CPU time that this thread spent on the hand-overs.
     pub cpu: Nanos,
     /// The context switches that the hand-overs caused.
-    pub switches: Switches,
+    pub switches: ContextSwitches,
 }

@@ -54,7 +54,7 @@ impl Git {
     }
 
     /// Returns a `Git` at the root of the repository that holds `folder`.
-    pub fn around(folder: &Path) -> Result<Self> {
+    pub fn at_root_of(folder: &Path) -> Result<Self> {
         Ok(Self(Self(folder.to_owned()).path(&["rev-parse", "--show-toplevel"])?))
     }
 

@@ -5,6 +5,6 @@ pub mod display;
 pub mod files;
 pub mod git;
 pub mod hash;
-pub mod once;
+pub mod memo;
 pub mod patterns;
 pub mod wheels;

@@ -103,7 +103,8 @@ impl Outcome {
     /// look bad.
     pub fn fails_the_run(&self, case: &PlannedCase, settings: &Settings) -> bool {
         let is_optional = case.budget().is_some_and(|budget| question(&budget).optional);
-        let looks_bad = matches!(self, Self::Timed { judgement, .. } if judgement.assessment.is_always_beyond);
+        let looks_bad =
+            matches!(self, Self::Timed { judgement, .. } if judgement.assessment.is_every_process_beyond_limit);
         match self.verdict() {
             Verdict::Inconclusive => settings.inconclusive == Fallback::Fail && (looks_bad || !is_optional),
             verdict => matches!(verdict, Verdict::Fail | Verdict::Error),

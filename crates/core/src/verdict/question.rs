@@ -3,11 +3,11 @@
 use super::timed::longest_burst;
 use crate::model::{Metric, Subject};
 use crate::plan::Budget;
-use crate::stats::Question;
+use crate::stats::CaseSpec;
 
-pub fn question(budget: &Budget) -> Question {
-    let statistic = (!budget.metric.is_of_a_start()).then(|| budget.metric.statistic());
+pub fn question(budget: &Budget) -> CaseSpec {
+    let statistic = (!budget.metric.is_startup_time()).then(|| budget.metric.statistic());
     let on_total = *budget.subject == Subject::Total;
     let optional = budget.metric == Metric::Slowdown && !on_total;
-    Question { statistic, on_total, optional, longest_burst: longest_burst(budget) }
+    CaseSpec { statistic, on_total, optional, max_burst_length: longest_burst(budget) }
 }

@@ -17,7 +17,7 @@ use crate::plan::Budget;
 use crate::profile::ProfileSpec;
 use crate::quantity::{Fraction, Nanos};
 use crate::sampling::{Demand, Demands, Interruption, LoadTimes, Measurement};
-use crate::stats::{Conclusion, Design, Stopping, sample_sequentially};
+use crate::stats::{Conclusion, SequentialTest, StoppingRule, sample_sequentially};
 
 /// The budgets that are sampled together.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -38,11 +38,11 @@ impl Sampling {
 }
 
 /// Each sampling that the profile has budgets for gets an equal part of its risk of failing.
-fn design(spec: &ProfileSpec, stopping: Stopping) -> Design {
+fn design(spec: &ProfileSpec, stopping: StoppingRule) -> SequentialTest {
     let metrics = spec.budgets.iter().filter(|(_, limit)| limit.is_some()).map(|((_, metric), _)| *metric);
     let samplings = metrics.filter(|metric| metric.is_timed()).map(Sampling::of).unique().count();
-    let whole = Design::new(spec.settings.confidence.0, stopping, spec.settings.max_time);
-    Design { part_of_risk: 1.0 / samplings.max(1) as f64, ..whole }
+    let whole = SequentialTest::new(spec.settings.confidence.0, stopping, spec.settings.max_time);
+    SequentialTest { part_of_risk: 1.0 / samplings.max(1) as f64, ..whole }
 }
 
 fn outcomes(conclusion: Conclusion<Judgement>) -> Vec<Outcome> {
@@ -55,7 +55,7 @@ fn outcomes(conclusion: Conclusion<Judgement>) -> Vec<Outcome> {
 pub fn decide_load_time(loads: &mut LoadTimes, spec: &ProfileSpec, budget: Budget) -> Result<Outcome, LoadError> {
     let limit = Nanos(budget.limit.value.number());
     let conclusion =
-        sample_sequentially(loads, design(spec, Stopping::WhenDecided), &[question(&budget)], |loads, asked| {
+        sample_sequentially(loads, design(spec, StoppingRule::WhenDecided), &[question(&budget)], |loads, asked| {
             vec![Judgement::of_starts(&LoadTimes::series(&loads.times), limit, asked[0].1)]
         })?;
     Ok(outcomes(conclusion).remove(0))
@@ -70,7 +70,7 @@ pub fn decide(
 ) -> Result<Vec<Outcome>, Interruption> {
     let is_slowdown = |budget: &Budget| budget.metric == Metric::Slowdown;
     let (slowdowns, own): (Vec<Budget>, Vec<Budget>) = budgets.iter().copied().partition(is_slowdown);
-    let whole = design(spec, spec.settings.samples.map_or(Stopping::WhenDecided, Stopping::AfterRuns));
+    let whole = design(spec, spec.settings.samples.map_or(StoppingRule::WhenDecided, StoppingRule::AfterRuns));
     if slowdowns.is_empty() {
         return decide_own(measurement, spec, whole, &own).map(outcomes);
     }
@@ -78,11 +78,11 @@ pub fn decide(
     let mut of_own = Vec::new();
     let mut part_of_time = 1.0;
     if !own.is_empty() {
-        let conclusion = decide_own(measurement, spec, Design { part_of_time: 0.5, ..whole }, &own)?;
+        let conclusion = decide_own(measurement, spec, SequentialTest { part_of_time: 0.5, ..whole }, &own)?;
         part_of_time -= conclusion.took.div_duration_f64(whole.longest_time().max(Duration::from_nanos(1))).min(0.5);
         of_own = outcomes(conclusion);
     }
-    let of_slowdowns = decide_slowdowns(measurement, spec, Design { part_of_time, ..whole }, &slowdowns)?;
+    let of_slowdowns = decide_slowdowns(measurement, spec, SequentialTest { part_of_time, ..whole }, &slowdowns)?;
     let (mut of_own, mut of_slowdowns) = (of_own.into_iter(), outcomes(of_slowdowns).into_iter());
     Ok(budgets.iter().filter_map(|it| if is_slowdown(it) { of_slowdowns.next() } else { of_own.next() }).collect())
 }
@@ -97,7 +97,7 @@ fn demands(spec: &ProfileSpec, budgets: &[Budget], of_total: Demand) -> Demands 
 fn decide_own(
     measurement: &mut Measurement,
     spec: &ProfileSpec,
-    design: Design,
+    design: SequentialTest,
     budgets: &[Budget],
 ) -> Result<Conclusion<Judgement>, Interruption> {
     let mut demands = demands(spec, budgets, Demand::Times(Instrumentation::Plain));
@@ -114,7 +114,7 @@ fn decide_own(
 fn decide_slowdowns(
     measurement: &mut Measurement,
     spec: &ProfileSpec,
-    design: Design,
+    design: SequentialTest,
     budgets: &[Budget],
 ) -> Result<Conclusion<Judgement>, Interruption> {
     let workload = measurement.measured.can_calibrate(spec);
@@ -127,7 +127,8 @@ fn decide_slowdowns(
     })?;
     // The report shows the figure that the total was judged by, or else that of the first case which is over.
     let answers = || conclusion.answers.iter().zip(&questions).filter_map(|(answer, it)| Some((answer.as_ref()?, it)));
-    let shown = answers().find(|(_, it)| it.on_total).or_else(|| answers().find(|(it, _)| it.assessment.is_beyond));
+    let shown =
+        answers().find(|(_, it)| it.on_total).or_else(|| answers().find(|(it, _)| it.assessment.is_beyond_limit));
     measurement.measured.samples.basis = shown.map(|(judgement, _)| judgement.basis).unwrap_or_default();
     Ok(conclusion)
 }
@@ -138,6 +139,6 @@ pub fn survey_pairs(measurement: &mut Measurement, spec: &ProfileSpec) -> Result
     measurement.demands = Demands { always, ..Demands::default() };
     let samples = &mut measurement.measured.samples;
     samples.basis.is_stream = samples.pairs_in_a_block() > 1;
-    let design = Design { part_of_time: 0.1, ..design(spec, Stopping::WhenDecided) };
+    let design = SequentialTest { part_of_time: 0.1, ..design(spec, StoppingRule::WhenDecided) };
     sample_sequentially::<_, Judgement>(measurement, design, &[], |_, _| Vec::new()).map(drop)
 }

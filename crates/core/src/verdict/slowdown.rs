@@ -9,7 +9,7 @@ use crate::profile::ProfileSpec;
 use crate::quantity::{Fraction, Quantity, Ratio};
 use crate::samples::{Measured, Samples, Trends};
 use crate::stats::paired::{Basis, Comparison, Process};
-use crate::stats::{Assessment, Decision, Interval, Noise, Terms, View};
+use crate::stats::{AnalysisTerms, Assessment, Decision, DisturbedRunView, Interval, Noise};
 
 /// What all of a profile's `slowdown` budgets share at one interim analysis.
 pub struct SlowdownJudge<'a> {
@@ -31,7 +31,7 @@ pub struct SlowdownJudge<'a> {
 impl<'a> SlowdownJudge<'a> {
     pub fn new(measured: &'a Measured, spec: &ProfileSpec) -> Self {
         let samples = &measured.samples;
-        let keeps_heap = samples.compared().iter().all(|process| samples.frees_nothing(process));
+        let keeps_heap = samples.compared().iter().all(|process| samples.keeps_freed_memory(process));
         let of_part = if !keeps_heap && samples.pays_for_faults() { Noise::FAULTING } else { Noise::PAIRED };
         let moves_tensors =
             keeps_heap && measured.padding().is_some() && samples.any_sliced() && samples.suits_slices();
@@ -48,13 +48,16 @@ impl<'a> SlowdownJudge<'a> {
     }
 
     /// Returns `None` while there are no pairs to go on.
-    pub fn judge(&self, subject: &Subject, limit: Fraction, terms: Terms) -> Option<Judgement> {
+    pub fn judge(&self, subject: &Subject, limit: Fraction, terms: AnalysisTerms) -> Option<Judgement> {
         let pairs = |view| self.samples.pairs(subject, view);
         // A part that must be faster cannot pass by adding little.
         let has_min_effect = *subject != Subject::Total && limit.0 > 0.0;
-        let terms = Terms { risk_of_passing: terms.risk_of_passing / if has_min_effect { 2.0 } else { 1.0 }, ..terms };
+        let terms = AnalysisTerms {
+            risk_of_wrong_pass: terms.risk_of_wrong_pass / if has_min_effect { 2.0 } else { 1.0 },
+            ..terms
+        };
         let noise = if *subject == Subject::Total { self.of_total } else { self.of_part };
-        let (assessment, basis) = self.assess(pairs, limit, noise.process_spread, terms)?;
+        let (assessment, basis) = self.assess(pairs, limit, noise.assumed_bias, terms)?;
         let is_plain =
             *subject == Subject::Total || (assessment.decision == Decision::Pass && self.untimed_faults.0 <= 0.0);
         let share = if is_plain { 1.0 } else { self.samples.paired_share(subject)?.0 };
@@ -63,7 +66,7 @@ impl<'a> SlowdownJudge<'a> {
         if has_min_effect && assessment.decision != Decision::Pass {
             // A part's bias reaches the total in proportion to its share.
             let effects = |view| self.samples.effects(subject, view);
-            let (effect, _) = self.assess(effects, self.min_effect, noise.process_spread * share, terms)?;
+            let (effect, _) = self.assess(effects, self.min_effect, noise.assumed_bias * share, terms)?;
             let effect = self.unless_faults_are_untimed(effect, 1.0);
             negligible = effect.decision == Decision::Pass;
             assessment = combined_with_effect(assessment, effect);
@@ -79,33 +82,34 @@ impl<'a> SlowdownJudge<'a> {
     /// Holds the pairs that `read` gives to `limit`.
     fn assess(
         &self,
-        read: impl Fn(View) -> Vec<Process>,
+        read: impl Fn(DisturbedRunView) -> Vec<Process>,
         limit: Fraction,
         assumed_spread: f64,
-        terms: Terms,
+        terms: AnalysisTerms,
     ) -> Option<(Assessment, Basis)> {
         let comparison = Comparison {
             limit: limit.as_increase().0,
             terms,
-            assumed_spread,
+            assumed_bias: assumed_spread,
             is_sliced: self.samples.any_sliced(),
-            long_process: self.samples.long_process.min(self.first_process),
+            long_process_calls: self.samples.long_process.min(self.first_process),
             calls_for_a_verdict: self.samples.long_process,
         };
         let judge = |view| comparison.judge(&read(view));
         let (assessment, basis) = match self.is_crowded {
             true => {
                 let assessment = Assessment::of_disturbed(comparison.limit, |view| Some(judge(view)?.0))?;
-                (assessment, judge(View::Clean).or_else(|| judge(View::AsTimed))?.1)
+                (assessment, judge(DisturbedRunView::Undisturbed).or_else(|| judge(DisturbedRunView::AsTimed))?.1)
             }
-            false => judge(View::AsTimed)?,
+            false => judge(DisturbedRunView::AsTimed)?,
         };
         let block = self.samples.pairs_in_a_block();
         let assessment = Assessment {
             runs: assessment.runs * block,
             runs_needed: assessment.runs * block + assessment.runs_lacking(),
-            cut_short_to: Some(self.first_process as f64 / self.samples.long_process as f64).filter(|part| *part < 1.0),
-            ..assessment.with_growth(self.growth, terms.is_last)
+            fraction_sampled_if_cut_short: Some(self.first_process as f64 / self.samples.long_process as f64)
+                .filter(|part| *part < 1.0),
+            ..assessment.with_growth(self.growth, terms.is_final_analysis)
         };
         Some((assessment, basis))
     }
@@ -130,10 +134,10 @@ fn combined_with_effect(own: Assessment, effect: Assessment) -> Assessment {
     if is_nearer_to_passing || own.decision == Decision::Fail {
         combined.decision = effect.decision;
         combined.runs_needed = effect.runs_needed;
-    } else if own.decision == Decision::NeedsLongProcess && !effect.is_beyond {
+    } else if own.decision == Decision::NeedsLongProcess && !effect.is_beyond_limit {
         combined.decision = Decision::NeedsProcesses;
     }
-    combined.is_beyond &= effect.is_beyond;
-    combined.is_always_beyond &= effect.is_always_beyond;
+    combined.is_beyond_limit &= effect.is_beyond_limit;
+    combined.is_every_process_beyond_limit &= effect.is_every_process_beyond_limit;
     combined
 }

@@ -11,7 +11,10 @@ use crate::profile::ProfileSpec;
 use crate::quantity::{Nanos, Quantity, Rate, Ratio, Unit};
 use crate::samples::{Measured, Samples, Series, Trends};
 use crate::stats::paired::Basis;
-use crate::stats::{Assessment, Check, Interval, Noise, Statistic, Terms, View, assumed_burst, longest_burst_below};
+use crate::stats::{
+    AbsoluteLimit, AnalysisTerms, Assessment, DisturbedRunView, Interval, Noise, Statistic, assumed_burst_length,
+    max_burst_length_beyond,
+};
 
 /// An assessment, with its figures in the budget's own unit.
 #[derive(Clone, Copy, Debug)]
@@ -45,12 +48,18 @@ impl Judgement {
             return None;
         };
         let median = measured.times(budget.subject).median().filter(|_| statistic != Statistic::P50)?;
-        (estimate > limit && estimate - median > median.less(limit)).then_some(estimate)
+        (estimate > limit && estimate - median > median.saturating_sub(limit)).then_some(estimate)
     }
 
     /// Judges a time that each process gives once.
-    pub fn of_starts(times: &Series<Nanos>, limit: Nanos, terms: Terms) -> Option<Self> {
-        let check = Check { statistic: Statistic::P50, limit: limit.0, terms, noise: Noise::FIRST_RUN, burst: 1.0 };
+    pub fn of_starts(times: &Series<Nanos>, limit: Nanos, terms: AnalysisTerms) -> Option<Self> {
+        let check = AbsoluteLimit {
+            statistic: Statistic::P50,
+            limit: limit.0,
+            terms,
+            noise: Noise::FIRST_RUN,
+            assumed_burst_length: 1.0,
+        };
         Some(Self::new(check.judge(times.by_process())?, Quantity::Time(limit), Quantity::Time))
     }
 
@@ -77,7 +86,11 @@ impl Judgement {
 
 /// Returns the most calls that a burst is assumed to last. Only a budget that is a time bounds it.
 pub(super) fn longest_burst(budget: &Budget) -> f64 {
-    if let Quantity::Time(limit) = budget.limit.value { longest_burst_below(limit.duration()) } else { f64::INFINITY }
+    if let Quantity::Time(limit) = budget.limit.value {
+        max_burst_length_beyond(limit.duration())
+    } else {
+        f64::INFINITY
+    }
 }
 
 /// What one interim analysis is asked of one budget.
@@ -86,7 +99,7 @@ struct Analysis<'a> {
     subject: &'a Subject,
     metric: Metric,
     statistic: Statistic,
-    terms: Terms,
+    terms: AnalysisTerms,
     longest_burst: f64,
 }
 
@@ -111,12 +124,12 @@ impl<'a> Judge<'a> {
         let (samples, scale) = (&measured.samples, measured.scale(spec).and_then(Result::ok));
         let calls = Series::of_one_process(samples.calls().map(samples.evened()));
         let usual = if scale.is_some() { Noise::CALIBRATED } else { Noise::ABSOLUTE };
-        let process_spread = if samples.pays_for_faults() { Noise::FAULTING } else { usual }.process_spread;
+        let process_spread = if samples.pays_for_faults() { Noise::FAULTING } else { usual }.assumed_bias;
         Self {
             measured,
             samples,
             any_disturbed: samples.any_disturbed(),
-            noise: Noise { process_spread, ..usual },
+            noise: Noise { assumed_bias: process_spread, ..usual },
             calls: samples.calls().count(),
             call: samples
                 .drive
@@ -128,7 +141,7 @@ impl<'a> Judge<'a> {
     }
 
     /// Returns `None` while there are no samples to go on.
-    pub fn judge(&self, budget: Budget, terms: Terms) -> Option<Judgement> {
+    pub fn judge(&self, budget: Budget, terms: AnalysisTerms) -> Option<Judgement> {
         let Budget { subject, metric, .. } = budget;
         let analysis =
             Analysis { subject, metric, statistic: metric.statistic(), terms, longest_burst: longest_burst(&budget) };
@@ -145,7 +158,7 @@ impl<'a> Judge<'a> {
                     analysis,
                     |view| self.samples.shares(analysis.subject, view),
                     share,
-                    Noise { cluster: self.samples.schedule.steps as f64, ..Noise::SHARE },
+                    Noise { cluster_size: self.samples.schedule.steps as f64, ..Noise::SHARE },
                 )?;
                 Judgement::new(assessment, limit, Quantity::Fraction)
             }
@@ -153,7 +166,7 @@ impl<'a> Judge<'a> {
                 let analysis = Analysis { statistic: self.measured.throughput_statistic(), ..analysis };
                 let (times, noise) = (
                     |view| self.measured.times_for_an_item(view),
-                    Noise { cluster: self.samples.schedule.steps as f64, ..self.noise },
+                    Noise { cluster_size: self.samples.schedule.steps as f64, ..self.noise },
                 );
                 let assessment = self.assess(analysis, times, floor.time_for(1) * scale, noise)?;
                 let rate = |time| Quantity::Rate(self.measured.throughput_at(time));
@@ -168,7 +181,7 @@ impl<'a> Judge<'a> {
     fn assess<Figure: Unit>(
         &self,
         analysis: Analysis,
-        read: impl Fn(View) -> Series<Figure>,
+        read: impl Fn(DisturbedRunView) -> Series<Figure>,
         ceiling: Figure,
         noise: Noise,
     ) -> Option<Assessment> {
@@ -176,12 +189,22 @@ impl<'a> Judge<'a> {
             let (series, statistic, growth) = (read(view), analysis.statistic, self.trends.growth_of(analysis.metric));
             // A burst lasts so many calls, of which this series has only some.
             let part_of_calls = series.by_process().iter().map(Vec::len).sum::<usize>() as f64 / self.calls as f64;
-            let burst =
-                (assumed_burst(statistic, self.call).min(analysis.longest_burst) * part_of_calls).max(noise.cluster);
-            let check = Check { statistic, limit: ceiling.number(), terms: analysis.terms, noise, burst };
-            Some(check.judge(series.by_process())?.with_growth(growth, analysis.terms.is_last))
+            let burst = (assumed_burst_length(statistic, self.call).min(analysis.longest_burst) * part_of_calls)
+                .max(noise.cluster_size);
+            let check = AbsoluteLimit {
+                statistic,
+                limit: ceiling.number(),
+                terms: analysis.terms,
+                noise,
+                assumed_burst_length: burst,
+            };
+            Some(check.judge(series.by_process())?.with_growth(growth, analysis.terms.is_final_analysis))
         };
-        if self.any_disturbed { Assessment::of_disturbed(ceiling.number(), assess) } else { assess(View::Clean) }
+        if self.any_disturbed {
+            Assessment::of_disturbed(ceiling.number(), assess)
+        } else {
+            assess(DisturbedRunView::Undisturbed)
+        }
     }
 
     fn latency(&self, analysis: Analysis, limit: Nanos) -> Option<Assessment> {
@@ -190,7 +213,12 @@ impl<'a> Judge<'a> {
             None => self.samples.times(Role::Candidate, analysis.subject, view),
         };
         let amplification = self.samples.congestion().map_or(1.0, |congestion| congestion.amplification());
-        let process_spread = self.noise.process_spread * amplification;
-        self.assess(analysis, times, limit, Noise { cluster: self.samples.cluster(), process_spread, ..self.noise })
+        let process_spread = self.noise.assumed_bias * amplification;
+        self.assess(
+            analysis,
+            times,
+            limit,
+            Noise { cluster_size: self.samples.cluster(), assumed_bias: process_spread, ..self.noise },
+        )
     }
 }

@@ -10,8 +10,8 @@ use std::path::Path;
 use crate::profile::allowed_cpus;
 use crate::protocol::{TOLERATED_TIME, Threading, tolerated_in};
 use crate::quantity::{Fraction, Nanos, Ratio};
-use crate::system::Absence;
-use crate::system::cpu_usage::{Switches, process_cpu_time, switches, thread_cpu_time};
+use crate::system::HandOverCost;
+use crate::system::cpu_usage::{ContextSwitches, context_switches, process_cpu_time, thread_cpu_time};
 use crate::system::thread_accounts::{THIS_THREAD, ThreadAccounts, other_threads, schedstat, scheduled};
 
 /// The kernel's accounts at one moment, or what one run added to them.
@@ -21,7 +21,7 @@ pub struct Usage {
     cpu: Nanos,
     /// The time that the timed thread waited in the run queue.
     queued: Nanos,
-    switches: Switches,
+    switches: ContextSwitches,
     /// The CPU time of every thread, including those that have come and gone.
     process_cpu: Nanos,
     /// The CPU time of the other threads that the meter knows.
@@ -43,7 +43,7 @@ pub struct Wait {
 impl Wait {
     /// Takes off a part of the wait that is known not to have delayed a run of this length.
     pub fn less(self, harmless: Nanos, run: Nanos) -> Self {
-        let time = self.time.less(harmless);
+        let time = self.time.saturating_sub(harmless);
         Self { time, disturbed: time > tolerated_in(run), ..self }
     }
 }
@@ -83,7 +83,7 @@ impl Meter {
     pub fn before(&self) -> Usage {
         let others = scheduled(&self.other_schedstats);
         let queued = self.queued();
-        let switches = switches();
+        let switches = context_switches();
         let process_cpu = self.process_cpu();
         Usage {
             others_cpu: others.running,
@@ -101,23 +101,23 @@ impl Meter {
     }
 
     /// Returns the wait within a run that began after `before` and has just ended. `wall` is without its `absence`.
-    pub fn since(&self, before: Usage, wall: Nanos, absence: Absence) -> Wait {
+    pub fn since(&self, before: Usage, wall: Nanos, absence: HandOverCost) -> Wait {
         // These are read in the reverse of `before`'s order, so that the CPU clock brackets the run most tightly.
         let cpu = thread_cpu_time();
         let process_cpu = self.process_cpu();
-        let switches = switches();
+        let switches = context_switches();
         let queued = self.queued();
         let others = scheduled(&self.other_schedstats);
         let used = Usage {
             cpu: cpu - before.cpu - absence.cpu,
-            queued: queued.less(before.queued),
-            switches: Switches {
+            queued: queued.saturating_sub(before.queued),
+            switches: ContextSwitches {
                 voluntary: switches.voluntary - before.switches.voluntary - absence.switches.voluntary,
                 preempted: switches.preempted - before.switches.preempted - absence.switches.preempted,
             },
             process_cpu: process_cpu - before.process_cpu - absence.cpu,
-            others_cpu: others.running.less(before.others_cpu),
-            others_queued: others.queued.less(before.others_queued),
+            others_cpu: others.running.saturating_sub(before.others_cpu),
+            others_queued: others.queued.saturating_sub(before.others_queued),
         };
         match self.wait_in(used, wall) {
             // The run queue's account also has the waits that followed the other side's turns.
@@ -132,7 +132,7 @@ impl Meter {
         let tolerated = tolerated_in(wall);
         let preemptions = used.switches.preempted as u32;
         let all_queued = used.queued + used.others_queued;
-        let helpers_cpu = used.process_cpu.less(used.cpu);
+        let helpers_cpu = used.process_cpu.saturating_sub(used.cpu);
         let solitary = self.accounts.blocking && used.switches.voluntary == 0 && helpers_cpu <= TOLERATED_TIME;
         let known = |time| Wait { time, known: true, disturbed: false, solitary, preemptions };
         let at_most = |time| Wait { time, known: false, disturbed: time > tolerated, solitary: false, preemptions };
@@ -141,11 +141,11 @@ impl Meter {
             Threading::Pool => at_most(all_queued),
             // What little the helpers ran may be what the timed thread waited for.
             Threading::Own if helpers_cpu + used.others_queued <= tolerated => {
-                known(self.wait_of_timed_thread(used, wall).less(helpers_cpu))
+                known(self.wait_of_timed_thread(used, wall).saturating_sub(helpers_cpu))
             }
             Threading::Own => {
                 let fastest_possible = used.cpu.max(used.process_cpu / Ratio(self.cpus as f64));
-                let slack = wall.less(fastest_possible);
+                let slack = wall.saturating_sub(fastest_possible);
                 // A thread that ends within the run takes its account with it.
                 let accounts_are_missing = used.others_cpu < helpers_cpu * Fraction(0.5);
                 let bound = if accounts_are_missing { slack } else { slack.min(all_queued) };
@@ -155,7 +155,7 @@ impl Meter {
     }
 
     fn wait_of_timed_thread(&self, used: Usage, wall: Nanos) -> Nanos {
-        let off_cpu = wall.less(used.cpu);
+        let off_cpu = wall.saturating_sub(used.cpu);
         match used.switches.voluntary {
             _ if !self.accounts.blocking => used.queued.min(wall),
             // This includes what a hypervisor took, on a kernel that leaves that out of the CPU clock.
@@ -182,7 +182,7 @@ mod tests {
         let used = Usage {
             cpu: millis(timed[0]),
             queued: millis(timed[1]),
-            switches: Switches { voluntary, preempted: 0 },
+            switches: ContextSwitches { voluntary, preempted: 0 },
             process_cpu: millis(timed[0] + others[0] + gone),
             others_cpu: millis(others[0]),
             others_queued: millis(others[1]),

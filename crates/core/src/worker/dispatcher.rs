@@ -7,7 +7,7 @@ use std::time::Duration;
 use crate::profile::Load;
 use crate::protocol::{InputTicket, ServedRequest, ServedRound, Timing, Traffic};
 use crate::quantity::Nanos;
-use crate::stats::Services;
+use crate::stats::ServiceTimes;
 use crate::util::hash::hash;
 
 /// A round is ended as an overload only after this long, so that a short burst of slowness on the machine cannot end
@@ -40,7 +40,7 @@ pub struct Dispatcher {
     /// Whether the round has all the requests that count.
     is_closed: bool,
     is_abandoned: bool,
-    services: Services,
+    services: ServiceTimes,
 }
 
 impl Dispatcher {
@@ -56,7 +56,7 @@ impl Dispatcher {
             fillers_in_time: 0,
             is_closed: false,
             is_abandoned: false,
-            services: Services::default(),
+            services: ServiceTimes::default(),
         }
     }
 
@@ -67,8 +67,8 @@ impl Dispatcher {
         let uniform = || fastrand::Rng::with_seed(hash(("gap", self.traffic.schedule.seed, number))).f64();
         let gap = self.load.rate.map_or(Nanos::ZERO, |rate| Nanos(-1e9 * (1.0 - uniform()).ln() / rate));
         self.arrival += if self.served.is_empty() { Duration::ZERO } else { gap.duration() };
-        let is_overloaded =
-            now >= TIME_FOR_AN_OVERLOAD && self.load.allowance().is_some_and(|it| self.services.exceed(it.0));
+        let is_overloaded = now >= TIME_FOR_AN_OVERLOAD
+            && self.load.longest_mean_service_time().is_some_and(|it| self.services.exceed(it.0));
         self.is_closed |= is_overloaded || self.traffic.round.is_complete(self.served.len(), now.max(self.arrival));
         if self.is_abandoned || (self.is_closed && (self.load.rate.is_some() || self.in_service == 0)) {
             return None;
@@ -110,7 +110,7 @@ impl Dispatcher {
         let calls = self.served.len() + self.fillers as usize;
         let served = std::mem::take(&mut self.served).into_iter().flatten().collect();
         ServedRound {
-            served,
+            requests: served,
             fillers: self.fillers_in_time,
             calls,
             callers: self.load.concurrency,

@@ -67,14 +67,14 @@ impl Runs {
     fn some_more(&mut self) -> Result<()> {
         let (mut schedule, first) = (self.side.driver.schedule.clone(), self.made as u64);
         if self.callers > 1 {
-            let round = Round::in_same_process(8 * self.callers * schedule.block(), Duration::MAX);
+            let round = Round::in_same_process(8 * self.callers * schedule.block_length(), Duration::MAX);
             self.made += self.side.serve(Traffic { rate: None, schedule, first, round })?.calls;
             return Ok(());
         }
-        self.made += schedule.block();
+        self.made += schedule.block_length();
         let driver = &mut self.side.driver;
         (first..self.made as u64)
-            .try_for_each(|run| driver.run_untimed(driver.read(Some(schedule.ticket_for(run))), run))
+            .try_for_each(|run| driver.run_untimed(driver.input_for(Some(schedule.ticket_for(run))), run))
     }
 
     fn has_kept_plenty(since: Option<u64>) -> bool {

@@ -110,7 +110,7 @@ impl LoadedModel {
 
     /// Times one run on the usual input.
     pub(super) fn time(&mut self, instrumentation: Instrumentation) -> Result<(Timing, Vec<Segment>)> {
-        self.time_input(instrumentation, self.driver.read(None))
+        self.time_input(instrumentation, self.driver.input_for(None))
     }
 
     /// Times one run on new values of the chosen input.
@@ -256,7 +256,7 @@ impl LoadedModel {
         details.operators = self.driver.runner.model.operators().to_vec();
         if self.driver.runner.model.is_asynchronous() {
             for _ in DETAIL_RUNS {
-                self.driver.set_input(self.driver.read(None), self.draw)?;
+                self.driver.set_input(self.driver.input_for(None), self.draw)?;
                 details.unsynchronised.push(self.timer.unsynchronised(&mut *self.driver.runner.model)?);
                 (self.driver.runner.heartbeat)()?;
             }
@@ -271,7 +271,7 @@ impl Runner for LoadedModel {
         let input;
         let (timing, segments) = if let (Some(cpu), Some(slices)) = (options.cpu, options.slices) {
             let draw = options.draw.unwrap_or_default();
-            input = self.driver.read(options.ticket);
+            input = self.driver.input_for(options.ticket);
             self.driver.set_input(input, draw)?;
             let _padding = options.padding.map(|peak| heap_layout::padding(draw, peak));
             self.run_sliced(instrumentation, cpu, slices)?
@@ -284,7 +284,7 @@ impl Runner for LoadedModel {
                 (0..fastrand::usize(rewarming_runs(self.typical)))
                     .try_for_each(|_| self.time(instrumentation).map(drop))?;
             }
-            input = self.driver.read(options.ticket);
+            input = self.driver.input_for(options.ticket);
             match options.draw {
                 Some(draw) => self.time_draw(instrumentation, input, draw),
                 None => self.time_input(instrumentation, input),

@@ -145,7 +145,7 @@ fn load(job: &Job, backends: &Backends, channel: &UnixStream) -> Result<(LoadedM
         format!("`threads` is {threads}, but the CPU quota allows {cpus}: they will wait for each other. Use threads = \"all\"")
     });
 
-    let (workload, run_workload) = runtime.workload()?;
+    let (workload, run_workload) = runtime.calibration_workload()?;
     let mut side =
         LoadedModel::new(model, &job.setup, (run_workload, workload.threads.unwrap_or(1)), heartbeat(channel)?)?;
     let first_run = job.time_first_run.then(|| side.run(Instrumentation::Plain, RunOptions::default())).transpose()?;
@@ -159,7 +159,7 @@ fn load(job: &Job, backends: &Backends, channel: &UnixStream) -> Result<(LoadedM
         first_run: first_run.map(|timing| timing.time),
         accounts: side.accounts,
         found_contents: side.driver.runner.model.found_contents(),
-        alike: side.driver.alike.clone(),
+        first_with_same_shapes: side.driver.alike.clone(),
         warnings: too_many.into_iter().chain(runtime.warnings()).collect(),
     };
     Ok((side, loaded))

@@ -8,11 +8,11 @@ use std::time::Instant;
 use anyhow::Result;
 
 use super::contention::{Meter, Wait};
-use crate::backend::{Activity, Instrumentation, Model, Moment, Segment};
+use crate::backend::{Activity, Instrumentation, Model, RunBoundary, Segment};
 use crate::protocol::{Threading, Timing};
 use crate::quantity::{Fraction, Nanos};
 use crate::system::thread_accounts::{PeakResident, ThreadAccounts};
-use crate::system::{Absence, TimeSlicer, TimeSlices};
+use crate::system::{HandOverCost, TimeSlicer, TimeSlices};
 
 /// Times runs on the thread that made it.
 pub struct Timer {
@@ -32,11 +32,11 @@ impl Timer {
 
     /// Times any work that has ended when it returns.
     pub fn time(&self, work: impl FnOnce() -> Result<()>) -> Result<Timing> {
-        self.time_with_absence(|| (work(), Absence::default())).map(|(timing, _)| timing)
+        self.time_with_absence(|| (work(), HandOverCost::default())).map(|(timing, _)| timing)
     }
 
     /// Also returns how long the work was paused for the other side's time slices, which the timing leaves out.
-    fn time_with_absence(&self, work: impl FnOnce() -> (Result<()>, Absence)) -> Result<(Timing, Nanos)> {
+    fn time_with_absence(&self, work: impl FnOnce() -> (Result<()>, HandOverCost)) -> Result<(Timing, Nanos)> {
         let before = self.meter.before();
         let start = Instant::now();
         let (result, absence) = work();
@@ -62,18 +62,18 @@ impl Timer {
     /// wait only makes the host late to see the end, so it is taken off.
     fn time_accelerator(&self, model: &mut dyn Model) -> Result<Timing> {
         let before = self.meter.before();
-        model.stamp(Moment::Start)?;
+        model.record_timestamp(RunBoundary::Start)?;
         let start = Instant::now();
         model.launch()?;
-        model.stamp(Moment::End)?;
+        model.record_timestamp(RunBoundary::End)?;
         let queued_when_launched = self.meter.queued();
         let launching = Nanos::from(start.elapsed());
         model.synchronize()?;
         let wall = Nanos::from(start.elapsed());
-        let waited_at_the_end = self.meter.queued().less(queued_when_launched);
-        let wait = self.meter.since(before, wall, Absence::default());
+        let waited_at_the_end = self.meter.queued().saturating_sub(queued_when_launched);
+        let wait = self.meter.since(before, wall, HandOverCost::default());
         let Some(on_device) = model.time_on_device()? else { return Ok(self.timing(wall, wait)) };
-        let late_by = wall.less(on_device.max(launching)).min(waited_at_the_end);
+        let late_by = wall.saturating_sub(on_device.max(launching)).min(waited_at_the_end);
         Ok(self.timing(wall - late_by, wait.less(waited_at_the_end, wall - late_by)))
     }
 
@@ -99,7 +99,7 @@ impl Timer {
     ) -> Result<(Timing, Vec<Segment>)> {
         model.prepare(instrumentation)?;
         time_slicer.await_turn(slices.leads);
-        let (timing, absent) = self.time_with_absence(|| time_slicer.share(slices, || model.launch()))?;
+        let (timing, absent) = self.time_with_absence(|| time_slicer.run_in_slices(slices, || model.launch()))?;
         time_slicer.finish();
         finish(model, timing, absent)
     }

@@ -66,8 +66,8 @@ impl LoadedModel {
     /// Returns the time from one request to the next, with every caller busy.
     fn warm_callers(&mut self, callers: usize) -> Result<Duration> {
         let schedule = self.driver.schedule.clone();
-        let round = Round::in_same_process(2 * callers * schedule.block(), LONGEST_WARM_UP);
-        let served = self.serve(Traffic { rate: None, schedule, first: 0, round })?.served;
+        let round = Round::in_same_process(2 * callers * schedule.block_length(), LONGEST_WARM_UP);
+        let served = self.serve(Traffic { rate: None, schedule, first: 0, round })?.requests;
         Ok(served.iter().map(|it| it.call.time).sum::<Nanos>().duration() / (served.len() * callers) as u32)
     }
 
@@ -137,7 +137,8 @@ impl LoadedModel {
             pace: under_load.or(of_shapes.map(|pace| pace.in_the_mix)),
             pace_of_inputs: of_shapes.map(|pace| pace.of_inputs),
             page_faults: page_faults.filter(|_| !is_brief),
-            enough: ((calls_before + cold).max(1) + settling::cold_runs(steady)).max(settling::RUNS_FOR_PAGE_FAULTS),
+            runs_needed: ((calls_before + cold).max(1) + settling::cold_runs(steady))
+                .max(settling::RUNS_FOR_PAGE_FAULTS),
             solitary: !last.is_empty() && last.iter().all(|run| run.solitary),
             took: start.elapsed(),
             plain_runs,

@@ -17,7 +17,7 @@ use super::declared::{DeclaredInput, declared_inputs};
 use super::open_inputs::Purposes;
 use super::{kv_cache, matching};
 use crate::array::Array;
-use crate::model_file::Source;
+use crate::model_file::ModelFile;
 use crate::runtime::{Cuda, Feeds, Outputs, Session};
 
 /// A description of more inputs than this is abridged. A decoder's cache alone has dozens.
@@ -46,7 +46,7 @@ impl SharedInputs {
     fn feeds(&self, variant: usize) -> Result<Feeds> {
         let mut feeds = Feeds::new(&self.variants[variant], &self.output_names)?;
         if let Some(StateOnGpu { cuda, is_carried }) = &self.state_on_gpu {
-            feeds.bind(cuda.keeping(is_carried.clone())?);
+            feeds.bind(cuda.destinations(is_carried.clone())?);
         }
         Ok(feeds)
     }
@@ -96,7 +96,7 @@ fn describe_input(name: &str, array: &Array, shape: Vec<i64>) -> String {
 }
 
 impl Feeding {
-    pub fn new(source: &Source, setup: &Setup, lender: &dyn InputLender) -> Result<Self> {
+    pub fn new(source: &ModelFile, setup: &Setup, lender: &dyn InputLender) -> Result<Self> {
         let declared = declared_inputs(&source.graph)?;
         let purposes = Purposes::of(source, &declared);
         let variants = make_for_each_variant(setup, |variant, found_earlier| {
@@ -144,7 +144,7 @@ impl Feeding {
         &self.shared.variants[self.variant]
     }
 
-    /// Describes the inputs of each variant, as `Model::shapes` does.
+    /// Describes the inputs of each variant, as `Model::variant_shapes` does.
     pub fn shapes(&self) -> Vec<String> {
         let describe = |(name, array): &(String, Array)| describe_input(name, array, array.shape.clone());
         self.shared.variants.iter().map(|arrays| arrays.iter().map(describe).join(", ")).collect()

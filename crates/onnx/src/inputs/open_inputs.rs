@@ -13,8 +13,8 @@ use latency_budget_core::profile::{Contents, Input, Setup};
 use super::declared::DeclaredInput;
 use super::uses::{SeenShapes, tensor_uses};
 use super::{arrays, matching};
-use crate::kernels::name_in_a_profile;
-use crate::model_file::Source;
+use crate::kernels::profiler_name;
+use crate::model_file::ModelFile;
 use crate::runtime::Feeds;
 use crate::timing::Profiler;
 
@@ -23,7 +23,7 @@ const FUNCTIONS: &str = "its own functions, which cannot be followed";
 
 /// What the graph does with each of its inputs.
 pub struct Purposes<'a> {
-    source: &'a Source,
+    source: &'a ModelFile,
     declared: &'a [DeclaredInput<'a>],
     /// There is one entry for each of `declared`.
     findings: Vec<Findings>,
@@ -46,11 +46,11 @@ fn apply_choices(inputs: &mut [Input], open: &[PlacedInput], choices: &[Choice])
 
 impl<'a> Purposes<'a> {
     /// Follows each input through the graph, without running it.
-    pub fn of(source: &'a Source, declared: &'a [DeclaredInput<'a>]) -> Self {
+    pub fn of(source: &'a ModelFile, declared: &'a [DeclaredInput<'a>]) -> Self {
         Self::with_shapes(source, declared, &SeenShapes::new())
     }
 
-    fn with_shapes(source: &'a Source, declared: &'a [DeclaredInput<'a>], seen: &SeenShapes) -> Self {
+    fn with_shapes(source: &'a ModelFile, declared: &'a [DeclaredInput<'a>], seen: &SeenShapes) -> Self {
         let uses = tensor_uses(&source.graph, seen);
         let follow = |input: &DeclaredInput| match source.graph.find(input.name, "") {
             Some(tensor) => Findings::of(tensor, &uses),
@@ -134,13 +134,13 @@ impl<'a> Purposes<'a> {
 
     /// Runs the unoptimised graph once under the runtime's profiler, which lists the shapes of each node's inputs.
     fn shapes_in_a_trial_run(&self, inputs: &[Input]) -> Result<SeenShapes> {
-        let Source { graph, path, options, .. } = self.source;
+        let ModelFile { graph, path, options, .. } = self.source;
         let feeds = Feeds::new(&arrays::make(self.declared, inputs, 0)?, &graph.outputs)?;
-        let profile = Profiler::once(path, &options.unoptimised(), &feeds)?;
+        let profile = Profiler::profile_a_new_session(path, &options.unoptimised(), &feeds)?;
         let events: HashMap<&str, _> = profile.events.iter().rev().map(|event| (event.name.as_str(), event)).collect();
         let mut seen = SeenShapes::new();
         for node in &graph.nodes {
-            let name = name_in_a_profile(node);
+            let name = profiler_name(node);
             // An event lists only tensors, so its list cannot be matched to a node that has any other kind of input.
             if let Some(event) = events.get(&*name).filter(|event| event.inputs.len() == node.reads().count()) {
                 let shapes = node.reads().zip(&event.inputs);

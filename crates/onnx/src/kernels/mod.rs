@@ -10,6 +10,6 @@ mod unoptimised_run;
 
 pub use attribution::{Attributor, KernelPart, OperatorKey};
 pub use calls::record_calls;
-pub use node_names::name_in_a_profile;
+pub use node_names::profiler_name;
 pub use session_kernels::Kernels;
 pub use unoptimised_run::UnoptimisedRun;

@@ -18,7 +18,7 @@ pub fn numbered_name(node: &Node) -> String {
 }
 
 /// Returns what the profiler calls a node of a graph that has not been optimised.
-pub fn name_in_a_profile(node: &Node) -> String {
+pub fn profiler_name(node: &Node) -> String {
     if node.proto.name.is_empty() { numbered_name(node) } else { node.proto.name.clone() }
 }
 

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use latency_budget_core::model::Operand;
 
-use super::node_names::{NodeNames, name_in_a_profile};
+use super::node_names::{NodeNames, profiler_name};
 use crate::graph::{Graph, Node};
 use crate::ops::{self, Shapes};
 use crate::runtime::{Feeds, Options};
@@ -36,10 +36,10 @@ fn at_positions(listed: &[Operand], slots: &[Option<usize>]) -> Vec<Operand> {
 impl UnoptimisedRun {
     /// Makes the run in a session of its own. `graph` is that of the file at `model`.
     pub fn make(graph: &Graph, model: &Path, options: &Options, feeds: &Feeds) -> Result<Self, ProfilerError> {
-        let timeline = Profiler::once(model, &options.unoptimised(), feeds)
+        let timeline = Profiler::profile_a_new_session(model, &options.unoptimised(), feeds)
             .map_err(|error| error.with_context("it does not run unoptimised, which counting needs"))?;
 
-        let names = graph.nodes.iter().map(|node| Some(name_in_a_profile(node)));
+        let names = graph.nodes.iter().map(|node| Some(profiler_name(node)));
         let node_of_each_event = NodeNames::new(graph, names).identify(graph, &timeline);
         let mut run = Self::default();
         for (event, index) in timeline.events.iter().zip(node_of_each_event) {
@@ -69,7 +69,7 @@ impl UnoptimisedRun {
     fn find_twins(&mut self, graph: &Graph) {
         let nested = graph.nodes.iter().enumerate().filter_map(|(index, node)| Some((index, node, node.parent?)));
         let (ran, skipped): (Vec<_>, Vec<_>) = nested.partition(|(_, node, _)| self.has_run(node));
-        let key = |node: &Node, parent: usize| (parent, name_in_a_profile(node), node.proto.op_type.clone());
+        let key = |node: &Node, parent: usize| (parent, profiler_name(node), node.proto.op_type.clone());
         let ran: HashMap<_, usize> = ran.into_iter().map(|(index, node, parent)| (key(node, parent), index)).collect();
         for (index, node, parent) in skipped {
             if let Some(twin) = ran.get(&key(node, self.twin_that_ran(parent))) {

@@ -13,7 +13,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use latency_budget_core::backend::NO_TELEMETRY;
 
 use super::errors::without_cpp_places;
-use super::library::{Library, VARIABLE};
+use super::library::{LIBRARY_VARIABLE, Library};
 
 /// A pointer to one of ONNX Runtime's opaque objects.
 pub(super) type Handle = *mut c_void;
@@ -195,7 +195,7 @@ impl Api {
             let Library { path, fetched } = choose()?;
             let fix = match fetched.is_some() {
                 true => "delete it to have it fetched again".to_owned(),
-                false => format!("{VARIABLE} names it; unset that to have one fetched"),
+                false => format!("{LIBRARY_VARIABLE} names it; unset that to have one fetched"),
             };
             Self::open(path.clone()).map_err(|cause| anyhow!("cannot use {}: {cause:#}; {fix}", path.display()))
         };

@@ -31,7 +31,7 @@ impl Cuda {
     }
 
     /// Returns the destinations for runs that leave some outputs on this GPU. The list says so for each output.
-    pub fn keeping(self, stays_on_the_device: Vec<bool>) -> Result<Destinations> {
+    pub fn destinations(self, stays_on_the_device: Vec<bool>) -> Result<Destinations> {
         Destinations::new(c"Cuda", self.index, stays_on_the_device)
     }
 

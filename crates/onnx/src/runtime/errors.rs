@@ -8,7 +8,7 @@ use itertools::Itertools;
 use latency_budget_core::util::display::printable;
 use regex_lite::Regex;
 
-use super::library::VARIABLE;
+use super::library::LIBRARY_VARIABLE;
 
 /// Matches a file and a line with any function's signature after them, or the prefix of a status within a status.
 static CPP_PLACE: LazyLock<Regex> = LazyLock::new(|| {
@@ -34,7 +34,7 @@ pub fn on_loading(error: anyhow::Error, version: &str) -> anyhow::Error {
         Some((heading, cause)) if heading.starts_with("Load model") => cause,
         _ => &message,
     };
-    let newer = format!("or choose a newer ONNX Runtime with `onnx.version` or {VARIABLE}");
+    let newer = format!("or choose a newer ONNX Runtime with `onnx.version` or {LIBRARY_VARIABLE}");
     if let Some(opset) = first_match(r"Opset (\d+) is under development", message) {
         let newest = first_match(r"till opset (\d+)", message).unwrap_or_default();
         anyhow!(

@@ -9,7 +9,7 @@ use latency_budget_core::profile::OnnxSettings;
 use latency_budget_core::util::wheels;
 
 /// The environment variable that names the user's own library, as it does for the crate `ort`.
-pub const VARIABLE: &str = "ORT_DYLIB_PATH";
+pub const LIBRARY_VARIABLE: &str = "ORT_DYLIB_PATH";
 
 /// The file that ONNX Runtime is loaded from.
 pub struct Library {
@@ -42,7 +42,7 @@ impl Library {
 
     /// Returns the user's own library if they have named one, and otherwise that of the profile's release.
     pub(crate) fn for_settings(settings: &OnnxSettings) -> Result<Self> {
-        if let Some(path) = std::env::var_os(VARIABLE).filter(|path| !path.is_empty()) {
+        if let Some(path) = std::env::var_os(LIBRARY_VARIABLE).filter(|path| !path.is_empty()) {
             return Ok(Self { path: path.into(), fetched: None });
         }
         Self::of_release(settings.release())
@@ -63,7 +63,7 @@ impl Library {
             anyhow!(
                 "could not fetch ONNX Runtime {release} into {folder}: {cause:#}\n  \
                  Check that pip or uv reaches its index and that the disk has room, \
-                 or set {VARIABLE} to your own libonnxruntime"
+                 or set {LIBRARY_VARIABLE} to your own libonnxruntime"
             )
         })
     }

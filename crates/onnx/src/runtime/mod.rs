@@ -15,6 +15,6 @@ mod value;
 pub use api::Api;
 pub use cuda::Cuda;
 pub use feeds::{Feeds, Outputs};
-pub use library::{Library, VARIABLE};
+pub use library::{LIBRARY_VARIABLE, Library};
 pub use options::{Options, RunProfiling};
 pub use session::Session;

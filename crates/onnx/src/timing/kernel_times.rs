@@ -72,14 +72,14 @@ fn place(timeline: &Timeline, wait: &Range<Nanos>, delay: Nanos) -> Placement {
             gap_start..gap_end
         }
     };
-    Placement { event, overlap: end.min(around.end).less(start.max(around.start)) }
+    Placement { event, overlap: end.min(around.end).saturating_sub(start.max(around.start)) }
 }
 
 /// Returns how long after the start of the call the timeline began, which the profiler does not say. A wait happens at
 /// one instruction, so each must lie wholly within one event or one gap. This returns the earliest delay at which the
 /// waits fit best.
 fn find_delay(timeline: &Timeline, clock: &RunClock) -> Nanos {
-    let longest = clock.wall.less(timeline.length);
+    let longest = clock.wall.saturating_sub(timeline.length);
     let step = DELAY_STEP.max(longest / Ratio(MOST_DELAY_STEPS));
     let fit_at = |delay: Nanos| clock.waits.iter().map(|wait| place(timeline, wait, delay).overlap).sum::<Nanos>();
     let mut best_delay = Nanos::ZERO;
@@ -106,8 +106,8 @@ fn without_subgraphs(timeline: &Timeline, overhead: Overhead) -> Vec<KernelTime>
         let (first, latest) = children.entry(parent).or_insert((event, event));
         // Before each pass through the subgraph, the parent does work of its own, so only the usual part of that gap is
         // the profiler's. Any other gap is wholly the profiler's.
-        let gap = if event.name == first.name { overhead.between } else { event.start.less(latest.end()) };
-        times[parent].time = times[parent].time.less(event.length + gap);
+        let gap = if event.name == first.name { overhead.between } else { event.start.saturating_sub(latest.end()) };
+        times[parent].time = times[parent].time.saturating_sub(event.length + gap);
         *latest = event;
     }
     times
@@ -128,7 +128,7 @@ pub fn kernel_times(timeline: &Timeline, overhead: Overhead, clock: &RunClock) -
 
     for kernel in &mut times {
         let least = kernel.on_cpu().max(RESOLUTION) * LEAST_KEPT;
-        kernel.time = kernel.off_cpu + kernel.on_cpu().less(overhead.within).max(least);
+        kernel.time = kernel.off_cpu + kernel.on_cpu().saturating_sub(overhead.within).max(least);
     }
     times
 }

@@ -78,6 +78,6 @@ impl Overhead {
     /// Adjusts the chain's overhead to one run of a model, by the gaps between that run's events.
     pub fn in_run(self, timeline: &Timeline) -> Self {
         let between = mean(gaps(timeline).filter(|gap| *gap <= self.between * LONGEST_GAP)).unwrap_or(self.between);
-        Self { within: (self.within + between).less(self.between), between }
+        Self { within: (self.within + between).saturating_sub(self.between), between }
     }
 }

@@ -91,7 +91,7 @@ impl Profiler {
     }
 
     /// Opens a new session, and returns the timeline of its first run, with the kernels' types and shapes.
-    pub fn once(model: &Path, options: &Options, feeds: &Feeds) -> Result<Timeline, ProfilerError> {
+    pub fn profile_a_new_session(model: &Path, options: &Options, feeds: &Feeds) -> Result<Timeline, ProfilerError> {
         let folder = tempfile::tempdir()?;
         let session =
             Session::open(model, &Options { profile_into: Some(folder.path().to_owned()), ..options.clone() })?;

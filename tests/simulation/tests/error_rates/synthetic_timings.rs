@@ -23,7 +23,7 @@ const KINDS: [(Kind, &[Statistic], f64); 8] = [
 /// Every kind and statistic, with the worst drift and bias that is assumed of it.
 fn every_kind() -> impl Iterator<Item = (Trial, Synthetic)> {
     KINDS.into_iter().flat_map(|(kind, statistics, spread)| {
-        let (correlation, process_spread) = (kind.correlation, kind.noise.process_spread);
+        let (correlation, process_spread) = (kind.correlation, kind.noise.assumed_bias);
         let timings = Synthetic { spread, correlation, process_spread, ..Synthetic::default() };
         let trial = move |statistic| Trial { kind, statistic, ceiling: 0.0, cases: 1, max_time: TEN_SECONDS };
         statistics.iter().map(move |statistic| (trial(*statistic), timings.clone()))
@@ -74,7 +74,7 @@ fn errors_are_rare_with_tenfold_bursts() {
         let length = if is_one_run { 1.0 } else { 20.0 };
         let with = |slow_part| Synthetic { bursts: Some(Bursts { slow_part, length, depth: 10.0 }), ..timings.clone() };
         let trial = Trial { max_time: usual_time(trial), ..trial };
-        if let Some(probability) = trial.statistic.probability().filter(|_| !trial.kind.costs.compares) {
+        if let Some(probability) = trial.statistic.probability().filter(|_| !trial.kind.costs.is_comparison) {
             // The limit lies between the states, and the slow one has a little more of the runs than it may, or less.
             for (excess, wrong) in [(1.01, Pass), (0.99, Fail)] {
                 assert_rare(
@@ -87,7 +87,7 @@ fn errors_are_rare_with_tenfold_bursts() {
             }
         } else {
             // A comparison is held to its mean as well, which is the greater of its figures here.
-            let timings = with(if trial.kind.costs.compares { 0.45 } else { 0.1 });
+            let timings = with(if trial.kind.costs.is_comparison { 0.45 } else { 0.1 });
             assert_rare(
                 "bursts",
                 Trial { ceiling: true_value(&timings, trial), ..trial },
@@ -121,7 +121,7 @@ fn a_verdict_that_was_cut_short_rules_out_the_bursts_that_it_claims_to() {
         let trial = Trial { kind, statistic, ceiling: 3.2, cases: 1, max_time: Some(Duration::from_secs_f64(seconds)) };
         for (excess, wrong) in [(1.01, Pass), (0.99, Fail)] {
             // A comparison rightly fails by its mean, which reaches the limit before its median does.
-            let by_its_mean = kind.costs.compares && wrong == Fail;
+            let by_its_mean = kind.costs.is_comparison && wrong == Fail;
             let slow_part = excess * if by_its_mean { 2.2 / 9.0 } else { 1.0 - statistic.probability().unwrap() };
             let bursts = Some(Bursts { slow_part, length: 10.0, depth: 10.0 });
             let timings = Synthetic { spread: 0.05, bursts, ..Synthetic::default() };

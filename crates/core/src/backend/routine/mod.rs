@@ -21,6 +21,6 @@ mod routines;
 mod runnable;
 mod tape;
 
-pub use observer::{Observer, Trace};
+pub use observer::{OperatorObserver, Trace};
 pub use point::Point;
 pub use routines::{Routines, environment};

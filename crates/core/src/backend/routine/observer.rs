@@ -1,27 +1,27 @@
 //! The trait through which a routine's operators can be seen. A routine is opaque Rust code, but if it calls a runtime
-//! such as libtorch, that runtime can report each operator. The libtorch back end implements [`Observer`], which gives
+//! such as libtorch, that runtime can report each operator. The libtorch back end implements [`OperatorObserver`], which gives
 //! routines their counts and their operators' times. Without an observer, a routine has only its total and its layers.
 
 use std::any::Any;
 
 use anyhow::Result;
 
-use crate::backend::marks::{PassMark, TapeEntry, TracedCall};
+use crate::backend::marks::{RecordMark, TapeEntry, TracedCall};
 use crate::model::{Detail, Operator, Values};
 
 /// Sees the operators of a runtime that Rust code calls.
 ///
 /// The argument `run` makes one run of the routine. The observer calls it with the function that writes a mark to the
 /// observer's own tape, so that layers and operators are recorded together.
-pub trait Observer {
+pub trait OperatorObserver {
     /// Makes an untimed run, and records every operator call, including those that other operators make.
-    fn trace(&mut self, run: &mut dyn FnMut(PassMark) -> Result<()>) -> Result<Trace>;
+    fn trace(&mut self, run: &mut dyn FnMut(RecordMark) -> Result<()>) -> Result<Trace>;
 
     /// Empties the tape before a call of `time`, outside the timer.
     fn rewind(&mut self) -> Result<()>;
 
     /// Makes a run that times its layers and its operators.
-    fn time(&mut self, run: &mut dyn FnMut(PassMark) -> Result<()>) -> Result<()>;
+    fn time(&mut self, run: &mut dyn FnMut(RecordMark) -> Result<()>) -> Result<()>;
 
     /// Returns the tape of the run that `time` has just made.
     fn read(&mut self) -> Result<Vec<TapeEntry>>;

@@ -4,12 +4,12 @@
 use anyhow::{Context, Result, bail};
 use itertools::Itertools;
 
-use super::observer::{Observer, Trace};
+use super::observer::{OperatorObserver, Trace};
 use super::point::{self, Point};
 use super::runnable::{RoutineCaller, Runnable};
 use super::{outputs, tape};
 use crate::backend::instrumentation::{Instrumentation, Segment};
-use crate::backend::marks::{Attribution, PassMark, layers_on, sources_on};
+use crate::backend::marks::{Attribution, RecordMark, layers_on, sources_on};
 use crate::backend::model::{Caller, Model};
 use crate::backend::scopes::{self, describe_mark};
 use crate::backend::user_code;
@@ -29,7 +29,7 @@ pub struct RoutineModel {
     runnables: Vec<Box<dyn Runnable>>,
     /// The index of the closure that the next run will call.
     current: usize,
-    observer: Option<Box<dyn Observer>>,
+    observer: Option<Box<dyn OperatorObserver>>,
     structure: Structure,
     point: Point,
     /// The profile's variables that would change nothing unless the routine asks for them.
@@ -40,7 +40,7 @@ pub struct RoutineModel {
 }
 
 /// Calls the user's closure once. If `record_mark` is given, its layers pass their marks there.
-fn run(runnable: &mut dyn Runnable, record_mark: Option<PassMark>) -> Result<()> {
+fn run(runnable: &mut dyn Runnable, record_mark: Option<RecordMark>) -> Result<()> {
     user_code::run(record_mark, || runnable.run()).context("the routine failed")
 }
 
@@ -55,7 +55,7 @@ fn run_on_own_tape(runnable: &mut dyn Runnable) -> Result<()> {
 impl RoutineModel {
     pub(super) fn new(
         runnables: Vec<Box<dyn Runnable>>,
-        observer: Option<Box<dyn Observer>>,
+        observer: Option<Box<dyn OperatorObserver>>,
         point: Point,
         must_read: Vec<String>,
     ) -> Self {
@@ -109,14 +109,14 @@ impl RoutineModel {
 }
 
 impl Model for RoutineModel {
-    fn choose(&mut self, variant: usize) -> Result<()> {
+    fn choose_variant(&mut self, variant: usize) -> Result<()> {
         point::set_variant_of_this_thread(variant);
         self.current = variant % self.runnables.len();
         Ok(())
     }
 
     /// A routine makes its own inputs, so each variant is assumed to have shapes of its own.
-    fn shapes(&self) -> Vec<String> {
+    fn variant_shapes(&self) -> Vec<String> {
         (0..self.point.variant_count()).map(|variant| variant.to_string()).collect()
     }
 

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 use indexmap::IndexMap;
 
 use super::calibration;
-use super::observer::Observer;
+use super::observer::OperatorObserver;
 use super::point::{self, Point};
 use super::routine_model::RoutineModel;
 use super::runnable::{self, Runnable};
@@ -19,7 +19,7 @@ use crate::backend::user_code;
 use crate::profile::{ModelSource, RustKind, Setup, Workload};
 
 /// Sets up the runtime whose operators can be observed, as a profile asks, and returns its observer.
-type StartObserver = fn(&Setup) -> Result<Box<dyn Observer>>;
+type StartObserver = fn(&Setup) -> Result<Box<dyn OperatorObserver>>;
 
 /// A user's set-up function, with the types of its closure and of that closure's result hidden.
 type SetUp = Box<dyn Fn(Point) -> Box<dyn Runnable>>;
@@ -67,7 +67,7 @@ impl Backend for Routines {
         self.set_ups.keys().map(|name| (name.as_str(), RustKind::Routine)).collect()
     }
 
-    fn runs(&self, source: &ModelSource) -> bool {
+    fn can_run(&self, source: &ModelSource) -> bool {
         matches!(source, ModelSource::Routine(call) if self.set_ups.contains_key(&call.name))
     }
 
@@ -110,7 +110,7 @@ impl Runtime for RoutineRuntime<'_> {
         Ok(Box::new(|| Ok(Box::new(RoutineModel::new(runnables, observer, point, call.must_read)))))
     }
 
-    fn workload(&self) -> Result<(Workload, Work)> {
+    fn calibration_workload(&self) -> Result<(Workload, Work)> {
         Ok(calibration::workload())
     }
 }

@@ -60,7 +60,7 @@ fn intervals(tape: &[Reading]) -> Vec<TapeEntry> {
         let time = Nanos::from(to.at - from.at);
         let mut off_cpu = Nanos::ZERO;
         if let Some(cpu) = to.cpu {
-            off_cpu = Nanos::from(to.at - checked_at).less(cpu - checked_cpu).min(time);
+            off_cpu = Nanos::from(to.at - checked_at).saturating_sub(cpu - checked_cpu).min(time);
             checked_at = to.at;
             checked_cpu = cpu;
         }

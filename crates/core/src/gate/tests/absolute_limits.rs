@@ -178,7 +178,7 @@ fn recording_surveys_six_processes_and_leaves_room_for_the_slowest() {
         ScriptedMachine::new(|when| STEADY.map(|millis| if when.process == 4 { 1.5 * millis } else { millis }));
     let lines = script.with_gate("total.latency.p95 = false\nlayers.stem = '1s'", |gate, plan| {
         let mut measurement = gate
-            .open(&plan.spec, PerSide::alone(gate.resolver.model(&plan.spec).unwrap().0), FirstRun::Timed, &|_| ())
+            .open(&plan.spec, PerSide::alone(gate.resolver.candidate(&plan.spec).unwrap().0), FirstRun::Timed, &|_| ())
             .unwrap();
         record::survey(&mut measurement, plan).unwrap();
         record::propose(&plan.spec, &measurement.measured, &Everything, None).unwrap().describe()

@@ -58,7 +58,7 @@ fn a_limit_that_is_recorded_for_a_mix_is_clear_of_the_next_input() {
     let script = noisy(by_length);
     let limit = script.with_gate(MIX, |gate, plan| {
         let mut measurement = gate
-            .open(&plan.spec, PerSide::alone(gate.resolver.model(&plan.spec).unwrap().0), FirstRun::Timed, &|_| ())
+            .open(&plan.spec, PerSide::alone(gate.resolver.candidate(&plan.spec).unwrap().0), FirstRun::Timed, &|_| ())
             .unwrap();
         record::survey(&mut measurement, plan).unwrap();
         record::propose(&plan.spec, &measurement.measured, &Everything, None).unwrap().budgets[0].limit

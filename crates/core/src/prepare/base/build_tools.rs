@@ -20,7 +20,7 @@ use crate::python::{Package, Python};
 use crate::timed_command::{TimedCommand, shell};
 use crate::util::display::{abridged, printable};
 use crate::util::hash::hash;
-use crate::util::once::Once;
+use crate::util::memo::Memo;
 use crate::util::patterns::Glob;
 
 /// The tools of the base's checkout. The Python environment is made when a command first needs it.
@@ -29,8 +29,8 @@ pub struct BaseTools<'a> {
     /// The builds of the work tree, which show what the export uses.
     candidate_builds: &'a [FinishedBuild],
     /// The `bin` folder of the base's own Python environment. It is `None` if the user's Python serves.
-    own_bin_folder: Once<(), Option<PathBuf>>,
-    python: Once<(), Rc<Python>>,
+    own_bin_folder: Memo<(), Option<PathBuf>>,
+    python: Memo<(), Rc<Python>>,
 }
 
 /// A profile's `environment`, which says how to install the base's packages.
@@ -61,7 +61,7 @@ fn import_root<'a>(recipe: &Recipe, source: &'a Path) -> Option<&'a Path> {
 
 impl<'a> BaseTools<'a> {
     pub fn new(base: &'a Base<'a>, candidate_builds: &'a [FinishedBuild]) -> Self {
-        Self { base, candidate_builds, own_bin_folder: Once::default(), python: Once::default() }
+        Self { base, candidate_builds, own_bin_folder: Memo::default(), python: Memo::default() }
     }
 
     fn users_python(&self) -> Result<Rc<Python>> {

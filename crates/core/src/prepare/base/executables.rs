@@ -59,7 +59,7 @@ impl Base<'_> {
         }
         // A change that converts the model to another format may also turn off the earlier format's feature.
         let backends = self.work_tree.backends;
-        (!backends.runs(self.old.spec.model()) && backends.runs(&candidate.model))
+        (!backends.can_run(self.old.spec.model()) && backends.can_run(&candidate.model))
             .then(|| "its model's format".to_owned())
     }
 
@@ -129,7 +129,7 @@ impl Base<'_> {
             has_changed: &|folder| revision.changed_paths().any(|path| path.starts_with(folder)),
             entry: &revision.entry,
         };
-        self.info.if_it_fails = self.is_rust_code().then_some(ONLY_WHAT_GIT_HAS);
+        self.info.failure_hint = self.is_rust_code().then_some(ONLY_WHAT_GIT_HAS);
         let cargo_profile = self.old.spec.settings.cargo_profile.as_deref();
         self.work_tree.executables.of_other_revision(&other, own, cargo_profile).context("cannot build its test")
     }

@@ -8,7 +8,7 @@ use statrs::statistics::{Data, OrderStatistics};
 
 use super::super::bursts::{burst_fraction_to_cross_limit, risk_of_missing_a_burst, runs_to_meet_a_burst};
 use super::super::statistic::{Statistic, median};
-use super::check::{Check, Runs};
+use super::check::{AbsoluteLimit, Runs};
 use super::widths::Widths;
 
 /// For a mean, a run belongs to a burst if it takes over this many times the median.
@@ -27,14 +27,14 @@ const PERCENTILES_IN_A_MEAN: usize = 1000;
 
 /// The doubt that bursts, seen or unseen, leave about one case.
 pub struct BurstAnalysis<'a> {
-    pub check: &'a Check,
+    pub check: &'a AbsoluteLimit,
     pub runs: &'a Runs<'a>,
 }
 
 impl BurstAnalysis<'_> {
     /// Returns the widths that allow for bursts. While runs are lacking, the width towards the limit is infinite.
     pub fn widths(&self) -> Widths {
-        let Check { statistic, terms, .. } = *self.check;
+        let AbsoluteLimit { statistic, terms, .. } = *self.check;
         let burst_length = self.burst_length();
         let mut pooled = self.runs.pooled.clone();
         if statistic == Statistic::Mean {
@@ -42,8 +42,8 @@ impl BurstAnalysis<'_> {
         }
         let count = self.runs.pooled.len();
 
-        let shift_down = rank_shift(count, burst_length, terms.risk_of_failing);
-        let shift_up = rank_shift(count, burst_length, terms.risk_of_passing);
+        let shift_down = rank_shift(count, burst_length, terms.risk_of_wrong_failure);
+        let shift_up = rank_shift(count, burst_length, terms.risk_of_wrong_pass);
         let below = -(shifted_statistic(&mut pooled, statistic, -shift_down) / self.runs.estimate).ln();
         let above = (shifted_statistic(&mut pooled, statistic, shift_up) / self.runs.estimate).ln();
 
@@ -59,20 +59,24 @@ impl BurstAnalysis<'_> {
     /// Returns the number of runs that a verdict needs. An interim analysis waits until a burst of the assumed length
     /// would have shown. The final analysis settles for the runs that would be enough if there were no bursts.
     pub fn runs_needed(&self) -> usize {
-        let Check { statistic, terms, noise, .. } = *self.check;
+        let AbsoluteLimit { statistic, terms, noise, .. } = *self.check;
         let without_bursts = if self.is_beyond_limit() {
-            self.runs_to_rule_out(noise.cluster)
+            self.runs_to_rule_out(noise.cluster_size)
         } else {
-            statistic.runs_needed(risk_of_missing_a_burst(terms.risk_of_passing), noise.cluster)
+            statistic.runs_needed(risk_of_missing_a_burst(terms.risk_of_wrong_pass), noise.cluster_size)
         };
-        if terms.is_last { without_bursts } else { without_bursts.max(self.runs_to_rule_out(self.check.burst)) }
+        if terms.is_final_analysis {
+            without_bursts
+        } else {
+            without_bursts.max(self.runs_to_rule_out(self.check.assumed_burst_length))
+        }
     }
 
     /// If sampling ended too early to rule out bursts of the assumed length, returns the fraction of the necessary runs
     /// that it took.
     pub fn fraction_sampled_if_cut_short(&self) -> Option<f64> {
-        let fraction = self.runs.pooled.len() as f64 / self.runs_to_rule_out(self.check.burst) as f64;
-        (self.check.terms.is_last && fraction < 1.0).then_some(fraction)
+        let fraction = self.runs.pooled.len() as f64 / self.runs_to_rule_out(self.check.assumed_burst_length) as f64;
+        (self.check.terms.is_final_analysis && fraction < 1.0).then_some(fraction)
     }
 
     fn is_beyond_limit(&self) -> bool {
@@ -82,31 +86,31 @@ impl BurstAnalysis<'_> {
     /// Returns the number of runs that would have met bursts of this length, if those were frequent enough to put the
     /// true value on the other side of the limit.
     fn runs_to_rule_out(&self, burst_length: f64) -> usize {
-        let Check { statistic, limit, terms, .. } = *self.check;
-        let risk = if self.is_beyond_limit() { terms.risk_of_failing } else { terms.risk_of_passing };
+        let AbsoluteLimit { statistic, limit, terms, .. } = *self.check;
+        let risk = if self.is_beyond_limit() { terms.risk_of_wrong_failure } else { terms.risk_of_wrong_pass };
         let burst_fraction = burst_fraction_to_cross_limit(statistic, self.runs.estimate, limit);
         runs_to_meet_a_burst(burst_fraction, burst_length, risk_of_missing_a_burst(risk))
     }
 
     /// Returns the burst length τ that the runs show. If they show no bursts, it is the assumed length.
     fn burst_length(&self) -> f64 {
-        let Check { statistic, limit, terms, noise, .. } = *self.check;
+        let AbsoluteLimit { statistic, limit, terms, noise, .. } = *self.check;
         let is_mean = statistic == Statistic::Mean;
         // With just enough runs to meet a burst, a percentile's bound is the most extreme run. One stall would then
         // leave the case undecided, so the final analysis counts isolated stalls as independent.
-        if terms.is_last && !is_mean && self.has_only_isolated_stalls() {
-            return noise.cluster;
+        if terms.is_final_analysis && !is_mean && self.has_only_isolated_stalls() {
+            return noise.cluster_size;
         }
 
         let threshold = if is_mean { SLOW_RUN_FACTOR * median(&self.runs.pooled) } else { limit };
         // If sampling was cut short, the assumption shrinks to the length that the runs do rule out.
-        let assumed = self.check.burst * self.fraction_sampled_if_cut_short().unwrap_or(1.0);
+        let assumed = self.check.assumed_burst_length * self.fraction_sampled_if_cut_short().unwrap_or(1.0);
         let within_processes = estimate_burst_length(self.runs.by_process, threshold, assumed);
         // A short process ends before its burst does, so the length is also measured across processes. Anything longer
         // than assumed is there taken for the bias of the processes, which has a width of its own.
         let as_one_series = std::slice::from_ref(&self.runs.pooled);
         let across_processes = estimate_burst_length(as_one_series, threshold, assumed).min(assumed);
-        within_processes.max(across_processes).max(noise.cluster)
+        within_processes.max(across_processes).max(noise.cluster_size)
     }
 
     /// Returns whether some runs are on the other side of the limit from the estimate, but never enough in a row to
@@ -174,13 +178,19 @@ fn shifted_statistic(runs: &mut [f64], statistic: Statistic, shift: f64) -> f64 
 
 #[cfg(test)]
 mod tests {
-    use super::super::super::{Noise, Terms};
+    use super::super::super::{AnalysisTerms, Noise};
     use super::*;
 
     #[test]
     fn the_same_slow_runs_leave_more_doubt_in_one_burst_than_apart() {
-        let terms = Terms { risk_of_passing: 0.02, risk_of_failing: 0.02, is_last: false };
-        let check = Check { statistic: Statistic::P95, limit: 2.0, terms, noise: Noise::ABSOLUTE, burst: 20.0 };
+        let terms = AnalysisTerms { risk_of_wrong_pass: 0.02, risk_of_wrong_failure: 0.02, is_final_analysis: false };
+        let check = AbsoluteLimit {
+            statistic: Statistic::P95,
+            limit: 2.0,
+            terms,
+            noise: Noise::ABSOLUTE,
+            assumed_burst_length: 20.0,
+        };
         let upper_bound = |is_slow: fn(usize) -> bool| {
             let processes = [(0..6000).map(|run| if is_slow(run) { 10.0 } else { 1.0 }).collect()];
             let runs = Runs::new(check.statistic, &processes);

@@ -3,25 +3,25 @@
 
 use super::super::confidence_sequence::normal_critical_value;
 use super::super::noise::Noise;
-use super::super::risk::Terms;
+use super::super::risk::AnalysisTerms;
 use super::super::statistic::Statistic;
 
 /// An upper limit on one statistic, with everything that is needed to judge samples against it.
 #[derive(Clone, Copy, Debug)]
-pub struct Check {
+pub struct AbsoluteLimit {
     pub statistic: Statistic,
     /// The highest value that passes, in the unit of the samples.
     pub limit: f64,
-    pub terms: Terms,
+    pub terms: AnalysisTerms,
     pub noise: Noise,
     /// The number τ of successive samples that a burst is assumed to last.
-    pub burst: f64,
+    pub assumed_burst_length: f64,
 }
 
-impl Check {
+impl AbsoluteLimit {
     /// Returns exp(zβ), the factor by which the assumed bias can move the estimate of a single process.
     pub(super) fn bias_factor(&self) -> f64 {
-        (normal_critical_value(1.0, self.terms.risk_of_passing) * self.noise.process_spread).exp()
+        (normal_critical_value(1.0, self.terms.risk_of_wrong_pass) * self.noise.assumed_bias).exp()
     }
 }
 

@@ -4,10 +4,10 @@
 
 use super::super::assessment::{Assessment, Decision, Interval};
 use super::burst_widths::BurstAnalysis;
-use super::check::{Check, Runs};
+use super::check::{AbsoluteLimit, Runs};
 use super::widths::{between_processes, for_machine_drift};
 
-impl Check {
+impl AbsoluteLimit {
     /// Judges the runs of each process against the limit, or returns `None` if there are no processes. Every process
     /// must have at least one run.
     pub fn judge(&self, processes: &[Vec<f64>]) -> Option<Assessment> {
@@ -29,12 +29,12 @@ impl Check {
             limit: self.limit,
             runs: runs.pooled.len(),
             processes: processes.len(),
-            long_process: longest_process,
+            long_process_runs: longest_process,
             runs_needed,
-            is_beyond: estimate > self.limit,
-            is_always_beyond: runs.is_every_process_above(self.limit),
-            is_drowned_by_waits: false,
-            cut_short_to: bursts.fraction_sampled_if_cut_short(),
+            is_beyond_limit: estimate > self.limit,
+            is_every_process_beyond_limit: runs.is_every_process_above(self.limit),
+            is_machine_too_busy: false,
+            fraction_sampled_if_cut_short: bursts.fraction_sampled_if_cut_short(),
         })
     }
 
@@ -47,7 +47,7 @@ impl Check {
         // Bias may explain long processes that are a little over the limit. But before a pass, and while sampling can
         // go on, another long process has to show that.
         let would_pass = interval.upper <= self.limit;
-        let can_sample_more = !self.terms.is_last;
+        let can_sample_more = !self.terms.is_final_analysis;
         let limit_with_bias = self.limit * self.bias_factor();
         let limit_for_long_processes = if would_pass && can_sample_more { self.limit } else { limit_with_bias };
         if may_be_slow_with_age(runs, limit_for_long_processes) {
@@ -93,15 +93,21 @@ fn may_be_slow_with_age(runs: &Runs, bound: f64) -> bool {
 mod tests {
     use std::ops::Range;
 
-    use super::super::super::{Noise, Statistic, Terms};
+    use super::super::super::{AnalysisTerms, Noise, Statistic};
     use super::*;
 
-    const TERMS: Terms = Terms { risk_of_passing: 0.02, risk_of_failing: 0.02, is_last: false };
-    const CHECK: Check =
-        Check { statistic: Statistic::P50, limit: 100.0, terms: TERMS, noise: Noise::ABSOLUTE, burst: 1.0 };
+    const TERMS: AnalysisTerms =
+        AnalysisTerms { risk_of_wrong_pass: 0.02, risk_of_wrong_failure: 0.02, is_final_analysis: false };
+    const CHECK: AbsoluteLimit = AbsoluteLimit {
+        statistic: Statistic::P50,
+        limit: 100.0,
+        terms: TERMS,
+        noise: Noise::ABSOLUTE,
+        assumed_burst_length: 1.0,
+    };
 
     /// Judges one process for each of the `levels`, all of whose runs take exactly that level.
-    fn assess(check: Check, levels: &[f64], runs: usize) -> Assessment {
+    fn assess(check: AbsoluteLimit, levels: &[f64], runs: usize) -> Assessment {
         check.judge(&levels.iter().map(|level| vec![*level; runs]).collect::<Vec<_>>()).unwrap()
     }
 
@@ -131,17 +137,25 @@ mod tests {
 
     #[test]
     fn a_verdict_waits_for_bursts_and_at_the_end_says_which_it_has_ruled_out() {
-        let check = Check { burst: 20.0, ..CHECK };
+        let check = AbsoluteLimit { assumed_burst_length: 20.0, ..CHECK };
         let decide = |levels: &[f64], runs| assess(check, levels, runs).decision;
         assert_eq!([decide(&[1.0], 209), decide(&[1.0], 210)], [Decision::NeedsRuns, Decision::Pass]);
         assert_eq!([decide(&[1e4; 2], 104), decide(&[1e4; 2], 105)], [Decision::NeedsLongProcess, Decision::Fail]);
-        let last = assess(Check { terms: Terms { is_last: true, ..TERMS }, ..check }, &[1.0], 105);
-        assert_eq!((last.decision, (100.0 * last.cut_short_to.unwrap()).round()), (Decision::Pass, 50.0));
+        let last =
+            assess(AbsoluteLimit { terms: AnalysisTerms { is_final_analysis: true, ..TERMS }, ..check }, &[1.0], 105);
+        assert_eq!(
+            (last.decision, (100.0 * last.fraction_sampled_if_cut_short.unwrap()).round()),
+            (Decision::Pass, 50.0)
+        );
     }
 
     #[test]
     fn at_the_end_a_stall_across_the_limit_holds_up_no_verdict_and_a_burst_does() {
-        let check = Check { burst: 100.0, terms: Terms { is_last: true, ..TERMS }, ..CHECK };
+        let check = AbsoluteLimit {
+            assumed_burst_length: 100.0,
+            terms: AnalysisTerms { is_final_analysis: true, ..TERMS },
+            ..CHECK
+        };
         let decide = |usual, odd, runs, burst: Range<usize>| {
             let first = (0..runs).map(|run| if burst.contains(&run) { odd } else { usual }).collect();
             check.judge(&[first, vec![usual; 4]]).unwrap().decision

@@ -9,4 +9,4 @@ mod check;
 mod decision;
 mod widths;
 
-pub use check::Check;
+pub use check::AbsoluteLimit;

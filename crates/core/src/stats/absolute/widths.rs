@@ -6,7 +6,7 @@ use statrs::statistics::Statistics;
 
 use super::super::confidence_sequence::ProcessSpread;
 use super::super::statistic::Statistic;
-use super::check::{Check, Runs};
+use super::check::{AbsoluteLimit, Runs};
 
 /// Fewer processes than this may all have met the machine at one speed, so their spread does not show its drift.
 const MIN_PROCESSES_TO_MEASURE_DRIFT: usize = 12;
@@ -36,7 +36,7 @@ impl Widths {
 /// Returns the widths of the confidence sequence over processes. `within_processes` stands for the noise of the runs.
 ///
 /// Each process is weighted by its fraction of the runs, as it is in the estimate.
-pub fn between_processes(check: &Check, runs: &Runs, within_processes: Widths) -> Widths {
+pub fn between_processes(check: &AbsoluteLimit, runs: &Runs, within_processes: Widths) -> Widths {
     let all_runs = runs.pooled.len() as f64;
     let weights: Vec<f64> = runs.by_process.iter().map(|process| process.len() as f64 / all_runs).collect();
     // This is Kish's effective sample size, which equals the number of processes if all are equally long.
@@ -48,23 +48,23 @@ pub fn between_processes(check: &Check, runs: &Runs, within_processes: Widths) -
     // With equal weights, this is the ordinary sample standard deviation.
     let measured = if weights.len() > 1 { processes * (sum_of_squares / (processes - 1.0)).sqrt() } else { 0.0 };
 
-    let spread = ProcessSpread { processes, measured, assumed: check.noise.process_spread };
+    let spread = ProcessSpread { processes, measured, assumed: check.noise.assumed_bias };
     Widths {
-        below: spread.half_width(check.terms.risk_of_failing, |_| within_processes.below),
-        above: spread.half_width(check.terms.risk_of_passing, |_| within_processes.above),
+        below: spread.half_width(check.terms.risk_of_wrong_failure, |_| within_processes.below),
+        above: spread.half_width(check.terms.risk_of_wrong_pass, |_| within_processes.above),
     }
 }
 
 /// Returns the widths that allow for machine drift. A machine can stay fast or slow for several processes, which then
 /// agree too well. No width is more than that of a single process, and the multipliers were set by replaying recorded
 /// timings.
-pub fn for_machine_drift(check: &Check, runs: &Runs) -> Widths {
-    if !check.noise.follows_the_machine {
+pub fn for_machine_drift(check: &AbsoluteLimit, runs: &Runs) -> Widths {
+    if !check.noise.has_machine_drift {
         return Widths::symmetric(0.0);
     }
     let width_of_one_process = check.bias_factor().ln();
     let processes = runs.process_estimates.len();
-    if processes < MIN_PROCESSES_TO_MEASURE_DRIFT && !check.terms.is_last {
+    if processes < MIN_PROCESSES_TO_MEASURE_DRIFT && !check.terms.is_final_analysis {
         return Widths::symmetric(width_of_one_process);
     }
 

@@ -3,7 +3,7 @@
 //! processes agree with it. Otherwise the long processes decide alone, or the case asks for another long process.
 
 use super::super::assessment::{Assessment, Decision, Interval};
-use super::super::risk::Terms;
+use super::super::risk::AnalysisTerms;
 use super::intervals::{Intervals, highest_in_whole_runs, lowest_in_whole_runs};
 use super::process::Process;
 
@@ -17,13 +17,13 @@ const FRACTION_THAT_CONTRADICTS: f64 = 0.75;
 pub struct Comparison {
     /// The highest ratio that passes, so that a `slowdown` of 3% is 1.03.
     pub limit: f64,
-    pub terms: Terms,
+    pub terms: AnalysisTerms,
     /// The standard deviation β that is assumed for a process's bias.
-    pub assumed_spread: f64,
+    pub assumed_bias: f64,
     /// Whether the pairs were measured in time slices.
     pub is_sliced: bool,
     /// The number of calls from which a process counts as long.
-    pub long_process: usize,
+    pub long_process_calls: usize,
     /// The number of calls that a verdict needs, over all processes. It is more than a long process has only if a
     /// deadline cut the first process short.
     pub calls_for_a_verdict: usize,
@@ -70,7 +70,11 @@ impl Comparison {
         let processes: Vec<&Process> = processes.iter().collect();
         let most_calls = processes.iter().map(|process| process.calls).max()?;
         // In the final analysis, the longest process counts as long even if it was cut short.
-        let min_long_calls = if self.terms.is_last { self.long_process.min(most_calls) } else { self.long_process };
+        let min_long_calls = if self.terms.is_final_analysis {
+            self.long_process_calls.min(most_calls)
+        } else {
+            self.long_process_calls
+        };
         let (long_processes, short_processes): (Vec<&Process>, Vec<&Process>) =
             processes.iter().partition(|process| process.calls >= min_long_calls);
 
@@ -107,8 +111,8 @@ impl Comparison {
             assessment.interval.lower = assessment.interval.lower.min(self.interval_to_judge(&long).lower);
             assessment.interval.upper = self.interval_to_judge(&all_with_stalls).upper.max(long.estimate());
         }
-        assessment.is_beyond |= are_long_beyond;
-        assessment.is_always_beyond =
+        assessment.is_beyond_limit |= are_long_beyond;
+        assessment.is_every_process_beyond_limit =
             long_processes.len() > 1 && long.processes_beyond(self.limit) == long_processes.len();
         Some((assessment, basis))
     }
@@ -116,7 +120,7 @@ impl Comparison {
     /// Computes the intervals of `processes`, which each have at least `min_calls`, with a fraction of the case's risk.
     fn group<'a>(&self, processes: &'a [&'a Process], min_calls: usize, risk_fraction: f64) -> Group<'a> {
         let has_short_processes = processes.iter().any(|process| process.calls < self.calls_for_a_verdict);
-        let intervals = Intervals::new(processes, self.assumed_spread, has_short_processes, self.terms, risk_fraction);
+        let intervals = Intervals::new(processes, self.assumed_bias, has_short_processes, self.terms, risk_fraction);
         Group { processes, intervals, min_calls }
     }
 
@@ -168,7 +172,7 @@ impl Comparison {
     /// Returns how many more calls a verdict needs. The final analysis settles for the calls that there are.
     fn calls_lacking(&self, group: &Group) -> usize {
         let calls = group.processes.iter().map(|process| process.calls).sum();
-        if self.terms.is_last { 0 } else { self.calls_for_a_verdict.saturating_sub(calls) }
+        if self.terms.is_final_analysis { 0 } else { self.calls_for_a_verdict.saturating_sub(calls) }
     }
 
     /// Puts a decision together with the figures that are reported for it.
@@ -187,12 +191,12 @@ impl Comparison {
             limit: self.limit,
             runs,
             processes: group.processes.len(),
-            long_process: self.long_process,
+            long_process_runs: self.long_process_calls,
             runs_needed: runs + self.calls_lacking(group),
-            is_beyond: estimate > self.limit,
-            is_always_beyond: group.processes.iter().all(|process| process.exceeds(self.limit)),
-            is_drowned_by_waits: false,
-            cut_short_to: None,
+            is_beyond_limit: estimate > self.limit,
+            is_every_process_beyond_limit: group.processes.iter().all(|process| process.exceeds(self.limit)),
+            is_machine_too_busy: false,
+            fraction_sampled_if_cut_short: None,
         };
         (assessment, Basis { is_stream, least_calls: group.min_calls })
     }

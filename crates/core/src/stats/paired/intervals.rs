@@ -3,7 +3,7 @@
 //! seldom, for one very long stall, and for time slices, which can read a change too low.
 
 use super::super::assessment::Interval;
-use super::super::risk::Terms;
+use super::super::risk::AnalysisTerms;
 use super::figure::Figure;
 use super::process::Process;
 
@@ -28,11 +28,11 @@ impl Intervals {
         processes: &[&Process],
         assumed_bias: f64,
         has_short_processes: bool,
-        terms: Terms,
+        terms: AnalysisTerms,
         risk_fraction: f64,
     ) -> Self {
-        let risk_below = risk_fraction * terms.risk_of_failing / 2.0;
-        let risk_above = risk_fraction * terms.risk_of_passing;
+        let risk_below = risk_fraction * terms.risk_of_wrong_failure / 2.0;
+        let risk_above = risk_fraction * terms.risk_of_wrong_pass;
         let interval = |figure: Figure, upper_factor: fn(f64) -> f64| {
             let below = figure.half_width(assumed_bias, has_short_processes, risk_below);
             let above = figure.half_width(assumed_bias, has_short_processes, risk_above);

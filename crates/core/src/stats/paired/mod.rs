@@ -16,4 +16,4 @@ mod tests;
 
 pub use comparison::{Basis, Comparison};
 pub use figure::Figure;
-pub use process::{Pair, Process, long_process};
+pub use process::{Pair, Process, long_process_calls};

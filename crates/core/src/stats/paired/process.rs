@@ -16,7 +16,7 @@ const MIN_CALLS_OF_A_SLOW_MODEL: f64 = 10.0;
 const MAX_CALLS_OF_A_SLOW_MODEL: f64 = 20.0;
 
 /// Returns the number of calls in a row that a long process makes, for a model whose calls each take `call`.
-pub fn long_process(call: Duration) -> usize {
+pub fn long_process_calls(call: Duration) -> usize {
     let min_calls = LONG_PROCESS_TIME_OF_A_SLOW_MODEL
         .div_duration_f64(call)
         .clamp(MIN_CALLS_OF_A_SLOW_MODEL, MAX_CALLS_OF_A_SLOW_MODEL);

@@ -1,15 +1,15 @@
 //! Checks the verdicts of a comparison on made-up processes without noise. The tests cover the manual's worked example
 //! and the guards against stalls and time slices. `tests/simulation` measures the error rates with noise.
 
-use super::super::{Decision, Interval, Terms};
+use super::super::{AnalysisTerms, Decision, Interval};
 use super::*;
 
 const COMPARISON: Comparison = Comparison {
     limit: 1.03,
-    terms: Terms { risk_of_passing: 0.01, risk_of_failing: 0.01, is_last: false },
-    assumed_spread: 0.04,
+    terms: AnalysisTerms { risk_of_wrong_pass: 0.01, risk_of_wrong_failure: 0.01, is_final_analysis: false },
+    assumed_bias: 0.04,
     is_sliced: false,
-    long_process: 100,
+    long_process_calls: 100,
     calls_for_a_verdict: 100,
 };
 

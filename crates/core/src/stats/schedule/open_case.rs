@@ -2,7 +2,7 @@
 //! sampler uses them to choose which kinds of run that round makes.
 
 use super::super::assessment::{Assessment, Decision};
-use super::super::design::Question;
+use super::super::design::CaseSpec;
 
 /// A round takes this many times the runs that are lacking. The number that a case needs depends on the median time of
 /// a run, which moves as runs come in.
@@ -13,7 +13,7 @@ const MARGIN_ON_LACKING_RUNS: f64 = 1.15;
 pub struct OpenCase {
     /// The position of the case among those that the sampling loop was given.
     pub index: usize,
-    pub question: Question,
+    pub spec: CaseSpec,
     /// The fewest runs that give the case an upper bound.
     pub runs_for_a_bound: usize,
     /// The result of the latest interim analysis, or `None` while the case has no samples.
@@ -30,8 +30,8 @@ impl OpenCase {
     }
 
     /// Returns whether the latest estimate is beyond the limit.
-    pub fn is_beyond(&self) -> bool {
-        self.assessment.is_some_and(|assessment| assessment.is_beyond)
+    pub fn is_beyond_limit(&self) -> bool {
+        self.assessment.is_some_and(|assessment| assessment.is_beyond_limit)
     }
 
     /// Returns whether the latest interim analysis came to `decision`.

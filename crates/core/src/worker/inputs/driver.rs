@@ -40,8 +40,13 @@ impl InputDriver {
             _ => Flow::Independent,
         };
         let prompt = |variant| if let Flow::Generated(it) = &flow { it.prompt_length(variant) } else { 0 };
-        let shapes =
-            runner.model.shapes().into_iter().enumerate().map(|(variant, it)| (it, prompt(variant))).collect_vec();
+        let shapes = runner
+            .model
+            .variant_shapes()
+            .into_iter()
+            .enumerate()
+            .map(|(variant, it)| (it, prompt(variant)))
+            .collect_vec();
         let alike = shapes.iter().filter_map(|own| shapes.iter().position(|other| other == own)).collect();
         Ok(Self { runner, schedule: InputSchedule::of(setup), flow, alike, usual: shapes.len() - 1 })
     }
@@ -52,7 +57,7 @@ impl InputDriver {
     }
 
     /// Chooses the input for a ticket. Without one it is the usual input, and a generation goes on where it is.
-    pub fn read(&self, ticket: Option<InputTicket>) -> InputChoice {
+    pub fn input_for(&self, ticket: Option<InputTicket>) -> InputChoice {
         let step = if let Flow::Generated(generation) = &self.flow { generation.next_step() } else { 0 };
         ticket.map_or(InputChoice { variant: self.usual, step }, |ticket| self.schedule.read(ticket))
     }
@@ -62,7 +67,7 @@ impl InputDriver {
         if let Flow::Generated(generation) = &mut self.flow {
             return generation.set_input(&mut self.runner, input, draw).context("cannot `generate`");
         }
-        self.runner.model.choose(input.variant)?;
+        self.runner.model.choose_variant(input.variant)?;
         self.runner.model.draw_inputs(draw)?;
         if let Flow::Carried(carry) = &mut self.flow { carry.apply(self.runner.ports()?) } else { Ok(()) }
     }
@@ -103,7 +108,7 @@ impl InputDriver {
         if let Flow::Generated(generation) = &mut self.flow {
             return generation.evaluate(&mut self.runner, variant, inputs).context("cannot `generate`");
         }
-        self.runner.model.choose(variant)?;
+        self.runner.model.choose_variant(variant)?;
         self.runner.model.evaluate(inputs)
     }
 }

@@ -110,7 +110,7 @@ impl Generation {
         if self.vocabulary.is_none() && runner.ports()?.outputs()?.is_some() {
             self.scores(runner)?;
         }
-        runner.model.choose(variant)?;
+        runner.model.choose_variant(variant)?;
         runner.ports()?.reset()?;
         runner.model.draw_inputs(draw)?;
         self.filled = 0;

@@ -28,7 +28,7 @@ pub fn seeded() -> SmallRng {
 
 /// The figure of these runs that the trial's limit is on. A comparison's limit is on both the typical call and the mean.
 pub fn limited_figure(trial: Trial, runs: &[f64]) -> f64 {
-    if trial.kind.costs.compares { P50.of(runs).max(Mean.of(runs)) } else { trial.statistic.of(runs) }
+    if trial.kind.costs.is_comparison { P50.of(runs).max(Mean.of(runs)) } else { trial.statistic.of(runs) }
 }
 
 /// The limited figure of very many runs, each in a fresh process.

@@ -24,7 +24,15 @@ pub struct Kind {
 const fn costs(process_millis: u64, run_micros: u64, call_micros: u64, compares: bool) -> Costs {
     let (run, call) = (Duration::from_micros(run_micros), Duration::from_micros(call_micros));
     let process = Duration::from_millis(process_millis);
-    Costs { process, run, call, compares, long_process: 0, cluster: 1.0, room: 10_000 }
+    Costs {
+        process_start: process,
+        run,
+        call,
+        is_comparison: compares,
+        long_process_runs: 0,
+        cluster_size: 1.0,
+        max_runs_in_a_process: 10_000,
+    }
 }
 
 // The model takes 5 ms, unless a kind's name says otherwise.
@@ -36,8 +44,11 @@ pub const FIRST_RUN: Kind = Kind { name: "first run", noise: Noise::FIRST_RUN, c
 pub const PAIRED: Kind =
     Kind { name: "paired", noise: Noise::PAIRED, correlation: 0.0, costs: costs(150, 12_000, 5_000, true) };
 pub const PAIRED_PART: Kind = Kind { name: "paired part", ..PAIRED };
-pub const PAIRED_SLOW_START: Kind =
-    Kind { name: "paired, slow to start", costs: Costs { process: Duration::from_secs(2), ..PAIRED.costs }, ..PAIRED };
+pub const PAIRED_SLOW_START: Kind = Kind {
+    name: "paired, slow to start",
+    costs: Costs { process_start: Duration::from_secs(2), ..PAIRED.costs },
+    ..PAIRED
+};
 pub const PAIRED_LONG: Kind = Kind {
     name: "paired, 100 ms",
     noise: Noise::PAIRED_AND_MOVED,
@@ -67,7 +78,7 @@ struct Simulated<'a, Source> {
 
 impl<Source: Timings> Simulated<'_, Source> {
     fn start_process(&mut self) {
-        self.spent.elapsed += self.kind.costs.process;
+        self.spent.elapsed += self.kind.costs.process_start;
         self.spent.processes += 1;
         for (timings, processes) in &mut self.cases {
             timings.start_process(self.random);
@@ -99,9 +110,13 @@ impl<Source: Timings> Sampler for Simulated<'_, Source> {
     }
 
     fn costs(&self) -> Costs {
-        let Costs { call, compares, .. } = self.kind.costs;
+        let Costs { call, is_comparison: compares, .. } = self.kind.costs;
         Costs {
-            long_process: if compares { paired::long_process(call) } else { aged_process(call) },
+            long_process_runs: if compares {
+                paired::long_process_calls(call)
+            } else {
+                long_process_without_baseline(call)
+            },
             ..self.kind.costs
         }
     }
@@ -112,11 +127,11 @@ impl<Source: Timings> Sampler for Simulated<'_, Source> {
 }
 
 /// The times of each process as the harness sees them, when it treats disturbed runs as `view` says.
-fn seen(processes: &[Vec<Run>], view: View) -> Vec<Vec<f64>> {
+fn seen(processes: &[Vec<Run>], view: DisturbedRunView) -> Vec<Vec<f64>> {
     let read = |run: &Run| match view {
-        View::Clean => (run.waited == 0.0).then_some(run.own),
-        View::AsTimed | View::AtMost => Some(run.own + run.delay),
-        View::AtLeast => Some((run.own + run.delay - run.waited).max(1e-6)),
+        DisturbedRunView::Undisturbed => (run.waited == 0.0).then_some(run.own),
+        DisturbedRunView::AsTimed | DisturbedRunView::AtMost => Some(run.own + run.delay),
+        DisturbedRunView::AtLeast => Some((run.own + run.delay - run.waited).max(1e-6)),
     };
     let processes = processes.iter().map(|runs| runs.iter().filter_map(read).collect::<Vec<_>>());
     processes.filter(|runs| !runs.is_empty()).collect()
@@ -138,37 +153,39 @@ pub struct Ending<Source> {
 }
 
 impl Trial {
-    fn judge(self, processes: &[Vec<Run>], terms: Terms) -> Option<Assessment> {
+    fn judge(self, processes: &[Vec<Run>], terms: AnalysisTerms) -> Option<Assessment> {
         let Self { kind, statistic, ceiling: limit, .. } = self;
         let assess = |view| {
-            if kind.costs.compares {
-                let calls_for_a_verdict = paired::long_process(kind.costs.call);
+            if kind.costs.is_comparison {
+                let calls_for_a_verdict = paired::long_process_calls(kind.costs.call);
                 let comparison = paired::Comparison {
                     limit,
                     terms,
-                    assumed_spread: kind.noise.process_spread,
+                    assumed_bias: kind.noise.assumed_bias,
                     is_sliced: false,
-                    long_process: calls_for_a_verdict.min(processes[0].len()),
+                    long_process_calls: calls_for_a_verdict.min(processes[0].len()),
                     calls_for_a_verdict,
                 };
                 return Some(comparison.judge(&seen(processes, view).into_iter().map(as_pairs).collect::<Vec<_>>())?.0);
             }
-            let burst = if kind.noise.once_per_process { 1.0 } else { assumed_burst(statistic, kind.costs.call) };
-            Check { statistic, limit, terms, noise: kind.noise, burst }.judge(&seen(processes, view))
+            let burst =
+                if kind.noise.once_per_process { 1.0 } else { assumed_burst_length(statistic, kind.costs.call) };
+            AbsoluteLimit { statistic, limit, terms, noise: kind.noise, assumed_burst_length: burst }
+                .judge(&seen(processes, view))
         };
         match processes.iter().flatten().any(|run| run.waited > 0.0) {
             true => Assessment::of_disturbed(limit, assess),
-            false => assess(View::Clean),
+            false => assess(DisturbedRunView::Undisturbed),
         }
     }
 
     pub fn run<Source: Timings>(self, timings: &Source, random: &mut SmallRng) -> Vec<Ending<Source>> {
         let statistic = (!self.kind.noise.once_per_process).then_some(self.statistic);
-        let question = Question { statistic, on_total: false, optional: false, longest_burst: f64::INFINITY };
+        let question = CaseSpec { statistic, on_total: false, optional: false, max_burst_length: f64::INFINITY };
         let spent = Spent { elapsed: Duration::ZERO, runs: 0, processes: 0 };
         let cases = vec![(timings.clone(), Vec::new()); self.cases];
         let mut profile = Simulated { kind: self.kind, cases, spent, random };
-        let design = Design::new(CONFIDENCE, Stopping::WhenDecided, self.max_time);
+        let design = SequentialTest::new(CONFIDENCE, StoppingRule::WhenDecided, self.max_time);
         let Ok(conclusion) =
             sample_sequentially(&mut profile, design, &vec![question; self.cases], |profile, asked| {
                 asked.iter().map(|(index, terms)| self.judge(&profile.cases[*index].1, *terms)).collect()

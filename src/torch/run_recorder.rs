@@ -1,12 +1,12 @@
 //! Records what a run does on libtorch, by using the shim's tape and its observer of operators together. A *traced* run
 //! notes every operator call, the tensors that pass between the calls, and the peak memory. A *timed* run only times
-//! the outermost operators. Models use this directly, and routines use it through the core crate's `Observer` trait.
+//! the outermost operators. Models use this directly, and routines use it through the core crate's `OperatorObserver` trait.
 
 use std::rc::Rc;
 
 use anyhow::Result;
-use latency_budget_core::backend::marks::{PassMark, TapeEntry, TracedCall};
-use latency_budget_core::backend::routine::{Observer, Trace};
+use latency_budget_core::backend::marks::{RecordMark, TapeEntry, TracedCall};
+use latency_budget_core::backend::routine::{OperatorObserver, Trace};
 use latency_budget_core::model::{Detail, Operator, Values};
 
 use super::device::Device;
@@ -17,13 +17,13 @@ use super::value::Value;
 const ON_OTHER_THREADS: &str = "it calls libtorch on other threads, whose operators and memory cannot be seen";
 
 /// Traces and times the runs of one model or routine.
-pub struct Watcher {
+pub struct RunRecorder {
     device: Rc<Device>,
     /// Every distinct call that has been seen, under the number that the shim gave it.
     operators: Vec<Operator>,
 }
 
-impl Watcher {
+impl RunRecorder {
     pub fn new(device: Rc<Device>) -> Self {
         Self { device, operators: Vec::new() }
     }
@@ -63,12 +63,12 @@ impl Watcher {
     }
 }
 
-impl Observer for Watcher {
+impl OperatorObserver for RunRecorder {
     fn tensors_in(&self, result: &dyn std::any::Any, detail: Detail) -> Option<Result<Values>> {
         super::exchange::values_of_result(result, detail)
     }
 
-    fn trace(&mut self, run: &mut dyn FnMut(PassMark) -> Result<()>) -> Result<Trace> {
+    fn trace(&mut self, run: &mut dyn FnMut(RecordMark) -> Result<()>) -> Result<Trace> {
         self.trace_with(&Value::tuple([])?, true, || run(tape::mark)).map(|((), trace)| trace)
     }
 
@@ -76,12 +76,12 @@ impl Observer for Watcher {
         tape::start(&self.device)
     }
 
-    fn time(&mut self, run: &mut dyn FnMut(PassMark) -> Result<()>) -> Result<()> {
+    fn time(&mut self, run: &mut dyn FnMut(RecordMark) -> Result<()>) -> Result<()> {
         observer::timing(|| tape::record(|| run(tape::mark)))
     }
 
     fn read(&mut self) -> Result<Vec<TapeEntry>> {
-        observer::catch_up(&mut self.operators)?;
+        observer::add_new_operators(&mut self.operators)?;
         tape::finish()
     }
 

@@ -8,15 +8,15 @@ use std::hash::Hash;
 use anyhow::{Result, anyhow};
 
 /// The results of the work so far, by key. An error is kept as its text, since `anyhow`'s errors cannot be cloned.
-pub struct Once<Key, Value>(RefCell<HashMap<Key, Result<Value, String>>>);
+pub struct Memo<Key, Value>(RefCell<HashMap<Key, Result<Value, String>>>);
 
-impl<Key, Value> Default for Once<Key, Value> {
+impl<Key, Value> Default for Memo<Key, Value> {
     fn default() -> Self {
         Self(RefCell::default())
     }
 }
 
-impl<Key: Eq + Hash, Value: Clone> Once<Key, Value> {
+impl<Key: Eq + Hash, Value: Clone> Memo<Key, Value> {
     /// Returns the value for `key`, if that work has been done and did not fail.
     pub fn known(&self, key: &Key) -> Option<Value> {
         self.0.borrow().get(key)?.clone().ok()
