@@ -8,8 +8,8 @@ use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
+use latency_budget::internals::{self, Exports};
 use latency_budget::report::Verdict;
-use latency_budget::unstable::{self, Exports};
 use support::{Project, median, root, zoo};
 
 const ALL_EXPORTS: &str = "csv,junit,markdown,trace,tensorboard,bencher,github-benchmark";

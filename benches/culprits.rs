@@ -5,7 +5,7 @@
 
 mod support;
 
-use latency_budget::unstable::InProcess;
+use latency_budget::internals::InProcess;
 use regex_lite::Regex;
 use serde::Deserialize;
 use support::{Project, median, zoo};

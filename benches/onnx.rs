@@ -8,8 +8,8 @@ mod bare_onnx;
 mod support;
 
 use criterion::Criterion;
-use latency_budget::unstable::Instrumentation;
-use latency_budget::unstable::onnx::{InProcess, Library};
+use latency_budget::internals::Instrumentation;
+use latency_budget::internals::onnx::{InProcess, Library};
 use support::ratio::{python_runner, ratio};
 use support::{Project, root, zoo};
 

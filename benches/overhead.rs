@@ -8,8 +8,8 @@ mod support;
 use std::path::{Path, PathBuf};
 
 use criterion::{Criterion, criterion_group, criterion_main};
+use latency_budget::internals::{InProcess, Instrumentation};
 use latency_budget::tch::{self, CModule, Kind, Tensor};
-use latency_budget::unstable::{InProcess, Instrumentation};
 use support::ratio::{python_runner, ratio};
 use support::{root, zoo};
 

@@ -8,7 +8,7 @@ mod support;
 use std::time::{Duration, Instant};
 
 use criterion::Criterion;
-use latency_budget::unstable::{Driven, trim_heap};
+use latency_budget::internals::{Driven, trim_heap};
 use latency_budget::{Harness, Report};
 use rustix::time::{ClockId, clock_gettime};
 use support::ratio::{python_runner, ratio};

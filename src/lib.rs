@@ -12,6 +12,9 @@
 //! found, and what `report.json` holds.
 
 mod harness;
+#[cfg(feature = "internals")]
+#[doc(hidden)]
+pub mod internals;
 #[cfg(feature = "libtorch")]
 mod tch_models;
 #[cfg(all(test, feature = "libtorch"))]
@@ -19,9 +22,6 @@ mod tch_models;
 mod testing;
 #[cfg(feature = "libtorch")]
 mod torch;
-#[cfg(feature = "internals")]
-#[doc(hidden)]
-pub mod unstable;
 
 pub use harness::Harness;
 pub use latency_budget_core::backend::routine::Point;

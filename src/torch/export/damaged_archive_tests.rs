@@ -9,7 +9,7 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use serde_json::{Value, json};
 
-use crate::unstable::{InProcess, Instrumentation};
+use crate::internals::{InProcess, Instrumentation};
 
 const ARCHIVES: &[&str] =
     &["stack.pt2", "wrapped.pt2", "parity/nested_inputs.pt2", "parity/stateful.decomposed.pt2", "parity/symbolic.pt2"];

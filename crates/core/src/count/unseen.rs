@@ -1,6 +1,6 @@
 //! Finds the counts that would be too low for a model that is Rust code. Such code can compute and keep weights where
 //! no runtime looks, so a traced run may show zero MACs or parameters for a layer that has many. Those counts become
-//! errors, so that no budget passes on them. docs/counts.md has the rules.
+//! errors, so that no budget passes on them. docs/reference/counts.md has the rules.
 
 use std::collections::{HashMap, HashSet};
 

@@ -1,5 +1,6 @@
 //! Makes the candidate's worker and the baseline's worker take short turns on one CPU while each makes a run. Both runs
-//! then meet the same machine drift, which makes their ratio far steadier. "Pairs" in docs/method.md has the method.
+//! then meet the same machine drift, which makes their ratio far steadier.
+//! "Time slices" in docs/internals/method.md has the method.
 //!
 //! A timer's signal interrupts the run at the end of each turn. Its handler sends a byte down a socket to the other
 //! worker, and blocks until a byte comes back.

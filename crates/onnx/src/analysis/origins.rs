@@ -1,5 +1,5 @@
 //! Finds the nodes of the model's file that each kernel stands for. A kernel is a node of the graph that ONNX Runtime
-//! made by optimising the file, and it may do the work of several. "Fused kernels" in docs/onnx.md has the rule by
+//! made by optimising the file, and it may do the work of several. "Fused kernels" in docs/internals/kernels.md has the rule by
 //! which its time is then given out.
 //!
 //! The optimiser keeps no record of what it did, but it leaves clues. It names a kernel after a node or a tensor, and

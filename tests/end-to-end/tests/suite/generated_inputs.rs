@@ -1,7 +1,7 @@
 //! Where a profile leaves an input's values open, the harness generates ones that suit what the model does with it: an
 //! index, a mask or a length. A model that draws its own numbers follows the `seed`. Both back ends behave alike.
 
-use latency_budget::unstable::{InProcess, Instrumentation, onnx};
+use latency_budget::internals::{InProcess, Instrumentation, onnx};
 
 use crate::support::*;
 

@@ -4,9 +4,9 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use latency_budget::internals::{InProcess, Instrumentation};
 use latency_budget::report::Profile;
 use latency_budget::tch::{Kind, Tensor};
-use latency_budget::unstable::{InProcess, Instrumentation};
 use serde_json::Value;
 
 use super::pytorch_records::RecordedModel;

@@ -1,7 +1,7 @@
 //! An ONNX model's inputs come from its graph, from the profile or from files. Those that do not fit are answered with
 //! what the graph takes.
 
-use latency_budget::unstable::onnx::InProcess;
+use latency_budget::internals::onnx::InProcess;
 
 use super::*;
 use crate::support::array_files::npy_with_header;

@@ -1,6 +1,6 @@
 //! An ONNX model returns what it does in Python's onnxruntime, and has the layers and MACs that it had in PyTorch.
 
-use latency_budget::unstable::onnx::InProcess;
+use latency_budget::internals::onnx::InProcess;
 use safetensors::SafeTensors;
 
 use crate::support::pytorch_records::RecordedModel;

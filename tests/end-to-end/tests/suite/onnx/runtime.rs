@@ -69,7 +69,7 @@ fn run_without_a_library(project: &Project) -> FinishedRun {
 }
 
 fn library_of_release(release: &str) -> Vec<u8> {
-    let own = latency_budget::unstable::onnx::Library::of_release(release).unwrap();
+    let own = latency_budget::internals::onnx::Library::of_release(release).unwrap();
     own.fetch(|_| ()).unwrap();
     std::fs::read(own.path).unwrap()
 }

@@ -1,8 +1,8 @@
 //! The MACs of mixtures of experts, low-bit products, distances and Fourier transforms equal figures that are worked
 //! out by formula.
 
+use latency_budget::internals::{InProcess, Instrumentation};
 use latency_budget::tch::Tensor;
-use latency_budget::unstable::{InProcess, Instrumentation};
 
 use crate::support::pytorch_records::RecordedModel;
 use crate::support::*;

@@ -1,9 +1,9 @@
 //! The features of torch.export that production models use: quantisation, loops, archives without weights, unusual
 //! types and sizes that follow from other sizes. What cannot be run is refused with advice that works.
 
+use latency_budget::internals::{InProcess, Instrumentation};
 use latency_budget::report::Profile;
 use latency_budget::tch::{Kind, Tensor};
-use latency_budget::unstable::{InProcess, Instrumentation};
 
 use crate::support::array_files::npy_with_header;
 use crate::support::pytorch_comparison::{assert_layers_agree, assert_outputs_agree};

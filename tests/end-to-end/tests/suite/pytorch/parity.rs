@@ -3,8 +3,8 @@
 
 use std::collections::BTreeMap;
 
+use latency_budget::internals::{InProcess, Instrumentation};
 use latency_budget::tch::{Kind, Tensor};
-use latency_budget::unstable::{InProcess, Instrumentation};
 
 use crate::support::pytorch_comparison::{assert_layers_agree, assert_outputs_agree};
 use crate::support::*;

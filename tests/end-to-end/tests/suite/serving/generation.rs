@@ -4,8 +4,8 @@
 use std::collections::HashMap;
 use std::path::Path;
 
+use latency_budget::internals::Driven;
 use latency_budget::report::Verdict;
-use latency_budget::unstable::Driven;
 
 use crate::support::*;
 

@@ -1,6 +1,6 @@
 //! Decides which nodes of the exported graph get the time of each kernel of an AOTInductor package. A *product* here is
 //! a node that does multiply-accumulates, such as a convolution. A kernel is either *generated* by the compiler, or is
-//! a call to a *library* such as oneDNN. docs/compiled.md has the rule.
+//! a call to a *library* such as oneDNN. docs/internals/kernels.md has the rule.
 //!
 //! A kernel lists every node that left a trace in it, such as the product whose result it only views, or the
 //! convolution whose input it only reorders. So each product is first given to the one kernel that computes it. After
