@@ -23,7 +23,7 @@ fn a_repository_without_rust_gets_a_working_gate() {
     let clone = sandbox.enter("clone");
     a_clone_gets_its_model_from_the_cache(&clone);
     profile_and_compare_use_the_projects_harness(&clone);
-    outside_a_project_profile_builds_its_own_harness(&sandbox);
+    without_a_usable_harness_profile_builds_its_own(&sandbox, &clone);
 }
 
 fn the_readmes_command_adds_the_gate(project: &Shell) {
@@ -104,18 +104,25 @@ fn profile_and_compare_use_the_projects_harness(project: &Shell) {
         .lacks("building the profiler");
 }
 
-fn outside_a_project_profile_builds_its_own_harness(sandbox: &Sandbox) {
+fn without_a_usable_harness_profile_builds_its_own(sandbox: &Sandbox, project: &Shell) {
     // The profiler's package goes into a cache that ends with the sandbox, and that links to the user's libtorch.
     sandbox.succeeds(
         r#"mkdir -p cache/latency-budget
            ln -s "${XDG_CACHE_HOME:-$HOME/.cache}"/latency-budget/libtorch-* cache/latency-budget"#,
     );
-    let shell = sandbox.with_variable("XDG_CACHE_HOME", sandbox.path("cache"));
-    shell
+    let cache = sandbox.path("cache");
+
+    // A `main` that ignores its flags would succeed with no report.
+    project.write("tests/latency.rs", "fn main() {}\n");
+    project
+        .with_variable("XDG_CACHE_HOME", &cache)
         .succeeds(r#"cargo latency profile "$FIXTURES/stack.pt2""#)
+        .has("not using this project's harness")
         .has("building the profiler")
         .has("Heaviest layers")
         .lacks("aten::matmul");
-    shell.succeeds(r#"cargo latency profile "$FIXTURES/stack.pt2" --table"#).has("aten::matmul");
-    shell.succeeds("test -s latency-report/report.html");
+
+    let outside_any_project = sandbox.with_variable("XDG_CACHE_HOME", &cache);
+    outside_any_project.succeeds(r#"cargo latency profile "$FIXTURES/stack.pt2" --table"#).has("aten::matmul");
+    outside_any_project.succeeds("test -s latency-report/report.html");
 }
