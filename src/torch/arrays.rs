@@ -5,24 +5,61 @@
 
 use anyhow::Result;
 use latency_budget_core::backend::inputs::InputGenerator;
-use latency_budget_core::model::Array;
+use latency_budget_core::model::{Array, Buffer};
 use latency_budget_core::profile::Contents;
 use tch::{Device, Kind, Tensor};
 
 use super::element::Element;
 
-/// Returns all the elements of `array` as one row, cast to `element`. That includes any beyond its shape.
-pub fn flat_tensor(array: Array, element: Element) -> Result<Tensor> {
-    let bytes = Tensor::f_from_data_size(&array.bytes, &[array.bytes.len() as i64], Kind::Uint8)?;
-    // An input can be gigabytes, so its first copy is freed before a cast makes a third.
-    drop(array.bytes);
-    element.cast(&Element::from(array.dtype).reinterpret(&bytes)?)
+/// A tensor of bytes that the core fills in place.
+pub struct TensorBuffer {
+    /// The tensor is contiguous and on the CPU, and nothing else has a handle to it.
+    tensor: Tensor,
+    /// This many bytes at its start have been written.
+    filled: usize,
+}
+
+impl Buffer for TensorBuffer {
+    fn allocate(capacity: usize) -> Result<Self> {
+        Ok(Self { tensor: Tensor::f_empty([i64::try_from(capacity)?], (Kind::Uint8, Device::Cpu))?, filled: 0 })
+    }
+
+    fn push_bytes(&mut self, bytes: &[u8]) {
+        assert!(bytes.len() <= self.tensor.numel() - self.filled, "the buffer is full");
+        if !bytes.is_empty() {
+            let start = self.tensor.data_ptr().cast::<u8>();
+            // SAFETY: the tensor has room for the bytes, which cannot lie within it while it is borrowed mutably.
+            unsafe { start.add(self.filled).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+            self.filled += bytes.len();
+        }
+    }
+
+    fn filled(&self) -> &[u8] {
+        match self.filled {
+            // An empty tensor has a null pointer.
+            0 => &[],
+            // SAFETY: these bytes have been written, and they live as long as the tensor does.
+            length => unsafe { std::slice::from_raw_parts(self.tensor.data_ptr().cast(), length) },
+        }
+    }
+}
+
+/// Returns all the elements of `array` as one row, including any beyond its shape. They are copied only if they must
+/// be cast to become `element`.
+pub fn flat_tensor(array: Array<TensorBuffer>, element: Element) -> Result<Tensor> {
+    element.cast(&Element::from(array.dtype).reinterpret(&array.bytes.tensor)?)
 }
 
 /// Returns `array` as a tensor of its shape, cast to `element`.
-pub fn tensor(array: Array, element: Element) -> Result<Tensor> {
+pub fn tensor(array: Array<TensorBuffer>, element: Element) -> Result<Tensor> {
     let shape = array.shape.clone();
     Ok(flat_tensor(array, element)?.f_view(shape.as_slice())?)
+}
+
+/// Returns a tensor of the numbers that a profile lists.
+pub fn listed_tensor(shape: &[i64], element: Element, numbers: &[f64]) -> Result<Tensor> {
+    let Array { dtype, shape, bytes } = Array::from_numbers(element.dtype()?, shape, numbers)?;
+    tensor(Array { dtype, shape, bytes: TensorBuffer::copy_of(&bytes)? }, element)
 }
 
 /// Generates a tensor that is not one of the profile's inputs, such as a stand-in for a missing weight. Its seed is
@@ -37,6 +74,15 @@ mod tests {
     use latency_budget_core::model::DType;
 
     use super::*;
+
+    #[test]
+    fn a_tensor_gets_the_same_values_as_plain_bytes_do_where_they_are_drawn_and_where_they_are_copied() {
+        let shape = [1_100_000];
+        let contents = Contents::Uniform { low: 0.0, high: 256.0 };
+        let plain: Array = InputGenerator::new(3).series(DType::Uint8, &shape, contents).unwrap();
+        let array = InputGenerator::new(3).series(DType::Uint8, &shape, contents).unwrap();
+        assert!(Vec::<u8>::try_from(flat_tensor(array, DType::Uint8.into()).unwrap()).unwrap() == plain.bytes);
+    }
 
     #[test]
     fn libtorch_reads_the_generated_values_in_every_type_and_shape() {

@@ -8,7 +8,7 @@ use anyhow::{Result, anyhow, bail};
 use latency_budget_core::backend::inputs::InputGenerator;
 use latency_budget_core::backend::purposes::OpenInput;
 use latency_budget_core::formats::array_files;
-use latency_budget_core::model::{Array, DType};
+use latency_budget_core::model::DType;
 use latency_budget_core::profile::{Contents, Input, InputLayout, Setup};
 use tch::{Device, Tensor};
 
@@ -103,7 +103,7 @@ impl<'a> InputMaker<'a> {
             Input::Generated { shape, dtype, contents } => self.generate(shape, *dtype, *contents, layout, argument),
             Input::Listed { shape, numbers, dtype } => {
                 let element = dtype.map_or(self.default_type, Element::from);
-                self.place(&arrays::tensor(Array::from_numbers(element.dtype()?, shape, numbers)?, element)?)
+                self.place(&arrays::listed_tensor(shape, element, numbers)?)
             }
             Input::File { path, key, dtype } => {
                 let array = array_files::read(path, key.as_deref())?;

@@ -13,14 +13,14 @@ use zip::CompressionMethod;
 use super::npy;
 use super::onnx::file::map;
 use super::zip_file::{open_zip, verify_checksum};
-use crate::model::{Array, DType, unsupported_dtype};
+use crate::model::{Array, Buffer, DType, unsupported_dtype};
 use crate::util::display::{abridged, did_you_mean};
 
 /// Deflating shrinks data by at most this factor.
 const MAX_COMPRESSION: u64 = 1032;
 
 /// Reads one array. `key` names it, and may be left out if the file holds only one.
-pub fn read(path: &Path, key: Option<&str>) -> Result<Array> {
+pub fn read<Bytes: Buffer>(path: &Path, key: Option<&str>) -> Result<Array<Bytes>> {
     let array = match path.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
         "npy" => read_npy(path, key),
         "npz" => read_npz(path, key),
@@ -30,12 +30,12 @@ pub fn read(path: &Path, key: Option<&str>) -> Result<Array> {
     array.with_context(|| format!("cannot read the input {}", path.display()))
 }
 
-fn read_npy(path: &Path, key: Option<&str>) -> Result<Array> {
+fn read_npy<Bytes: Buffer>(path: &Path, key: Option<&str>) -> Result<Array<Bytes>> {
     ensure!(key.is_none(), "a .npy file holds one array, so `key` does not apply");
     npy::read(BufReader::new(File::open(path)?), path.metadata()?.len())
 }
 
-fn read_npz(path: &Path, key: Option<&str>) -> Result<Array> {
+fn read_npz<Bytes: Buffer>(path: &Path, key: Option<&str>) -> Result<Array<Bytes>> {
     let mut archive = open_zip(path)?;
     let mut indices = Vec::new();
     for index in 0..archive.len() {
@@ -54,14 +54,14 @@ fn read_npz(path: &Path, key: Option<&str>) -> Result<Array> {
     Ok(array)
 }
 
-fn read_safetensors(path: &Path, key: Option<&str>) -> Result<Array> {
+fn read_safetensors<Bytes: Buffer>(path: &Path, key: Option<&str>) -> Result<Array<Bytes>> {
     let file = map(path)?;
     let tensor = choose(SafeTensors::deserialize(&file)?.tensors(), key)?;
     let code = format!("{:?}", tensor.dtype());
     Ok(Array {
         dtype: DType::with_safetensors_code(&code).with_context(|| unsupported_dtype(&code))?,
         shape: tensor.shape().iter().map(|size| *size as i64).collect(),
-        bytes: tensor.data().to_vec(),
+        bytes: Bytes::copy_of(tensor.data())?,
     })
 }
 

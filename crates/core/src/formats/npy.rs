@@ -8,10 +8,13 @@ use std::io::{Read, Take};
 use anyhow::{Context, Result, bail, ensure};
 use regex_lite::Regex;
 
-use crate::model::{Array, DType, MAX_INPUT_BYTES, bytes_of_elements, unsupported_dtype};
+use crate::model::{Array, Buffer, DType, MAX_INPUT_BYTES, bytes_of_elements, unsupported_dtype};
 use crate::util::display::exact;
 
 const DAMAGED: &str = "its header is damaged";
+
+/// The elements are read this many bytes at a time.
+const BLOCK_BYTES: usize = 64 << 10;
 
 /// What a file's header says of its array.
 struct Header {
@@ -22,20 +25,32 @@ struct Header {
 }
 
 /// Reads the array in `file`, which holds at most `length` bytes. The result is in row-major order.
-pub fn read(file: impl Read, length: u64) -> Result<Array> {
+pub fn read<Bytes: Buffer>(file: impl Read, length: u64) -> Result<Array<Bytes>> {
     let mut file = file.take(length);
     let Header { dtype_code, shape, is_column_major } = read_header(&mut file)?;
     let dtype = DType::with_npy_code(&dtype_code).with_context(|| unsupported_dtype(&dtype_code))?;
 
     let promised = shape.iter().fold(dtype.size() as u64, |bytes, size| bytes.saturating_mul(*size as u64));
     check_data_length(promised, file.limit())?;
-    let mut bytes = Vec::new();
-    bytes.try_reserve_exact(promised as usize)?;
-    file.take(promised).read_to_end(&mut bytes).context("its data is cut short or damaged")?;
-    ensure!(bytes.len() as u64 == promised, "it is truncated");
-
-    let bytes = if is_column_major { to_row_major(&bytes, &shape, dtype) } else { bytes };
+    let bytes = if is_column_major {
+        let stored: Vec<u8> = read_data(file, promised as usize)?;
+        Bytes::copy_of(&to_row_major(&stored, &shape, dtype))?
+    } else {
+        read_data(file, promised as usize)?
+    };
     Ok(Array { dtype, shape, bytes })
+}
+
+/// Reads exactly `length` bytes. Memory is touched only as they arrive, since a compressed entry can still be shorter.
+fn read_data<Bytes: Buffer>(mut file: impl Read, length: usize) -> Result<Bytes> {
+    let mut bytes = Bytes::allocate(length)?;
+    let mut block = vec![0; BLOCK_BYTES];
+    for done in (0..length).step_by(BLOCK_BYTES) {
+        let block = &mut block[..BLOCK_BYTES.min(length - done)];
+        file.read_exact(block).context("its data is cut short or damaged")?;
+        bytes.push_bytes(block);
+    }
+    Ok(bytes)
 }
 
 /// Reads the header, and leaves `file` at the first element.
@@ -161,12 +176,20 @@ mod tests {
     }
 
     #[test]
+    fn data_of_several_blocks_is_read_whole_or_is_an_error() {
+        let data: Vec<u8> = (0..2 * BLOCK_BYTES + 5).map(|index| (index % 251) as u8).collect();
+        assert!(read_data::<Vec<u8>>(data.as_slice(), data.len()).unwrap() == data);
+        let error = read_data::<Vec<u8>>(data.as_slice(), data.len() + 1).unwrap_err();
+        assert_eq!(error.to_string(), "its data is cut short or damaged");
+    }
+
+    #[test]
     fn a_column_major_array_is_read_into_row_major_order() {
         let data: Vec<u8> = (0..12_u16).flat_map(u16::to_le_bytes).collect();
         let file = file_with("{'descr': '<u2', 'fortran_order': True, 'shape': (2, 3, 2)}", &data);
         let expected = [0, 6, 2, 8, 4, 10, 1, 7, 3, 9, 5, 11].map(f64::from);
         assert_eq!(
-            read(file.as_slice(), file.len() as u64).unwrap(),
+            read::<Vec<u8>>(file.as_slice(), file.len() as u64).unwrap(),
             Array::from_numbers(DType::Uint16, &[2, 3, 2], &expected).unwrap()
         );
     }

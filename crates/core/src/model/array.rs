@@ -1,7 +1,7 @@
 //! A tensor as plain bytes, which no runtime owns.
 //!
-//! The generator of inputs and the reader of input files both return an `Array`. A back end copies its bytes into a
-//! tensor of its own runtime.
+//! The generator of inputs and the reader of input files both return an `Array`. A back end chooses the `Buffer` that
+//! holds the bytes, and wraps that in a tensor of its own runtime.
 
 use anyhow::{Context, Result, ensure};
 
@@ -13,12 +13,12 @@ pub const MAX_INPUT_BYTES: u64 = 16 << 30;
 
 /// A tensor's type, shape and elements.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Array {
+pub struct Array<Bytes = Vec<u8>> {
     pub dtype: DType,
     pub shape: Vec<i64>,
     /// The elements are little-endian and in row-major order. A random input has more of them than its shape takes,
     /// so that each run can take another window of them.
-    pub bytes: Vec<u8>,
+    pub bytes: Bytes,
 }
 
 /// Returns the number of elements in a tensor of this shape. It saturates, and counts a negative size as zero.

@@ -3,6 +3,7 @@
 //! no runtime and no profile, so this folder imports only `util`, `quantity` and `stats`.
 
 mod array;
+mod buffer;
 mod capabilities;
 mod codec;
 mod deviation;
@@ -20,6 +21,7 @@ mod structure;
 mod values;
 
 pub use array::{Array, MAX_INPUT_BYTES, elements_in, unsupported_dtype};
+pub use buffer::Buffer;
 pub use capabilities::{Availability, Capabilities, ModelKind, Visibility};
 pub use codec::{Codec, bytes_of_elements};
 pub use deviation::Deviation;

@@ -54,7 +54,9 @@ fn make_one(declared: &DeclaredInput, input: &Input, generator: &mut InputGenera
     let one_number = |number: f64| Array::from_numbers(dtype, &vec![1; declared.sizes().len()], &[number]);
     match input {
         Input::Generated { shape, contents, .. } => Array::wrap(generator.series(dtype, shape, *contents)?),
-        Input::File { path, key, .. } => Array::wrap(array_files::read(path, key.as_deref())?.convert(dtype)?),
+        Input::File { path, key, .. } => {
+            Array::wrap(array_files::read::<Vec<u8>>(path, key.as_deref())?.convert(dtype)?)
+        }
         Input::Listed { shape, numbers, .. } => Array::from_numbers(dtype, shape, numbers),
         Input::Bool(flag) => one_number(f64::from(*flag)),
         Input::Int(whole) => one_number(*whole as f64),

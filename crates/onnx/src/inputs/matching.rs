@@ -119,7 +119,7 @@ fn try_to_complete(declared: &[DeclaredInput], given: &[NamedInput], variables: 
 fn check_given<'a>(input: &DeclaredInput<'a>, given: &Input, symbols: &mut SymbolSizes<'a>) -> Result<()> {
     let (shape, dtype) = match given {
         Input::Generated { shape, dtype, .. } | Input::Listed { shape, dtype, .. } => (shape.clone(), *dtype),
-        Input::File { path, key, dtype } => (array_files::read(path, key.as_deref())?.shape, *dtype),
+        Input::File { path, key, dtype } => (array_files::read::<Vec<u8>>(path, key.as_deref())?.shape, *dtype),
         Input::Bool(_) | Input::Int(_) | Input::Float(_) => return Ok(()),
         Input::Arranged(..) => bail!("ONNX Runtime takes only contiguous inputs; leave `layout` out"),
         _ => bail!("`{}` is a tensor, so it takes a `shape`, a `file`, `values` or a number", input.name),

@@ -7,13 +7,12 @@
 //! first million or so are drawn one by one. The rest are copied from those, in stretches that start at random places,
 //! which keeps the distribution of each element.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::random::RandomStream;
 use super::windows;
-use crate::model::{Array, Codec, DType, bytes_of_elements, elements_in};
+use crate::model::{Array, Buffer, Codec, DType, bytes_of_elements, elements_in};
 use crate::profile::Contents;
-use crate::util::display;
 
 /// This many elements of an input are drawn one by one before any are copied.
 const DRAWN_ELEMENTS: usize = 1 << 20;
@@ -24,6 +23,9 @@ const DRAWS_FOR_EACH_INTEGER: usize = 8;
 
 /// The elements in one copied stretch. It is prime, so that the stretches do not line up with a tensor's rows.
 const STRETCH_ELEMENTS: usize = 1021;
+
+/// Elements are drawn this many at a time, so that no large temporary buffer is needed.
+const BATCH_ELEMENTS: usize = 4096;
 
 /// Generates the inputs of one model, one after another.
 ///
@@ -41,44 +43,98 @@ impl InputGenerator {
     }
 
     /// Returns an array with exactly the elements that `shape` takes.
-    pub fn tensor(&mut self, dtype: DType, shape: &[i64], contents: Contents) -> Result<Array> {
+    pub fn tensor<Bytes: Buffer>(&mut self, dtype: DType, shape: &[i64], contents: Contents) -> Result<Array<Bytes>> {
         self.generate(dtype, shape, contents, 0)
     }
 
     /// Returns the series of which each run takes a window. It is longer than `shape` unless `contents` is a fill.
-    pub fn series(&mut self, dtype: DType, shape: &[i64], contents: Contents) -> Result<Array> {
+    pub fn series<Bytes: Buffer>(&mut self, dtype: DType, shape: &[i64], contents: Contents) -> Result<Array<Bytes>> {
         self.generate(dtype, shape, contents, if contents.is_random() { windows::POSITIONS } else { 0 })
     }
 
-    fn generate(&mut self, dtype: DType, shape: &[i64], contents: Contents, extra_elements: u64) -> Result<Array> {
+    fn generate<Bytes: Buffer>(
+        &mut self,
+        dtype: DType,
+        shape: &[i64],
+        contents: Contents,
+        extra_elements: u64,
+    ) -> Result<Array<Bytes>> {
         let random = &mut RandomStream::new(self.seeds.bits());
         let codec = Codec::for_making(dtype);
-        let element_size = codec.dtype.size();
+        let distribution = Distribution::new(codec, contents)?;
         let count = elements_in(shape).saturating_add(extra_elements) as usize;
-        let length = count.saturating_mul(element_size);
+        let mut bytes = Bytes::allocate(count.saturating_mul(codec.dtype.size()))?;
 
-        let mut bytes = Vec::new();
-        bytes
-            .try_reserve_exact(length)
-            .with_context(|| format!("there is no memory for a tensor of {}", display::bytes(length as f64)))?;
-        bytes.extend_from_slice(&first_elements(codec, contents, count, random)?);
-        extend_with_copies(&mut bytes, length, element_size, random);
+        let drawn = count.min(distribution.most_drawn());
+        for done in (0..drawn).step_by(BATCH_ELEMENTS) {
+            bytes.push_bytes(&distribution.draw(codec, BATCH_ELEMENTS.min(count - done), random));
+        }
+        extend_with_copies(&mut bytes, count, codec.dtype.size(), random);
         Ok(Array { dtype: codec.dtype, shape: shape.to_vec(), bytes })
     }
 }
 
-/// Returns the bytes of those of an input's `count` elements that are not copies of others.
-fn first_elements(codec: Codec, contents: Contents, count: usize, random: &mut RandomStream) -> Result<Vec<u8>> {
-    let drawn = count.min(DRAWN_ELEMENTS);
-    match contents {
-        Contents::Fill(value) => Ok(Array::from_numbers(codec.dtype, &[], &[value])?.bytes.repeat(drawn)),
-        Contents::Random if codec.dtype.is_float() => Ok(codec.encode(drawn, || random.normal())),
-        Contents::Random => uniform_integers(codec.dtype, 0.0, 2.0, count, random),
-        Contents::Uniform { low, high } if codec.dtype.is_float() => {
-            let width = width_that_rounds_below(codec, low, high);
-            Ok(codec.encode(drawn, || low + width * random.fraction()))
+/// What a `Contents` means for one type.
+enum Distribution {
+    /// Every element has these bytes.
+    Constant(Vec<u8>),
+    StandardNormal,
+    UniformFloats {
+        low: f64,
+        width: f64,
+    },
+    /// `least` is in two's complement, so that the same sum and the same truncation serve signed and unsigned types.
+    UniformIntegers {
+        least: u64,
+        choices: u64,
+    },
+}
+
+impl Distribution {
+    /// Fails if an integer type cannot hold the values. The profile's reader cannot check that for a type that only the
+    /// model's file gives.
+    fn new(codec: Codec, contents: Contents) -> Result<Self> {
+        Ok(match contents {
+            Contents::Fill(value) => Self::Constant(Array::from_numbers(codec.dtype, &[], &[value])?.bytes),
+            Contents::Random if codec.dtype.is_float() => Self::StandardNormal,
+            Contents::Random => Self::UniformIntegers { least: 0, choices: 2 },
+            Contents::Uniform { low, high } if codec.dtype.is_float() => {
+                Self::UniformFloats { low, width: width_that_rounds_below(codec, low, high) }
+            }
+            Contents::Uniform { low, high } => {
+                Array::from_numbers(codec.dtype, &[2], &[low, high.ceil() - 1.0])?;
+                Self::UniformIntegers { least: low as i128 as u64, choices: (high.ceil() - low) as u64 }
+            }
+        })
+    }
+
+    /// Returns how many elements are drawn one by one before any are copied.
+    fn most_drawn(&self) -> usize {
+        match *self {
+            Self::UniformIntegers { choices, .. } => {
+                DRAWN_ELEMENTS.max((choices as usize).saturating_mul(DRAWS_FOR_EACH_INTEGER))
+            }
+            _ => DRAWN_ELEMENTS,
         }
-        Contents::Uniform { low, high } => uniform_integers(codec.dtype, low, high, count, random),
+    }
+
+    /// Returns the bytes of `count` new elements.
+    fn draw(&self, codec: Codec, count: usize, random: &mut RandomStream) -> Vec<u8> {
+        match *self {
+            Self::Constant(ref element) => element.repeat(count),
+            Self::StandardNormal => codec.encode(count, || random.normal()),
+            Self::UniformFloats { low, width } => codec.encode(count, || low + width * random.fraction()),
+            Self::UniformIntegers { least, choices } => {
+                // These do not go through the codec, whose `f64` would lose the lowest bits of a large integer.
+                let mut next = || least.wrapping_add(random.below(choices));
+                match codec.dtype.size() {
+                    1 => bytes_of_elements(count, || [next() as u8]),
+                    2 => bytes_of_elements(count, || (next() as u16).to_le_bytes()),
+                    4 => bytes_of_elements(count, || (next() as u32).to_le_bytes()),
+                    _ => bytes_of_elements(count, || next().to_le_bytes()),
+                }
+            }
+        }
     }
 }
 
@@ -93,31 +149,14 @@ fn width_that_rounds_below(codec: Codec, low: f64, high: f64) -> f64 {
     (width - margin).max(0.0)
 }
 
-/// Draws at most `count` integers from `low` up to `high`, which is left out.
-fn uniform_integers(dtype: DType, low: f64, high: f64, count: usize, random: &mut RandomStream) -> Result<Vec<u8>> {
-    // The profile's reader cannot check a range against a type that only the model's file gives.
-    Array::from_numbers(dtype, &[2], &[low, high.ceil() - 1.0])?;
-    let choices = (high.ceil() - low) as u64;
-    let drawn = count.min(DRAWN_ELEMENTS.max((choices as usize).saturating_mul(DRAWS_FOR_EACH_INTEGER)));
-
-    // In two's complement, the same sum and the same truncation serve signed and unsigned types.
-    let least = low as i128 as u64;
-    let mut next = || least.wrapping_add(random.below(choices));
-    Ok(match dtype.size() {
-        1 => bytes_of_elements(drawn, || [next() as u8]),
-        2 => bytes_of_elements(drawn, || (next() as u16).to_le_bytes()),
-        4 => bytes_of_elements(drawn, || (next() as u32).to_le_bytes()),
-        _ => bytes_of_elements(drawn, || next().to_le_bytes()),
-    })
-}
-
-/// Lengthens `bytes` to `length` with stretches of the elements that it already has.
-fn extend_with_copies(bytes: &mut Vec<u8>, length: usize, element_size: usize, random: &mut RandomStream) {
-    let drawn = bytes.len() / element_size;
-    while bytes.len() < length {
-        let start = random.below((drawn - STRETCH_ELEMENTS) as u64) as usize * element_size;
-        let stretch = (STRETCH_ELEMENTS * element_size).min(length - bytes.len());
-        bytes.extend_from_within(start..start + stretch);
+/// Lengthens `bytes` to `count` elements with stretches of the elements that it already has.
+fn extend_with_copies(bytes: &mut impl Buffer, count: usize, element_size: usize, random: &mut RandomStream) {
+    let drawn = bytes.filled().len() / element_size;
+    for done in (drawn..count).step_by(STRETCH_ELEMENTS) {
+        let start = random.below((drawn - STRETCH_ELEMENTS) as u64) as usize;
+        let end = start + STRETCH_ELEMENTS.min(count - done);
+        let stretch = bytes.filled()[start * element_size..end * element_size].to_vec();
+        bytes.push_bytes(&stretch);
     }
 }
 
@@ -146,8 +185,8 @@ mod tests {
     fn the_seed_and_the_position_of_an_input_alone_decide_its_values() {
         let second_input = |seed, first_size, first_contents| {
             let mut generator = InputGenerator::new(seed);
-            let first = generator.tensor(DType::Float32, &[first_size], first_contents).unwrap();
-            let second = generator.tensor(DType::Float32, &[4], Contents::Random).unwrap();
+            let first: Array = generator.tensor(DType::Float32, &[first_size], first_contents).unwrap();
+            let second: Array = generator.tensor(DType::Float32, &[4], Contents::Random).unwrap();
             assert_ne!(first, second);
             second
         };
@@ -191,7 +230,7 @@ mod tests {
     fn indices_reach_the_rows_of_a_table_that_is_larger_than_what_is_usually_drawn() {
         let rows = Contents::Uniform { low: 0.0, high: 2_f64.powi(62) };
         let count = DRAWN_ELEMENTS + 5000;
-        let indices = InputGenerator::new(0).tensor(DType::Int64, &[count as i64], rows).unwrap();
+        let indices: Array = InputGenerator::new(0).tensor(DType::Int64, &[count as i64], rows).unwrap();
         let (indices, _) = indices.bytes.as_chunks::<8>();
         let last: HashSet<_> = indices[DRAWN_ELEMENTS..].iter().collect();
         assert!(!indices[..DRAWN_ELEMENTS].iter().step_by(50).any(|index| last.contains(index)));
@@ -208,7 +247,7 @@ mod tests {
     #[test]
     fn what_cannot_be_generated_is_an_error() {
         let error = |shape: &[i64], contents| {
-            InputGenerator::new(0).tensor(DType::Uint8, shape, contents).unwrap_err().to_string()
+            InputGenerator::new(0).tensor::<Vec<u8>>(DType::Uint8, shape, contents).unwrap_err().to_string()
         };
         assert_eq!(error(&[1], Contents::Fill(0.5)), "uint8 cannot hold 0.5");
         assert_eq!(error(&[1], Contents::Uniform { low: 0.0, high: 300.0 }), "uint8 cannot hold 299");
