@@ -3,7 +3,7 @@
 //! `cargo bench -p latency-budget --no-default-features --features tracing --bench routine -- [WORKERS]`
 //!
 //! This program is not optimised, and its workers are. Each worker runs a bare loop just before
-//! it is measured, so that both see one memory layout and one spell of the machine.
+//! it is measured, so that both see one memory layout and the same machine drift.
 
 mod support;
 

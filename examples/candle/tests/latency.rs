@@ -1,3 +1,5 @@
+//! The test target of the example. It registers the candle model as a routine, which `profiles.toml` then names.
+
 use latency_budget::{Harness, layer};
 
 fn main() -> std::process::ExitCode {
