@@ -6,7 +6,7 @@
 use anyhow::{Context, Result, ensure};
 
 use super::codec::Codec;
-use crate::model::DType;
+use super::dtype::DType;
 
 /// The most memory that the inputs of one profile may take together.
 pub const MAX_INPUT_BYTES: u64 = 16 << 30;

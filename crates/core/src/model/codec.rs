@@ -5,7 +5,7 @@
 
 use half::{bf16, f16};
 
-use crate::model::DType;
+use super::dtype::DType;
 
 /// The conversions for the elements of one type.
 #[derive(Clone, Copy)]
