@@ -2,6 +2,12 @@
 //!
 //! Users depend on the package `latency-budget`, which adds the back ends. This crate has no stable API of its own.
 //!
+//! Five words recur in every file, and `docs/internals/glossary.md` has the rest.
+//!
+//! - A *profile* is one table of `profiles.toml`, which has a model, its inputs and its budgets.
+//! - A *budget* is one limit, such as `slowdown = "3%"`. Each becomes a test *case*.
+//! - The *controller* is the process that `cargo test` starts. It runs models in child processes, the *workers*.
+//!
 //! The modules are listed in the order in which data flows, and each imports only from those above it.
 //! `docs/internals/architecture.md` describes them.
 #![allow(missing_docs, reason = "most items are public only so that the back ends can use them")]

@@ -9,17 +9,21 @@ use crate::report::Case;
 use crate::verdict::Outcome;
 
 /// Makes the report's entry for one case.
+///
+/// The `outcome` has all that was found. Its *verdict* is one word, such as `pass` or `inconclusive`. Whether the case
+/// *failed* also depends on the profile, which may let an inconclusive case be.
 pub fn case(explainer: &Explainer, planned: &PlannedCase, outcome: &Outcome) -> Case {
     let spec = explainer.spec;
     let budget = planned.budget();
     let limit = match outcome {
-        // Calibration may have scaled a time limit, and the report has the limit that was applied.
+        // A time limit may have been scaled to this machine's speed, and the report has the limit that was applied.
         Outcome::Timed { judgement, .. } => Some(judgement.limit),
         _ => budget.map(|budget| budget.limit.value),
     };
     let Reading { estimate, lower, upper } = Reading::of(outcome);
     let message = explainer.message(planned, outcome);
     let failed = outcome.fails_the_run(planned, &spec.settings);
+    // This is the layer and the change that the message holds responsible.
     let blame = message.blame.as_ref().filter(|_| failed);
     let source = blame.and_then(|blame| blame.source.as_ref()).filter(|source| source.in_repository);
     Case {

@@ -38,7 +38,7 @@ impl BaselineState {
     }
 
     /// Returns the outcome of all the comparisons, if that is known without running anything.
-    pub fn settles(&self) -> Option<Outcome> {
+    pub fn outcome_without_running(&self) -> Option<Outcome> {
         match self {
             Self::NotSought | Self::Differs(_) => None,
             Self::Unchanged => Some(Outcome::Unchanged),

@@ -42,7 +42,7 @@ pub struct ExtraComparison {
     /// Without it, a failure ranks the layers by their size.
     pub measured: Option<Measured>,
     /// This describes the baseline, if none had been looked for until now.
-    pub newly_found: Option<BaselineInfo>,
+    pub baseline_found_late: Option<BaselineInfo>,
 }
 
 impl<'a> FailedCases<'a> {
@@ -118,13 +118,13 @@ impl Gate<'_> {
         progress: &dyn Fn(&str),
     ) -> ExtraComparison {
         let Some(need) = need else { return ExtraComparison::default() };
-        let (pair, newly_found) = match baseline {
+        let (pair, baseline_found_late) = match baseline {
             BaselineState::NotSought => self.baseline_that_needs_no_build(spec, candidate).unzip(),
             _ => (baseline.pair().cloned(), None),
         };
         ExtraComparison {
             measured: pair.and_then(|pair| self.compare_briefly(spec, pair, need, progress)),
-            newly_found,
+            baseline_found_late,
         }
     }
 

@@ -15,7 +15,7 @@ use crate::report::Shard;
 use crate::report::export::Exports;
 use crate::report::table::Extent;
 
-/// Holds models and routines to the budgets in profiles.toml.
+/// Holds models and Rust code to the budgets in profiles.toml.
 #[derive(Debug, Parser)]
 #[command(name = "cargo test --test latency --", bin_name = "cargo test --test latency --", args_override_self = true)]
 pub struct Arguments {
@@ -25,13 +25,13 @@ pub struct Arguments {
     /// Where reports go [default: latency/ in Cargo's target directory]
     #[arg(long, env = "LATENCY_OUT", value_name = "DIR")]
     out: Option<PathBuf>,
-    /// Apply the profiles and overrides for this machine
+    /// Say which machine this is, as the profile file's `machines` lists and `machine.LABEL` tables name it
     #[arg(long, env = "LATENCY_MACHINE", value_name = "LABEL")]
     pub machine: Option<String>,
     /// Print every layer and operator, budgeted or not
     #[arg(long, env = "LATENCY_TABLE", value_parser = FalseyValueParser::new())]
     pub table: bool,
-    /// Print one screen for each profile: the time by kind, and the heaviest layers
+    /// Print one screen for each profile: the time of each kind of operator, and the heaviest layers
     #[arg(long, env = "LATENCY_OVERVIEW", value_parser = FalseyValueParser::new())]
     pub overview: bool,
     /// For `cargo latency compare`: the file's two profiles are the old model and the new
@@ -42,16 +42,16 @@ pub struct Arguments {
     /// Run the Kth of N parts of the profiles
     #[arg(long, env = "LATENCY_SHARD", value_name = "K/N", value_parser = parse_shard)]
     pub shard: Option<Shard>,
-    /// Compare every profile with itself at the merge base with REV
+    /// Compare each model with its version at the merge base with REV
     #[arg(long, env = "LATENCY_BASELINE_REV", value_name = "REV", conflicts_with = "baseline_dir")]
     baseline_rev: Option<String>,
-    /// Compare every profile with its model's relative path under DIR
+    /// Compare each model with the file that has the same relative path under DIR
     #[arg(long, env = "LATENCY_BASELINE_DIR", value_name = "DIR")]
     baseline_dir: Option<PathBuf>,
     /// Write measured budgets into the profile file
     #[arg(long, env = "LATENCY_RECORD", value_parser = FalseyValueParser::new())]
     pub record: bool,
-    /// With --record: the headroom over what was measured, like 50% [default: follows the noise]
+    /// With --record: the headroom over what was measured, like 50% [default: larger where the times vary more]
     #[arg(long, env = "LATENCY_HEADROOM", value_name = "PERCENT", value_parser = parse_headroom)]
     pub headroom: Option<Fraction>,
     /// With --record: record although CI is set
@@ -84,10 +84,13 @@ pub struct Libtest {
     /// One character for each case
     #[arg(short, long)]
     pub quiet: bool,
+    /// Write the results to this file, and not to the terminal
     #[arg(long, hide = true)]
     pub logfile: Option<String>,
+    /// List only the cases that will be skipped. nextest asks for this
     #[arg(long, hide = true)]
     pub ignored: bool,
+    /// `cargo bench` passes this, and no case then runs
     #[arg(long, hide = true)]
     pub bench: bool,
     #[command(flatten)]

@@ -1,7 +1,7 @@
-//! Notices a change to `rust-toolchain.toml`, and has the base's Rust code built with the toolchain that the base
-//! names.
+//! Notices a change to `rust-toolchain.toml`, so that the Rust code of the merge base is built with the toolchain that
+//! it names itself.
 //!
-//! A new compiler can make code slower, and that would not show if it built both sides.
+//! A new compiler can make code slower, and that would not show if it built both the candidate and the baseline.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -55,7 +55,7 @@ impl ToolchainChange {
         Ok((old != new).then_some(Self { old, new }))
     }
 
-    /// Returns the line that lists this change among the differences.
+    /// Returns the text that a failure shows for this change, on its line `differs`.
     pub fn describe(&self) -> String {
         let name = |toolchain: &Option<String>| toolchain.clone().unwrap_or_else(|| "rustup's default".to_owned());
         format!("Rust toolchain: {} → {}", name(&self.old), name(&self.new))

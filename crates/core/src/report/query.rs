@@ -31,7 +31,7 @@ fn grouped<Key: Ord>(items: impl Iterator<Item = (Key, Sum)>) -> BTreeMap<Key, S
 }
 
 impl Report {
-    /// Returns the profile of this name, which includes its sweep point, as in `alexnet::batch_8`.
+    /// Returns the profile of this name, which includes the values of any `sweep`, as in `alexnet::batch_8`.
     pub fn profile(&self, name: &str) -> Option<&Profile> {
         self.profiles.iter().find(|profile| profile.name == name)
     }
@@ -50,6 +50,7 @@ impl Profile {
 
     /// Returns the layers that contain no others.
     pub fn leaves(&self) -> impl Iterator<Item = &Layer> {
+        // The layers are listed depth first, so a layer's first child comes directly after it.
         let next_is_child = |index: usize, layer: &Layer| {
             self.layers.get(index + 1).is_some_and(|next| parent_of(&next.name) == Some(&layer.name))
         };
@@ -80,7 +81,7 @@ impl Profile {
         }))
     }
 
-    /// Sums the kinds of operator that share a key.
+    /// Sums the entries of `ops` that share a key. Each entry covers all the calls of one kind of operator.
     pub fn sum_ops_by<Key: Ord>(&self, mut key: impl FnMut(&Op) -> Key) -> BTreeMap<Key, Sum> {
         grouped(self.ops.iter().map(|op| {
             (

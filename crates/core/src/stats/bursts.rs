@@ -1,6 +1,6 @@
 //! Says how many runs it takes to rule out bursts, which are stretches of successive slow calls. The spread of the runs
-//! so far says nothing about a burst that has not come yet, so an absolute limit gets no verdict until a burst that
-//! matters would have shown.
+//! so far says nothing about a burst that has not come yet. So an absolute limit, such as 5 ms, gets no verdict until a
+//! burst that matters would have shown.
 //!
 //! The model is a two-state Markov chain that forgets its state in τ runs, and spends the fraction q of all runs in
 //! bursts. It serves in both directions: a pass must rule out slow bursts, and a failure must rule out fast ones.
@@ -24,9 +24,11 @@ const BURST_FACTOR: f64 = 10.0;
 const MIN_BURST_FRACTION_FOR_A_MEAN: f64 = 0.01;
 /// However far a mean is from its limit, sampling waits for bursts that take this fraction of the runs.
 const MAX_BURST_FRACTION_FOR_A_MEAN: f64 = 0.5;
-/// Bursts may be missed with this fraction of a case's risk.
+/// A case's risk is the probability of a wrong verdict that it is allowed. This fraction of it is spent on missing a
+/// burst.
 const RISK_FRACTION_FOR_BURSTS: f64 = 0.25;
-/// Without a baseline, a long process lasts as long as this many bursts.
+/// Some models slow down only after a while, so one worker is kept running for longer than the others. For an absolute
+/// limit, that *long process* lasts as long as this many bursts. Comparisons have their own rule, in `paired`.
 const BURSTS_IN_A_LONG_PROCESS: f64 = 3.0;
 
 /// Returns ε, the probability with which a case that has `risk` may miss a burst.
@@ -41,7 +43,7 @@ pub fn assumed_burst_length(statistic: Statistic, call: Duration) -> f64 {
     BURST_DURATION.div_duration_f64(call).clamp(1.0, max_length)
 }
 
-/// Returns the number of runs that a long process makes without a baseline, for a model whose calls each take `call`.
+/// Returns the number of runs in the long process of an absolute limit, for a model whose calls each take `call`.
 pub fn long_process_without_baseline(call: Duration) -> usize {
     (BURSTS_IN_A_LONG_PROCESS * assumed_burst_length(Statistic::P50, call)) as usize
 }

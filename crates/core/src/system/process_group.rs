@@ -1,4 +1,4 @@
-//! Makes sure that child processes do not outlive the controller. A command that is started in a [`ProcessGroup`] is
+//! Makes sure that child processes do not outlive this process. A command that is started in a [`ProcessGroup`] is
 //! killed, with everything that it has started, when the group is dropped or when this process dies.
 
 use std::io;

@@ -15,7 +15,7 @@ const PAIRS_UNDER_A_RATE: &str = "under a `rate`, a queue takes longer to settle
 #[derive(Default)]
 pub struct KnownBeforeTiming {
     /// The outcome of all the comparisons, if no baseline is to run.
-    pub settled: Option<Outcome>,
+    pub comparison_outcome: Option<Outcome>,
     /// How far the outputs differ, or why they could not be compared. It is `None` if that was not tried.
     pub deviation: Option<Result<Deviation, String>>,
     /// The outcome of `load_time`, which has workers of its own.
@@ -54,15 +54,17 @@ pub fn without_sampling(budget: Budget, measured: &Measured, known: &KnownBefore
         Metric::Growth => of_bytes(measured.footprint.growth.clone().map(|it| it.map(|growth| growth.bytes))),
         Metric::LoadTime => known.load_time.clone(),
         Metric::OutputError => match known.deviation.clone() {
-            None => known.settled.clone(),
+            None => known.comparison_outcome.clone(),
             Some(Err(cause)) => Some(Outcome::Error(Obstacle::Failed(format!("cannot compare the outputs: {cause}")))),
             Some(Ok(deviation)) => Some(Outcome::Deviates { deviation, limit: budget.limit.value }),
         },
         Metric::Slowdown => match &measured.baseline {
-            None if matches!(known.settled, Some(Outcome::Unchanged)) && budget.limit.value.number() < 0.0 => {
+            None if matches!(known.comparison_outcome, Some(Outcome::Unchanged))
+                && budget.limit.value.number() < 0.0 =>
+            {
                 Some(Outcome::NoFaster)
             }
-            None => known.settled.clone(),
+            None => known.comparison_outcome.clone(),
             Some(Err(cause)) => Some(Outcome::Error(Obstacle::BaselineFailed(cause.clone()))),
             Some(Ok(it))
                 if measured.counterpart(budget.subject).is_some() && why_hidden(budget.subject, it).is_none() =>

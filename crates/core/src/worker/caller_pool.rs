@@ -1,7 +1,9 @@
-//! The callers that share one model under `load`, and make its requests.
+//! Simulates the clients of a load test. A profile's `load` asks for some number of *callers*, which are threads that
+//! call one shared model at the same time.
 //!
-//! A single caller is the worker's own thread. Several callers each have a thread that lasts, as a server's do. They
-//! take their requests from a `Dispatcher`. "Load" in docs/reference/serving.md has the rules.
+//! A single caller is the worker's own thread. Several callers each have a thread that lasts, as a server's do. A
+//! `Dispatcher` hands each a ticket for its next request, which says when that arrives and what input it has. "Load" in
+//! docs/reference/serving.md has the rules.
 
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -32,6 +34,7 @@ type Job = Arc<dyn Fn(&mut dyn PooledCaller) -> Result<()> + Send + Sync>;
 
 /// What a job needs of a caller.
 trait PooledCaller {
+    /// Sets the next call's input. `draw` seeds its random values, and 0 is for warming up.
     fn prepare(&mut self, input: InputChoice, draw: u64) -> Result<()>;
     fn call(&mut self) -> Result<Timing>;
     /// Tells the controller that the caller is waiting, and has not hung.
@@ -100,8 +103,8 @@ pub struct CallerPool {
     /// This receives the CPU time of each job that has ended.
     done: Receiver<Result<Nanos>>,
     timer: Timer,
-    /// Whether a runtime's pool or an accelerator does the work.
-    has_pool: bool,
+    /// Whether the runtime's own thread pool or an accelerator does the work, and not the caller's thread.
+    runs_off_thread: bool,
 }
 
 fn with_cpu_time(job: &Job, caller: &mut dyn PooledCaller) -> Result<Nanos> {
@@ -122,7 +125,8 @@ fn take_requests(
     schedule: &InputSchedule,
     epoch: Instant,
 ) -> Result<()> {
-    let (mut next, mut free) = (first, Duration::ZERO);
+    let mut next = first;
+    let mut last_call_ended = Duration::ZERO;
     while let Some(ticket) = next {
         let input = schedule.read(ticket.input_ticket);
         caller.prepare(input, ticket.number + 1)?;
@@ -134,13 +138,14 @@ fn take_requests(
         let call = caller.call()?;
         let end = start + call.wall.duration();
         let mut dispatcher = lock(dispatcher);
-        dispatcher.record(&ticket, std::mem::replace(&mut free, end), start, Timing { input, ..call });
+        dispatcher.record(&ticket, std::mem::replace(&mut last_call_ended, end), start, Timing { input, ..call });
         next = dispatcher.take(epoch.elapsed());
     }
     Ok(())
 }
 
 impl CallerPool {
+    /// Starts `count` callers. `threads` is the number of threads that the runtime uses within one call.
     pub fn new(driver: &mut InputDriver, count: usize, threads: usize, accounts: ThreadAccounts) -> Result<Self> {
         let model = &mut driver.runner.model;
         ensure!(
@@ -167,9 +172,9 @@ impl CallerPool {
             Ok(Thread { jobs, in_call })
         };
         let callers = if count > 1 { model.callers(count)? } else { Vec::new() };
-        let has_pool = Threading::of(&**model, threads) == Threading::Pool;
+        let runs_off_thread = Threading::of(&**model, threads) == Threading::Pool;
         let threads = callers.into_iter().map(start).collect::<Result<_>>()?;
-        Ok(Self { threads, done, timer: Timer::new(Threading::Single, accounts), has_pool })
+        Ok(Self { threads, done, timer: Timer::new(Threading::Single, accounts), runs_off_thread })
     }
 
     pub fn count(&self) -> usize {
@@ -189,8 +194,8 @@ impl CallerPool {
             .sum()
     }
 
-    /// Waits for one caller to end its job. The `timeout` is for one call, so this sends no sign of life while the
-    /// oldest call goes on.
+    /// Waits for one caller to end its job. Meanwhile this tells the controller that the worker is alive, unless one
+    /// call is stuck, so that the controller's `timeout` ends a call that hangs.
     fn wait_for_one(&self, heartbeat: &mut Work) -> Result<Result<Nanos>> {
         let oldest_call = || self.threads.iter().map(|thread| thread.in_call.load(Relaxed)).min().unwrap_or(NO_CALL);
         loop {
@@ -217,11 +222,9 @@ impl CallerPool {
 
     /// Serves one round of requests.
     pub fn serve(&self, driver: &mut InputDriver, traffic: Traffic) -> Result<ServedRound> {
-        let dispatcher = Arc::new(Mutex::new(Dispatcher::new(
-            traffic,
-            self.count(),
-            self.has_pool || self.count() > allowed_cpus(),
-        )));
+        // If the load's own threads compete for the CPUs, their waits count as the model's time and not as noise.
+        let is_crowded = self.runs_off_thread || self.count() > allowed_cpus();
+        let dispatcher = Arc::new(Mutex::new(Dispatcher::new(traffic, self.count(), is_crowded)));
         let first: Mutex<VecDeque<Ticket>> =
             Mutex::new((0..self.count()).filter_map(|_| lock(&dispatcher).take(Duration::ZERO)).collect());
         let shared = Arc::clone(&dispatcher);
@@ -234,8 +237,9 @@ impl CallerPool {
         let others = || process_cpu_time() - if self.threads.is_empty() { Nanos::ZERO } else { thread_cpu_time() };
         let before = others();
         let of_callers = self.each(driver, Arc::new(job))?;
-        let has_helpers =
-            self.has_pool || others() - before - of_callers > (of_callers * IDLE_HELPERS).max(Nanos::micros(1000.0));
+        // If other threads did some of the work, a caller's own CPU time says little of how long a request took.
+        let has_helpers = self.runs_off_thread
+            || others() - before - of_callers > (of_callers * IDLE_HELPERS).max(Nanos::micros(1000.0));
         Ok(lock(&dispatcher).finish(has_helpers))
     }
 }

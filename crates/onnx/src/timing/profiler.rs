@@ -41,6 +41,7 @@ fn open_with_graph(model: &Path, options: &Options) -> Result<(Session, Graph)> 
 fn take_timeline(folder: &Path, runs: usize, detail: Detail) -> Result<Timeline, ProfilerError> {
     let entry = folder.read_dir()?.next().context("ONNX Runtime wrote no profile; is the temporary folder full?")?;
     let path = entry?.path();
+    // The file's size stands in for its number of events, which only reading it would tell.
     let bytes = (path.metadata()?.len() <= MAX_BYTES).then(|| fs::read(&path)).transpose()?;
     fs::remove_file(path)?;
     let bytes = bytes.ok_or(ProfilerError::TooManyEvents)?;
@@ -53,7 +54,7 @@ impl Profiler {
         Ok(Self { run_profiling: RunProfiling::writing_to(folder.path())?, folder, single_use_session: None })
     }
 
-    /// Opens the session for the model's plain runs. If the profiled runs will use it too, its optimised graph is
+    /// Opens the session for the runs that are not profiled. If the profiled runs will use it too, its optimised graph is
     /// returned with it.
     pub fn open(&self, model: &Path, options: &Options) -> Result<(Session, Option<Graph>)> {
         match self.run_profiling {
