@@ -153,7 +153,7 @@ fn scale() {
         let report = large.report();
         let writing = median((0..3).map(|_| {
             let start = Instant::now();
-            unstable::save(&report, large.0.path(), &exports).unwrap();
+            internals::save(&report, large.0.path(), &exports).unwrap();
             start.elapsed().as_secs_f64()
         }));
         let html = large.0.path().join("report.html").metadata().unwrap().len() as f64 / 1e6;

@@ -11,21 +11,21 @@ use tch::Tensor;
 use super::value::Value;
 
 /// One argument, or one part of an argument. A `List` stands for a tuple too.
-pub enum Datum {
+pub enum InputValue {
     None,
     Bool(bool),
     Int(i64),
     Float(f64),
     Text(String),
     Tensor(Tensor),
-    List(Vec<Datum>),
-    Dict(Vec<(String, Datum)>),
+    List(Vec<InputValue>),
+    Dict(Vec<(String, InputValue)>),
 }
 
 /// All the arguments of a call. One that has a name is passed by keyword.
-pub type ModelInputs = Vec<(Option<String>, Datum)>;
+pub type CallArguments = Vec<(Option<String>, InputValue)>;
 
-impl Datum {
+impl InputValue {
     /// Returns libtorch's form of this value, which shares its tensors.
     pub fn to_value(&self) -> Result<Value> {
         match self {
@@ -99,7 +99,7 @@ impl Datum {
 }
 
 /// Describes the arguments for a message or a report, as in `float32 1×4, steps: 3`.
-pub fn describe_arguments(arguments: &ModelInputs) -> String {
+pub fn describe_arguments(arguments: &CallArguments) -> String {
     let mut described = arguments.iter().map(|(name, value)| match name {
         Some(name) => format!("{name}: {}", value.describe()),
         None => value.describe().to_string(),

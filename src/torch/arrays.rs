@@ -9,7 +9,7 @@ use latency_budget_core::model::{Array, Buffer};
 use latency_budget_core::profile::Contents;
 use tch::{Device, Kind, Tensor};
 
-use super::element::Element;
+use super::element::ElementType;
 
 /// A tensor of bytes that the core fills in place.
 pub struct TensorBuffer {
@@ -46,25 +46,25 @@ impl Buffer for TensorBuffer {
 
 /// Returns all the elements of `array` as one row, including any beyond its shape. They are copied only if they must
 /// be cast to become `element`.
-pub fn flat_tensor(array: Array<TensorBuffer>, element: Element) -> Result<Tensor> {
-    element.cast(&Element::from(array.dtype).reinterpret(&array.bytes.tensor)?)
+pub fn flat_tensor(array: Array<TensorBuffer>, element: ElementType) -> Result<Tensor> {
+    element.cast(&ElementType::from(array.dtype).reinterpret(&array.bytes.tensor)?)
 }
 
 /// Returns `array` as a tensor of its shape, cast to `element`.
-pub fn tensor(array: Array<TensorBuffer>, element: Element) -> Result<Tensor> {
+pub fn tensor(array: Array<TensorBuffer>, element: ElementType) -> Result<Tensor> {
     let shape = array.shape.clone();
     Ok(flat_tensor(array, element)?.f_view(shape.as_slice())?)
 }
 
 /// Returns a tensor of the numbers that a profile lists.
-pub fn listed_tensor(shape: &[i64], element: Element, numbers: &[f64]) -> Result<Tensor> {
+pub fn listed_tensor(shape: &[i64], element: ElementType, numbers: &[f64]) -> Result<Tensor> {
     let Array { dtype, shape, bytes } = Array::from_numbers(element.dtype()?, shape, numbers)?;
     tensor(Array { dtype, shape, bytes: TensorBuffer::copy_of(&bytes)? }, element)
 }
 
 /// Generates a tensor that is not one of the profile's inputs, such as a stand-in for a missing weight. Its seed is
 /// drawn from libtorch's generator, so `tch::manual_seed` decides its values.
-pub fn seeded_tensor(shape: &[i64], element: Element, contents: Contents) -> Result<Tensor> {
+pub fn seeded_tensor(shape: &[i64], element: ElementType, contents: Contents) -> Result<Tensor> {
     let seed = Tensor::f_randint(i64::MAX, [1], (Kind::Int64, Device::Cpu))?.f_int64_value(&[0])?;
     tensor(InputGenerator::new(seed as u64).tensor(element.dtype()?, shape, contents)?, element)
 }
@@ -90,8 +90,8 @@ mod tests {
             for shape in [&[][..], &[2, 3], &[4, 0]] {
                 let array = InputGenerator::new(0).tensor(dtype, shape, Contents::Fill(1.0)).unwrap();
                 let ones = tensor(array, dtype.into()).unwrap();
-                assert_eq!((Element::of(&ones), ones.size()), (dtype.into(), shape.to_vec()));
-                let as_floats = Element::FLOAT32.cast(&ones).unwrap();
+                assert_eq!((ElementType::of(&ones), ones.size()), (dtype.into(), shape.to_vec()));
+                let as_floats = ElementType::FLOAT32.cast(&ones).unwrap();
                 assert!(as_floats.equal(&Tensor::ones(shape, tch::kind::FLOAT_CPU)), "{dtype} {shape:?}");
             }
         }

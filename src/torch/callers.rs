@@ -12,13 +12,13 @@ use latency_budget_core::util::display::{abridged, printable};
 use super::device::inference_mode;
 use super::exchange::values_of;
 use super::ffi::Owned;
-use super::format::{Runner, State, changed_names};
-use super::inputs::{Bound, Feeding, VariantInputs, run_failure};
+use super::format::{Runner, StateSnapshot, changed_names};
+use super::inputs::{BoundArguments, ModelWithInputs, VariantInputs, run_failure};
 use super::value::Value;
 
 /// The arguments of every variant, from which each run takes a copy.
 struct SharedInputs {
-    variants: Vec<(VariantInputs, Bound)>,
+    variants: Vec<(VariantInputs, BoundArguments)>,
 }
 
 // SAFETY: tensors belong to no thread, and while the callers run, these are reached only through the lock.
@@ -52,7 +52,7 @@ impl Caller for TorchCaller {
         inputs.draw(draw)?;
         let _inference_mode = inference_mode()?;
         self.request = Some(Request {
-            inputs: bound.fresh()?,
+            inputs: bound.copy_for_run()?,
             expected_and_given: bound.comparison.clone(),
             output: None,
             _inference_mode,
@@ -74,7 +74,7 @@ impl Caller for TorchCaller {
 }
 
 /// Returns `count` callers that share the model, or says why they cannot.
-pub fn callers(model: &mut Feeding, count: usize) -> Result<Vec<Box<dyn Caller + Send>>> {
+pub fn callers(model: &mut ModelWithInputs, count: usize) -> Result<Vec<Box<dyn Caller + Send>>> {
     check_is_stateless(model)?;
     let shared = Arc::new(Mutex::new(SharedInputs { variants: model.share_variants()? }));
     let mut callers: Vec<Box<dyn Caller + Send>> = Vec::new();
@@ -87,17 +87,17 @@ pub fn callers(model: &mut Feeding, count: usize) -> Result<Vec<Box<dyn Caller +
 /// What one run returned, and the model's state after it if that can be seen.
 struct AfterRun {
     output: Value,
-    state: Option<State>,
+    state: Option<StateSnapshot>,
 }
 
 /// Fails if runs change the model's state. The second run is compared with the first, since a first run may fill in
 /// something that then stays, such as a table of positions. If the state is hidden, the outputs are compared instead.
-fn check_is_stateless(model: &mut Feeding) -> Result<()> {
+fn check_is_stateless(model: &mut ModelWithInputs) -> Result<()> {
     let mut run = model.format.runner()?;
     let _inference_mode = inference_mode()?;
     let mut run_once = || {
         let bound = model.bound()?;
-        let output = run(&bound.fresh()?).map_err(|error| run_failure(error, &bound.comparison))?;
+        let output = run(&bound.copy_for_run()?).map_err(|error| run_failure(error, &bound.comparison))?;
         anyhow::Ok(AfterRun { output, state: model.format.state()? })
     };
     let first = run_once()?;

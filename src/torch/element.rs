@@ -21,7 +21,7 @@ unsafe extern "C" {
 
 /// A value of libtorch's `c10::ScalarType`. It may be one that the core has no `DType` for, such as a quantized type.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Element(i32);
+pub struct ElementType(i32);
 
 /// The numbers by which PyTorch knows one type.
 struct Numbers {
@@ -57,7 +57,7 @@ const NUMBERS: [Numbers; 21] = [
 ];
 
 // SAFETY, for each call below: the tensor outlives the call, and the number is one of libtorch's.
-impl Element {
+impl ElementType {
     pub const INT64: Self = Self(4);
     pub const FLOAT32: Self = Self(6);
 
@@ -145,13 +145,13 @@ impl Element {
     }
 }
 
-impl From<DType> for Element {
+impl From<DType> for ElementType {
     fn from(dtype: DType) -> Self {
         Self(NUMBERS.iter().find(|row| row.dtype == dtype).expect("every type is listed").in_libtorch)
     }
 }
 
-impl fmt::Display for Element {
+impl fmt::Display for ElementType {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.write_str(self.known_dtype().map_or("a quantized or packed type", DType::name))
     }
@@ -165,7 +165,7 @@ mod tests {
     fn every_type_has_the_name_and_the_size_that_libtorch_has_for_its_number() {
         for dtype in DType::all() {
             let bytes = Tensor::zeros([16], (Kind::Uint8, tch::Device::Cpu));
-            let tensor = Element::from(dtype).reinterpret(&bytes).unwrap();
+            let tensor = ElementType::from(dtype).reinterpret(&bytes).unwrap();
             let described = Value::tensor(&tensor).unwrap().describe().unwrap();
             assert_eq!(described.tensors()[0].dtype, dtype.name());
             assert_eq!(tensor.numel() * dtype.size(), 16, "{dtype}");

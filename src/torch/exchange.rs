@@ -10,15 +10,15 @@ use latency_budget_core::model::{Arguments, Detail, Values};
 use serde_bytes::ByteBuf;
 use tch::{Device, Kind, Tensor};
 
-use super::arguments::{Datum, ModelInputs};
-use super::element::Element;
+use super::arguments::{CallArguments, InputValue};
+use super::element::ElementType;
 use super::value::Value;
 
 /// Returns the tensor's elements as the bytes of float64 numbers. A complex element becomes two numbers.
 fn float64_bytes(tensor: &Tensor) -> Result<ByteBuf> {
     let plain = match tensor.f_kind() {
         Ok(Kind::QInt8 | Kind::QUInt8 | Kind::QInt32) => tensor.f_dequantize()?,
-        _ if Element::of(tensor).is_complex() => tensor.f_resolve_conj()?.f_view_as_real()?,
+        _ if ElementType::of(tensor).is_complex() => tensor.f_resolve_conj()?.f_view_as_real()?,
         _ => tensor.f_to_dense(None, false)?,
     };
     let numbers =
@@ -36,7 +36,7 @@ pub fn values_of(value: &Value) -> Result<Values> {
     })
 }
 
-pub fn values_of_arguments(arguments: &ModelInputs) -> Result<Arguments> {
+pub fn values_of_arguments(arguments: &CallArguments) -> Result<Arguments> {
     arguments.iter().map(|(name, value)| Ok((name.clone(), values_of(&value.to_value()?)?))).collect()
 }
 
@@ -55,7 +55,7 @@ pub fn values_of_result(result: &dyn Any, detail: Detail) -> Option<Result<Value
 /// Makes a tensor of the float64 numbers in `elements`. It gets the type and the device of `own`, and also its memory
 /// layout if the shapes are the same.
 fn tensor_like(own: &Tensor, shape: &[i64], elements: &[u8]) -> Result<Tensor> {
-    let element = Element::of(own);
+    let element = ElementType::of(own);
     let real_shape = if element.is_complex() { [shape, &[2]].concat() } else { shape.to_vec() };
     ensure!(
         real_shape.iter().product::<i64>() as usize * size_of::<f64>() == elements.len(),
@@ -74,25 +74,25 @@ fn tensor_like(own: &Tensor, shape: &[i64], elements: &[u8]) -> Result<Tensor> {
 
 /// Converts the other model's arguments so that they have the names and the types of this model's `own`. They are
 /// matched by name if `own` has all of their names, and otherwise in order.
-pub fn adopt(own: &ModelInputs, mut theirs: Arguments) -> Result<ModelInputs> {
+pub fn adopt(own: &CallArguments, mut theirs: Arguments) -> Result<CallArguments> {
     ensure!(own.len() == theirs.len(), "one side takes {} inputs, and the other {}", own.len(), theirs.len());
     let position = |name: &Option<String>| own.iter().position(|(known, _)| name.is_some() && known == name);
     if theirs.iter().all(|(name, _)| name.is_none() || position(name).is_some()) {
         theirs.sort_by_key(|(name, _)| position(name));
     }
-    let adopt_one = |((name, own), (_, theirs)): (&(Option<String>, Datum), (_, Values))| {
+    let adopt_one = |((name, own), (_, theirs)): (&(Option<String>, InputValue), (_, Values))| {
         Ok((name.clone(), argument_like(own, theirs)?))
     };
     own.iter().zip(theirs).map(adopt_one).collect()
 }
 
 /// Makes an argument of `theirs`. Each tensor is like the one at the same place in `own`, or else like the last there.
-fn argument_like(own: &Datum, theirs: Values) -> Result<Datum> {
+fn argument_like(own: &InputValue, theirs: Values) -> Result<InputValue> {
     let own_tensors = own.to_value()?.tensors()?;
     let mut tensors = Vec::new();
     for (index, (shape, bytes)) in theirs.layout.shapes().into_iter().zip(&theirs.tensors).enumerate() {
         let own = own_tensors.get(index).or(own_tensors.last()).context("only one side's input is a tensor")?;
         tensors.push(tensor_like(own, shape, bytes)?);
     }
-    Datum::assemble(theirs.layout, &mut tensors.into_iter())
+    InputValue::assemble(theirs.layout, &mut tensors.into_iter())
 }

@@ -12,24 +12,24 @@ use latency_budget_core::model::{SourceLine, Structure};
 use latency_budget_core::profile::Setup;
 use tch::Tensor;
 
-use super::arguments::{Datum, ModelInputs};
-use super::element::Element;
+use super::arguments::{CallArguments, InputValue};
+use super::element::ElementType;
 use super::value::Value;
 
 /// An argument that the model's file declares.
-pub struct Declared {
+pub struct DeclaredArgument {
     /// The name is empty if the file gives the argument only a position.
     pub name: String,
     /// If the argument is a tensor that must be given, this has its type and the sizes that the file fixes.
-    pub tensor: Option<(Element, Vec<Option<i64>>)>,
+    pub tensor: Option<(ElementType, Vec<Option<i64>>)>,
 }
 
 /// One output of the model: its name, which may be empty, and the tensors within it.
-pub type Returned = (String, Vec<Tensor>);
+pub type NamedOutput = (String, Vec<Tensor>);
 
 /// A snapshot of a model's own state. It has the name of each attribute or buffer, with a text that changes whenever
 /// the value does.
-pub type State = Vec<(String, String)>;
+pub type StateSnapshot = Vec<(String, String)>;
 
 /// A function that makes plain runs on bound arguments. It may be sent to another thread.
 pub type Runner = Box<dyn FnMut(&Value) -> Result<Value> + Send>;
@@ -46,18 +46,18 @@ pub trait Format {
     fn structure(&self) -> &Structure;
 
     /// Returns the type in which the floating weights were saved, if they all have the same one.
-    fn float_kind(&self) -> Option<Element>;
+    fn weight_type(&self) -> Option<ElementType>;
 
     /// Describes the inputs that the model takes, for an error message.
-    fn expects(&self) -> String;
+    fn describe_expected_inputs(&self) -> String;
 
     /// Returns the example inputs that were saved with the model. They are used if the profile gives no inputs.
-    fn own_inputs(&mut self) -> Result<ModelInputs> {
+    fn example_inputs(&mut self) -> Result<CallArguments> {
         Ok(Vec::new())
     }
 
     /// Checks the arguments, and puts them in the form that `call` takes.
-    fn bind(&self, arguments: &ModelInputs) -> Result<Value>;
+    fn bind(&self, arguments: &CallArguments) -> Result<Value>;
 
     /// Returns the strides that each tensor in the result of `bind` must have in a run. An entry is `None`, or missing,
     /// if an ordinary copy of the tensor will do.
@@ -74,22 +74,22 @@ pub trait Format {
     fn call(&mut self, bound: &Value, instrumentation: Instrumentation) -> Result<Value>;
 
     /// Returns the arguments that the model's file declares, in order.
-    fn declared(&self) -> Vec<Declared> {
+    fn declared_arguments(&self) -> Vec<DeclaredArgument> {
         Vec::new()
     }
 
     /// Splits the result of `call` into outputs: the items of a tuple, a list or a dictionary, or else the whole result.
-    fn returned(&self, result: &Value) -> Result<Vec<Returned>> {
-        let parts = match Datum::from_value(result)? {
-            Datum::Dict(entries) => entries,
-            Datum::List(items) => items.into_iter().map(|item| (String::new(), item)).collect(),
+    fn split_outputs(&self, result: &Value) -> Result<Vec<NamedOutput>> {
+        let parts = match InputValue::from_value(result)? {
+            InputValue::Dict(entries) => entries,
+            InputValue::List(items) => items.into_iter().map(|item| (String::new(), item)).collect(),
             whole => vec![(String::new(), whole)],
         };
         parts.into_iter().map(|(name, part)| Ok((name, part.to_value()?.tensors()?))).collect()
     }
 
     /// Returns a snapshot of the model's own state, or `None` if the format hides it.
-    fn state(&self) -> Result<Option<State>> {
+    fn state(&self) -> Result<Option<StateSnapshot>> {
         Ok(None)
     }
 
@@ -132,12 +132,12 @@ pub trait Format {
 /// Returns the model's name for each of `arguments`, if it has one. That is the argument's keyword, or else the name
 /// that the model declares at its place among the positional arguments.
 pub fn argument_names<Item>(format: &dyn Format, arguments: &[(Option<String>, Item)]) -> Vec<Option<String>> {
-    let mut declared_names = format.declared().into_iter().map(|declared| declared.name);
+    let mut declared_names = format.declared_arguments().into_iter().map(|declared| declared.name);
     let names = arguments.iter().map(|(keyword, _)| keyword.clone().or_else(|| declared_names.next()));
     names.map(|name| name.filter(|name| !name.is_empty())).collect()
 }
 
 /// Returns the names of the attributes and buffers that differ between two snapshots of one model.
-pub fn changed_names(before: &State, after: &State) -> Vec<String> {
+pub fn changed_names(before: &StateSnapshot, after: &StateSnapshot) -> Vec<String> {
     before.iter().zip(after).filter(|(before, after)| before != after).map(|((name, _), _)| name.clone()).collect()
 }

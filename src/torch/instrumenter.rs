@@ -8,20 +8,20 @@ use latency_budget_core::backend::{Instrumentation, Segment};
 use latency_budget_core::model::{Inspection, LayerTree, Operator, Structure};
 
 use super::format::Format;
-use super::inputs::Feeding;
+use super::inputs::ModelWithInputs;
 use super::value::Value;
 
 /// Inspects a model and records its instrumented runs. A plain run uses none of this, and all of it is called in
 /// inference mode.
-pub trait Probes {
+pub trait Instrumenter {
     /// Returns the format's structure, corrected by what inspection has found.
     fn structure(&self) -> &Structure;
 
     /// Runs the model once, and reports all that is not a time.
-    fn inspect(&mut self, model: &mut Feeding) -> Result<Inspection>;
+    fn inspect(&mut self, model: &mut ModelWithInputs) -> Result<Inspection>;
 
     /// Gets ready for the next `record`, outside the timer.
-    fn prepare(&mut self, model: &Feeding) -> Result<()>;
+    fn prepare(&mut self, model: &ModelWithInputs) -> Result<()>;
 
     /// Calls `run` inside the timer, and records the times of what `instrumentation` asks for.
     fn record(&self, instrumentation: Instrumentation, run: &mut dyn FnMut() -> Result<Value>) -> Result<Value>;

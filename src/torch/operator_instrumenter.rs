@@ -14,14 +14,16 @@ use latency_budget_core::model::{Inspection, LayerTree, Operator, Structure, Wei
 
 use super::device::Device;
 use super::format::Format;
-use super::inputs::{Bound, Feeding, FollowedInputs, VariantInputs, ask_for_missing_values, run_failure};
-use super::instrumenter::Probes;
+use super::inputs::{
+    BoundArguments, FollowedInputs, ModelWithInputs, VariantInputs, ask_for_missing_values, run_failure,
+};
+use super::instrumenter::Instrumenter;
 use super::run_recorder::RunRecorder;
 use super::value::Value;
 use super::{observer, tape, warnings};
 
 /// The instrumenter for a model whose operators go through the dispatcher.
-pub struct OperatorProbes {
+pub struct OperatorInstrumenter {
     structure: Structure,
     /// This assigns calls and times to layers.
     attribution: Attribution,
@@ -38,7 +40,7 @@ fn weights_read(format: &dyn Format) -> Result<Vec<WeightRead>> {
     Ok(observer::weights_read()?.into_iter().map(read).collect())
 }
 
-impl OperatorProbes {
+impl OperatorInstrumenter {
     pub fn new(device: Rc<Device>, structure: Structure) -> Self {
         Self { structure, attribution: Attribution::default(), run_recorder: RunRecorder::new(device) }
     }
@@ -47,7 +49,7 @@ impl OperatorProbes {
     pub fn trace(
         &mut self,
         format: &mut dyn Format,
-        bound: &Bound,
+        bound: &BoundArguments,
         variant: &VariantInputs,
     ) -> Result<(Inspection, Value, Vec<Option<usize>>)> {
         let followed = FollowedInputs::new(bound, variant)?;
@@ -98,18 +100,18 @@ impl OperatorProbes {
     }
 }
 
-impl Probes for OperatorProbes {
+impl Instrumenter for OperatorInstrumenter {
     fn structure(&self) -> &Structure {
         &self.structure
     }
 
-    fn inspect(&mut self, model: &mut Feeding) -> Result<Inspection> {
-        let bound = Bound::new(&*model.format, &model.arguments())?;
-        let variant = model.feed().shallow_clone();
+    fn inspect(&mut self, model: &mut ModelWithInputs) -> Result<Inspection> {
+        let bound = BoundArguments::new(&*model.format, &model.arguments())?;
+        let variant = model.current_variant().shallow_clone();
         self.trace(&mut *model.format, &bound, &variant).map(|(inspection, ..)| inspection)
     }
 
-    fn prepare(&mut self, _: &Feeding) -> Result<()> {
+    fn prepare(&mut self, _: &ModelWithInputs) -> Result<()> {
         self.run_recorder.rewind()
     }
 

@@ -9,7 +9,7 @@ use std::ffi::c_void;
 use anyhow::Result;
 use tch::{Device, Tensor};
 
-use super::element::Element;
+use super::element::ElementType;
 use super::ffi::Pointer;
 use super::value::Value;
 use super::weights::place;
@@ -28,8 +28,8 @@ pub struct Placer {
 
 impl Placer {
     /// Returns `tensor` on `device`, and cast to `cast` if it is floating.
-    pub fn place(&mut self, tensor: &Tensor, device: Device, cast: Option<Element>) -> Result<Tensor> {
-        let element = Element::of(tensor);
+    pub fn place(&mut self, tensor: &Tensor, device: Device, cast: Option<ElementType>) -> Result<Tensor> {
+        let element = ElementType::of(tensor);
         let stays = tensor.device() == device && cast.is_none_or(|cast| cast == element || !element.is_float());
         if stays || tensor.numel() == 0 {
             return place(tensor, device, cast);
@@ -54,7 +54,7 @@ mod tests {
         let whole = Tensor::arange(6, (tch::Kind::Float, Device::Cpu)).view([2, 3]);
         let originals = [whole.get(1), whole.tr(), whole.copy()];
         let mut placer = Placer::default();
-        let place = |tensor| placer.place(tensor, Device::Cpu, Element::named("float64")).unwrap();
+        let place = |tensor| placer.place(tensor, Device::Cpu, ElementType::named("float64")).unwrap();
         let [mut row, transposed, apart] = originals.each_ref().map(place);
         drop(row.neg_());
         let values = |tensor: &Tensor| Vec::<f64>::try_from(tensor.reshape([-1])).unwrap();

@@ -11,9 +11,9 @@ use latency_budget_core::model::{ModelKind, Structure, lineage, parent_of};
 use latency_budget_core::profile::Setup;
 use tch::{Tensor, nn};
 
-use super::arguments::{Datum, ModelInputs};
+use super::arguments::{CallArguments, InputValue};
 use super::device::Device;
-use super::element::Element;
+use super::element::ElementType;
 use super::format::{Format, Runner};
 use super::value::Value;
 use super::{tape, weights};
@@ -28,7 +28,7 @@ pub struct RustModel {
     forward: Forward,
     structure: Structure,
     /// The type of the floating parameters before any cast, if they all have the same.
-    float_kind: Option<Element>,
+    float_kind: Option<ElementType>,
     /// The layer that holds each parameter, by the address of its data.
     owners: HashMap<usize, String>,
 }
@@ -51,7 +51,7 @@ impl RustModel {
         };
         let float_kind = weights::describe(&mut structure, &parameters)?;
         if let Some(dtype) = setup.dtype {
-            store.set_kind(Element::from(dtype).kind().context("tch cannot compute in this `dtype`")?);
+            store.set_kind(ElementType::from(dtype).kind().context("tch cannot compute in this `dtype`")?);
         }
         // The addresses are taken after the cast, which moves the data.
         let owners = parameters.into_iter().map(|(owner, tensor)| (tensor.data_ptr() as usize, owner)).collect();
@@ -71,17 +71,17 @@ impl Format for RustModel {
         &self.structure
     }
 
-    fn float_kind(&self) -> Option<Element> {
+    fn weight_type(&self) -> Option<ElementType> {
         self.float_kind
     }
 
-    fn expects(&self) -> String {
+    fn describe_expected_inputs(&self) -> String {
         "tensors, by position".to_owned()
     }
 
-    fn bind(&self, arguments: &ModelInputs) -> Result<Value> {
+    fn bind(&self, arguments: &CallArguments) -> Result<Value> {
         let is_plain_tensor =
-            |(name, datum): &(Option<String>, Datum)| name.is_none() && matches!(datum, Datum::Tensor(_));
+            |(name, datum): &(Option<String>, InputValue)| name.is_none() && matches!(datum, InputValue::Tensor(_));
         ensure!(arguments.iter().all(is_plain_tensor), "a Rust model takes no names, containers or plain values");
         Value::tuple(arguments.iter().map(|(_, datum)| datum.to_value()))
     }

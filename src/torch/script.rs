@@ -14,11 +14,11 @@ use latency_budget_core::profile::Setup;
 use latency_budget_core::util::display::abridged;
 use serde::Deserialize;
 
-use super::arguments::ModelInputs;
+use super::arguments::CallArguments;
 use super::device::Device;
-use super::element::Element;
+use super::element::ElementType;
 use super::ffi::{Owned, Pointer, Shared, c_path, c_text, checked, copy_lent_text};
-use super::format::{Declared, Format, Runner, State};
+use super::format::{DeclaredArgument, Format, Runner, StateSnapshot};
 use super::value::Value;
 use super::weights;
 
@@ -86,7 +86,7 @@ pub struct TorchScriptModel {
     script: Shared,
     structure: Structure,
     /// The type of the floating parameters as they were saved, if they all have the same.
-    float_kind: Option<Element>,
+    float_kind: Option<ElementType>,
     marks: Vec<Mark>,
     /// The method's arguments, each written as `name: type = default`.
     arguments: Vec<String>,
@@ -113,7 +113,7 @@ impl TorchScriptModel {
         let parameters: Vec<_> = parameter_owners.into_iter().zip(tensors).collect();
         let float_kind = weights::describe(&mut structure, &parameters)?;
         if let Some(dtype) = setup.dtype {
-            checked(unsafe { lb_script_cast(script.get(), Element::from(dtype).number()) })?;
+            checked(unsafe { lb_script_cast(script.get(), ElementType::from(dtype).number()) })?;
         }
         Ok(Self { script: Shared::new(script), structure, float_kind, marks, arguments })
     }
@@ -124,15 +124,15 @@ impl Format for TorchScriptModel {
         &self.structure
     }
 
-    fn float_kind(&self) -> Option<Element> {
+    fn weight_type(&self) -> Option<ElementType> {
         self.float_kind
     }
 
-    fn expects(&self) -> String {
+    fn describe_expected_inputs(&self) -> String {
         self.arguments.join(", ")
     }
 
-    fn bind(&self, arguments: &ModelInputs) -> Result<Value> {
+    fn bind(&self, arguments: &CallArguments) -> Result<Value> {
         let positional =
             Value::tuple(arguments.iter().filter(|(name, _)| name.is_none()).map(|(_, datum)| datum.to_value()))?;
         let keywords =
@@ -144,17 +144,17 @@ impl Format for TorchScriptModel {
         unsafe { Value::adopt(lb_script_run(self.script.get(), bound.get(), instrumentation as i32)) }
     }
 
-    fn declared(&self) -> Vec<Declared> {
+    fn declared_arguments(&self) -> Vec<DeclaredArgument> {
         // TorchScript does not record a tensor's dtype. The harness only makes tokens and positions from a declaration,
         // so this says int64.
-        let declare = |(name, r#type): (&str, &str)| Declared {
+        let declare = |(name, r#type): (&str, &str)| DeclaredArgument {
             name: name.to_owned(),
-            tensor: (r#type == "Tensor").then_some((Element::INT64, Vec::new())),
+            tensor: (r#type == "Tensor").then_some((ElementType::INT64, Vec::new())),
         };
         self.arguments.iter().filter_map(|argument| argument.split_once(": ")).map(declare).collect()
     }
 
-    fn state(&self) -> Result<Option<State>> {
+    fn state(&self) -> Result<Option<StateSnapshot>> {
         Ok(Some(serde_json::from_str(&unsafe { copy_lent_text(lb_script_state(self.script.get())) }?)?))
     }
 

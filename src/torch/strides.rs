@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use itertools::Itertools;
 use tch::Tensor;
 
-use super::element::Element;
+use super::element::ElementType;
 
 /// Returns a copy of `tensor` with these strides. They may leave gaps, or repeat elements as a broadcast does.
 pub fn with_strides(tensor: &Tensor, strides: &[i64]) -> Result<Tensor> {
@@ -17,7 +17,7 @@ pub fn with_strides(tensor: &Tensor, strides: &[i64]) -> Result<Tensor> {
     ensure!(shape.len() == strides.len(), "it has {} dimensions, not {}", shape.len(), strides.len());
     let last_offsets = shape.iter().zip(strides).map(|(size, stride)| (size - 1).max(0).saturating_mul(*stride));
     let length = last_offsets.fold(1, i64::saturating_add);
-    let copy = Element::of(tensor).zeros(&[length], tensor.device())?.f_as_strided(&shape, strides, 0)?;
+    let copy = ElementType::of(tensor).zeros(&[length], tensor.device())?.f_as_strided(&shape, strides, 0)?;
     // libtorch refuses to write to elements that overlap, so only the first is copied along a broadcast axis.
     let mut from = tensor.shallow_clone();
     let mut to = copy.shallow_clone();

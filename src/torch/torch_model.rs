@@ -18,9 +18,9 @@ use super::compiled::KernelInstrumenter;
 use super::device::{Device, inference_mode};
 use super::ffi::Owned;
 use super::format::Format;
-use super::inputs::{Bound, Feeding, run_failure};
-use super::instrumenter::Probes;
-use super::operator_instrumenter::OperatorProbes;
+use super::inputs::{BoundArguments, ModelWithInputs, run_failure};
+use super::instrumenter::Instrumenter;
+use super::operator_instrumenter::OperatorInstrumenter;
 use super::stopwatch::Stopwatch;
 use super::value::Value;
 use super::{callers, exchange};
@@ -38,7 +38,7 @@ struct PendingRun {
 
 /// A libtorch model that is ready to be measured.
 pub struct TorchModel {
-    model: Feeding,
+    model: ModelWithInputs,
     /// Whether a scenario reads each run's result.
     keeps_results: bool,
     /// This seeds the random numbers that the model draws by itself.
@@ -47,7 +47,7 @@ pub struct TorchModel {
     /// An accelerator's runs are also timed by its own clock.
     stopwatch: Option<Stopwatch>,
     pending: Option<PendingRun>,
-    instrumenter: Box<dyn Probes>,
+    instrumenter: Box<dyn Instrumenter>,
 }
 
 impl TorchModel {
@@ -58,10 +58,11 @@ impl TorchModel {
         lender: &dyn InputLender,
     ) -> Result<Self> {
         format.finish_loading(setup)?;
-        let model = Feeding::new(format, setup, &device, lender)?;
-        let instrumenter: Box<dyn Probes> = match KernelInstrumenter::for_package(&*model.format, setup, &device) {
+        let model = ModelWithInputs::new(format, setup, &device, lender)?;
+        let instrumenter: Box<dyn Instrumenter> = match KernelInstrumenter::for_package(&*model.format, setup, &device)
+        {
             Some(of_kernels) => Box::new(of_kernels),
-            None => Box::new(OperatorProbes::new(Rc::clone(&device), model.format.structure().clone())),
+            None => Box::new(OperatorInstrumenter::new(Rc::clone(&device), model.format.structure().clone())),
         };
         Ok(Self {
             model,
@@ -125,7 +126,7 @@ impl Model for TorchModel {
             return self.inspect();
         }
         let inputs = Some(describe_arguments(&self.model.arguments()));
-        Ok(Inspection { inputs, items_per_run: self.model.feed().items_per_run, ..inspection })
+        Ok(Inspection { inputs, items_per_run: self.model.current_variant().items_per_run, ..inspection })
     }
 
     fn evaluate(&mut self, inputs: Option<Arguments>) -> Result<Evaluation> {
@@ -136,7 +137,7 @@ impl Model for TorchModel {
             None => own,
         };
         let inputs = Some(exchange::values_of_arguments(&arguments)?);
-        let copy = Bound::new(&*self.model.format, &arguments)?.fresh()?;
+        let copy = BoundArguments::new(&*self.model.format, &arguments)?.copy_for_run()?;
         // A model that draws random numbers must draw the same ones as the model that it is compared with.
         tch::manual_seed(0);
         let output = run(&mut *self.model.format, &copy, Instrumentation::Plain, "")?;
@@ -155,7 +156,7 @@ impl Model for TorchModel {
             self.instrumenter.prepare(&self.model)?;
         }
         let bound = self.model.bound()?;
-        let inputs = bound.fresh()?;
+        let inputs = bound.copy_for_run()?;
         let expected_and_given = bound.comparison.clone();
         self.pending = Some(PendingRun { instrumentation, inputs, expected_and_given, output: None, _inference_mode });
         Ok(())

@@ -6,7 +6,7 @@ use latency_budget_core::backend::run_warnings;
 use latency_budget_core::model::{Inspection, Operand, Operator};
 use tch::Tensor;
 
-use super::element::Element;
+use super::element::ElementType;
 use super::inputs::uses::steers_by_value;
 
 /// Returns the warnings for one traced run. `steered_at_random` names the operator through which the values of a random
@@ -48,5 +48,5 @@ fn has_non_finite(tensor: &Tensor) -> bool {
     let is_non_finite = |extreme: Result<Tensor, _>| {
         extreme.and_then(|extreme| extreme.f_double_value(&[])).is_ok_and(|value| !value.is_finite())
     };
-    Element::of(tensor).is_float() && (is_non_finite(tensor.f_max()) || is_non_finite(tensor.f_min()))
+    ElementType::of(tensor).is_float() && (is_non_finite(tensor.f_max()) || is_non_finite(tensor.f_min()))
 }

@@ -9,7 +9,7 @@ use latency_budget_core::model::{Parameter, Structure, fingerprint};
 use latency_budget_core::util::display::abridged;
 use tch::{Device, Kind, Tensor};
 
-use super::element::Element;
+use super::element::ElementType;
 
 /// A weight gets a warning if more than this fraction of its sampled values is denormal.
 const MAX_DENORMAL_FRACTION: f64 = 0.01;
@@ -17,10 +17,10 @@ const MAX_DENORMAL_FRACTION: f64 = 0.01;
 const READ_BYTES: i64 = 1 << 20;
 
 /// Moves `tensor` to `device`, and casts it if it is floating.
-pub fn place(tensor: &Tensor, device: Device, cast: Option<Element>) -> Result<Tensor> {
+pub fn place(tensor: &Tensor, device: Device, cast: Option<ElementType>) -> Result<Tensor> {
     let moved = tensor.f_to_device(device)?;
     Ok(match cast {
-        Some(element) if Element::of(tensor).is_float() => element.cast(&moved)?,
+        Some(element) if ElementType::of(tensor).is_float() => element.cast(&moved)?,
         _ => moved,
     })
 }
@@ -41,7 +41,7 @@ pub fn tensor_from_reader(mut reader: impl Read, bytes: u64) -> Result<Tensor> {
 
 /// Adds the `parameters` to `structure`, with a warning if they are full of denormal numbers. Each is given with the
 /// layer that holds it. Returns the type of the floating ones, if they all have the same.
-pub fn describe(structure: &mut Structure, parameters: &[(String, Tensor)]) -> Result<Option<Element>> {
+pub fn describe(structure: &mut Structure, parameters: &[(String, Tensor)]) -> Result<Option<ElementType>> {
     let mut identities = indexmap::IndexSet::new();
     let mut described = Vec::new();
     let mut layers_with_denormals = indexmap::IndexSet::new();
@@ -54,7 +54,7 @@ pub fn describe(structure: &mut Structure, parameters: &[(String, Tensor)]) -> R
         let elements = tensor.numel() as u64;
         let fingerprint = fingerprint::of(&sample);
         described.push(Parameter { owner: owner.clone(), identity, elements, fingerprint });
-        if Element::of(tensor) == Element::FLOAT32 && is_full_of_denormals(&sample) {
+        if ElementType::of(tensor) == ElementType::FLOAT32 && is_full_of_denormals(&sample) {
             layers_with_denormals.insert(if owner.is_empty() { "the model" } else { owner });
         }
     }
@@ -65,13 +65,13 @@ pub fn describe(structure: &mut Structure, parameters: &[(String, Tensor)]) -> R
             abridged(layers_with_denormals)
         ));
     }
-    let mut kinds = parameters.iter().map(|(_, tensor)| Element::of(tensor)).filter(|kind| kind.is_float());
+    let mut kinds = parameters.iter().map(|(_, tensor)| ElementType::of(tensor)).filter(|kind| kind.is_float());
     Ok(kinds.next().filter(|first| kinds.all(|kind| kind == *first)))
 }
 
 /// Returns a few evenly spaced values of a floating tensor, and none of any other.
 fn sample_of(tensor: &Tensor) -> Result<Vec<f32>> {
-    if !Element::of(tensor).is_float() || tensor.numel() == 0 {
+    if !ElementType::of(tensor).is_float() || tensor.numel() == 0 {
         return Ok(Vec::new());
     }
     let step = fingerprint::step(tensor.numel() as u64) as i64;

@@ -7,7 +7,7 @@ use latency_budget_core::model::{self, Codec, DType, Layout, Operand, Values, el
 
 /// A type that an input or an output can have.
 #[derive(Debug)]
-pub struct Element {
+pub struct ElementType {
     pub dtype: DType,
     /// The type's number in ONNX's `TensorProto.DataType`.
     pub code: i32,
@@ -17,23 +17,23 @@ pub struct Element {
     pub size: usize,
 }
 
-static ELEMENTS: [Element; 13] = [
-    Element::new(1, DType::Float32),
-    Element::new(2, DType::Uint8),
-    Element::new(3, DType::Int8),
-    Element::new(4, DType::Uint16),
-    Element::new(5, DType::Int16),
-    Element::new(6, DType::Int32),
-    Element::new(7, DType::Int64),
-    Element::new(9, DType::Bool),
-    Element::new(10, DType::Float16),
-    Element::new(11, DType::Float64),
-    Element::new(12, DType::Uint32),
-    Element::new(13, DType::Uint64),
-    Element::new(16, DType::BFloat16),
+static ELEMENTS: [ElementType; 13] = [
+    ElementType::new(1, DType::Float32),
+    ElementType::new(2, DType::Uint8),
+    ElementType::new(3, DType::Int8),
+    ElementType::new(4, DType::Uint16),
+    ElementType::new(5, DType::Int16),
+    ElementType::new(6, DType::Int32),
+    ElementType::new(7, DType::Int64),
+    ElementType::new(9, DType::Bool),
+    ElementType::new(10, DType::Float16),
+    ElementType::new(11, DType::Float64),
+    ElementType::new(12, DType::Uint32),
+    ElementType::new(13, DType::Uint64),
+    ElementType::new(16, DType::BFloat16),
 ];
 
-impl Element {
+impl ElementType {
     const fn new(code: i32, dtype: DType) -> Self {
         Self { dtype, code, name: dtype.name(), size: dtype.size() }
     }
@@ -61,7 +61,7 @@ impl Element {
 /// An array of the core's whose type ONNX Runtime takes.
 #[derive(Clone)]
 pub struct Array {
-    pub element: &'static Element,
+    pub element: &'static ElementType,
     pub shape: Vec<i64>,
     /// The elements are in row-major order. A random input has more of them than its shape takes.
     pub bytes: Vec<u8>,

@@ -13,7 +13,7 @@ use latency_budget_core::profile::{DeviceChoice, Input, ModelSource, RustKind, S
 
 use crate::device::{self, FoundDevice};
 use crate::graph::Graph;
-use crate::inputs::open_inputs::Purposes;
+use crate::inputs::open_inputs::InputPurposes;
 use crate::instrumenter::Instrumenter;
 use crate::model_file::ModelFile;
 use crate::onnx_model::OnnxModel;
@@ -145,6 +145,6 @@ pub fn check_inputs(model: &Path, setup: &Setup) -> Result<()> {
     let file = ModelFile::read(model, setup, Options::default())?;
     let first_variant = &setup.variants()[0].setup;
     let declared = inputs::declared_inputs(&file.graph)?;
-    Purposes::of(&file, &declared).ask_early(first_variant)?;
+    InputPurposes::of(&file, &declared).ask_early(first_variant)?;
     inputs::for_setup(&declared, first_variant).map(drop)
 }

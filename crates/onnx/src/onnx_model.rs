@@ -22,7 +22,7 @@ use latency_budget_core::system::off_cpu::OffCpuWatch;
 use latency_budget_core::util::display::printable;
 
 use crate::analysis::parameters;
-use crate::inputs::feeder::Feeding;
+use crate::inputs::feeder::InputFeeder;
 use crate::instrumenter::Instrumenter;
 use crate::model_file::ModelFile;
 use crate::runtime::{Api, Feeds, Outputs, Session};
@@ -58,7 +58,7 @@ pub struct OnnxModel {
     device: String,
     /// The callers of a profile with `load` share the session.
     session: Arc<Session>,
-    feeding: Feeding,
+    feeder: InputFeeder,
     /// Whether a run's outputs are kept after `finish`, because the next run's inputs are made from them.
     keeps_outputs: bool,
     instrumenter: Instrumenter,
@@ -111,7 +111,7 @@ impl OnnxModel {
         device: &str,
         lender: &dyn InputLender,
     ) -> Result<Self> {
-        let feeding = Feeding::new(&file, setup, lender)?;
+        let feeder = InputFeeder::new(&file, setup, lender)?;
         let structure = Structure {
             format: FORMAT.to_owned(),
             runtime: Some(format!("ONNX Runtime {}", Api::get()?.version)),
@@ -124,7 +124,7 @@ impl OnnxModel {
             file,
             device: device.to_owned(),
             session: Arc::new(session),
-            feeding,
+            feeder,
             keeps_outputs: setup.scenario.has_state(),
             instrumenter,
             off_cpu_watch,
@@ -135,7 +135,7 @@ impl OnnxModel {
 
     /// Makes an untimed run, and reads its outputs. Several outputs become a dictionary by their names.
     fn run_for_outputs(&self, feeds: &Feeds) -> Result<Values> {
-        let outputs = self.session.run_plainly(feeds).map_err(|error| self.feeding.failure(error))?;
+        let outputs = self.session.run_plainly(feeds).map_err(|error| self.feeder.failure(error))?;
         let mut outputs = outputs.read(Detail::Contents)?;
         if outputs.len() == 1 {
             return Ok(outputs.remove(0));
@@ -147,7 +147,7 @@ impl OnnxModel {
 
     /// Returns the batch size, which is taken to be the first dimension of the first input.
     fn items_per_run(&self) -> Option<u64> {
-        let (_, first_input) = self.feeding.arrays().first()?;
+        let (_, first_input) = self.feeder.arrays().first()?;
         Some(first_input.shape.first().map_or(1, |size| *size as u64))
     }
 
@@ -156,7 +156,7 @@ impl OnnxModel {
     fn inspect_layers_and_operators(&mut self, inspection: &mut Inspection) -> Result<()> {
         let capabilities = &mut self.structure.capabilities;
         if capabilities.operators.are_visible() {
-            match self.instrumenter.inspect(&self.file, &self.session, &self.feeding.feeds, &self.device, inspection) {
+            match self.instrumenter.inspect(&self.file, &self.session, &self.feeder.feeds, &self.device, inspection) {
                 Ok(()) => {}
                 Err(reason @ ProfilerError::TooManyEvents) => {
                     capabilities.operators = Visibility::Hidden(reason.to_string())
@@ -177,33 +177,33 @@ impl OnnxModel {
 
 impl Model for OnnxModel {
     fn choose_variant(&mut self, variant: usize) -> Result<()> {
-        self.feeding.choose(variant)
+        self.feeder.choose(variant)
     }
 
     fn variant_shapes(&self) -> Vec<String> {
-        self.feeding.shapes()
+        self.feeder.shapes()
     }
 
     fn found_contents(&self) -> Option<Vec<Vec<Contents>>> {
-        self.feeding.found_contents()
+        self.feeder.found_contents()
     }
 
     fn ports(&mut self) -> Option<&mut dyn Ports> {
-        Some(&mut self.feeding)
+        Some(&mut self.feeder)
     }
 
     fn callers(&mut self, count: usize) -> Result<Vec<Box<dyn Caller + Send>>> {
-        (0..count).map(|_| Ok(Box::new(self.feeding.for_another_caller(&self.session)?) as _)).collect()
+        (0..count).map(|_| Ok(Box::new(self.feeder.for_another_caller(&self.session)?) as _)).collect()
     }
 
     fn inspect(&mut self) -> Result<Inspection> {
         self.draw_inputs(0)?;
-        let outputs = self.run_for_outputs(&self.feeding.feeds)?;
+        let outputs = self.run_for_outputs(&self.feeder.feeds)?;
         let mut inspection = Inspection {
-            inputs: Some(self.feeding.describe()),
+            inputs: Some(self.feeder.describe()),
             items_per_run: self.items_per_run(),
             layers: [(String::new(), 1)].into(),
-            may_branch: self.feeding.may_branch(),
+            may_branch: self.feeder.may_branch(),
             ..Inspection::default()
         };
         self.inspect_layers_and_operators(&mut inspection)?;
@@ -211,7 +211,7 @@ impl Model for OnnxModel {
         let ModelFile { graph, layers, path, .. } = &self.file;
         let mut warnings = inspection.structure.warnings;
         warnings.extend(warnings::about_file(graph, layers));
-        warnings.extend(self.feeding.steered_at_random().map(run_warnings::steered_by_random_values));
+        warnings.extend(self.feeder.steered_at_random().map(run_warnings::steered_by_random_values));
         if !outputs.tensors.iter().flat_map(Values::numbers).all(f64::is_finite) {
             warnings.push(run_warnings::NOT_FINITE.to_owned());
         }
@@ -222,7 +222,7 @@ impl Model for OnnxModel {
     fn evaluate(&mut self, theirs: Option<Arguments>) -> Result<Evaluation> {
         let adopted =
             theirs.map(|theirs| inputs::adopt(&inputs::declared_inputs(&self.file.graph)?, theirs)).transpose()?;
-        let inputs = adopted.as_ref().unwrap_or(self.feeding.arrays());
+        let inputs = adopted.as_ref().unwrap_or(self.feeder.arrays());
         Ok(Evaluation {
             inputs: Some(inputs.iter().map(|(name, array)| (Some(name.clone()), array.values())).collect()),
             outputs: self.run_for_outputs(&Feeds::new(inputs, &self.file.graph.outputs)?)?,
@@ -230,16 +230,16 @@ impl Model for OnnxModel {
     }
 
     fn draw_inputs(&mut self, draw: u64) -> Result<()> {
-        self.feeding.draw(draw);
+        self.feeder.draw(draw);
         Ok(())
     }
 
     fn prepare(&mut self, instrumentation: Instrumentation) -> Result<()> {
         self.pending = None;
         if instrumentation != Instrumentation::Plain {
-            self.instrumenter.prepare(&self.file, &self.feeding.feeds)?;
+            self.instrumenter.prepare(&self.file, &self.feeder.feeds)?;
         }
-        let outputs = self.feeding.feeds.empty_outputs();
+        let outputs = self.feeder.feeds.empty_outputs();
         self.pending = Some(PendingRun { instrumentation, outputs, clock: RunClock::default() });
         Ok(())
     }
@@ -247,10 +247,10 @@ impl Model for OnnxModel {
     fn launch(&mut self) -> Result<()> {
         let pending = self.pending.as_mut().context("no run was prepared")?;
         let result = if pending.instrumentation == Instrumentation::Plain {
-            self.session.run(&self.feeding.feeds, None, &mut pending.outputs)
+            self.session.run(&self.feeder.feeds, None, &mut pending.outputs)
         } else {
             let start = Instant::now();
-            let mut run = || self.instrumenter.run(&self.session, &self.feeding.feeds, &mut pending.outputs);
+            let mut run = || self.instrumenter.run(&self.session, &self.feeder.feeds, &mut pending.outputs);
             let (result, waits) = match &mut self.off_cpu_watch {
                 Some(watch) => watch.during(run),
                 None => (run(), Vec::new()),
@@ -258,21 +258,21 @@ impl Model for OnnxModel {
             pending.clock = RunClock { wall: start.elapsed().into(), waits };
             result
         };
-        result.map_err(|error| self.feeding.failure(error))
+        result.map_err(|error| self.feeder.failure(error))
     }
 
     fn finish(&mut self) -> Result<Vec<Segment>> {
         let PendingRun { instrumentation, outputs, clock } = self.pending.take().context("no run was prepared")?;
-        self.feeding.outputs = Some(outputs).filter(|_| self.keeps_outputs);
+        self.feeder.outputs = Some(outputs).filter(|_| self.keeps_outputs);
         if instrumentation == Instrumentation::Plain {
             return Ok(Vec::new());
         }
-        let time_plainly = || typical_plain_run(&self.session, &self.feeding.feeds);
+        let time_plainly = || typical_plain_run(&self.session, &self.feeder.feeds);
         let segments = self.instrumenter.segments(&self.file, instrumentation, &clock, time_plainly)?;
 
         let of_kernels = segments.iter().filter(|segment| segment.activity != Activity::Profiler);
         if of_kernels.map(|segment| segment.time - segment.off_cpu).sum::<Nanos>() < SHORT_RUN {
-            self.session.run_plainly(&self.feeding.feeds)?;
+            self.session.run_plainly(&self.feeder.feeds)?;
         }
         Ok(segments)
     }

@@ -9,7 +9,7 @@ use latency_budget_core::model::elements_in;
 use prost::Message;
 use tempfile::NamedTempFile;
 
-use crate::array::{Array, Element};
+use crate::array::{Array, ElementType};
 
 /// ONNX's code for 32-bit floats.
 const FLOAT: i32 = 1;
@@ -23,7 +23,7 @@ pub fn node(op_type: &str, inputs: &str, output: &str) -> proto::Node {
 
 fn filled_with_halves(shape: &[i64]) -> Array {
     let bytes = 0.5_f32.to_le_bytes().repeat(elements_in(shape) as usize);
-    Array { element: Element::with_code(FLOAT).expect("it is listed"), shape: shape.to_vec(), bytes }
+    Array { element: ElementType::with_code(FLOAT).expect("it is listed"), shape: shape.to_vec(), bytes }
 }
 
 /// The names of some tensors, each with its shape.

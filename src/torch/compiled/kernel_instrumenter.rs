@@ -23,9 +23,9 @@ use super::source_archive::{GraphTrace, SourceArchive};
 use crate::torch::device::Device;
 use crate::torch::ffi::{checked, copy_lent_text};
 use crate::torch::format::Format;
-use crate::torch::inputs::{Feeding, run_failure};
-use crate::torch::instrumenter::Probes;
-use crate::torch::operator_instrumenter::OperatorProbes;
+use crate::torch::inputs::{ModelWithInputs, run_failure};
+use crate::torch::instrumenter::Instrumenter;
+use crate::torch::operator_instrumenter::OperatorInstrumenter;
 use crate::torch::value::Value;
 use crate::torch::{observer, tape};
 
@@ -103,12 +103,12 @@ impl KernelInstrumenter {
 
     /// Loads the archive unless it was kept, checks it against the package's listing, and traces one run of it on the
     /// current inputs.
-    fn trace_archive(&mut self, model: &Feeding) -> Result<(SourceArchive, GraphTrace)> {
+    fn trace_archive(&mut self, model: &ModelWithInputs) -> Result<(SourceArchive, GraphTrace)> {
         let load = || SourceArchive::load(&self.archive_path, &self.setup, &self.device);
         let source = self.source.take().map_or_else(load, Ok);
         let mut source = source.with_context(|| format!("cannot load {}", archive_name(&self.archive_path)))?;
         source.check_listing(&self.listing).with_context(|| not_compiled_from(&self.archive_path))?;
-        let mut instrumenter = OperatorProbes::new(Rc::clone(&self.device), Structure::default());
+        let mut instrumenter = OperatorInstrumenter::new(Rc::clone(&self.device), Structure::default());
         let graph_trace = source.trace(model, &mut instrumenter);
         Ok((source, graph_trace.with_context(|| format!("cannot run {}", archive_name(&self.archive_path)))?))
     }
@@ -116,8 +116,8 @@ impl KernelInstrumenter {
     /// Measures the peak memory of one run of the package. On an accelerator, a block counts once a traced operator has
     /// returned it, and a package gets its buffers from such operators. A run allocates at least its result, so a peak
     /// of zero there means that the allocations were not seen, and gives `None`.
-    fn peak_memory(&self, model: &mut Feeding) -> Result<Option<u64>> {
-        let inputs = model.bound()?.fresh()?;
+    fn peak_memory(&self, model: &mut ModelWithInputs) -> Result<Option<u64>> {
+        let inputs = model.bound()?.copy_for_run()?;
         let nothing = Value::tuple([])?;
         let traced = || observer::tracing(&nothing, || model.format.call(&inputs, Instrumentation::Plain));
         let (_, peak) = observer::peak_memory(&self.device, traced)?;
@@ -190,15 +190,15 @@ fn unattributed_time_warning(fusion: &Fusion, stretches: &[Stretch]) -> Option<S
     run_warnings::untraced_kernels(Fraction((unattributed / total).0), names)
 }
 
-impl Probes for KernelInstrumenter {
+impl Instrumenter for KernelInstrumenter {
     fn structure(&self) -> &Structure {
         &self.structure
     }
 
-    fn inspect(&mut self, model: &mut Feeding) -> Result<Inspection> {
+    fn inspect(&mut self, model: &mut ModelWithInputs) -> Result<Inspection> {
         // One run of the package shows which kernels it calls.
         let bound = model.bound()?;
-        let inputs = bound.fresh()?;
+        let inputs = bound.copy_for_run()?;
         let comparison = bound.comparison.clone();
         tape::start(&self.device)?;
         let mut run =
@@ -242,7 +242,7 @@ impl Probes for KernelInstrumenter {
         Ok(inspection)
     }
 
-    fn prepare(&mut self, model: &Feeding) -> Result<()> {
+    fn prepare(&mut self, model: &ModelWithInputs) -> Result<()> {
         if self.fusion.is_none() {
             let (_, graph_trace) = self.trace_archive(model)?;
             self.use_trace(graph_trace);

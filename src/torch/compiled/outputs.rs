@@ -8,7 +8,7 @@ use itertools::Itertools;
 use latency_budget_core::util::display::{self, abridged};
 use tch::{Kind, Tensor};
 
-use crate::torch::element::Element;
+use crate::torch::element::ElementType;
 
 /// The relative error that the compiler may cause in the floating outputs.
 const TOLERANCE: f64 = 0.01;
@@ -43,7 +43,7 @@ fn distance(archive: &[Tensor], package: &[Tensor]) -> Result<Option<Distance>> 
         if one.size() != other.size() {
             return Ok(None);
         }
-        if Element::of(one).has_fractions() {
+        if ElementType::of(one).has_fractions() {
             let finite = |tensor: &Tensor| tensor.f_to_kind(Kind::Float)?.f_nan_to_num(0.0, 0.0, 0.0);
             let squares = |tensor: Tensor| tensor.f_norm()?.f_double_value(&[]).map(|norm| norm * norm);
             squared_difference += squares(finite(one)?.f_sub(&finite(other)?)?)?;
@@ -71,9 +71,9 @@ pub fn check(
     why_may_differ: Option<&str>,
 ) -> Result<Option<String>> {
     let types = |tensors: &[Tensor]| {
-        abridged(tensors.iter().map(|tensor| format!("{} {}", Element::of(tensor), display::shape(&tensor.size()))))
+        abridged(tensors.iter().map(|tensor| format!("{} {}", ElementType::of(tensor), display::shape(&tensor.size()))))
     };
-    let ranks = |tensors: &[Tensor]| tensors.iter().map(|tensor| (Element::of(tensor), tensor.dim())).collect_vec();
+    let ranks = |tensors: &[Tensor]| tensors.iter().map(|tensor| (ElementType::of(tensor), tensor.dim())).collect_vec();
     let other_types = || format!("the archive returns {}, and the package {}", types(archive), types(package));
     ensure!(ranks(archive) == ranks(package), other_types());
 

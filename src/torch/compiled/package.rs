@@ -18,12 +18,12 @@ use latency_budget_core::util::files::shortened;
 use tch::Tensor;
 
 use super::messages::{NOT_PROFILED, archive_name, not_compiled_from};
-use crate::torch::arguments::{ModelInputs, describe_arguments};
+use crate::torch::arguments::{CallArguments, describe_arguments};
 use crate::torch::device::Device;
-use crate::torch::element::Element;
+use crate::torch::element::ElementType;
 use crate::torch::export::{example_inputs_of, nesting};
 use crate::torch::ffi::{Owned, Pointer, Shared, c_path, copy_lent_text};
-use crate::torch::format::{Declared, Format, Returned, Runner};
+use crate::torch::format::{DeclaredArgument, Format, NamedOutput, Runner};
 use crate::torch::value::Value;
 use crate::torch::{libraries, strides};
 
@@ -82,8 +82,8 @@ fn structure(listing: &Listing, setup: &Setup) -> Structure {
     structure
 }
 
-fn element_of(input: &listing::Input) -> Option<Element> {
-    Element::named(input.dtype.as_deref()?)
+fn element_of(input: &listing::Input) -> Option<ElementType> {
+    ElementType::named(input.dtype.as_deref()?)
 }
 
 // SAFETY, for each call below: `package` is loaded, and the other arguments outlive the call.
@@ -142,11 +142,11 @@ impl Format for Package {
         &self.structure
     }
 
-    fn float_kind(&self) -> Option<Element> {
+    fn weight_type(&self) -> Option<ElementType> {
         self.listing.inputs.iter().filter_map(element_of).filter(|element| element.is_float()).all_equal_value().ok()
     }
 
-    fn expects(&self) -> String {
+    fn describe_expected_inputs(&self) -> String {
         let describe = |input: &listing::Input| {
             let mut sizes =
                 input.fixed_sizes().into_iter().map(|size| size.map_or("N".to_owned(), |fixed| fixed.to_string()));
@@ -157,7 +157,7 @@ impl Format for Package {
     }
 
     /// Returns the example inputs of the `compiled_from` archive, and fails if the package could not take them.
-    fn own_inputs(&mut self) -> Result<ModelInputs> {
+    fn example_inputs(&mut self) -> Result<CallArguments> {
         let Some(archive) = self.compiled_from.as_deref() else { return Ok(Vec::new()) };
         let Some(examples) = example_inputs_of(archive) else { return Ok(Vec::new()) };
         let tensors = self.bind(&examples).and_then(|bound| bound.tensors()).unwrap_or_default();
@@ -168,7 +168,7 @@ impl Format for Package {
             inputs.is_empty() || all_fit,
             "{}: their inputs differ\n  package  {}\n  archive  {}",
             not_compiled_from(archive),
-            self.expects(),
+            self.describe_expected_inputs(),
             describe_arguments(&examples)
         );
         Ok(examples)
@@ -192,7 +192,7 @@ impl Format for Package {
         Some(&self.listing)
     }
 
-    fn bind(&self, arguments: &ModelInputs) -> Result<Value> {
+    fn bind(&self, arguments: &CallArguments) -> Result<Value> {
         // Constants were compiled in and may be left out. The package itself checks the tensors.
         let leaves = nesting::flatten(&self.call_spec, arguments)?;
         Value::tuple(leaves.into_iter().filter_map(|leaf| Some(leaf.given?.to_value())))
@@ -202,19 +202,19 @@ impl Format for Package {
         unsafe { Value::adopt(lb_package_run(self.package.get(), bound.get())) }
     }
 
-    fn declared(&self) -> Vec<Declared> {
+    fn declared_arguments(&self) -> Vec<DeclaredArgument> {
         let tensor = |leaf: usize| {
             let known = self.leaves().get(leaf).and_then(|input| Some((element_of(input)?, input.fixed_sizes())));
             // An input that the listing does not describe is taken for integers, as tokens and positions are.
-            known.unwrap_or((Element::INT64, Vec::new()))
+            known.unwrap_or((ElementType::INT64, Vec::new()))
         };
         self.call_spec
             .graph_inputs()
-            .map(|(name, leaf)| Declared { name: name.to_owned(), tensor: leaf.map(tensor) })
+            .map(|(name, leaf)| DeclaredArgument { name: name.to_owned(), tensor: leaf.map(tensor) })
             .collect()
     }
 
-    fn returned(&self, result: &Value) -> Result<Vec<Returned>> {
+    fn split_outputs(&self, result: &Value) -> Result<Vec<NamedOutput>> {
         nesting::group_outputs(&self.out_spec, result)
     }
 

@@ -21,8 +21,8 @@ use super::outputs::{self, Precision};
 use crate::torch::device::Device;
 use crate::torch::export::{ExportedModel, REFERENCE_FORM};
 use crate::torch::format::Format;
-use crate::torch::inputs::{Bound, Feeding};
-use crate::torch::operator_instrumenter::OperatorProbes;
+use crate::torch::inputs::{BoundArguments, ModelWithInputs};
+use crate::torch::operator_instrumenter::OperatorInstrumenter;
 use crate::torch::value::Value;
 
 /// A model that has a tensor with one of these in the name of its type is allowed a larger difference in its outputs.
@@ -55,9 +55,9 @@ impl SourceArchive {
     }
 
     /// Runs the archive once on the package's current inputs, and records its operators.
-    pub fn trace(&mut self, package: &Feeding, instrumenter: &mut OperatorProbes) -> Result<GraphTrace> {
-        let bound = Bound::new(&self.model, &package.arguments())?;
-        let (mut inspection, output, sites) = instrumenter.trace(&mut self.model, &bound, package.feed())?;
+    pub fn trace(&mut self, package: &ModelWithInputs, instrumenter: &mut OperatorInstrumenter) -> Result<GraphTrace> {
+        let bound = BoundArguments::new(&self.model, &package.arguments())?;
+        let (mut inspection, output, sites) = instrumenter.trace(&mut self.model, &bound, package.current_variant())?;
         // That warning advises compiling the model, which has been done.
         inspection.structure.warnings.retain(|warning| warning != REFERENCE_FORM);
         let counts = Counts::new(&inspection, &Settings::default());
@@ -130,11 +130,11 @@ impl SourceArchive {
         &mut self,
         trace: &GraphTrace,
         package_result: &Value,
-        package: &Feeding,
+        package: &ModelWithInputs,
     ) -> Result<Option<String>> {
         let package_outputs = package_result.tensors()?;
-        let bound = Bound::new(&self.model, &package.arguments())?;
-        let second_outputs = self.model.call(&bound.fresh()?, Instrumentation::Plain)?.tensors()?;
+        let bound = BoundArguments::new(&self.model, &package.arguments())?;
+        let second_outputs = self.model.call(&bound.copy_for_run()?, Instrumentation::Plain)?.tensors()?;
         let tensors =
             trace.inspection.operators.iter().flat_map(|operator| operator.outputs.iter().chain(&operator.inputs));
         let is_narrow = |dtype: &str| NARROW_TYPES.iter().any(|name| dtype.contains(name));

@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use tch::Tensor;
 
 use super::stored_tensors::TensorReader;
-use crate::torch::format::State;
+use crate::torch::format::StateSnapshot;
 
 /// The parameters, buffers and constants of one loaded model.
 #[derive(Default)]
@@ -23,7 +23,7 @@ pub struct Buffers {
 
 impl Buffers {
     /// Returns each tensor's version counter, which libtorch raises on every write to it.
-    pub fn state(&self) -> Result<State> {
+    pub fn state(&self) -> Result<StateSnapshot> {
         self.live.iter().map(|(name, tensor)| Ok((name.clone(), tensor.f_internal_version()?.to_string()))).collect()
     }
 

@@ -14,7 +14,7 @@ use latency_budget_core::formats::pytorch::export::schema::{
 use super::interpreter::Interpreter;
 use super::ownership::Ownership;
 use super::steps::{Register, Step, StepOperand};
-use crate::torch::element::Element;
+use crate::torch::element::ElementType;
 use crate::torch::value::Value;
 
 /// The register of each value of one graph, by the value's name. A subgraph has a scope of its own.
@@ -36,8 +36,8 @@ pub struct Retarget {
 /// The change from the floating type that the model was saved in to the profile's `dtype`.
 #[derive(Clone, Copy)]
 pub struct Cast {
-    pub from: Element,
-    pub to: Element,
+    pub from: ElementType,
+    pub to: ElementType,
 }
 
 /// A node that calls operators. A traced call carries its site's number, which leads back to the node and its source
@@ -284,7 +284,7 @@ impl Compiler {
 
     /// Returns libtorch's number for a dtype of the graph, after any cast that the profile asks for.
     fn dtype(&self, dtype: ScalarType) -> Result<i64> {
-        let saved = Element::in_archive(dtype.0)?;
+        let saved = ElementType::in_archive(dtype.0)?;
         let element = self.retarget.cast.filter(|cast| cast.from == saved).map_or(saved, |cast| cast.to);
         Ok(element.number().into())
     }

@@ -6,14 +6,16 @@ use std::path::Path;
 use anyhow::{Result, bail};
 use latency_budget_core::formats::pytorch::export::archive::Archive;
 
-use crate::torch::arguments::{Datum, ModelInputs};
+use crate::torch::arguments::{CallArguments, InputValue};
 use crate::torch::value::Value;
 
 /// Returns the positional examples and then the keyword ones, or `None` if the archive was saved without any.
-pub fn example_inputs(archive: &mut Archive) -> Result<Option<ModelInputs>> {
+pub fn example_inputs(archive: &mut Archive) -> Result<Option<CallArguments>> {
     let Some(bytes) = archive.sample_inputs()? else { return Ok(None) };
-    let Datum::List(parts) = Datum::from_value(&Value::unpickle(&bytes)?)? else { bail!("they are not a tuple") };
-    let Ok([Datum::List(positional), Datum::Dict(keywords)]) = <[Datum; 2]>::try_from(parts) else {
+    let InputValue::List(parts) = InputValue::from_value(&Value::unpickle(&bytes)?)? else {
+        bail!("they are not a tuple")
+    };
+    let Ok([InputValue::List(positional), InputValue::Dict(keywords)]) = <[InputValue; 2]>::try_from(parts) else {
         bail!("they are not arguments and keywords")
     };
     let keywords = keywords.into_iter().map(|(name, datum)| (Some(name), datum));
@@ -22,6 +24,6 @@ pub fn example_inputs(archive: &mut Archive) -> Result<Option<ModelInputs>> {
 
 /// Returns the examples of the file at `path`, if it is an archive that has any. Errors are left to be reported by the
 /// worker that runs the archive itself.
-pub fn example_inputs_of(path: &Path) -> Option<ModelInputs> {
+pub fn example_inputs_of(path: &Path) -> Option<CallArguments> {
     example_inputs(&mut Archive::open(path).ok()?).ok()?
 }

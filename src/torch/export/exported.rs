@@ -25,10 +25,10 @@ use super::outline::Outline;
 use super::ownership::{holder, lend_modules_to_quantizers};
 use super::requirements::{self, Requirement};
 use super::stored_tensors::{StoredTensor, TensorReader};
-use crate::torch::arguments::ModelInputs;
+use crate::torch::arguments::CallArguments;
 use crate::torch::device::Device;
-use crate::torch::element::Element;
-use crate::torch::format::{Declared, Format, Returned, Runner, State};
+use crate::torch::element::ElementType;
+use crate::torch::format::{DeclaredArgument, Format, NamedOutput, Runner, StateSnapshot};
 use crate::torch::value::Value;
 use crate::torch::weights;
 
@@ -46,7 +46,7 @@ pub struct ExportedModel {
     interpreter: Interpreter,
     structure: Structure,
     /// The type of the floating parameters as they were saved, if they all have the same.
-    float_kind: Option<Element>,
+    float_kind: Option<ElementType>,
     /// The layer boundaries that an instrumented run passes, by their numbers.
     marks: Vec<Mark>,
     /// The Python stack traces that the `sites` refer to.
@@ -62,7 +62,7 @@ pub struct ExportedModel {
 }
 
 /// Returns the model's structure, still without its layers, and the one floating type of its parameters.
-fn describe(module: &GraphModule, stored: &IndexMap<String, StoredTensor>) -> Result<(Structure, Option<Element>)> {
+fn describe(module: &GraphModule, stored: &IndexMap<String, StoredTensor>) -> Result<(Structure, Option<ElementType>)> {
     let specs = module.signature.input_specs.iter();
     let buffers: HashSet<&str> =
         specs.filter(|spec| spec.parameter().is_none()).filter_map(InputSpec::stored).collect();
@@ -97,11 +97,11 @@ impl ExportedModel {
         let stored = reader.tensors(|_| true)?;
         let (mut structure, float_kind) = describe(module, &stored)?;
 
-        let cast = setup.dtype.map(Element::from);
+        let cast = setup.dtype.map(ElementType::from);
         let retarget = Retarget {
             exported_on: module.graph.exported_on().to_owned(),
             runs_on: device.name.clone(),
-            cast: cast.map(|to| Cast { from: float_kind.unwrap_or(Element::FLOAT32), to }),
+            cast: cast.map(|to| Cast { from: float_kind.unwrap_or(ElementType::FLOAT32), to }),
         };
         let mut compiler = Compiler::new(module, retarget)?;
         let mut inputs = declare_inputs(&program, &stored, &mut compiler, device.placement, cast)?;
@@ -147,15 +147,15 @@ impl Format for ExportedModel {
         &self.structure
     }
 
-    fn float_kind(&self) -> Option<Element> {
+    fn weight_type(&self) -> Option<ElementType> {
         self.float_kind
     }
 
-    fn expects(&self) -> String {
+    fn describe_expected_inputs(&self) -> String {
         self.call_spec.describe(&mut self.requirements.iter().map(Requirement::describe))
     }
 
-    fn own_inputs(&mut self) -> Result<ModelInputs> {
+    fn example_inputs(&mut self) -> Result<CallArguments> {
         let cause = match example_inputs(&mut self.reader.archive) {
             Ok(Some(saved)) => return Ok(saved),
             Ok(None) => String::new(),
@@ -163,7 +163,10 @@ impl Format for ExportedModel {
         };
         let examples =
             self.requirements.iter().map(Requirement::example).collect::<Result<_>>().with_context(|| {
-                format!("{NO_INPUTS}, so the profile needs `inputs`{cause}\n  expects  {}", self.expects())
+                format!(
+                    "{NO_INPUTS}, so the profile needs `inputs`{cause}\n  expects  {}",
+                    self.describe_expected_inputs()
+                )
             })?;
         self.structure.warnings.push(format!(
             "{NO_INPUTS}, so it runs on seeded values of their shapes; give it `inputs` for others{cause}"
@@ -171,7 +174,7 @@ impl Format for ExportedModel {
         nesting::nest(&self.call_spec, examples)
     }
 
-    fn bind(&self, arguments: &ModelInputs) -> Result<Value> {
+    fn bind(&self, arguments: &CallArguments) -> Result<Value> {
         requirements::bind(&self.requirements, nesting::flatten(&self.call_spec, arguments)?)
     }
 
@@ -180,19 +183,19 @@ impl Format for ExportedModel {
         unsafe { self.interpreter.run(bound, instrumentation != Instrumentation::Plain) }
     }
 
-    fn declared(&self) -> Vec<Declared> {
+    fn declared_arguments(&self) -> Vec<DeclaredArgument> {
         let tensor = |leaf: usize| self.requirements.get(leaf)?.tensor();
         self.call_spec
             .graph_inputs()
-            .map(|(name, leaf)| Declared { name: name.to_owned(), tensor: leaf.and_then(tensor) })
+            .map(|(name, leaf)| DeclaredArgument { name: name.to_owned(), tensor: leaf.and_then(tensor) })
             .collect()
     }
 
-    fn returned(&self, result: &Value) -> Result<Vec<Returned>> {
+    fn split_outputs(&self, result: &Value) -> Result<Vec<NamedOutput>> {
         nesting::group_outputs(&self.out_spec, result)
     }
 
-    fn state(&self) -> Result<Option<State>> {
+    fn state(&self) -> Result<Option<StateSnapshot>> {
         self.buffers.state().map(Some)
     }
 

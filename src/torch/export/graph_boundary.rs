@@ -14,7 +14,7 @@ use super::ownership::holder;
 use super::requirements::Requirement;
 use super::steps::{Register, Step, StepOperand};
 use super::stored_tensors::StoredTensor;
-use crate::torch::element::Element;
+use crate::torch::element::ElementType;
 use crate::torch::placing::Placer;
 use crate::torch::value::Value;
 
@@ -37,7 +37,7 @@ pub fn declare_inputs(
     stored: &IndexMap<String, StoredTensor>,
     compiler: &mut Compiler,
     device: tch::Device,
-    cast: Option<Element>,
+    cast: Option<ElementType>,
 ) -> Result<GraphInputs> {
     let graph = &program.graph_module.graph;
     let specs = &program.graph_module.signature.input_specs;

@@ -6,22 +6,22 @@ use anyhow::{Context, Result, bail, ensure};
 use latency_budget_core::formats::pytorch::export::call_spec::{ArgumentSpec, CallSpec, Tree};
 use latency_budget_core::util::display::did_you_mean;
 
-use crate::torch::arguments::{Datum, ModelInputs};
-use crate::torch::format::Returned;
+use crate::torch::arguments::{CallArguments, InputValue};
+use crate::torch::format::NamedOutput;
 use crate::torch::value::Value;
 
 /// One input of the graph, with what the profile gave for it.
 pub struct Leaf<'a> {
     /// Its name in messages, such as `x` or `batch[mask]`.
     pub name: String,
-    pub given: Option<&'a Datum>,
+    pub given: Option<&'a InputValue>,
 }
 
 /// Returns a leaf for each input of the graph. Any argument may be given by position or by name, as in a Python call.
-pub fn flatten<'a>(spec: &CallSpec, arguments: &'a ModelInputs) -> Result<Vec<Leaf<'a>>> {
+pub fn flatten<'a>(spec: &CallSpec, arguments: &'a CallArguments) -> Result<Vec<Leaf<'a>>> {
     let count = spec.arguments.len();
     let positional = arguments.iter().filter(|(name, _)| name.is_none());
-    let mut given: Vec<Option<&Datum>> = positional.map(|(_, datum)| Some(datum)).collect();
+    let mut given: Vec<Option<&InputValue>> = positional.map(|(_, datum)| Some(datum)).collect();
     ensure!(given.len() <= count, "there are {} too many", given.len().saturating_sub(count));
     given.resize(count, None);
 
@@ -41,7 +41,7 @@ pub fn flatten<'a>(spec: &CallSpec, arguments: &'a ModelInputs) -> Result<Vec<Le
 }
 
 /// Adds the leaves of one argument, or of a part of one, and fails if `given` is nested in another way than `tree`.
-fn add_leaves<'a>(tree: &Tree, name: &str, given: Option<&'a Datum>, leaves: &mut Vec<Leaf<'a>>) -> Result<()> {
+fn add_leaves<'a>(tree: &Tree, name: &str, given: Option<&'a InputValue>, leaves: &mut Vec<Leaf<'a>>) -> Result<()> {
     if tree.is_leaf() {
         leaves.push(Leaf { name: name.to_owned(), given });
         return Ok(());
@@ -52,8 +52,8 @@ fn add_leaves<'a>(tree: &Tree, name: &str, given: Option<&'a Datum>, leaves: &mu
         let key = keys.as_ref().map(|keys| &keys[index]);
         let part = match (given, key) {
             (None, _) => None,
-            (Some(Datum::List(items)), None) if items.len() == count => Some(&items[index]),
-            (Some(Datum::Dict(entries)), Some(key)) if entries.len() == count => {
+            (Some(InputValue::List(items)), None) if items.len() == count => Some(&items[index]),
+            (Some(InputValue::Dict(entries)), Some(key)) if entries.len() == count => {
                 let entry = entries.iter().find(|(given_key, _)| given_key == key);
                 let (_, part) = entry.with_context(|| format!("`{name}` lacks the key `{key}`"))?;
                 Some(part)
@@ -68,7 +68,7 @@ fn add_leaves<'a>(tree: &Tree, name: &str, given: Option<&'a Datum>, leaves: &mu
 }
 
 /// Builds the arguments, each with its name, from a value for each input of the graph.
-pub fn nest(spec: &CallSpec, leaves: Vec<Datum>) -> Result<ModelInputs> {
+pub fn nest(spec: &CallSpec, leaves: Vec<InputValue>) -> Result<CallArguments> {
     let mut leaves = leaves.into_iter();
     let argument =
         |argument: &ArgumentSpec| Ok((Some(argument.name.clone()), take_nested(&argument.tree, &mut leaves)?));
@@ -76,27 +76,27 @@ pub fn nest(spec: &CallSpec, leaves: Vec<Datum>) -> Result<ModelInputs> {
 }
 
 /// Takes as many `leaves` as the `tree` has, and nests them as it says.
-fn take_nested(tree: &Tree, leaves: &mut std::vec::IntoIter<Datum>) -> Result<Datum> {
+fn take_nested(tree: &Tree, leaves: &mut std::vec::IntoIter<InputValue>) -> Result<InputValue> {
     if tree.is_leaf() {
         return leaves.next().context("the archive's two descriptions of its inputs disagree");
     }
     let parts = tree.children.iter().map(|child| take_nested(child, leaves)).collect::<Result<Vec<_>>>()?;
     Ok(match tree.keys() {
-        Some(keys) => Datum::Dict(keys.into_iter().zip(parts).collect()),
-        None => Datum::List(parts),
+        Some(keys) => InputValue::Dict(keys.into_iter().zip(parts).collect()),
+        None => InputValue::List(parts),
     })
 }
 
 /// Groups the graph's flat `outputs` into the items of the tuple or dictionary that `forward` returned in Python.
 /// `out_spec` is the JSON that describes their nesting.
-pub fn group_outputs(out_spec: &str, outputs: &Value) -> Result<Vec<Returned>> {
+pub fn group_outputs(out_spec: &str, outputs: &Value) -> Result<Vec<NamedOutput>> {
     let tree = Tree::parse(out_spec).context("its description of the outputs is damaged")?;
-    let Datum::List(leaves) = Datum::from_value(outputs)? else { bail!("its outputs are not in a row") };
+    let InputValue::List(leaves) = InputValue::from_value(outputs)? else { bail!("its outputs are not in a row") };
     let items = if tree.is_leaf() { std::slice::from_ref(&tree) } else { &tree.children };
     let mut leaves = leaves.into_iter();
     let mut keys = tree.keys().into_iter().flatten();
     let group = |item: &Tree| {
-        let tensors = Datum::List(leaves.by_ref().take(item.leaf_count()).collect()).to_value()?.tensors()?;
+        let tensors = InputValue::List(leaves.by_ref().take(item.leaf_count()).collect()).to_value()?.tensors()?;
         Ok((keys.next().unwrap_or_default(), tensors))
     };
     items.iter().map(group).collect()

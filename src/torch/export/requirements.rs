@@ -14,9 +14,9 @@ use latency_budget_core::profile::Contents;
 use tch::Device;
 
 use super::nesting::Leaf;
-use crate::torch::arguments::Datum;
+use crate::torch::arguments::InputValue;
 use crate::torch::arrays::seeded_tensor;
-use crate::torch::element::Element;
+use crate::torch::element::ElementType;
 use crate::torch::placing::Placer;
 use crate::torch::strides::with_strides;
 use crate::torch::value::Value;
@@ -24,7 +24,7 @@ use crate::torch::value::Value;
 /// What the export requires of one input of the graph.
 pub enum Requirement {
     Tensor {
-        element: Element,
+        element: ElementType,
         dimensions: Vec<Dimension>,
         /// The strides of the example that was exported, if the archive gives them all.
         strides: Option<Vec<i64>>,
@@ -44,7 +44,7 @@ impl Requirement {
         input: &Argument,
         graph: &Graph,
         ranges: &HashMap<String, Range>,
-        cast: Option<Element>,
+        cast: Option<ElementType>,
         is_on_cpu: bool,
     ) -> Result<Self> {
         if let Some(size) = input.name().and_then(|name| graph.sym_int_values.get(name)) {
@@ -56,7 +56,7 @@ impl Requirement {
                     .tensor_values
                     .get(&named.name)
                     .with_context(|| format!("the input `{}` has no type", named.name))?;
-                let element = Element::in_archive(meta.dtype.0)?;
+                let element = ElementType::in_archive(meta.dtype.0)?;
                 let dimensions = meta.sizes.iter().map(|size| Dimension::new(size, ranges)).collect();
                 let strides = meta.strides.iter().map(Size::in_example).collect();
                 Self::Tensor {
@@ -76,13 +76,13 @@ impl Requirement {
     }
 
     /// For a tensor, returns its type and its sizes, with `None` for each that is dynamic.
-    pub fn tensor(&self) -> Option<(Element, Vec<Option<i64>>)> {
+    pub fn tensor(&self) -> Option<(ElementType, Vec<Option<i64>>)> {
         let Self::Tensor { element, dimensions, .. } = self else { return None };
         Some((*element, dimensions.iter().map(Dimension::fixed).collect()))
     }
 
     /// Makes an input with the shape and strides of the one that was exported, and with random values.
-    pub fn example(&self) -> Result<Datum> {
+    pub fn example(&self) -> Result<InputValue> {
         let size = |dimension: &Dimension| dimension.in_example.context("the archive does not give its size");
         Ok(match self {
             Self::Tensor { element, dimensions, strides, .. } => {
@@ -91,10 +91,10 @@ impl Requirement {
                     *element,
                     Contents::Random,
                 )?;
-                Datum::Tensor(with_strides(&tensor, strides.as_ref().unwrap_or(&tensor.stride()))?)
+                InputValue::Tensor(with_strides(&tensor, strides.as_ref().unwrap_or(&tensor.stride()))?)
             }
-            Self::Number(dimension) => Datum::Int(size(dimension)?),
-            Self::Constant(value) => Datum::assemble(value.clone(), &mut Vec::new().into_iter())?,
+            Self::Number(dimension) => InputValue::Int(size(dimension)?),
+            Self::Constant(value) => InputValue::assemble(value.clone(), &mut Vec::new().into_iter())?,
         })
     }
 
@@ -118,7 +118,9 @@ pub fn bind(requirements: &[Requirement], leaves: Vec<Leaf>) -> Result<Value> {
     for (requirement, Leaf { name, given }) in requirements.iter().zip(leaves) {
         match (requirement, given) {
             (Requirement::Constant(_), None) => continue,
-            (Requirement::Constant(Operand::Float(wanted)), Some(Datum::Int(given))) if *wanted == *given as f64 => {
+            (Requirement::Constant(Operand::Float(wanted)), Some(InputValue::Int(given)))
+                if *wanted == *given as f64 =>
+            {
                 continue;
             }
             (Requirement::Constant(wanted), Some(given)) => {
@@ -126,11 +128,11 @@ pub fn bind(requirements: &[Requirement], leaves: Vec<Leaf>) -> Result<Value> {
                 continue;
             }
             (_, None) => bail!("`{name}` is missing"),
-            (Requirement::Number(dimension), Some(Datum::Int(given))) => {
+            (Requirement::Number(dimension), Some(InputValue::Int(given))) => {
                 sizes.push(GivenSize { dimension, size: *given, place: format!("`{name}`") });
             }
-            (Requirement::Tensor { element, dimensions, is_on_cpu, .. }, Some(Datum::Tensor(tensor)))
-                if Element::of(tensor) == *element && tensor.dim() == dimensions.len() =>
+            (Requirement::Tensor { element, dimensions, is_on_cpu, .. }, Some(InputValue::Tensor(tensor)))
+                if ElementType::of(tensor) == *element && tensor.dim() == dimensions.len() =>
             {
                 if *is_on_cpu && tensor.device() != Device::Cpu {
                     // The tensor is moved in place and with all of its storage, since a random input is a view of a
@@ -143,7 +145,7 @@ pub fn bind(requirements: &[Requirement], leaves: Vec<Leaf>) -> Result<Value> {
             }
             _ => bail!("`{name}` must be {}", requirement.describe()),
         }
-        values.extend(given.map(Datum::to_value));
+        values.extend(given.map(InputValue::to_value));
     }
     check_sizes(sizes)?;
     Value::tuple(values)

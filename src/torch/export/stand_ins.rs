@@ -7,11 +7,11 @@ use latency_budget_core::profile::Contents;
 use tch::Tensor;
 
 use crate::torch::arrays::seeded_tensor;
-use crate::torch::element::Element;
+use crate::torch::element::ElementType;
 
 /// Returns values that depend on the weight's name and on `seed`, so that a layer which two models share gets the same
 /// ones in both.
-pub fn weight(name: &str, shape: &[i64], element: Element, seed: u64) -> Result<Tensor> {
+pub fn weight(name: &str, shape: &[i64], element: ElementType, seed: u64) -> Result<Tensor> {
     let digest = blake3::hash(format!("{seed} {name}").as_bytes());
     tch::manual_seed(i64::from_le_bytes(*digest.as_bytes().first_chunk().expect("a digest is longer")));
     let uniform = |low: f64, high: f64| Contents::Uniform { low, high };

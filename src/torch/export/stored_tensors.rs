@@ -11,8 +11,8 @@ use latency_budget_core::formats::pytorch::export::schema::{Payload, Size};
 use tch::Tensor;
 
 use super::stand_ins;
-use crate::torch::arguments::Datum;
-use crate::torch::element::Element;
+use crate::torch::arguments::InputValue;
+use crate::torch::element::ElementType;
 use crate::torch::strides::with_strides;
 use crate::torch::value::Value;
 use crate::torch::weights::tensor_from_reader;
@@ -57,11 +57,11 @@ impl TensorReader {
 
     /// Loads a pickled dictionary of tensors, which is how PyTorch 2.8 saved them.
     fn pickled_tensors(&mut self, entry: &str) -> Result<Vec<(String, StoredTensor)>> {
-        let Datum::Dict(entries) = Datum::from_value(&Value::unpickle(&self.archive.read(entry)?)?)? else {
+        let InputValue::Dict(entries) = InputValue::from_value(&Value::unpickle(&self.archive.read(entry)?)?)? else {
             bail!("{entry} is not a dictionary")
         };
         let stored = |(name, datum)| match datum {
-            Datum::Tensor(tensor) => {
+            InputValue::Tensor(tensor) => {
                 Ok((name, StoredTensor { tensor: tensor.f_detach()?, is_parameter: None, is_stand_in: false }))
             }
             _ => bail!("`{name}` is not a tensor"),
@@ -93,7 +93,7 @@ impl TensorReader {
         };
         let sizes = meta.sizes.iter().map(fixed).collect::<Result<Vec<_>>>()?;
         let strides = meta.strides.iter().map(fixed).collect::<Result<Vec<_>>>()?;
-        let element = Element::in_archive(meta.dtype.0)?;
+        let element = ElementType::in_archive(meta.dtype.0)?;
         let is_empty = sizes.contains(&0);
         let is_stand_in = storage.numel() == 0 && !is_empty;
         let tensor = if is_empty {

@@ -9,7 +9,7 @@ use latency_budget_core::formats::pytorch::export::schema::{Argument, Graph, Nod
 use super::compiler::{Compiler, Scope};
 use super::interpreter::written_arguments;
 use super::steps::{Register, Step, StepOperand};
-use crate::torch::element::Element;
+use crate::torch::element::ElementType;
 use crate::torch::value::Value;
 
 const PRINT: &str = "torch.ops.higher_order.print";
@@ -36,7 +36,7 @@ impl Compiler {
             }
             ("wrap_with_autocast", [Text(device), dtype, Bool(enabled), _, Graph(body), operands @ ..]) => {
                 let dtype =
-                    if let ScalarType(dtype) = dtype { Some(Element::in_archive(dtype.0)?.number()) } else { None };
+                    if let ScalarType(dtype) = dtype { Some(ElementType::in_archive(dtype.0)?.number()) } else { None };
                 // A region for a device that the model was not on had no effect, and must gain none.
                 let device = if *device == self.retarget.exported_on { self.device(device) } else { device.clone() };
                 self.steps.push(Step::Autocast { device, dtype, enabled: *enabled });

@@ -4,13 +4,13 @@
 
 use anyhow::{Result, anyhow};
 
-use crate::torch::arguments::{ModelInputs, describe_arguments};
+use crate::torch::arguments::{CallArguments, describe_arguments};
 use crate::torch::format::Format;
 use crate::torch::strides::with_strides;
 use crate::torch::value::Value;
 
 /// Arguments that are ready for `Format::call`.
-pub struct Bound {
+pub struct BoundArguments {
     /// These share their tensors with the arguments that were bound, so they move with those tensors' windows.
     pub inputs: Value,
     /// Two lines for an error, which show what the model expects and what it got.
@@ -19,15 +19,16 @@ pub struct Bound {
     strides: Vec<Option<Vec<i64>>>,
 }
 
-impl Bound {
-    pub fn new(format: &dyn Format, arguments: &ModelInputs) -> Result<Self> {
-        let comparison = format!("\n  expects  {}\n  got      {}", format.expects(), describe_arguments(arguments));
+impl BoundArguments {
+    pub fn new(format: &dyn Format, arguments: &CallArguments) -> Result<Self> {
+        let comparison =
+            format!("\n  expects  {}\n  got      {}", format.describe_expected_inputs(), describe_arguments(arguments));
         let inputs = format.bind(arguments).map_err(|error| anyhow!("the inputs do not fit: {error:#}{comparison}"))?;
         Ok(Self { strides: format.strides(&inputs.tensors()?), inputs, comparison })
     }
 
     /// Returns a copy for one run, since a model may change a tensor in place or change the length of a list.
-    pub fn fresh(&self) -> Result<Value> {
+    pub fn copy_for_run(&self) -> Result<Value> {
         let copy = self.inputs.deep_copy()?;
         if self.strides.iter().any(Option::is_some) {
             for (mut tensor, strides) in copy.tensors()?.into_iter().zip(&self.strides) {

@@ -13,8 +13,8 @@ use latency_budget_core::profile::{Contents, Input, InputLayout, Setup};
 use tch::{Device, Tensor};
 
 use super::windows::Window;
-use crate::torch::arguments::{Datum, ModelInputs};
-use crate::torch::element::Element;
+use crate::torch::arguments::{CallArguments, InputValue};
+use crate::torch::element::ElementType;
 use crate::torch::{arrays, strides, weights};
 
 /// A tensor that the profile gives by its shape.
@@ -45,9 +45,9 @@ pub struct ArgumentInfo {
 pub struct InputMaker<'a> {
     device: Device,
     /// Every floating input is cast to this type, which is usually the profile's `dtype`.
-    pub cast: Option<Element>,
+    pub cast: Option<ElementType>,
     /// The type of a generated or listed input that names none.
-    default_type: Element,
+    default_type: ElementType,
     /// The values for the open inputs that are still to be made. Any beyond these are random.
     chosen: std::slice::Iter<'a, Contents>,
     pub generator: InputGenerator,
@@ -61,11 +61,11 @@ pub struct InputMaker<'a> {
 
 impl<'a> InputMaker<'a> {
     /// `weight_type` is the type of the model's weights, and `chosen` has the values for its open inputs in order.
-    pub fn new(setup: &Setup, device: Device, weight_type: Option<Element>, chosen: &'a [Contents]) -> Self {
+    pub fn new(setup: &Setup, device: Device, weight_type: Option<ElementType>, chosen: &'a [Contents]) -> Self {
         Self {
             device,
-            cast: setup.dtype.map(Element::from),
-            default_type: weight_type.unwrap_or(Element::FLOAT32),
+            cast: setup.dtype.map(ElementType::from),
+            default_type: weight_type.unwrap_or(ElementType::FLOAT32),
             chosen: chosen.iter(),
             generator: InputGenerator::new(setup.seed),
             generated: Vec::new(),
@@ -75,25 +75,25 @@ impl<'a> InputMaker<'a> {
     }
 
     /// Makes `input`, which is `argument` or lies within it.
-    pub fn make(&mut self, input: &Input, argument: &ArgumentInfo) -> Result<Datum> {
+    pub fn make(&mut self, input: &Input, argument: &ArgumentInfo) -> Result<InputValue> {
         Ok(match input {
             Input::Generated { .. } | Input::Listed { .. } | Input::File { .. } | Input::Files { .. } => {
-                Datum::Tensor(self.tensor(input, &InputLayout::Contiguous, argument)?)
+                InputValue::Tensor(self.tensor(input, &InputLayout::Contiguous, argument)?)
             }
-            Input::Arranged(layout, input) => Datum::Tensor(self.tensor(input, layout, argument)?),
-            Input::Bool(flag) => Datum::Bool(*flag),
-            Input::Int(number) => Datum::Int(*number),
-            Input::Float(number) => Datum::Float(*number),
-            Input::Text(text) => Datum::Text(text.clone()),
+            Input::Arranged(layout, input) => InputValue::Tensor(self.tensor(input, layout, argument)?),
+            Input::Bool(flag) => InputValue::Bool(*flag),
+            Input::Int(number) => InputValue::Int(*number),
+            Input::Float(number) => InputValue::Float(*number),
+            Input::Text(text) => InputValue::Text(text.clone()),
             Input::List(items) | Input::Tuple(items) => {
-                Datum::List(items.iter().map(|item| self.make(item, argument)).collect::<Result<_>>()?)
+                InputValue::List(items.iter().map(|item| self.make(item, argument)).collect::<Result<_>>()?)
             }
             Input::Dict(entries) => {
                 let make = |(key, item): &(String, Input)| {
                     let entry = ArgumentInfo { name: format!("{}.{key}", argument.name), ..*argument };
                     Ok((key.clone(), self.make(item, &entry)?))
                 };
-                Datum::Dict(entries.iter().map(make).collect::<Result<_>>()?)
+                InputValue::Dict(entries.iter().map(make).collect::<Result<_>>()?)
             }
         })
     }
@@ -102,12 +102,12 @@ impl<'a> InputMaker<'a> {
         match input {
             Input::Generated { shape, dtype, contents } => self.generate(shape, *dtype, *contents, layout, argument),
             Input::Listed { shape, numbers, dtype } => {
-                let element = dtype.map_or(self.default_type, Element::from);
+                let element = dtype.map_or(self.default_type, ElementType::from);
                 self.place(&arrays::listed_tensor(shape, element, numbers)?)
             }
             Input::File { path, key, dtype } => {
                 let array = array_files::read(path, key.as_deref())?;
-                let element = Element::from(dtype.unwrap_or(array.dtype));
+                let element = ElementType::from(dtype.unwrap_or(array.dtype));
                 let mut tensor = self.place(&arrays::tensor(array, element)?)?;
                 if *layout != InputLayout::Contiguous {
                     tensor = strides::with_strides(&tensor, &strides_for(&tensor.size(), layout)?)?;
@@ -136,7 +136,7 @@ impl<'a> InputMaker<'a> {
             sizes: shape.iter().copied().map(Some).collect(),
         });
         let contents = open.as_ref().and_then(|_| self.chosen.next().copied()).unwrap_or(contents);
-        let element = dtype.map_or(self.default_type, Element::from);
+        let element = dtype.map_or(self.default_type, ElementType::from);
 
         // All the elements have the same distribution, so the layout needs only other strides, and no copy.
         let series = self.generator.series(element.dtype()?, shape, contents)?;
@@ -151,7 +151,7 @@ impl<'a> InputMaker<'a> {
     }
 
     /// Casts the example inputs that came with a model, and moves them to the device.
-    pub fn adopt_examples(&mut self, examples: &mut ModelInputs) -> Result<()> {
+    pub fn adopt_examples(&mut self, examples: &mut CallArguments) -> Result<()> {
         let mut place = |tensor: &mut Tensor| {
             *tensor = self.place(tensor)?;
             self.fixed.push(tensor.shallow_clone());

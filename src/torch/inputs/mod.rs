@@ -14,7 +14,7 @@ pub mod uses;
 mod variant;
 mod windows;
 
-pub use bound::{Bound, run_failure};
-pub use model_with_inputs::Feeding;
+pub use bound::{BoundArguments, run_failure};
+pub use model_with_inputs::ModelWithInputs;
 pub use open_inputs::{FollowedInputs, ask_for_missing_values};
 pub use variant::VariantInputs;

@@ -6,30 +6,30 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use latency_budget_core::backend::inputs::{MadeInputs, make_for_each_variant};
-use latency_budget_core::backend::{InputLender, Integers, OwnState, Port, Ports};
+use latency_budget_core::backend::{InputLender, IntegerTensor, InternalState, Port, Ports};
 use latency_budget_core::profile::{Contents, Setup};
 use latency_budget_core::util::display::plural;
 use tch::{Kind, Tensor};
 
-use super::bound::Bound;
+use super::bound::BoundArguments;
 use super::open_inputs;
 use super::variant::VariantInputs;
 use super::windows::ReasonToVary;
-use crate::torch::arguments::{Datum, ModelInputs, describe_arguments};
+use crate::torch::arguments::{CallArguments, InputValue, describe_arguments};
 use crate::torch::device::Device;
-use crate::torch::element::Element;
-use crate::torch::format::{Format, Returned, State, changed_names};
+use crate::torch::element::ElementType;
+use crate::torch::format::{Format, NamedOutput, StateSnapshot, changed_names};
 use crate::torch::value::Value;
 
 /// One variant's arguments, as the profile gives them.
 struct Variant {
     inputs: VariantInputs,
     /// This is `None` under `generate`, where some of the arguments are only placeholders.
-    bound: Option<Bound>,
+    bound: Option<BoundArguments>,
 }
 
 /// A loaded model, with all that decides what its next run is called with.
-pub struct Feeding {
+pub struct ModelWithInputs {
     pub format: Box<dyn Format>,
     variants: Vec<Variant>,
     /// The position in `variants` of the one that the next run gets.
@@ -37,24 +37,24 @@ pub struct Feeding {
     /// The values that trial runs found for the open inputs, as `Model::found_contents` returns them.
     pub found_contents: Option<Vec<Vec<Contents>>>,
     /// The arguments that a scenario has set, each with its position.
-    replacements: Vec<(usize, Datum)>,
+    replacements: Vec<(usize, InputValue)>,
     /// The arguments with those replacements, once a run has needed them.
-    bound_with_replacements: Option<Bound>,
+    bound_with_replacements: Option<BoundArguments>,
     /// The result of the last run, if a scenario will read it.
     pub result: Option<Value>,
     /// The model's state before any run. It is kept under `generate`, which restores it for each new sequence.
-    state_as_loaded: Option<State>,
+    state_as_loaded: Option<StateSnapshot>,
     /// The model's state before any run, if every run would get the same values. It is kept until the first run ends.
-    state_before_fixed_inputs: Option<State>,
+    state_before_fixed_inputs: Option<StateSnapshot>,
 }
 
-impl Feeding {
+impl ModelWithInputs {
     pub fn new(mut format: Box<dyn Format>, setup: &Setup, device: &Device, lender: &dyn InputLender) -> Result<Self> {
         let generates = setup.scenario.generate.is_some();
         let made = make_for_each_variant(setup, |variant, found_earlier| {
             let MadeInputs { inputs, found_by_trial } =
                 open_inputs::make_with_fitting_values(&mut *format, variant, device, found_earlier, lender)?;
-            let bound = if generates { None } else { Some(Bound::new(&*format, &inputs.arguments)?) };
+            let bound = if generates { None } else { Some(BoundArguments::new(&*format, &inputs.arguments)?) };
             Ok(MadeInputs { inputs: Variant { inputs, bound }, found_by_trial })
         })?;
         let mut variants = made.inputs;
@@ -100,14 +100,14 @@ impl Feeding {
     }
 
     /// Returns the current variant's inputs, without a scenario's replacements.
-    pub fn feed(&self) -> &VariantInputs {
+    pub fn current_variant(&self) -> &VariantInputs {
         &self.variants[self.current].inputs
     }
 
     /// Returns each variant for other threads to use. The result shares its tensors with this model's inputs.
-    pub fn share_variants(&self) -> Result<Vec<(VariantInputs, Bound)>> {
+    pub fn share_variants(&self) -> Result<Vec<(VariantInputs, BoundArguments)>> {
         let share = |Variant { inputs, .. }: &Variant| {
-            Ok((inputs.shallow_clone(), Bound::new(&*self.format, &inputs.arguments)?))
+            Ok((inputs.shallow_clone(), BoundArguments::new(&*self.format, &inputs.arguments)?))
         };
         self.variants.iter().map(share).collect()
     }
@@ -129,8 +129,8 @@ impl Feeding {
     }
 
     /// Returns the arguments that the next run will get, with a scenario's replacements.
-    pub fn arguments(&self) -> ModelInputs {
-        let mut arguments = self.feed().shallow_clone().arguments;
+    pub fn arguments(&self) -> CallArguments {
+        let mut arguments = self.current_variant().shallow_clone().arguments;
         for (position, replacement) in &self.replacements {
             let (_, value) = &mut arguments[*position];
             *value = replacement.shallow_clone();
@@ -139,35 +139,35 @@ impl Feeding {
     }
 
     /// Returns those arguments in the form that the model is called with.
-    pub fn bound(&mut self) -> Result<&Bound> {
+    pub fn bound(&mut self) -> Result<&BoundArguments> {
         let as_made = self.variants[self.current].bound.as_ref();
         let is_as_made = self.replacements.is_empty() && as_made.is_some();
         if !is_as_made && self.bound_with_replacements.is_none() {
-            self.bound_with_replacements = Some(Bound::new(&*self.format, &self.arguments())?);
+            self.bound_with_replacements = Some(BoundArguments::new(&*self.format, &self.arguments())?);
         }
         self.bound_with_replacements.as_ref().or(as_made).context("the inputs are not bound")
     }
 
-    fn replace(&mut self, position: usize, value: Datum) {
+    fn replace(&mut self, position: usize, value: InputValue) {
         self.replacements.retain(|(earlier, _)| *earlier != position);
         self.replacements.push((position, value));
         self.bound_with_replacements = None;
     }
 
     /// Returns an argument as the profile gives it.
-    fn original(&self, position: usize) -> &Datum {
-        let (_, value) = &self.feed().arguments[position];
+    fn original(&self, position: usize) -> &InputValue {
+        let (_, value) = &self.current_variant().arguments[position];
         value
     }
 
     fn original_tensor(&self, position: usize) -> Result<&Tensor> {
-        let Datum::Tensor(tensor) = self.original(position) else { bail!("it is not a tensor") };
+        let InputValue::Tensor(tensor) = self.original(position) else { bail!("it is not a tensor") };
         Ok(tensor)
     }
 
     /// Returns the outputs of the last run.
-    fn returned(&self) -> Result<Vec<Returned>> {
-        self.format.returned(self.result.as_ref().context("there has been no run")?)
+    fn returned(&self) -> Result<Vec<NamedOutput>> {
+        self.format.split_outputs(self.result.as_ref().context("there has been no run")?)
     }
 
     /// Returns the names of the buffers and attributes that runs have changed, or `None` if that cannot be seen.
@@ -176,9 +176,9 @@ impl Feeding {
     }
 }
 
-impl Ports for Feeding {
+impl Ports for ModelWithInputs {
     fn inputs(&self) -> Vec<Port> {
-        self.feed().ports(&*self.format)
+        self.current_variant().ports(&*self.format)
     }
 
     fn outputs(&self) -> Result<Option<Vec<String>>> {
@@ -188,16 +188,16 @@ impl Ports for Feeding {
         Ok(Some(self.returned()?.into_iter().map(|(name, _)| name).collect()))
     }
 
-    fn read(&self, input: usize) -> Result<Integers> {
+    fn read(&self, input: usize) -> Result<IntegerTensor> {
         let tensor = self.original_tensor(input)?;
-        Ok(Integers { shape: tensor.size(), values: tensor.f_reshape([-1])?.f_to_kind(Kind::Int64)?.try_into()? })
+        Ok(IntegerTensor { shape: tensor.size(), values: tensor.f_reshape([-1])?.f_to_kind(Kind::Int64)?.try_into()? })
     }
 
-    fn set(&mut self, input: usize, Integers { shape, values }: &Integers) -> Result<()> {
+    fn set(&mut self, input: usize, IntegerTensor { shape, values }: &IntegerTensor) -> Result<()> {
         let original = self.original_tensor(input)?;
         let integers = Tensor::f_from_slice(values)?.f_reshape(shape)?;
-        let tensor = Element::of(original).cast(&integers)?.f_to_device(original.device())?;
-        self.replace(input, Datum::Tensor(tensor));
+        let tensor = ElementType::of(original).cast(&integers)?.f_to_device(original.device())?;
+        self.replace(input, InputValue::Tensor(tensor));
         Ok(())
     }
 
@@ -229,8 +229,8 @@ impl Ports for Feeding {
         let (_, tensors) = self.returned()?.swap_remove(output);
         let tensor = tensors.into_iter().next().context("it is not a tensor")?;
         let (sequences, row_length) = match tensor.size()[..] {
-            [first, .., last] if Element::of(&tensor).is_float() && tensor.numel() > 0 => (first, last),
-            _ => bail!("it is {}", Datum::Tensor(tensor).describe()),
+            [first, .., last] if ElementType::of(&tensor).is_float() && tensor.numel() > 0 => (first, last),
+            _ => bail!("it is {}", InputValue::Tensor(tensor).describe()),
         };
         let last_rows = tensor.f_reshape([sequences, -1, row_length])?.f_select(1, -1)?.f_to_kind(Kind::Float)?;
         (0..sequences).map(|sequence| Ok(last_rows.f_get(sequence)?.f_contiguous()?.try_into()?)).collect()
@@ -244,11 +244,11 @@ impl Ports for Feeding {
         self.format.restore(&changed)
     }
 
-    fn own_state(&self) -> Result<OwnState> {
+    fn internal_state(&self) -> Result<InternalState> {
         Ok(match (self.changed_since_loading()?, self.format.cache_length()) {
-            (None, _) => OwnState::Hidden,
-            (Some(changed), None) if changed.is_empty() => OwnState::None,
-            (Some(_), length) => OwnState::Buffers(length),
+            (None, _) => InternalState::Hidden,
+            (Some(changed), None) if changed.is_empty() => InternalState::None,
+            (Some(_), length) => InternalState::Buffers(length),
         })
     }
 }

@@ -13,7 +13,7 @@ use latency_budget_core::model::{Operator, PACKAGE_FORMAT};
 use latency_budget_core::profile::{Contents, Setup};
 use tch::Tensor;
 
-use super::bound::Bound;
+use super::bound::BoundArguments;
 use super::uses::tensor_uses;
 use super::variant::VariantInputs;
 use crate::torch::device::{Device, inference_mode};
@@ -37,8 +37,8 @@ pub struct FollowedInputs {
 }
 
 impl FollowedInputs {
-    pub fn new(bound: &Bound, variant: &VariantInputs) -> Result<Self> {
-        let inputs = bound.fresh()?;
+    pub fn new(bound: &BoundArguments, variant: &VariantInputs) -> Result<Self> {
+        let inputs = bound.copy_for_run()?;
         let pairs = bound.inputs.tensors()?.into_iter().zip(inputs.tensors()?).collect_vec();
         let copy_of = |tensor: &Tensor| {
             let found = pairs.iter().find(|(original, _)| original.data_ptr() == tensor.data_ptr());
@@ -153,7 +153,7 @@ fn choose_by_trials(
 /// the failure, which a later run will report.
 fn trial_run(format: &mut dyn Format, variant: &VariantInputs) -> Result<Vec<Findings>> {
     let _inference_mode = inference_mode()?;
-    let followed = FollowedInputs::new(&Bound::new(format, &variant.arguments)?, variant)?;
+    let followed = FollowedInputs::new(&BoundArguments::new(format, &variant.arguments)?, variant)?;
     observer::tracing(&followed.to_follow()?, || Ok(drop(format.call(&followed.inputs, Instrumentation::Plain))))?;
     let mut operators = Vec::new();
     observer::add_new_operators(&mut operators)?;

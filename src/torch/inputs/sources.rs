@@ -9,7 +9,7 @@ use latency_budget_core::formats::is_for_pytorch;
 use latency_budget_core::profile::{Input, NamedInput, Setup};
 
 use super::maker::{ArgumentInfo, InputMaker};
-use crate::torch::arguments::ModelInputs;
+use crate::torch::arguments::CallArguments;
 use crate::torch::export::example_inputs_of;
 use crate::torch::format::{Format, argument_names};
 
@@ -19,11 +19,11 @@ pub fn make_arguments(
     setup: &Setup,
     maker: &mut InputMaker,
     lender: &dyn InputLender,
-) -> Result<ModelInputs> {
+) -> Result<CallArguments> {
     // A variable that names no size in `inputs` can only be meant for the dimensions that the other model declares.
     let unused_variable = setup.dimensions.keys().next();
     let wants_examples = setup.inputs.is_none() && unused_variable.is_none();
-    let mut examples = if wants_examples { format.own_inputs()? } else { Vec::new() };
+    let mut examples = if wants_examples { format.example_inputs()? } else { Vec::new() };
 
     let must_borrow = examples.is_empty() && (setup.inputs.is_none() || unused_variable.is_some());
     if must_borrow && let Some(lent) = declared_by_the_other_model(setup, lender) {
@@ -40,7 +40,7 @@ pub fn make_arguments(
     if must_borrow && let Some(borrowed) = setup.inputs_from.as_deref().and_then(example_inputs_of) {
         examples = borrowed;
         // The other model's weights may have another type than this one's.
-        maker.cast = maker.cast.or(format.float_kind());
+        maker.cast = maker.cast.or(format.weight_type());
     }
     maker.adopt_examples(&mut examples)?;
     Ok(examples)
@@ -62,7 +62,7 @@ fn make_described(
     inputs: &[NamedInput],
     setup: &Setup,
     maker: &mut InputMaker,
-) -> Result<ModelInputs> {
+) -> Result<CallArguments> {
     let mut arguments = Vec::new();
     for (position, ((keyword, input), name)) in inputs.iter().zip(argument_names(format, inputs)).enumerate() {
         let name = name.unwrap_or_else(|| format!("input {position}"));

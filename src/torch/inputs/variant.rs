@@ -12,12 +12,12 @@ use tch::Tensor;
 use super::maker::{GeneratedTensor, InputMaker};
 use super::sources::make_arguments;
 use super::windows::{ReasonToVary, Window, windows_on_fixed_inputs};
-use crate::torch::arguments::{Datum, ModelInputs};
+use crate::torch::arguments::{CallArguments, InputValue};
 use crate::torch::format::{Format, argument_names};
 
 /// One variant's arguments, with handles to the tensors within them.
 pub struct VariantInputs {
-    pub arguments: ModelInputs,
+    pub arguments: CallArguments,
     /// This many of the arguments are the profile's or the model's own. Placeholders for `generate` follow them.
     given_count: usize,
     /// The tensors that the profile gives by their shapes.
@@ -43,7 +43,7 @@ impl VariantInputs {
     ) -> Result<Self> {
         // This seeds a trial run, and the stand-ins for example inputs that an archive lacks.
         tch::manual_seed(setup.seed as i64);
-        let mut maker = InputMaker::new(setup, device, format.float_kind(), chosen);
+        let mut maker = InputMaker::new(setup, device, format.weight_type(), chosen);
         let generates = setup.scenario.generate.is_some();
         let mut arguments = match generates && setup.inputs.is_none() {
             true => Vec::new(),
@@ -72,7 +72,7 @@ impl VariantInputs {
 
     /// Describes each argument for a scenario.
     pub fn ports(&self, format: &dyn Format) -> Vec<Port> {
-        let declared = format.declared();
+        let declared = format.declared_arguments();
         let named = self.arguments.iter().zip(argument_names(format, &self.arguments));
         let mut ports = Vec::new();
         for (position, ((_, value), name)) in named.enumerate() {
@@ -85,8 +85,8 @@ impl VariantInputs {
     }
 
     /// Returns whether `argument` is a tensor whose values the profile leaves open.
-    fn is_open(&self, argument: &Datum) -> bool {
-        let Datum::Tensor(tensor) = argument else { return false };
+    fn is_open(&self, argument: &InputValue) -> bool {
+        let InputValue::Tensor(tensor) = argument else { return false };
         let mut open = self.generated.iter().filter(|generated| generated.open.is_some());
         open.any(|generated| generated.tensor.data_ptr() == tensor.data_ptr())
     }
@@ -110,7 +110,7 @@ impl VariantInputs {
 }
 
 /// Returns the first size of the first tensor in the first argument, which is 1 for a scalar.
-fn batch_size(setup: &Setup, arguments: &ModelInputs) -> Option<u64> {
+fn batch_size(setup: &Setup, arguments: &CallArguments) -> Option<u64> {
     // A list is a batch in itself, as the list of images for a detector is.
     if let Some([(_, Input::List(items)), ..]) = setup.inputs.as_deref() {
         return Some(items.len() as u64);
@@ -121,12 +121,12 @@ fn batch_size(setup: &Setup, arguments: &ModelInputs) -> Option<u64> {
 
 /// Returns an empty tensor for each tensor that the model takes and `given` lacks. Generation sets those itself before
 /// every step.
-fn placeholders(format: &dyn Format, given: &ModelInputs, device: tch::Device) -> Result<ModelInputs> {
+fn placeholders(format: &dyn Format, given: &CallArguments, device: tch::Device) -> Result<CallArguments> {
     let given_names: Vec<String> = argument_names(format, given).into_iter().map(Option::unwrap_or_default).collect();
     let mut placeholders = Vec::new();
-    for declared in format.declared().into_iter().filter(|declared| !given_names.contains(&declared.name)) {
+    for declared in format.declared_arguments().into_iter().filter(|declared| !given_names.contains(&declared.name)) {
         if let Some((element, _)) = declared.tensor {
-            placeholders.push((Some(declared.name), Datum::Tensor(element.zeros(&[0], device)?)));
+            placeholders.push((Some(declared.name), InputValue::Tensor(element.zeros(&[0], device)?)));
         }
     }
     Ok(placeholders)

@@ -11,7 +11,7 @@ use latency_budget_core::profile::Contents;
 use tch::{Kind, Tensor};
 
 use crate::torch::arrays::flat_tensor;
-use crate::torch::element::Element;
+use crate::torch::element::ElementType;
 
 /// An input whose storage is a series with room for every window.
 pub struct Window {
@@ -50,7 +50,7 @@ impl Window {
     /// Turns `input` into a window on standard normal numbers.
     fn random(input: &Tensor, generator: &mut InputGenerator) -> Result<Self> {
         let series = generator.series(DType::Float32, &input.size(), Contents::Random)?;
-        let series = flat_tensor(series, Element::of(input))?.f_to_device(input.device())?;
+        let series = flat_tensor(series, ElementType::of(input))?.f_to_device(input.device())?;
         Self::replacing(input, &series, &input.f_empty_like()?.stride())
     }
 
@@ -83,8 +83,8 @@ pub fn windows_on_fixed_inputs(
     let mut safe_to_rotate = Vec::new();
     let mut other_floats = Vec::new();
     let mut constant_floats = Vec::new();
-    for tensor in fixed.iter().filter(|tensor| tensor.numel() > 1 && Element::of(tensor).kind().is_some()) {
-        let is_float = Element::of(tensor).is_float();
+    for tensor in fixed.iter().filter(|tensor| tensor.numel() > 1 && ElementType::of(tensor).kind().is_some()) {
+        let is_float = ElementType::of(tensor).is_float();
         if is_constant(tensor)? {
             constant_floats.extend(is_float.then_some(tensor));
         } else if is_signal(tensor)? || (reason == ReasonToVary::StateHasChanged && are_indices(tensor)?) {
@@ -109,12 +109,12 @@ fn is_constant(tensor: &Tensor) -> Result<bool> {
 
 /// Returns whether the tensor has fractions, as an image or audio does and a mask does not.
 fn is_signal(tensor: &Tensor) -> Result<bool> {
-    Ok(Element::of(tensor).is_float() && !tensor.f_equal(&tensor.f_round()?)?)
+    Ok(ElementType::of(tensor).is_float() && !tensor.f_equal(&tensor.f_round()?)?)
 }
 
 /// Returns whether the tensor looks like token ids, and not like a mask, positions or offsets, whose order matters.
 fn are_indices(tensor: &Tensor) -> Result<bool> {
-    if !matches!(Element::of(tensor).kind(), Some(Kind::Int | Kind::Int64 | Kind::Uint8)) {
+    if !matches!(ElementType::of(tensor).kind(), Some(Kind::Int | Kind::Int64 | Kind::Uint8)) {
         return Ok(false);
     }
     let (sorted, _) = tensor.f_sort(-1, false)?;

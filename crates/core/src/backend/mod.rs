@@ -40,7 +40,7 @@ pub use instrumentation::{Activity, Instrumentation, Segment};
 pub use libtorch_errors::describe_error;
 pub use load_error::LoadError;
 pub use model::{Caller, Model, RunBoundary};
-pub use ports::{Integers, OwnState, PAST, PRESENT, Port, Ports};
+pub use ports::{IntegerTensor, InternalState, PAST_PREFIX, PRESENT_PREFIX, Port, Ports};
 pub use registry::Backends;
 pub use runtime::{Backend, NO_TELEMETRY, NOT_A_PACKAGE, RestOfLoading, Runtime, Work};
 pub use scopes::{LayerGuard, layer};

@@ -6,10 +6,10 @@
 use anyhow::Result;
 
 /// The name of each input that is part of a decoder's key-value cache starts with this.
-pub const PAST: &str = "past_key_values.";
+pub const PAST_PREFIX: &str = "past_key_values.";
 
 /// The name of each output that becomes such an input in the next step starts with this.
-pub const PRESENT: &str = "present.";
+pub const PRESENT_PREFIX: &str = "present.";
 
 /// One input of a model.
 #[derive(Clone, Debug, Default)]
@@ -26,13 +26,13 @@ pub struct Port {
 
 /// A tensor of whole numbers, whatever the type of the input that it is for.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Integers {
+pub struct IntegerTensor {
     pub shape: Vec<i64>,
     pub values: Vec<i64>,
 }
 
 /// What a model keeps within itself from one run to the next.
-pub enum OwnState {
+pub enum InternalState {
     /// No run has changed any of the model's buffers or attributes.
     None,
     /// Runs change the model's buffers. If those are a key-value cache, this is how many positions it has room for.
@@ -51,10 +51,10 @@ pub trait Ports {
     fn outputs(&self) -> Result<Option<Vec<String>>>;
 
     /// Returns the values that the profile gives this input in the current draw.
-    fn read(&self, input: usize) -> Result<Integers>;
+    fn read(&self, input: usize) -> Result<IntegerTensor>;
 
     /// Replaces an input from the next run on. The numbers are converted to the input's own type.
-    fn set(&mut self, input: usize, tensor: &Integers) -> Result<()>;
+    fn set(&mut self, input: usize, tensor: &IntegerTensor) -> Result<()>;
 
     /// Gives inputs the outputs of the last run, and frees the other outputs. Each link is an input's position and
     /// then an output's.
@@ -68,5 +68,5 @@ pub trait Ports {
     fn reset(&mut self) -> Result<()>;
 
     /// Returns what state the model keeps, judging by what the runs so far have changed.
-    fn own_state(&self) -> Result<OwnState>;
+    fn internal_state(&self) -> Result<InternalState>;
 }

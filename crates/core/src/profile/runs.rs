@@ -71,7 +71,8 @@ impl<'a> RunsReader<'a> {
             let point = &self.point.clone().into_iter().chain(values.clone()).collect();
             let generate =
                 generate.map(|entry| NumberReader { used }.generate(&entry.node, self.point, point, self.phase));
-            let mut reader = InputReader { folder: self.folder, point, used, least_size, bytes: &mut bytes };
+            let mut reader =
+                InputReader { folder: self.folder, point, used_variables: used, least_size, bytes_so_far: &mut bytes };
             let inputs = inputs.map(|entry| reader.read(entry)).transpose()?;
             mix.push(MixEntry { values, weight, inputs, generate: generate.transpose()? });
         }

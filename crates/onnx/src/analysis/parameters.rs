@@ -11,7 +11,7 @@ use latency_budget_core::formats::onnx::proto;
 use latency_budget_core::model::{Parameter, elements_in, fingerprint};
 
 use super::layers::Layers;
-use crate::array::Element;
+use crate::array::ElementType;
 use crate::graph::{Flow, Graph, Node};
 use crate::ops;
 
@@ -112,7 +112,7 @@ fn stored_behind(graph: &Graph, tensor: usize) -> Vec<(usize, &proto::Tensor)> {
 
 /// Returns a hash of a few of a float tensor's values, by which the same weight is recognised under another name.
 fn fingerprint_of(stored: &proto::Tensor, model: &Path) -> Option<u64> {
-    let element = Element::with_code(stored.element).filter(|element| element.is_float())?;
+    let element = ElementType::with_code(stored.element).filter(|element| element.is_float())?;
     let value_at = |place: u64| {
         let bytes = bytes_of(stored, model, place.checked_mul(element.size as u64)?, element.size)?;
         element.numbers(&bytes).next().map(|number| number as f32)

@@ -12,7 +12,7 @@ use latency_budget_core::model::DType;
 use latency_budget_core::util::display::{self, printable};
 
 use super::kv_cache;
-use crate::array::Element;
+use crate::array::ElementType;
 use crate::graph::Graph;
 
 /// One input as the graph declares it.
@@ -33,7 +33,7 @@ pub fn declared_inputs(graph: &Graph) -> Result<Vec<DeclaredInput<'_>>> {
     let mut declared = Vec::new();
     for input in &graph.inputs {
         let tensor = input.r#type.as_ref().and_then(|r#type| r#type.tensor.as_ref());
-        let element = tensor.and_then(|tensor| Element::with_code(tensor.element));
+        let element = tensor.and_then(|tensor| ElementType::with_code(tensor.element));
         let Some((tensor, element)) = tensor.zip(element) else {
             bail!("its input `{}` is not a tensor of numbers; run the model in a routine", printable(&input.name))
         };

@@ -8,13 +8,13 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, ensure};
 use itertools::Itertools;
 use latency_budget_core::backend::inputs::{MadeInputs, make_for_each_variant, windows};
-use latency_budget_core::backend::{Caller, InputLender, Integers, LentInputs, OwnState, Port, Ports};
+use latency_budget_core::backend::{Caller, InputLender, IntegerTensor, InternalState, LentInputs, Port, Ports};
 use latency_budget_core::profile::{Contents, Setup};
 use latency_budget_core::util::display::{self, printable};
 
 use super::arrays::{self, NamedArrays};
 use super::declared::{DeclaredInput, declared_inputs};
-use super::open_inputs::Purposes;
+use super::open_inputs::InputPurposes;
 use super::{kv_cache, matching};
 use crate::array::Array;
 use crate::model_file::ModelFile;
@@ -53,7 +53,7 @@ impl SharedInputs {
 }
 
 /// Gives one thread's runs their inputs.
-pub struct Feeding {
+pub struct InputFeeder {
     shared: Arc<SharedInputs>,
     /// The variant that the next run gets.
     variant: usize,
@@ -67,7 +67,7 @@ pub struct Feeding {
 /// open, they are borrowed from the model that this one is compared with.
 fn make_variant(
     declared: &[DeclaredInput],
-    purposes: &Purposes,
+    purposes: &InputPurposes,
     setup: &Setup,
     found_earlier: Option<&[Contents]>,
     lender: &dyn InputLender,
@@ -95,10 +95,10 @@ fn describe_input(name: &str, array: &Array, shape: Vec<i64>) -> String {
     format!("{}: {}", printable(name), array.describe_with_shape(shape))
 }
 
-impl Feeding {
+impl InputFeeder {
     pub fn new(source: &ModelFile, setup: &Setup, lender: &dyn InputLender) -> Result<Self> {
         let declared = declared_inputs(&source.graph)?;
-        let purposes = Purposes::of(source, &declared);
+        let purposes = InputPurposes::of(source, &declared);
         let variants = make_for_each_variant(setup, |variant, found_earlier| {
             make_variant(&declared, &purposes, variant, found_earlier, lender)
         })?;
@@ -181,7 +181,7 @@ impl Feeding {
     }
 }
 
-impl Ports for Feeding {
+impl Ports for InputFeeder {
     fn inputs(&self) -> Vec<Port> {
         self.shared.ports.clone()
     }
@@ -190,15 +190,15 @@ impl Ports for Feeding {
         Ok(self.outputs.as_ref().map(|_| self.shared.output_names.clone()))
     }
 
-    fn read(&self, input: usize) -> Result<Integers> {
+    fn read(&self, input: usize) -> Result<IntegerTensor> {
         let view = self.feeds.view(input)?.context("it is not a tensor")?;
-        Ok(Integers {
+        Ok(IntegerTensor {
             values: view.element.numbers(view.bytes).map(|number| number as i64).collect(),
             shape: view.shape,
         })
     }
 
-    fn set(&mut self, input: usize, tensor: &Integers) -> Result<()> {
+    fn set(&mut self, input: usize, tensor: &IntegerTensor) -> Result<()> {
         let numbers = tensor.values.iter().map(|value| *value as f64).collect_vec();
         let (_, original) = &self.arrays()[input];
         self.feeds.set(input, &Array::from_numbers(original.element.dtype, &tensor.shape, &numbers)?)
@@ -233,15 +233,15 @@ impl Ports for Feeding {
         Ok(())
     }
 
-    fn own_state(&self) -> Result<OwnState> {
-        Ok(OwnState::None)
+    fn internal_state(&self) -> Result<InternalState> {
+        Ok(InternalState::None)
     }
 }
 
 /// One of several threads that run one session at the same time.
 pub struct OnnxCaller {
     session: Arc<Session>,
-    feeder: Feeding,
+    feeder: InputFeeder,
 }
 
 impl Caller for OnnxCaller {

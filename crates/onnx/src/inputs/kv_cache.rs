@@ -3,7 +3,7 @@
 //! The first step needs an empty cache of the right shape, so the size of an attention head must be known even where
 //! the file leaves it symbolic. On a GPU, the outputs that only the next step reads should stay on the device.
 
-use latency_budget_core::backend::PRESENT;
+use latency_budget_core::backend::PRESENT_PREFIX;
 use latency_budget_core::profile::Scenario;
 
 use crate::graph::{Flow, Graph, Node};
@@ -64,7 +64,7 @@ pub fn carried_outputs(graph: &Graph, scenario: &Scenario) -> Vec<bool> {
     let scores = graph.outputs.iter().position(|name| name == "logits").unwrap_or(0);
     let is_carried = |(position, name): (usize, &String)| {
         let is_in_carry = scenario.carry.iter().any(|(_, output)| output.is(position, name));
-        if generates { position != scores && (is_in_carry || name.starts_with(PRESENT)) } else { is_in_carry }
+        if generates { position != scores && (is_in_carry || name.starts_with(PRESENT_PREFIX)) } else { is_in_carry }
     };
     graph.outputs.iter().enumerate().map(is_carried).collect()
 }

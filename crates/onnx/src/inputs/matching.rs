@@ -5,7 +5,7 @@
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use itertools::Itertools;
-use latency_budget_core::backend::{PAST, Port};
+use latency_budget_core::backend::{PAST_PREFIX, Port};
 use latency_budget_core::formats::array_files;
 use latency_budget_core::profile::{Contents, Input, NamedInput, Setup, SweepPoint};
 use latency_budget_core::util::display::{abridged, did_you_mean};
@@ -78,7 +78,7 @@ fn sizes_of_symbols(declared: &[DeclaredInput], given: &[NamedInput], setup: &Se
 pub fn complete(declared: &[DeclaredInput], given: &[NamedInput], variables: &SweepPoint) -> Result<Vec<Input>> {
     try_to_complete(declared, given, variables).map_err(|error| {
         let expected = abridged(declared.iter().map(DeclaredInput::describe));
-        let is_decoder = declared.iter().any(|input| input.name.starts_with(PAST));
+        let is_decoder = declared.iter().any(|input| input.name.starts_with(PAST_PREFIX));
         let hint = match is_decoder {
             true => "\n  it has a cache, and needs no `inputs` under generate = { prompt = 32, tokens = 16 }",
             false => "",

@@ -22,7 +22,7 @@ use crate::timing::Profiler;
 const FUNCTIONS: &str = "its own functions, which cannot be followed";
 
 /// What the graph does with each of its inputs.
-pub struct Purposes<'a> {
+pub struct InputPurposes<'a> {
     source: &'a ModelFile,
     declared: &'a [DeclaredInput<'a>],
     /// There is one entry for each of `declared`.
@@ -44,7 +44,7 @@ fn apply_choices(inputs: &mut [Input], open: &[PlacedInput], choices: &[Choice])
     }
 }
 
-impl<'a> Purposes<'a> {
+impl<'a> InputPurposes<'a> {
     /// Follows each input through the graph, without running it.
     pub fn of(source: &'a ModelFile, declared: &'a [DeclaredInput<'a>]) -> Self {
         Self::with_shapes(source, declared, &SeenShapes::new())

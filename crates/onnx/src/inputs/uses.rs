@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use itertools::Itertools;
 use latency_budget_core::backend::purposes::{TensorUse, Usage};
 
-use crate::array::Element;
+use crate::array::ElementType;
 use crate::graph::{Flow, Graph, Node};
 
 /// These operators pass on the values of their first input.
@@ -121,7 +121,7 @@ impl NodeReader<'_> {
     /// Returns the value of an input that is a constant of one element.
     fn number(&self, position: usize) -> Option<f64> {
         let stored = self.graph.weight(self.node, position)?;
-        Element::with_code(stored.element)?.numbers(&stored.raw).exactly_one().ok()
+        ElementType::with_code(stored.element)?.numbers(&stored.raw).exactly_one().ok()
     }
 
     /// Returns the usage of an operand of `Equal`. `mask == 0` negates a mask, and `mask == 1` does not.

@@ -7,7 +7,7 @@ use anyhow::Result;
 use latency_budget_core::model::{Detail, Operand, Values, elements_in};
 
 use super::api::{Api, Handle, Owned, Release};
-use crate::array::{Array, Element};
+use crate::array::{Array, ElementType};
 
 // These are the header's codes for the kinds of value.
 const TENSOR: i32 = 1;
@@ -131,7 +131,7 @@ pub(super) unsafe fn read(api: &'static Api, value: Handle, detail: Detail) -> R
 
 /// The numbers of a tensor, borrowed from the runtime's memory.
 pub struct View<'a> {
-    pub element: &'static Element,
+    pub element: &'static ElementType,
     pub shape: Vec<i64>,
     pub bytes: &'a [u8],
 }
@@ -144,7 +144,7 @@ pub(super) unsafe fn view<'a>(api: &'static Api, value: Handle) -> Result<Option
     let mut data = null_mut();
     unsafe {
         let Some((code, shape)) = type_of(api, value)? else { return Ok(None) };
-        let Some(element) = Element::with_code(code) else { return Ok(None) };
+        let Some(element) = ElementType::with_code(code) else { return Ok(None) };
         api.tensor_data(value, &mut data)?;
         let length = element.bytes_for(&shape);
         Ok(Some(View {

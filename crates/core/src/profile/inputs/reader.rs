@@ -35,11 +35,11 @@ pub struct InputReader<'a> {
     /// The value of each variable.
     pub point: &'a SweepPoint,
     /// The reader adds each variable that a size names, so that the caller can find those that nothing names.
-    pub used: &'a mut Vec<String>,
+    pub used_variables: &'a mut Vec<String>,
     /// The smallest size that is allowed. It is 0 under `carry`, since a state that grows can begin empty.
     pub least_size: i64,
     /// The bytes of all the inputs that have been read so far, since a worker holds those of a whole `mix` at once.
-    pub bytes: &'a mut f64,
+    pub bytes_so_far: &'a mut f64,
 }
 
 /// Where an entry stands in `inputs`. Only an argument of the model may have a `name`.
@@ -57,9 +57,9 @@ impl InputReader<'_> {
         } else {
             self.arguments(&entry.node)?
         };
-        *self.bytes += arguments.iter().map(|(_, input)| input.generated_bytes()).sum::<f64>();
-        if *self.bytes > MAX_INPUT_BYTES as f64 {
-            let bytes = display::bytes(*self.bytes);
+        *self.bytes_so_far += arguments.iter().map(|(_, input)| input.generated_bytes()).sum::<f64>();
+        if *self.bytes_so_far > MAX_INPUT_BYTES as f64 {
+            let bytes = display::bytes(*self.bytes_so_far);
             let limit = display::bytes(MAX_INPUT_BYTES as f64);
             return Err(entry.problem(format!("these inputs take {bytes}, more than the limit of {limit}")));
         }
@@ -149,7 +149,7 @@ impl InputReader<'_> {
                 "`{name}` is neither a number nor a variable of the profile's `sweep` or `mix`{nearest}"
             ))
         })?;
-        self.used.push(name.to_owned());
+        self.used_variables.push(name.to_owned());
         let least = self.least_size;
         if size >= least {
             Ok(size)

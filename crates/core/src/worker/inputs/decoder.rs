@@ -7,7 +7,7 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use super::carry::Carry;
-use crate::backend::{Integers, OwnState, PAST, PRESENT, Port, Ports};
+use crate::backend::{IntegerTensor, InternalState, PAST_PREFIX, PRESENT_PREFIX, Port, Ports};
 use crate::profile::PortName;
 use crate::util::display::{abridged, printable};
 
@@ -47,7 +47,7 @@ fn purpose_of(port: &Port) -> Purpose {
         "cache_position" => Purpose::CachePositions,
         "use_cache_branch" => Purpose::UsesPast,
         "num_logits_to_keep" | "logits_to_keep" if !port.is_given => Purpose::LogitsToKeep,
-        name if name.starts_with(PAST) => Purpose::Past,
+        name if name.starts_with(PAST_PREFIX) => Purpose::Past,
         _ => Purpose::Other,
     }
 }
@@ -76,7 +76,7 @@ impl Decoder {
                     !port.name.contains(".encoder."),
                     "it is half of an encoder and decoder, whose other half would have to run; use a routine"
                 );
-                carry.add(input, port.name.replacen(PAST, PRESENT, 1));
+                carry.add(input, port.name.replacen(PAST_PREFIX, PRESENT_PREFIX, 1));
             }
         }
         let unknown = inputs.iter().filter(|(purpose, port)| *purpose == Purpose::Other && !port.is_given);
@@ -101,15 +101,15 @@ impl Decoder {
     /// Returns the number of positions that the cache has room for, if that is fixed and can be seen.
     pub fn room(&self, ports: &dyn Ports) -> Result<Option<i64>> {
         let of_mask = self.with_purpose(Purpose::Mask).find_map(|(_, port)| *port.sizes.get(1)?);
-        Ok(if let OwnState::Buffers(Some(room)) = ports.own_state()? { Some(room) } else { of_mask })
+        Ok(if let InternalState::Buffers(Some(room)) = ports.internal_state()? { Some(room) } else { of_mask })
     }
 
     /// Refuses a model that has no cache to generate with. Call this after a run, since only that shows a cache in
     /// buffers.
     pub fn check_has_a_cache(&self, ports: &dyn Ports) -> Result<()> {
-        match ports.own_state()? {
-            OwnState::None if self.carry.is_empty() => bail!(NO_CACHE),
-            OwnState::Hidden if self.carry.is_empty() => bail!(HIDDEN_CACHE),
+        match ports.internal_state()? {
+            InternalState::None if self.carry.is_empty() => bail!(NO_CACHE),
+            InternalState::Hidden if self.carry.is_empty() => bail!(HIDDEN_CACHE),
             _ => Ok(()),
         }
     }
@@ -125,16 +125,16 @@ impl Decoder {
 
     /// Readies a run on `tokens`, whose shape is batch × new. They follow the `past` positions of the runs since the
     /// last reset.
-    pub fn feed(&mut self, ports: &mut dyn Ports, tokens: &Integers, past: i64) -> Result<()> {
+    pub fn feed(&mut self, ports: &mut dyn Ports, tokens: &IntegerTensor, past: i64) -> Result<()> {
         let (batch, new) = (tokens.shape[0], tokens.shape[1]);
         if past > 0 {
             self.carry.apply(ports)?;
         }
         let rows =
-            |row: Vec<i64>| Integers { shape: vec![batch, row.len() as i64], values: row.repeat(batch as usize) };
+            |row: Vec<i64>| IntegerTensor { shape: vec![batch, row.len() as i64], values: row.repeat(batch as usize) };
         let positions: Vec<i64> = (past..past + new).collect();
         for (input, (purpose, port)) in self.inputs.iter().enumerate() {
-            let single = |value: i64| Integers { shape: vec![1; port.sizes.len()], values: vec![value] };
+            let single = |value: i64| IntegerTensor { shape: vec![1; port.sizes.len()], values: vec![value] };
             let tensor = match purpose {
                 Purpose::Tokens => tokens.clone(),
                 Purpose::Mask => {
@@ -142,7 +142,7 @@ impl Decoder {
                     rows((0..length).map(|position| i64::from(position < past + new)).collect())
                 }
                 Purpose::Positions => rows(positions.clone()),
-                Purpose::CachePositions => Integers { shape: vec![new], values: positions.clone() },
+                Purpose::CachePositions => IntegerTensor { shape: vec![new], values: positions.clone() },
                 Purpose::UsesPast => single(i64::from(past > 0)),
                 Purpose::LogitsToKeep => single(1),
                 Purpose::Past if past == 0 && !port.is_given => empty_past(port, batch)?,
@@ -156,7 +156,7 @@ impl Decoder {
 
 /// Makes an empty cache tensor. Its first size is the batch, and the one other size that the file leaves open is the
 /// length.
-fn empty_past(port: &Port, batch: i64) -> Result<Integers> {
+fn empty_past(port: &Port, batch: i64) -> Result<IntegerTensor> {
     let open = port.sizes.iter().skip(1).filter(|size| size.is_none()).count();
     ensure!(
         open <= 1,
@@ -165,5 +165,5 @@ fn empty_past(port: &Port, batch: i64) -> Result<Integers> {
     );
     let size = |(axis, size): (usize, &Option<i64>)| size.unwrap_or(if axis == 0 { batch } else { 0 });
     let shape: Vec<i64> = port.sizes.iter().enumerate().map(size).collect();
-    Ok(Integers { values: vec![0; shape.iter().product::<i64>() as usize], shape })
+    Ok(IntegerTensor { values: vec![0; shape.iter().product::<i64>() as usize], shape })
 }

@@ -11,7 +11,7 @@ use itertools::Itertools;
 use super::decoder::Decoder;
 use super::pace::Pace;
 use super::runner::UntimedRunner;
-use crate::backend::Integers;
+use crate::backend::IntegerTensor;
 use crate::model::{Arguments, Evaluation, Values};
 use crate::profile::{Generate, Phase, Setup};
 use crate::protocol::InputChoice;
@@ -36,15 +36,15 @@ pub struct Generation {
 }
 
 /// Returns the token at one position of each sequence.
-fn column(text: &Integers, position: usize) -> Integers {
+fn column(text: &IntegerTensor, position: usize) -> IntegerTensor {
     let values = text.values.chunks(text.shape[1] as usize).map(|sequence| sequence[position]).collect();
-    Integers { shape: vec![text.shape[0], 1], values }
+    IntegerTensor { shape: vec![text.shape[0], 1], values }
 }
 
 /// Picks the best token of each sequence. Of equal scores it takes the first, as PyTorch does.
-fn greedy(scores: &[Vec<f32>]) -> Integers {
+fn greedy(scores: &[Vec<f32>]) -> IntegerTensor {
     let best = |row: &Vec<f32>| (0..row.len()).fold(0, |best, token| if row[token] > row[best] { token } else { best });
-    Integers { shape: vec![scores.len() as i64, 1], values: scores.iter().map(|row| best(row) as i64).collect() }
+    IntegerTensor { shape: vec![scores.len() as i64, 1], values: scores.iter().map(|row| best(row) as i64).collect() }
 }
 
 impl Generation {
@@ -106,7 +106,7 @@ impl Generation {
     }
 
     /// Resets the model, and returns the profile's prompt or a random one.
-    fn begin(&mut self, runner: &mut UntimedRunner, variant: usize, draw: u64) -> Result<Integers> {
+    fn begin(&mut self, runner: &mut UntimedRunner, variant: usize, draw: u64) -> Result<IntegerTensor> {
         if self.vocabulary.is_none() && runner.ports()?.outputs()?.is_some() {
             self.scores(runner)?;
         }
@@ -133,16 +133,16 @@ impl Generation {
         }
         let mut random = fastrand::Rng::with_seed(crate::util::hash::hash((self.seed, draw)));
         let values = (0..batch * length).map(|_| random.usize(..self.vocabulary.unwrap_or(1)) as i64).collect();
-        Ok(Integers { shape: vec![batch, length], values })
+        Ok(IntegerTensor { shape: vec![batch, length], values })
     }
 
-    fn feed(&mut self, runner: &mut UntimedRunner, tokens: &Integers) -> Result<()> {
+    fn feed(&mut self, runner: &mut UntimedRunner, tokens: &IntegerTensor) -> Result<()> {
         self.decoder.feed(runner.ports()?, tokens, self.filled)?;
         (self.batch, self.filled) = (tokens.shape[0], self.filled + tokens.shape[1]);
         Ok(())
     }
 
-    fn run(&mut self, runner: &mut UntimedRunner, tokens: &Integers) -> Result<()> {
+    fn run(&mut self, runner: &mut UntimedRunner, tokens: &IntegerTensor) -> Result<()> {
         let start = Instant::now();
         self.feed(runner, tokens)?;
         runner.run().with_context(|| format!("at a length of {}", plural(self.filled as usize, "token")))?;
@@ -150,7 +150,7 @@ impl Generation {
     }
 
     /// Runs the prompt. A model that was exported for one token at a time takes its prompt in that way too.
-    fn prefill(&mut self, runner: &mut UntimedRunner, prompt: &Integers) -> Result<()> {
+    fn prefill(&mut self, runner: &mut UntimedRunner, prompt: &IntegerTensor) -> Result<()> {
         match self.decoder.tokens().1.sizes.get(1) {
             Some(Some(1)) => (0..prompt.shape[1] as usize).try_for_each(|at| self.run(runner, &column(prompt, at))),
             _ => self.run(runner, prompt),
@@ -214,14 +214,15 @@ impl Generation {
         let scores = &scores[usize::from(steps > 0)..];
         let shape = vec![scores.len() as i64, self.batch, self.vocabulary.unwrap_or(0) as i64];
         let outputs = Values::tensor(shape, "float32", scores.iter().flatten().flatten().copied().map(f64::from));
-        let values =
-            |it: Integers| (None, Values::tensor(it.shape, "int64", it.values.into_iter().map(|token| token as f64)));
+        let values = |it: IntegerTensor| {
+            (None, Values::tensor(it.shape, "int64", it.values.into_iter().map(|token| token as f64)))
+        };
         Ok(Evaluation { inputs: Some(text.into_iter().map(values).collect()), outputs })
     }
 }
 
-fn integers(tokens: &Values) -> Result<Integers> {
+fn integers(tokens: &Values) -> Result<IntegerTensor> {
     let (shape, numbers) =
         tokens.layout.shape().zip(tokens.tensors.first()).context("the other side's text is no tensor")?;
-    Ok(Integers { shape: shape.to_vec(), values: Values::numbers(numbers).map(|token| token as i64).collect() })
+    Ok(IntegerTensor { shape: shape.to_vec(), values: Values::numbers(numbers).map(|token| token as i64).collect() })
 }
