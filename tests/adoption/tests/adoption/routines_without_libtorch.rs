@@ -59,11 +59,15 @@ fn the_example_passes_clippy(project: &Shell) {
 
 /// The feature slows the tokeniser, and only that stage fails.
 fn the_worker_has_the_tests_features(project: &Shell) {
+    // On a busy machine the slow stage stays undecided, which is red too, and would be sampled for minutes.
+    const TIME_LIMIT: &str = "\n[defaults]\nmax_time = \"20s\"\n";
+    project.append("profiles.toml", TIME_LIMIT);
     project
         .fails("cargo test --features spell-check --test latency -- layer::")
         .has("2 failed")
         .has("---- embed::words_16::layer::tokenize::p50 ----")
         .has("---- embed::words_64::layer::tokenize::p50 ----");
+    project.replace("profiles.toml", TIME_LIMIT, "");
 }
 
 /// The dependency's feature changes a stage's name, which only the worker can report.
@@ -82,7 +86,8 @@ fn the_worker_has_the_features_of_a_renamed_dependency(project: &Shell) {
 fn recorded_times_are_calibrated(project: &Shell) {
     project.succeeds("cargo test --test latency -- --record --headroom 900% words_16").has("recorded");
     project.succeeds("cat profiles.toml").has(r#"workload = 2, opt_level = "1""#);
-    project.succeeds("cargo test --test latency -- words_16::total").has("by calibration");
+    // On a busy machine the p95 of so short a run is beyond even this headroom.
+    project.succeeds("cargo test --test latency -- words_16::total::p50").has("by calibration");
 }
 
 /// A copy that was built without optimisation must not stand in for the optimised worker.

@@ -81,8 +81,8 @@ impl Sandbox {
     }
 
     fn remove_what_earlier_tests_left(&self) {
-        // The harness keeps its reports, and its cache of models and baselines, in this folder.
-        self.succeeds(r#"rm -rf "$CARGO_TARGET_DIR/latency""#);
+        // The harness keeps its reports, and its cache of models and baselines, in these folders.
+        self.succeeds(r#"rm -rf "$CARGO_TARGET_DIR"/{latency,latency-cache}"#);
 
         // Cargo keeps a build of our crates for every commit that it has seen, which would fill the disk.
         let commit = self.succeeds(r#"git -C "$CHECKOUT" rev-parse HEAD"#).text;
