@@ -104,6 +104,7 @@ impl<'a> TorchRuntime<'a> {
     }
 
     /// Loads a model and makes its inputs, in one step.
+    #[cfg(feature = "internals")]
     pub fn load_model(&self, source: &ModelSource) -> Result<TorchModel> {
         let format = self.open(source).with_context(|| format!("cannot load {source}"))?;
         TorchModel::new(format, &self.setup, Rc::clone(&self.device), self.lender)

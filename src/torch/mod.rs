@@ -42,6 +42,6 @@ mod warnings;
 mod weights;
 mod workload;
 
-pub use backend::{Libtorch, TorchRuntime, observer_for_routines};
-pub use device::inference_mode;
-pub use torch_model::TorchModel;
+pub use backend::{Libtorch, observer_for_routines};
+#[cfg(feature = "internals")]
+pub use {backend::TorchRuntime, device::inference_mode, torch_model::TorchModel};

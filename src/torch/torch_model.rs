@@ -11,7 +11,6 @@ use latency_budget_core::backend::{Caller, InputLender, Instrumentation, Model, 
 use latency_budget_core::model::{Arguments, Evaluation, Inspection, LayerTree, Operator, Structure};
 use latency_budget_core::profile::{Contents, Setup};
 use latency_budget_core::quantity::Nanos;
-use tch::Tensor;
 
 use super::arguments::describe_arguments;
 use super::compiled::KernelInstrumenter;
@@ -76,7 +75,8 @@ impl TorchModel {
     }
 
     /// Makes one run, and returns every tensor in its result.
-    pub fn outputs(&mut self, instrumentation: Instrumentation) -> Result<Vec<Tensor>> {
+    #[cfg(feature = "internals")]
+    pub fn outputs(&mut self, instrumentation: Instrumentation) -> Result<Vec<tch::Tensor>> {
         self.prepare(instrumentation)?;
         self.launch()?;
         let outputs = self.pending.as_ref().and_then(|pending| pending.output.as_ref()).context("no run")?.tensors();

@@ -3,7 +3,7 @@
 //! `Inspection`, and verdicts, `--record` and the report all read them through `Counts::value`.
 //!
 //! To count a new metric, work out its figures in `Counts::new`, keep them in a field, and return them from its arm in
-//! `Counts::value`. Where a figure might be too low, return an `Uncounted` and not a number. `model/metric.rs` lists
+//! `Counts::value`. Where a figure might be too low, return an `Uncounted` and not a number. The architecture page lists
 //! the other steps.
 
 pub mod aten;

@@ -108,9 +108,8 @@ fn missing_formulas(measured: &Measured) -> Option<String> {
 fn partial_counts(measured: &Measured, spec: &ProfileSpec) -> Option<String> {
     let split = measured.inspection.time_splits.get("").filter(|split| split.own_code > split.in_operators)?;
     let has_budgeted_count = spec.budgets.iter().any(|((subject, metric), limit)| {
-        limit.is_some()
-            && matches!(metric, Metric::Macs | Metric::Flops | Metric::Memory)
-            && measured.counts.value(subject, *metric).is_ok()
+        // Every count but that of the parameters is summed over operators.
+        limit.is_some() && *metric != Metric::Params && measured.counts.value(subject, *metric).is_ok()
     });
     let outside = 100.0 * (split.own_code / (split.own_code + split.in_operators)).0;
     has_budgeted_count.then(|| {

@@ -1,18 +1,8 @@
 //! What a budget can limit. A budget holds one `Metric` of one `Subject` to a limit, such as the `macs` of the layer
 //! `conv1`, and becomes one test case.
 //!
-//! To add a metric:
-//!
-//! 1. Add a variant to `Metric`, and list it in `Metric::ALL`. The compiler cannot check that list, and a metric that
-//!    is missing from it is an unknown key in `profiles.toml`.
-//! 2. Run `cargo check --tests`, and fill in each `match` that it names. Among them are the methods below, the reader
-//!    of limits in `profile/budgets.rs`, the schema in `profile/schema.rs`, the value in `count/mod.rs`, and the
-//!    wording on the page in `report/html/words.rs`.
-//! 3. Add a row for its key to `docs/reference/profiles.md`, from which the schema takes its description. Then rewrite
-//!    the schema with `UPDATE_GENERATED=1 cargo test -p latency-budget-core --lib schema`.
-//!
-//! A metric that one traced run gives exactly needs no more than that. A timed metric also needs samples and a verdict,
-//! which the architecture page describes.
+//! "Adding a metric" in docs/internals/architecture.md has the steps for a new one. Most matches on `Metric` are
+//! exhaustive, so that the compiler names the places that need a decision.
 
 use std::fmt;
 

@@ -39,7 +39,8 @@ impl Report {
         for case in self.cases_of(profile) {
             let Some(subject) = &case.subject else { continue };
             let known = subjects.entry(subject).or_default();
-            let is_informative = case.failed || !matches!(case.unit.as_deref(), Some("macs" | "flops" | "params"));
+            let is_a_count = !matches!(case.unit.as_deref(), Some("ns" | "fraction" | "bytes" | "items/s"));
+            let is_informative = case.failed || !is_a_count;
             let used = case.used().map(|part| Use { is_informative, part });
             if used > known.shown {
                 known.shown = used;
