@@ -171,7 +171,11 @@ impl Sampler for Measurement<'_> {
 
     fn sample(&mut self, round: Round, open: &[OpenCase]) -> Result<(), Interruption> {
         let before = self.spent();
-        (self.progress)(&format!("{} so far, {} open", plural(before.runs, "run"), plural(open.len(), "case")));
+        (self.progress)(&format!(
+            "{} so far, {} not yet decided",
+            plural(before.runs, "run"),
+            plural(open.len(), "case")
+        ));
         if self.costs.is_comparison { self.sample_pairs(round, open) } else { self.sample_own_runs(round, open) }?;
         let after = self.spent();
         let starting = if after.processes > before.processes { self.costs.process_start } else { Duration::ZERO };
