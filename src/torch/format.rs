@@ -31,7 +31,8 @@ pub type NamedOutput = (String, Vec<Tensor>);
 /// the value does.
 pub type StateSnapshot = Vec<(String, String)>;
 
-/// A function that makes plain runs on bound arguments. It may be sent to another thread.
+/// A function that runs the model without instrumentation, on what `Format::bind` returned. It may be sent to another
+/// thread.
 pub type Runner = Box<dyn FnMut(&Value) -> Result<Value> + Send>;
 
 /// A model that has been loaded, in one of the formats that run on libtorch.

@@ -12,16 +12,16 @@ use super::sweep::SweepPoint;
 /// The variables that have an effect, by where they have it.
 #[derive(Default)]
 pub struct VariableUses {
-    /// The variables that an input or a scenario names. The readers of those add to this list.
+    /// The variables that an input or a scenario names. It is filled while those are parsed.
     pub named: Vec<String>,
-    /// The variables whose `at` tables change a setting.
+    /// The variables whose `at` tables change a setting. Such a table overrides keys for one value of a variable.
     pub with_settings: HashSet<String>,
     /// The variables whose `at` tables hold only budgets.
     pub budgeted: HashSet<String>,
 }
 
-/// The variables of one point that no input or scenario names.
-pub struct UnnamedVariables {
+/// The variables that no input or scenario refers to, for one combination of their values.
+pub struct UnreferencedVariables {
     /// The variables whose `at` tables change a setting.
     pub with_settings: SweepPoint,
     /// The variables that change nothing in how the model runs, unless the model reads them itself.
@@ -30,20 +30,20 @@ pub struct UnnamedVariables {
 
 impl VariableUses {
     /// Returns the unnamed variables of each of `points`, in the same order.
-    pub fn unnamed_in(&self, points: &[ProfileSpec]) -> Vec<UnnamedVariables> {
+    pub fn unnamed_in(&self, points: &[ProfileSpec]) -> Vec<UnreferencedVariables> {
         let named: HashSet<&String> = self.named.iter().collect();
         let of_point = |point: &ProfileSpec| {
             let of_the_mix = point.scenario().mix.first().map(|mixed| mixed.values.clone()).unwrap_or_default();
             let variables = point.sweep.clone().into_iter().chain(of_the_mix);
             let unnamed = variables.filter(|(variable, _)| !named.contains(variable));
             let (with_settings, unused) = unnamed.partition(|(variable, _)| self.with_settings.contains(variable));
-            UnnamedVariables { with_settings, unused }
+            UnreferencedVariables { with_settings, unused }
         };
         points.iter().map(of_point).collect()
     }
 }
 
-impl UnnamedVariables {
+impl UnreferencedVariables {
     /// Records the variables in `settings`, if the model is of a kind that can read them itself.
     pub fn pass_to_the_model(self, settings: &mut Settings) {
         if let Some(ModelSource::Routine(call)) = &mut settings.model {

@@ -29,6 +29,7 @@ impl Report {
             let Header { version } = serde_json::from_slice(&json)?;
             ensure!(version <= VERSION, "it has format version {version}; update latency-budget to read it");
             let mut report: Self = serde_json::from_slice(&json)?;
+            // A report of the first release does not say which layer or operator each case is on, except in its name.
             report.restore_subjects();
             Ok(report)
         };

@@ -53,7 +53,7 @@ pub fn annotations(report: &Report) -> Vec<String> {
     commands
 }
 
-/// Runs `print` with workflow commands off, so that no name or message can pass for one.
+/// Runs `print` with workflow commands off, so that GitHub cannot mistake printed text for a command.
 pub fn without_commands<T>(print: impl FnOnce() -> T) -> T {
     let token = std::iter::repeat_with(fastrand::alphanumeric).take(24).collect::<String>();
     println!("::stop-commands::{token}");

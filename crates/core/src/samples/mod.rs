@@ -1,4 +1,4 @@
-//! What the workers have measured of one profile, and the figures that can be read from it.
+//! The measurements that worker processes have collected for one profile, and the figures that can be read from it.
 //!
 //! Nothing here starts a process or reads a clock. `sampling` fills these types, and verdicts and reports read them.
 

@@ -11,12 +11,12 @@ use super::export_notes::ExportNotes;
 /// The index of the model's own graph in `Graph::subgraphs`.
 pub const MAIN_GRAPH: usize = 0;
 
-/// What a node or a tensor depends on. The variants are in order, and a node has the greatest among its inputs.
+/// What a node or a tensor depends on. `Constant` < `Bookkeeping` < `Data`, and a node takes its inputs' maximum.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Flow {
     /// It depends only on what the file stores, and so is the same in every run.
     Constant,
-    /// It depends on the sizes or scales of the inputs, and not on their single elements.
+    /// It depends on the shapes or quantisation scales of the inputs, and not on their single elements.
     Bookkeeping,
     /// It depends on the elements of the model's inputs.
     Data,

@@ -133,14 +133,17 @@ impl NodeReader<'_> {
         }
     }
 
-    /// Returns the usage of the condition of `Where`. A hidden position gets the branch that is a large negative bias,
-    /// or else the branch that is not computed from the inputs.
+    /// Decides whether true in the condition of `Where` hides a position or keeps it. The branch that hides is the one
+    /// that is a large negative constant. If neither is, it is the one that is not computed from the model's inputs.
     fn usage_as_condition(&self) -> Usage {
-        // These are the positions of the branch for true and the branch for false.
+        // These are the node's inputs for true and for false.
         const BRANCHES: [usize; 2] = [1, 2];
-        let is_bias = |branch| self.number(branch).is_some_and(|number| number < MASKING_BIAS);
-        match (BRANCHES.map(is_bias), BRANCHES.map(|branch| self.flow(branch) == Some(Flow::Data))) {
+        let is_bias = BRANCHES.map(|branch| self.number(branch).is_some_and(|number| number < MASKING_BIAS));
+        let is_data = BRANCHES.map(|branch| self.flow(branch) == Some(Flow::Data));
+        match (is_bias, is_data) {
+            // True selects the branch that hides.
             ([true, false], _) | ([false, false], [false, true]) => Usage::Hides,
+            // False does.
             ([false, true], _) | ([false, false], [true, false]) => Usage::Keeps,
             _ => Usage::Computes,
         }

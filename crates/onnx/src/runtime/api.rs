@@ -181,8 +181,8 @@ pub(super) fn c_string(bytes: impl AsRef<[u8]>) -> Result<CString> {
 }
 
 impl Api {
-    /// Returns the library that this process has loaded. If there is none yet, it loads the one for a profile that asks
-    /// for no release.
+    /// Returns the library that this process has loaded. If there is none yet, it loads the one that is used when
+    /// `onnx.version` is not set.
     pub fn get() -> Result<&'static Self> {
         Self::load(Library::chosen)
     }
@@ -210,7 +210,7 @@ impl Api {
             // environment.
             unsafe { std::env::set_var(telemetry_variable, off) };
         }
-        // SAFETY: the library is trusted as the model is, and has these signatures.
+        // SAFETY: the library is trusted as much as the user's model, and has these signatures.
         unsafe {
             let library = Box::leak(Box::new(libloading::Library::new(&path)?));
             let base = &*library.get::<unsafe extern "C" fn() -> *const Base>(b"OrtGetApiBase\0")?();

@@ -145,7 +145,7 @@ fn each_kind_of_edit_has_its_words() {
 }
 
 #[test]
-fn an_argument_that_brought_another_kernel_is_named_in_its_place() {
+fn an_argument_is_blamed_when_it_changes_the_kernel() {
     let with_kernel = |kernel: &str, dim: i64, millis: u32| {
         let mut chain = Chain::new(&format!("a:softmax:4:{millis}"));
         let operator = &mut chain.inspection.operators[0];
@@ -178,7 +178,7 @@ fn a_wrapper_is_neither_new_nor_a_rename_and_its_slowest_operator_is_named() {
 }
 
 #[test]
-fn one_change_has_one_identity_in_every_layer_that_it_slows_and_two_changes_have_two() {
+fn layers_share_a_cause_only_if_one_change_slowed_them() {
     let causes = |baseline: &str, candidate: &str, layers: &[&str]| {
         with_changes(baseline, candidate, |changes| {
             let first = |layer: &&str| changes.culprits(&Subject::Layer((*layer).to_owned()), RankBy::Time).remove(0);
