@@ -7,7 +7,7 @@
 //! first million or so are drawn one by one. The rest are copied from those, in stretches that start at random places,
 //! which keeps the distribution of each element.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::random::RandomStream;
 use super::windows;
@@ -91,7 +91,7 @@ enum Distribution {
 }
 
 impl Distribution {
-    /// Fails if an integer type cannot hold the values. The profile's reader cannot check that for a type that only the
+    /// Fails if the type cannot hold the values. The profile's reader cannot check that for a type that only the
     /// model's file gives.
     fn new(codec: Codec, contents: Contents) -> Result<Self> {
         Ok(match contents {
@@ -99,6 +99,11 @@ impl Distribution {
             Contents::Random if codec.dtype.is_float() => Self::StandardNormal,
             Contents::Random => Self::UniformIntegers { least: 0, choices: 2 },
             Contents::Uniform { low, high } if codec.dtype.is_float() => {
+                ensure!(
+                    codec.round(low).is_finite() && codec.round(high).is_finite(),
+                    "the `range` from {low} to {high} does not fit {}; narrow it, or use a wider `dtype`",
+                    codec.dtype
+                );
                 Self::UniformFloats { low, width: width_that_rounds_below(codec, low, high) }
             }
             Contents::Uniform { low, high } => {
@@ -242,6 +247,18 @@ mod tests {
         let length = |contents| numbers(&InputGenerator::new(0).series(DType::Uint8, &[2, 3], contents).unwrap()).len();
         assert_eq!(length(Contents::Random), 6 + windows::POSITIONS as usize);
         assert_eq!(length(Contents::Fill(1.0)), 6);
+    }
+
+    #[test]
+    fn a_range_beyond_a_float_types_largest_number_is_refused() {
+        let generate = |low, high| -> Result<Array> {
+            InputGenerator::new(0).tensor(DType::Float16, &[4], Contents::Uniform { low, high })
+        };
+        assert!(generate(-65504.0, 65504.0).is_ok());
+        for (low, high) in [(0.0, 1e6), (0.0, 70000.0), (-1e6, 0.0)] {
+            let error = generate(low, high).err().expect("float16 ends at 65504").to_string();
+            assert!(error.contains("does not fit float16"), "{error}");
+        }
     }
 
     #[test]
