@@ -44,9 +44,15 @@ def total(model: nn.Module, x: Tensor) -> float:
 @torch.inference_mode()
 def layer_times(model: nn.Module, x: Tensor) -> dict[str, float]:
     """Each child's median in nanoseconds. On a GPU it is that of the kernels that it launched."""
-    activities = [ProfilerActivity.CPU] + [ProfilerActivity.CUDA] * x.is_cuda
+    if not x.is_cuda:
+        # The profiler reads the wall clock, which on a busy machine includes waits for a CPU.
+        times = {}
+        for name, layer in model.named_children():
+            times[name] = total(layer, x)
+            x = layer(x)
+        return times
     model(x)
-    with profile(activities=activities) as profiler:
+    with profile(activities=[ProfilerActivity.CPU, ProfilerActivity.CUDA]) as profiler:
         for _ in range(PROFILED_RUNS):
             y = x
             for name, layer in model.named_children():
@@ -57,7 +63,7 @@ def layer_times(model: nn.Module, x: Tensor) -> dict[str, float]:
 
     def median(name: str) -> float:
         calls = [event for event in on_host if event.name == name]
-        micros = [it.device_time_total if x.is_cuda else it.cpu_time_total for it in calls]
+        micros = [it.device_time_total for it in calls]
         return float(statistics.median(micros)) * 1e3
 
     return {name: median(name) for name, _ in model.named_children()}
