@@ -256,7 +256,7 @@ mod tests {
         };
         assert!(generate(-65504.0, 65504.0).is_ok());
         for (low, high) in [(0.0, 1e6), (0.0, 70000.0), (-1e6, 0.0)] {
-            let error = generate(low, high).err().expect("float16 ends at 65504").to_string();
+            let error = generate(low, high).expect_err("float16 ends at 65504").to_string();
             assert!(error.contains("does not fit float16"), "{error}");
         }
     }
