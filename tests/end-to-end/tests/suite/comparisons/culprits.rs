@@ -50,6 +50,11 @@ fn culprit<'a>(comparison: &'a Comparison, name: &str) -> &'a Culprit {
     comparison.changes.iter().find(|it| it.name == name).unwrap_or_else(|| panic!("no {name} in {comparison:#?}"))
 }
 
+/// A culprit's line begins with what it added. Its place varies, since stalls on a busy machine add a line above it.
+fn first_culprit_line(message: &str) -> &str {
+    message.lines().find(|line| line.starts_with("  +")).unwrap_or_else(|| panic!("no culprit in:\n{message}"))
+}
+
 #[test]
 fn an_inserted_dropout_is_the_one_new_layer_and_fails_nothing() {
     let change = Change { baseline: "mlp", candidate: "shifted", input_shape: ROWS };
@@ -125,7 +130,7 @@ fn a_consumer_has_the_time_and_its_producer_the_blame() {
     let run = change.run_in_each_format("samples = 60\ntotal.slowdown = '10%'");
     for format in FORMATS {
         let cause = "consumer: its input went from contiguous to transposed, because of t in producer, at ";
-        assert_contains(run.case(&format!("{format}::total::slowdown")).message.lines().nth(2).unwrap(), cause);
+        assert_contains(first_culprit_line(&run.case(&format!("{format}::total::slowdown")).message), cause);
         assert_eq!(run.comparison(format).ranking[0].source, line_of("1024).t()"), "{format}");
     }
 }
