@@ -25,9 +25,11 @@ use crate::system::{TimeSlicer, TimeSlices, cpu_placement, heap_layout};
 /// A short model that has slept through the other side's run first runs untimed for about this long.
 const REWARM_TIME: Duration = Duration::from_micros(300);
 const MOST_REWARMING_RUNS: f64 = 30.0;
-/// The runs that time each operator end after this long, within the numbers that `DETAIL_RUNS` allows.
+/// The runs that time each operator end after this long, within the numbers that `detail_runs` allows.
 const DETAIL_TIME: Duration = Duration::from_millis(60);
-const DETAIL_RUNS: RangeInclusive<usize> = 1..=15;
+const MOST_DETAIL_RUNS: usize = 15;
+/// The median of this many runs is not moved by a stall in one of them.
+const RUNS_TO_OUTVOTE_A_STALL: f64 = 3.0;
 /// This many runs divide a layer's time between operators and other code. One would not do, since a single interrupt
 /// could then make a count an error.
 const SPLIT_RUNS: RangeInclusive<usize> = 2..=4;
@@ -42,6 +44,15 @@ fn rewarming_runs(typical: Option<Nanos>) -> RangeInclusive<usize> {
     let fitting = typical.map_or(1.0, |run| (Nanos::from(REWARM_TIME) / run).0.ceil());
     let least = fitting.clamp(1.0, MOST_REWARMING_RUNS) as usize;
     least..=least + least.div_ceil(2)
+}
+
+/// Returns how many runs may time each operator.
+///
+/// If only the clock ended them, a stall in the first run would make that the only one. So a model gets the runs that
+/// outvote a stall, as far as they would fit in [`DETAIL_TIME`] at its typical speed.
+fn detail_runs(typical: Option<Nanos>) -> RangeInclusive<usize> {
+    let fitting = typical.map_or(1.0, |run| (Nanos::from(DETAIL_TIME) / run).0.ceil());
+    fitting.clamp(1.0, RUNS_TO_OUTVOTE_A_STALL) as usize..=MOST_DETAIL_RUNS
 }
 
 /// The built-in calibration workload.
@@ -235,7 +246,7 @@ impl LoadedModel {
     pub fn details(&mut self) -> Result<Details> {
         let mut details = Details::default();
         let mut uses = IndexSet::new();
-        for run in self.watched_runs(DETAIL_RUNS)? {
+        for run in self.watched_runs(detail_runs(self.typical))? {
             let mut times = Vec::new();
             details.timeline.clear();
             for segment in run {
@@ -255,7 +266,7 @@ impl LoadedModel {
         details.uses = uses.into_iter().map(|(layer, operator)| (layers[layer].clone(), operator)).collect();
         details.operators = self.driver.runner.model.operators().to_vec();
         if self.driver.runner.model.is_asynchronous() {
-            for _ in DETAIL_RUNS {
+            for _ in 0..MOST_DETAIL_RUNS {
                 self.driver.set_input(self.driver.input_for(None), self.draw)?;
                 details.unsynchronised.push(self.timer.unsynchronised(&mut *self.driver.runner.model)?);
                 (self.driver.runner.heartbeat)()?;

@@ -12,6 +12,8 @@ mod inputs;
 mod loaded_model;
 mod server;
 mod settling;
+#[cfg(test)]
+mod tests;
 mod timer;
 mod warm_up;
 
