@@ -8,6 +8,8 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
 
 use libc::{c_int, pid_t, sock_filter};
+use rustix::io::retry_on_intr;
+use rustix::process::{Pid, Signal, WaitOptions, kill_process};
 
 use super::events::{Access, Event};
 use super::system_calls::{self, SystemCall, WATCHED};
@@ -90,15 +92,9 @@ fn pending_call(process: pid_t) -> Option<SystemCall> {
 /// Waits until one of this thread's processes stops or ends, and returns its id and its status. Returns `None` when no
 /// process is left.
 fn wait() -> Option<(pid_t, c_int)> {
-    let mut status = 0;
-    loop {
-        // SAFETY: it writes only to `status`.
-        match unsafe { libc::waitpid(-1, &mut status, libc::__WALL | libc::__WNOTHREAD) } {
-            -1 if io::Error::last_os_error().kind() == io::ErrorKind::Interrupted => {}
-            -1 => return None,
-            process => return Some((process, status)),
-        }
-    }
+    let of_this_thread = WaitOptions::from_bits_retain((libc::__WALL | libc::__WNOTHREAD) as u32);
+    let (process, status) = retry_on_intr(|| rustix::process::wait(of_this_thread)).ok()??;
+    Some((process.as_raw_nonzero().get(), status.as_raw()))
 }
 
 /// Reports what a stopped process is doing. Returns the signal that it is to get as it goes on, where 0 is none.
@@ -145,8 +141,9 @@ pub fn run(command: &mut Command, report: &mut dyn FnMut(Event)) -> io::Result<E
             outcome = outcome.or((process == first).then(|| ExitStatus::from_raw(status)));
         }
         if outcome.is_some() {
-            for left_running in running.iter().copied().filter(|process| is_traced_here(*process)) {
-                unsafe { libc::kill(left_running, libc::SIGKILL) };
+            let left_running = running.iter().copied().filter(|process| is_traced_here(*process));
+            for process in left_running.filter_map(Pid::from_raw) {
+                let _ = kill_process(process, Signal::KILL);
             }
         }
     }
