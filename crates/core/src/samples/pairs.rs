@@ -12,7 +12,7 @@ use crate::backend::Instrumentation;
 use crate::model::{Role, Sides, Subject};
 use crate::protocol::{CACHE_SENSITIVE, Iteration, WarmedUp, instrumentation_for};
 use crate::quantity::{Fraction, Nanos, Ratio};
-use crate::stats::paired::{Figure, Pair, Process};
+use crate::stats::paired::{Figure, Pair, Process, typical_call_without_stalls};
 use crate::stats::{DisturbedRunView, Statistic, median};
 
 /// Time slices are given up once more than one in this many sliced runs has blocked or used other threads.
@@ -216,9 +216,10 @@ impl Samples {
         Series::of_one_process(times.iter().copied()).statistic(statistic)
     }
 
+    /// Returns the ratio of the typical call, to be shown beside a stream of calls that has stalls.
     pub fn typical_ratio(&self, subject: &Subject) -> Option<Ratio> {
         let processes = self.shown_pairs(subject);
-        (!processes.is_empty()).then(|| Ratio(Figure::typical(&processes.iter().collect_vec()).estimate))
+        (!processes.is_empty()).then(|| Ratio(typical_call_without_stalls(&processes.iter().collect_vec())))
     }
 
     /// Returns the most calls from one regular stall to the next at which the longest process would have timed one.

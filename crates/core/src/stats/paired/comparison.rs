@@ -4,6 +4,7 @@
 
 use super::super::assessment::{Assessment, Decision, Interval};
 use super::super::risk::AnalysisTerms;
+use super::figure::typical_call_without_stalls;
 use super::intervals::{Intervals, highest_in_whole_runs, lowest_in_whole_runs};
 use super::process::Process;
 
@@ -175,14 +176,21 @@ impl Comparison {
         if self.terms.is_final_analysis { 0 } else { self.calls_for_a_verdict.saturating_sub(calls) }
     }
 
-    /// Puts a decision together with the figures that are reported for it.
+    /// Returns whether the stream's estimate is reported, in place of the typical call's, which is the steadier.
     ///
-    /// The reported estimate is normally the typical call's, which is the steadier. It is the stream's if only the
-    /// stream is beyond the limit, or if the stream's whole interval lies above the typical call's estimate.
-    fn assess(&self, decision: Decision, group: &Group) -> (Assessment, Basis) {
+    /// The stream must be the greater of the two. It is then reported if it alone is beyond the limit, or if its whole
+    /// interval lies above the typical call.
+    fn reports_stream(&self, group: &Group) -> bool {
         let Intervals { typical, stream } = group.intervals;
         let is_only_stream_beyond = typical.estimate <= self.limit && stream.estimate > self.limit;
-        let is_stream = is_only_stream_beyond || stream.lower > typical.estimate;
+        let is_clearly_above_typical = stream.lower > typical_call_without_stalls(group.processes);
+        stream.estimate > typical.estimate && (is_only_stream_beyond || is_clearly_above_typical)
+    }
+
+    /// Puts a decision together with the figures that are reported for it.
+    fn assess(&self, decision: Decision, group: &Group) -> (Assessment, Basis) {
+        let Intervals { typical, stream } = group.intervals;
+        let is_stream = self.reports_stream(group);
         let estimate = if is_stream { stream.estimate } else { typical.estimate };
         let runs = group.processes.iter().map(|process| process.ratios.len()).sum();
         let assessment = Assessment {

@@ -34,6 +34,14 @@ struct Variance {
     degrees_of_freedom: f64,
 }
 
+/// Returns the median of the processes' median ratios, to tell the typical call from stalls in what is reported.
+///
+/// A short process has so few pairs that stalls can fill half of them, and then its median is many times too high. That
+/// raises the estimate of [`Figure::typical`], whose interval widens to allow for it. It does not move this figure.
+pub fn typical_call_without_stalls(processes: &[&Process]) -> f64 {
+    median(&processes.iter().map(|process| median(&process.ratios)).collect::<Vec<f64>>())
+}
+
 impl Figure {
     /// Estimates the ratio of the typical call, as the geometric mean of the processes' median ratios.
     pub fn typical(processes: &[&Process]) -> Self {

@@ -15,5 +15,5 @@ mod process;
 mod tests;
 
 pub use comparison::{Basis, Comparison};
-pub use figure::Figure;
+pub use figure::{Figure, typical_call_without_stalls};
 pub use process::{Pair, Process, long_process_calls};

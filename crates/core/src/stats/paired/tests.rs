@@ -58,6 +58,25 @@ fn short_processes_that_miss_a_stall_do_not_outvote_a_long_one() {
 }
 
 #[test]
+fn stalls_that_fill_half_of_a_short_process_are_not_reported_as_the_typical_call() {
+    // One call in ten takes twenty times as long. By chance, two of the short processes meet two stalls in four calls.
+    let long = process(1200, |call| if call % 10 == 0 { 20.0 } else { 1.0 });
+    let short = |stalls: usize| process(4, |call| if call <= stalls { 20.0 } else { 1.0 });
+    let processes = [vec![long], [1, 2, 0, 1, 2, 0, 1, 0, 1, 0, 0, 0].map(short).to_vec()].concat();
+    let terms = AnalysisTerms { risk_of_wrong_failure: 0.001, ..COMPARISON.terms };
+    let (assessment, basis) = Comparison { limit: 1.1, terms, ..COMPARISON }.judge(&processes).unwrap();
+    assert_eq!((assessment.decision, basis), (Decision::Fail, Basis { is_stream: true, least_calls: 0 }));
+    assert!(assessment.interval.estimate > 2.9, "{assessment:?}");
+    assert_eq!(typical_call_without_stalls(&processes.iter().collect::<Vec<_>>()), 1.0);
+}
+
+#[test]
+fn a_steady_slowdown_is_reported_as_the_typical_call() {
+    let (assessment, basis) = COMPARISON.judge(&at_levels(&[1.1, 1.104, 1.096, 1.102, 1.098, 1.1])).unwrap();
+    assert_eq!((assessment.decision, basis.is_stream), (Decision::Fail, false));
+}
+
+#[test]
 fn a_stall_that_was_seen_once_may_come_nearly_twice_as_often() {
     // This stall adds 3.9% to a long stream of calls, but only 2% to the first hundred.
     let stalling = |calls| process(calls, |call| if call % 51 == 0 { 3.0 } else { 1.0 });
