@@ -3,6 +3,7 @@
 //! The rest of the controller sees only the traits [`Launcher`] and [`Worker`], so tests can put a machine with scripted
 //! timings in the place of real processes.
 
+mod printed_output;
 mod processes;
 #[cfg(test)]
 pub mod scripted;

@@ -4,20 +4,20 @@
 //! the worker was doing, and shows the end of what it printed.
 
 use std::cell::RefCell;
-use std::collections::VecDeque;
-use std::io::{self, Read};
+use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, ExitStatus};
 use std::rc::Rc;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde::de::DeserializeOwned;
 
+use super::printed_output::PrintedOutput;
 use super::spec::WorkerSpec;
 use super::traits::Worker;
 use crate::backend::{Instrumentation, LoadError, NO_TELEMETRY};
@@ -31,8 +31,6 @@ use crate::quantity::Nanos;
 use crate::stats::Round;
 use crate::system::process;
 
-/// This many bytes from the end of a worker's output are kept for error messages.
-const OUTPUT_KEPT: usize = 2000;
 /// The controller waits at most this long for a worker to obey the signal that stops it.
 const PATIENCE_WITH_A_STOP: Duration = Duration::from_millis(20);
 
@@ -56,28 +54,13 @@ pub struct WorkerProcess {
     activity: &'static str,
     channel: UnixStream,
     timeout: Duration,
-    output: Arc<Mutex<VecDeque<u8>>>,
+    output: Arc<PrintedOutput>,
     /// A runtime may unpack packages into the temporary folder, and a killed worker cannot tidy up.
     _scratch: Option<tempfile::TempDir>,
 }
 
 fn scratch_folder() -> Option<tempfile::TempDir> {
     tempfile::Builder::new().prefix("latency-budget-").tempdir().ok()
-}
-
-/// Collects the end of what comes out of `reader`, on a thread of its own, until that closes.
-fn keep_output(mut reader: io::PipeReader) -> Arc<Mutex<VecDeque<u8>>> {
-    let output = Arc::new(Mutex::new(VecDeque::new()));
-    let kept = Arc::clone(&output);
-    std::thread::spawn(move || {
-        let mut chunk = [0; 4096];
-        while let (Ok(length @ 1..), Ok(mut kept)) = (reader.read(&mut chunk), kept.lock()) {
-            kept.extend(&chunk[..length]);
-            let excess = kept.len().saturating_sub(OUTPUT_KEPT);
-            kept.drain(..excess);
-        }
-    });
-    output
 }
 
 impl WorkerProcess {
@@ -140,7 +123,7 @@ impl WorkerProcess {
             activity: "starting",
             channel,
             timeout,
-            output: keep_output(output),
+            output: PrintedOutput::collect(output),
             _scratch: scratch,
         };
         worker.channel.set_read_timeout(Some(timeout + HEARTBEAT)).map(|()| worker)
@@ -242,11 +225,6 @@ impl WorkerProcess {
             (_, Ok((None, status))) => format!("ended with {status}"),
             (_, Err(error)) => format!("was lost ({error})"),
         };
-        // Its last words may still be in the pipe. The reader lets go of `output` when it has them.
-        let patience = Instant::now() + Duration::from_secs(1);
-        while Arc::strong_count(&self.output) > 1 && Instant::now() < patience {
-            std::thread::sleep(Duration::from_millis(2));
-        }
         match self.printed() {
             printed if printed.is_empty() => anyhow!("the worker {cause} while {activity}"),
             printed => anyhow!("the worker {cause} while {activity}. It printed:\n{printed}"),
@@ -345,8 +323,7 @@ impl Worker for WorkerProcess {
     }
 
     fn printed(&self) -> String {
-        let bytes: Vec<u8> = self.output.lock().map(|kept| kept.iter().copied().collect()).unwrap_or_default();
-        String::from_utf8_lossy(&bytes).trim().to_owned()
+        self.output.text()
     }
 }
 
