@@ -1,6 +1,7 @@
 //! Keeps the end of what a worker prints, for warnings and error messages.
 //!
-//! The worker writes into a pipe. A thread empties that pipe as it fills, so that the worker never blocks on it.
+//! The worker writes into a pipe. A thread empties that pipe as it fills, so that the worker never blocks on it. A log
+//! file would need no thread, but a model that prints in each of its many runs could fill the disk.
 
 use std::collections::VecDeque;
 use std::io::{self, PipeReader, Read};

@@ -39,13 +39,13 @@ struct Variance {
 /// A short process has so few pairs that stalls can fill half of them, and then its median is many times too high. That
 /// raises the estimate of [`Figure::typical`], whose interval widens to allow for it. It does not move this figure.
 pub fn typical_call_without_stalls(processes: &[&Process]) -> f64 {
-    median(&processes.iter().map(|process| median(&process.ratios)).collect::<Vec<f64>>())
+    median(&processes.iter().map(|process| process.median_ratio()).collect::<Vec<f64>>())
 }
 
 impl Figure {
     /// Estimates the ratio of the typical call, as the geometric mean of the processes' median ratios.
     pub fn typical(processes: &[&Process]) -> Self {
-        let medians: Vec<f64> = processes.iter().map(|process| median(&process.ratios)).collect();
+        let medians: Vec<f64> = processes.iter().map(|process| process.median_ratio()).collect();
         let estimate = medians.iter().geometric_mean();
         // These deviations are scaled up, so that the standard error of their mean is that of the median.
         let deviations_of_pairs = |(process, median): (&&Process, &f64)| {

@@ -42,6 +42,11 @@ pub struct Process {
 }
 
 impl Process {
+    /// Returns the ratio of this process's own typical call.
+    pub(super) fn median_ratio(&self) -> f64 {
+        median(&self.ratios)
+    }
+
     /// Returns the mean time of each side.
     pub(super) fn mean_times(&self) -> Pair {
         Pair {
@@ -53,6 +58,6 @@ impl Process {
     /// Returns whether this process's own typical call, or its own stream of calls, has a ratio above `limit`.
     pub(super) fn exceeds(&self, limit: f64) -> bool {
         let mean = self.mean_times();
-        median(&self.ratios) > limit || mean.candidate > limit * mean.baseline
+        self.median_ratio() > limit || mean.candidate > limit * mean.baseline
     }
 }

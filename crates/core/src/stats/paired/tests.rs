@@ -63,6 +63,7 @@ fn stalls_that_fill_half_of_a_short_process_are_not_reported_as_the_typical_call
     let long = process(1200, |call| if call % 10 == 0 { 20.0 } else { 1.0 });
     let short = |stalls: usize| process(4, |call| if call <= stalls { 20.0 } else { 1.0 });
     let processes = [vec![long], [1, 2, 0, 1, 2, 0, 1, 0, 1, 0, 0, 0].map(short).to_vec()].concat();
+    // At this risk, the stream's interval reaches below the estimate that those two processes give the typical call.
     let terms = AnalysisTerms { risk_of_wrong_failure: 0.001, ..COMPARISON.terms };
     let (assessment, basis) = Comparison { limit: 1.1, terms, ..COMPARISON }.judge(&processes).unwrap();
     assert_eq!((assessment.decision, basis), (Decision::Fail, Basis { is_stream: true, least_calls: 0 }));
