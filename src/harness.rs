@@ -132,6 +132,8 @@ impl Harness {
             &self.libtorch,
             #[cfg(feature = "onnx")]
             &latency_budget_onnx::OnnxRuntime,
+            #[cfg(feature = "python")]
+            &crate::python::PythonModels,
         ])
     }
 }

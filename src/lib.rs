@@ -15,6 +15,8 @@ mod harness;
 #[cfg(feature = "internals")]
 #[doc(hidden)]
 pub mod internals;
+#[cfg(feature = "python")]
+mod python;
 #[cfg(feature = "libtorch")]
 mod tch_models;
 #[cfg(all(test, feature = "libtorch"))]

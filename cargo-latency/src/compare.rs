@@ -1,15 +1,16 @@
-//! `cargo latency compare`, which says whether one model file is faster than another.
+//! `cargo latency compare`, which says whether one model is faster than another.
 //!
 //! It writes a temporary profile file in which the old model is the baseline of the new, and runs the harness on it
 //! with `--compare`.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use latency_budget_core::formats::onnx::is_onnx;
 use latency_budget_core::tooling::check_profile;
 use toml_edit::Value;
 
+use crate::model::Model;
 use crate::run_flags::RunFlags;
 use crate::runner::Runner;
 
@@ -21,9 +22,9 @@ const NO_SLOWDOWN: &str = "0.0001%";
 #[derive(clap::Args)]
 pub struct Compare {
     /// The model to compare with, in any format
-    old: PathBuf,
+    old: Model,
     /// The model in question
-    new: PathBuf,
+    new: Model,
     #[command(flatten)]
     run_flags: RunFlags,
     /// How long to go on while the two are too close to tell, like 2min [default: 30s]
@@ -34,18 +35,14 @@ pub struct Compare {
 }
 
 /// Returns the name of a model's profile. It is the path as it was typed, except for `::`, which would end the name.
-fn name_of(model: &Path) -> String {
-    model.display().to_string().replace("::", "_")
+fn name_of(model: &Model) -> String {
+    model.to_string().replace("::", "_")
 }
 
 impl Compare {
     /// Returns the text of the profile file, which is to lie in `folder`.
     fn profiles(&self, folder: &Path) -> Result<String> {
-        let table = |model: &Path| {
-            model.metadata().with_context(|| format!("cannot read {}", model.display()))?;
-            let path = std::path::absolute(model)?;
-            self.run_flags.table(&name_of(model), &path.to_string_lossy(), folder)
-        };
+        let table = |model: &Model| self.run_flags.table(&name_of(model), &model.setting(folder)?, folder);
         // Two equal models are always too close to tell, and an automatic time would spend minutes on them.
         let max_time = format!("max_time = {}\n", Value::from(self.max_time.as_deref().unwrap_or("30s")));
         Ok(format!(
@@ -59,16 +56,16 @@ impl Compare {
 
     /// Returns whether the harness succeeded.
     pub fn run(self) -> Result<bool> {
-        ensure!(name_of(&self.old) != name_of(&self.new), "{} is given twice", self.old.display());
+        ensure!(name_of(&self.old) != name_of(&self.new), "{} is given twice", self.old);
         let scratch = tempfile::tempdir()?;
         let text = self.profiles(scratch.path())?;
         let profiles = scratch.path().join("profiles.toml");
         check_profile(&profiles, &text, &name_of(&self.new))?;
         // If no inputs are given, a model may use the other's, so it need not have any of its own.
-        let can_supply_inputs = |model: &Path| {
+        let can_supply_inputs = |model: &Model| {
             !self.run_flags.has_inputs()
-                && (model.extension().is_some_and(|extension| extension == "pt2")
-                    || is_onnx(model) && self.run_flags.check_inputs(model).is_ok())
+                && (model.place().extension().is_some_and(|extension| extension == "pt2")
+                    || is_onnx(model.place()) && self.run_flags.check_inputs(model).is_ok())
         };
         for (model, other) in [(&self.old, &self.new), (&self.new, &self.old)] {
             if !can_supply_inputs(other) {

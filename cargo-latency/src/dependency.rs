@@ -3,12 +3,11 @@
 //! `init` adds the entry, or only the feature that a new model needs. A project with ONNX models alone thus never
 //! compiles tch. The harness's other packages come with this one, and are never named.
 
-use std::path::Path;
-
 use anyhow::{Context, Result};
 use latency_budget_core::formats::onnx::is_onnx;
 use toml_edit::{Array, DocumentMut, InlineTable, Item, TableLike, Value, value};
 
+use crate::model::Model;
 use crate::origin::{Origin, PACKAGE};
 
 /// The table that a new entry goes into.
@@ -22,16 +21,18 @@ const LIBTORCH_FEATURES: [&str; 3] = ["libtorch", "criterion", "download-libtorc
 pub struct Backends {
     pub libtorch: bool,
     pub onnx: bool,
+    pub python: bool,
 }
 
 impl Backends {
-    pub fn for_models(models: &[&Path]) -> Self {
-        Self { libtorch: models.iter().any(|model| !is_onnx(model)), onnx: models.iter().any(|model| is_onnx(model)) }
+    pub fn for_models(models: &[&Model]) -> Self {
+        let files = || models.iter().filter_map(|model| model.file());
+        Self { libtorch: !files().all(is_onnx), onnx: files().any(is_onnx), python: files().count() < models.len() }
     }
 
     /// Whether these include all of `needed`.
     pub fn cover(self, needed: Self) -> bool {
-        (self.libtorch || !needed.libtorch) && (self.onnx || !needed.onnx)
+        (self.libtorch || !needed.libtorch) && (self.onnx || !needed.onnx) && (self.python || !needed.python)
     }
 
     /// Returns the back ends that a package's entry turns on, or `None` if it has no entry. The entry may inherit from
@@ -50,6 +51,7 @@ impl Backends {
         Some(Self {
             libtorch: entries.iter().any(has_defaults) || LIBTORCH_FEATURES.into_iter().any(has),
             onnx: has("onnx"),
+            python: has("python"),
         })
     }
 }
@@ -74,14 +76,21 @@ pub fn require(
         keys_of(entry)?.insert("default-features", value(false));
     }
     // A new entry has libtorch through its default features, unless those were just turned off.
-    let had = present.unwrap_or(Backends { libtorch: needed.libtorch, onnx: false });
+    let had = present.unwrap_or(Backends { libtorch: needed.libtorch, onnx: false, python: false });
     if needed.libtorch && !had.libtorch {
         add_feature(entry, "libtorch")?;
     }
     if needed.onnx && !had.onnx {
         add_feature(entry, "onnx")?;
     }
-    Ok(Backends { libtorch: had.libtorch || needed.libtorch, onnx: had.onnx || needed.onnx })
+    if needed.python && !had.python {
+        add_feature(entry, "python")?;
+    }
+    Ok(Backends {
+        libtorch: had.libtorch || needed.libtorch,
+        onnx: had.onnx || needed.onnx,
+        python: had.python || needed.python,
+    })
 }
 
 /// Returns the keys of a dependency's entry. A bare version is first turned into a table, and keeps its comment.

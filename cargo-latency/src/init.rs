@@ -10,15 +10,17 @@ use anyhow::{Context, Result, anyhow, ensure};
 use latency_budget_core::formats::files_of;
 use latency_budget_core::report::Report;
 use latency_budget_core::util::git::Git;
-use toml_edit::Item;
+use toml_edit::{Item, Value};
 
 use crate::build_flags::BuildFlags;
 use crate::dependency::Backends;
+use crate::model::path_from;
 use crate::model_flags::ModelFlags;
 use crate::origin::Origin;
 use crate::profile_file::ProfileFile;
 use crate::project::Project;
 use crate::test_target::TestTarget;
+use crate::wheel;
 use crate::{comparison, scaffold};
 
 /// The arguments of `cargo latency init`.
@@ -66,19 +68,23 @@ impl Init {
         let project = Project::around(&std::env::current_dir()?)?;
         let mut file = ProfileFile::read(project.package.join("profiles.toml"))?;
         let name = self.model_flags.name();
-        self.build_flags.make_if_missing(&self.model_flags.model)?;
-        let model = self.model_flags.model_from(&project.package)?;
+        let model = &self.model_flags.model;
+        match model.file() {
+            Some(path) => self.build_flags.make_if_missing(path)?,
+            None => ensure!(!self.build_flags.is_given(), "--build is for a model file, and {model} needs no export"),
+        }
+        let setting = model.setting(&project.package)?;
 
         let existing = file.profile(&name);
         ensure!(
-            existing.is_none_or(|profile| profile.get("model").and_then(Item::as_str) == Some(&model)),
+            existing.is_none_or(|profile| profile.get("model").is_some_and(|it| is_same_model(it, &setting))),
             "profiles.toml has a profile `{name}` for another model; choose a --name"
         );
         // An earlier run may have written the profile, and ended before it recorded the budgets.
         let is_recorded = existing.is_some_and(|profile| !comparison::is_unrecorded(profile));
         let has_written_inputs =
             existing.is_some_and(|profile| profile.get("inputs").or(profile.get("input_shape")).is_some());
-        let in_git = ModelInGit::examine(&project.package, Path::new(&model));
+        let in_git = ModelInGit::examine(&project.package, Path::new(&path_from(&project.package, model.place())?));
         if is_recorded {
             self.scaffold(&project, &[])?;
             println!("profiles.toml already has `{name}`, which is left as it is");
@@ -98,13 +104,19 @@ impl Init {
         if self.model_flags.run_flags.has_inputs() || !has_written_inputs {
             self.model_flags.check_inputs().map_err(|error| anyhow!("{error}\n{unfinished}"))?;
         }
-        let first = if self.backends().onnx { "takes a minute" } else { "fetches libtorch and takes a few minutes" };
-        println!("recording budgets for `{name}`; the first build {first}");
+        let first_build = match self.backends().libtorch {
+            _ if wheel::is_running() => "",
+            true => "; the first build fetches libtorch and takes a few minutes",
+            false => "; the first build takes a minute",
+        };
+        println!("recording budgets for `{name}`{first_build}");
         let report = record(&project, &file, &name).map_err(|error| anyhow!("{error:#}\n{unfinished}"))?;
 
-        // Recording has changed the file. A budget on every layer would be an error for a model that has none.
+        // Recording has changed the file. A budget on every layer would be an error for a model that has none to time.
         let mut file = ProfileFile::read(file.path)?;
-        if report.profiles.iter().all(|profile| profile.layers.is_empty()) && in_git.branch.is_some() {
+        if report.profiles.iter().all(|profile| profile.layers.is_empty() || profile.layers_untimed.is_some())
+            && in_git.branch.is_some()
+        {
             file.remove_budget_on_every_layer(&name);
             file.write()?;
         }
@@ -114,7 +126,11 @@ impl Init {
 
     /// Gives the project the files that it lacks, and has git ignore `built_files`.
     fn scaffold(&self, project: &Project, built_files: &[PathBuf]) -> Result<()> {
-        for changed in scaffold::plan(project, &self.origin, self.backends(), built_files)?.apply()? {
+        let edits = match wheel::is_running() {
+            true => scaffold::plan_for_the_wheel(project, built_files)?,
+            false => scaffold::plan(project, &self.origin, self.backends(), built_files)?,
+        };
+        for changed in edits.apply()? {
             println!("wrote {}", changed.strip_prefix(&project.workspace).unwrap_or(&changed).display());
         }
         Ok(())
@@ -139,12 +155,12 @@ impl Init {
 
     /// Says what to commit, and what the gate will then do. `has_build` is whether the profile has a `build`.
     fn print_next_steps(&self, in_git: &ModelInGit, has_build: bool) -> Result<()> {
-        let model = match files_of(&self.model_flags.model).len() {
+        let model = match files_of(self.model_flags.model.place()).len() {
             _ if has_build || in_git.is_ignored => "",
             1 => " and the model",
             _ => " and the model, with its external data",
         };
-        println!("\nCommit these files{model}. The gate is `cargo test --test latency`.");
+        println!("\nCommit these files{model}. The gate is `{}`.", wheel::gate());
         match &in_git.branch {
             Some(branch) if in_git.is_ignored && !has_build => println!(
                 "Git ignores the model, so it cannot be compared with {branch} until its profile says how it is made:\n  \
@@ -152,6 +168,9 @@ impl Init {
             ),
             Some(branch) => println!("Once they are on {branch}, it compares each change with that branch."),
             None => println!("The model is not in this git repository, so it is compared with no earlier version."),
+        }
+        if wheel::is_running() {
+            return Ok(());
         }
         let dependency = self.origin.dependency()?;
         if let Some(folder) = dependency.as_inline_table().and_then(|keys| keys.get("path")?.as_str()) {
@@ -163,9 +182,21 @@ impl Init {
     }
 }
 
+/// Whether a profile's `model`, which may be a table in any form, says the same as `setting`.
+fn is_same_model(model: &Item, setting: &Value) -> bool {
+    let setting = Item::Value(setting.clone());
+    let texts = |item: &Item| {
+        [Some(item), item.get("python"), item.get("folder")].map(|part| part?.as_str().map(str::to_owned))
+    };
+    texts(model) == texts(&setting)
+}
+
 /// Runs the harness with `--record` on the profile `name` alone, and returns its report.
 fn record(project: &Project, file: &ProfileFile, name: &str) -> Result<Report> {
-    let mut record = TestTarget::find(&project.package)?.harness();
+    let mut record = match wheel::harness() {
+        Some(harness) => harness,
+        None => TestTarget::find(&project.package)?.harness(),
+    };
     let out = tempfile::tempdir()?;
     record
         .args(["--record", "--force", "--profiles"])
@@ -177,6 +208,6 @@ fn record(project: &Project, file: &ProfileFile, name: &str) -> Result<Report> {
     for (other, _) in file.profiles().filter(|(other, _)| *other != name && other.ends_with(name)) {
         record.arg("--skip").arg(format!("{other}::"));
     }
-    ensure!(record.status().context("cannot run cargo")?.success(), "recording failed, for the reason above");
+    ensure!(record.status().context("cannot start the harness")?.success(), "recording failed, for the reason above");
     Ok(Report::load(out.path().join("report.json"))?)
 }

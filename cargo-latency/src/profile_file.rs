@@ -6,6 +6,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use latency_budget_core::harness::test_command;
 use latency_budget_core::profile::Source;
 use latency_budget_core::tooling::check_profile;
 use latency_budget_core::util::files::write_atomically;
@@ -13,17 +14,23 @@ use toml_edit::{DocumentMut, Item};
 
 use crate::comparison::EVERY_LAYER;
 use crate::edits::with_line_ends_of;
+use crate::wheel;
 
-/// The comment that a new file begins with.
-const HEADER: &str = "\
-# Budgets for `cargo test --test latency`. Each limit is a test case.
+/// Returns the comment that a new file begins with.
+fn header() -> String {
+    let (gate, with_flags) = (wheel::gate(), test_command());
+    format!(
+        "\
+# Budgets for `{gate}`. Each limit is a test case.
 #
 # `slowdown` is against the `baseline`, which runs with its own model, settings and code.
 # To hold the outputs to the baseline's too, give a total `output_error = \"1%\"`.
 # Counts are exact. A `latency` is a median, scaled by `calibration` to the machine that runs it.
-# To accept new counts and times: cargo test --test latency -- --record
-# To see where the time goes:     cargo test --test latency -- --table
-";
+# To accept new counts and times: {with_flags} --record
+# To see where the time goes:     {with_flags} --table
+"
+    )
+}
 
 /// A profile file that is being edited in memory.
 pub struct ProfileFile {
@@ -38,9 +45,9 @@ pub struct ProfileFile {
 impl ProfileFile {
     pub fn read(path: PathBuf) -> Result<Self> {
         let source = path.exists().then(|| Source::read(&path)).transpose()?;
-        let text = source.as_ref().map_or(HEADER, |source| &source.text);
+        let text = source.as_ref().map_or_else(header, |source| source.text.clone());
         let document = text.parse().with_context(|| format!("cannot parse {}", path.display()))?;
-        Ok(Self { path, text: text.to_owned(), source, document })
+        Ok(Self { path, text, source, document })
     }
 
     /// Returns the name and the table of each profile.

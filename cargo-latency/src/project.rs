@@ -8,6 +8,7 @@ use std::process::Command;
 
 use anyhow::Result;
 use latency_budget_core::executable::output_of;
+use latency_budget_core::harness::wheels_project;
 
 use crate::dependency::Backends;
 use crate::edits::read_toml;
@@ -26,8 +27,12 @@ pub fn cargo() -> Command {
 }
 
 impl Project {
-    /// Returns the nearest package at or above `folder` within its repository, or else `folder` itself.
+    /// Returns the nearest package at or above `folder` within its repository, or else `folder` itself. The wheel
+    /// looks for the nearest profile file instead.
     pub fn around(folder: &Path) -> Result<Self> {
+        if let Some(folder) = wheels_project() {
+            return Ok(Self { package: folder.clone(), workspace: folder });
+        }
         let boundary =
             folder.ancestors().find(|above| above.join("Cargo.toml").exists() || above.join(".git").exists());
         let Some(package) = boundary.filter(|above| above.join("Cargo.toml").exists()) else {

@@ -10,6 +10,7 @@ use latency_budget_core::formats::onnx::is_onnx;
 use toml_edit::{Key, Value};
 
 use crate::input::Input;
+use crate::model::{Model, path_from};
 use crate::signature;
 
 /// What a model is given, and where it runs.
@@ -44,7 +45,9 @@ impl RunFlags {
     }
 
     /// Checks the inputs against those that `model` declares, without loading any runtime.
-    pub fn check_inputs(&self, model: &Path) -> Result<()> {
+    pub fn check_inputs(&self, model: &Model) -> Result<()> {
+        // Only a worker can tell what a Python model takes.
+        let Some(model) = model.file() else { return Ok(()) };
         if is_onnx(model) {
             let model = Value::from(&*std::path::absolute(model)?.to_string_lossy());
             let settings = format!("model = {model}\n{}", self.inputs(Path::new("."))?);
@@ -67,10 +70,10 @@ impl RunFlags {
         })
     }
 
-    /// Returns the table of the profile `name`, for a profile file in `folder`. `model` is the path to write there.
-    pub fn table(&self, name: &str, model: &str, folder: &Path) -> Result<String> {
+    /// Returns the table of the profile `name`, for a profile file in `folder`. `model` is the value to write there.
+    pub fn table(&self, name: &str, model: &Value, folder: &Path) -> Result<String> {
         let inputs = match self.inputs(folder)? {
-            none if none.is_empty() && model.ends_with(".pt2") => {
+            none if none.is_empty() && model.as_str().is_some_and(|file| file.ends_with(".pt2")) => {
                 "# With no `input_shape` or `inputs`, the archive's own example inputs are used.\n".to_owned()
             }
             inputs => inputs,
@@ -78,19 +81,7 @@ impl RunFlags {
         let threads = self.threads.as_deref().unwrap_or("1");
         let threads = threads.parse::<i64>().map_or_else(|_| Value::from(threads), Value::from);
         let name = Key::new(name);
-        let model = Value::from(model);
         let device = Value::from(self.device.as_deref().unwrap_or("cpu"));
         Ok(format!("[profile.{name}]\nmodel = {model}\n{inputs}device = {device}\nthreads = {threads}\n"))
     }
-}
-
-/// Rewrites a path that is relative to the working directory as one relative to `folder`. If the file itself is a link,
-/// that is not resolved, so that the profile goes on following it.
-pub fn path_from(folder: &Path, path: &Path) -> Result<String> {
-    let path = std::path::absolute(path)?;
-    let parent = path.parent().unwrap_or(&path);
-    // The folder of a pattern may hold a wildcard, and then does not exist.
-    let parent = parent.canonicalize().unwrap_or(parent.to_owned());
-    let path = parent.join(path.file_name().unwrap_or_default());
-    Ok(pathdiff::diff_paths(&path, folder.canonicalize()?).unwrap_or(path).to_string_lossy().into_owned())
 }

@@ -5,18 +5,20 @@
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
 use etcetera::{BaseStrategy, choose_base_strategy};
 
 use crate::dependency::Backends;
 use crate::edits::Edits;
+use crate::model::Model;
 use crate::origin::Origin;
 use crate::project::Project;
 use crate::scaffold;
 use crate::templates::LIBTORCH_SCRIPTS;
 use crate::test_target::TestTarget;
+use crate::wheel;
 
 /// The flags that say how to run the harness, and what it should write.
 #[derive(clap::Args)]
@@ -37,16 +39,18 @@ pub struct Runner {
 impl Runner {
     /// Runs the harness on the file `profiles`, which names `models`. `mode` is the harness's flag for what to print.
     /// Returns whether it succeeded.
-    pub fn run(&self, profiles: &Path, models: &[&Path], mode: &str) -> Result<bool> {
-        let needed = Backends::for_models(models);
-        let target = match self.projects_gate(needed) {
-            Some(target) => target,
-            None => TestTarget::find(&self.profiler(needed)?.package)?,
-        };
-        let mut harness = target.harness();
+    pub fn run(&self, profiles: &Path, models: &[&Model], mode: &str) -> Result<bool> {
+        let mut harness = wheel::harness().map_or_else(|| self.built_by_cargo(Backends::for_models(models)), Ok)?;
         harness.arg(mode).args(self.table.then_some("--table")).arg("--profiles").arg(profiles);
         harness.arg("--out").arg(std::path::absolute(&self.out)?).args(&self.flags);
-        Ok(harness.status().context("cannot run cargo")?.success())
+        Ok(harness.status().context("cannot start the harness")?.success())
+    }
+
+    fn built_by_cargo(&self, needed: Backends) -> Result<Command> {
+        match self.projects_gate(needed) {
+            Some(target) => Ok(target.harness()),
+            None => Ok(TestTarget::find(&self.profiler(needed)?.package)?.harness()),
+        }
     }
 
     /// Returns the gate of the project around the working directory, if it has the `needed` back ends and works. This

@@ -68,6 +68,14 @@ pub fn plan(project: &Project, origin: &Origin, needed: Backends, built_files: &
     Ok(edits)
 }
 
+/// Returns the edits for the wheel's gate, which only needs git to ignore its reports, its cache and `built_files`.
+pub fn plan_for_the_wheel(project: &Project, built_files: &[PathBuf]) -> Result<Edits> {
+    let built = built_files.iter().filter_map(|path| gitignore_pattern(project, path));
+    let mut edits = Edits::default();
+    let ignored: Vec<String> = ["/target/latency*".to_owned()].into_iter().chain(built).collect();
+    add_to_gitignore(project, &ignored, &mut edits).map(|()| edits)
+}
+
 fn new_manifest(project: &Project) -> Result<DocumentMut> {
     let mut manifest: DocumentMut = NEW_MANIFEST.parse()?;
     // Below another manifest, the package must be a workspace of its own. Elsewhere it must not be, since a workspace

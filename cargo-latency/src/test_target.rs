@@ -80,7 +80,7 @@ impl TestTarget {
     pub fn backends(&self) -> Result<Backends> {
         let tree = output_of(self.cargo("tree").args(["--invert", PACKAGE, "--depth=0", "--format={f}"]))?;
         let has = |feature: &str| tree.split([',', ' ', '\n']).any(|word| word == feature);
-        Ok(Backends { libtorch: has("libtorch"), onnx: has("onnx") })
+        Ok(Backends { libtorch: has("libtorch"), onnx: has("onnx"), python: has("python") })
     }
 }
 

@@ -38,7 +38,7 @@ impl Backend for Libtorch {
         match source {
             ModelSource::File(path) => is_for_pytorch(path),
             ModelSource::Rust(name) => self.rust_models.contains_key(name),
-            ModelSource::Routine(_) => false,
+            ModelSource::Routine(_) | ModelSource::Python(_) => false,
         }
     }
 
@@ -126,7 +126,7 @@ impl<'a> TorchRuntime<'a> {
                 let builder = self.backend.rust_models.get(name).context("it is not registered")?;
                 Box::new(RustModel::build(builder, only_forward(setup)?, device)?)
             }
-            ModelSource::Routine(_) => bail!("libtorch does not run routines"),
+            ModelSource::Routine(_) | ModelSource::Python(_) => bail!("libtorch does not run {source}"),
         })
     }
 }

@@ -54,7 +54,7 @@ impl OperatorInstrumenter {
     ) -> Result<(Inspection, Value, Vec<Option<usize>>)> {
         let followed = FollowedInputs::new(bound, variant)?;
         let mut structure = format.structure().clone();
-        let is_rust_code = structure.kind.is_rust_code();
+        let is_rust_code = structure.kind.is_code();
         let call = || {
             format
                 .call(&followed.inputs, Instrumentation::Operators)

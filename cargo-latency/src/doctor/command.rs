@@ -7,8 +7,10 @@ use anyhow::{Context, Result};
 
 use super::finding::{Finding, Status};
 use super::libtorch::{self, Installation};
-use super::{machine, onnx, scripts};
+use super::{machine, onnx, python, scripts};
+use crate::dependency::Backends;
 use crate::project::Project;
+use crate::wheel;
 
 /// The arguments of `cargo latency doctor`.
 #[derive(clap::Args)]
@@ -35,9 +37,10 @@ impl Doctor {
 }
 
 fn examine(project: Option<&Project>, installation: Option<&Installation>) -> Vec<Finding> {
-    let used = project.and_then(Project::backends);
-    let mut findings = Vec::new();
-    if used.is_none_or(|used| used.libtorch) || installation.is_some() {
+    let of_the_wheel = wheel::is_running().then_some(Backends { libtorch: false, onnx: true, python: true });
+    let used = of_the_wheel.or_else(|| project.and_then(Project::backends));
+    let mut findings = Vec::from_iter(used.is_some_and(|used| used.python).then(python::examine));
+    if used.is_none_or(|used| used.libtorch) || (installation.is_some() && !wheel::is_running()) {
         findings.extend(libtorch::examine(installation, project));
     }
     if used.is_none_or(|used| used.onnx) {

@@ -39,6 +39,7 @@ pub fn profile(
         sweep: spec.sweep.clone(),
         phase: spec.scenario().phase().map(|phase| phase.name().to_owned()),
         format: Some(inspection.structure.format.clone()),
+        layers_untimed: measured.inspection.structure.capabilities.layers.why_untimed().cloned(),
         runtime: inspection.structure.runtime.clone(),
         cargo_profile: spec.settings.cargo_profile.clone(),
         machine: None,
@@ -105,10 +106,11 @@ fn instrumentation_cost(measured: &Measured) -> Option<f64> {
     Series::of_one_process(costs).median().map(|cost| cost.0)
 }
 
-/// Returns the time that a routine spends in its own Rust code. It is `None` for a model file, and for a routine that
-/// calls no operator.
+/// Returns the time that a routine or a Python model spends in its own code. It is `None` for any other model, and for
+/// one that calls no operator.
 fn time_outside_operators(measured: &Measured, spec: &ProfileSpec, operator_times: &OperatorTimes) -> Option<Nanos> {
-    if !matches!(spec.model(), ModelSource::Routine(_)) || measured.inspection.calls.is_empty() {
+    if !matches!(spec.model(), ModelSource::Routine(_) | ModelSource::Python(_)) || measured.inspection.calls.is_empty()
+    {
         return None;
     }
     let outside = operator_times.uses().filter(|(_, operator, _)| operator.is_none());

@@ -26,6 +26,7 @@ pub mod marks;
 mod model;
 mod ports;
 pub mod purposes;
+pub mod python;
 mod registry;
 pub mod routine;
 pub mod run_warnings;
@@ -33,6 +34,7 @@ mod runtime;
 pub mod scopes;
 #[cfg(feature = "tracing")]
 mod spans;
+pub mod tape;
 pub mod user_code;
 
 pub use input_lending::{InputLender, LentInputs, NoLender};

@@ -8,6 +8,7 @@ use anyhow::{Result, anyhow};
 
 use super::input_lending::{InputLender, LentInputs};
 use super::load_error::LoadError;
+use super::python::{ImportStep, PythonExtension, WHEEL};
 use super::runtime::{Backend, NOT_A_PACKAGE, Runtime};
 use crate::formats::onnx::is_onnx;
 use crate::profile::{DeviceChoice, ModelSource, RoutineCall, RustKind, Setup};
@@ -37,6 +38,16 @@ impl Backends<'_> {
         self.backend_for(source).is_ok()
     }
 
+    /// Returns the files that make a worker of the user's Python, which `source` is to run in.
+    pub fn python_extension(&self, source: &ModelSource) -> Result<PythonExtension> {
+        self.all().find_map(Backend::python_extension).unwrap_or_else(|| Err(self.no_backend_for(source)))
+    }
+
+    /// Has the interpreter fork itself, or returns `None` if this process is none.
+    pub fn fork_interpreter(&self, scratch: Option<&Path>, imports: &[ImportStep]) -> Option<Result<Option<i32>>> {
+        self.all().find_map(|backend| backend.fork_interpreter(scratch, imports))
+    }
+
     /// Downloads the library that `source` needs, if it is missing. That can take minutes, so the caller must not hold
     /// the machine lock.
     pub fn fetch(&self, source: &ModelSource, setup: &Setup, say: fn(&str)) -> Result<()> {
@@ -46,7 +57,8 @@ impl Backends<'_> {
     /// Returns the reason why the machine lacks the device that a profile asks for, if it does.
     pub fn missing_device(&self, source: &ModelSource, choice: DeviceChoice) -> Option<String> {
         // A Rust model that is not registered would run on libtorch, which is the back end that is linked to a library.
-        let linked_backend = || self.all().find(|backend| backend.library().is_some() && source.file().is_none());
+        let is_in_rust = source.file().is_none() && source.python().is_none();
+        let linked_backend = || self.all().find(|backend| backend.library().is_some() && is_in_rust);
         self.backend_for(source).ok().or_else(linked_backend)?.missing_device(choice)
     }
 
@@ -63,7 +75,18 @@ impl Backends<'_> {
     }
 
     fn backend_for(&self, source: &ModelSource) -> Result<&dyn Backend> {
-        self.all().find(|backend| backend.can_run(source)).ok_or_else(|| match source {
+        self.all().find(|backend| backend.can_run(source)).ok_or_else(|| self.no_backend_for(source))
+    }
+
+    fn no_backend_for(&self, source: &ModelSource) -> anyhow::Error {
+        match source {
+            _ if WHEEL.get().is_some() => anyhow!(
+                "cannot load {source}: the wheel runs only Python and ONNX models. \
+                 Have a Python function load this one, or use `cargo test --test latency`"
+            ),
+            ModelSource::Python(_) => {
+                anyhow!("cannot load {source}: it needs latency-budget's feature `python`; add it in Cargo.toml")
+            }
             ModelSource::File(path) if is_onnx(path) => {
                 anyhow!(
                     "cannot load {source}: an ONNX model needs latency-budget's feature `onnx`; add it in Cargo.toml"
@@ -78,7 +101,7 @@ impl Backends<'_> {
                 "cannot load {source}: nothing is registered under that name in the test's `main`{}",
                 did_you_mean(name, self.registered().into_iter().map(|(name, _)| name))
             ),
-        })
+        }
     }
 }
 

@@ -8,6 +8,7 @@ use anyhow::Result;
 use super::input_lending::{InputLender, LentInputs};
 use super::load_error::LoadError;
 use super::model::Model;
+use super::python::{ImportStep, PythonExtension};
 use crate::profile::{DeviceChoice, ModelSource, RustKind, Setup, Workload};
 
 /// The name and the value of the environment variable that turns ONNX Runtime's telemetry off. Its uploader would
@@ -47,6 +48,17 @@ pub trait Backend {
     /// Returns the name and the version of the library that this back end is linked to, if there is one. A library that
     /// is chosen at run time is reported in `Structure::runtime` instead.
     fn library(&self) -> Option<(&'static str, String)> {
+        None
+    }
+
+    /// Returns the files that make a worker of a Python interpreter, if this is the back end for Python.
+    fn python_extension(&self) -> Option<Result<PythonExtension>> {
+        None
+    }
+
+    /// Forks this process, if it is an interpreter that must do so itself. It first takes the `imports`, unless it has
+    /// before. The result is that of `system::process::fork`.
+    fn fork_interpreter(&self, _scratch: Option<&Path>, _imports: &[ImportStep]) -> Option<Result<Option<i32>>> {
         None
     }
 

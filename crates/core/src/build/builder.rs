@@ -19,6 +19,7 @@ use super::run::{self, TracedRun};
 use super::source_tree::SourceTree;
 use crate::cache::Cache;
 use crate::python::Python;
+use crate::util::display::printable;
 use crate::util::memo::Memo;
 
 /// Runs `build` commands, and remembers what came of each for the rest of the run.
@@ -107,8 +108,11 @@ impl<'a> Builder<'a> {
     /// Runs a recipe's command once, and logs a line about it. `place` says in that line where it runs, as in " at
     /// main".
     pub fn run(&self, recipe: &Recipe, tree: &SourceTree, place: &str, timeout: Duration) -> Result<TracedRun> {
-        run::run(recipe, tree, timeout, &|command| {
-            (self.log)(&format!("making {}{place} with {command}", recipe.names()))
-        })
+        let name = printable(recipe.name());
+        let announcement = match recipe.trial {
+            Some(_) => format!("running {name}{place} once, to see what it reads"),
+            None => format!("making {}{place} with `{name}`", recipe.names()),
+        };
+        run::run(recipe, tree, timeout, &|| (self.log)(&announcement))
     }
 }

@@ -15,6 +15,7 @@ mod result_cache;
 mod run;
 mod source_tree;
 mod trace;
+mod trial;
 mod work_tree;
 
 pub use builder::{Attempt, Builder, FinishedBuild};
@@ -24,3 +25,4 @@ pub use recipe::{Recipe, Recipes};
 pub use result_cache::ResultCache;
 pub use run::TracedRun;
 pub use source_tree::{BuildTools, Digests, SharedFiles, SourceTree, TOOL_FOLDERS, is_generated, is_source_of};
+pub use trial::Trial;

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::python_reads::PythonReads;
 use super::recipe::Recipe;
+use crate::backend::python::ImportStep;
 
 /// What the command found at a path. The cache stores these variants by position, so their order is fixed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -40,6 +41,8 @@ pub struct Reads {
     pub python: Option<PythonReads>,
     /// Whether the command may have read files that the trace does not show.
     pub has_gaps: bool,
+    /// What the model imported, if the command was a trial.
+    pub imports: Vec<ImportStep>,
 }
 
 impl Reads {

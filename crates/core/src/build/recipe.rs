@@ -11,6 +11,7 @@ use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 
 use super::source_tree::is_generated;
+use super::trial::Trial;
 use crate::profile::{Build, ProfileSpec};
 use crate::util::display::abridged;
 use crate::util::files;
@@ -26,6 +27,8 @@ pub struct Recipe {
     /// The patterns of the files that count as read, whether or not the command is seen to open them.
     pub sources: Vec<String>,
     pub outputs: BTreeSet<PathBuf>,
+    /// This is set if the command is the trial run of a Python model, which makes no files.
+    pub trial: Option<Trial>,
 }
 
 /// The recipes that bear on one profile.
@@ -50,8 +53,8 @@ impl Recipe {
         let is_needed = |recipe: &&Self| match &spec.settings.build {
             _ if read.iter().any(|path| recipe.outputs.contains(path)) => true,
             Some(own) => recipe.is_for(own),
-            // Nothing says which files Rust code opens, so it gets them all.
-            None => spec.model().file().is_none(),
+            // Nothing says which files Rust code opens, so it gets them all. A Python model's trial shows which it does.
+            None => spec.model().file().is_none() && spec.model().python().is_none(),
         };
         let mut needed = Vec::new();
         for recipe in all.iter().filter(is_needed) {
@@ -72,6 +75,7 @@ impl Recipe {
                     command: build.command.clone(),
                     sources: build.sources.clone(),
                     outputs: outputs_of(spec, build).into_iter().collect(),
+                    trial: None,
                 }),
             }
         }
@@ -107,7 +111,10 @@ impl Recipe {
 
     /// Checks that the recipe makes some file, and none that another of `all` makes.
     fn check_outputs(&self, all: &[Self]) -> Result<()> {
-        ensure!(!self.outputs.is_empty(), "the `build` of Rust code needs `outputs`, the files that it makes");
+        ensure!(
+            !self.outputs.is_empty(),
+            "the `build` of Rust or Python code needs `outputs`, the files that it makes"
+        );
         let mut others = all.iter().filter(|other| *other != self);
         match others.find_map(|other| other.outputs.intersection(&self.outputs).next()) {
             Some(path) => {
@@ -161,6 +168,11 @@ impl Recipe {
     /// Returns the full path for a result of `name_of`.
     pub fn path_of(&self, name: &OsStr) -> PathBuf {
         files::normalised(&self.folder.join(name))
+    }
+
+    /// Returns what a message calls the command.
+    pub fn name(&self) -> &str {
+        self.trial.as_ref().map_or(&self.command, |trial| &trial.model)
     }
 
     /// Lists the outputs for a message.

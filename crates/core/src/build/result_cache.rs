@@ -21,7 +21,7 @@ use crate::cache::{Cache, Entry};
 use crate::util::files;
 
 const RESULTS_REMEMBERED: usize = 32;
-const RECORD_EXTENSION: &str = "record";
+const RECORD_EXTENSION: &str = "record2";
 
 /// What one successful run of the command read and made.
 #[derive(Clone, Debug, Serialize, Deserialize)]

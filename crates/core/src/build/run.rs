@@ -18,7 +18,6 @@ use super::source_tree::SourceTree;
 use super::trace::Trace;
 use crate::system::tracer::Access;
 use crate::timed_command::{TimedCommand, shell};
-use crate::util::display::printable;
 use crate::util::files;
 
 /// One run of a command, which may have failed.
@@ -35,29 +34,29 @@ fn changed_at(file: &fs::Metadata) -> (i64, i64) {
     (file.ctime(), file.ctime_nsec())
 }
 
-/// Runs the command in `tree`, after calling `announce` with its text.
+/// Runs the command in `tree`, after calling `announce`.
 ///
 /// The outputs are removed first, so that the command cannot write through a link, or leave an old file to pass for a
 /// new one.
-pub fn run(recipe: &Recipe, tree: &SourceTree, timeout: Duration, announce: &dyn Fn(&str)) -> Result<TracedRun> {
+pub fn run(recipe: &Recipe, tree: &SourceTree, timeout: Duration, announce: &dyn Fn()) -> Result<TracedRun> {
     let mut environment = tree.tools.environment()?;
-    announce(&format!("`{}`", printable(&recipe.command)));
+    announce();
     recipe.outputs.iter().for_each(|output| _ = fs::remove_file(output));
 
     let hooks = tempfile::tempdir()?;
     let hook = hooks.path().join("sitecustomize.py");
     fs::write(&hook, include_str!("sitecustomize.py"))?;
     environment.prepend("PYTHONPATH", [hooks.path()]);
+    recipe.trial.iter().try_for_each(|trial| trial.set_up(hooks.path(), &mut environment))?;
 
     // The starting time is taken from a new file, so that it is by the same clock as the other files' times.
-    let beside_the_outputs = recipe.outputs.first().and_then(|output| output.parent()).unwrap_or(&recipe.folder);
+    let beside_the_outputs = recipe.outputs.first().and_then(|output| output.parent()).unwrap_or(hooks.path());
     let began = tempfile::tempfile_in(beside_the_outputs).and_then(|file| file.metadata());
     let began = began.with_context(|| format!("cannot write in {}", beside_the_outputs.display()))?;
 
     let mut trace = Trace::default();
     let command = || shell(&recipe.command, &recipe.folder, &environment);
-    let printed =
-        TimedCommand { name: &recipe.command, command: &command, timeout }.trace(&mut |event| trace.add(event));
+    let printed = TimedCommand { name: recipe.name(), command: &command, timeout }.trace(&mut |event| trace.add(event));
     // An output that is a symbolic link depends on its target, though making the link does not open it.
     for (link, target) in recipe.outputs.iter().filter_map(|output| Some((output, output.read_link().ok()?))) {
         trace.note(Access::Read, &link.with_file_name("").join(target));
@@ -68,16 +67,20 @@ pub fn run(recipe: &Recipe, tree: &SourceTree, timeout: Duration, announce: &dyn
         false => trace.paths.get(file).is_some_and(|usage| usage.was_written || !usage.existed) && file.is_file(),
     };
     let made = recipe.data_files().into_iter().filter(is_written).chain(recipe.outputs.clone()).collect_vec();
-    let reads = TreeInspector::new(recipe, tree).reads(&trace, &made, &hook)?;
+    recipe.trial.iter().for_each(|trial| trial.leave_out_own_files(&mut trace));
+    let mut reads = TreeInspector::new(recipe, tree).reads(&trace, &made, &hook)?;
     let checked = printed.and_then(|printed| {
+        if let Some(trial) = &recipe.trial {
+            reads.imports = trial.outcome(hooks.path(), &printed)?;
+        }
         check_outputs(recipe, &printed)?;
         check_sources_were_not_edited(recipe, &trace, &reads, began.modified()?)
     });
-    Ok(TracedRun {
-        made: checked.map(|()| made).with_context(|| format!("cannot make {}", recipe.names())),
-        trace,
-        reads,
-    })
+    let checked = match recipe.trial {
+        Some(_) => checked,
+        None => checked.with_context(|| format!("cannot make {}", recipe.names())),
+    };
+    Ok(TracedRun { made: checked.map(|()| made), trace, reads })
 }
 
 fn check_outputs(recipe: &Recipe, printed: &str) -> Result<()> {
@@ -98,7 +101,7 @@ fn check_sources_were_not_edited(recipe: &Recipe, trace: &Trace, reads: &Reads, 
     };
     match reads.seen(recipe).find(|(path, state)| matches!(state, PathState::File(_)) && is_edited(path)) {
         Some((path, _)) => {
-            bail!("{} changed while `{}` ran; run the test again", files::shortened(&path).display(), recipe.command)
+            bail!("{} changed while `{}` ran; run the test again", files::shortened(&path).display(), recipe.name())
         }
         None => Ok(()),
     }

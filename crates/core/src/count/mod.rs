@@ -19,7 +19,7 @@ use indexmap::IndexMap;
 
 pub use uncounted::Uncounted;
 
-use crate::model::{Inspection, Metric, Parameter, Subject, lineage};
+use crate::model::{Compilation, Inspection, Metric, Parameter, Subject, lineage};
 use crate::profile::Settings;
 use macs::Macs;
 
@@ -34,15 +34,16 @@ pub struct Counts {
     /// The parameters of each layer that has any.
     params: HashMap<String, u64>,
     peak_bytes: Result<u64, Uncounted>,
+    compilation: Option<Compilation>,
     /// The reason why the back end sees no operators, if it sees none.
     operators_hidden: Option<Uncounted>,
     /// The reason why the back end sees no parameters, if it sees none.
     parameters_hidden: Option<Uncounted>,
     /// Whether the profile has `count = false`, which turns off MACs and FLOPs.
     turned_off: bool,
-    /// The layers of Rust code that do their work outside the operators that can be seen.
+    /// The layers of code that do their work outside the operators that can be seen.
     work_unseen: HashSet<String>,
-    /// The layers of Rust code that use weights other than their own parameters, each with the reason.
+    /// The layers of code that use weights other than their own parameters, each with the reason.
     parameters_unseen: HashMap<String, Uncounted>,
 }
 
@@ -66,6 +67,7 @@ impl Counts {
             peak_bytes: inspection
                 .peak_bytes
                 .ok_or(capabilities.memory.why_not().cloned().map_or(Uncounted::DidNotRun, Uncounted::Hidden)),
+            compilation: inspection.compilation.clone(),
             operators_hidden: capabilities.operators.why_hidden().cloned().map(Uncounted::Hidden),
             parameters_hidden: capabilities.parameters.why_not().cloned().map(Uncounted::Hidden),
             turned_off: !settings.count,
@@ -89,6 +91,10 @@ impl Counts {
             Metric::Flops => self.macs(subject).map(|macs| macs.saturating_mul(2)),
             Metric::Params => self.params(subject.name()),
             Metric::Memory => self.check_work_is_seen(subject).and(self.peak_bytes.clone()),
+            Metric::GraphBreaks | Metric::Recompiles => match &self.compilation {
+                Some(compilation) => Ok(compilation.events(metric).len() as u64),
+                None => Err(Uncounted::Hidden("the model runs no Python that `torch.compile` has compiled".to_owned())),
+            },
             // These need timings, a baseline or a process of their own, so one traced run does not give them.
             Metric::Latency(_)
             | Metric::Share

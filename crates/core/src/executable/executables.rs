@@ -12,6 +12,7 @@ use super::fingerprint::{BuildRecord, PROFILE_FOLDER};
 use super::other_revision::OtherRevision;
 use super::own_build::OwnBuild;
 use super::program::Executable;
+use crate::backend::python::WHEEL;
 use crate::util::memo::Memo;
 
 /// The workers' programs. Each is built at most once in a run.
@@ -38,7 +39,8 @@ impl Executables {
     pub fn get(&self, cargo_profile: Option<&str>) -> Result<Executable> {
         let running = Executable::running()?;
         let is_running_program = match profile_named(cargo_profile) {
-            _ if cargo_profile.is_none() => true,
+            // The wheel has no Cargo to ask, and no Rust code of the user's.
+            _ if cargo_profile.is_none() || WHEEL.get().is_some() => true,
             "dev" | "test" => PROFILE_FOLDER == "debug",
             // These two profiles share a folder, so only Cargo knows which of them built this program. It is asked
             // unless the program has been moved, as to a machine without Cargo.

@@ -37,7 +37,9 @@ fn ranking_for(metric: Metric) -> Option<Ranking> {
         | Metric::LoadTime
         | Metric::OutputError
         | Metric::Resident
-        | Metric::Growth => None,
+        | Metric::Growth
+        | Metric::GraphBreaks
+        | Metric::Recompiles => None,
     }
 }
 

@@ -24,6 +24,10 @@ impl MeasuredBudget<'_> {
             Metric::Memory => self.count_message("peaks at", value, "bytes"),
             Metric::Resident => self.resident_message(value),
             Metric::Growth => self.growth_message(value),
+            Metric::GraphBreaks => self.compiler_message(format!("has {}", plural(value as usize, "graph break"))),
+            Metric::Recompiles => {
+                self.compiler_message(format!("is compiled again {}", plural(value as usize, "time")))
+            }
             Metric::Latency(_)
             | Metric::Share
             | Metric::Slowdown
@@ -151,7 +155,9 @@ impl MeasuredBudget<'_> {
             | Metric::Memory
             | Metric::OutputError
             | Metric::Resident
-            | Metric::Growth => unreachable!("`{}` is not timed", self.budget.metric.key()),
+            | Metric::Growth
+            | Metric::GraphBreaks
+            | Metric::Recompiles => unreachable!("`{}` is not timed", self.budget.metric.key()),
         }
     }
 

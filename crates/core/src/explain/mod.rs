@@ -10,6 +10,7 @@
 mod blame;
 mod changes;
 mod comparison;
+mod compiler;
 mod culprit_lines;
 mod explainer;
 mod figures;

@@ -5,7 +5,7 @@ use itertools::Itertools;
 
 use crate::count::Uncounted;
 use crate::formats::onnx;
-use crate::model::{Inspection, Subject, is_within, lineage};
+use crate::model::{Inspection, ModelKind, Subject, is_within, lineage};
 use crate::plan::Budget;
 use crate::profile::Pattern;
 use crate::samples::Measured;
@@ -124,7 +124,9 @@ fn why_layer_is_absent(subject: &Subject, inspection: &Inspection) -> String {
 
 fn hints_for_unknown_layer(name: &str, inspection: &Inspection) -> String {
     let layers = inspection.layer_names().into_iter().filter(|layer| !layer.is_empty()).collect_vec();
-    let mut hints = if layers.is_empty() && inspection.structure.kind.is_rust_code() {
+    let mut hints = if layers.is_empty() && inspection.structure.kind == ModelKind::Python {
+        "; it calls no module within another, and marks no stage with `latency_budget.layer`".to_owned()
+    } else if layers.is_empty() && inspection.structure.kind.is_code() {
         "; it marks none with `layer`, and spans count only with the feature `tracing`".to_owned()
     } else {
         did_you_mean(name, layers)

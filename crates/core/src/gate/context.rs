@@ -79,7 +79,9 @@ impl<'a> Gate<'a> {
         progress: &'b dyn Fn(&str),
     ) -> Result<Measurement<'b>, LoadError> {
         let mut measurement = Measurement::open(self.resolver.launcher, &spec.settings, sides, first_run, progress)?;
-        let folders = [Some(self.resolver.source.folder()), spec.model().file().map(|file| file.with_file_name(""))];
+        let beside_the_model = spec.model().file().map(|file| file.with_file_name(""));
+        let of_python = spec.model().python().map(|call| call.folder.clone());
+        let folders = [Some(self.resolver.source.folder()), beside_the_model.or(of_python)];
         source_files::locate(
             &mut measurement.measured.inspection,
             &folders.iter().flatten().map(AsRef::as_ref).collect_vec(),

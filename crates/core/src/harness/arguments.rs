@@ -2,6 +2,7 @@
 //! and the harness's own, each of which can also be set by a variable. The doc comments on the fields are the `--help`
 //! text.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::builder::FalseyValueParser;
@@ -9,6 +10,7 @@ use clap::{CommandFactory, FromArgMatches, Parser};
 use libtest_mimic::{ColorSetting, FormatSetting};
 
 use super::locations;
+use crate::backend::python::WHEEL;
 use crate::profile::{Baseline, units};
 use crate::quantity::Fraction;
 use crate::report::Shard;
@@ -17,12 +19,12 @@ use crate::report::table::Extent;
 
 /// Holds models and Rust code to the budgets in profiles.toml.
 #[derive(Debug, Parser)]
-#[command(name = "cargo test --test latency --", bin_name = "cargo test --test latency --", args_override_self = true)]
+#[command(args_override_self = true)]
 pub struct Arguments {
-    /// The profile file [default: profiles.toml in the package's root]
+    /// The profile file [default: profiles.toml in the package's root, or else in the nearest folder that has one]
     #[arg(long, env = "LATENCY_PROFILES", value_name = "FILE")]
     profiles: Option<PathBuf>,
-    /// Where reports go [default: latency/ in Cargo's target directory]
+    /// Where reports go [default: target/latency]
     #[arg(long, env = "LATENCY_OUT", value_name = "DIR")]
     out: Option<PathBuf>,
     /// Say which machine this is, as the profile file's `machines` lists and `machine.LABEL` tables name it
@@ -111,6 +113,11 @@ struct WithoutEffect {
     test_threads: Vec<String>,
 }
 
+/// Returns the command that runs the cases, up to where its flags begin.
+pub fn test_command() -> &'static str {
+    if WHEEL.get().is_some() { "latency-budget test" } else { "cargo test --test latency --" }
+}
+
 fn parse_shard(text: &str) -> Result<Shard, String> {
     let parsed = text
         .split_once('/')
@@ -137,12 +144,13 @@ impl Libtest {
 
 impl Arguments {
     /// Reads the command line and the variables. If they are wrong, this prints why and ends the process.
-    pub fn from_environment() -> Self {
+    pub fn from_command_line(words: impl IntoIterator<Item = OsString>) -> Self {
         // A CI matrix often sets a variable to nothing where it means to leave it out.
         let is_empty = |name: &std::ffi::OsStr| std::env::var_os(name).is_some_and(|value| value.is_empty());
         let command =
             Self::command().mut_args(|flag| if flag.get_env().is_some_and(is_empty) { flag.env(None) } else { flag });
-        Self::from_arg_matches(&command.get_matches()).unwrap_or_else(|error| error.exit())
+        let command = command.name(test_command()).bin_name(test_command());
+        Self::from_arg_matches(&command.get_matches_from(words)).unwrap_or_else(|error| error.exit())
     }
 
     pub fn profile_file(&self) -> PathBuf {

@@ -3,6 +3,7 @@
 //! The controller starts its workers by running the same executable again. So each entry point first looks whether this
 //! process is such a worker, in which case it serves the controller and never returns.
 
+use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -30,14 +31,19 @@ const FAILURE: u8 = 101;
 /// Runs the cases, with libtest's flags and the harness's own.
 pub fn run(backends: &Backends) -> ExitCode {
     serve_if_worker(backends);
-    exit_code(dispatch::run(&Arguments::from_environment(), backends))
+    ExitCode::from(run_with(backends, std::env::args_os()))
+}
+
+/// Runs the cases with this command line, whose first word is the program, and returns the exit status.
+pub fn run_with(backends: &Backends, command_line: impl IntoIterator<Item = OsString>) -> u8 {
+    exit_status(dispatch::run(&Arguments::from_command_line(command_line), backends))
 }
 
 /// Runs each profile, and each layer that has a budget, as a criterion benchmark.
 #[cfg(feature = "criterion")]
 pub fn bench(backends: &Backends) -> ExitCode {
     serve_if_worker(backends);
-    exit_code(criterion::run(backends).map(|()| true))
+    ExitCode::from(exit_status(criterion::run(backends).map(|()| true)))
 }
 
 /// Measures one profile of a file, and prints nothing and writes no report.
@@ -76,9 +82,9 @@ fn serve_if_worker(backends: &Backends) {
 }
 
 /// Prints the error, if there is one. An error gives the same status as a case that failed.
-fn exit_code(passed: anyhow::Result<bool>) -> ExitCode {
+fn exit_status(passed: anyhow::Result<bool>) -> u8 {
     match passed.inspect_err(|error| eprintln!("error: {error:#}")) {
-        Ok(true) => ExitCode::SUCCESS,
-        Ok(false) | Err(_) => ExitCode::from(FAILURE),
+        Ok(true) => 0,
+        Ok(false) | Err(_) => FAILURE,
     }
 }

@@ -71,6 +71,7 @@ fn layers(Invocation { gate, scratch, .. }: &Invocation, spec: &ProfileSpec) -> 
     let (model, _) = gate.resolver.candidate(spec)?;
     let path = scratch.join(format!("layers-{:016x}.json", hash(&spec.name)));
     let key = cache_key(spec, &model, gate.resolver.recipes(spec)?.into_iter().flat_map(|recipe| recipe.outputs));
+    let key = hash((key, gate.resolver.trial_id(spec, &model)?));
     let cached = files::read_cached::<(u64, MatchableLayers)>(&path);
     if let Some((_, layers)) = cached.filter(|(cached_key, _)| *cached_key == key) {
         return Ok(layers);

@@ -1,12 +1,28 @@
 //! Where the profile file, the reports and the cache are, unless a flag or a variable says otherwise. The first is in
-//! the root of the user's package, and the others are in Cargo's target directory.
+//! the root of the user's package, and the others are in Cargo's target directory. The wheel has no Cargo, and
+//! uses the same places beside the nearest profile file.
 
 use std::path::{Path, PathBuf};
 
+use crate::backend::python::WHEEL;
 use crate::cache::Cache;
+use crate::util::files;
+
+const PROFILE_FILE: &str = "profiles.toml";
 
 pub fn default_profile_file() -> PathBuf {
-    std::env::var_os("CARGO_MANIFEST_DIR").map(PathBuf::from).unwrap_or_default().join("profiles.toml")
+    let package = || std::env::var_os("CARGO_MANIFEST_DIR").map(PathBuf::from).unwrap_or_default();
+    wheels_project().unwrap_or_else(package).join(PROFILE_FILE)
+}
+
+/// Returns the nearest folder of the repository that has a profile file, or else the working directory. It is `None`
+/// unless this is the wheel.
+pub fn wheels_project() -> Option<PathBuf> {
+    WHEEL.get()?;
+    let here = std::env::current_dir().ok()?;
+    let root = files::repository_root(&here).unwrap_or(&here);
+    let mut folders = here.ancestors().take_while(|folder| folder.starts_with(root));
+    Some(folders.find(|folder| folder.join(PROFILE_FILE).exists()).unwrap_or(&here).to_owned())
 }
 
 pub fn default_report_folder() -> PathBuf {
@@ -23,6 +39,9 @@ pub fn cache(fallback: &Path) -> anyhow::Result<Cache> {
 /// Finds the target directory above this executable. Cargo does not tell a running test where that is, but it leaves
 /// files there that mark it.
 fn target_folder() -> Option<PathBuf> {
+    if let Some(project) = wheels_project() {
+        return Some(project.join("target"));
+    }
     let executable = std::env::current_exe().unwrap_or_default();
     let folder_with = |marker: &str| executable.ancestors().find(|folder| folder.join(marker).exists());
     folder_with(".rustc_info.json").or_else(|| folder_with("CACHEDIR.TAG")).map(Path::to_owned)

@@ -21,6 +21,8 @@ mod output;
 mod progress;
 mod recording;
 
+pub use arguments::test_command;
 #[cfg(feature = "criterion")]
 pub use entry_points::bench;
-pub use entry_points::{measure, run};
+pub use entry_points::{measure, run, run_with};
+pub use locations::wheels_project;

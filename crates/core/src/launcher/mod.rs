@@ -14,5 +14,5 @@ mod worker_process;
 
 pub use processes::Processes;
 pub use single_use::{deviation, measure_memory, runs_once};
-pub use spec::WorkerSpec;
+pub use spec::{COMPILER_CACHE_VARIABLE, WorkerSpec};
 pub use traits::{Launcher, Worker};

@@ -1,7 +1,7 @@
 //! The [`Launcher`] that starts real worker processes on this machine.
 //!
-//! Linking libtorch takes a third of a second, and a comparison needs many workers. So it keeps one idle worker, and
-//! has that fork the others.
+//! Linking libtorch takes a third of a second, importing it in Python takes several, and a comparison needs many
+//! workers. So it keeps an idle worker, and has that fork the others.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -19,13 +19,13 @@ use crate::system::neighbours::CpuAccounts;
 /// Starts real workers, on this machine.
 pub struct Processes {
     epoch: Instant,
-    /// The idle worker that the last fork was made from, which is kept for the next.
-    original: RefCell<Option<Original>>,
+    /// The idle workers that the last forks were made from, the latest first. Each side may need its own.
+    originals: RefCell<Vec<Original>>,
 }
 
 impl Default for Processes {
     fn default() -> Self {
-        Self { epoch: Instant::now(), original: RefCell::default() }
+        Self { epoch: Instant::now(), originals: RefCell::default() }
     }
 }
 
@@ -37,8 +37,9 @@ impl Launcher for Processes {
     /// A program that cannot be copied, as one with threads cannot, is started anew.
     fn fork(&self, side: &WorkerSpec, timeout: Duration, layout: u64) -> Result<Box<dyn Worker>> {
         let fits = |original: &Original| original.borrow().can_be_copied_for(side);
-        let original = match self.original.take().filter(fits) {
-            Some(original) => original,
+        let mut originals = self.originals.borrow_mut();
+        let original = match originals.iter().position(fits) {
+            Some(index) => originals.remove(index),
             None => {
                 let mut original = WorkerProcess::spawn(side, timeout).context("cannot start a worker process")?;
                 original.greet()?;
@@ -46,7 +47,8 @@ impl Launcher for Processes {
             }
         };
         let copy = WorkerProcess::fork(&original, side, timeout, layout);
-        self.original.replace(Some(original));
+        originals.truncate(1);
+        originals.insert(0, original);
         match copy {
             Ok(copy) => Ok(Box::new(copy)),
             Err(_) => Ok(Box::new(WorkerProcess::spawn(side, timeout).context("cannot start a worker process")?)),

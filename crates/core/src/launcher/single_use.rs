@@ -17,13 +17,15 @@ use crate::protocol::{Footprint, MemoryRequest};
 /// Outputs are compared on this many variants of the inputs, spread evenly from the first to the last.
 const VARIANTS_COMPARED: usize = 16;
 
-fn started<'a>(launcher: &'a dyn Launcher, side: &WorkerSpec, timeout: Duration) -> Result<Box<dyn Worker + 'a>> {
-    let mut worker = launcher.start(side, timeout)?;
+fn greeted<'a>(mut worker: Box<dyn Worker + 'a>) -> Result<Box<dyn Worker + 'a>> {
     worker.greet().map(|()| worker)
 }
 
 fn loaded<'a>(launcher: &'a dyn Launcher, side: &WorkerSpec, timeout: Duration) -> Result<Box<dyn Worker + 'a>> {
-    let mut worker = started(launcher, side, timeout)?;
+    let mut worker = match side.runs_python() {
+        true => greeted(launcher.fork(side, timeout, 0)?)?,
+        false => greeted(launcher.start(side, timeout)?)?,
+    };
     worker.start_load(false)?;
     worker.finish_load()?;
     Ok(worker)
@@ -44,7 +46,7 @@ pub fn measure_memory(
 ) -> Result<Footprint, LoadError> {
     let mut as_served = side.clone();
     as_served.setup.allocator = Allocator::System;
-    started(launcher, &as_served, timeout)?.measure_memory(wanted)
+    greeted(launcher.start(&as_served, timeout)?)?.measure_memory(wanted)
 }
 
 /// Lists the variants that a side is evaluated on when it uses its own inputs.

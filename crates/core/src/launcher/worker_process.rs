@@ -100,7 +100,11 @@ impl WorkerProcess {
         let (channel, theirs) = UnixStream::pair()?;
         let (reader, writer) = io::pipe()?;
         let scratch = scratch_folder();
-        let request = Request::Fork { layout, scratch: scratch.as_ref().map(|folder| folder.path().to_owned()) };
+        let request = Request::Fork {
+            layout,
+            scratch: scratch.as_ref().map(|folder| folder.path().to_owned()),
+            imports: side.imports.to_vec(),
+        };
         let id = original.borrow_mut().ask_with(&request, &[theirs.as_fd(), writer.as_fd()])?;
         let id = Pid::from_raw(id).context("the copy has no id")?;
         Ok(Self::new(side, (id, Parent::Original(Rc::clone(original))), channel, timeout, reader, scratch)?)
@@ -348,7 +352,7 @@ mod tests {
         let write = format!("printf '#!/bin/sh\\n%s\\n' '{script}' >worker && chmod +x worker");
         assert!(Command::new("sh").args(["-c", &write]).current_dir(&folder).status().unwrap().success());
         let (executable, model) = (Executable::at(folder.path().join("worker")), ModelSource::Rust("m".into()));
-        let side = WorkerSpec { executable, model, setup: Settings::default().setup, fixed_addresses };
+        let side = WorkerSpec { fixed_addresses, ..WorkerSpec::new(executable, model, Settings::default().setup) };
         WorkerProcess::spawn(&side, Duration::from_secs(60)).unwrap().greet().unwrap_err().to_string()
     }
 

@@ -14,11 +14,13 @@ pub enum ModelKind {
     TchCode,
     /// The model is Rust code that is not written for any runtime.
     Routine,
+    /// The model is Python code, which runs in the user's own interpreter.
+    Python,
 }
 
 impl ModelKind {
     /// Returns whether the model is the user's own code, which may start threads and do work that no runtime sees.
-    pub fn is_rust_code(self) -> bool {
+    pub fn is_code(self) -> bool {
         self != Self::File
     }
 }

@@ -8,6 +8,7 @@ use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
+use super::compilation::Compilation;
 use super::layers::{is_within, lineage};
 use super::metric::{Metric, Subject};
 use super::operand::{Arithmetic, Operand, Operator};
@@ -51,11 +52,21 @@ pub struct WeightInput {
     pub layer: String,
 }
 
-/// How the time of a layer, with its children's, divides between operators and the Rust code around them.
+/// How the time of a layer, with its children's, divides between operators and the code around them.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct TimeSplit {
     pub in_operators: Nanos,
     pub own_code: Nanos,
+}
+
+/// A line of the user's Python, with the time that one layer spent on it outside operators and other layers.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LineTime {
+    pub source: SourceLine,
+    /// The code on the line, by which it is recognised in the baseline.
+    pub text: String,
+    /// Tracing inflates this, so it serves only to rank lines.
+    pub time: Nanos,
 }
 
 /// What one traced run of a model shows.
@@ -78,7 +89,7 @@ pub struct Inspection {
     pub before_fusing: Vec<String>,
     /// The weights that are inputs of the graph. Only ONNX models have them.
     pub weight_inputs: Vec<WeightInput>,
-    /// For Rust code, the line at which each layer is marked.
+    /// For Rust code and for Python's stages, the line at which each layer is marked.
     pub marked_at: IndexMap<String, SourceLine>,
     /// A description of the run's inputs, for messages. It is `None` for code that makes its own inputs.
     pub inputs: Option<String>,
@@ -92,8 +103,12 @@ pub struct Inspection {
     pub may_branch: bool,
     /// For Rust code, the trainable tensors that its operators read.
     pub weights_read: Vec<WeightRead>,
-    /// For Rust code whose operators can be seen, how each layer's time divides.
+    /// For code whose operators can be seen, how each layer's time divides.
     pub time_splits: IndexMap<String, TimeSplit>,
+    /// For Python code, the slowest lines of each layer.
+    pub slowest_lines: IndexMap<String, Vec<LineTime>>,
+    /// This is `None` unless the model uses `torch.compile`.
+    pub compilation: Option<Compilation>,
 }
 
 impl Inspection {
@@ -154,7 +169,10 @@ impl Inspection {
 
     /// Returns every source line that the inspection mentions, so that its file can be found in the repository.
     pub fn source_lines_mut(&mut self) -> impl Iterator<Item = &mut SourceLine> {
-        self.calls.iter_mut().filter_map(|call| call.source.as_mut()).chain(self.marked_at.values_mut())
+        let of_calls = self.calls.iter_mut().filter_map(|call| call.source.as_mut());
+        let slowest = self.slowest_lines.values_mut().flatten().map(|line| &mut line.source);
+        let events = self.compilation.iter_mut().flat_map(|it| it.graph_breaks.iter_mut().chain(&mut it.recompiles));
+        of_calls.chain(self.marked_at.values_mut()).chain(slowest).chain(events.filter_map(|it| it.source.as_mut()))
     }
 
     /// Returns the line of code that best stands for each layer.

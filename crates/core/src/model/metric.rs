@@ -54,6 +54,10 @@ pub enum Metric {
     Growth,
     /// The time from the model's file to a model that is ready to run.
     LoadTime,
+    /// The lines at which `torch.compile` ends a graph early.
+    GraphBreaks,
+    /// The compilations that `torch.compile` makes after the first, over all of the inputs.
+    Recompiles,
 }
 
 impl Subject {
@@ -89,7 +93,7 @@ impl Metric {
     /// The metric that a bare time limits, as in `total = "4ms"`.
     pub const MEDIAN: Self = Self::Latency(Statistic::P50);
     /// One metric for each key that a table of budgets can have. The parser and the schema know only those listed here.
-    pub const ALL: [Self; 13] = [
+    pub const ALL: [Self; 15] = [
         Self::MEDIAN,
         Self::Share,
         Self::Slowdown,
@@ -103,6 +107,8 @@ impl Metric {
         Self::Resident,
         Self::Growth,
         Self::LoadTime,
+        Self::GraphBreaks,
+        Self::Recompiles,
     ];
 
     /// Returns the metric's key in a table of budgets in `profiles.toml`.
@@ -121,6 +127,8 @@ impl Metric {
             Self::Resident => "resident",
             Self::Growth => "growth",
             Self::LoadTime => "load_time",
+            Self::GraphBreaks => "graph_breaks",
+            Self::Recompiles => "recompiles",
         }
     }
 
@@ -144,7 +152,9 @@ impl Metric {
             | Self::OutputError
             | Self::Resident
             | Self::Growth
-            | Self::LoadTime => *subject == Subject::Total,
+            | Self::LoadTime
+            | Self::GraphBreaks
+            | Self::Recompiles => *subject == Subject::Total,
         }
     }
 
@@ -167,7 +177,9 @@ impl Metric {
             | Self::Memory
             | Self::OutputError
             | Self::Resident
-            | Self::Growth => false,
+            | Self::Growth
+            | Self::GraphBreaks
+            | Self::Recompiles => false,
         }
     }
 
@@ -185,7 +197,9 @@ impl Metric {
             | Self::Throughput
             | Self::OutputError
             | Self::Resident
-            | Self::Growth => false,
+            | Self::Growth
+            | Self::GraphBreaks
+            | Self::Recompiles => false,
         }
     }
 
@@ -203,7 +217,9 @@ impl Metric {
             | Self::FirstRun
             | Self::Resident
             | Self::Growth
-            | Self::LoadTime => false,
+            | Self::LoadTime
+            | Self::GraphBreaks
+            | Self::Recompiles => false,
         }
     }
 }

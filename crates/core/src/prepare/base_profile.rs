@@ -12,7 +12,9 @@ use itertools::Itertools;
 
 use super::differences;
 use super::revision::Revision;
-use crate::profile::{self, EarlierName, ModelSource, NewMachine, ParseOptions, ProfileSpec, Setup, Source};
+use crate::profile::{
+    self, EarlierName, ModelSource, NewMachine, ParseOptions, ProfileSpec, PythonCall, RoutineCall, Setup, Source,
+};
 use crate::util::display::abridged;
 use crate::util::files;
 use crate::util::memo::Memo;
@@ -74,7 +76,7 @@ impl BaseProfileFile {
         let is_model = match new.model() {
             ModelSource::Routine(_) => false,
             ModelSource::Rust(_) => has_inputs || new.settings.setup.inputs.is_none(),
-            ModelSource::File(_) => has_inputs,
+            ModelSource::File(_) | ModelSource::Python(_) => has_inputs,
         };
         if is_model { as_model } else { as_routine().or(as_model) }
     }
@@ -217,11 +219,11 @@ impl Search<'_> {
     }
 }
 
-/// Whether two profiles name the same Rust code, or a model file with the same path or the same bytes. `folder` holds
+/// Whether two profiles name the same code, or a model file with the same path or the same bytes. `folder` holds
 /// the profile file of `new`, and a path relative to the profile file counts too.
 fn has_same_model(revision: &Revision, old: &BaseProfile, new: &ProfileSpec, folder: &Path) -> bool {
     let Some((old_file, new_file)) = old.spec.model().file().zip(new.model().file()) else {
-        return old.spec.model().rust_name() == new.model().rust_name();
+        return old.spec.model().code_name() == new.model().code_name();
     };
     let has_same_bytes = |copy: PathBuf| files::have_same_bytes(&copy, new_file);
     revision.name_of(old_file) == revision.name_of(new_file)
@@ -240,9 +242,13 @@ fn matching_point(points: &[ProfileSpec], new: &ProfileSpec) -> Option<(ProfileS
     }
     let at_this_point = |old: &ProfileSpec| {
         let mut old = old.clone();
-        if let Some(ModelSource::Routine(call)) = &mut old.settings.model {
-            call.point = new.sweep.clone();
-            call.must_read = Vec::new();
+        if let Some(
+            ModelSource::Routine(RoutineCall { point, must_read, .. })
+            | ModelSource::Python(PythonCall { point, must_read, .. }),
+        ) = &mut old.settings.model
+        {
+            point.clone_from(&new.sweep);
+            must_read.clear();
         }
         old.settings.setup.inputs.clone_from(&new.settings.setup.inputs);
         old.settings.setup.dimensions.clone_from(&new.settings.setup.dimensions);

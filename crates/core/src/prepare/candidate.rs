@@ -7,12 +7,12 @@
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow};
 use itertools::Itertools;
 
 use super::cargo_variables::CargoVariables;
 use super::onnx_release::LockedOnnxRuntime;
-use crate::backend::Backends;
+use crate::backend::{Backends, LoadError};
 use crate::build::{Builder, FinishedBuild, Recipe, Recipes};
 use crate::cache::Cache;
 use crate::executable::Executables;
@@ -43,16 +43,21 @@ pub struct WorkTree<'a> {
 
 impl WorkTree<'_> {
     /// Makes a profile ready to start. Returns it with the warnings from making its files.
-    pub fn prepare(&self, spec: &ProfileSpec) -> Result<(WorkerSpec, Vec<String>)> {
-        let warnings = self.build(spec)?.into_iter().filter_map(|build| build.warning).collect();
+    pub fn prepare(&self, spec: &ProfileSpec) -> Result<(WorkerSpec, Vec<String>), LoadError> {
+        let mut warnings: Vec<String> = self.build(spec)?.into_iter().filter_map(|build| build.warning).collect();
         if spec.model().file().is_some_and(|path| !path.exists() && Git(self.source.folder()).ignores(path)) {
-            bail!("{} does not exist, and git ignores it. If a script makes it, say so: {BUILD_EXAMPLE}", spec.model());
+            let advice = format!("If a script makes it, say so: {BUILD_EXAMPLE}");
+            return Err(anyhow!("{} does not exist, and git ignores it. {advice}", spec.model()).into());
         }
-        let executable = self.executables.get(spec.settings.cargo_profile.as_deref())?;
         let mut setup = spec.settings.setup_for_a_worker();
         setup.find_files()?;
-        let worker = WorkerSpec { executable, model: spec.model().clone(), setup, fixed_addresses: false };
-        let worker = self.with_locked_onnx_runtime(worker)?;
+        if spec.model().python().is_some() {
+            let (worker, more_warnings) = self.prepare_python(spec, setup)?;
+            warnings.extend(more_warnings);
+            return Ok((worker, warnings));
+        }
+        let executable = self.executables.get(spec.settings.cargo_profile.as_deref())?;
+        let worker = self.with_locked_onnx_runtime(WorkerSpec::new(executable, spec.model().clone(), setup))?;
         self.backends.fetch(&worker.model, &worker.setup, self.log)?;
         Ok((worker, warnings))
     }

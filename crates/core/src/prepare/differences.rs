@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use crate::launcher::WorkerSpec;
 use crate::model::DType;
-use crate::profile::{MixEntry, ModelSource, Phase, ProfileSpec, Scenario, Setup};
+use crate::profile::{MixEntry, Phase, ProfileSpec, Scenario, Setup};
 
 /// Joins `items` with commas, or returns `if_none` if there are none.
 fn listed<Item: ToString>(items: impl IntoIterator<Item = Item>, if_none: &str) -> String {
@@ -55,7 +55,7 @@ fn settings(spec: &ProfileSpec) -> [(&'static str, String); 17] {
         .iter()
         .flatten()
         .map(|(name, input)| name.iter().map(|name| format!("{name}=")).chain([input.to_string()]).join(""));
-    let point = if let ModelSource::Routine(call) = spec.model() { &call.point } else { dimensions };
+    let point = spec.model().point().unwrap_or(dimensions);
     let point = point.iter().chain(optional_dimensions).sorted().map(|(name, value)| format!("{name} {value}"));
     [
         ("dtype", listed(dtype, "as saved")),
@@ -94,7 +94,7 @@ pub fn of_settings(baseline: &ProfileSpec, candidate: &ProfileSpec) -> Vec<Strin
     if inputs(baseline) != inputs(candidate) && !is_listed {
         differences.push("inputs: some of those within a long list or a mix".to_owned());
     }
-    if baseline.model().rust_name() != candidate.model().rust_name() {
+    if baseline.model().code_name() != candidate.model().code_name() {
         differences.insert(0, format!("model: {} → {}", baseline.model(), candidate.model()));
     }
     differences

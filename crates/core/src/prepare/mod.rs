@@ -19,6 +19,7 @@ mod ignored_files;
 mod library_paths;
 mod onnx_release;
 mod open_watcher;
+mod python_model;
 mod resolved;
 mod resolver;
 mod revision;

@@ -3,7 +3,11 @@
 //! Either there are two sides to compare, or the baseline is the same as the candidate, or the profile is too new to
 //! have one. The gate times the first kind, and reports the others without running the baseline.
 
+use std::collections::HashSet;
+use std::rc::Rc;
+
 use super::differences;
+use crate::backend::python::ImportStep;
 use crate::formats;
 use crate::launcher::WorkerSpec;
 use crate::model::Sides;
@@ -53,16 +57,31 @@ impl ResolvedBaseline {
         let is_same_program = candidate.executable == baseline.executable;
         let is_same_model = match (&candidate.model, &baseline.model) {
             (ModelSource::File(one), ModelSource::File(other)) => formats::are_same_files(one, other),
-            // Any other difference between two models in Rust is among the listed differences.
-            (one, other) => one.rust_name() == other.rust_name(),
+            // Any other difference between two models that are code is among the listed differences.
+            (one, other) => one.code_name() == other.code_name(),
         };
         if is_same_program && is_same_model && info.differences.is_empty() {
             return Self::Same(info);
         }
-        candidate.fixed_addresses = is_same_program;
-        baseline.fixed_addresses = is_same_program;
+        // All of a Python side's workers are copies of one, so random addresses would not average out.
+        let are_both_python = candidate.runs_python() && baseline.runs_python();
+        candidate.fixed_addresses = is_same_program || are_both_python;
+        baseline.fixed_addresses = is_same_program || are_both_python;
+        if is_same_program && let Some(shared) = shared_imports(&candidate.imports, &baseline.imports) {
+            candidate.imports = Rc::clone(&shared);
+            baseline.imports = shared;
+        }
         Self::Pair(Box::new(Sides { candidate, baseline }), info)
     }
+}
+
+/// Returns what one Python worker can import for both sides, or `None` if they set different variables. A package that
+/// only one side imports is left to that side's own workers, since importing it may change how the model runs.
+fn shared_imports(candidate: &[ImportStep], baseline: &[ImportStep]) -> Option<Rc<[ImportStep]>> {
+    let is_a_variable = |step: &&ImportStep| matches!(step, ImportStep::SetVariable(..));
+    let of_the_baseline: HashSet<&ImportStep> = baseline.iter().collect();
+    let set_the_same = candidate.iter().filter(is_a_variable).eq(baseline.iter().filter(is_a_variable));
+    set_the_same.then(|| candidate.iter().filter(|step| of_the_baseline.contains(step)).cloned().collect())
 }
 
 /// Returns the `load` that the baseline runs under. Both sides must get the same requests, so it has the candidate's

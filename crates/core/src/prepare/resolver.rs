@@ -97,6 +97,12 @@ impl<'a> BaselineResolver<'a> {
         Ok(self.work_tree.recipes(spec)?.needed)
     }
 
+    /// Returns a text that changes whenever anything that a Python model reads does. It is `None` for any other model.
+    pub fn trial_id(&self, spec: &ProfileSpec, candidate: &WorkerSpec) -> Result<Option<String>> {
+        let builds = candidate.runs_python().then(|| self.work_tree.try_python(spec, candidate)).transpose()?;
+        Ok(builds.and_then(|mut builds| builds.pop()).map(|trial| trial.result.id.clone()))
+    }
+
     /// Returns the reason to skip a profile, if this machine lacks its device and it has `if_unavailable = "skip"`.
     pub fn why_skipped(&self, spec: &ProfileSpec) -> Option<String> {
         self.work_tree.why_skipped(spec)
@@ -109,7 +115,7 @@ impl<'a> BaselineResolver<'a> {
         if has_files_to_make && let Some(reason) = self.why_skipped(spec) {
             return Err(LoadError::Unavailable(reason));
         }
-        Ok(self.work_tree.prepare(spec)?)
+        self.work_tree.prepare(spec)
     }
 
     /// Makes a profile's baseline ready to start. `candidate` is what `model` gave for `spec`.
@@ -222,7 +228,9 @@ impl<'a> BaselineResolver<'a> {
     /// Finds the model that has the same relative path under `folder` as the candidate has under the profile file's.
     fn file_under(&self, folder: &Path, spec: &ProfileSpec, candidate: &WorkerSpec) -> Result<BaselineFile> {
         let Some(model) = spec.model().file() else {
-            bail!("a model written in Rust has no file to look up; give it a baseline in git, or another profile")
+            bail!(
+                "a model written in Rust or Python has no file to look up; give it a baseline in git, or another profile"
+            )
         };
         let under_folder = |path: &Path| Some(folder.join(path.strip_prefix(self.source.folder()).ok()?));
         let path = under_folder(model).context("a baseline folder needs the `model` to be a relative path")?;
@@ -265,7 +273,11 @@ impl<'a> BaselineResolver<'a> {
             info.warnings.push(COMPILED_FROM_IS_THE_CANDIDATES.to_owned());
         }
 
-        let mut baseline = WorkerSpec { model: ModelSource::File(path), ..candidate.clone() };
+        let executable = match candidate.runs_python() {
+            true => self.work_tree.executables.get(None)?,
+            false => candidate.executable.clone(),
+        };
+        let mut baseline = WorkerSpec::new(executable, ModelSource::File(path), candidate.setup.clone());
         let candidate_archive = candidate.setup.compiled_from.as_deref().or(candidate.model.file());
         baseline.setup.inputs_from = candidate_archive.map(Path::to_owned);
         baseline.setup.compiled_from = compiled_from;

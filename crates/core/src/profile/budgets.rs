@@ -216,6 +216,7 @@ fn limit_value(metric: Metric, node: &Node) -> Read<Quantity> {
         Metric::Macs => count(Counted::Macs),
         Metric::Flops => count(Counted::Flops),
         Metric::Params => count(Counted::Params),
+        Metric::GraphBreaks | Metric::Recompiles => node.whole(0, u32::MAX.into()).map(|it| Quantity::Count(it as f64)),
         Metric::Memory | Metric::Resident | Metric::Growth => node.positive(units::size).map(Quantity::Bytes),
         Metric::Throughput => node.positive(units::rate).map(Rate).map(Quantity::Rate),
     }

@@ -22,10 +22,12 @@ pub struct WorkloadKind {
 }
 
 /// Every workload. Users' files hold these numbers, so a workload never changes, and a different one gets a new number.
-pub const WORKLOADS: [WorkloadKind; 3] = [
+pub const WORKLOADS: [WorkloadKind; 5] = [
     WorkloadKind { number: 1, key: "torch", noun: "libtorch", default_build: None, has_threads: true },
     WorkloadKind { number: 2, key: "opt_level", noun: "opt-level", default_build: Some("3"), has_threads: false },
     WorkloadKind { number: 3, key: "onnxruntime", noun: "ONNX Runtime", default_build: None, has_threads: false },
+    WorkloadKind { number: 4, key: "torch", noun: "PyTorch", default_build: None, has_threads: true },
+    WorkloadKind { number: 5, key: "python", noun: "Python", default_build: None, has_threads: false },
 ];
 
 /// A workload as it was built and run. Two times can be compared only if their workloads are equal.

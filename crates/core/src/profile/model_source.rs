@@ -1,12 +1,14 @@
-//! Where a profile's model comes from, as its `model` key says. It is a file, or Rust code that the test's `main` has
-//! registered under a name. The back end that runs the profile is chosen from this.
+//! Where a profile's model comes from, as its `model` key says. It is a file, a Python function, or Rust code that the
+//! test's `main` has registered under a name. The back end that runs the profile is chosen from this.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::python::PythonCall;
 use super::sweep::SweepPoint;
+use crate::util::display::printable;
 use crate::util::files::shortened;
 
 /// The model that a profile measures.
@@ -17,6 +19,7 @@ pub enum ModelSource {
     Rust(String),
     /// Rust code that makes its own model and inputs.
     Routine(RoutineCall),
+    Python(PythonCall),
 }
 
 /// A routine, with the values that its sweep variables have.
@@ -33,11 +36,24 @@ impl ModelSource {
         if let Self::File(path) = self { Some(path) } else { None }
     }
 
-    /// Returns the name under which the test's `main` registered the model, or `None` for a file.
-    pub fn rust_name(&self) -> Option<&str> {
+    /// Returns the name of a model that is code, whether in Rust or in Python, or `None` for a file.
+    pub fn code_name(&self) -> Option<&str> {
         match self {
             Self::File(_) => None,
             Self::Rust(name) | Self::Routine(RoutineCall { name, .. }) => Some(name),
+            Self::Python(call) => Some(&call.name),
+        }
+    }
+
+    pub fn python(&self) -> Option<&PythonCall> {
+        if let Self::Python(call) = self { Some(call) } else { None }
+    }
+
+    /// Returns the values of the sweep's variables, for code that is given them.
+    pub fn point(&self) -> Option<&SweepPoint> {
+        match self {
+            Self::File(_) | Self::Rust(_) => None,
+            Self::Routine(RoutineCall { point, .. }) | Self::Python(PythonCall { point, .. }) => Some(point),
         }
     }
 }
@@ -47,6 +63,7 @@ impl fmt::Display for ModelSource {
         match self {
             Self::File(path) => shortened(path).display().fmt(formatter),
             Self::Rust(name) => write!(formatter, "the Rust model `{name}`"),
+            Self::Python(call) => formatter.write_str(&printable(&call.name)),
             Self::Routine(call) => write!(formatter, "the routine `{}`", call.name),
         }
     }

@@ -14,6 +14,7 @@ use super::level::{BUDGET_KEYS, Level};
 use super::model_source::ModelSource;
 use super::node::{Entry, find};
 use super::phase::Phase;
+use super::python;
 use super::routine::{self, RustKind};
 use super::runs::RunsReader;
 use super::setting_keys::SETTINGS;
@@ -138,7 +139,7 @@ impl<'a> Resolver<'a> {
         let all_uses_are_known = self.problems.len() == earlier_problems
             && !specs
                 .iter()
-                .any(|spec| self.may_be_routine(spec.settings.model.as_ref()) || is_onnx_model(&spec.settings));
+                .any(|spec| self.may_read_variables(spec.settings.model.as_ref()) || is_onnx_model(&spec.settings));
         for (unnamed, spec) in uses.unnamed_in(&specs).into_iter().zip(&mut specs) {
             if all_uses_are_known {
                 for variable in unnamed.unused.keys().filter(|variable| !uses.budgeted.contains(*variable)) {
@@ -214,12 +215,12 @@ impl<'a> Resolver<'a> {
         tables
     }
 
-    /// Returns whether `model` is or may be a routine. A name that is not registered at all counts as one here, because
-    /// it gets a better error when its profile is loaded.
-    fn may_be_routine(&self, model: Option<&ModelSource>) -> bool {
+    /// Returns whether `model` is in Python or is a routine. A name that is not registered at all counts as a routine,
+    /// because it gets a better error when its profile is loaded.
+    fn may_read_variables(&self, model: Option<&ModelSource>) -> bool {
         match model {
             Some(ModelSource::Rust(name)) => !self.registered.contains(&(name, RustKind::Model)),
-            model => matches!(model, Some(ModelSource::Routine(_))),
+            model => model.is_some_and(|model| model.point().is_some()),
         }
     }
 
@@ -289,8 +290,18 @@ impl<'a> Resolver<'a> {
             self.problems.extend(routine::misplaced_settings(&tables));
             settings = routine::settings(name, point, settings, &tables);
         }
-        let is_routine = matches!(settings.model, Some(ModelSource::Routine(_)));
-        let reader = RunsReader { tables: &tables, folder, point, phase: phase.unwrap_or(Phase::Prefill), is_routine };
+        if let Some(ModelSource::Python(call)) = settings.model.clone() {
+            self.problems.extend(python::misplaced_settings(&tables));
+            settings = python::settings(call, point, settings, &tables);
+        }
+        let reader = RunsReader {
+            tables: &tables,
+            folder,
+            point,
+            phase: phase.unwrap_or(Phase::Prefill),
+            makes_its_inputs: matches!(settings.model, Some(ModelSource::Routine(_))),
+            keeps_its_state: matches!(settings.model, Some(ModelSource::Routine(_) | ModelSource::Python(_))),
+        };
         if let Err(Problem { span, message }) = reader.read(&mut settings.setup, used) {
             let message = self.first_wordings.entry(span.clone()).or_insert(message).clone();
             self.problems.push(Problem { span, message });

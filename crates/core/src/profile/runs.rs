@@ -20,9 +20,10 @@ pub struct RunsReader<'a> {
     pub point: &'a SweepPoint,
     /// The phase that is measured, if the profile has `generate`.
     pub phase: Phase,
-    /// Whether the model is a routine. A routine makes its own inputs and keeps its own state, whatever `[defaults]`
-    /// says.
-    pub is_routine: bool,
+    /// Whether the model ignores `inputs`, as a routine does, whatever `[defaults]` says.
+    pub makes_its_inputs: bool,
+    /// Whether it ignores `generate` and `carry`, as routines and Python models do.
+    pub keeps_its_state: bool,
 }
 
 impl<'a> RunsReader<'a> {
@@ -31,9 +32,9 @@ impl<'a> RunsReader<'a> {
         self.tables.iter().rev().find_map(|table| find(table, key)).filter(|entry| !entry.node.is_false())
     }
 
-    /// Returns the same as `in_force`, for a key that routines ignore.
+    /// Returns the same as `in_force`, for `generate` or `carry`.
     fn in_force_for_a_model(&self, key: &str) -> Option<&'a Entry> {
-        self.in_force(key).filter(|_| !self.is_routine)
+        self.in_force(key).filter(|_| !self.keeps_its_state)
     }
 
     /// Sets the `inputs` and the `scenario` of `setup`, and adds the variables that they name to `used`.
@@ -61,7 +62,7 @@ impl<'a> RunsReader<'a> {
     fn read_mix(&self, used: &mut Vec<String>) -> Read<Vec<MixEntry>> {
         let mut last_first = self.tables.iter().rev();
         let inputs = last_first.find_map(|table| find(table, "inputs").or_else(|| find(table, "input_shape")));
-        let inputs = inputs.filter(|_| !self.is_routine);
+        let inputs = inputs.filter(|_| !self.makes_its_inputs);
         let generate = self.in_force_for_a_model("generate");
         // A state that is carried from run to run may start empty.
         let least_size = if self.in_force_for_a_model("carry").is_some() { 0 } else { 1 };

@@ -72,7 +72,7 @@ fn setting(key: &str) -> Value {
     let text = || of_type("string");
     let or_variable = |number: &str| json!({ "type": [number, "string"], "exclusiveMinimum": 0 });
     let schema = match key {
-        "model" => any_of([text(), table([("rust", text())])]),
+        "model" => any_of([text(), table([("rust", text())]), table([("python", text()), ("folder", text())])]),
         "method" | "cargo_profile" => text(),
         "compiled_from" | "renamed_from" => removable(text()),
         "device" => {
@@ -160,6 +160,7 @@ fn limit(metric: Metric) -> Value {
         ]),
         Metric::FirstRun | Metric::LoadTime => reference("duration"),
         Metric::Share | Metric::OutputError => reference("percentage"),
+        Metric::GraphBreaks | Metric::Recompiles => json!({ "type": "integer", "minimum": 0 }),
         Metric::Slowdown => reference("change"),
         Metric::Memory | Metric::Resident | Metric::Growth => of_type("string"),
         Metric::Macs | Metric::Flops | Metric::Params | Metric::Throughput => {

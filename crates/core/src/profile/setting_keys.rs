@@ -10,6 +10,7 @@ use super::calibration::Calibration;
 use super::model_source::ModelSource;
 use super::node::{Node, Read, Value};
 use super::onnx::OnnxSettings;
+use super::python::{PythonCall, split_python_name};
 use super::settings::{Baseline, EarlierName, Fallback, Settings};
 use super::setup::{Allocator, DeviceChoice};
 use super::units;
@@ -92,11 +93,15 @@ fn machines(node: &Node) -> Read<Vec<String>> {
 
 fn model(node: &Node, folder: &Path) -> Read<ModelSource> {
     match &node.value {
-        Value::Text(_) => Ok(ModelSource::File(node.path(folder)?)),
-        Value::Table(table) if !table.is_empty() => {
-            Ok(ModelSource::Rust(node.table_of(&["rust"])?[0].node.text()?.to_owned()))
+        Value::Text(name) if split_python_name(name).is_some_and(|(place, _)| place.ends_with(".py")) => {
+            Err(node.problem(format!("a Python model is written as {{ python = {name:?} }}")))
         }
-        _ => Err(node.expected("a file, or { rust = \"NAME\" }")),
+        Value::Text(_) => Ok(ModelSource::File(node.path(folder)?)),
+        Value::Table(table) if !table.is_empty() => match node.table_of(&["python", "folder", "rust"])? {
+            [entry] if entry.key == "rust" => Ok(ModelSource::Rust(entry.node.text()?.to_owned())),
+            _ => PythonCall::read(node, folder).map(ModelSource::Python),
+        },
+        _ => Err(node.expected("a file, { python = \"FILE:FUNCTION\" } or { rust = \"NAME\" }")),
     }
 }
 

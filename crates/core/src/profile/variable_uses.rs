@@ -1,10 +1,11 @@
 //! Tracks what a profile does with the variables of its `sweep` and `mix`. A variable that changes nothing would
-//! measure the same thing several times, so it is a mistake. A routine or an ONNX graph can read a variable itself, so
+//! measure the same thing several times, so it is a mistake. Code or an ONNX graph can read a variable itself, so
 //! for those the unused variables are passed on, and are checked when the model loads.
 
 use std::collections::HashSet;
 
-use super::model_source::ModelSource;
+use super::model_source::{ModelSource, RoutineCall};
+use super::python::PythonCall;
 use super::settings::Settings;
 use super::spec::ProfileSpec;
 use super::sweep::SweepPoint;
@@ -46,8 +47,11 @@ impl VariableUses {
 impl UnreferencedVariables {
     /// Records the variables in `settings`, if the model is of a kind that can read them itself.
     pub fn pass_to_the_model(self, settings: &mut Settings) {
-        if let Some(ModelSource::Routine(call)) = &mut settings.model {
-            call.must_read = self.unused.into_keys().collect();
+        if let Some(
+            ModelSource::Routine(RoutineCall { must_read, .. }) | ModelSource::Python(PythonCall { must_read, .. }),
+        ) = &mut settings.model
+        {
+            *must_read = self.unused.into_keys().collect();
         } else if is_onnx_model(settings) {
             settings.setup.dimensions = self.unused;
             settings.setup.optional_dimensions = self.with_settings;

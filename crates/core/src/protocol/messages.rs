@@ -12,6 +12,7 @@ use super::run_order::{RunOptions, RunOrder};
 use super::traffic::Traffic;
 use super::warm_up::WarmUp;
 use crate::backend::Instrumentation;
+use crate::backend::python::ImportStep;
 use crate::model::Arguments;
 use crate::profile::{ModelSource, Setup};
 use crate::stats::Round;
@@ -31,6 +32,8 @@ pub enum Request {
     Fork {
         layout: u64,
         scratch: Option<PathBuf>,
+        /// What a Python worker imports before its first copy.
+        imports: Vec<ImportStep>,
     },
     /// Waits for the end of the copy with this process id, and asks for its status.
     Reap(i32),

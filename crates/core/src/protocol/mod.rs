@@ -12,6 +12,7 @@ mod readings;
 mod run_order;
 mod threading;
 mod traffic;
+pub mod trial;
 mod warm_up;
 mod wire;
 

@@ -32,7 +32,7 @@ impl Threading {
     pub fn of(model: &dyn Model, threads: usize) -> Self {
         match threads {
             _ if model.is_asynchronous() => Self::Pool,
-            _ if model.structure().kind.is_rust_code() => Self::Own,
+            _ if model.structure().kind.is_code() => Self::Own,
             1 => Self::Single,
             _ => Self::Pool,
         }

@@ -18,7 +18,7 @@ use serde::de::DeserializeOwned;
 use crate::util::display::printable;
 
 /// Raise this with any change to a message or to what it holds.
-pub const VERSION: u32 = 12;
+pub const VERSION: u32 = 13;
 /// This variable tells a process that it is a worker. It holds the controller's process id.
 pub const WORKER_VARIABLE: &str = "LATENCY_BUDGET_WORKER";
 /// A busy worker sends signs of life no more often than this.

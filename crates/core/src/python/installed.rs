@@ -16,6 +16,9 @@ use walkdir::WalkDir;
 use crate::executable::Environment;
 use crate::util::files;
 
+/// The Python on the `PATH`, as a word for the shell.
+pub const INTERPRETER: &str = r#""$(command -v python3 || echo python)""#;
+
 /// One interpreter with its packages. The default value stands for a machine without Python.
 #[derive(Debug, Default, Deserialize)]
 pub struct Python {
@@ -57,7 +60,7 @@ impl Python {
         let script = scratch.path().join("describe.py");
         fs::write(&script, include_str!("describe.py"))?;
         let mut shell = Command::new("/bin/sh");
-        shell.args(["-c", r#"exec "$(command -v python3 || echo python)" -B "$0""#]).arg(script).current_dir(folder);
+        shell.args(["-c", &format!(r#"exec {INTERPRETER} -B "$0""#)]).arg(script).current_dir(folder);
         environment.apply(&mut shell);
         let finished = shell.output().context("cannot start a shell")?;
         if finished.status.code() == Some(NOT_FOUND) {

@@ -14,7 +14,7 @@ pub mod pins;
 mod resolver;
 mod uv;
 
-pub use installed::{Package, Python};
+pub use installed::{INTERPRETER, Package, Python};
 pub use names::{canonical_name, required_name};
 pub use resolver::PinResolver;
 pub use uv::Uv;

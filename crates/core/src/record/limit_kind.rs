@@ -20,7 +20,9 @@ pub enum LimitKind {
 impl LimitKind {
     pub fn of(metric: Metric) -> Self {
         match metric {
-            Metric::Macs | Metric::Flops | Metric::Params => Self::ExactCount,
+            Metric::Macs | Metric::Flops | Metric::Params | Metric::GraphBreaks | Metric::Recompiles => {
+                Self::ExactCount
+            }
             Metric::Memory | Metric::Resident => Self::Memory,
             Metric::Latency(_) | Metric::Throughput | Metric::FirstRun | Metric::LoadTime => Self::Time,
             Metric::Share | Metric::Slowdown | Metric::OutputError | Metric::Growth => Self::Policy,

@@ -56,11 +56,13 @@ pub fn patterns(spec: &ProfileSpec) -> impl Iterator<Item = (Pattern, Metric)> {
 
 /// Returns the targets that recording adds to a profile that lacks them.
 fn standard_targets(spec: &ProfileSpec, measured: &Measured) -> IndexSet<(Subject, Metric)> {
-    let counts = [Metric::Macs, Metric::Params].map(|metric| (Subject::Total, metric));
+    let of_the_compiler =
+        measured.inspection.compilation.iter().flat_map(|_| [Metric::GraphBreaks, Metric::Recompiles]);
+    let counts = [Metric::Macs, Metric::Params].into_iter().chain(of_the_compiler).map(|it| (Subject::Total, it));
     // A comparison sees far smaller changes than a recorded time can, and names the layer. It also costs nothing
     // when the model is unchanged, whereas a recorded time is measured on every pull request.
     if is_held_to_a_baseline(spec) {
-        return counts.into();
+        return counts.collect();
     }
     let mut targets = IndexSet::from([(Subject::Total, Metric::MEDIAN)]);
     targets.extend(counts);

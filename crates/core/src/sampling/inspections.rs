@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::launch::Ready;
 use crate::count::Counts;
 use crate::launcher::WorkerSpec;
-use crate::model::{Inspection, Metric, Subject};
+use crate::model::{Compilation, Inspection, Metric, Subject};
 use crate::profile::Settings;
 
 /// What the inspections of one side have shown.
@@ -30,6 +30,8 @@ fn cost(inspection: &Inspection, settings: &Settings) -> (u64, Option<u64>) {
 /// Adds to `kept` what only `other` has shown.
 fn merge(mut kept: Inspection, other: Inspection) -> Inspection {
     kept.peak_bytes = kept.peak_bytes.max(other.peak_bytes);
+    // A worker's events add up over its inputs, so the longer list has them all.
+    kept.compilation = kept.compilation.into_iter().chain(other.compilation).max_by_key(Compilation::event_count);
     kept.structure.warnings = kept.structure.warnings.into_iter().chain(other.structure.warnings).unique().collect();
     for (name, calls) in other.layers {
         if !kept.layers.contains_key(&name) {

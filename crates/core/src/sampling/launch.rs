@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use crate::backend::LoadError;
-use crate::launcher::{Launcher, Worker, WorkerSpec};
+use crate::launcher::{COMPILER_CACHE_VARIABLE, Launcher, Worker, WorkerSpec};
 use crate::model::{Role, Sides};
 use crate::profile::DeviceChoice;
 use crate::protocol::{Loaded, PerSide, Threading};
@@ -63,22 +63,31 @@ pub fn launch<'a>(
     timeout: Duration,
     first_run: FirstRun,
 ) -> PerSide<Result<Ready<'a>, LoadError>> {
-    // A fork saves linking the runtime. A model that is timed alone starts as a plain program does.
-    let may_fork = match &specs.baseline {
-        Some(baseline) => first_run != FirstRun::Judged && specs.candidate.starts_like(baseline),
+    // A fork saves linking the runtime. A model that is timed alone starts as a plain program does. Python takes so
+    // long to start that it is forked even where the two sides cannot come from one original.
+    let may_fork = |side: &WorkerSpec| match &specs.baseline {
+        Some(baseline) => {
+            first_run != FirstRun::Judged && (side.runs_python() || specs.candidate.starts_like(baseline))
+        }
         None => first_run == FirstRun::Untimed,
     };
+    // A forked Python worker finds its model compiled already, so its first run says nothing.
+    let times_first_run =
+        first_run != FirstRun::Untimed && !(specs.candidate.runs_python() && may_fork(&specs.candidate));
     let first = specs.first_on(process);
     let heap_layout = fastrand::u64(..);
-    let started = specs.clone().map_starting_with(first, |_, mut spec| {
+    let started = specs.clone().map_starting_with(first, |role, mut spec| {
         spec.setup.process = process;
-        if may_fork { launcher.fork(&spec, timeout, heap_layout) } else { launcher.start(&spec, timeout) }
+        if times_first_run && role == Role::Candidate && spec.runs_python() {
+            spec.executable.remove_variable(COMPILER_CACHE_VARIABLE);
+        }
+        if may_fork(&spec) { launcher.fork(&spec, timeout, heap_layout) } else { launcher.start(&spec, timeout) }
     });
     let greeted = started.map(|_, worker| worker.and_then(|mut worker| worker.greet().map(|()| worker)));
 
     let start_load = |role: Role, worker: Result<Box<dyn Worker + 'a>>| -> Result<_> {
         let mut worker = worker?;
-        worker.start_load(first_run != FirstRun::Untimed && role == Role::Candidate)?;
+        worker.start_load(times_first_run && role == Role::Candidate)?;
         Ok(worker)
     };
     let finish_load = |worker: Result<Box<dyn Worker + 'a>>| {

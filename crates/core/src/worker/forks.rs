@@ -4,7 +4,6 @@
 //! average over many layouts of memory.
 
 use std::os::unix::net::UnixStream;
-use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use rustix::process::{Pid, WaitOptions, getpid, setpgid, waitpid};
@@ -12,7 +11,6 @@ use rustix::stdio::{dup2_stderr, dup2_stdout};
 
 use crate::protocol::receive_file;
 use crate::system::heap_layout::shuffle_heap;
-use crate::system::process;
 
 /// What `fork` returns in each of the two processes.
 pub enum Forked {
@@ -22,12 +20,13 @@ pub enum Forked {
     Copy(UnixStream),
 }
 
-pub fn fork(channel: &UnixStream, layout: u64, scratch: Option<&Path>) -> Result<Forked> {
+/// `fork_process` returns the copy's id in the original, and `None` in the copy.
+pub fn fork(channel: &UnixStream, layout: u64, fork_process: impl FnOnce() -> Result<Option<i32>>) -> Result<Forked> {
     let own_channel = receive_file(channel)?;
     let output = receive_file(channel)?;
     let original = getpid();
-    match process::fork(scratch) {
-        Err(error) => Ok(Forked::Original(Err(error.into()))),
+    match fork_process() {
+        Err(error) => Ok(Forked::Original(Err(error))),
         // The original makes the copy's process group, so that the group exists by the time the controller hears of it.
         Ok(Some(copy)) => {
             setpgid(Pid::from_raw(copy), None)?;

@@ -186,7 +186,7 @@ impl LoadedModel {
     pub fn inspect(&mut self, variant: usize) -> Result<Inspection> {
         let mut inspection = self.driver.inspect(variant)?;
         self.calls += 1;
-        if inspection.structure.kind.is_rust_code() && !inspection.calls.is_empty() {
+        if inspection.structure.kind.is_code() && !inspection.calls.is_empty() {
             inspection.time_splits = self.time_splits()?;
         }
         Ok(inspection)

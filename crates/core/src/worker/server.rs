@@ -38,17 +38,20 @@ pub fn serve_if_asked(backends: &Backends) -> Option<i32> {
 }
 
 /// Makes copies of this process for as long as it is asked to. Whichever process gets a job returns with it.
-fn await_job(mut channel: UnixStream) -> Result<(UnixStream, Box<Job>, Option<MemoryRequest>)> {
+fn await_job(backends: &Backends, mut channel: UnixStream) -> Result<(UnixStream, Box<Job>, Option<MemoryRequest>)> {
     protocol::check_greeting("harness", &protocol::exchange_greetings(&mut channel)?)?;
     loop {
         match receive(&mut channel)? {
             Request::Load(job) => return Ok((channel, job, None)),
             Request::MeasureMemory(job, wanted) => return Ok((channel, job, Some(wanted))),
-            Request::Fork { layout, scratch } => match forks::fork(&channel, layout, scratch.as_deref())? {
+            Request::Fork { layout, scratch, imports } => match forks::fork(&channel, layout, || {
+                let scratch = scratch.as_deref();
+                backends.fork_interpreter(scratch, &imports).unwrap_or_else(|| Ok(process::fork(scratch)?))
+            })? {
                 Forked::Original(copy) => reply(&channel, copy)?,
                 Forked::Copy(own) => {
                     drop(channel);
-                    return await_job(own);
+                    return await_job(backends, own);
                 }
             },
             Request::Reap(copy) => reply(&channel, forks::reap(copy))?,
@@ -62,7 +65,7 @@ fn serve(backends: &Backends) -> Result<()> {
     let channel = UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned()?);
     // A process that the model starts would otherwise hold it open, and a crash would look like a hang.
     rustix::stdio::dup2_stdin(std::fs::File::open("/dev/null")?)?;
-    let (ref channel, job, memory_request) = await_job(channel)?;
+    let (ref channel, job, memory_request) = await_job(backends, channel)?;
     if let Some(wanted) = memory_request {
         return reply_to_a_job(
             channel,

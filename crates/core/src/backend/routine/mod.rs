@@ -7,7 +7,6 @@
 //! | `routine_model` | Implements `Model` for a routine that has been set up |
 //! | `runnable` | Hides the types of a closure and its result, and implements `Caller` |
 //! | `point` | Tells a routine the values of its profile's variables |
-//! | `tape` | Times the layers that a routine marks |
 //! | `observer` | Lets another back end show the operators that a routine calls |
 //! | `outputs` | Reads the numbers in a routine's result |
 //! | `calibration` | Has the calibration workload |
@@ -19,7 +18,6 @@ mod point;
 mod routine_model;
 mod routines;
 mod runnable;
-mod tape;
 
 pub use observer::{OperatorObserver, Trace};
 pub use point::Point;

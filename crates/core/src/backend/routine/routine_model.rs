@@ -1,17 +1,18 @@
 //! Implements `Model` for a routine that has been set up. A plain run only calls the user's closure. A run that times
-//! layers writes their marks to this back end's own tape, and a run that times operators is left to the observer.
+//! layers writes their marks to the core's own tape, and a run that times operators is left to the observer.
 
 use anyhow::{Context, Result, bail};
 use itertools::Itertools;
 
 use super::observer::{OperatorObserver, Trace};
+use super::outputs;
 use super::point::{self, Point};
 use super::runnable::{RoutineCaller, Runnable};
-use super::{outputs, tape};
 use crate::backend::instrumentation::{Instrumentation, Segment};
 use crate::backend::marks::{Attribution, RecordMark, layers_on, sources_on};
 use crate::backend::model::{Caller, Model};
 use crate::backend::scopes::{self, describe_mark};
+use crate::backend::tape;
 use crate::backend::user_code;
 use crate::model::{
     Arguments, Availability, Capabilities, Detail, Evaluation, Inspection, LayerTree, ModelKind, Operator, Structure,

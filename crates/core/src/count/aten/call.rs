@@ -6,7 +6,7 @@ use serde::Deserialize;
 use crate::model::Operand;
 
 /// An operator, with the types and shapes of the operands of one call.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 pub struct CallSignature {
     /// The operator's name with its namespace, such as `aten::conv2d`.
     pub name: String,

@@ -23,6 +23,13 @@ impl From<CallSignature> for Operator {
     }
 }
 
+/// Returns whether an operator is counted by the calls that it makes, if it is a composite. A back end that has to ask
+/// for those calls need do so only then.
+pub fn counts_through_its_calls(name: String, elementwise: bool) -> bool {
+    let call = CallSignature { name, elementwise, composite: true, ..CallSignature::default() };
+    arithmetic(&call, family::family(&call)) == Arithmetic::InItsCalls
+}
+
 fn arithmetic(call: &CallSignature, family: Option<Family>) -> Arithmetic {
     match family {
         Some(family) => formulas::macs(family, call).map_or(Arithmetic::Unknown, Arithmetic::Macs),

@@ -13,3 +13,4 @@ pub mod free;
 pub mod names;
 
 pub use call::CallSignature;
+pub use classify::counts_through_its_calls;

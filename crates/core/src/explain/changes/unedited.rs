@@ -6,17 +6,22 @@ use itertools::Itertools;
 use super::cause::{Cause, CauseScope};
 use super::operator_kinds;
 use super::work::{LayerWork, ModelWork, time_of};
-use crate::model::{Inspection, Sides};
+use crate::model::{Inspection, LineTime, Sides, SourceLine};
 use crate::quantity::Nanos;
 use crate::util::display::{layer_name, plural};
 
 /// Words the cause for a layer that calls the same operators as before. It blames the `settings` that differ between
 /// the two sides, if there are any.
-pub fn same_work<'a>(work: Sides<&LayerWork>, added: Nanos, candidate: &Inspection, settings: &[String]) -> Cause<'a> {
+pub fn same_work<'a>(
+    work: Sides<&LayerWork<'a>>,
+    added: Nanos,
+    candidate: &Inspection,
+    settings: &[String],
+) -> Cause<'a> {
     let has_no_operators = work.candidate.calls.is_empty();
     let added_by_operators = time_of(&work.candidate.calls) - time_of(&work.baseline.calls);
-    let is_outside_operators = has_no_operators
-        || (candidate.structure.kind.is_rust_code() && added_by_operators.0.abs() < added.0.abs() / 2.0);
+    let is_outside_operators =
+        has_no_operators || (candidate.structure.kind.is_code() && added_by_operators.0.abs() < added.0.abs() / 2.0);
 
     let called = work.map(|work| work.times_called);
     if is_outside_operators && called.baseline != called.candidate && called.baseline > 0 && called.candidate > 0 {
@@ -38,7 +43,18 @@ pub fn same_work<'a>(work: Sides<&LayerWork>, added: Nanos, candidate: &Inspecti
         String::new()
     };
     let scope = if settings.is_empty() { CauseScope::SameLayer } else { CauseScope::WholeModel };
-    Cause { scope, ..Cause::from_text(&format!("{what} {pace}{circumstance}")) }
+    let source = line_that_grew_most(work).filter(|_| is_outside_operators && added > Nanos::ZERO);
+    Cause { scope, source, ..Cause::from_text(&format!("{what} {pace}{circumstance}")) }
+}
+
+/// Returns the line of the layer's own Python whose time has grown most. A line is known by its code, since an edit
+/// moves the lines below it.
+fn line_that_grew_most<'a>(work: Sides<&LayerWork<'a>>) -> Option<&'a SourceLine> {
+    let growth = |line: &LineTime| {
+        let earlier = work.baseline.lines.iter().find(|old| old.text == line.text);
+        line.time.0 - earlier.map_or(0.0, |old| old.time.0)
+    };
+    work.candidate.lines.iter().max_by(|one, other| growth(one).total_cmp(&growth(other))).map(|line| &line.source)
 }
 
 /// Returns whether the layer's weights changed, and its time did by more than half. Weights change in most pull

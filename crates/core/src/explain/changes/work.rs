@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use crate::count::Counts;
-use crate::model::{Inspection, Operator, SourceLine, TensorType, lineage};
+use crate::model::{Inspection, LineTime, Operator, SourceLine, TensorType, lineage};
 use crate::protocol::Details;
 use crate::quantity::{Nanos, Ratio};
 use crate::samples::OperatorTimes;
@@ -37,6 +37,8 @@ pub struct LayerWork<'a> {
     pub fingerprints: Vec<u64>,
     /// Whether any of the layer's weights is an input of the graph.
     pub has_weight_inputs: bool,
+    /// The slowest lines of its own Python.
+    pub lines: &'a [LineTime],
 }
 
 /// The work of every layer of one model, which is either the candidate or the baseline.
@@ -72,6 +74,9 @@ impl<'a> ModelWork<'a> {
         }
         for (name, time) in self_times {
             model.layers.entry(name).or_default().self_time = Some(time);
+        }
+        for (name, lines) in &inspection.slowest_lines {
+            model.layers.entry(name).or_default().lines = lines;
         }
         model.add_weights();
         model.add_calls(counts, details);

@@ -129,7 +129,7 @@ impl<'a> BaseTools<'a> {
     }
 
     /// Makes the base's own Python environment if it needs one, and returns its `bin` folder.
-    fn own_bin_folder(&self) -> Result<Option<PathBuf>> {
+    pub fn own_bin_folder(&self) -> Result<Option<PathBuf>> {
         let make = || match self.declared_environment()? {
             Some(declared) if self.may_install() || self.changed_declarations()?.is_some() => {
                 self.install(declared.setting, &declared.folder).map(Some)

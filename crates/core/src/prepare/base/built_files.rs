@@ -57,7 +57,7 @@ impl Base<'_> {
         let is_built_now =
             |path: &Path| candidate_builds.iter().any(|build| build.recipe.outputs.contains(&files::normalised(path)));
         match self.old.spec.model().file() {
-            // Rust code may not need these files. If it does and they cannot be made, its worker will say so.
+            // Code may not need these files. If it does and they cannot be made, its worker will say so.
             None => Ok(self.make_by_candidates_recipes(tools, candidate_builds).unwrap_or_default()),
             Some(model) if is_built_now(model) => self.make_by_candidates_recipes(tools, candidate_builds).context(
                 "it has no `build`, and this change's does not work there. \
@@ -82,6 +82,17 @@ impl Base<'_> {
 
     /// Makes `recipes` in the checkout, and returns those that were made. Both have the work tree's paths.
     fn make(&self, recipes: &Recipes, tools: &BaseTools, candidate_builds: &[FinishedBuild]) -> Result<Vec<Recipe>> {
+        let builds = self.make_in_checkout(recipes, tools, candidate_builds)?;
+        Ok(builds.iter().map(|build| self.in_work_tree(&build.recipe)).collect())
+    }
+
+    /// Does the same as `make`, but returns the builds, which have the checkout's paths.
+    pub fn make_in_checkout(
+        &self,
+        recipes: &Recipes,
+        tools: &BaseTools,
+        candidate_builds: &[FinishedBuild],
+    ) -> Result<Vec<FinishedBuild>> {
         if recipes.needed.is_empty() {
             return Ok(Vec::new());
         }
@@ -98,13 +109,11 @@ impl Base<'_> {
             all: recipes.all.iter().filter_map(|recipe| self.in_checkout(recipe).ok()).collect(),
         };
         let attempt = |recipe: &Recipe, unmade: &[Recipe]| self.attempt(recipe, unmade, &tree, &rules);
-        let mut made = Vec::new();
-        for build in self.work_tree.builder.make(&in_checkout, &attempt)? {
-            let recipe = self.in_work_tree(&build.recipe);
-            tools.check_python_of(&recipe, &build.result.reads)?;
-            made.push(recipe);
+        let builds = self.work_tree.builder.make(&in_checkout, &attempt)?;
+        for build in &builds {
+            tools.check_python_of(&self.in_work_tree(&build.recipe), &build.result.reads)?;
         }
-        Ok(made)
+        Ok(builds)
     }
 
     /// Tries to make one recipe, whose paths are the checkout's. `unmade` are the others that have not been made yet.
@@ -130,7 +139,7 @@ impl Base<'_> {
                 let has_more_files = copies.add(&rules.files_to_copy(&in_work_tree, &run)?)?;
                 if !has_more_files {
                     rules.check_nothing_withheld_was_needed(&in_work_tree, &run)?;
-                    self.refuse_the_work_trees_files(&run)?;
+                    self.refuse_the_work_trees_files(recipe, &run)?;
                     break cached.add(run.reads, &run.made.map_err(|error| rules.explain_failure(error))?)?;
                 }
             },
@@ -143,7 +152,7 @@ impl Base<'_> {
 
     /// Fails if the base's command used a changed file of the work tree, since the change would then be on both sides.
     /// An absolute path can lead there, and so can a package that was installed from the work tree in an unusual way.
-    fn refuse_the_work_trees_files(&self, run: &TracedRun) -> Result<()> {
+    fn refuse_the_work_trees_files(&self, recipe: &Recipe, run: &TracedRun) -> Result<()> {
         // A tool that looks for its settings in every folder above the checkout reaches the work tree's too. That is
         // harmless if it also found the checkout's own file of that name, which is nearer.
         let checkout = self.revision.checkout()?;
@@ -154,7 +163,8 @@ impl Base<'_> {
         let mut changed = run.trace.paths.keys().filter(|path| self.revision.has_changed(path) && path.is_file());
         match changed.find(|path| is_source_of(self.revision.root(), path) && !is_hidden_by_own_copy(path)) {
             Some(path) => bail!(
-                "its `build` used the work tree's {}, which has changed; have the command find it by a relative path",
+                "its {} used the work tree's {}, which has changed; have the command find it by a relative path",
+                if recipe.trial.is_some() { "model" } else { "`build`" },
                 self.revision.name_of(path)
             ),
             None => Ok(()),
@@ -176,7 +186,7 @@ impl Base<'_> {
     }
 
     /// Describes the changes to the command and the sources of one of the candidate's builds.
-    fn changes_to_build(&self, build: &FinishedBuild, base_recipes: &[Recipe]) -> Vec<String> {
+    pub fn changes_to_build(&self, build: &FinishedBuild, base_recipes: &[Recipe]) -> Vec<String> {
         let recipe = &build.recipe;
         let mut differences = Vec::new();
         let old = base_recipes.iter().find(|old| !old.outputs.is_disjoint(&recipe.outputs));

@@ -36,24 +36,15 @@ pub fn compare_with_base(
         Base { work_tree, revision, runtime, old, new, made: BTreeSet::new(), differing_outputs: Vec::new(), info };
     base.make_files()?;
 
-    let mut baseline = WorkerSpec {
-        model: base.old.spec.model().clone(),
-        setup: base.old.spec.settings.setup.clone(),
-        ..candidate.clone()
-    };
+    let old = &base.old.spec;
+    let mut baseline = WorkerSpec::new(candidate.executable.clone(), old.model().clone(), old.settings.setup.clone());
     baseline.setup.longest_generation = candidate.setup.longest_generation;
     base.locate_files(&mut baseline, candidate)?;
-    base.choose_onnx_runtime(&mut baseline, candidate)?;
-    base.check_libraries_can_be_reproduced(&baseline, candidate)?;
-
     base.info.differences.splice(0..0, differences::of_settings(&base.old.spec, new));
-    base.info.differences.extend(runtime.differences_needing_a_build());
-    base.info.differences.extend(runtime.differences_of_loaded_libraries());
 
-    let executables = base.executables(candidate)?;
-    let sides = Sides {
-        candidate: WorkerSpec { executable: executables.candidate, ..candidate.clone() },
-        baseline: WorkerSpec { executable: executables.baseline, ..baseline },
+    let sides = match baseline.runs_python() {
+        true => base.python_sides(baseline, candidate)?,
+        false => base.native_sides(baseline, candidate)?,
     };
     let mut resolved = ResolvedBaseline::of(sides, base.info);
     if revision.is_head
@@ -62,4 +53,21 @@ pub fn compare_with_base(
         info.warnings.push(COMPARED_WITH_ITSELF.to_owned());
     }
     Ok(resolved)
+}
+
+impl Base<'_> {
+    /// Chooses the runtime and the program of a baseline that is a model file or Rust code.
+    fn native_sides(&mut self, mut baseline: WorkerSpec, candidate: &WorkerSpec) -> Result<Sides<WorkerSpec>> {
+        self.choose_onnx_runtime(&mut baseline, candidate)?;
+        self.check_libraries_can_be_reproduced(&baseline, candidate)?;
+        self.info.differences.extend(self.runtime.differences_needing_a_build());
+        self.info.differences.extend(self.runtime.differences_of_loaded_libraries());
+
+        let executables = self.executables(candidate)?;
+        let mut candidate = candidate.clone();
+        if !candidate.runs_python() {
+            candidate.executable = executables.candidate;
+        }
+        Ok(Sides { candidate, baseline: WorkerSpec { executable: executables.baseline, ..baseline } })
+    }
 }

@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 
 use super::state::Base;
+use crate::backend::python::WHEEL;
 use crate::build::is_source_of;
 use crate::executable::{Executable, OtherRevision, OwnBuild};
 use crate::launcher::{self, WorkerSpec};
@@ -51,6 +52,10 @@ impl Base<'_> {
 
     /// Returns the reason why the work tree's program may not do for the base, if there is one.
     fn why_own_program(&self, candidate: &WorkerSpec) -> Option<String> {
+        // The wheel was not built from the repository, so it is the same for every revision.
+        if WHEEL.get().is_some() {
+            return None;
+        }
         if self.is_rust_code() {
             return Some("its code".to_owned());
         }
@@ -59,7 +64,7 @@ impl Base<'_> {
         }
         // A change that converts the model to another format may also turn off the earlier format's feature.
         let backends = self.work_tree.backends;
-        (!backends.can_run(self.old.spec.model()) && backends.can_run(&candidate.model))
+        (!backends.can_run(self.old.spec.model()) && (backends.can_run(&candidate.model) || candidate.runs_python()))
             .then(|| "its model's format".to_owned())
     }
 

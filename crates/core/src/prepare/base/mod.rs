@@ -14,6 +14,7 @@ mod executables;
 mod libraries;
 mod model_files;
 mod packages;
+mod python_model;
 mod sharing_rules;
 mod state;
 mod temporary_copies;

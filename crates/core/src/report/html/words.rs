@@ -109,6 +109,8 @@ pub fn metric_name(metric: Metric, phase: Option<&str>) -> String {
         Metric::Resident => "peak memory of the process",
         Metric::Growth => "memory growth per run",
         Metric::LoadTime => "time to load",
+        Metric::GraphBreaks => "graph breaks",
+        Metric::Recompiles => "compilations after the first",
     };
     name.to_owned()
 }

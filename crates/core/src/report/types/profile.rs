@@ -20,8 +20,10 @@ records! {
         pub sweep: IndexMap<String, i64>,
         /// The phase of a generation, which is `prefill` or `decode`.
         pub phase: Option<String>,
-        /// The model's format: `torchscript`, `export`, `aotinductor`, `onnx`, `rust` or `routine`.
+        /// The model's format: `torchscript`, `export`, `aotinductor`, `onnx`, `rust`, `routine` or `python`.
         pub format: Option<String>,
+        /// The reason why the model's layers cannot be timed, if they cannot.
+        pub layers_untimed: Option<String>,
         /// The runtime that ran an ONNX model, such as `ONNX Runtime 1.32.0`.
         pub runtime: Option<String>,
         /// The Cargo profile that the workers were built with. It is absent if they were the test as it was built.

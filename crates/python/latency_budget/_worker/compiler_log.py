@@ -1,0 +1,82 @@
+"""Collects the graph breaks and the recompilations of `torch.compile`, from PyTorch's own log.
+
+Reading the log changes nothing that is compiled. It is switched on before torch is imported, so
+that it also covers what a set-up compiles.
+"""
+
+from __future__ import annotations
+
+import logging
+import os
+import re
+import sys
+from typing import Any, TypedDict
+
+from .locations import SourceLine, source_line
+
+GRAPH_BREAK = re.compile(
+    r"Graph break[^\n]* in user code at (?P<file>[^\n]+):(?P<line>\d+)\s*"
+    r"(?:Graph Break )?Reason: (?:[^\n]*Graph break encountered:\s*)?(?P<reason>[^\n]*)"
+)
+RECOMPILATION = re.compile(
+    r"Recompiling function [^\n]*? in (?P<file>[^\n]+):(?P<line>\d+)\s*"
+    r"triggered by[^\n]*\s*- (?:[\d/_]+: )?(?P<reason>[^\n]*)"
+)
+
+
+class Event(TypedDict):
+    reason: str
+    source: SourceLine | None
+
+
+# A break is counted once for each line, however often that line is traced.
+graph_breaks: dict[str, Event] = {}
+recompiles: list[Event] = []
+
+
+def event_in(message: str, pattern: re.Pattern[str]) -> Event:
+    found = pattern.search(message)
+    if not found:
+        return {"reason": message.strip().partition("\n")[0], "source": None}
+    return {"reason": found["reason"], "source": source_line(found["file"], int(found["line"]))}
+
+
+def keep(record: logging.LogRecord) -> bool:
+    """A filter for PyTorch's loggers, which keeps each event and lets nothing be printed."""
+    message = record.getMessage()
+    if message.startswith("Recompiling function"):
+        recompiles.append(event_in(message, RECOMPILATION))
+    elif GRAPH_BREAK.search(message):
+        event = event_in(message, GRAPH_BREAK)
+        graph_breaks.setdefault(str(event["source"]), event)
+    return False
+
+
+def start() -> None:
+    logs = [os.environ.get("TORCH_LOGS"), "graph_breaks", "recompiles"]
+    os.environ["TORCH_LOGS"] = ",".join(filter(None, logs))
+    make_record = logging.getLogRecordFactory()
+
+    # Several of PyTorch's modules have such a logger, and they differ between its releases.
+    def make_filtered_record(name: str | None, *args: Any, **kwargs: Any) -> logging.LogRecord:
+        if name and name.endswith((".__graph_breaks", ".__recompiles")):
+            logging.getLogger(name).addFilter(keep)
+        return make_record(name, *args, **kwargs)
+
+    logging.setLogRecordFactory(make_filtered_record)
+
+
+def counter(name: str) -> dict[str, int]:
+    utilities = sys.modules.get("torch._dynamo.utils")
+    return utilities.counters.get(name, {}) if utilities else {}
+
+
+def has_compiled() -> bool:
+    """Whether `torch.compile` has been given any code so far."""
+    return bool(counter("frames").get("total") or counter("stats").get("unique_graphs"))
+
+
+def all_graph_breaks() -> list[Event]:
+    """PyTorch also counts its breaks, without their lines. That serves if the log showed none."""
+    counted = (event_in(reason, GRAPH_BREAK) for reason in counter("graph_break"))
+    return list(graph_breaks.values() or counted)

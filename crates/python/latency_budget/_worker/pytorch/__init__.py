@@ -1,0 +1,1 @@
+"""All that imports torch. Nothing loads this package before the user's code has imported torch."""

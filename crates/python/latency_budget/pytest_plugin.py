@@ -1,0 +1,115 @@
+"""Adds `--latency` to pytest, which then collects the cases of `profiles.toml` as tests.
+
+The harness lists the cases, and measures those of a file that are selected in one run, when the
+first of them is reached. Each test then reports its own case's verdict.
+"""
+
+from __future__ import annotations
+
+import functools
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+PROFILE_FILE = "profiles.toml"
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption(
+        "--latency", action="store_true", help=f"also check the budgets in {PROFILE_FILE}"
+    )
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if not config.getoption("latency"):
+        return
+    if getattr(config.option, "numprocesses", None):
+        raise pytest.UsageError("--latency would be timed beside the other tests; add -n 0")
+    # `testpaths` usually leaves out the root, where the profile file is.
+    file = Path(os.environ.get("LATENCY_PROFILES") or config.rootpath / PROFILE_FILE).absolute()
+    searched = [config.invocation_params.dir / argument for argument in config.args]
+    is_reached = any(folder in file.parents for folder in searched)
+    if config.args_source != config.ArgsSource.ARGS and file.is_file() and not is_reached:
+        config.args.append(str(file))
+
+
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> ProfileFile | None:
+    name = Path(os.environ.get("LATENCY_PROFILES") or PROFILE_FILE).name
+    # A folder that holds the harness's cache has the profile files of other revisions.
+    is_in_a_cache = any((folder / "CACHEDIR.TAG").exists() for folder in file_path.parents)
+    if parent.config.getoption("latency") and file_path.name == name and not is_in_a_cache:
+        parent.config.stash[HAS_A_FILE] = True
+        return ProfileFile.from_parent(parent, path=file_path)
+    return None
+
+
+HAS_A_FILE = pytest.StashKey[bool]()
+
+
+def pytest_collection_finish(session: pytest.Session) -> None:
+    if session.config.getoption("latency") and HAS_A_FILE not in session.config.stash:
+        raise pytest.UsageError(f"--latency found no {PROFILE_FILE} among the paths to test")
+
+
+class ProfileFile(pytest.File):
+    def run_harness(self, *flags: str) -> subprocess.CompletedProcess[str]:
+        command = Path(__file__).with_name("__main__.py")
+        return subprocess.run(
+            [sys.executable, str(command), "test", "--profiles", str(self.path), *flags],
+            cwd=self.path.parent,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+        )
+
+    def collect(self) -> Iterator[Case]:
+        listed = self.run_harness("--list")
+        if listed.returncode != 0:
+            raise self.CollectError(listed.stderr)
+        self.names = [
+            line.removesuffix(": test")
+            for line in listed.stdout.splitlines()
+            if line.endswith(": test")
+        ]
+        return (Case.from_parent(self, name=name) for name in self.names)
+
+    @functools.cached_property
+    def results(self) -> tuple[dict[str, dict[str, Any]], str]:
+        """Returns the report's entry for each case, and what the harness said besides."""
+        selected = [item.name for item in self.session.items if item.parent is self]
+        folder = self.path.parent / (os.environ.get("LATENCY_OUT") or "target/latency")
+        report = folder / "report.json"
+        report.unlink(missing_ok=True)
+        filters = [] if len(selected) == len(self.names) else ["--exact", "--", *selected]
+        finished = self.run_harness("--out", str(folder), *filters)
+        cases = json.loads(report.read_bytes())["cases"] if report.exists() else []
+        # A run can fail although no case does, as when it has checked nothing.
+        if finished.returncode != 0 and not any(case["failed"] for case in cases):
+            cases = []
+        return {case["name"]: case for case in cases}, finished.stderr
+
+
+class Case(pytest.Item):
+    def runtest(self) -> None:
+        assert isinstance(self.parent, ProfileFile)
+        cases, errors = self.parent.results
+        if self.name not in cases:
+            # A profile that did not load has its patterns as cases, in place of their layers.
+            profile = self.name.partition("::")[0] + "::"
+            others = (case for name, case in cases.items() if name.startswith(profile))
+            why = next((case["message"] for case in others if case["failed"]), errors)
+            pytest.fail(why or "the harness did not run this case", pytrace=False)
+        case = cases[self.name]
+        if case["failed"]:
+            pytest.fail(case["message"], pytrace=False)
+        if case["verdict"] != "pass":
+            pytest.skip(case["message"])
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, self.name
