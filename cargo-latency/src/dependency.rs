@@ -134,6 +134,7 @@ mod tests {
             ("", "m.pt2", r#""1""#, true),
             ("", "m.onnx", only_onnx, false),
             (only_onnx, "m.onnx", only_onnx, false),
+            ("", "bench.py:net", &only_onnx.replace("onnx", "python"), false),
             (only_onnx, "m.pt2", &only_onnx.replace("]", r#", "libtorch"]"#), true),
             (r#""1" # mine"#, "m.onnx", r#"{ version = "1", features = ["onnx"] } # mine"#, true),
             ("{ workspace = true }", "m.onnx", r#"{ workspace = true, features = ["onnx"] }"#, false),
@@ -141,7 +142,7 @@ mod tests {
             let manifest = |entry: &str| format!("[dev-dependencies]\n{PACKAGE} = {entry}\n");
             let mut edited = if before.is_empty() { DocumentMut::new() } else { manifest(before).parse().unwrap() };
             let backends =
-                require(&mut edited, &workspace, &origin, Backends::for_models(&[Path::new(model)])).unwrap();
+                require(&mut edited, &workspace, &origin, Backends::for_models(&[&model.parse().unwrap()])).unwrap();
             assert_eq!((edited.to_string(), backends.libtorch), (manifest(after), has_libtorch));
         }
     }

@@ -6,6 +6,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use latency_budget_core::backend::python::{PythonExtension, WHEEL, Wheel};
 use latency_budget_core::backend::{Backends, Instrumentation, LoadError, describe_error};
 use latency_budget_core::protocol::Job;
 use latency_budget_core::protocol::trial::{DEVICE_IS_MISSING, TrialOutcome, outcome_file};
@@ -24,10 +25,22 @@ fn backends() -> Backends<'static> {
     ])
 }
 
+fn note_if_this_is_the_wheel(module: &Bound<PyModule>) -> PyResult<()> {
+    if cfg!(feature = "command") {
+        let library: PathBuf = module.filename()?.extract()?;
+        let extension = PythonExtension { package: library.with_file_name(""), library };
+        let interpreter = module.py().import("sys")?.getattr("executable")?.extract()?;
+        WHEEL.get_or_init(|| Wheel { interpreter, extension });
+    }
+    Ok(())
+}
+
 /// Serves the controller that started this process, and returns the exit status.
 #[pyfunction]
-pub fn serve(python: Python) -> PyResult<i32> {
-    let status = python.detach(|| worker::serve_if_asked(&backends()));
+#[pyo3(pass_module)]
+pub fn serve(module: &Bound<PyModule>) -> PyResult<i32> {
+    note_if_this_is_the_wheel(module)?;
+    let status = module.py().detach(|| worker::serve_if_asked(&backends()));
     status.ok_or_else(|| PyRuntimeError::new_err("only the harness starts a worker"))
 }
 
@@ -70,11 +83,6 @@ pub fn make_trial_run(python: Python, job: PathBuf) -> PyResult<()> {
 #[pyfunction]
 #[pyo3(pass_module)]
 pub fn command(module: &Bound<PyModule>, arguments: Vec<std::ffi::OsString>) -> PyResult<u8> {
-    use latency_budget_core::backend::python::{PythonExtension, WHEEL, Wheel};
-
-    let library: PathBuf = module.filename()?.extract()?;
-    let extension = PythonExtension { package: library.with_file_name(""), library };
-    let interpreter = module.py().import("sys")?.getattr("executable")?.extract()?;
-    WHEEL.get_or_init(|| Wheel { interpreter, extension });
+    note_if_this_is_the_wheel(module)?;
     Ok(module.py().detach(|| cargo_latency::run_in_the_wheel(arguments, &backends())))
 }

@@ -297,7 +297,7 @@ impl Model for PythonModel {
         self.runs.prepare(self.variant, self.draw)?;
         self.model.call("time_layers", (self.variant,))?;
         if instrumentation == Instrumentation::Operators {
-            self.model.call("time_operators", ())?;
+            self.model.call("time_operators", (self.variant,))?;
         }
         recording::rewind(self.accelerator.as_ref());
         Ok(())

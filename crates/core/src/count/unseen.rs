@@ -36,7 +36,8 @@ pub fn work(inspection: &Inspection, macs: &HashMap<String, Macs>) -> HashSet<St
             }
             None => 0.0,
         };
-        let Some(split) = inspection.time_splits.get(*layer) else { return true };
+        // Compiled Python has no such times, and the compiler has seen all of its work.
+        let Some(split) = inspection.time_splits.get(*layer) else { return inspection.compilation.is_none() };
         let glue = GLUE_FOR_A_LAYER + GLUE_FOR_A_CALL * Ratio(calls);
         let glue = if inspection.structure.kind == ModelKind::Python { glue * SLOWNESS_OF_PYTHON } else { glue };
         macs[*layer].exact() == Ok(0) && split.own_code > glue.max(split.in_operators)

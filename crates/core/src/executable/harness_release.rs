@@ -19,7 +19,7 @@ use crate::util::files;
 /// The package that users depend on.
 const MAIN_PACKAGE: &str = "latency-budget";
 /// All the packages of the harness. The main one requires exactly its own version of the others.
-const PACKAGES: [&str; 3] = [MAIN_PACKAGE, "latency-budget-core", "latency-budget-onnx"];
+const PACKAGES: [&str; 4] = [MAIN_PACKAGE, "latency-budget-core", "latency-budget-onnx", "latency-budget-python"];
 /// The keys with which a dependency says where it comes from.
 const SOURCE_KEYS: [&str; 8] = ["version", "registry", "registry-index", "git", "rev", "branch", "tag", "path"];
 
@@ -28,7 +28,7 @@ pub const HARNESS_SOURCE: &str = env!("CARGO_MANIFEST_DIR");
 
 /// The source of the harness that went into one build.
 pub struct Harness {
-    /// The folder of each package, by name. That of the ONNX back end is missing if its feature is off.
+    /// The folder of each package, by name. That of a back end is missing if its feature is off.
     folders: BTreeMap<&'static str, PathBuf>,
     is_vendored: bool,
 }

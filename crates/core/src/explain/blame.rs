@@ -61,6 +61,9 @@ impl MeasuredBudget<'_> {
         {
             message.add_line("was", printable(if old_name.is_empty() { "the whole model" } else { old_name }));
         }
+        if self.is_on_total() {
+            self.add_new_graph_breaks(message);
+        }
         self.add_differences(message);
         if let Some(change) = comparison.time_change(subject) {
             message.add_line("baseline", format!("{}, {}", self.baseline.label, change.baseline));

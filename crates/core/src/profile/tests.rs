@@ -227,7 +227,7 @@ fn mistakes_give_the_line_and_the_cause() {
         ("sweep = { batch = [1, 1] }", "each value once"),
         ("at.batch_2.seed = 1", "not a value of the profile's `sweep`"),
         ("machine.other.sed = 1", "did you mean `seed`?"),
-        ("calibration = { time = '1ms', workload = 4, torch = '2' }", "a workload that this version has"),
+        ("calibration = { time = '1ms', workload = 6, torch = '2' }", "a workload that this version has"),
         ("calibration = { time = '1ms', workload = 2, torch = '2' }", "unknown key `torch`"),
         ("calibration = { time = '1ms', workload = 1 }", "needs `torch`"),
         ("cargo_profile = 'debug'", "calls this profile `dev`"),

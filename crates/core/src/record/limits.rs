@@ -109,13 +109,13 @@ impl LimitChooser<'_> {
         Ok(limit.map(|limit| NewBudget { subject, metric, limit, headroom: None }))
     }
 
-    /// Returns the value of a metric that is not timed, unless it is unknown or zero.
+    /// Returns the value of a metric that is not timed, unless it is unknown, or is a zero that no limit can be.
     fn count(&self, subject: &Subject, metric: Metric) -> Option<f64> {
         let value = match metric {
             Metric::Resident => self.measured.footprint.resident.as_ref()?.as_ref().ok()?.peak,
             _ => self.measured.counts.value(subject, metric).ok()?,
         };
-        (value > 0).then_some(value as f64)
+        (value > 0 || matches!(metric, Metric::GraphBreaks | Metric::Recompiles)).then_some(value as f64)
     }
 
     fn time_budget(&self, subject: Subject, metric: Metric) -> Result<NewBudget> {

@@ -16,8 +16,10 @@ from .locations import SourceLine, source_line
 
 GRAPH_BREAK = re.compile(
     r"Graph break[^\n]* in user code at (?P<file>[^\n]+):(?P<line>\d+)\s*"
-    r"(?:Graph Break )?Reason: (?:[^\n]*Graph break encountered:\s*)?(?P<reason>[^\n]*)"
+    r"(?:Graph Break )?Reason: (?P<reason>[^\n]*)"
 )
+# The first line may only say what PyTorch was doing. The real reason is then the one it explains.
+EXPLAINED_REASON = re.compile(r"^(?:Graph Break Reason: )?(.+)\n\s*Explanation:", re.MULTILINE)
 RECOMPILATION = re.compile(
     r"Recompiling function [^\n]*? in (?P<file>[^\n]+):(?P<line>\d+)\s*"
     r"triggered by[^\n]*\s*- (?:[\d/_]+: )?(?P<reason>[^\n]*)"
@@ -38,7 +40,8 @@ def event_in(message: str, pattern: re.Pattern[str]) -> Event:
     found = pattern.search(message)
     if not found:
         return {"reason": message.strip().partition("\n")[0], "source": None}
-    return {"reason": found["reason"], "source": source_line(found["file"], int(found["line"]))}
+    reason = [*EXPLAINED_REASON.findall(message), found["reason"]][0]
+    return {"reason": reason, "source": source_line(found["file"], int(found["line"]))}
 
 
 def keep(record: logging.LogRecord) -> bool:

@@ -88,7 +88,9 @@ def replay(steps: Sequence[Step]) -> bool:
         os.environ.pop(name, None)
         os.environ.update({name: variables_before[name]} if name in variables_before else {})
     files = filter(None, map(file_of, set(sys.modules) - modules_before))
-    on_disk = (it for it in files if os.path.exists(it) and not it.startswith(tempfile.gettempdir()))
+    on_disk = (
+        it for it in files if os.path.exists(it) and not it.startswith(tempfile.gettempdir())
+    )
     return not any(map(is_the_users, on_disk))
 
 

@@ -125,16 +125,19 @@ class Model(Runner):
             self.known_operators = Operators()
         return self.known_operators
 
-    def time_operators(self) -> None:
-        if operators := self.operators():
+    def time_operators(self, variant: int) -> None:
+        layers, operators = self.targets[variant].layers, self.operators()
+        if layers and operators:
+            self.for_this_run.enter_context(layers.showing_whole_operators())
             self.for_this_run.enter_context(operators.timed())
 
     def trace(self, variant: int) -> None:
         """Has the run note its lines, and each operator with the operators that it calls."""
         self.line_clock = LineClock()
-        if layers := self.targets[variant].layers:
+        layers, operators = self.targets[variant].layers, self.operators()
+        if layers and operators:
             self.for_this_run.enter_context(layers.traced())
-        if operators := self.operators():
+            self.for_this_run.enter_context(layers.showing_whole_operators())
             self.for_this_run.enter_context(operators.traced(self.line_clock))
         self.for_this_run.enter_context(self.line_clock.tracing())
 

@@ -12,6 +12,7 @@ import gc
 import os
 import signal
 import tempfile
+import warnings
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from typing import Any
@@ -29,8 +30,21 @@ def configure() -> None:
     # Whatever a worker prints is shown to the user, and these would only be noise there.
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     os.environ.setdefault("KINETO_LOG_LEVEL", "6")
+    # The report quotes the last line, which would otherwise be a warning's line of code.
+    warnings.formatwarning = on_one_line
     compiler_log.start()
     write_no_bytecode_in_the_repository()
+
+
+def on_one_line(
+    message: Warning | str,
+    category: type[Warning],
+    filename: str,
+    lineno: int,
+    line: str | None = None,
+) -> str:
+    text = " ".join(str(message).split())
+    return f"{category.__name__}: {text} ({os.path.basename(filename)}:{lineno})\n"
 
 
 def write_no_bytecode_in_the_repository() -> None:

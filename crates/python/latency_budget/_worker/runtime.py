@@ -108,7 +108,9 @@ class Runtime:
             return self.module_target(*result)
         if not callable(result):
             kind = "nothing" if result is None else f"a {type(result).__name__}"
-            raise Refusal(f"`{set_up.name}` returned {kind}; it must return {WHAT_A_SET_UP_RETURNS}")
+            raise Refusal(
+                f"`{set_up.name}` returned {kind}; it must return {WHAT_A_SET_UP_RETURNS}"
+            )
         return self.function_target(result, set_up)
 
     def module_target(self, module: Any, inputs: Any) -> Target:
@@ -137,7 +139,9 @@ class Runtime:
             set_up.refuse("dtype", f"{returns_one}, and has no parameter `dtype` to pass it")
         is_deferred = inspect.iscoroutinefunction, inspect.isgeneratorfunction
         if any(test(function) for test in (*is_deferred, inspect.isasyncgenfunction)):
-            raise Refusal(f"{returns_one} that does its work only when awaited or iterated; wrap it")
+            raise Refusal(
+                f"{returns_one} that does its work only when awaited or iterated; wrap it"
+            )
         return Target(function, None, own_inputs=((), {}))
 
     def calibration_workload(self) -> workloads.Workload:

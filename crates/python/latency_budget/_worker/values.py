@@ -26,7 +26,9 @@ def fields_of(value: Any) -> Mapping[Any, Any] | None:
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     # Objects such as a decoder's cache keep their tensors in attributes.
     if hasattr(value, "__dict__") and not callable(value):
-        return {name: item for name, item in vars(value).items() if not name.startswith("_")} or None
+        return {
+            name: item for name, item in vars(value).items() if not name.startswith("_")
+        } or None
     return None
 
 

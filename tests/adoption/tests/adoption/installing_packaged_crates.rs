@@ -3,7 +3,7 @@
 
 use crate::support::{Sandbox, assert_heavier_model_fails};
 
-const LIBRARIES: [&str; 3] = ["latency-budget-core", "latency-budget-onnx", "latency-budget"];
+const LIBRARIES: [&str; 4] = ["latency-budget-core", "latency-budget-onnx", "latency-budget-python", "latency-budget"];
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// Unpacks the crates into the sandbox, has them stand in for published ones, and installs the subcommand.

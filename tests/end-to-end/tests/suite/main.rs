@@ -31,6 +31,7 @@ mod harness;
 mod manual;
 #[cfg(feature = "onnx")]
 mod onnx;
+mod python;
 #[cfg(feature = "libtorch")]
 mod pytorch;
 mod routines;

@@ -18,8 +18,8 @@ records! {
         pub(crate) metric: Option<String>,
         /// The outcome.
         pub verdict: Verdict,
-        /// The unit of the limit, the estimate and the interval: `ns`, `fraction`, `macs`, `flops`, `params`, `bytes`
-        /// or `items/s`.
+        /// The unit of the limit, the estimate and the interval: `ns`, `fraction`, `macs`, `flops`, `params`, `bytes`,
+        /// `items/s`, `graph_breaks` or `recompiles`.
         pub unit: Option<String>,
         /// The limit as it was applied, after calibration.
         pub limit: Option<f64>,

@@ -7,8 +7,8 @@ use crate::profile::Phase;
 use crate::report::types::{CountedRun, Profile};
 use crate::util::display::{self, plural};
 
-/// The name that the tables give to a routine's time outside its operators.
-pub(crate) const OWN_CODE: &str = "the routine's own code";
+/// The name that the tables give to the time that a routine or a Python model spends outside its operators.
+pub(crate) const OWN_CODE: &str = "code outside operators";
 
 /// Returns the phase that the `phase` field of a profile or a case names.
 pub(crate) fn phase_named(name: Option<&str>) -> Option<Phase> {

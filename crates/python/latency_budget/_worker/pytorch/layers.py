@@ -110,24 +110,30 @@ def timers_for(modules: dict[str, Module]) -> Wrappers:
     return timers
 
 
-def modules_that_run(roots: list[Module], run: Callable[[], None]) -> dict[int, bool]:
-    """Returns the `id` of each module that runs, in order, and whether compiled code calls it."""
-    ran: dict[int, bool] = {}
-    may_be_compiled = compiler_log.has_compiled()
+class Survey:
+    """What one run shows of how its modules are called."""
 
-    def noting(key: int, entry_point: Callable[..., Any]) -> Callable[..., Any]:
+    def __init__(self) -> None:
+        # The `id` of each module that ran, in order, and whether compiled code called it.
+        self.ran: dict[int, bool] = {}
+        self.had_gradients_on = False
+
+    def watch(self, roots: list[Module], run: Callable[[], None]) -> None:
+        wrappers = Wrappers()
+        for key, module in {id(it): it for root in roots for it in root.modules()}.items():
+            wrappers.add(module, functools.partial(self.noting, key))
+        with uncompiled(), wrappers:
+            run()
+
+    def noting(self, key: int, entry_point: Callable[..., Any]) -> Callable[..., Any]:
+        may_be_compiled = compiler_log.has_compiled()
+
         def note_and_call(*args: Any, **kwargs: Any) -> Any:
-            ran[key] = ran.get(key) or (may_be_compiled and is_in_compiled_code())
+            self.ran[key] = self.ran.get(key) or (may_be_compiled and is_in_compiled_code())
+            self.had_gradients_on |= torch.is_grad_enabled()
             return entry_point(*args, **kwargs)
 
         return note_and_call
-
-    wrappers = Wrappers()
-    for key, module in {id(it): it for root in roots for it in root.modules()}.items():
-        wrappers.add(module, functools.partial(noting, key))
-    with uncompiled(), wrappers:
-        run()
-    return ran
 
 
 def name_roots(roots: list[Module], ran: dict[int, bool]) -> dict[str, Module]:
@@ -151,7 +157,11 @@ class Layers:
 
     def __init__(self, module: Module | None, run: Callable[[], None]) -> None:
         roots = outermost_modules() if module is None else [module]
-        ran = modules_that_run(roots, run) if module is None or compiler_log.has_compiled() else {}
+        survey = Survey()
+        if module is None or compiler_log.has_compiled():
+            survey.watch(roots, run)
+        ran = survey.ran
+        self.needs_no_autograd = bool(ran) and not survey.had_gradients_on
         self.roots = name_roots(roots, ran) if module is None else {"": module}
         self.modules = {
             name: module
@@ -165,6 +175,13 @@ class Layers:
         self.is_all_compiled = bool(compiled) and not any(
             name and id(module) in ran for name, module in outside.items()
         )
+
+    def showing_whole_operators(self) -> contextlib.AbstractContextManager[Any]:
+        """Under `no_grad`, autograd would show `linear` as the operators that it is made of."""
+        if not self.needs_no_autograd:
+            return contextlib.nullcontext()
+        guard: contextlib.AbstractContextManager[Any] = torch._C._AutoDispatchBelowAutograd()
+        return guard
 
     def timed(self) -> Wrappers:
         return self.timers

@@ -116,4 +116,6 @@ def describe(
 def are_finite(value: Any) -> bool:
     tensors = (it for it in tree_leaves(value) if isinstance(it, torch.Tensor))
     floats = (it for it in tensors if it.is_floating_point() and it.itemsize > 1)
-    return all(it.isfinite().all() for it in floats if it.layout == torch.strided and not it.is_nested)
+    return all(
+        it.isfinite().all() for it in floats if it.layout == torch.strided and not it.is_nested
+    )

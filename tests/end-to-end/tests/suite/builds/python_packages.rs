@@ -243,3 +243,20 @@ fn a_loose_requirement_in_another_changed_file_hides_no_upgrade() {
     project.write("requirements.txt", "exporter==2.0");
     assert_contains(&python.run(&project).case(OUTPUT_CASE).message, "packages: exporter 1.0 → 2.0");
 }
+
+#[test]
+fn a_python_model_runs_on_each_sides_own_packages() {
+    let python = PythonEnvironment::new();
+    python.install("exporter", "2.0");
+    let profile = "[profile.net]\nmodel.python = 'bench.py:net'\nbaseline.git = 'main'\ntotal.slowdown = '100%'";
+    let bench =
+        "import exporter\ndef net(): return lambda: sum(range(300_000 if exporter.MODEL == 'heavy' else 10_000))";
+    let project = Project::new(profile).on_a_branch(|project| {
+        project.write("bench.py", bench);
+        project.write("requirements.txt", "exporter==1.0");
+    });
+    project.write("requirements.txt", "exporter==2.0");
+    let run = python.run(&project);
+    run.assert_over_budget("net::total::slowdown");
+    assert_contains(&run.case("net::total::slowdown").message, "packages: exporter 1.0 → 2.0");
+}

@@ -14,7 +14,7 @@ fn a_routines_operators_are_counted_and_timed_beside_its_own_code() {
     assert_eq!((profile.total.macs, profile.total.memory_bytes), (Some(24), Some(48)));
     assert_eq!(profile.ops.iter().map(|op| op.kind.as_str()).collect::<Vec<_>>(), ["linear", "relu"]);
     assert!(profile.own_code_ns > Some(0.1 * profile.layer("tokenize").unwrap().self_ns.unwrap()));
-    assert_contains(&run.stdout, "\nthe routine's own code ");
+    assert_contains(&run.stdout, "\ncode outside operators ");
     run.assert_warning("m", "counts and memory are those of the operators only");
 }
 

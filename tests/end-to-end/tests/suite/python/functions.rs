@@ -1,0 +1,53 @@
+//! What is measured of a plain Python function.
+
+use super::project;
+use crate::support::assert_contains;
+
+#[test]
+fn stages_nest_and_a_sweeps_variable_reaches_the_set_up() {
+    let bench = "
+import time, latency_budget
+def net(millis):
+    def run():
+        with latency_budget.layer('outer'):
+            with latency_budget.layer('wait'):
+                time.sleep(millis / 1000)
+    return run";
+    let run = project("sweep.millis = [1, 100]\nlayers.outer = '10ms'\ntotal.macs = 1", bench).run(&[]);
+    let profile = &run.report.profiles[0];
+    let names: Vec<&str> = profile.layers.iter().map(|layer| &*layer.name).collect();
+    assert_eq!(names, ["outer", "outer.wait"]);
+    assert_eq!(profile.layers[1].source.as_deref(), Some("bench.py:6"));
+    assert_eq!(profile.format.as_deref(), Some("python"));
+    assert_contains(&run.case("net::millis_100::layer::outer::p50").message, "over its 10 ms budget");
+    assert_contains(&run.case("net::millis_1::total::macs").message, "seen only in PyTorch");
+}
+
+#[test]
+fn a_module_is_found_by_its_name_and_leaves_no_bytecode() {
+    let project = project("", "");
+    project.write("profiles.toml", "[profile.net]\nmodel = { python = 'pack.inner:net', folder = 'src' }");
+    project.write("src/pack/__init__.py", "");
+    project.write("src/pack/size.py", "SIZE = 3");
+    project.write("src/pack/inner.py", "from .size import SIZE\ndef net(): return lambda: SIZE");
+    let run = project.run(&[]);
+    assert!(run.green, "{}", run.stdout);
+    assert!(!project.path("src/pack/__pycache__").exists());
+}
+
+#[test]
+fn a_leak_is_red_and_callers_share_the_function() {
+    let bench = "kept = []\ndef net(): return lambda: kept.append(b'x' * (len(kept) % 2 + 100_000))";
+    let run = project("load.concurrency = 2\ntotal = { growth = '10KiB', resident = '64GiB' }", bench).run(&[]);
+    assert_contains(&run.case("net::total::growth").message, "over its 10 KiB budget");
+    assert!(!run.case("net::total::resident").failed, "{}", run.stdout);
+}
+
+#[test]
+fn recording_writes_a_time_with_the_calibration_for_plain_python() {
+    let project = project("", "def net(): return lambda: sum(range(1000))");
+    let run = project.run(&["--record", "--headroom", "1000%"]);
+    assert!(run.green, "{}", run.stderr);
+    assert_contains(&project.read("profiles.toml"), "workload = 5, python = \"3.");
+    assert!(project.run(&[]).green);
+}
