@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+import latency_budget
 import torch
 import torchvision
 import transformers
-
-import latency_budget
 
 SENTENCE = "A gate is lived with for years, so it has to be right on a noisy shared runner. "
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"

@@ -48,7 +48,7 @@ class Project:
         (self.folder / name).write_text(textwrap.dedent(text), encoding="utf-8")
 
     def bench(self, text):
-        """Writes bench.py, whose first line has the imports and whose second is the text's first."""
+        """Writes bench.py, with one line of imports before the text."""
         self.write("bench.py", PREAMBLE + textwrap.dedent(text).lstrip("\n"))
 
     def profiles(self, **settings):

@@ -74,6 +74,16 @@ def test_pytest_reports_each_case_even_outside_its_testpaths(project):
     assert selected.green and [it["name"] for it in selected.report["profiles"]] == ["quick"]
 
 
+def test_pytest_does_not_collect_the_bases_tests(project):
+    project.write("bench.py", SLEEPER)
+    project.profiles(quick='baseline.git = "main"\ntotal.slowdown = "3%"')
+    project.write("test_other.py", "def test_other(): assert 1 + 1 == 2")
+    project.start_a_pull_request()
+    for _ in range(2):
+        run = project.run("pytest", "--latency")
+        assert run.green and "2 passed" in run.printed, run.printed
+
+
 def test_pytest_does_not_pass_without_a_usable_profile_file(project):
     project.write("test_other.py", "def test_other(): assert 1 + 1 == 2")
     missing = project.run("pytest", "--latency")

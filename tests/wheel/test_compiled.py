@@ -54,7 +54,9 @@ def test_a_graph_break_and_a_recompilation_have_their_reasons_and_lines(project)
         def breaks(): return torch.compile(nn.Sequential(Gate()), backend="eager"), torch.ones(2)
         class Plain(nn.Module):
             def forward(self, x): return x.sin()
-        def recompiles(): return torch.compile(Plain(), backend="eager", dynamic=False)
+        def recompiles():
+            import logging; logging.disable()
+            return torch.compile(Plain(), backend="eager", dynamic=False)
         def eager(): return Plain(), torch.ones(2)
     """)
     project.profiles(

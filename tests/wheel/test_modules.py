@@ -97,6 +97,32 @@ def test_every_run_gets_its_inputs_as_they_were_in_inference_mode(project):
     assert run.green, run.printed
 
 
+def test_unusual_code_runs_as_it_is_written(project):
+    project.bench("""
+        import copy, gc
+        def unusual():
+            net = nn.Linear(4, 4)
+            gc.freeze()
+            def run():
+                with torch.no_grad():
+                    x = copy.deepcopy(net)(net(torch.ones(4)))
+                assert net.forward.__name__ == "forward"
+                return torch.autograd.grad(x.requires_grad_().sum(), x)
+            return run
+        class Attention(nn.Module):
+            def forward(self, query, key):
+                assert query is key and query.dtype == torch.float64
+                return query
+        def shared_input(): return Attention(), (torch.ones(2),) * 2
+    """)
+    project.profiles(
+        unusual='total = { latency = "1s", params = 20 }', shared_input='dtype = "float64"'
+    )
+    run = project.test()
+    assert run.green, run.printed
+    assert run.profile("unusual")["total"]["params"] == 20
+
+
 def test_a_mix_under_load_has_new_values_for_each_call(project):
     project.bench("""
         class Net(nn.Linear):

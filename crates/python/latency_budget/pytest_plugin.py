@@ -18,6 +18,7 @@ from typing import Any
 import pytest
 
 PROFILE_FILE = "profiles.toml"
+HAS_A_FILE = pytest.StashKey[bool]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -47,9 +48,6 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> ProfileFil
         parent.config.stash[HAS_A_FILE] = True
         return ProfileFile.from_parent(parent, path=file_path)
     return None
-
-
-HAS_A_FILE = pytest.StashKey[bool]()
 
 
 def pytest_collection_finish(session: pytest.Session) -> None:

@@ -101,6 +101,16 @@ impl LayerTimer {
         Self { module: names().number(name), forward }
     }
 
+    /// Code that inspects `forward` during a run gets the real one's attributes.
+    fn __getattr__<'py>(&self, python: Python<'py>, name: &str) -> PyResult<Bound<'py, PyAny>> {
+        self.forward.bind(python).getattr(name)
+    }
+
+    /// A copy of a module that a run makes is not timed.
+    fn __deepcopy__<'py>(&self, memo: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        memo.py().import("copy")?.call_method1("deepcopy", (&self.forward, memo))
+    }
+
     #[pyo3(signature = (*args, **kwargs))]
     fn __call__<'py>(
         &self,

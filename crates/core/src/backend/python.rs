@@ -44,6 +44,8 @@ pub enum ImportStep {
     Import(String),
     /// It sets a variable to a value, which a package may read as it is imported.
     SetVariable(String, String),
+    /// It imports the repository's own copy of this installed package, so the installed one must not be imported.
+    Shadow(String),
 }
 
 /// Returns the variables that a Python model's process starts with.

@@ -22,7 +22,7 @@ pub use builder::{Attempt, Builder, FinishedBuild};
 pub use ownership::mark_as_built;
 pub use reads::{PathState, Reads};
 pub use recipe::{Recipe, Recipes};
-pub use result_cache::ResultCache;
+pub use result_cache::{BuildResult, ResultCache};
 pub use run::TracedRun;
 pub use source_tree::{BuildTools, Digests, SharedFiles, SourceTree, TOOL_FOLDERS, is_generated, is_source_of};
 pub use trial::Trial;

@@ -43,6 +43,9 @@ pub struct Reads {
     pub has_gaps: bool,
     /// What the model imported, if the command was a trial.
     pub imports: Vec<ImportStep>,
+    /// For a run in a checkout, the files of the work tree that it reached all the same, relative to that tree's root.
+    /// It is `None` for a run in the work tree, where an absolute path cannot be told from a relative one.
+    pub of_the_work_tree: Option<Vec<OsString>>,
 }
 
 impl Reads {

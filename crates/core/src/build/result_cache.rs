@@ -93,9 +93,14 @@ impl<'a> ResultCache<'a> {
 
     /// Returns a result that the command would give in this tree. One whose files are damaged or gone is passed over.
     pub fn find(&self) -> Result<Option<BuildResult>> {
+        self.find_among(|_| true)
+    }
+
+    /// Does the same as `find`, among the results that are `acceptable`.
+    pub fn find_among(&self, acceptable: impl Fn(&BuildResult) -> bool) -> Result<Option<BuildResult>> {
         let inspector = TreeInspector::new(self.recipe, self.tree);
         let sources = self.recipe.source_files()?;
-        for result in &self.results {
+        for result in self.results.iter().filter(|result| acceptable(result)) {
             let makes = |output: &PathBuf| result.files(self.recipe).any(|(path, _)| path == *output);
             if self.recipe.outputs.iter().all(makes)
                 && inspector.finds_the_same(&result.reads, &sources)?

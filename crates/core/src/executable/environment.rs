@@ -82,6 +82,11 @@ impl Environment {
         self.set_paths(name, folders.chain(rest.iter().flat_map(std::env::split_paths)));
     }
 
+    /// Yields each variable that is set or removed, with its new value.
+    pub fn changes(&self) -> impl Iterator<Item = (&OsString, Option<&OsString>)> {
+        self.changes.iter().map(|(name, value)| (name, value.as_ref()))
+    }
+
     pub fn apply(&self, command: &mut Command) {
         for (name, value) in &self.changes {
             match value {

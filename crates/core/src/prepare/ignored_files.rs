@@ -47,6 +47,12 @@ fn is_code(revision: &Revision, path: &Path) -> bool {
         || path.starts_with(revision.root().join(".github"))
 }
 
+/// Whether a file of code can go into a shared library. Those in C and the like are suspects of anything already.
+fn builds_libraries(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "rs")
+        || ["Cargo.toml", "Cargo.lock", "setup.py"].iter().any(|name| path.ends_with(name))
+}
+
 /// Whether the text of `file` matches a regular expression.
 fn has_text(file: &Path, pattern: &str) -> bool {
     let text = files::read_text(file).ok().flatten().unwrap_or_default();
@@ -128,6 +134,10 @@ pub fn changes_that_may_choose(
     if code.is_empty() {
         return Ok(suspects);
     }
+    // A shared library, such as the one that `maturin develop` leaves, was probably built from the repository's code.
+    let is_a_library = path.extension().is_some_and(|extension| extension == "so" || extension == "dylib");
+    let (builds_it, code): (Vec<_>, Vec<_>) = code.into_iter().partition(|file| is_a_library && builds_libraries(file));
+    suspects.extend(builds_it);
     // Changed code is a suspect only if it is a fetcher, or if one of the two mentions the other.
     let fetchers = possible_fetchers(revision, path, is_read_by_export)?;
     let is_linked = |changed: &Path, fetcher: &Path| match is_read_by_export(changed) {
@@ -142,7 +152,7 @@ pub fn changes_that_may_choose(
 pub fn cannot_reproduce(revision: &Revision, path: &Path, suspects: &[PathBuf]) -> String {
     format!(
         "git ignores {}, so the base's own is not known, and the change to {} may have chosen another. \
-         Move its download into the `command` of a `build`, so that each side gets its own, or commit it",
+         Move what makes or downloads it into the `command` of a `build`, so that each side gets its own, or commit it",
         revision.name_of(path),
         revision.names_of(suspects)
     )

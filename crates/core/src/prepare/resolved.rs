@@ -75,13 +75,13 @@ impl ResolvedBaseline {
     }
 }
 
-/// Returns what one Python worker can import for both sides, or `None` if they set different variables. A package that
+/// Returns what one Python worker can import for both sides, or `None` if they import under other conditions. A package that
 /// only one side imports is left to that side's own workers, since importing it may change how the model runs.
 fn shared_imports(candidate: &[ImportStep], baseline: &[ImportStep]) -> Option<Rc<[ImportStep]>> {
-    let is_a_variable = |step: &&ImportStep| matches!(step, ImportStep::SetVariable(..));
+    let is_a_condition = |step: &&ImportStep| !matches!(step, ImportStep::Import(_));
     let of_the_baseline: HashSet<&ImportStep> = baseline.iter().collect();
-    let set_the_same = candidate.iter().filter(is_a_variable).eq(baseline.iter().filter(is_a_variable));
-    set_the_same.then(|| candidate.iter().filter(|step| of_the_baseline.contains(step)).cloned().collect())
+    let agree = candidate.iter().filter(is_a_condition).eq(baseline.iter().filter(is_a_condition));
+    agree.then(|| candidate.iter().filter(|step| of_the_baseline.contains(step)).cloned().collect())
 }
 
 /// Returns the `load` that the baseline runs under. Both sides must get the same requests, so it has the candidate's

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::python::PythonCall;
 use super::sweep::SweepPoint;
 use crate::util::display::printable;
 use crate::util::files::shortened;
@@ -29,6 +28,25 @@ pub struct RoutineCall {
     pub point: SweepPoint,
     /// The variables that the routine must read, because nothing else in the profile gives them an effect.
     pub must_read: Vec<String>,
+}
+
+/// A set-up in Python, with all that is needed to call it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct PythonCall {
+    /// A file or a module, a colon, and the function's name.
+    pub name: String,
+    /// The folder that it runs in, and that its file or module is looked for in.
+    pub folder: PathBuf,
+    pub point: SweepPoint,
+    /// The variables that it must have parameters for, because nothing else in the profile gives them an effect.
+    pub must_read: Vec<String>,
+    /// Those of `inputs`, `dtype` and `method` that the profile itself gives. The ones from `[defaults]` are ignored where they do not
+    /// apply, and these are then an error.
+    pub own_keys: Vec<String>,
+    /// More folders to import from, with which the base's packages hide the work tree's. No key sets this.
+    pub import_roots: Vec<PathBuf>,
+    /// The variables to set or remove first, so that the base's lead to its own files. No key sets this.
+    pub variables: Vec<(String, Option<String>)>,
 }
 
 impl ModelSource {

@@ -3,11 +3,9 @@
 //! The named function is a *set-up*, which returns a module or a function. Which of the two it is shows only in a
 //! worker, so the settings that suit just one of them are checked there.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use serde::{Deserialize, Serialize};
-
-use super::model_source::ModelSource;
+use super::model_source::{ModelSource, PythonCall};
 use super::node::{Entry, Node, Read, find};
 use super::settings::Settings;
 use super::setup::Setup;
@@ -26,23 +24,6 @@ const REFUSED: [(&str, &str); 5] = [
 /// The keys that apply to some Python models, each with the name that a worker knows it by.
 const FOR_MODULES: [(&str, &str); 4] =
     [("inputs", "inputs"), ("input_shape", "inputs"), ("dtype", "dtype"), ("method", "method")];
-
-/// A set-up in Python, with all that is needed to call it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct PythonCall {
-    /// A file or a module, a colon, and the function's name.
-    pub name: String,
-    /// The folder that it runs in, and that its file or module is looked for in.
-    pub folder: PathBuf,
-    pub point: SweepPoint,
-    /// The variables that it must have parameters for, because nothing else in the profile gives them an effect.
-    pub must_read: Vec<String>,
-    /// Those of `FOR_MODULES` that the profile itself gives. The ones from `[defaults]` are ignored where they do not
-    /// apply, and these are then an error.
-    pub own_keys: Vec<String>,
-    /// More folders to import from, with which the base's packages hide the work tree's. No key sets this.
-    pub import_roots: Vec<PathBuf>,
-}
 
 /// Splits a name such as `bench.py:encoder` or `net.model:build` into its file or module, and its function.
 pub fn split_python_name(name: &str) -> Option<(&str, &str)> {

@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use super::build::{Build, PythonEnvironment};
 use super::calibration::Calibration;
-use super::model_source::ModelSource;
+use super::model_source::{ModelSource, PythonCall};
 use super::node::{Node, Read, Value};
 use super::onnx::OnnxSettings;
-use super::python::{PythonCall, split_python_name};
+use super::python::split_python_name;
 use super::settings::{Baseline, EarlierName, Fallback, Settings};
 use super::setup::{Allocator, DeviceChoice};
 use super::units;

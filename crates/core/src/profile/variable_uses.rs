@@ -4,8 +4,7 @@
 
 use std::collections::HashSet;
 
-use super::model_source::{ModelSource, RoutineCall};
-use super::python::PythonCall;
+use super::model_source::{ModelSource, PythonCall, RoutineCall};
 use super::settings::Settings;
 use super::spec::ProfileSpec;
 use super::sweep::SweepPoint;

@@ -10,8 +10,9 @@ import logging
 import os
 import re
 import sys
-from typing import Any, TypedDict
+from typing import TypedDict
 
+from . import imports
 from .locations import SourceLine, source_line
 
 GRAPH_BREAK = re.compile(
@@ -44,29 +45,27 @@ def event_in(message: str, pattern: re.Pattern[str]) -> Event:
     return {"reason": reason, "source": source_line(found["file"], int(found["line"]))}
 
 
-def keep(record: logging.LogRecord) -> bool:
-    """A filter for PyTorch's loggers, which keeps each event and lets nothing be printed."""
+def keep(record: logging.LogRecord) -> None:
     message = record.getMessage()
     if message.startswith("Recompiling function"):
         recompiles.append(event_in(message, RECOMPILATION))
     elif GRAPH_BREAK.search(message):
         event = event_in(message, GRAPH_BREAK)
         graph_breaks.setdefault(str(event["source"]), event)
-    return False
+
+
+def take_over_the_loggers() -> None:
+    """Has each record kept and not printed, however the user's code sets up or silences logging."""
+    # Several of PyTorch's modules have such a logger, and they differ between its releases.
+    for name, logger in logging.root.manager.loggerDict.items():
+        if name.endswith((".__graph_breaks", ".__recompiles")):
+            vars(logger).update(isEnabledFor=lambda level: True, handle=keep)
 
 
 def start() -> None:
     logs = [os.environ.get("TORCH_LOGS"), "graph_breaks", "recompiles"]
     os.environ["TORCH_LOGS"] = ",".join(filter(None, logs))
-    make_record = logging.getLogRecordFactory()
-
-    # Several of PyTorch's modules have such a logger, and they differ between its releases.
-    def make_filtered_record(name: str | None, *args: Any, **kwargs: Any) -> logging.LogRecord:
-        if name and name.endswith((".__graph_breaks", ".__recompiles")):
-            logging.getLogger(name).addFilter(keep)
-        return make_record(name, *args, **kwargs)
-
-    logging.setLogRecordFactory(make_filtered_record)
+    imports.once_imported("torch._dynamo", take_over_the_loggers)
 
 
 def counter(name: str) -> dict[str, int]:
@@ -83,3 +82,17 @@ def all_graph_breaks() -> list[Event]:
     """PyTorch also counts its breaks, without their lines. That serves if the log showed none."""
     counted = (event_in(reason, GRAPH_BREAK) for reason in counter("graph_break"))
     return list(graph_breaks.values() or counted)
+
+
+def all_recompiles() -> list[Event]:
+    """`torch._logging.set_logs` can turn the log off, so PyTorch's own count is the least."""
+    compilations = sys.modules["torch._dynamo.convert_frame"].FRAME_COMPILE_COUNTER.values()
+    unlogged: Event = {"reason": "PyTorch's log does not say why", "source": None}
+    return recompiles + [unlogged] * (sum(count - 1 for count in compilations) - len(recompiles))
+
+
+def events() -> dict[str, list[Event]] | None:
+    """Returns the core's `Compilation`, or `None` if nothing has been compiled."""
+    if not has_compiled():
+        return None
+    return {"graph_breaks": all_graph_breaks(), "recompiles": all_recompiles()}

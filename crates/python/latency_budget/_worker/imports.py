@@ -9,18 +9,22 @@ from __future__ import annotations
 import contextlib
 import importlib
 import os
+import re
 import sys
 import tempfile
+import traceback
 from collections.abc import Callable, Sequence
-from importlib.machinery import ModuleSpec
-from pathlib import Path
-from types import FrameType, ModuleType
+from importlib.machinery import ModuleSpec, PathFinder
+from types import CodeType, ModuleType
 from typing import Any
 
 from .locations import HARNESS, is_installed, is_the_users
 
-# This is "Import" with a module's name, or "SetVariable" with a name and a value.
+# This is the name of a variant of `ImportStep`, and its contents.
 Step = tuple[str, Any]
+
+# The steps are cached, and a CI job may publish its cache. No package needs these to be imported.
+SECRET_NAME = re.compile(r"TOKEN$|KEY|SECRET|PASSWORD|CREDENTIAL", re.IGNORECASE)
 
 
 def file_of(name: str) -> str | None:
@@ -32,14 +36,20 @@ def file_of(name: str) -> str | None:
     return file if isinstance(file, str) else None
 
 
-def is_importing_a_package() -> bool:
-    frame: FrameType | None = sys._getframe()
-    while frame:
-        file = frame.f_code.co_filename
-        if frame.f_code.co_name == "<module>" and is_installed(file) and HARNESS not in file:
-            return True
-        frame = frame.f_back
-    return False
+def running_code() -> list[CodeType]:
+    return [frame.f_code for frame, _ in traceback.walk_stack(sys._getframe())]
+
+
+def is_a_packages_top_level(code: CodeType) -> bool:
+    file = code.co_filename
+    return code.co_name == "<module>" and is_installed(file) and not file.startswith(HARNESS)
+
+
+def hides_an_installed_package(name: str) -> bool:
+    """Whether the module `name` is the repository's, although one of that name is installed."""
+    sites = [folder for folder in sys.path if is_installed(folder + os.sep)]
+    file = file_of(name)
+    return bool(file and is_the_users(file) and PathFinder.find_spec(name, sites))
 
 
 class Recorder:
@@ -47,6 +57,8 @@ class Recorder:
 
     def __init__(self) -> None:
         self.steps: list[Step] = []
+        # The number of steps before one that cannot be kept, if there is such a step.
+        self.steps_that_hold: int | None = None
         sys.meta_path.insert(0, self)
         sys.addaudithook(self.on_event)
 
@@ -54,32 +66,39 @@ class Recorder:
         self.steps.append(("Import", name))
 
     def on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event != "os.putenv":
+            return
+        name, value = map(os.fsdecode, arguments)
+        stack = running_code()
         # A package that sets a variable while it is imported will do so again.
-        if event == "os.putenv" and not is_importing_a_package():
-            name, value = map(os.fsdecode, arguments)
-            if os.environ.get(name) != value:
-                self.steps.append(("SetVariable", (name, value)))
+        is_set_again = any(map(is_a_packages_top_level, stack))
+        if is_set_again or os.environ.get(name) == value or SECRET_NAME.search(name):
+            return
+        is_a_small_number = value.isdigit() and len(value) <= 4
+        if is_a_small_number or any(value in code.co_consts for code in stack):
+            self.steps.append(("SetVariable", (name, value)))
+        elif self.steps_that_hold is None:
+            # A value that is not written in the code may be private, or differ in another checkout.
+            self.steps_that_hold = len(self.steps)
 
     def finish(self) -> list[dict[str, Any]]:
-        """Returns the steps that hold in any checkout of the repository."""
-        here = Path.cwd()
-        root = next((it for it in [here, *here.parents] if (it / ".git").exists()), here)
-        steps = []
-        for kind, subject in self.steps:
-            if kind == "SetVariable" and str(root) in subject[1]:
-                break
-            if kind == "SetVariable" or is_installed(file_of(subject) or ""):
-                steps.append({kind: subject})
-        return steps
+        """Returns the steps that can be taken in advance."""
+        modules = {subject for kind, subject in self.steps if kind == "Import"}
+        hiding = (name for name in modules if "." not in name and hides_an_installed_package(name))
+        return [{"Shadow": name} for name in sorted(hiding)] + [
+            {kind: subject}
+            for kind, subject in self.steps[: self.steps_that_hold]
+            if kind == "SetVariable" or is_installed(file_of(subject) or "")
+        ]
 
 
 def replay(steps: Sequence[Step]) -> bool:
-    """Takes the recorded steps. Returns false if a package imported the repository's own code."""
+    """Takes the recorded steps. Returns false if they loaded code that the repository has."""
     modules_before, variables_before = set(sys.modules), dict(os.environ)
     for kind, subject in steps:
         if kind == "SetVariable":
             os.environ.update([subject])
-        else:
+        elif kind == "Import":
             # A copy that needs the module tries again, and then reports the error.
             with contextlib.suppress(Exception):
                 importlib.import_module(subject)
@@ -91,7 +110,8 @@ def replay(steps: Sequence[Step]) -> bool:
     on_disk = (
         it for it in files if os.path.exists(it) and not it.startswith(tempfile.gettempdir())
     )
-    return not any(map(is_the_users, on_disk))
+    hidden = (subject for kind, subject in steps if kind == "Shadow")
+    return not any(map(is_the_users, on_disk)) and sys.modules.keys().isdisjoint(hidden)
 
 
 class AfterImport:

@@ -87,11 +87,10 @@ class Model(Runner):
 
     def check_result(self, result: Any) -> None:
         """Fails if the run has left its work undone, or has done it on another device."""
-        tests = inspect.isawaitable, inspect.isgenerator, inspect.isasyncgen
-        if any(test(result) for test in tests):
+        if kind := values.unfinished_work(result):
             raise Refusal(
-                f"it returned a {type(result).__name__}, whose work is not done until it is "
-                "awaited or iterated; do that within the function"
+                f"it returned a {kind}, whose work is not done until it is awaited or iterated; "
+                "do that within the function"
             )
         if device := self.find_device():
             device.check_is_the_one_in_use()
@@ -144,13 +143,11 @@ class Model(Runner):
     def findings(self, variant: int) -> dict[str, Any]:
         """Returns what the last traced run showed. `Findings`, in inspection.rs, has the fields."""
         layers, operators = self.targets[variant].layers, self.known_operators
-        graph_breaks, recompiles = compiler_log.all_graph_breaks(), compiler_log.recompiles
-        compilation = {"graph_breaks": graph_breaks, "recompiles": recompiles}
         return {
             "modules": layers.describe() if layers else None,
             "calls": operators.calls if operators else None,
             "lines": self.line_clock.lines(),
-            "compilation": compilation if compiler_log.has_compiled() else None,
+            "compilation": compiler_log.events(),
         }
 
     # Untimed runs.

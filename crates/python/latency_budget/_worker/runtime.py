@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib
 import inspect
@@ -22,6 +23,9 @@ from .target import Target
 
 if TYPE_CHECKING:
     from .pytorch.devices import Device
+
+# `torch.__version__` compares as a version, and not as text.
+OLDEST_PYTORCH = "2.3"
 
 WHAT_A_SET_UP_RETURNS = (
     "a module, a module and its inputs, or a function of no arguments that does the work to time"
@@ -56,10 +60,13 @@ class Runtime:
             importlib.import_module("torch")
 
     def configure_pytorch(self) -> None:
+        torch = sys.modules["torch"]
+        if torch.__version__ < OLDEST_PYTORCH:
+            found = f"{sys.executable} has {torch.__version__}"
+            raise Refusal(f"PyTorch {OLDEST_PYTORCH} or later is needed, and {found}")
         from .pytorch.devices import Device
 
         self.device = Device(self.settings)
-        torch = sys.modules["torch"]
         torch.manual_seed(self.settings.seed)
         stages.is_compiling = torch.compiler.is_compiling
 
@@ -118,7 +125,10 @@ class Runtime:
 
         assert self.device
         dtype = tensors.dtype_named(self.settings.dtype)
-        self.device.place_module(module.eval(), dtype)
+        # The module of an exported program refuses this, and has its mode fixed already.
+        with contextlib.suppress(NotImplementedError):
+            module.eval()
+        self.device.place_module(module, dtype)
         method = self.settings.method
         if not callable(getattr(module, method, None)):
             raise Refusal(f"`method` is `{method}`, which a {type(module).__name__} does not have")

@@ -43,6 +43,19 @@ def import_file(path: Path) -> ModuleType:
     return module
 
 
+def set_variables(variables: list[tuple[str, str | None]]) -> None:
+    for name, value in variables:
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value
+    # transformers has read this one already, if it was imported in advance.
+    if cache := dict(variables).get("HF_MODULES_CACHE"):
+        for module in ["transformers.utils", "transformers.dynamic_module_utils"]:
+            if module in sys.modules:
+                vars(sys.modules[module])["HF_MODULES_CACHE"] = cache
+
+
 class SetUp:
     """The user's function that makes the model. Finding it runs the top level of its module."""
 
@@ -51,6 +64,7 @@ class SetUp:
         place, _, self.name = call.name.rpartition(":")
         os.chdir(call.folder)
         sys.path[:0] = [os.getcwd(), *call.import_roots]
+        set_variables(call.variables)
         is_file = place.endswith(".py")
         module = import_file(Path(os.path.abspath(place))) if is_file else import_by_name(place)
         self.function = self.function_in(module)
@@ -64,7 +78,9 @@ class SetUp:
             hint = "".join(f"; did you mean `{name}`?" for name in nearest)
             raise Refusal(f"{file} has no function `{self.name}`{hint}")
         function: Callable[..., Any] = getattr(module, self.name)
-        if not callable(function) or (hasattr(function, "forward") and type(function) is not type):
+        if not callable(function) or (
+            hasattr(function, "forward") and not isinstance(function, type)
+        ):
             raise Refusal(
                 f"`{self.name}` in {file} is a {type(function).__name__}; "
                 "name a function that returns the model"
@@ -75,7 +91,7 @@ class SetUp:
         return name in self.parameters
 
     def check_takes(self, variables: list[str]) -> None:
-        """A variable that nothing reads would have the same thing measured at each of its values."""
+        """Each value of a variable that nothing reads would measure the same thing."""
         for variable in variables:
             if not self.takes(variable):
                 raise Refusal(

@@ -33,6 +33,7 @@ class Call:
     must_read: list[str]
     own_keys: list[str]
     import_roots: list[str]
+    variables: list[tuple[str, str | None]]
 
     def refuse(self, key: str, reason: str) -> None:
         """Fails if the profile itself has this key. One from `[defaults]` is for other models."""

@@ -17,12 +17,15 @@ class Snapshot:
         self.containers: list[tuple[Any, Any]] = []
         # Each tensor, with a copy of its values.
         self.tensors: list[tuple[Any, Any]] = []
+        # Each of NumPy's arrays, with a copy.
+        self.arrays: list[tuple[Any, Any]] = []
         self.has_seen_a_change = False
         self.collect(root)
         self.versions = self.present_versions()
 
     def collect(self, root: object) -> None:
         tensor_type = getattr(sys.modules.get("torch"), "Tensor", ())
+        array_type = getattr(sys.modules.get("numpy"), "ndarray", ())
         pending: list[Any] = [root]
         seen = set()
         while pending:
@@ -33,6 +36,8 @@ class Snapshot:
             seen.add(id(value))
             if isinstance(value, tensor_type):
                 self.tensors.append((value, value.detach().clone()))
+            elif isinstance(value, array_type):
+                self.arrays.append((value, value.copy()))
             elif type(value) in (list, dict):
                 self.containers.append((value, value.copy()))
                 pending += value.values() if isinstance(value, dict) else value
@@ -51,6 +56,10 @@ class Snapshot:
                 self.has_seen_a_change = True
                 container.clear()
                 (container.update if isinstance(container, dict) else container.extend)(saved)
+        for array, saved in self.arrays:
+            if array.tobytes() != saved.tobytes():
+                self.has_seen_a_change = True
+                array[...] = saved
         for (tensor, saved), version in zip(self.tensors, self.versions):
             if not tensor.equal(saved) if version is None else tensor._version != version:
                 self.has_seen_a_change = True

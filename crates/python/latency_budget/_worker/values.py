@@ -6,16 +6,18 @@ A description has tuples throughout, so that it can be the key of a dictionary.
 from __future__ import annotations
 
 import dataclasses
+import io
 import sys
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Awaitable, Iterator, Mapping
+from concurrent.futures import Future
 from typing import Any, Union
 
 # The name of a variant of `Operand`, alone or with its contents.
 Description = Union[str, tuple[str, Any]]
 
 LARGEST_INTEGER = 2**63 - 1
-# A value that is nested deeper than this probably contains itself.
+# What is nested deeper than this is not looked into.
 DEEPEST = 12
 
 
@@ -32,8 +34,15 @@ def fields_of(value: Any) -> Mapping[Any, Any] | None:
     return None
 
 
-def describe(value: Any, elements: list[bytes] | None = None, depth: int = 0) -> Description:
+def describe(value: Any, elements: list[bytes] | None = None) -> Description:
     """If `elements` is given, each tensor's numbers are appended to it, as float64."""
+    return describe_part(value, elements, 0, {})
+
+
+def describe_part(
+    value: Any, elements: list[bytes] | None, depth: int, seen: dict[int, object]
+) -> Description:
+    """`seen` has the objects that have been opened, since they may refer to each other."""
     if value is None:
         return "None"
     if isinstance(value, bool):
@@ -50,23 +59,29 @@ def describe(value: Any, elements: list[bytes] | None = None, depth: int = 0) ->
         if (described := tensors.describe(value, elements, describe)) is not None:
             return described
     if hasattr(value, "__array_interface__") and getattr(value, "dtype", None) is not None:
-        return describe_array(value, elements, depth)
-    if depth < DEEPEST and isinstance(value, (list, tuple, deque)):
-        return "List", tuple(describe(item, elements, depth + 1) for item in value)
-    if depth < DEEPEST and (fields := fields_of(value)) is not None:
-        items = fields.items()
-        return "Dict", tuple((str(key), describe(item, elements, depth + 1)) for key, item in items)
-    return "Opaque"
+        return describe_array(value, elements)
+
+    def inner(item: Any) -> Description:
+        return describe_part(item, elements, depth + 1, seen) if depth < DEEPEST else "Opaque"
+
+    if isinstance(value, (list, tuple, deque)):
+        return "List", tuple(map(inner, value))
+    if id(value) in seen:
+        return "Text", "(as above)"
+    if (fields := fields_of(value)) is None:
+        return "Opaque"
+    seen[id(value)] = value
+    return "Dict", tuple((str(key), inner(item)) for key, item in fields.items())
 
 
 def is_tensor(value: object) -> bool:
     return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
-def describe_array(value: Any, elements: list[bytes] | None, depth: int) -> Description:
+def describe_array(value: Any, elements: list[bytes] | None) -> Description:
     """Describes one of NumPy's arrays or numbers."""
     if value.dtype.kind not in "biuf":
-        return describe(value.tolist(), elements, depth + 1)
+        return describe(value.tolist(), elements)
     if elements is not None:
         elements.append(value.astype("float64").tobytes())
     return "Tensor", (tuple(value.shape), value.dtype.name, "Contiguous")
@@ -97,3 +112,12 @@ def is_plain(value: Any) -> bool:
     if type(value) in (list, tuple, dict):
         return all(map(is_plain, value.values() if isinstance(value, dict) else value))
     return value is None or isinstance(value, (bool, int, float, str)) or is_tensor(value)
+
+
+def unfinished_work(value: Any, depth: int = 0) -> str | None:
+    """Returns the type of anything in a result that has yet to do its work, such as a generator."""
+    if isinstance(value, (list, tuple, dict)) and depth < DEEPEST:
+        items = value.values() if isinstance(value, dict) else value
+        return next(filter(None, (unfinished_work(item, depth + 1) for item in items)), None)
+    is_lazy = isinstance(value, (Iterator, AsyncIterator, Awaitable, Future))
+    return type(value).__name__ if is_lazy and not isinstance(value, io.IOBase) else None

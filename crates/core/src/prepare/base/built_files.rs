@@ -5,6 +5,7 @@
 //! or its Python packages.
 
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -16,8 +17,8 @@ use super::sharing_rules::SharingRules;
 use super::state::Base;
 use super::temporary_copies::TemporaryCopies;
 use crate::build::{
-    Attempt, Digests, FinishedBuild, PathState, Recipe, Recipes, ResultCache, SharedFiles, SourceTree, TracedRun,
-    is_source_of,
+    Attempt, BuildResult, Digests, FinishedBuild, PathState, Recipe, Recipes, ResultCache, SharedFiles, SourceTree,
+    TracedRun, is_source_of,
 };
 use crate::formats;
 use crate::util::files;
@@ -108,7 +109,8 @@ impl Base<'_> {
             needed: recipes.needed.iter().map(|recipe| self.in_checkout(recipe)).try_collect()?,
             all: recipes.all.iter().filter_map(|recipe| self.in_checkout(recipe).ok()).collect(),
         };
-        let attempt = |recipe: &Recipe, unmade: &[Recipe]| self.attempt(recipe, unmade, &tree, &rules);
+        let attempt =
+            |recipe: &Recipe, unmade: &[Recipe]| self.attempt(recipe, unmade, &tree, &rules, candidate_builds);
         let builds = self.work_tree.builder.make(&in_checkout, &attempt)?;
         for build in &builds {
             tools.check_python_of(&self.in_work_tree(&build.recipe), &build.result.reads)?;
@@ -117,7 +119,14 @@ impl Base<'_> {
     }
 
     /// Tries to make one recipe, whose paths are the checkout's. `unmade` are the others that have not been made yet.
-    fn attempt(&self, recipe: &Recipe, unmade: &[Recipe], tree: &SourceTree, rules: &SharingRules) -> Result<Attempt> {
+    fn attempt(
+        &self,
+        recipe: &Recipe,
+        unmade: &[Recipe],
+        tree: &SourceTree,
+        rules: &SharingRules,
+        candidate_builds: &[FinishedBuild],
+    ) -> Result<Attempt> {
         let mut copies = TemporaryCopies::open(self.revision)?;
         recipe.create_output_folders()?;
         let cached = ResultCache::open(self.work_tree.cache, recipe, tree)?;
@@ -127,11 +136,11 @@ impl Base<'_> {
         }
         let place = format!(" at {}", self.revision.label);
         let in_work_tree = self.in_work_tree(recipe);
-        let result = match cached.find()? {
+        let result = match self.cached_result(recipe, &cached, candidate_builds)? {
             Some(result) => result,
             // The command runs again for as long as it asks for more of the ignored files that it may have.
             None => loop {
-                let run = self.work_tree.builder.run(recipe, tree, &place, self.new.settings.timeout)?;
+                let mut run = self.work_tree.builder.run(recipe, tree, &place, self.new.settings.timeout)?;
                 let needed = run.reads.needs(recipe, unmade);
                 if !needed.is_empty() {
                     return Ok(Attempt::Needs(needed));
@@ -139,7 +148,9 @@ impl Base<'_> {
                 let has_more_files = copies.add(&rules.files_to_copy(&in_work_tree, &run)?)?;
                 if !has_more_files {
                     rules.check_nothing_withheld_was_needed(&in_work_tree, &run)?;
-                    self.refuse_the_work_trees_files(recipe, &run)?;
+                    let reached = self.work_trees_files_in(&run)?;
+                    self.refuse_changed_files(recipe, &reached)?;
+                    run.reads.of_the_work_tree = Some(reached);
                     break cached.add(run.reads, &run.made.map_err(|error| rules.explain_failure(error))?)?;
                 }
             },
@@ -150,25 +161,52 @@ impl Base<'_> {
         Ok(Attempt::Made(FinishedBuild { recipe: recipe.clone(), result: Rc::new(result), warning: None }))
     }
 
-    /// Fails if the base's command used a changed file of the work tree, since the change would then be on both sides.
-    /// An absolute path can lead there, and so can a package that was installed from the work tree in an unusual way.
-    fn refuse_the_work_trees_files(&self, recipe: &Recipe, run: &TracedRun) -> Result<()> {
+    /// Returns a result that the checkout can use in place of running a recipe.
+    ///
+    /// A Python model will read its files again when it is measured. So unless its trial is the candidate's own, that
+    /// must have shown that it keeps to the checkout.
+    fn cached_result(
+        &self,
+        recipe: &Recipe,
+        cached: &ResultCache,
+        candidate_builds: &[FinishedBuild],
+    ) -> Result<Option<BuildResult>> {
+        if recipe.trial.is_none() {
+            return cached.find();
+        }
+        let is_the_candidates = |result: &BuildResult| candidate_builds.iter().any(|it| it.result.id == result.id);
+        let keeps_to_the_checkout = |result: &BuildResult| {
+            let reached = result.reads.of_the_work_tree.as_ref();
+            reached.is_some_and(|reached| self.refuse_changed_files(recipe, reached).is_ok())
+        };
+        match cached.find_among(is_the_candidates)? {
+            None => cached.find_among(keeps_to_the_checkout),
+            same => Ok(same),
+        }
+    }
+
+    /// Returns the files of the work tree that a run in the checkout used, relative to the root. An absolute path can
+    /// lead there, and so can a package that was installed from the work tree in an unusual way.
+    fn work_trees_files_in(&self, run: &TracedRun) -> Result<Vec<OsString>> {
         // A tool that looks for its settings in every folder above the checkout reaches the work tree's too. That is
         // harmless if it also found the checkout's own file of that name, which is nearer.
-        let checkout = self.revision.checkout()?;
+        let (root, checkout) = (self.revision.root(), self.revision.checkout()?);
         let is_hidden_by_own_copy = |path: &Path| {
             checkout.starts_with(path.with_file_name(""))
                 && self.revision.in_checkout(path).is_ok_and(|own| own.is_file() && run.trace.paths.contains_key(&own))
         };
-        let mut changed = run.trace.paths.keys().filter(|path| self.revision.has_changed(path) && path.is_file());
-        match changed.find(|path| is_source_of(self.revision.root(), path) && !is_hidden_by_own_copy(path)) {
-            Some(path) => bail!(
-                "its {} used the work tree's {}, which has changed; have the command find it by a relative path",
-                if recipe.trial.is_some() { "model" } else { "`build`" },
-                self.revision.name_of(path)
-            ),
-            None => Ok(()),
-        }
+        let used = run.trace.paths.keys().filter(|path| is_source_of(root, path) && path.is_file());
+        let used = used.filter(|path| !is_hidden_by_own_copy(path));
+        Ok(used.filter_map(|path| Some(path.strip_prefix(root).ok()?.into())).collect())
+    }
+
+    /// Fails if any of those files has changed, since the change would then be on both sides.
+    fn refuse_changed_files(&self, recipe: &Recipe, reached: &[OsString]) -> Result<()> {
+        let mut paths = reached.iter().map(|name| self.revision.root().join(name));
+        let Some(changed) = paths.find(|path| self.revision.has_changed(path)) else { return Ok(()) };
+        let (subject, reader) = if recipe.trial.is_some() { ("model", "its code") } else { ("`build`", "the command") };
+        let name = self.revision.name_of(&changed);
+        bail!("its {subject} used the work tree's {name}, which has changed; have {reader} find it by a relative path")
     }
 
     /// Returns a recipe with the checkout's paths in place of the work tree's.

@@ -3,6 +3,7 @@
 //! The base gets a trial run like the candidate's, by the same steps as a `build`. If the candidate's own trial suits
 //! the checkout, the change has touched nothing that the model imports or opens, and nothing need be timed.
 
+use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -13,13 +14,20 @@ use walkdir::WalkDir;
 use super::build_tools::BaseTools;
 use super::state::Base;
 use crate::build::{BuildTools, FinishedBuild, PathState, Recipes, is_generated};
-use crate::executable::Executable;
+use crate::executable::{Environment, Executable};
 use crate::launcher::WorkerSpec;
 use crate::model::Sides;
 use crate::prepare::cargo_variables::CargoVariables;
 use crate::prepare::python_model::call_of;
 use crate::profile::{ModelSource, PythonCall};
 use crate::util::hash::hash;
+
+/// A process reads these variables as it starts, so a copy cannot be given others.
+const READ_AT_THE_START: [&str; 3] = ["LD_LIBRARY_PATH", "LD_PRELOAD", "PYTHONHOME"];
+
+/// These name the caches in which PyTorch and transformers keep the repository's code by its name alone. The two sides
+/// load at the same time, so one could get the other's if they shared them.
+const CODE_CACHES: [&str; 2] = ["TORCH_EXTENSIONS_DIR", "HF_MODULES_CACHE"];
 
 /// Fills the folder `copy` with hard links to the files of `checkout`. A tool's own folder is linked as a whole.
 fn link_all(checkout: &Path, copy: &Path) -> Result<()> {
@@ -79,22 +87,33 @@ impl Base<'_> {
         call: &PythonCall,
         trial: &FinishedBuild,
     ) -> Result<Executable> {
-        let variables = CargoVariables::in_work_tree(&self.work_tree.package())?.digest();
-        if tools.own_bin_folder()?.is_none() && variables == self.runtime.base_variables_digest() {
+        let (environment, of_the_shell) = (tools.environment()?, Environment::of_the_shell());
+        let cargo_variables = CargoVariables::in_work_tree(&self.work_tree.package())?.digest();
+        let starts_alike = tools.own_bin_folder()?.is_none()
+            && cargo_variables == self.runtime.base_variables_digest()
+            && READ_AT_THE_START.iter().all(|name| environment.get(name) == of_the_shell.get(name));
+        if starts_alike {
             return self.work_tree.users_interpreter(call);
         }
-        self.work_tree.interpreter(&*tools.python()?, tools.environment()?, call, trial.recipe.folder.clone())
+        self.work_tree.interpreter(&*tools.python()?, environment, call, trial.recipe.folder.clone())
     }
 
-    /// Moves a call to the base's files.
+    /// Moves a call to the base's files, and gives it the variables that its trial had.
     fn in_its_own_tree(&self, call: PythonCall, tools: &BaseTools, trial: &FinishedBuild) -> Result<PythonCall> {
         let checkout = self.revision.checkout()?;
         let tree = self.tree_with_shared_files(&checkout, trial)?;
         let in_the_tree = |path: &Path| Some(tree.join(path.strip_prefix(&checkout).ok()?));
-        let search_path = tools.environment()?.get("PYTHONPATH").unwrap_or_default();
+        let mut environment = tools.environment()?;
+        for name in CODE_CACHES {
+            environment.set(name, Some(self.revision.entry.folder(format!(".{name}"), |_| Ok(()))?.into()));
+        }
+        let text =
+            |value: &OsString| value.to_string_lossy().replace(&*checkout.to_string_lossy(), &tree.to_string_lossy());
+        let search_path = environment.get("PYTHONPATH").unwrap_or_default();
         Ok(PythonCall {
             folder: in_the_tree(&trial.recipe.folder).context("its `folder` is outside the repository")?,
             import_roots: std::env::split_paths(&search_path).filter_map(|root| in_the_tree(&root)).collect(),
+            variables: environment.changes().map(|(name, value)| (text(name), value.map(text))).collect(),
             ..call
         })
     }
@@ -113,7 +132,7 @@ impl Base<'_> {
         if shared.is_empty() {
             return Ok(checkout.to_owned());
         }
-        self.revision.entry.folder(format!("shared-{:016x}", hash((&trial.result.id, &shared))), |tree| {
+        self.revision.entry.folder(format!(".shared-{:016x}", hash((&trial.result.id, &shared))), |tree| {
             link_all(checkout, tree)?;
             for (original, path) in &shared {
                 let place = tree.join(path.strip_prefix(checkout)?);

@@ -33,6 +33,8 @@ class Device:
         self.accelerator: Any = None if self.name == "cpu" else getattr(torch, self.device.type)
         # The first two events bound a run, and the others cut it into segments.
         self.events: list[Any] = []
+        # The GPUs besides this one over which the model has spread itself.
+        self.other_gpus: list[int] = []
         torch.set_num_threads(settings.threads)
         for library in settings.custom_ops:
             torch.ops.load_library(library)
@@ -73,7 +75,9 @@ class Device:
         if self.device.type != "mps" and torch.backends.mps.is_available():
             if torch.mps.current_allocated_memory():
                 raise self.used_another("mps")
-        uses_cuda = bool(self.gpus_in_use())
+        gpus = self.gpus_in_use()
+        uses_cuda = bool(gpus)
+        self.other_gpus = [gpu for gpu in gpus if gpu != self.device.index]
         if uses_cuda and self.device.type != "cuda":
             raise self.used_another("cuda")
         if self.device.type == "cuda" and not uses_cuda:
@@ -87,11 +91,9 @@ class Device:
         return [gpu for gpu in gpus if torch.cuda.memory_reserved(gpu)]
 
     def synchronize(self) -> None:
-        if self.device.type != "cuda":
-            return self.accelerator.synchronize() if self.accelerator else None
-        # Asking which GPUs are in use takes too long for the timer, where there is only one.
-        is_only_gpu = torch.cuda.device_count() == 1
-        for gpu in [0] if is_only_gpu else self.gpus_in_use():
+        if self.accelerator:
+            self.accelerator.synchronize()
+        for gpu in self.other_gpus:
             torch.cuda.synchronize(gpu)
 
     def empty_cache(self) -> None:

@@ -9,6 +9,7 @@ code runs, since PyTorch would compile it again.
 from __future__ import annotations
 
 import contextlib
+import copy
 import functools
 import gc
 import sys
@@ -16,6 +17,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from types import FrameType
 from typing import Any
+from unittest import mock
 
 import torch
 from torch.nn import Module
@@ -23,6 +25,7 @@ from torch.nn import Module
 from latency_budget import _native
 
 from .. import compiler_log, stages
+from ..errors import Refusal
 from . import weights
 
 # The attribute under which `torch.compile` keeps the module that it was given.
@@ -50,7 +53,12 @@ def is_training(root: Module) -> bool:
 
 def outermost_modules() -> list[Module]:
     """Returns every module of this process that no other holds."""
+    # The collector does not list the objects that it has been told to leave alone.
+    was_frozen = gc.get_freeze_count() > 0
+    gc.unfreeze()
     found = [it for it in gc.get_objects() if issubclass(type(it), Module)]
+    if was_frozen:
+        gc.freeze()
     modules = [module for module in found if "_modules" in vars(module)]
     held = {id(child) for module in modules for child in module._modules.values()}
     return [module for module in modules if id(module) not in held]
@@ -70,6 +78,8 @@ def uncompiled() -> contextlib.AbstractContextManager[Any]:
     """Within this, compiled code runs as it was written, and nothing is compiled."""
     if not compiler_log.has_compiled():
         return contextlib.nullcontext()
+    if not hasattr(torch.compiler, "set_stance"):
+        raise Refusal(f"a compiled model needs PyTorch 2.6 or later, and not {torch.__version__}")
     stance: contextlib.AbstractContextManager[Any] = torch.compiler.set_stance("force_eager")
     return stance
 
@@ -78,7 +88,7 @@ class Wrappers:
     """A replacement for the entry point of each of some modules, which `with` puts in place."""
 
     def __init__(self) -> None:
-        # Each has a module's attributes, the name of its entry point, its own value and the wrapper.
+        # Each has a module's attributes, the entry point's name, its own value and the wrapper.
         self.replacements: list[tuple[dict[str, Any], str, Any, Any]] = []
 
     def add(self, module: Module, wrap: Callable[[Callable[..., Any]], Any]) -> None:
@@ -110,30 +120,47 @@ def timers_for(modules: dict[str, Module]) -> Wrappers:
     return timers
 
 
+class Noting:
+    """Stands in for an entry point as `LayerTimer` does, but calls `note` first."""
+
+    def __init__(self, note: Callable[[], None], entry_point: Callable[..., Any]) -> None:
+        self.note, self.entry_point = note, entry_point
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        self.note()
+        return self.entry_point(*args, **kwargs)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.entry_point, name)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+        return copy.deepcopy(self.entry_point, memo)
+
+
 class Survey:
     """What one run shows of how its modules are called."""
 
     def __init__(self) -> None:
         # The `id` of each module that ran, in order, and whether compiled code called it.
         self.ran: dict[int, bool] = {}
-        self.had_gradients_on = False
+        self.uses_autograd = False
 
     def watch(self, roots: list[Module], run: Callable[[], None]) -> None:
         wrappers = Wrappers()
         for key, module in {id(it): it for root in roots for it in root.modules()}.items():
-            wrappers.add(module, functools.partial(self.noting, key))
-        with uncompiled(), wrappers:
+            wrappers.add(module, functools.partial(Noting, functools.partial(self.note, key)))
+        # Every way to compute gradients ends in this function.
+        backward = mock.patch.object(
+            torch.autograd, "_engine_run_backward", wraps=torch.autograd._engine_run_backward
+        )
+        with uncompiled(), wrappers, backward as watched:
             run()
+        self.uses_autograd |= watched.called
 
-    def noting(self, key: int, entry_point: Callable[..., Any]) -> Callable[..., Any]:
-        may_be_compiled = compiler_log.has_compiled()
-
-        def note_and_call(*args: Any, **kwargs: Any) -> Any:
-            self.ran[key] = self.ran.get(key) or (may_be_compiled and is_in_compiled_code())
-            self.had_gradients_on |= torch.is_grad_enabled()
-            return entry_point(*args, **kwargs)
-
-        return note_and_call
+    def note(self, key: int) -> None:
+        is_compiled = compiler_log.has_compiled() and is_in_compiled_code()
+        self.ran[key] = self.ran.get(key) or is_compiled
+        self.uses_autograd |= torch.is_grad_enabled()
 
 
 def name_roots(roots: list[Module], ran: dict[int, bool]) -> dict[str, Module]:
@@ -161,7 +188,7 @@ class Layers:
         if module is None or compiler_log.has_compiled():
             survey.watch(roots, run)
         ran = survey.ran
-        self.needs_no_autograd = bool(ran) and not survey.had_gradients_on
+        self.needs_no_autograd = bool(ran) and not survey.uses_autograd
         self.roots = name_roots(roots, ran) if module is None else {"": module}
         self.modules = {
             name: module

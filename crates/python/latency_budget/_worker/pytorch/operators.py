@@ -121,7 +121,7 @@ class Operators:
         return result
 
     def idle_calls(self) -> Callable[[], None]:
-        """Returns a run that does next to nothing between its operators, but pass through a mode."""
+        """Returns a run that does nothing between its operators but pass through a mode."""
         tensor = torch.zeros(1, device="cpu")
 
         def run() -> None:

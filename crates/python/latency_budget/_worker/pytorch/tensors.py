@@ -31,9 +31,13 @@ def float_type(module: torch.nn.Module) -> str:
 def placed(value: Any, device: str, dtype: torch.dtype | None) -> Any:
     """Moves the tensors within `value` to the device, and converts those of floats to `dtype`."""
 
+    # A tensor that is passed twice must stay one, as attention tests whether `query is key`.
+    done: dict[int, torch.Tensor] = {}
+
     def place(tensor: torch.Tensor) -> torch.Tensor:
         moved = tensor.to(device) if tensor.is_cpu else tensor
-        return moved.to(dtype) if dtype and tensor.is_floating_point() else moved
+        converted = moved.to(dtype) if dtype and tensor.is_floating_point() else moved
+        return done.setdefault(id(tensor), converted)
 
     return value if device == "cpu" and not dtype else tree_map_only(torch.Tensor, place, value)
 

@@ -5,7 +5,7 @@ use crate::support::array_files::safetensors_of_zeros;
 use crate::support::stand_in_models::*;
 use crate::support::*;
 
-const ADVICE: &str = "Move its download into the `command` of a `build`";
+const ADVICE: &str = "Move what makes or downloads it into the `command` of a `build`";
 
 fn repository(export: &str) -> Project {
     Project::without_libtorch(&format!("{PROFILE}build.command = 'sh export.sh'")).with_empty_python().on_a_branch(

@@ -86,3 +86,58 @@ fn a_file_that_a_build_makes_is_made_for_each_side() {
     assert_contains(&run.case("net::total::slowdown").message, "slower than the baseline, over");
     assert_contains(&run.case("net::total::slowdown").message, "sources: make.sh");
 }
+
+#[test]
+fn a_variable_that_leads_into_the_work_tree_leads_the_base_to_its_own_file() {
+    let bench = "import os\ndef net(): return lambda steps=int(open(os.environ['STEPS']).read()): sum(range(steps))";
+    let project = project(COMPARED, bench).on_a_branch(|project| project.write("steps.txt", "10000"));
+    project.write("steps.txt", "300000");
+    let run = project.run_command(project.command(&[]).env("STEPS", project.path("steps.txt")));
+    run.assert_over_budget("net::total::slowdown");
+}
+
+#[test]
+fn a_base_that_reaches_into_the_work_tree_is_refused_even_if_its_trial_is_cached() {
+    let project = project(COMPARED, "").on_a_branch(|project| {
+        let steps = project.path("steps.txt").display().to_string();
+        project.write("bench.py", format!("def net(): return lambda n=int(open('{steps}').read()): sum(range(n))"));
+        project.write("steps.txt", "10000");
+    });
+    assert!(project.run(&[]).assert_green().is_unchanged("net"));
+    project.write("steps.txt", "300000");
+    let cause = "its model used the work tree's steps.txt, which has changed";
+    project.run(&[]).assert_error("net::total::slowdown", cause);
+}
+
+#[test]
+fn an_ignored_extension_is_not_shared_when_its_sources_change() {
+    let project = project(COMPARED, "def net(): return open('made/native.so').read").on_a_branch(|project| {
+        project.write("made/native.so", "");
+        project.write("src/lib.rs", "");
+    });
+    project.write("src/lib.rs", "// slower");
+    project.run(&[]).assert_error("net::total::slowdown", "git ignores made/native.so");
+}
+
+#[test]
+fn a_python_that_the_base_starts_has_the_bases_code() {
+    let bench = "
+import subprocess, sys
+def net():
+    steps = int(subprocess.check_output([sys.executable, '-Bc', 'import pack; print(pack.STEPS)']))
+    return lambda: sum(range(steps))";
+    let project =
+        project(COMPARED, bench).on_a_branch(|project| project.write("src/pack/__init__.py", "STEPS = 10_000"));
+    project.replace("src/pack/__init__.py", "10_000", "300_000");
+    let run = project.run_command(project.command(&[]).env("PYTHONPATH", project.path("src")));
+    run.assert_over_budget("net::total::slowdown");
+}
+
+#[test]
+fn the_repositorys_copy_of_an_installed_module_is_the_one_that_runs() {
+    // `shlex` stands for an installed package, and `webbrowser` for another that imports it.
+    let bench = "import webbrowser\ndef net(): return lambda: sum(range(getattr(webbrowser.shlex, 'STEPS', 10_000)))";
+    let project = project(COMPARED, bench).on_a_branch(|project| project.write("shlex.py", "STEPS = 10_000"));
+    project.replace("shlex.py", "10_000", "300_000");
+    project.run(&[]).assert_over_budget("net::total::slowdown");
+}

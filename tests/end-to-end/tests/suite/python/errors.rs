@@ -25,6 +25,7 @@ fn each_mistake_is_named_with_where_it_was_looked_for() {
         ("", "def net(): pass", "`net` returned nothing; it must return a module"),
         ("", "def net(size): pass", "cannot call `net`: missing a required argument: 'size'"),
         ("", "def net(): return lambda: (x for x in [1])", "it returned a generator, whose work is not done"),
+        ("", "def net(): return lambda: {'words': map(str, [1])}", "it returned a map, whose work is not done"),
         ("", "import os\ndef net(): os._exit(0)", "bench.py:net ended its process"),
         ("", "import os\ndef net(): return os.abort", "SIGABRT"),
         ("sweep.size = [1]", "def net(): return int", "the variable `size` changes nothing"),

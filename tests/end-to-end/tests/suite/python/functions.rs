@@ -51,3 +51,30 @@ fn recording_writes_a_time_with_the_calibration_for_plain_python() {
     assert_contains(&project.read("profiles.toml"), "workload = 5, python = \"3.");
     assert!(project.run(&[]).green);
 }
+
+#[test]
+fn a_private_variable_is_not_written_to_the_cache() {
+    let bench = "
+import os
+os.environ['HF_TOKEN'] = 'private-1'
+os.environ['DATABASE'] = open('.env').read()
+def net(): return int";
+    let project = project("", bench);
+    project.write(".env", "private-2");
+    project.run(&[]).assert_green();
+    let files = walkdir::WalkDir::new(project.path("cache")).into_iter().flatten();
+    let contents: Vec<Vec<u8>> = files.filter_map(|file| std::fs::read(file.path()).ok()).collect();
+    let has = |text: &str| contents.iter().any(|bytes| String::from_utf8_lossy(bytes).contains(text));
+    assert!(has("bench.py") && !has("private-"));
+}
+
+#[test]
+fn a_result_whose_objects_refer_to_each_other_is_described() {
+    let bench = "
+class Node: pass
+def net():
+    nodes = [Node() for _ in range(100)]
+    for node in nodes: node.others = nodes
+    return lambda: nodes";
+    project("timeout = '1m'", bench).run(&[]).assert_green();
+}
