@@ -66,11 +66,11 @@ def test_work_on_another_device_than_the_profiles_is_refused(project):
     assert "it has put nothing there" in run.message("idle::runs")
 
 
-def test_a_pull_request_is_judged_and_callers_share_the_gpu(project):
+def test_a_pull_request_is_judged_and_a_queue_is_served(project):
     project.bench(BENCH)
     project.profiles(
         net='device = "cuda"\nbaseline.git = "main"\ntotal.slowdown = "5%"',
-        function='device = "cuda"\nload.concurrency = 2\ntotal = "1s"',
+        function='device = "cuda"\nload.rate = 20\ntotal = "1s"',
     )
     project.start_a_pull_request()
     project.replace("bench.py", "def idle", "def unused")
