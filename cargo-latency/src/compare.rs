@@ -21,7 +21,7 @@ const NO_SLOWDOWN: &str = "0.0001%";
 /// The arguments of `cargo latency compare`.
 #[derive(clap::Args)]
 pub struct Compare {
-    /// The model to compare with, in any format
+    /// The model to compare with: a Python function like bench.py:encoder, or a model file
     old: Model,
     /// The model in question
     new: Model,

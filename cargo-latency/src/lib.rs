@@ -2,8 +2,8 @@
 //! `latency-budget`.
 //!
 //! They measure nothing themselves. `init` edits a project so that the gate works, and `profile` and `compare` run the
-//! harness on a temporary profile file. Cargo builds that harness, except in the wheel, which has its own. No runtime is
-//! linked, so the subcommand installs on any machine.
+//! harness on a temporary profile file. Cargo builds that harness, except in the wheel, which has its own. No runtime
+//! is linked, so the subcommand installs on any machine.
 
 mod build_flags;
 mod compare;
@@ -30,9 +30,12 @@ mod wheel;
 
 use std::ffi::OsString;
 
-use clap::Parser;
+use clap::{Arg, CommandFactory, FromArgMatches, Parser};
 use latency_budget_core::backend::Backends;
 use latency_budget_core::harness;
+
+/// The flags that mean nothing in the wheel, whose help leaves them out.
+const FOR_CARGO_ONLY: [&str; 5] = ["git", "rev", "path", "registry_version", "update_scripts"];
 
 #[derive(Parser)]
 #[command(name = "cargo", bin_name = "cargo")]
@@ -96,7 +99,13 @@ pub fn run_as_a_subcommand(mut arguments: Vec<OsString>) -> u8 {
 
 /// Runs `latency-budget`, and returns the exit status. `arguments` are those after the program.
 pub fn run_in_the_wheel(arguments: Vec<OsString>, backends: &Backends) -> u8 {
-    match Wheel::parse_from([OsString::new()].into_iter().chain(arguments)) {
+    let hide_if_for_cargo = |flag: Arg| {
+        let is_for_cargo = FOR_CARGO_ONLY.contains(&flag.get_id().as_str());
+        flag.hide(is_for_cargo)
+    };
+    let command = Wheel::command().mut_subcommands(|subcommand| subcommand.mut_args(hide_if_for_cargo));
+    let matches = command.get_matches_from([OsString::new()].into_iter().chain(arguments));
+    match Wheel::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()) {
         Wheel::Test { flags } => harness::run_with(backends, [OsString::new()].into_iter().chain(flags)),
         Wheel::Other(command) => command.run(),
     }

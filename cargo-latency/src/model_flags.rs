@@ -13,7 +13,7 @@ use crate::run_flags::RunFlags;
 /// A model, the name of its profile, and how to run it.
 #[derive(clap::Args)]
 pub struct ModelFlags {
-    /// A Python function like bench.py:encoder, a torch.export archive (.pt2), a TorchScript file or an ONNX model
+    /// A Python function like bench.py:encoder, or a model file. The wheel takes only ONNX files
     pub model: Model,
     /// The profile's name [default: the function's or the file's]
     #[arg(long)]

@@ -36,11 +36,19 @@ pub struct Runner {
     origin: Origin,
 }
 
+fn users_cache() -> Result<PathBuf> {
+    Ok(choose_base_strategy().context("cannot find the cache folder")?.cache_dir().join("latency-budget"))
+}
+
 impl Runner {
     /// Runs the harness on the file `profiles`, which names `models`. `mode` is the harness's flag for what to print.
     /// Returns whether it succeeded.
     pub fn run(&self, profiles: &Path, models: &[&Model], mode: &str) -> Result<bool> {
         let mut harness = wheel::harness().map_or_else(|| self.built_by_cargo(Backends::for_models(models)), Ok)?;
+        // The wheel would keep its cache beside the temporary profile file.
+        if wheel::is_running() && std::env::var_os("LATENCY_CACHE").is_none() {
+            harness.env("LATENCY_CACHE", users_cache()?.join("wheel"));
+        }
         harness.arg(mode).args(self.table.then_some("--table")).arg("--profiles").arg(profiles);
         harness.arg("--out").arg(std::path::absolute(&self.out)?).args(&self.flags);
         Ok(harness.status().context("cannot start the harness")?.success())
@@ -82,10 +90,9 @@ impl Runner {
     /// Returns the package in the user's cache, after writing whatever it lacks. There is one for each source of the
     /// library, with and without libtorch.
     fn profiler(&self, needed: Backends) -> Result<Project> {
-        let cache = choose_base_strategy().context("cannot find the cache folder")?.cache_dir();
         let origin = BuildHasherDefault::<DefaultHasher>::default().hash_one(self.origin.dependency()?.to_string());
         let (flavour, wait) = if needed.libtorch { ("", "two or three minutes") } else { ("onnx-", "a minute") };
-        let folder = cache.join(format!("latency-budget/profiler-{flavour}{origin:016x}"));
+        let folder = users_cache()?.join(format!("profiler-{flavour}{origin:016x}"));
         let profiler = Project { package: folder.clone(), workspace: folder };
         if !scaffold::plan(&profiler, &self.origin, needed, &[])?.apply()?.is_empty() {
             eprintln!("building the profiler in {}, which takes {wait}, once", profiler.package.display());

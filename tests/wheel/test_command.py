@@ -70,7 +70,8 @@ def test_pytest_reports_each_case_even_outside_its_testpaths(project):
     assert "profiles.toml::quick::layer::wait::p50 PASSED" in run.printed
     assert "over its 4 ms budget" in run.printed
 
-    selected = project.run("pytest", "--latency", "-k", "quick")
+    assert "1 failed, 2 passed" in project.run("pytest", "--latency", "tests").printed
+    selected = project.run("pytest", "--latency", "profiles.toml::quick::layer::wait::p50")
     assert selected.green and [it["name"] for it in selected.report["profiles"]] == ["quick"]
 
 

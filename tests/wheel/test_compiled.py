@@ -27,16 +27,28 @@ def test_measuring_compiles_nothing_more_and_times_the_layers_that_it_can(projec
     def in_part():
         blocks = torch.compile(Block(), backend=counting), nn.Linear(8, 2)
         return nn.Sequential(*blocks), torch.ones(2, 8)
+    def staged():
+        block = torch.compile(Block(), backend=counting)
+        def run():
+            with latency_budget.layer("prepare"):
+                x = torch.ones(2, 8)
+            return block(x)
+        return run
     """
     )
     total = 'total = { latency = "1s", graph_breaks = 0, recompiles = 0, macs = 256 }\n'
-    project.profiles(whole=total + 'layers.0 = { latency = "1s", macs = 128 }', in_part=total)
+    project.profiles(
+        whole=total + 'layers.0 = { latency = "1s", macs = 128 }',
+        in_part=total,
+        staged='layers.prepare = "1s"',
+    )
     run = project.test()
     failed = [case for case in run.report["cases"] if case["failed"]]
     assert [case["name"] for case in failed] == ["whole::layer::0::p50"], run.printed
     assert "timing them would change what is compiled" in failed[0]["message"]
     assert run.profile("whole")["total"]["macs"] == 256
 
+    assert list(run.layers("staged")) == ["prepare"]
     layers = run.layers("in_part")
     assert list(layers) == ["0", "1"]
     assert (layers["0"]["type"], layers["0"]["macs"]) == ("Block", 128)

@@ -123,6 +123,22 @@ def test_unusual_code_runs_as_it_is_written(project):
     assert run.profile("unusual")["total"]["params"] == 20
 
 
+def test_a_set_up_can_load_a_saved_model(project):
+    net, x = nn.Sequential(nn.Linear(4, 4), nn.ReLU()).eval(), torch.ones(2, 4)
+    torch.jit.script(net).save(project.folder / "net.pt")
+    torch.export.save(torch.export.export(net, (x,)), project.folder / "net.pt2")
+    project.bench("""
+        def scripted(): return torch.jit.load("net.pt"), torch.ones(2, 4)
+        def exported():
+            return torch.export.unflatten(torch.export.load("net.pt2")), torch.ones(2, 4)
+    """)
+    total = 'total = { latency = "1s", macs = 32, params = 20 }\n'
+    project.profiles(scripted=total, exported=total + 'layers.0 = "1s"')
+    run = project.test()
+    assert run.green, run.printed
+    assert run.profile("scripted")["total"]["macs"] == run.layers("exported")["0"]["macs"] == 32
+
+
 def test_a_mix_under_load_has_new_values_for_each_call(project):
     project.bench("""
         class Net(nn.Linear):

@@ -6,6 +6,7 @@ name that a model's own code needs is `layer`.
 
 from __future__ import annotations
 
+import contextlib
 from typing import Any
 
 __all__ = ["layer"]
@@ -14,19 +15,24 @@ __all__ = ["layer"]
 _stages: Any = None
 
 
-class layer:
+class layer(contextlib.ContextDecorator):
     """Marks a stage of a measured function as a layer, which can have budgets of its own.
 
         with latency_budget.layer("tokenize"):
             tokens = tokenizer(text, return_tensors="pt")
 
     Names nest, so that a stage's time includes all that runs in it: a stage or a module `fc` within
-    the stage `head` is the layer `head.fc`. Outside a measurement this does nothing.
+    the stage `head` is the layer `head.fc`. It also works as a decorator. Outside a measurement it
+    does nothing.
     """
 
     def __init__(self, name: str) -> None:
         self.name = name
         self._is_timed = False
+
+    def _recreate_cm(self) -> layer:
+        """Gives each call of a decorated function a stage of its own, since calls may overlap."""
+        return layer(self.name)
 
     def __enter__(self) -> None:
         if _stages is not None and not _stages.is_compiling():

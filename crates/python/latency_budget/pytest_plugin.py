@@ -32,11 +32,11 @@ def pytest_configure(config: pytest.Config) -> None:
         return
     if getattr(config.option, "numprocesses", None):
         raise pytest.UsageError("--latency would be timed beside the other tests; add -n 0")
-    # `testpaths` usually leaves out the root, where the profile file is.
+    # The paths to test usually leave out the root, where the profile file is.
     file = Path(os.environ.get("LATENCY_PROFILES") or config.rootpath / PROFILE_FILE).absolute()
-    searched = [config.invocation_params.dir / argument for argument in config.args]
-    is_reached = any(folder in file.parents for folder in searched)
-    if config.args_source != config.ArgsSource.ARGS and file.is_file() and not is_reached:
+    paths = [config.invocation_params.dir / it.partition("::")[0] for it in config.args]
+    leads_to_one = (it.name == file.name or (it / file.name).exists() for it in paths)
+    if file.is_file() and not any(leads_to_one) and set(file.parents).isdisjoint(paths):
         config.args.append(str(file))
 
 
@@ -45,7 +45,6 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> ProfileFil
     # A folder that holds the harness's cache has the profile files of other revisions.
     is_in_a_cache = any((folder / "CACHEDIR.TAG").exists() for folder in file_path.parents)
     if parent.config.getoption("latency") and file_path.name == name and not is_in_a_cache:
-        parent.config.stash[HAS_A_FILE] = True
         return ProfileFile.from_parent(parent, path=file_path)
     return None
 
@@ -60,31 +59,33 @@ class ProfileFile(pytest.File):
         command = Path(__file__).with_name("__main__.py")
         return subprocess.run(
             [sys.executable, str(command), "test", "--profiles", str(self.path), *flags],
-            cwd=self.path.parent,
             capture_output=True,
             encoding="utf-8",
             errors="replace",
         )
 
-    def collect(self) -> Iterator[Case]:
+    def collect(self) -> Iterator[Group | Case]:
+        self.config.stash[HAS_A_FILE] = True
+        return children(self, "", self.case_names)
+
+    @functools.cached_property
+    def case_names(self) -> list[str]:
         listed = self.run_harness("--list")
         if listed.returncode != 0:
             raise self.CollectError(listed.stderr)
-        self.names = [
-            line.removesuffix(": test")
-            for line in listed.stdout.splitlines()
-            if line.endswith(": test")
-        ]
-        return (Case.from_parent(self, name=name) for name in self.names)
+        lines = listed.stdout.splitlines()
+        return [line.removesuffix(": test") for line in lines if line.endswith(": test")]
 
     @functools.cached_property
     def results(self) -> tuple[dict[str, dict[str, Any]], str]:
         """Returns the report's entry for each case, and what the harness said besides."""
-        selected = [item.name for item in self.session.items if item.parent is self]
-        folder = self.path.parent / (os.environ.get("LATENCY_OUT") or "target/latency")
+        selected = [
+            it.case for it in self.session.items if isinstance(it, Case) and it.path == self.path
+        ]
+        folder = Path(os.environ.get("LATENCY_OUT") or self.path.parent / "target/latency")
         report = folder / "report.json"
         report.unlink(missing_ok=True)
-        filters = [] if len(selected) == len(self.names) else ["--exact", "--", *selected]
+        filters = [] if len(selected) == len(self.case_names) else ["--exact", "--", *selected]
         finished = self.run_harness("--out", str(folder), *filters)
         cases = json.loads(report.read_bytes())["cases"] if report.exists() else []
         # A run can fail although no case does, as when it has checked nothing.
@@ -93,21 +94,48 @@ class ProfileFile(pytest.File):
         return {case["name"]: case for case in cases}, finished.stderr
 
 
+def children(parent: pytest.Collector, prefix: str, names: list[str]) -> Iterator[Group | Case]:
+    """Nests the cases by the parts of their names, so that pytest can select one by its ID."""
+    groups: dict[str, list[str]] = {}
+    for name in names:
+        part, is_within, _ = name.removeprefix(prefix).partition("::")
+        if is_within:
+            groups.setdefault(part, []).append(name)
+        else:
+            yield Case.from_parent(parent, name=part, case=name)
+    for part, members in groups.items():
+        yield Group.from_parent(parent, name=part, prefix=f"{prefix}{part}::", names=members)
+
+
+class Group(pytest.Collector):
+    def __init__(self, *, prefix: str, names: list[str], **keywords: Any) -> None:
+        super().__init__(**keywords)
+        self.prefix, self.names = prefix, names
+
+    def collect(self) -> Iterator[Group | Case]:
+        return children(self, self.prefix, self.names)
+
+
 class Case(pytest.Item):
+    def __init__(self, *, case: str, **keywords: Any) -> None:
+        super().__init__(**keywords)
+        self.case = case
+
     def runtest(self) -> None:
-        assert isinstance(self.parent, ProfileFile)
-        cases, errors = self.parent.results
-        if self.name not in cases:
+        file = self.getparent(ProfileFile)
+        assert file
+        cases, errors = file.results
+        if self.case not in cases:
             # A profile that did not load has its patterns as cases, in place of their layers.
-            profile = self.name.partition("::")[0] + "::"
+            profile = self.case.partition("::")[0] + "::"
             others = (case for name, case in cases.items() if name.startswith(profile))
             why = next((case["message"] for case in others if case["failed"]), errors)
             pytest.fail(why or "the harness did not run this case", pytrace=False)
-        case = cases[self.name]
+        case = cases[self.case]
         if case["failed"]:
             pytest.fail(case["message"], pytrace=False)
         if case["verdict"] != "pass":
             pytest.skip(case["message"])
 
     def reportinfo(self) -> tuple[Path, int, str]:
-        return self.path, 0, self.name
+        return self.path, 0, self.case

@@ -4,8 +4,8 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use latency_budget_core::backend::marks::{Attribution, TapeEntry, TracedCall, layers_on, sources_on};
 use latency_budget_core::model::{
-    Availability, Compilation, CompilerEvent, Inspection, LineTime, Operator, Parameter, SourceLine, Structure,
-    Visibility, fingerprint, parent_of,
+    Availability, Compilation, CompilerEvent, Fusions, Inspection, LineTime, Operator, Parameter, SourceLine,
+    Structure, Visibility, fingerprint, lineage,
 };
 use latency_budget_core::quantity::Nanos;
 use latency_budget_core::util::display::abridged;
@@ -76,6 +76,16 @@ fn all_names(name: &str) -> Vec<String> {
 }
 
 impl Modules {
+    /// Returns each layer that is timed as a whole, with the compiled ones within it.
+    fn fused_layers(&self) -> Fusions {
+        let mut fusions = Fusions::new();
+        for name in self.compiled.iter().filter(|_| !self.is_all_compiled) {
+            let host = lineage(name).find(|outer| !self.compiled.iter().any(|compiled| compiled == outer));
+            fusions.entry(host.unwrap_or_default().to_owned()).or_default().insert(name.clone());
+        }
+        fusions
+    }
+
     fn fill_in(&self, structure: &mut Structure) {
         let named =
             |(name, class): &(String, String)| all_names(name).into_iter().zip(std::iter::repeat(class.clone()));
@@ -89,10 +99,9 @@ impl Modules {
             let modules = abridged(&self.in_training);
             structure.warnings.push(format!("{modules} runs in training mode; call its eval() in the set-up"));
         }
-        if !self.compiled.is_empty() && !self.is_all_compiled {
-            let parents = self.compiled.iter().filter_map(|name| parent_of(name));
-            let outermost = parents.filter(|name| !self.compiled.iter().any(|compiled| compiled == name)).unique();
-            let layers = abridged(outermost.map(|name| if name.is_empty() { "the model" } else { name }));
+        let hosts = self.fused_layers().into_keys().collect_vec();
+        if !hosts.is_empty() {
+            let layers = abridged(hosts.iter().map(|name| if name.is_empty() { "the model" } else { name }));
             structure.warnings.push(format!("the compiled layers within {layers} have no times of their own"));
         }
     }
@@ -166,6 +175,7 @@ impl Findings {
             marked_at: sources_on(tape, describe_mark),
             slowest_lines: self.slowest_lines(),
             compilation: self.compilation(),
+            fused_layers: self.modules.as_ref().map(Modules::fused_layers).unwrap_or_default(),
             // Python can branch on any value.
             may_branch: true,
             ..Inspection::default()

@@ -1,7 +1,7 @@
 //! What the core knows of the back end for Python models.
 //!
-//! That back end is an extension module, which the user's own interpreter loads, and the interpreter is then the worker.
-//! A controller therefore needs only to know where its files are. In the wheel, the controller runs in such an
+//! That back end is an extension module, which the user's own interpreter loads, and that interpreter is then the
+//! worker. A controller therefore needs only to know where its files are. In the wheel, the controller runs in such an
 //! interpreter too.
 
 use std::path::PathBuf;

@@ -1,6 +1,6 @@
 //! Times the layers of a routine or a Python model by reading the clock at each mark, where a layer begins or resumes.
-//! The log of those readings is the *tape*, and each thread has its own. The tape also finds the time that the thread spent
-//! off its CPU, so that a preemption is not blamed on the layer in which it fell.
+//! The log of those readings is the *tape*, and each thread has its own. The tape also finds the time that the thread
+//! spent off its CPU, so that a preemption is not blamed on the layer in which it fell.
 
 use std::cell::RefCell;
 use std::time::{Duration, Instant};

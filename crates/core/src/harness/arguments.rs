@@ -17,11 +17,11 @@ use crate::report::Shard;
 use crate::report::export::Exports;
 use crate::report::table::Extent;
 
-/// Holds models and Rust code to the budgets in profiles.toml.
+/// Holds models and code to the budgets in profiles.toml.
 #[derive(Debug, Parser)]
 #[command(args_override_self = true)]
 pub struct Arguments {
-    /// The profile file [default: profiles.toml in the package's root, or else in the nearest folder that has one]
+    /// The profile file [default: the project's profiles.toml]
     #[arg(long, env = "LATENCY_PROFILES", value_name = "FILE")]
     profiles: Option<PathBuf>,
     /// Where reports go [default: target/latency]
@@ -158,7 +158,7 @@ impl Arguments {
     }
 
     pub fn report_folder(&self) -> PathBuf {
-        self.out.clone().unwrap_or_else(locations::default_report_folder)
+        self.out.clone().unwrap_or_else(|| locations::default_report_folder(&self.profile_file()))
     }
 
     /// Returns which tables to print, if any. `--table` wins over `--overview`.

@@ -76,7 +76,7 @@ pub fn run(backends: &Backends) -> Result<()> {
     let specs = profile::parse(&source, options)?;
     let plans: Vec<Plan> = specs.iter().cloned().map(Plan::new).collect();
     let launcher = Processes::default();
-    let cache = locations::cache(&arguments.report_folder())?;
+    let cache = locations::cache(&arguments.profile_file(), &arguments.report_folder())?;
     let gate = Gate::new(BaselineResolver::new(&launcher, backends, &cache, &source, &specs, machine, |line| {
         eprintln!("{line}")
     }));

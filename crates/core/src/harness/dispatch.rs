@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 
 use super::arguments::Arguments;
 use super::invocation::{Invocation, empty_report};
@@ -39,7 +39,7 @@ pub fn run(arguments: &Arguments, backends: &Backends) -> Result<bool> {
     }
 
     let launcher = Processes::default();
-    let cache = locations::cache(&report_folder)?;
+    let cache = locations::cache(&arguments.profile_file(), &report_folder)?;
     let gate = Gate {
         resolver: BaselineResolver::new(&launcher, backends, &cache, &source, &specs, machine, |line| {
             eprintln!("{line}")
@@ -66,7 +66,9 @@ pub fn run(arguments: &Arguments, backends: &Backends) -> Result<bool> {
 }
 
 fn read_profiles(arguments: &Arguments, options: ParseOptions) -> Result<(Source, Vec<ProfileSpec>)> {
-    let source = Source::read(&files::shortened(&arguments.profile_file()))?;
+    let file = files::shortened(&arguments.profile_file());
+    let advice = if file.exists() { "" } else { "; the command `init` writes one" };
+    let source = Source::read(&file).map_err(|error| anyhow!("{error:#}{advice}"))?;
     let specs = profile::parse(&source, options)?;
     ensure!(
         !specs.is_empty(),

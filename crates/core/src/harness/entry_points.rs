@@ -63,7 +63,7 @@ fn measure_profile(backends: &Backends, file: &Path, name: &str) -> anyhow::Resu
     ensure!(!plans.is_empty(), "{} has no profile `{name}`{suggestion}", source.path.display());
 
     let launcher = Processes::default();
-    let cache = locations::cache(&std::env::temp_dir().join("latency-budget"))?;
+    let cache = locations::cache(file, &std::env::temp_dir().join("latency-budget"))?;
     let gate = Gate::new(BaselineResolver::new(&launcher, backends, &cache, &source, &specs, None, |_| ()));
     let provenance = Some(Provenance::now(&source.path, Some(&source)));
     let mut report = Report { provenance, ..empty_report(&source.path, None, backends) };

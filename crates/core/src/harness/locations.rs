@@ -1,6 +1,6 @@
 //! Where the profile file, the reports and the cache are, unless a flag or a variable says otherwise. The first is in
 //! the root of the user's package, and the others are in Cargo's target directory. The wheel has no Cargo, and
-//! uses the same places beside the nearest profile file.
+//! uses the same places beside the profile file.
 
 use std::path::{Path, PathBuf};
 
@@ -25,22 +25,23 @@ pub fn wheels_project() -> Option<PathBuf> {
     Some(folders.find(|folder| folder.join(PROFILE_FILE).exists()).unwrap_or(&here).to_owned())
 }
 
-pub fn default_report_folder() -> PathBuf {
-    target_folder().unwrap_or("target".into()).join("latency")
+pub fn default_report_folder(profile_file: &Path) -> PathBuf {
+    target_folder(profile_file).unwrap_or("target".into()).join("latency")
 }
 
 /// Opens the cache of what is built for baselines. It lies beside the reports and not among them, since CI keeps the
 /// one and uploads the other. Only if there is no target directory does it go under `fallback`.
-pub fn cache(fallback: &Path) -> anyhow::Result<Cache> {
-    let folder = target_folder().map_or_else(|| fallback.join("cache"), |target| target.join("latency-cache"));
+pub fn cache(profile_file: &Path, fallback: &Path) -> anyhow::Result<Cache> {
+    let folder =
+        target_folder(profile_file).map_or_else(|| fallback.join("cache"), |target| target.join("latency-cache"));
     Cache::from_environment(&folder)
 }
 
 /// Finds the target directory above this executable. Cargo does not tell a running test where that is, but it leaves
 /// files there that mark it.
-fn target_folder() -> Option<PathBuf> {
-    if let Some(project) = wheels_project() {
-        return Some(project.join("target"));
+fn target_folder(profile_file: &Path) -> Option<PathBuf> {
+    if WHEEL.get().is_some() {
+        return std::path::absolute(profile_file.with_file_name("target")).ok();
     }
     let executable = std::env::current_exe().unwrap_or_default();
     let folder_with = |marker: &str| executable.ancestors().find(|folder| folder.join(marker).exists());

@@ -17,7 +17,7 @@ use crate::build::{Builder, FinishedBuild, Recipe, Recipes};
 use crate::cache::Cache;
 use crate::executable::Executables;
 use crate::launcher::{Launcher, WorkerSpec};
-use crate::profile::{Fallback, ProfileSpec, Source};
+use crate::profile::{Fallback, ProfileSpec, Source, split_python_name};
 use crate::util::git::Git;
 use crate::util::memo::Memo;
 
@@ -45,7 +45,12 @@ impl WorkTree<'_> {
     /// Makes a profile ready to start. Returns it with the warnings from making its files.
     pub fn prepare(&self, spec: &ProfileSpec) -> Result<(WorkerSpec, Vec<String>), LoadError> {
         let mut warnings: Vec<String> = self.build(spec)?.into_iter().filter_map(|build| build.warning).collect();
-        if spec.model().file().is_some_and(|path| !path.exists() && Git(self.source.folder()).ignores(path)) {
+        let missing = spec.model().file().filter(|path| !path.exists());
+        if missing.and_then(Path::file_name).is_some_and(|name| split_python_name(&name.to_string_lossy()).is_some()) {
+            let advice = "A Python model is written as model = { python = \"bench.py:encoder\" }";
+            return Err(anyhow!("there is no file {}. {advice}", spec.model()).into());
+        }
+        if missing.is_some_and(|path| Git(self.source.folder()).ignores(path)) {
             let advice = format!("If a script makes it, say so: {BUILD_EXAMPLE}");
             return Err(anyhow!("{} does not exist, and git ignores it. {advice}", spec.model()).into());
         }

@@ -6,6 +6,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
 
 use super::candidate::WorkTree;
 use super::cargo_variables::CargoVariables;
@@ -85,14 +86,21 @@ impl WorkTree<'_> {
     pub fn trial_of(&self, worker: &WorkerSpec) -> Result<Recipe> {
         let call = call_of(&worker.model)?;
         let job = Job {
-            model: ModelSource::Python(PythonCall { folder: ".".into(), ..call.clone() }),
+            // The workers check the profile's variables and keys, which change nothing that is read.
+            model: ModelSource::Python(PythonCall {
+                folder: ".".into(),
+                must_read: Vec::new(),
+                own_keys: Vec::new(),
+                ..call.clone()
+            }),
             // This one follows `max_time`, which changes nothing that the model reads.
             setup: Setup { longest_generation: Default::default(), ..worker.setup.clone() },
             time_first_run: false,
         };
         let compiler_cache = (COMPILER_CACHE_VARIABLE, self.compiler_cache()?.to_string_lossy().into_owned());
+        let point = call.point.iter().map(|(name, value)| format!("{name} {value}"));
         let trial = Trial {
-            model: call.name,
+            model: [call.name].into_iter().chain(point).join(" with "),
             job: serde_json::to_string(&job)?,
             extension: self.backends.python_extension(&worker.model)?,
             variables: worker.environment().into_iter().chain([compiler_cache]).collect(),

@@ -75,8 +75,8 @@ impl ResolvedBaseline {
     }
 }
 
-/// Returns what one Python worker can import for both sides, or `None` if they import under other conditions. A package that
-/// only one side imports is left to that side's own workers, since importing it may change how the model runs.
+/// Returns what one Python worker can import for both sides, or `None` if they import under other conditions. A package
+/// that only one side imports is left to that side's own workers, since importing it may change how the model runs.
 fn shared_imports(candidate: &[ImportStep], baseline: &[ImportStep]) -> Option<Rc<[ImportStep]>> {
     let is_a_condition = |step: &&ImportStep| !matches!(step, ImportStep::Import(_));
     let of_the_baseline: HashSet<&ImportStep> = baseline.iter().collect();

@@ -40,8 +40,8 @@ pub struct PythonCall {
     pub point: SweepPoint,
     /// The variables that it must have parameters for, because nothing else in the profile gives them an effect.
     pub must_read: Vec<String>,
-    /// Those of `inputs`, `dtype` and `method` that the profile itself gives. The ones from `[defaults]` are ignored where they do not
-    /// apply, and these are then an error.
+    /// Those of `inputs`, `dtype` and `method` that the profile itself gives. The ones from `[defaults]` are ignored
+    /// where they do not apply, and these are then an error.
     pub own_keys: Vec<String>,
     /// More folders to import from, with which the base's packages hide the work tree's. No key sets this.
     pub import_roots: Vec<PathBuf>,

@@ -10,7 +10,6 @@ use super::calibration::Calibration;
 use super::model_source::{ModelSource, PythonCall};
 use super::node::{Node, Read, Value};
 use super::onnx::OnnxSettings;
-use super::python::split_python_name;
 use super::settings::{Baseline, EarlierName, Fallback, Settings};
 use super::setup::{Allocator, DeviceChoice};
 use super::units;
@@ -93,9 +92,6 @@ fn machines(node: &Node) -> Read<Vec<String>> {
 
 fn model(node: &Node, folder: &Path) -> Read<ModelSource> {
     match &node.value {
-        Value::Text(name) if split_python_name(name).is_some_and(|(place, _)| place.ends_with(".py")) => {
-            Err(node.problem(format!("a Python model is written as {{ python = {name:?} }}")))
-        }
         Value::Text(_) => Ok(ModelSource::File(node.path(folder)?)),
         Value::Table(table) if !table.is_empty() => match node.table_of(&["python", "folder", "rust"])? {
             [entry] if entry.key == "rust" => Ok(ModelSource::Rust(entry.node.text()?.to_owned())),

@@ -25,9 +25,10 @@ def describe(error: BaseException) -> str:
     if isinstance(error, Refusal):
         return str(error)
     details = traceback.TracebackException.from_exception(error)
-    details.stack[:] = [
-        frame for frame in details.stack if not frame.filename.startswith((HARNESS, "<frozen "))
-    ]
+    of_others = [it for it in details.stack if not it.filename.startswith((HARNESS, "<frozen "))]
+    # An error that only the harness's own frames show is probably a fault of the harness.
+    if of_others or isinstance(error, (SyntaxError, ImportError)):
+        details.stack[:] = of_others
     first_line = str(error).strip().partition("\n")[0]
     lines = [f"{type(error).__name__}: {first_line}".rstrip(": ")]
     lines += "".join(details.format()).splitlines()

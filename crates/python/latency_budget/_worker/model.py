@@ -62,17 +62,14 @@ class Model(Runner):
         self.variants[variant] = self.variant_with(self.targets[variant], inputs)
 
     def inputs_to_lend(self, variant: int) -> list[tuple[str | None, Any]] | None:
-        positional, keywords = self.variants[variant].arguments
-        if self.targets[variant].module is None or not values.is_plain((positional, keywords)):
+        named = self.variants[variant].named_inputs()
+        if named is None or not values.is_plain(named):
             return None
-        named = [*((None, value) for value in positional), *keywords.items()]
         return [(name, values.with_contents(value)) for name, value in named]
 
     def input_shapes(self, variant: int) -> list[tuple[str | None, Any]] | None:
-        positional, keywords = self.variants[variant].arguments
-        named = [*((None, value) for value in positional), *keywords.items()]
-        is_function = self.targets[variant].module is None
-        return None if is_function else [(name, self.shapes_of(value)) for name, value in named]
+        named = self.variants[variant].named_inputs()
+        return None if named is None else [(name, self.shapes_of(value)) for name, value in named]
 
     def caller(self) -> Runner:
         return Runner([variant.for_another_thread() for variant in self.variants])
@@ -178,6 +175,6 @@ def check_needs_no_inputs(target: Target) -> None:
         ).bind()
     except (TypeError, ValueError):
         raise Refusal(
-            "the module has no inputs; give the profile `input_shape` or `inputs`, "
-            "or return the module together with its inputs"
+            "the module has no inputs; return it together with them, "
+            "or give `input_shape` or `inputs`, which are --input-shape and --input as flags"
         ) from None

@@ -25,6 +25,12 @@ class Variant:
         positional, keywords = arguments
         self.call = functools.partial(target.function, *positional, **keywords)
 
+    def named_inputs(self) -> list[tuple[str | None, Any]] | None:
+        """Returns each input with its keyword, or `None` for a function, which makes its own."""
+        positional, keywords = self.arguments
+        named = [*((None, value) for value in positional), *keywords.items()]
+        return None if self.target.module is None else named
+
     def reset_inputs(self, window_start: int) -> None:
         self.snapshot.restore()
         for tensor, values in self.series:

@@ -113,6 +113,11 @@ class Runtime:
         if isinstance(result, (tuple, list)) and len(result) == 2 and is_module(result[0]):
             set_up.refuse("inputs", f"`{set_up.name}` returns its own")
             return self.module_target(*result)
+        if isinstance(result, tuple) and len(result) == 2:
+            raise Refusal(
+                f"`{set_up.name}` returned a {type(result[0]).__name__} with inputs, and that is "
+                "no nn.Module; return a function that calls it, such as `lambda: model(x)`"
+            )
         if not callable(result):
             kind = "nothing" if result is None else f"a {type(result).__name__}"
             raise Refusal(

@@ -44,6 +44,9 @@ fn a_missing_file_or_interpreter_is_named() {
 
     let run = project.run_command(project.command(&[]).env("PATH", "/nowhere"));
     assert_contains(&run.report.cases[0].message, "no `python3` or `python` on the PATH, which is /nowhere");
+
+    project.write("profiles.toml", "[profile.net]\nmodel = 'pack.bench:net'");
+    assert_contains(&error_of(&project), "A Python model is written as model = { python =");
 }
 
 #[test]

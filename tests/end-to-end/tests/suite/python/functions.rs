@@ -8,10 +8,10 @@ fn stages_nest_and_a_sweeps_variable_reaches_the_set_up() {
     let bench = "
 import time, latency_budget
 def net(millis):
+    @latency_budget.layer('outer')
     def run():
-        with latency_budget.layer('outer'):
-            with latency_budget.layer('wait'):
-                time.sleep(millis / 1000)
+        with latency_budget.layer('wait'):
+            time.sleep(millis / 1000)
     return run";
     let run = project("sweep.millis = [1, 100]\nlayers.outer = '10ms'\ntotal.macs = 1", bench).run(&[]);
     let profile = &run.report.profiles[0];
