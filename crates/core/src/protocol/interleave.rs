@@ -7,6 +7,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use serde::Deserialize;
 
 use super::input_schedule::InputTicket;
 use super::per_side::{PerSide, naming_the_side};
@@ -201,6 +202,32 @@ impl Interleaver<'_, '_> {
     }
 }
 
+/// The iterations of a round so far, all in one buffer.
+///
+/// If each had allocations of its own, those would lie in the gaps between the model's tensors. malloc could then not
+/// use the tensors' places again, and most runs would pay for new pages that a plain program does not need.
+#[derive(Default)]
+struct PackedIterations {
+    bytes: Vec<u8>,
+    count: usize,
+}
+
+impl PackedIterations {
+    fn len(&self) -> usize {
+        self.count
+    }
+
+    fn extend(&mut self, block: Vec<Iteration>) -> Result<()> {
+        self.count += block.len();
+        block.iter().try_for_each(|iteration| Ok(postcard::to_io(iteration, &mut self.bytes).map(drop)?))
+    }
+
+    fn unpack(self) -> Result<Vec<Iteration>> {
+        let mut reader = postcard::Deserializer::from_bytes(&self.bytes);
+        (0..self.count).map(|_| Ok(Iteration::deserialize(&mut reader)?)).collect()
+    }
+}
+
 /// Makes the runs of one round, in whole blocks of the input schedule.
 pub fn interleave(runners: Runners, order: &RunOrder, round: Round, now: &dyn Fn() -> Duration) -> Result<Batch> {
     let mut schedule = order.schedule.clone();
@@ -217,7 +244,7 @@ pub fn interleave(runners: Runners, order: &RunOrder, round: Round, now: &dyn Fn
     interleaver.warm_the_shared_cpu()?;
 
     let mut last_workload = None;
-    let mut iterations: Vec<Iteration> = Vec::new();
+    let mut iterations = PackedIterations::default();
     while !round.is_complete(iterations.len(), now() - start) {
         let first = order.first + iterations.len() as u64;
         let tickets: Vec<InputTicket> = (first..).take(block_length).map(|run| schedule.ticket_for(run)).collect();
@@ -229,7 +256,7 @@ pub fn interleave(runners: Runners, order: &RunOrder, round: Round, now: &dyn Fn
             last_workload = Some(now());
             needs_a_spare_run = block[0].sides.candidate.iter().any(|run| run.time < CACHE_SENSITIVE);
         }
-        iterations.append(&mut block);
+        iterations.extend(block)?;
 
         if interleaver.choose_next_turns(block_length) {
             // Each side must always follow the other, or it would find its own weights in the cache.
@@ -240,5 +267,5 @@ pub fn interleave(runners: Runners, order: &RunOrder, round: Round, now: &dyn Fn
             interleaver.make_spare_run()?;
         }
     }
-    Ok(Batch { names: interleaver.runners.try_map(|_, runner| runner.part_names())?, iterations })
+    Ok(Batch { names: interleaver.runners.try_map(|_, runner| runner.part_names())?, iterations: iterations.unpack()? })
 }

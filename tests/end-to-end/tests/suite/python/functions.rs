@@ -78,3 +78,22 @@ def net():
     return lambda: nodes";
     project("timeout = '1m'", bench).run(&[]).assert_green();
 }
+
+/// The function takes aligned blocks as PyTorch does for its tensors. Whatever the worker kept between runs would lie
+/// among them, and each run would then have to take new pages.
+#[test]
+fn the_workers_own_records_do_not_move_a_models_tensors() {
+    let bench = "
+import ctypes
+libc, places = ctypes.CDLL(None), set()
+def net():
+    blocks = [ctypes.c_void_p() for _ in range(3)]
+    def run():
+        for block, size in zip(blocks, [120_000, 120_000, 60_000]):
+            libc.posix_memalign(ctypes.byref(block), 64, size)
+            places.add(block.value >> 16)
+        for block in blocks: libc.free(block)
+        assert len(places) < 200, 'the heap keeps growing'
+    return run";
+    project("samples = 4000\ntotal = '1s'", bench).run(&[]).assert_green();
+}
