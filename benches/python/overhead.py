@@ -1,6 +1,6 @@
 """Compares the harness's total with a plain loop, and its layer timers with the other ways to time.
 
-Usage: python benches/python/overhead.py [ROUNDS]      in an environment that has the wheel
+Usage: OMP_NUM_THREADS=1 python benches/python/overhead.py [ROUNDS]    where the wheel is installed
 """
 
 from __future__ import annotations
@@ -56,7 +56,9 @@ def cost_of(watching: Callable[[], Any], call: Callable[[], Any]) -> float:
 
 
 def print_row(set_up: str, rounds: int, folder: Path) -> None:
-    module, inputs = getattr(models, set_up)()
+    # Weights that are made in inference mode are quicker to dispatch on, and a server's are not.
+    with torch.inference_mode(False):
+        module, inputs = getattr(models, set_up)()
     module.eval()
 
     def call() -> Any:
@@ -72,6 +74,7 @@ def print_row(set_up: str, rounds: int, folder: Path) -> None:
         loops.append(plain_loop())
         totals.append(profile["total"]["latency_ns"]["p50"] / statistics.mean(loops[-2:]))
         timers.append(1 + profile["probe_cost"])
+    print(*(f"{it - 1:+.1%}" for it in totals), file=sys.stderr)
     ratios = [
         statistics.median(totals),
         statistics.median(timers),
@@ -83,7 +86,7 @@ def print_row(set_up: str, rounds: int, folder: Path) -> None:
 
 
 def main() -> None:
-    torch.set_num_threads(1)
+    assert torch.get_num_threads() == 1, "set OMP_NUM_THREADS=1, as the harness does"
     print("| Model | Plain loop | The total | Layer timers | Forward hooks | torch.profiler |")
     with tempfile.TemporaryDirectory() as folder, torch.inference_mode():
         for set_up in ["mobilenet", "minilm"]:
