@@ -56,7 +56,7 @@ enum Wheel {
         flags: Vec<OsString>,
     },
     #[command(flatten)]
-    Other(Command),
+    Other(Box<Command>),
 }
 
 #[derive(clap::Subcommand)]

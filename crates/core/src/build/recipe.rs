@@ -28,7 +28,7 @@ pub struct Recipe {
     pub sources: Vec<String>,
     pub outputs: BTreeSet<PathBuf>,
     /// This is set if the command is the trial run of a Python model, which makes no files.
-    pub trial: Option<Trial>,
+    pub trial: Option<Box<Trial>>,
 }
 
 /// The recipes that bear on one profile.

@@ -111,7 +111,7 @@ impl WorkTree<'_> {
             command: trial.command(),
             sources: Vec::new(),
             outputs: Default::default(),
-            trial: Some(trial),
+            trial: Some(Box::new(trial)),
         })
     }
 }

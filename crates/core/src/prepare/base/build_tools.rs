@@ -216,7 +216,9 @@ impl<'a> BaseTools<'a> {
         let old = self.python()?;
         let new = self.users_python()?;
         let used = self.packages_used(&new);
-        let names = new.packages.keys().chain(old.packages.keys()).unique().sorted_by_key(|name| !used.contains(*name));
+        // An upgrade of PyTorch brings a dozen of CUDA's packages, which would crowd it out of the list.
+        let rank = |name: &&String| (!used.contains(*name), name.starts_with("nvidia-") || name.starts_with("cuda-"));
+        let names = new.packages.keys().chain(old.packages.keys()).unique().sorted_by_key(rank);
         let packages = names.filter_map(|name| describe_change(name, old.packages.get(name), new.packages.get(name)));
         let interpreter = (old.version != new.version).then(|| format!("Python {} → {}", old.version, new.version));
         let changed = abridged(interpreter.into_iter().chain(packages));
