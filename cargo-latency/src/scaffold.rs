@@ -6,7 +6,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, value};
+use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, TableLike, value};
 
 use crate::dependency::{self, Backends};
 use crate::edits::{Edits, read, read_toml};
@@ -50,11 +50,17 @@ pub fn plan(project: &Project, origin: &Origin, needed: Backends, built_files: &
         "{} is another test; rename it first",
         test.display()
     );
-    let workspace_manifest = read_toml(&project.workspace.join("Cargo.toml"))?;
+    let mut workspace_manifest = read_toml(&project.workspace.join("Cargo.toml"))?;
     let backends = dependency::require(&mut manifest, &workspace_manifest, origin, needed)?;
     add_test_target(&mut manifest)?;
 
     let mut edits = Edits::default();
+    if backends.python && project.workspace == project.package {
+        optimise_layer_timers(&mut manifest)?;
+    } else if backends.python {
+        optimise_layer_timers(&mut workspace_manifest)?;
+        edits.update(project.workspace.join("Cargo.toml"), &workspace_manifest.to_string())?;
+    }
     edits.update(manifest_path, &manifest.to_string())?;
     edits.create(test, TEST_MAIN);
     edits.create(project.workspace.join(".config/nextest.toml"), NEXTEST_CONFIG);
@@ -74,6 +80,23 @@ pub fn plan_for_the_wheel(project: &Project, built_files: &[PathBuf]) -> Result<
     let mut edits = Edits::default();
     let ignored: Vec<String> = ["/target/latency*".to_owned()].into_iter().chain(built).collect();
     add_to_gitignore(project, &ignored, &mut edits).map(|()| edits)
+}
+
+/// Has Cargo optimise the packages whose code runs around each layer of a Python model, unless the workspace's
+/// `manifest` already has settings for them. Without that, timing the layers costs several times as much.
+fn optimise_layer_timers(manifest: &mut DocumentMut) -> Result<()> {
+    for package in ["latency-budget-python", "pyo3"] {
+        let mut table: &mut dyn TableLike = manifest.as_table_mut();
+        for key in ["profile", "dev", "package", package] {
+            let mut implicit = Table::new();
+            implicit.set_implicit(true);
+            let inner = table.entry(key).or_insert(Item::Table(implicit)).as_table_like_mut();
+            table = inner.with_context(|| format!("`{key}` is not a table"))?;
+        }
+        table.entry("opt-level").or_insert(value(3));
+        table.entry("debug-assertions").or_insert(value(false));
+    }
+    Ok(())
 }
 
 fn new_manifest(project: &Project) -> Result<DocumentMut> {
@@ -170,4 +193,14 @@ fn add_libtorch(project: &Project, edits: &mut Edits) -> Result<()> {
         }
     }
     edits.update(path, &configuration.to_string())
+}
+
+#[test]
+fn the_layer_timers_are_optimised_unless_the_user_has_chosen_otherwise() {
+    let mut manifest = "[profile.dev.package]\npyo3.opt-level = 1 # mine\n".parse().unwrap();
+    optimise_layer_timers(&mut manifest).unwrap();
+    let written: DocumentMut = manifest.to_string().parse().unwrap();
+    let level = |package: &str| written["profile"]["dev"]["package"][package]["opt-level"].as_integer();
+    assert_eq!([level("latency-budget-python"), level("pyo3")], [Some(3), Some(1)]);
+    assert!(written.to_string().contains("# mine"));
 }

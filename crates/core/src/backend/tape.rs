@@ -34,6 +34,7 @@ pub fn rewind() {
 }
 
 /// Appends a mark to this thread's tape.
+#[inline]
 pub fn record_mark(mark: usize) {
     TAPE.with_borrow_mut(|tape| {
         let at = Instant::now();
