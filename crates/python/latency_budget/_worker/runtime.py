@@ -32,10 +32,14 @@ WHAT_A_SET_UP_RETURNS = (
 )
 
 
+def seed_numpy(seed: int) -> None:
+    sys.modules["numpy.random"].seed(seed % 2**32)
+
+
 def seed_everything(seed: int) -> None:
     random.seed(seed)
     if "numpy.random" in sys.modules:
-        sys.modules["numpy.random"].seed(seed % 2**32)
+        seed_numpy(seed)
     if "torch" in sys.modules:
         sys.modules["torch"].manual_seed(seed)
 
@@ -53,9 +57,7 @@ class Runtime:
         latency_budget._stages = stages
         seed_everything(self.settings.seed)
         imports.once_imported("torch", self.configure_pytorch)
-        imports.once_imported(
-            "numpy.random", lambda: sys.modules["numpy.random"].seed(self.settings.seed % 2**32)
-        )
+        imports.once_imported("numpy.random", lambda: seed_numpy(self.settings.seed))
         if self.settings.device not in ("cpu", "auto") or self.settings.custom_ops:
             importlib.import_module("torch")
 
