@@ -54,7 +54,7 @@ impl OperatorInstrumenter {
     ) -> Result<(Inspection, Value, Vec<Option<usize>>)> {
         let followed = FollowedInputs::new(bound, variant)?;
         let mut structure = format.structure().clone();
-        let is_rust_code = structure.kind.is_code();
+        let is_code = structure.kind.is_code();
         let call = || {
             format
                 .call(&followed.inputs, Instrumentation::Operators)
@@ -62,7 +62,7 @@ impl OperatorInstrumenter {
         };
         let to_follow = followed.to_follow()?;
         let (traced, layer_warnings) =
-            scopes::with_warnings(|| self.run_recorder.trace_with(&to_follow, is_rust_code, call));
+            scopes::with_warnings(|| self.run_recorder.trace_with(&to_follow, is_code, call));
         let (output, trace) = traced?;
 
         let findings = followed.findings(self.run_recorder.operators())?;
@@ -80,7 +80,7 @@ impl OperatorInstrumenter {
             structure,
             marked_at: sources_on(&trace.tape, describe),
             outputs: Some(output.describe()?),
-            weights_read: if is_rust_code { weights_read(format)? } else { Vec::new() },
+            weights_read: if is_code { weights_read(format)? } else { Vec::new() },
             ..Inspection::default()
         };
         // Compiled code calls some operators and inlines the rest, so its trace would mislead.
@@ -95,7 +95,7 @@ impl OperatorInstrumenter {
         let run_warnings =
             warnings::about_run(&inspection, steered_at_random, &output.tensors()?).into_iter().chain(layer_warnings);
         inspection.structure.warnings.extend(run_warnings);
-        inspection.may_branch = is_rust_code || warnings::may_branch(&inspection);
+        inspection.may_branch = is_code || warnings::may_branch(&inspection);
         Ok((inspection, output, trace.calls.iter().map(|call| call.site).collect()))
     }
 }

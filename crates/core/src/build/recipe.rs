@@ -53,8 +53,8 @@ impl Recipe {
         let is_needed = |recipe: &&Self| match &spec.settings.build {
             _ if read.iter().any(|path| recipe.outputs.contains(path)) => true,
             Some(own) => recipe.is_for(own),
-            // Nothing says which files Rust code opens, so it gets them all. A Python model's trial shows which it
-            // does.
+            // Nothing says which files Rust code opens, so it gets them all. A Python model gets only those that its
+            // trial run opens.
             None => spec.model().file().is_none() && spec.model().python().is_none(),
         };
         let mut needed = Vec::new();
