@@ -30,11 +30,13 @@ mod wheel;
 
 use std::ffi::OsString;
 
-use clap::{Arg, CommandFactory, FromArgMatches, Parser};
+use clap::error::ErrorKind;
+use clap::parser::ValueSource;
+use clap::{Arg, ArgMatches, CommandFactory, FromArgMatches, Parser};
 use latency_budget_core::backend::Backends;
 use latency_budget_core::harness;
 
-/// The flags that mean nothing in the wheel, whose help leaves them out.
+/// The flags that mean nothing in the wheel, which refuses them and leaves them out of its help.
 const FOR_CARGO_ONLY: [&str; 5] = ["git", "rev", "path", "registry_version", "update_scripts"];
 
 #[derive(Parser)]
@@ -103,10 +105,22 @@ pub fn run_in_the_wheel(arguments: Vec<OsString>, backends: &Backends) -> u8 {
         let is_for_cargo = FOR_CARGO_ONLY.contains(&flag.get_id().as_str());
         flag.hide(is_for_cargo)
     };
-    let command = Wheel::command().mut_subcommands(|subcommand| subcommand.mut_args(hide_if_for_cargo));
-    let matches = command.get_matches_from([OsString::new()].into_iter().chain(arguments));
+    let mut command = Wheel::command().mut_subcommands(|subcommand| subcommand.mut_args(hide_if_for_cargo));
+    let matches = command.clone().get_matches_from([OsString::new()].into_iter().chain(arguments));
+    if let Some(flag) = given_flag_for_cargo(&matches) {
+        let message = format!("--{flag} is for `cargo latency`; the wheel has its own harness, and builds nothing");
+        command.error(ErrorKind::UnknownArgument, message).exit();
+    }
     match Wheel::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()) {
         Wheel::Test { flags } => harness::run_with(backends, [OsString::new()].into_iter().chain(flags)),
         Wheel::Other(command) => command.run(),
     }
+}
+
+/// Returns the name of the first flag on the command line that only `cargo latency` has a use for.
+fn given_flag_for_cargo(matches: &ArgMatches) -> Option<String> {
+    let (_, flags) = matches.subcommand()?;
+    let is_given = |id: &&str| flags.value_source(id) == Some(ValueSource::CommandLine);
+    let mut for_cargo = flags.ids().map(|id| id.as_str()).filter(|id| FOR_CARGO_ONLY.contains(id));
+    for_cargo.find(is_given).map(|id| id.replace('_', "-"))
 }

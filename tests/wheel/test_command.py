@@ -31,6 +31,18 @@ def test_init_adds_only_the_profile_and_an_ignore_line(project):
     assert "already has `mlp`" in project.run("latency-budget", "init", "bench.py:mlp").printed
 
 
+def test_flags_that_only_cargo_has_a_use_for_are_refused(project):
+    project.write("bench.py", SLEEPER)
+    for flag, command in {
+        "--git": "init bench.py:quick --git file:///elsewhere",
+        "--registry-version": "profile bench.py:quick --registry-version 1",
+        "--update-scripts": "doctor --update-scripts",
+    }.items():
+        run = project.run("latency-budget", *command.split())
+        assert not run.green and f"{flag} is for `cargo latency`" in run.printed, run.printed
+    assert not (project.folder / "profiles.toml").exists()
+
+
 def test_compare_takes_two_functions(project):
     project.write("bench.py", SLEEPER)
     run = project.run("latency-budget", "compare", "bench.py:quick", "bench.py:slow")
