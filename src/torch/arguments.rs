@@ -5,7 +5,7 @@
 
 use anyhow::{Context, Result, bail};
 use itertools::Itertools;
-use latency_budget_core::model::Operand;
+use latency_budget_core::model::{Operand, describe_operands};
 use tch::Tensor;
 
 use super::value::Value;
@@ -100,13 +100,9 @@ impl InputValue {
 
 /// Describes the arguments for a message or a report, as in `float32 1×4, steps: 3`.
 pub fn describe_arguments(arguments: &CallArguments) -> String {
-    let mut described = arguments.iter().map(|(name, value)| match name {
-        Some(name) => format!("{name}: {}", value.describe()),
-        None => value.describe().to_string(),
-    });
     if arguments.is_empty() {
         "nothing: the profile needs `input_shape` or `inputs`".to_owned()
     } else {
-        described.join(", ")
+        describe_operands(&arguments.iter().map(|(name, value)| (name.clone(), value.describe())).collect_vec())
     }
 }

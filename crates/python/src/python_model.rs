@@ -10,9 +10,12 @@ use latency_budget_core::backend::{Activity, Caller, Instrumentation, Model, Run
 use latency_budget_core::count::aten::CallSignature;
 use latency_budget_core::model::{
     Arguments, Availability, Evaluation, Inspection, LayerTree, ModelKind, Operand, Operator, Structure,
+    describe_operands,
 };
 use latency_budget_core::profile::Setup;
 use latency_budget_core::quantity::Nanos;
+use latency_budget_core::stats::median;
+use serde::Serialize;
 
 use crate::inputs;
 use crate::inspection::Findings;
@@ -57,6 +60,11 @@ impl Runs {
     }
 }
 
+/// Calls a method of the accelerator. On a CPU there is none, and nothing to do.
+fn call_on(accelerator: &Option<Object>, method: &str, arguments: impl Serialize) -> Result<()> {
+    accelerator.as_ref().map_or(Ok(()), |device| device.call(method, arguments).map(drop))
+}
+
 struct PythonCaller {
     runs: Runs,
     accelerator: Option<Object>,
@@ -69,7 +77,7 @@ impl Caller for PythonCaller {
 
     fn launch(&mut self) -> Result<()> {
         self.runs.launch(Object::run)?;
-        self.accelerator.iter().try_for_each(|device| device.call("synchronize", ()).map(drop))
+        call_on(&self.accelerator, "synchronize", ())
     }
 
     fn finish(&mut self) -> Result<()> {
@@ -170,8 +178,7 @@ impl PythonModel {
         recording::record(&run)?;
         let tape = recording::read(Vec::new())?;
         let gaps = tape.iter().tuple_windows().filter(|(before, _)| before.activity == Activity::Overhead);
-        let gaps = gaps.map(|(_, gap)| gap.time.0).sorted_by(f64::total_cmp).collect_vec();
-        Ok(Nanos(gaps.get(gaps.len() / 2).copied().unwrap_or_default()))
+        Ok(Nanos(median(&gaps.map(|(_, gap)| gap.time.0).collect_vec())))
     }
 
     /// Returns the segments of a run that timed its operators. The cost of watching each is taken off the layer's own
@@ -198,20 +205,11 @@ impl PythonModel {
     }
 }
 
-/// Describes a run's arguments, as in `float32 1×4, steps: 3`.
-fn describe_inputs(inputs: &[(Option<String>, Operand)]) -> String {
-    let describe = |(name, input): &(Option<String>, Operand)| match name {
-        Some(name) => format!("{name}: {input}"),
-        None => input.to_string(),
-    };
-    inputs.iter().map(describe).join(", ")
-}
-
 /// Returns the first size of the first tensor, or the length of a list that comes first, as a detector's images do.
 fn batch_size(inputs: &[(Option<String>, Operand)]) -> Option<u64> {
     match inputs.first()? {
         (_, Operand::List(items)) => Some(items.len() as u64),
-        (_, first) => first.shapes().first().map(|shape| shape.first().map_or(1, |size| *size as u64)),
+        (_, first) => first.leading_size(),
     }
 }
 
@@ -248,7 +246,7 @@ impl Model for PythonModel {
         self.structure.capabilities = structure.capabilities.clone();
         let inputs: Option<Vec<(Option<String>, Operand)>> = self.model.ask("input_shapes", (self.variant,))?;
         Ok(Inspection {
-            inputs: inputs.as_deref().map(describe_inputs),
+            inputs: inputs.as_deref().map(describe_operands),
             items_per_run: inputs.as_deref().map_or(Some(1), batch_size),
             outputs: Some(outputs).filter(|outputs| !outputs.shapes().is_empty()),
             peak_bytes,
@@ -337,12 +335,12 @@ impl Model for PythonModel {
     }
 
     fn synchronize(&self) -> Result<()> {
-        self.accelerator.iter().try_for_each(|device| device.call("synchronize", ()).map(drop))
+        call_on(&self.accelerator, "synchronize", ())
     }
 
     fn record_timestamp(&self, boundary: RunBoundary) -> Result<()> {
         let event = usize::from(boundary == RunBoundary::End);
-        self.accelerator.iter().try_for_each(|device| device.call("record_event", (event,)).map(drop))
+        call_on(&self.accelerator, "record_event", (event,))
     }
 
     fn time_on_device(&self) -> Result<Option<Nanos>> {
@@ -351,6 +349,6 @@ impl Model for PythonModel {
     }
 
     fn empty_cache(&self) -> Result<()> {
-        self.accelerator.iter().try_for_each(|device| device.call("empty_cache", ()).map(drop))
+        call_on(&self.accelerator, "empty_cache", ())
     }
 }

@@ -116,7 +116,7 @@ fn batch_size(setup: &Setup, arguments: &CallArguments) -> Option<u64> {
         return Some(items.len() as u64);
     }
     let (_, first) = arguments.first()?;
-    first.describe().shapes().first().map(|shape| shape.first().map_or(1, |size| *size as u64))
+    first.describe().leading_size()
 }
 
 /// Returns an empty tensor for each tensor that the model takes and `given` lacks. Generation sets those itself before

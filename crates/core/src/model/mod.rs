@@ -32,7 +32,7 @@ pub use fold::{pattern_of, skeleton};
 pub use inspection::{Call, Fusions, Inspection, LineTime, TimeSplit, WeightInput, WeightRead};
 pub use layers::{LayerTree, is_within, lineage, parent_of};
 pub use metric::{Metric, Subject};
-pub use operand::{Arithmetic, Layout, Operand, Operator, TensorType};
+pub use operand::{Arithmetic, Layout, Operand, Operator, TensorType, describe_operands};
 pub use pairing::Pairing;
 pub use sides::{Role, Sides};
 pub use source::SourceLine;

@@ -4,6 +4,7 @@
 
 use std::fmt;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use crate::util::display;
@@ -105,6 +106,11 @@ impl Operand {
         }
     }
 
+    /// Returns the first size of the first tensor in the operand, which is 1 for a scalar.
+    pub fn leading_size(&self) -> Option<u64> {
+        self.shapes().first().map(|shape| shape.first().map_or(1, |size| *size as u64))
+    }
+
     /// Returns every tensor in the operand, at any depth, except for nested tensors.
     pub fn tensors(&self) -> Vec<TensorType<'_>> {
         match self {
@@ -114,6 +120,15 @@ impl Operand {
             _ => Vec::new(),
         }
     }
+}
+
+/// Describes a run's arguments for a message or a report, as in `float32 1×4, steps: 3`.
+pub fn describe_operands(arguments: &[(Option<String>, Operand)]) -> String {
+    let describe = |(name, operand): &(Option<String>, Operand)| match name {
+        Some(name) => format!("{name}: {operand}"),
+        None => operand.to_string(),
+    };
+    arguments.iter().map(describe).join(", ")
 }
 
 impl Operator {
