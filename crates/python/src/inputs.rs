@@ -12,7 +12,7 @@ use latency_budget_core::profile::{Contents, Input, InputLayout, Setup};
 use serde::Serialize;
 use serde_bytes::ByteBuf;
 
-/// The question for the values of an open input gives this as what hides their use.
+/// When a message asks the user for an input's values, it names this as the reason why their use cannot be seen.
 const UNFOLLOWED: &str = "its Python code";
 
 #[derive(Serialize)]

@@ -21,6 +21,7 @@ use crate::cache::{Cache, Entry};
 use crate::util::files;
 
 const RESULTS_REMEMBERED: usize = 32;
+/// Raise the number with any change to `BuildResult`, so that records in an earlier form are not read.
 const RECORD_EXTENSION: &str = "record2";
 
 /// What one successful run of the command read and made.

@@ -30,7 +30,7 @@ pub fn work(inspection: &Inspection, macs: &HashMap<String, Macs>) -> HashSet<St
             Some(calls) => *calls,
             // In a routine, a layer with no operators is plain Rust. In a tch model it may be an identity.
             None if inspection.structure.kind == ModelKind::Routine => return true,
-            // So is a stage of a Python function plain Python, whereas a module may be an identity.
+            // In Python, a stage with no operators is plain Python, whereas a module may be an identity.
             None if inspection.structure.kind == ModelKind::Python && inspection.type_of(layer).is_empty() => {
                 return true;
             }

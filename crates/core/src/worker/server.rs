@@ -44,16 +44,18 @@ fn await_job(backends: &Backends, mut channel: UnixStream) -> Result<(UnixStream
         match receive(&mut channel)? {
             Request::Load(job) => return Ok((channel, job, None)),
             Request::MeasureMemory(job, wanted) => return Ok((channel, job, Some(wanted))),
-            Request::Fork { layout, scratch, imports } => match forks::fork(&channel, layout, || {
+            Request::Fork { layout, scratch, imports } => {
                 let scratch = scratch.as_deref();
-                backends.fork_interpreter(scratch, &imports).unwrap_or_else(|| Ok(process::fork(scratch)?))
-            })? {
-                Forked::Original(copy) => reply(&channel, copy)?,
-                Forked::Copy(own) => {
-                    drop(channel);
-                    return await_job(backends, own);
+                let fork_process =
+                    || backends.fork_interpreter(scratch, &imports).unwrap_or_else(|| Ok(process::fork(scratch)?));
+                match forks::fork(&channel, layout, fork_process)? {
+                    Forked::Original(copy) => reply(&channel, copy)?,
+                    Forked::Copy(own) => {
+                        drop(channel);
+                        return await_job(backends, own);
+                    }
                 }
-            },
+            }
             Request::Reap(copy) => reply(&channel, forks::reap(copy))?,
             _ => bail!("the first request must be a job"),
         }

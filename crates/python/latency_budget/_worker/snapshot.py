@@ -6,6 +6,7 @@ other work. The objects are restored in place, since compiled code can depend on
 
 from __future__ import annotations
 
+import copy
 import sys
 from types import ModuleType
 from typing import Any
@@ -38,10 +39,9 @@ class Snapshot:
                 self.tensors.append((value, value.detach().clone()))
             elif isinstance(value, array_type):
                 self.arrays.append((value, value.copy()))
-            elif type(value) in (list, dict):
-                self.containers.append((value, value.copy()))
-                pending += value.values() if isinstance(value, dict) else value
             elif isinstance(value, (tuple, list, dict)):
+                if type(value) in (list, dict):
+                    self.containers.append((value, copy.copy(value)))
                 pending += value.values() if isinstance(value, dict) else value
             elif hasattr(value, "__dict__"):
                 pending.append(vars(value))
@@ -61,9 +61,14 @@ class Snapshot:
                 self.has_seen_a_change = True
                 array[...] = saved
         for (tensor, saved), version in zip(self.tensors, self.versions):
-            if not tensor.equal(saved) if version is None else tensor._version != version:
-                self.has_seen_a_change = True
-                tensor.copy_(saved) if tensor.shape == saved.shape else tensor.set_(saved.clone())
+            is_unchanged = tensor.equal(saved) if version is None else tensor._version == version
+            if is_unchanged:
+                continue
+            self.has_seen_a_change = True
+            if tensor.shape == saved.shape:
+                tensor.copy_(saved)
+            else:
+                tensor.set_(saved.clone())
 
     def accept_tensors(self) -> None:
         """Takes the writes so far for the harness's own."""

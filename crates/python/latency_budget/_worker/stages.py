@@ -10,7 +10,7 @@ from latency_budget import _native
 from .locations import innermost_model_line, source_line
 
 # A stage in compiled code does nothing, or timing it would change the graph. This is replaced with
-# `torch.compiler.is_compiling` as soon as torch is imported.
+# `torch.compiler.is_compiling` as soon as torch is imported. Until then, `bool()` says no.
 is_compiling: Callable[[], bool] = bool
 
 leave = _native.leave_stage
