@@ -55,7 +55,7 @@ impl ModelInGit {
         let (ignored, files_not_ignored): (Vec<_>, Vec<_>) =
             files_of(&path).into_iter().partition(|file| git.ignores(file));
         Self {
-            branch: comparison::default_branch(&git).filter(|_| Git::at_root_of(package).is_ok_and(holds_the_model)),
+            branch: git.default_branch().filter(|_| Git::at_root_of(package).is_ok_and(holds_the_model)),
             is_tracked: git.tracks(model),
             is_ignored: !ignored.is_empty(),
             files_not_ignored,

@@ -1,16 +1,19 @@
 //! The commands that set the gate up and make one-off measurements, as `cargo latency` and as the wheel's
 //! `latency-budget`.
 //!
-//! They measure nothing themselves. `init` edits a project so that the gate works, and `profile` and `compare` run the
-//! harness on a temporary profile file. Cargo builds that harness, except in the wheel, which has its own. No runtime
+//! They measure nothing themselves. `init` edits a project so that the gate works, and `accept` edits its profile file.
+//! `bisect` runs the harness on that file, and `profile` and `compare` on a temporary one. Cargo builds that harness, except in the wheel, which has its own. No runtime
 //! is linked, so the subcommand installs on any machine.
 
+mod accept;
+mod bisect;
 mod build_flags;
 mod compare;
 mod comparison;
 mod dependency;
 mod doctor;
 mod edits;
+mod gate_files;
 mod init;
 mod input;
 mod merge;
@@ -65,6 +68,10 @@ enum Wheel {
 enum Command {
     /// Add the gate to this repository, with budgets for a model and a comparison with the default branch
     Init(init::Init),
+    /// Allow for the last run's failures in profiles.toml, because the change is intended
+    Accept(accept::Accept),
+    /// Find every commit in a range that made a profile slower
+    Bisect(bisect::Bisect),
     /// Show where a model's time goes, without a profile file
     Profile(profile::Profile),
     /// Say whether one model is faster than another, why, and whether their outputs agree
@@ -80,6 +87,8 @@ impl Command {
     fn run(self) -> u8 {
         let succeeded = match self {
             Self::Init(init) => init.run().map(|()| true),
+            Self::Accept(accept) => accept.run(),
+            Self::Bisect(bisect) => bisect.run(),
             Self::Profile(profile) => profile.run(),
             Self::Compare(compare) => compare.run(),
             Self::Doctor(doctor) => doctor.run(),

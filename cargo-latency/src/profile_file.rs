@@ -6,7 +6,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use latency_budget_core::harness::test_command;
+use latency_budget_core::harness::{helper_command, test_command};
 use latency_budget_core::profile::Source;
 use latency_budget_core::tooling::check_profile;
 use latency_budget_core::util::files::write_atomically;
@@ -18,15 +18,17 @@ use crate::wheel;
 
 /// Returns the comment that a new file begins with.
 fn header() -> String {
-    let (gate, with_flags) = (wheel::gate(), test_command());
+    let (gate, with_flags, helper) = (wheel::gate(), test_command(), helper_command());
     format!(
         "\
 # Budgets for `{gate}`. Each limit is a test case.
 #
 # `slowdown` is against the `baseline`, which runs with its own model, settings and code.
+# `drift` is against the last release, so it catches what small slowdowns add up to.
 # To hold the outputs to the baseline's too, give a total `output_error = \"1%\"`.
 # Counts are exact. A `latency` is a median, scaled by `calibration` to the machine that runs it.
-# To accept new counts and times: {with_flags} --record
+# To accept an intended slowdown: {helper} accept --reason TEXT
+# To renew the counts and times:  {with_flags} --record
 # To see where the time goes:     {with_flags} --table
 "
     )
@@ -129,6 +131,6 @@ mod tests {
         let mut file = ProfileFile::read(folder.path().join("profiles.toml")).unwrap();
         file.add("m", &format!("[profile.m]\nmodel = 'm.pt'\n{}", crate::comparison::lines("m", "main")), &[]).unwrap();
         file.remove_budget_on_every_layer("m");
-        assert!(file.text.ends_with("[profile.m.total]\nslowdown = \"3%\"\n"), "{}", file.text);
+        assert!(file.text.ends_with("[profile.m.total]\nslowdown = \"3%\"\ndrift = \"10%\"\n"), "{}", file.text);
     }
 }

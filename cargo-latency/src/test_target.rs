@@ -35,6 +35,10 @@ pub struct TestTarget {
     folder: PathBuf,
     /// The id to pass as `--package`. It is `None` if a plain command runs just this target.
     package: Option<String>,
+    /// The folder of the gate's package.
+    pub package_folder: PathBuf,
+    /// The folder that Cargo builds into.
+    pub target_folder: PathBuf,
 }
 
 impl TestTarget {
@@ -51,10 +55,16 @@ impl TestTarget {
         let selected =
             workspace.packages.iter().filter(|package| workspace.workspace_default_members.contains(&package.id));
         let run_by_a_plain_command = selected.filter(|package| has_the_target(package)).map(|package| &package.id);
+        let selected_by = |package| Self {
+            folder: folder.to_owned(),
+            package,
+            package_folder: gate.manifest_path.with_file_name(""),
+            target_folder: workspace.target_directory.clone(),
+        };
         if run_by_a_plain_command.eq([&gate.id]) {
-            Ok(Self { folder: folder.to_owned(), package: None })
+            Ok(selected_by(None))
         } else if is_same_folder(folder, &workspace.workspace_root) {
-            Ok(Self { folder: folder.to_owned(), package: Some(gate.id.clone()) })
+            Ok(selected_by(Some(gate.id.clone())))
         } else {
             // Within a member, Cargo selects only that member. Someone who works in one without the gate runs it from
             // the root.

@@ -96,6 +96,13 @@ impl Cache {
         open().map(|path| Entry { path }).with_context(failed)
     }
 
+    /// Lets go of every entry that this run has opened, and trims the cache. They must be opened again before any use.
+    pub fn release_all(&self) {
+        self.in_use.borrow_mut().clear();
+        // If this fails, the next run tries again.
+        let _ = self.trim();
+    }
+
     /// Removes the entries that have gone unused for longest, until the rest fit.
     fn trim(&self) -> io::Result<()> {
         let _lock = self.lock_index()?;

@@ -75,6 +75,10 @@ mod gate;
 
 mod record;
 
+mod accept;
+
+mod bisect;
+
 // The entry points.
 pub mod harness;
 

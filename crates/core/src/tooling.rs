@@ -5,6 +5,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
+pub use crate::accept::accept;
 pub use crate::report::export::Exports;
 
 use crate::formats::files_of;
@@ -43,7 +44,8 @@ pub fn merge(shards: Vec<Report>, out: &Path, exports: &Exports) -> Result<(Repo
         crate::report::github::append_step_summary(&report)?;
     }
     let failures = report.failures().into_iter().map(|it| format!("---- {} ----\n{}\n\n", it.first.name, it.message()));
-    let summary = failures.chain([report.tally()]).collect();
+    let gate_changes = report.gate_changes.iter().map(|changes| changes.text() + "\n");
+    let summary = failures.chain(gate_changes).chain([report.tally()]).collect();
     Ok((report, summary))
 }
 

@@ -19,6 +19,7 @@ import pytest
 
 PROFILE_FILE = "profiles.toml"
 HAS_A_FILE = pytest.StashKey[bool]()
+GATE_CHANGES = pytest.StashKey[list[dict[str, Any]]]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -54,6 +55,14 @@ def pytest_collection_finish(session: pytest.Session) -> None:
         raise pytest.UsageError(f"--latency found no {PROFILE_FILE} among the paths to test")
 
 
+def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
+    for gate in config.stash.get(GATE_CHANGES, []):
+        terminalreporter.section(f"this change loosens the latency gate, against {gate['base']}")
+        for change in gate["changes"]:
+            parts = change["profile"], change["description"], change.get("reason")
+            terminalreporter.line(" ".join(": ".join(filter(None, parts)).split()))
+
+
 class ProfileFile(pytest.File):
     def run_harness(self, *flags: str) -> subprocess.CompletedProcess[str]:
         command = Path(__file__).with_name("__main__.py")
@@ -87,7 +96,10 @@ class ProfileFile(pytest.File):
         report.unlink(missing_ok=True)
         filters = [] if len(selected) == len(self.case_names) else ["--exact", "--", *selected]
         finished = self.run_harness("--out", str(folder), *filters)
-        cases = json.loads(report.read_bytes())["cases"] if report.exists() else []
+        contents = json.loads(report.read_bytes()) if report.exists() else {}
+        if "gate_changes" in contents:
+            self.config.stash.setdefault(GATE_CHANGES, []).append(contents["gate_changes"])
+        cases = contents.get("cases", [])
         # A run can fail although no case does, as when it has checked nothing.
         if finished.returncode != 0 and not any(case["failed"] for case in cases):
             cases = []

@@ -32,7 +32,8 @@ pub fn case(explainer: &Explainer, planned: &PlannedCase, outcome: &Outcome) -> 
         metric: budget.map(|budget| budget.metric.label().to_owned()),
         verdict: outcome.verdict(),
         unit: budget.map(|budget| unit(budget).to_owned()),
-        limit: limit.map(Quantity::number),
+        limit: limit.map(Quantity::number).filter(|limit| limit.is_finite()),
+        accepted: planned.accepted.map(|accepted| accepted.0).filter(|accepted| accepted.is_finite()),
         estimate,
         lower,
         upper,
@@ -44,6 +45,7 @@ pub fn case(explainer: &Explainer, planned: &PlannedCase, outcome: &Outcome) -> 
         cause_id: blame.map(|blame| blame.id.clone()),
         source: source.map(ToString::to_string),
         failed,
+        can_be_accepted: message.can_be_accepted,
     }
 }
 

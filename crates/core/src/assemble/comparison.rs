@@ -36,7 +36,7 @@ pub fn with_baseline(
     let mut processes = samples.pairs(&Subject::Total, DisturbedRunView::AtMost);
     processes.retain(|process| process.calls >= samples.basis.least_calls);
     let blocks_of_pairs: usize = processes.iter().map(|process| process.ratios.len()).sum();
-    let slowdown_case = measured_case_of_total(cases, Metric::Slowdown);
+    let slowdown_case = [Metric::Slowdown, Metric::Drift].into_iter().find_map(|it| measured_case_of_total(cases, it));
     let baseline_count = |metric| baseline_counts.value(&Subject::Total, metric).ok();
     let culprits = largest_changes(comparison);
     let added_by_culprits: f64 = culprits.iter().map(|culprit| culprit.added_ns).sum();

@@ -3,7 +3,7 @@
 //! This file fills in the figures of the whole model, and calls its siblings for the layers, the operators, the single
 //! runs and the comparison with a baseline.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::times::{latency, latency_with_budgeted_percentiles, rounded_ns};
 use super::{comparison, layers, operators, runs, scenarios, timeline};
@@ -67,6 +67,9 @@ pub fn profile(
         unsynchronised_ns: latency(&Series::of_one_process(details.unsynchronised.iter().copied())),
         baseline: comparison.and_then(|comparison| comparison::with_baseline(comparison, baseline, cases, confidence)),
         same_as: None,
+        drift: None,
+        known_drift: None,
+        files_read: BTreeMap::new(),
         histogram: Histogram::of(&times.pooled()),
         runs: runs::runs(measured),
         spans: timeline::spans(details),

@@ -56,6 +56,11 @@ impl<'a> Builder<'a> {
         Self { cache, log, done: RefCell::default(), pythons: Memo::default() }
     }
 
+    /// Forgets what has been made, so that each recipe is looked up in the cache again when it is next needed.
+    pub fn forget(&self) {
+        self.done.borrow_mut().clear();
+    }
+
     /// Makes the needed recipes, and any others whose files they turn out to read. Returns them all.
     pub fn make(&self, recipes: &Recipes, attempt: AttemptFn) -> Result<Vec<FinishedBuild>> {
         let mut made = Vec::new();

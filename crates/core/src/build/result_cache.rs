@@ -20,7 +20,8 @@ use super::source_tree::{Digests, SourceTree};
 use crate::cache::{Cache, Entry};
 use crate::util::files;
 
-const RESULTS_REMEMBERED: usize = 32;
+/// This is enough for a bisection to find again what it made of its first commits.
+const RESULTS_REMEMBERED: usize = 128;
 /// Raise the number with any change to `BuildResult`, so that records in an earlier form are not read.
 const RECORD_EXTENSION: &str = "record2";
 

@@ -99,6 +99,7 @@ impl Counts {
             Metric::Latency(_)
             | Metric::Share
             | Metric::Slowdown
+            | Metric::Drift
             | Metric::Throughput
             | Metric::FirstRun
             | Metric::OutputError

@@ -17,6 +17,7 @@ use super::program::Executable;
 #[derive(Deserialize)]
 pub struct Workspace {
     pub workspace_root: PathBuf,
+    pub target_directory: PathBuf,
     /// Its members. Without `--no-deps`, their dependencies are listed too.
     pub packages: Vec<Member>,
     /// The ids of the packages that a command in this folder selects, unless it names one.

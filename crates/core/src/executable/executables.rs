@@ -62,6 +62,16 @@ impl Executables {
             .with_context(|| format!("cannot build the worker with Cargo's `{profile}` profile"))
     }
 
+    /// Returns what the work tree's build with this Cargo profile read, if this run has asked Cargo for that build.
+    pub fn known_reads(&self, cargo_profile: Option<&str>) -> Vec<PathBuf> {
+        self.own.known(&profile_named(cargo_profile).to_owned()).map(|own| own.reads()).unwrap_or_default()
+    }
+
+    /// Forgets the programs of other revisions, so that Cargo is asked for each again when it is next needed.
+    pub fn forget_other_revisions(&self) {
+        self.of_other_revisions.forget();
+    }
+
     /// Returns the same target as `revision` has it. The build starts from the compiled dependencies of `own`.
     pub fn of_other_revision(
         &self,

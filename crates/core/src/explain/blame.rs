@@ -28,7 +28,9 @@ const MAX_LAYERS: usize = 3;
 /// A new metric belongs in the last arm, unless it grows with a layer's time, MACs or parameters.
 fn ranking_for(metric: Metric) -> Option<Ranking> {
     match metric {
-        Metric::Latency(_) | Metric::Share | Metric::Slowdown | Metric::Throughput => Some(Ranking::TIME),
+        Metric::Latency(_) | Metric::Share | Metric::Slowdown | Metric::Drift | Metric::Throughput => {
+            Some(Ranking::TIME)
+        }
         Metric::Macs => Some(Ranking::MACS),
         Metric::Flops => Some(Ranking::FLOPS),
         Metric::Params => Some(Ranking::PARAMS),
@@ -66,7 +68,8 @@ impl MeasuredBudget<'_> {
         }
         self.add_differences(message);
         if let Some(change) = comparison.time_change(subject) {
-            message.add_line("baseline", format!("{}, {}", self.baseline.label, change.baseline));
+            let label = if self.budget.metric == Metric::Drift { "since" } else { "baseline" };
+            message.add_line(label, format!("{}, {}", self.baseline.label, change.baseline));
         }
     }
 

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use super::changes::{Culprit, RankBy};
 use super::measured_budget::MeasuredBudget;
 use super::message::{Blame, Message};
-use crate::model::{Metric, SourceLine, Subject, is_within};
+use crate::model::{SourceLine, Subject, is_within};
 use crate::util::display::{self, printable};
 use crate::util::hash::hash;
 
@@ -65,7 +65,7 @@ impl MeasuredBudget<'_> {
         let remainder = added_by_subject.map_or(0.0, |added| added - added_by_named);
         let label = (ranking.format_added)(remainder);
         if named.is_empty() {
-            if remainder > 0.0 && self.budget.metric == Metric::Slowdown && comparison.changes.has_layers() {
+            if remainder > 0.0 && self.budget.metric.is_paired() && comparison.changes.has_layers() {
                 message.add_line(&label, "no layer stands out in the runs that timed them");
             }
         } else if self.has_several_layers() && remainder.abs() >= threshold {

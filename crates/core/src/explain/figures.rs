@@ -31,6 +31,7 @@ impl MeasuredBudget<'_> {
             Metric::Latency(_)
             | Metric::Share
             | Metric::Slowdown
+            | Metric::Drift
             | Metric::Throughput
             | Metric::FirstRun
             | Metric::LoadTime
@@ -138,11 +139,12 @@ impl MeasuredBudget<'_> {
             Metric::FirstRun => format!("takes {estimate} on its first run"),
             Metric::LoadTime => format!("takes {estimate} to load"),
             Metric::Share => format!("takes {} of the model's time", self.format_measured(estimate)),
-            Metric::Slowdown => {
+            Metric::Slowdown | Metric::Drift => {
                 let change = display::share(estimate.number().abs());
                 let direction = if estimate.number() < 0.0 { "faster" } else { "slower" };
                 let basis = if judgement.basis.is_stream { " over a stream of calls" } else { "" };
-                format!("is {change} {direction} than the baseline{basis}")
+                let other = if self.budget.metric == Metric::Drift { &self.baseline.label } else { "the baseline" };
+                format!("is {change} {direction} than {other}{basis}")
             }
             Metric::Throughput => match self.spec.scenario().phase() {
                 Some(Phase::Prefill) => format!("reads its prompt at {}", self.format_measured(estimate)),

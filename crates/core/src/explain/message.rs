@@ -12,6 +12,8 @@ pub struct Message {
     pub text: String,
     /// This is `None` unless the message names a culprit.
     pub blame: Option<Blame>,
+    /// Whether the case has failed in a way that the command `accept` can allow for.
+    pub can_be_accepted: bool,
 }
 
 /// What the first culprit of a failure did, and where. The report uses it to group failures and to annotate the code.
@@ -24,7 +26,7 @@ pub struct Blame {
 
 impl Message {
     pub(super) fn new(headline: String) -> Self {
-        Self { text: headline, blame: None }
+        Self { text: headline, blame: None, can_be_accepted: false }
     }
 
     /// Adds a labelled line, unless `text` is empty.

@@ -2,11 +2,13 @@
 //!
 //! `Explainer` writes each case's message. Its first line comes from `figures`, `undecided` or `obstacles`. Under a
 //! failure, `blame` and `scenarios` add lines that say where to look, for which `changes` compares the layers with the
-//! baseline's. `warnings` lists the reasons to doubt a profile's figures.
+//! baseline's. `warnings` lists the reasons to doubt a profile's figures, and `gate_changes` the ways in which a
+//! change loosens the gate itself.
 //!
 //! A new metric needs its words in `figures.rs`, and `blame.rs` must be told whether layers can be blamed for it. The
 //! compiler names each of those places.
 
+mod acceptance;
 mod blame;
 mod changes;
 mod comparison;
@@ -14,6 +16,7 @@ mod compiler;
 mod culprit_lines;
 mod explainer;
 mod figures;
+mod gate_changes;
 mod measured_budget;
 mod message;
 mod obstacles;
@@ -23,9 +26,11 @@ mod timed;
 mod undecided;
 mod warnings;
 
+pub use acceptance::describe_amounts;
 pub use changes::{Culprit, RankBy};
 pub use comparison::{Comparison, differences};
 pub use explainer::Explainer;
+pub use gate_changes::gate_changes;
 #[cfg(feature = "criterion")]
 pub use obstacles::why_absent;
 pub use slow_runs::SlowRuns;

@@ -63,7 +63,7 @@ impl MeasuredBudget<'_> {
     /// Describes one input's slowdown, or its latency if any of its runs was over the limit.
     fn finding_for_input(&self, runs: &Group, limit: Quantity) -> Option<InputFinding> {
         match (self.budget.metric, limit) {
-            (Metric::Slowdown, _) => {
+            (Metric::Slowdown | Metric::Drift, _) => {
                 let slowdown = runs.slowdown()?.increase().0;
                 let text = format!("{} in {}", display::signed_percent(slowdown), plural(runs.ratios.len(), "pair"));
                 Some(InputFinding { severity: slowdown, text })

@@ -19,7 +19,7 @@ impl MeasuredBudget<'_> {
         let headline = if is_undecided { self.undecided_headline(judgement) } else { self.timed_headline(judgement) };
         let mut message = Message::new(headline);
         self.add_interval(&mut message, judgement);
-        if self.budget.metric == Metric::Slowdown {
+        if self.budget.metric.is_paired() {
             self.add_stalls(&mut message, judgement);
         }
         if self.passed() {
@@ -60,7 +60,7 @@ impl MeasuredBudget<'_> {
     fn describe_samples(&self, count: usize) -> String {
         let samples = &self.measured.samples;
         let noun = match self.budget.metric {
-            Metric::Slowdown => "pair",
+            Metric::Slowdown | Metric::Drift => "pair",
             Metric::LoadTime => "load",
             Metric::Latency(_) | Metric::Throughput if samples.drive.times_include_queueing => samples.drive.noun,
             _ => "run",
@@ -88,7 +88,7 @@ impl MeasuredBudget<'_> {
     }
 
     fn blame_layers(&self, message: &mut Message, judgement: &Judgement) {
-        if self.budget.metric == Metric::Slowdown {
+        if self.budget.metric.is_paired() {
             return self.blame_slowdown(message);
         }
         match judgement.tail(self.budget, self.measured).filter(|_| self.measured.samples.drive.times_parts()) {

@@ -6,7 +6,6 @@
 use std::time::Duration;
 
 use super::measured_budget::MeasuredBudget;
-use crate::model::Metric;
 use crate::quantity::Nanos;
 use crate::stats::{Decision, Interval};
 use crate::util::display::plural;
@@ -86,11 +85,11 @@ impl MeasuredBudget<'_> {
     }
 
     /// Returns whether the interval is so narrow that it is the figure itself, and not noise, that prevents a verdict.
-    fn is_at_its_limit(&self, judgement: &Judgement) -> bool {
+    pub(super) fn is_at_its_limit(&self, judgement: &Judgement) -> bool {
         // For a slowdown, these are ratios of the two sides' times, so 1 means no change.
         let Interval { lower, upper, .. } = judgement.assessment.interval;
         let limit = judgement.assessment.limit;
-        let is_slowdown = self.budget.metric == Metric::Slowdown;
+        let is_slowdown = self.budget.metric.is_paired();
         let margin =
             if is_slowdown { (SLOWDOWN_MARGIN * (limit - 1.0).abs()).max(MIN_SLOWDOWN_MARGIN) } else { MARGIN * limit };
         let is_narrow = (limit - margin..=limit).contains(&lower) && (limit..=limit + margin).contains(&upper);

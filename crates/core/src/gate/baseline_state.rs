@@ -13,8 +13,8 @@ pub enum BaselineState {
     NotSought,
     /// The baseline differs from the candidate, so the two are to be run.
     Differs(Box<Sides<WorkerSpec>>),
-    /// The baseline has the candidate's bytes, settings and code.
-    Unchanged,
+    /// The baseline, which has this label, has the candidate's bytes, settings and code.
+    Unchanged(String),
     /// There is nothing to compare with, and every comparison has this outcome.
     Missing(Outcome),
 }
@@ -25,7 +25,7 @@ impl BaselineState {
         match resolved {
             None => (Self::NotSought, BaselineInfo::default()),
             Some(Ok(ResolvedBaseline::Pair(pair, info))) => (Self::Differs(pair), info),
-            Some(Ok(ResolvedBaseline::Same(info))) => (Self::Unchanged, info),
+            Some(Ok(ResolvedBaseline::Same(info))) => (Self::Unchanged(info.label.clone()), info),
             Some(Ok(ResolvedBaseline::New(reason))) => {
                 (Self::Missing(Outcome::Skipped(reason)), BaselineInfo::default())
             }
@@ -41,7 +41,7 @@ impl BaselineState {
     pub fn outcome_without_running(&self) -> Option<Outcome> {
         match self {
             Self::NotSought | Self::Differs(_) => None,
-            Self::Unchanged => Some(Outcome::Unchanged),
+            Self::Unchanged(label) => Some(Outcome::Unchanged(label.clone())),
             Self::Missing(outcome) => Some(outcome.clone()),
         }
     }

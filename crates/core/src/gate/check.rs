@@ -10,6 +10,7 @@ use itertools::Itertools;
 use super::baseline_state::BaselineState;
 use super::context::{Gate, Prepared};
 use super::diagnosis::FailedCases;
+use super::drift::Drift;
 use super::results::{Checked, names};
 use crate::backend::LoadError;
 use crate::explain::Comparison;
@@ -40,11 +41,14 @@ impl<'a> Wanted<'a> {
         self.0.iter().filter_map(|case| case.budget()).collect()
     }
 
+    /// Returns whether a case is left that takes pairs of runs.
+    fn needs_pairs(&self, known: &KnownBeforeTiming) -> bool {
+        self.0.iter().any(|case| case.budget().is_some_and(|it| it.metric.is_paired()) && !is_settled(case, known))
+    }
+
     /// Says whether the first run is timed, and whether a verdict rests on it.
-    fn first_run(&self, baseline: &BaselineState) -> FirstRun {
-        let needs_timing = |case: &&PlannedCase| {
-            case.is_timed() && !(case.needs_baseline() && baseline.outcome_without_running().is_some())
-        };
+    fn first_run(&self, known: &KnownBeforeTiming) -> FirstRun {
+        let needs_timing = |case: &&PlannedCase| case.is_timed() && !is_settled(case, known);
         if self.has_limit_on(Metric::FirstRun) {
             FirstRun::Judged
         } else if self.0.iter().any(needs_timing) {
@@ -55,9 +59,41 @@ impl<'a> Wanted<'a> {
     }
 }
 
+/// Returns whether a case is a comparison whose outcome is known without running the other side.
+fn is_settled(case: &PlannedCase, known: &KnownBeforeTiming) -> bool {
+    case.needs_baseline() && known.comparison_outcome.is_some()
+        || case.limits(Metric::Drift) && known.drift_outcome.is_some()
+}
+
 impl Gate<'_> {
     /// Measures and judges the selected cases of a profile. Call this while holding the machine's lock.
     pub fn check(
+        &self,
+        plan: &Plan,
+        prepared: Result<Prepared, LoadError>,
+        selection: &dyn Selection,
+        progress: &dyn Fn(&str),
+    ) -> Checked {
+        let Ok(mut prepared) = prepared else { return self.check_once(plan, prepared, selection, progress) };
+        let candidate = prepared.candidate.clone();
+        let adds_no_drift = matches!(prepared.drift, Some(Drift::Settled(Outcome::AddsNoDrift(_))));
+        let mut checked = match prepared.drift.take() {
+            Some(Drift::ToMeasure(release)) => self.check_with_drift(plan, prepared, release, selection, progress),
+            drift => self.check_once(plan, Ok(Prepared { drift, ..prepared }), selection, progress),
+        };
+        if let Some(profile) = &mut checked.profile {
+            profile.known_drift = adds_no_drift.then(|| self.known_drift(&plan.spec)).flatten();
+            if checked.cases.iter().any(|case| case.can_be_accepted) {
+                let read = self.resolver.paths_read(&plan.spec, &candidate).unwrap_or_default();
+                let files = read.into_iter().filter(|path| path.is_file());
+                profile.files_read = report::hashes_of_files(&self.resolver.source.folder(), files);
+            }
+        }
+        checked
+    }
+
+    /// Makes one measurement, with at most one other side.
+    pub fn check_once(
         &self,
         plan: &Plan,
         prepared: Result<Prepared, LoadError>,
@@ -86,6 +122,7 @@ impl Gate<'_> {
         let began = self.resolver.launcher.now();
         let known_before_timing = KnownBeforeTiming {
             comparison_outcome: baseline.outcome_without_running(),
+            drift_outcome: if let Some(Drift::Settled(outcome)) = prepared.drift { Some(outcome) } else { None },
             deviation: self.compare_outputs(spec, &baseline, &wanted, progress),
             load_time: memory_and_loading.load_time,
             memory_failure: memory_and_loading.memory_failure,
@@ -94,16 +131,20 @@ impl Gate<'_> {
         // Stage 2: load and inspect the models, which tells what layers the patterns stand for.
         // Under a `rate` the two sides cannot be paired, since a queue settles more slowly than the machine drifts.
         let sides = match baseline.pair() {
-            Some(pair) if wanted.has_limit_on(Metric::Slowdown) && spec.scenario().rate().is_none() => {
+            Some(pair) if wanted.needs_pairs(&known_before_timing) && spec.scenario().rate().is_none() => {
                 pair.clone().into()
             }
             _ => PerSide::alone(candidate.clone()),
         };
-        let mut measurement = self.open(spec, sides, wanted.first_run(&baseline), progress)?;
+        let mut measurement = self.open(spec, sides, wanted.first_run(&known_before_timing), progress)?;
         measurement.began = began;
         measurement.measured.footprint = memory_and_loading.footprint;
         measurement.measured.load_times = memory_and_loading.load_times;
-        let cases = plan.expand(&MatchableLayers::of(&measurement.measured.inspection));
+        let mut cases = plan.expand(&MatchableLayers::of(&measurement.measured.inspection));
+        // `accepted` entries count against the side that runs, and the other comparisons have their outcomes already.
+        for case in cases.iter_mut().filter(|case| !is_settled(case, &known_before_timing)) {
+            case.allow(baseline_info.accepted.as_deref().unwrap_or_default());
+        }
         let (selected, filtered_out): (Vec<_>, Vec<_>) =
             cases.into_iter().partition(|case| selection.includes(&case.id));
 
@@ -126,7 +167,7 @@ impl Gate<'_> {
         let with_outcomes = selected.iter().zip(&outcomes);
         let cases = self.report_cases(spec, Some(&measured), &baseline_info, comparison.as_ref(), with_outcomes);
         let profile = (!selected.is_empty()).then(|| report::Profile {
-            same_as: matches!(baseline, BaselineState::Unchanged).then(|| baseline_info.label.clone()),
+            same_as: matches!(baseline, BaselineState::Unchanged(_)).then(|| baseline_info.label.clone()),
             ..assemble::profile(&measured, spec, &baseline_info, comparison.as_ref(), &cases)
         });
         Ok(Checked { profile, cases, filtered_out: names(&filtered_out) })

@@ -83,7 +83,7 @@ impl<'a> FailedCases<'a> {
 
     /// Likewise, the few pairs that timed the layers may all have missed the stalls behind a slowdown.
     fn look_for_stalls(&self, measurement: &mut Measurement) {
-        let is_slower = self.0.iter().any(|(budget, _)| budget.metric == Metric::Slowdown);
+        let is_slower = self.0.iter().any(|(budget, _)| budget.metric.is_paired());
         if is_slower && measurement.measured.samples.basis.is_stream {
             // Without these runs, the message says that no layer stands out.
             let _ = measurement.pair_layers(LONGEST_SEARCH);

@@ -7,11 +7,12 @@ mod baseline_state;
 mod check;
 mod context;
 mod diagnosis;
+mod drift;
 mod memory_and_loading;
 mod results;
 mod source_files;
 #[cfg(test)]
 mod tests;
 
-pub use context::{Gate, reason_to_skip};
+pub use context::{Gate, Prepared, reason_to_skip};
 pub use results::Checked;

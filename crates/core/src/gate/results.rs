@@ -60,7 +60,15 @@ impl Gate<'_> {
         outcomes: impl Iterator<Item = (&'b PlannedCase, &'b Outcome)>,
     ) -> Vec<report::Case> {
         let file = files::shortened(&self.resolver.source.path).display().to_string();
-        let explainer = Explainer { spec, measured, baseline, comparison, file: &file, html: self.html.as_deref() };
+        let explainer = Explainer {
+            spec,
+            measured,
+            baseline,
+            comparison,
+            file: &file,
+            html: self.html.as_deref(),
+            how_to_accept: self.how_to_accept.as_deref(),
+        };
         outcomes.map(|(case, outcome)| assemble::case(&explainer, case, outcome)).collect()
     }
 }

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 
 use crate::model::Inspection;
+use crate::prepare::CHECKOUT;
 use crate::util::files;
 use crate::util::git::Git;
 
@@ -37,6 +38,13 @@ fn anchors(starts: &[&Path]) -> Vec<Anchor> {
 
 fn within_package(file: &str) -> Option<&str> {
     PACKAGE_FOLDERS.iter().find_map(|(marker, skipped)| file.rsplit_once(marker)?.1.splitn(skipped + 1, '/').last())
+}
+
+/// Returns the repository's path for a file of another commit's checkout, which the work tree need not have any more.
+fn within_checkout(file: &str, anchors: &[Anchor]) -> Option<String> {
+    let (_, in_work_tree) = file.rsplit_once(CHECKOUT).filter(|_| within_package(file).is_none())?;
+    let relative = anchors.iter().find_map(|anchor| Path::new(in_work_tree).strip_prefix(&anchor.root).ok())?;
+    Some(relative.to_string_lossy().into_owned())
 }
 
 /// Finds the file in a repository whose path has the longest end in common with `file`.
@@ -70,9 +78,10 @@ pub fn locate(inspection: &mut Inspection, starts: &[&Path]) {
     let is_foreign =
         |file: &str| was_exported_here && file.starts_with('/') && within_package(file).is_none() && !is_here(file);
     for source in inspection.source_lines_mut() {
-        let found = known
-            .entry(source.file.clone())
-            .or_insert_with(|| find(&source.file, &anchors).filter(|_| !is_foreign(&source.file)));
+        let found = known.entry(source.file.clone()).or_insert_with(|| {
+            within_checkout(&source.file, &anchors)
+                .or_else(|| find(&source.file, &anchors).filter(|_| !is_foreign(&source.file)))
+        });
         source.in_repository = found.is_some();
         source.file = found.as_deref().or_else(|| within_package(&source.file)).unwrap_or(&source.file).to_owned();
     }
@@ -96,6 +105,7 @@ mod tests {
             ("/home/a/project/ml/net/model.py", "ml/net/model.py", true),
             ("/app/net/model.py", "ml/net/model.py", true),
             (&format!("{}/target/copy/model.py", root.display()), "model.py", true),
+            (&format!("/cache/{CHECKOUT}{}/gone/model.py", root.display()), "gone/model.py", true),
             ("/venv/site-packages/pkg/a.py", "src/pkg/a.py", true),
             ("/venv/site-packages/other/utils.py", "other/utils.py", false),
             ("/cargo/registry/src/index/tokens-1.0/src/lib.rs", "tokens-1.0/src/lib.rs", false),

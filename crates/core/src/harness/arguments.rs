@@ -16,6 +16,7 @@ use crate::quantity::Fraction;
 use crate::report::Shard;
 use crate::report::export::Exports;
 use crate::report::table::Extent;
+use crate::util::display::shell_quoted;
 
 /// Holds models and code to the budgets in profiles.toml.
 #[derive(Debug, Parser)]
@@ -39,6 +40,15 @@ pub struct Arguments {
     /// For `cargo latency compare`: the file's two profiles are the old model and the new
     #[arg(long, hide = true)]
     pub compare: bool,
+    /// For `cargo latency bisect`: the good commit and the bad one
+    #[arg(long, hide = true, num_args = 2)]
+    pub bisect: Vec<String>,
+    /// For `cargo latency bisect`: the one profile to search
+    #[arg(long, hide = true)]
+    pub bisect_profile: Option<String>,
+    /// For `cargo latency bisect`: the least slowdown that makes a commit a culprit
+    #[arg(long, hide = true, default_value = "3%", value_parser = parse_min_slowdown)]
+    pub min_slowdown: Fraction,
     #[command(flatten)]
     pub exports: Exports,
     /// Run the Kth of N parts of the profiles
@@ -118,6 +128,15 @@ pub fn test_command() -> &'static str {
     if WHEEL.get().is_some() { "latency-budget test" } else { "cargo test --test latency --" }
 }
 
+/// Returns the command that has the subcommands, such as `init` and `accept`.
+pub fn helper_command() -> &'static str {
+    if WHEEL.get().is_some() { "latency-budget" } else { "cargo latency" }
+}
+
+pub fn is_in_ci() -> bool {
+    std::env::var("CI").is_ok_and(|value| !matches!(value.to_lowercase().as_str(), "" | "0" | "false"))
+}
+
 fn parse_shard(text: &str) -> Result<Shard, String> {
     let parsed = text
         .split_once('/')
@@ -130,6 +149,11 @@ fn parse_shard(text: &str) -> Result<Shard, String> {
 fn parse_headroom(text: &str) -> Result<Fraction, String> {
     let part = units::percentage(text)?;
     if part >= 0.0 { Ok(Fraction(part)) } else { Err("headroom cannot be negative".to_owned()) }
+}
+
+pub fn parse_min_slowdown(text: &str) -> Result<Fraction, String> {
+    let part = units::percentage(text)?;
+    if part > 0.0 { Ok(Fraction(part)) } else { Err("this must be greater than zero".to_owned()) }
 }
 
 impl Libtest {
@@ -159,6 +183,19 @@ impl Arguments {
 
     pub fn report_folder(&self) -> PathBuf {
         self.out.clone().unwrap_or_else(|| locations::default_report_folder(&self.profile_file()))
+    }
+
+    /// Returns the command that accepts this run's failures. A CI job's files and folders are not the user's, so there
+    /// the user is told to make the run again first.
+    pub fn how_to_accept(&self) -> String {
+        let command = format!("{} accept --reason 'WHY'", helper_command());
+        if is_in_ci() {
+            return format!("run the gate on your own machine, and then: {command}");
+        }
+        let flag = |name: &str, path: &Option<PathBuf>| {
+            Some(format!(" --{name}={}", shell_quoted(&std::path::absolute(path.as_ref()?).ok()?.to_string_lossy())))
+        };
+        [Some(command), flag("profiles", &self.profiles), flag("out", &self.out)].into_iter().flatten().collect()
     }
 
     /// Returns which tables to print, if any. `--table` wins over `--overview`.

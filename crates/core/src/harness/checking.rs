@@ -22,7 +22,7 @@ pub fn check(invocation: &Invocation) -> Result<bool> {
     let (wanted, unwanted): (Vec<&Plan>, Vec<&Plan>) = plans.iter().partition(|plan| plan.is_wanted_by(libtest));
     // Clearing finds an unwritable folder before anything is measured, and leaves no old verdicts to pass for new ones.
     report::clear(&report_folder, &arguments.exports)?;
-    let mut report = invocation.new_report();
+    let mut report = Report { gate_changes: gate.changes_to_the_gate(), ..invocation.new_report() };
     // Everything is built before anything is measured, and without the machine's lock.
     let prepared: Vec<_> = wanted.iter().map(|plan| gate.prepare(plan, libtest)).collect();
 

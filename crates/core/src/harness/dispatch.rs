@@ -8,7 +8,7 @@ use anyhow::{Result, anyhow, ensure};
 use super::arguments::Arguments;
 use super::invocation::{Invocation, empty_report};
 use super::nextest::NextestCase;
-use super::{checking, compare, listing, locations, output, recording};
+use super::{bisecting, checking, compare, listing, locations, output, recording};
 use crate::backend::Backends;
 use crate::gate::Gate;
 use crate::launcher::Processes;
@@ -46,6 +46,7 @@ pub fn run(arguments: &Arguments, backends: &Backends) -> Result<bool> {
         }),
         baseline: arguments.baseline(),
         html: Some(files::shortened(&report_folder.join(report::HTML_FILE)).display().to_string()),
+        how_to_accept: Some(arguments.how_to_accept()),
     };
     let plans = in_shard(specs.clone(), arguments.shard.as_ref()).into_iter().map(Plan::new).collect();
     let invocation = Invocation { arguments, gate, plans, scratch: report_folder.join("cache"), empty_report };
@@ -56,6 +57,8 @@ pub fn run(arguments: &Arguments, backends: &Backends) -> Result<bool> {
     } else if let Some(case) = NextestCase::from_environment(arguments) {
         ensure!(!arguments.record, "record with `cargo test`, since nextest would do it once for every case");
         case.run(&invocation)
+    } else if let [good, bad] = &arguments.bisect[..] {
+        bisecting::bisect(&invocation, good, bad)
     } else if arguments.compare {
         compare::compare(&invocation)
     } else if arguments.record {
@@ -91,7 +94,7 @@ fn in_shard(mut specs: Vec<ProfileSpec>, shard: Option<&Shard>) -> Vec<ProfileSp
 
 /// Saves a report whose one case fails with the file's error, so that nothing finds an earlier, green report instead.
 fn report_unusable_file(arguments: &Arguments, empty_report: &Report, error: &anyhow::Error) {
-    if arguments.libtest.list {
+    if arguments.libtest.list || !arguments.bisect.is_empty() {
         return;
     }
     let name = empty_report.file.clone().unwrap_or_default();

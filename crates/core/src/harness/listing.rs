@@ -48,9 +48,10 @@ pub fn skipped_in_advance(invocation: &Invocation, plan: &Plan) -> Option<Skippe
     if let Some(reason) = gate.resolver.why_skipped(&plan.spec) {
         return Some(SkippedCases { cases: plan.declared.clone(), reason });
     }
-    let baseline = gate.baseline_of(&plan.spec).filter(|_| plan.declared.iter().any(PlannedCase::needs_baseline))?;
+    let baseline = gate.baseline_of(&plan.spec).filter(|_| plan.declared.iter().any(PlannedCase::is_a_comparison))?;
     let reason = gate.resolver.why_new(&plan.spec, baseline)?;
-    let cases = selected_cases(invocation, plan, &Everything).into_iter().filter(PlannedCase::needs_baseline).collect();
+    let cases =
+        selected_cases(invocation, plan, &Everything).into_iter().filter(PlannedCase::is_a_comparison).collect();
     Some(SkippedCases { cases, reason })
 }
 

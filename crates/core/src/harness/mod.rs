@@ -1,10 +1,11 @@
 //! The test executable as a user meets it: its command line, what it prints, and its exit status.
 //!
 //! `entry_points` has the functions that a user's `main` ends up in. `dispatch` reads the profile file and starts what
-//! the command line asks for, which is `checking`, `listing`, `recording`, `compare` or one case for `nextest`. Each of
+//! the command line asks for, which is `checking`, `listing`, `recording`, `compare`, `bisecting` or one case for `nextest`. Each of
 //! those has `gate` or `record` do the measuring, and prints through `progress` and `output`.
 
 mod arguments;
+mod bisecting;
 mod checking;
 mod compare;
 #[cfg(feature = "criterion")]
@@ -21,7 +22,7 @@ mod output;
 mod progress;
 mod recording;
 
-pub use arguments::test_command;
+pub use arguments::{helper_command, is_in_ci, parse_min_slowdown, test_command};
 #[cfg(feature = "criterion")]
 pub use entry_points::bench;
 pub use entry_points::{measure, run, run_with};

@@ -17,7 +17,7 @@ use super::output;
 use super::progress::Progress;
 use crate::gate::Checked;
 use crate::plan::{Everything, Plan};
-use crate::report::{Case, Report, Verdict};
+use crate::report::{Case, Report, Verdict, github};
 use crate::util::files;
 use crate::util::hash::hash;
 use crate::verdict::Outcome;
@@ -101,10 +101,7 @@ impl<'a> NextestCase<'a> {
     /// Adds one profile's results to the report of the whole run, and writes the user's reports anew from that.
     fn add_to_shared_report(&self, invocation: &Invocation, folder: &Path, checked: &Checked) -> Result<()> {
         let path = folder.join("report.json");
-        let mut report = files::read_cached(&path).unwrap_or_else(|| {
-            remove_abandoned_runs(&invocation.scratch);
-            report_of_skipped_cases(invocation)
-        });
+        let mut report = files::read_cached(&path).map_or_else(|| begin_run(invocation), Ok)?;
         if let Some(profile) = &checked.profile {
             replace_or_add(&mut report.profiles, profile, |known| known.name == profile.name);
         }
@@ -124,14 +121,22 @@ fn replace_or_add<T: Clone>(items: &mut Vec<T>, item: &T, is_same: impl Fn(&T) -
     }
 }
 
-/// Begins a run's report. nextest never runs the cases that were listed as ignored, and the report must still have
-/// them.
-fn report_of_skipped_cases(invocation: &Invocation) -> Report {
+/// Does what only the first process of a run does, and returns the run's report so far.
+fn begin_run(invocation: &Invocation) -> Result<Report> {
+    remove_abandoned_runs(&invocation.scratch);
+    let gate_changes = invocation.gate.changes_to_the_gate();
+    if let Some(changes) = &gate_changes {
+        output::print_line(invocation.arguments, &changes.text());
+        if github::is_running() {
+            github::append_gate_changes(changes)?;
+        }
+    }
+    // nextest never runs the cases that were listed as ignored, and the report must still have them.
     let skipped = invocation.plans.iter().filter_map(|plan| {
         let SkippedCases { cases, reason } = listing::skipped_in_advance(invocation, plan)?;
         Some(invocation.gate.all_alike(&plan.spec, &cases, &Outcome::Skipped(reason)))
     });
-    Report { cases: skipped.flatten().collect(), ..invocation.new_report() }
+    Ok(Report { gate_changes, cases: skipped.flatten().collect(), ..invocation.new_report() })
 }
 
 /// Removes the folders of old runs, as far as it can.

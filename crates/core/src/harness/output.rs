@@ -1,4 +1,4 @@
-//! Prints the results of a run: libtest's lines for the cases, any tables, a summary of each profile, and the commands
+//! Prints the results of a run: libtest's lines for the cases, any tables, a summary of each profile, the changes to the gate, and the commands
 //! for GitHub Actions. `report` writes the text of those, and this file decides where it goes, how wide and in what
 //! colour. With `--format json`, standard output is for a program to read, so all that is for people goes to standard
 //! error.
@@ -36,7 +36,8 @@ pub fn print_results(
         let printed = libtest_output::print_cases(&arguments.libtest, report, filtered_out, took, colour);
         if !report.cases.is_empty() {
             let summaries = report.profiles.iter().map(|profile| summary::summary(report, profile)).join("\n");
-            print_line(arguments, &format!("{}{summaries}\n{last_line}\n", tables(arguments, report)));
+            let gate_changes = report.gate_changes.iter().map(|changes| changes.text() + "\n").join("");
+            print_line(arguments, &format!("{}{summaries}\n{gate_changes}{last_line}\n", tables(arguments, report)));
         }
         printed.context("cannot write libtest's output")
     };

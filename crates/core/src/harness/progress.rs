@@ -53,6 +53,15 @@ impl Progress {
         Ok(result)
     }
 
+    /// Does the same as `measure`, for a run that cannot say how many measurements it will make. The bar is shown only
+    /// during this one.
+    pub fn measure_and_clear<T>(&self, name: &str, measure: impl FnOnce(&dyn Fn(&str)) -> T) -> anyhow::Result<T> {
+        self.bar.reset();
+        let result = self.measure(name, measure);
+        self.bar.finish_and_clear();
+        result
+    }
+
     /// Clears the bar, and runs `write` to its end even if a signal arrives.
     pub fn finish<T>(self, write: impl FnOnce() -> T) -> T {
         self.bar.finish_and_clear();
@@ -67,7 +76,10 @@ fn log_now_and_then(bar: ProgressBar, profiles: usize) -> mpsc::Sender<()> {
         let seconds = elapsed.as_secs();
         let number = bar.position() + 1;
         let profile = printable(&bar.prefix());
-        eprintln!("after {seconds} s, at profile {number} of {profiles}, {profile}: {}", bar.message());
+        // Between the measurements of a bisection, the builds have their own lines.
+        if !bar.is_finished() && !profile.is_empty() {
+            eprintln!("after {seconds} s, at profile {number} of {profiles}, {profile}: {}", bar.message());
+        }
     })
 }
 
@@ -92,7 +104,8 @@ fn exit_on_signal(bar: ProgressBar, current_profile: Arc<Mutex<String>>) {
         // Taking this lock waits for `Progress::finish`, so that no file is cut short.
         let profile = current_profile.lock();
         bar.finish_and_clear();
-        eprintln!("error: interrupted while measuring {}", profile.as_deref().map_or("a profile", String::as_str));
+        let name = profile.as_deref().ok().filter(|name| !name.is_empty());
+        eprintln!("error: interrupted while measuring {}", name.map_or("a profile", String::as_str));
         std::process::exit(128 + signal);
     });
 }

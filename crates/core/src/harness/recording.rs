@@ -4,7 +4,7 @@
 
 use anyhow::{Result, ensure};
 
-use super::arguments::Libtest;
+use super::arguments::{Libtest, is_in_ci};
 use super::invocation::Invocation;
 use super::progress::Progress;
 use crate::assemble;
@@ -63,10 +63,6 @@ pub fn record(invocation: &Invocation, options: ParseOptions) -> Result<()> {
     let budgets = proposals.iter().map(|proposal| proposal.budgets.len()).sum();
     println!("\nrecorded {} in {}", plural(budgets, "budget"), gate.resolver.source.path.display());
     report.save(&arguments.report_folder(), &arguments.exports)
-}
-
-fn is_in_ci() -> bool {
-    std::env::var("CI").is_ok_and(|value| !matches!(value.to_lowercase().as_str(), "" | "0" | "false"))
 }
 
 /// Returns whether the filters selected anything of this profile. A model that has nothing to count needs no budget

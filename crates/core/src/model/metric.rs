@@ -34,6 +34,8 @@ pub enum Metric {
     Share,
     /// How much longer the candidate takes than the baseline, as a fraction.
     Slowdown,
+    /// How much longer the candidate takes than the last release, as a fraction.
+    Drift,
     /// The multiply-accumulates of one run.
     Macs,
     /// The floating-point operations of one run, which are twice the MACs.
@@ -93,10 +95,11 @@ impl Metric {
     /// The metric that a bare time limits, as in `total = "4ms"`.
     pub const MEDIAN: Self = Self::Latency(Statistic::P50);
     /// One metric for each key that a table of budgets can have. The parser and the schema know only those listed here.
-    pub const ALL: [Self; 15] = [
+    pub const ALL: [Self; 16] = [
         Self::MEDIAN,
         Self::Share,
         Self::Slowdown,
+        Self::Drift,
         Self::Macs,
         Self::Flops,
         Self::Params,
@@ -117,6 +120,7 @@ impl Metric {
             Self::Latency(_) => "latency",
             Self::Share => "share",
             Self::Slowdown => "slowdown",
+            Self::Drift => "drift",
             Self::Macs => "macs",
             Self::Flops => "flops",
             Self::Params => "params",
@@ -143,7 +147,7 @@ impl Metric {
     /// Returns whether a profile may put this metric's budget on `subject`.
     pub fn applies_to(self, subject: &Subject) -> bool {
         match self {
-            Self::Latency(_) | Self::Slowdown | Self::Macs | Self::Flops => true,
+            Self::Latency(_) | Self::Slowdown | Self::Drift | Self::Macs | Self::Flops => true,
             Self::Share => *subject != Subject::Total,
             Self::Params => !matches!(subject, Subject::Op(_)),
             Self::Memory
@@ -168,9 +172,13 @@ impl Metric {
     /// metric has one value, which is compared with its limit before timing begins.
     pub fn is_timed(self) -> bool {
         match self {
-            Self::Latency(_) | Self::Share | Self::Slowdown | Self::Throughput | Self::FirstRun | Self::LoadTime => {
-                true
-            }
+            Self::Latency(_)
+            | Self::Share
+            | Self::Slowdown
+            | Self::Drift
+            | Self::Throughput
+            | Self::FirstRun
+            | Self::LoadTime => true,
             Self::Macs
             | Self::Flops
             | Self::Params
@@ -190,6 +198,7 @@ impl Metric {
             Self::Latency(_)
             | Self::Share
             | Self::Slowdown
+            | Self::Drift
             | Self::Macs
             | Self::Flops
             | Self::Params
@@ -203,11 +212,22 @@ impl Metric {
         }
     }
 
-    /// Returns whether the metric compares the candidate with a baseline, and so has no value without one.
+    /// Returns whether the metric is a ratio of two sides' times, which is judged from pairs of runs.
+    pub fn is_paired(self) -> bool {
+        matches!(self, Self::Slowdown | Self::Drift)
+    }
+
+    /// Returns the metric whose `label` this is.
+    pub fn labelled(label: &str) -> Option<Self> {
+        Statistic::ALL.map(Self::Latency).into_iter().chain(Self::ALL).find(|metric| metric.label() == label)
+    }
+
+    /// Returns whether the metric compares the candidate with the profile's `baseline`, and so has no value without one.
     pub fn needs_baseline(self) -> bool {
         match self {
             Self::Slowdown | Self::OutputError => true,
             Self::Latency(_)
+            | Self::Drift
             | Self::Share
             | Self::Macs
             | Self::Flops

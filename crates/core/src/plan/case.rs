@@ -4,7 +4,8 @@
 use std::fmt;
 
 use crate::model::{Metric, Subject};
-use crate::profile::Limit;
+use crate::profile::{Accepted, Limit};
+use crate::quantity::{Fraction, Quantity, Ratio};
 
 const SEPARATOR: &str = "::";
 
@@ -23,6 +24,8 @@ pub struct PlannedCase {
     pub id: CaseId,
     /// The limit is `None` for the one case of a profile without budgets.
     pub(super) limit: Option<Limit>,
+    /// What the profile's `accepted` entries together allow. The limit includes it.
+    pub accepted: Option<Fraction>,
 }
 
 /// A limit on one metric of one subject.
@@ -71,6 +74,19 @@ impl PlannedCase {
         Some(Budget { subject, metric: *metric, limit: self.limit? })
     }
 
+    /// Raises the limit by what `entries` allow. Slowdowns multiply, and errors of the outputs add up.
+    pub fn allow(&mut self, entries: &[Accepted]) {
+        let (Some((subject, metric)), Some(limit)) = (&self.id.target, &mut self.limit) else { return };
+        let combine = |one: Fraction, other: Fraction| match metric.is_paired() {
+            true => Ratio(one.as_increase().0 * other.as_increase().0).increase(),
+            false => Fraction(one.0 + other.0),
+        };
+        self.accepted = entries.iter().filter_map(|entry| entry.amounts.of(subject, *metric)).reduce(combine);
+        if let Some(accepted) = self.accepted {
+            limit.value = Quantity::Fraction(combine(Fraction(limit.value.number()), accepted));
+        }
+    }
+
     /// Returns whether the case needs timed runs. A profile without budgets is timed too, for its report.
     pub fn is_timed(&self) -> bool {
         self.budget().is_none_or(|budget| budget.metric.is_timed())
@@ -79,6 +95,11 @@ impl PlannedCase {
     /// Returns whether the case needs a baseline.
     pub fn needs_baseline(&self) -> bool {
         self.budget().is_some_and(|budget| budget.metric.needs_baseline())
+    }
+
+    /// Returns whether the case compares the model with another, which is its baseline or its last release.
+    pub fn is_a_comparison(&self) -> bool {
+        self.needs_baseline() || self.limits(Metric::Drift)
     }
 
     /// Returns whether the case is a budget on `metric`.

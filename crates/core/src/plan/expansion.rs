@@ -44,7 +44,8 @@ impl Plan {
     /// Lists a case for each budget of `spec`. A profile without budgets gets one case, which checks that the model
     /// runs.
     pub fn new(spec: ProfileSpec) -> Self {
-        let case = |target, limit| PlannedCase { id: CaseId { profile: spec.name.clone(), target }, limit };
+        let case =
+            |target, limit| PlannedCase { id: CaseId { profile: spec.name.clone(), target }, limit, accepted: None };
         let in_force = spec.budgets.iter().filter(|(_, limit)| limit.is_some());
         let mut declared: Vec<PlannedCase> =
             in_force.map(|(target, limit)| case(Some(target.clone()), *limit)).collect();
@@ -83,6 +84,6 @@ impl Plan {
         if limits.is_empty() {
             limits.insert(CaseId { profile: self.spec.name.clone(), target: None }, None);
         }
-        limits.into_iter().map(|(id, limit)| PlannedCase { id, limit }).collect()
+        limits.into_iter().map(|(id, limit)| PlannedCase { id, limit, accepted: None }).collect()
     }
 }

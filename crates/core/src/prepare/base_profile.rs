@@ -81,13 +81,9 @@ impl BaseProfileFile {
         if is_model { as_model } else { as_routine().or(as_model) }
     }
 
-    /// Returns all the profiles of the file. If it cannot be read as a whole, each profile is tried alone.
+    /// Returns all the profiles of the file that can be read.
     fn profiles(&self, machine: Option<&str>) -> Result<Rc<Vec<ProfileSpec>>> {
-        let alone = |name: &String| {
-            self.parse(Some(name), machine, ReadAs::Model).or_else(|_| self.parse(Some(name), machine, ReadAs::Routine))
-        };
-        let one_by_one = |_| self.names.iter().flat_map(alone).flatten().collect();
-        self.profiles.get((), || Ok(Rc::new(self.parse(None, machine, ReadAs::Model).unwrap_or_else(one_by_one))))
+        self.profiles.get((), || Ok(Rc::new(profile::parse_without_the_harness(&self.source, machine))))
     }
 }
 
@@ -127,16 +123,26 @@ struct Table<'a> {
 impl Search<'_> {
     /// Returns `spec` as the base had it, or `None` if it is new. `profiles` are all those of the work tree's file.
     pub fn find(&self, spec: &ProfileSpec, profiles: &[ProfileSpec]) -> Result<Option<BaseProfile>> {
-        if let Some(table) = self.by_name(spec) {
-            return self.read(table, spec);
+        let may_be_renamed = self.by_name(spec).is_none() && spec.settings.renamed_from != Some(EarlierName::None);
+        match self.find_by_name_or_model(spec)? {
+            None if may_be_renamed => self.by_elimination(spec, profiles),
+            found => Ok(found),
         }
-        if spec.settings.renamed_from == Some(EarlierName::None) {
-            return Ok(None);
+    }
+
+    /// Does the same as `find`, but guesses nothing by elimination. Over many changes, a profile that has gone and one
+    /// that has come need have nothing to do with each other.
+    pub fn find_by_name_or_model(&self, spec: &ProfileSpec) -> Result<Option<BaseProfile>> {
+        match self.by_name(spec) {
+            Some(table) => self.read(table, spec),
+            None if spec.settings.renamed_from == Some(EarlierName::None) => Ok(None),
+            None => Ok(self.by_model(spec)),
         }
-        match self.by_model(spec) {
-            Some(old) => Ok(Some(old)),
-            None => self.by_elimination(spec, profiles),
-        }
+    }
+
+    /// Returns the profiles of the base's version of the profile file itself.
+    pub fn profiles_of_own_file(&self) -> Result<Rc<Vec<ProfileSpec>>> {
+        self.files.iter().find(|file| self.is_own(file)).map_or(Ok(Rc::default()), |file| file.profiles(self.machine))
     }
 
     /// Whether `file` is the base's version of the profile file itself.

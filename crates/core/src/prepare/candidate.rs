@@ -4,6 +4,7 @@
 //! that it needs. The result is the candidate, or the baseline where that is another profile. Preparing a git baseline
 //! starts from the same builder and programs, so that whatever has not changed is made only once.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -13,11 +14,13 @@ use itertools::Itertools;
 use super::cargo_variables::CargoVariables;
 use super::onnx_release::LockedOnnxRuntime;
 use crate::backend::{Backends, LoadError};
-use crate::build::{Builder, FinishedBuild, Recipe, Recipes};
+use crate::build::{Builder, FinishedBuild, PathState, Recipe, Recipes};
 use crate::cache::Cache;
 use crate::executable::Executables;
+use crate::formats;
 use crate::launcher::{Launcher, WorkerSpec};
 use crate::profile::{Fallback, ProfileSpec, Source, split_python_name};
+use crate::util::files;
 use crate::util::git::Git;
 use crate::util::memo::Memo;
 
@@ -30,6 +33,8 @@ pub struct WorkTree<'a> {
     pub source: &'a Source,
     /// All the profiles of that file, including those of other shards.
     pub profiles: &'a [ProfileSpec],
+    /// The label of the machine, which selects settings in a profile file.
+    pub machine: Option<&'a str>,
     pub launcher: &'a dyn Launcher,
     pub backends: &'a Backends<'a>,
     pub cache: &'a Cache,
@@ -98,6 +103,25 @@ impl WorkTree<'_> {
         let recipes = self.recipes(spec)?;
         let variables = CargoVariables::in_work_tree(&self.package())?;
         self.builder.in_work_tree(&recipes, variables.digest(), spec.settings.timeout)
+    }
+
+    /// Returns the paths that a prepared profile is known to depend on, apart from those that a `build` makes. Some may
+    /// be folders, and some are only looked for.
+    pub fn paths_read(&self, spec: &ProfileSpec, candidate: &WorkerSpec) -> Result<Vec<PathBuf>> {
+        let mut builds = self.build(spec)?;
+        if candidate.runs_python() {
+            builds.extend(self.try_python(spec, candidate)?);
+        }
+        let mut paths = candidate.setup.files();
+        paths.extend(spec.model().file().into_iter().flat_map(formats::files_of));
+        paths.extend(self.executables.known_reads(spec.settings.cargo_profile.as_deref()));
+        let mut made = HashSet::new();
+        for FinishedBuild { recipe, result, .. } in &builds {
+            let is_a_file = |state: &PathState| !matches!(state, PathState::Folder | PathState::Listing(_));
+            paths.extend(result.reads.all(recipe).filter(|(_, state)| is_a_file(state)).map(|(path, _)| path));
+            made.extend(result.files(recipe).map(|(path, _)| path));
+        }
+        Ok(paths.iter().map(|path| files::normalised(path)).filter(|path| !made.contains(path)).unique().collect())
     }
 
     /// Returns what the work tree's Python declarations ask for of ONNX Runtime.

@@ -5,7 +5,6 @@
 
 use std::path::{Path, PathBuf};
 
-use super::revision::Revision;
 use crate::util::git::Change;
 
 /// The extensions of documents.
@@ -18,11 +17,11 @@ const PROSE_FOLDERS: [&str; 2] = ["docs", "doc"];
 const CI_PATHS: [&str; 2] = [".github", ".gitlab-ci.yml"];
 
 /// Whether a file is of a kind that is written for people, and so matters only if it is seen to be read.
-pub fn is_prose(revision: &Revision, path: &Path) -> bool {
+pub fn is_prose(root: &Path, path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     PROSE_EXTENSIONS.iter().any(|extension| path.extension() == Some(extension.as_ref()))
         || PROSE_NAMES.iter().any(|start| name.starts_with(start))
-        || PROSE_FOLDERS.iter().any(|top| path.starts_with(revision.root().join(top)))
+        || PROSE_FOLDERS.iter().any(|top| path.starts_with(root.join(top)))
 }
 
 /// The changed files, grouped by what they may do to a worker.
@@ -37,14 +36,14 @@ pub struct ChangedFiles {
 }
 
 impl ChangedFiles {
-    /// `reads` are the files and folders that the build of the test read.
-    pub fn since(revision: &Revision, reads: &[PathBuf], profile_file: &Path) -> Self {
+    /// Sorts the `changes` of the repository at `root`. `reads` are the files and folders that the build of the test read.
+    pub fn among(changes: &[(PathBuf, Change)], root: &Path, reads: &[PathBuf], profile_file: &Path) -> Self {
         let mut changed = Self::default();
-        for (path, change) in &revision.changes {
+        for (path, change) in changes {
             let is_known_kind = path == profile_file
-                || is_prose(revision, path)
+                || is_prose(root, path)
                 || path.extension().is_some_and(|extension| extension == "rs")
-                || CI_PATHS.iter().any(|top| path.starts_with(revision.root().join(top)));
+                || CI_PATHS.iter().any(|top| path.starts_with(root.join(top)));
             let was_read = reads.iter().any(|read| path.starts_with(read) || (read.starts_with(path) && read.exists()));
             let group = match change {
                 _ if was_read => &mut changed.compiled,

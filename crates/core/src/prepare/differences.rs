@@ -18,7 +18,7 @@ fn listed<Item: ToString>(items: impl IntoIterator<Item = Item>, if_none: &str) 
 /// Returns the key and the value, as text, of everything but the model that a worker's time can depend on.
 ///
 /// `Setup` is taken apart without `..`, so that a new field does not compile until it has been considered here.
-fn settings(spec: &ProfileSpec) -> [(&'static str, String); 17] {
+pub fn settings(spec: &ProfileSpec) -> [(&'static str, String); 17] {
     let Setup {
         method,
         device,

@@ -84,7 +84,7 @@ fn files_that_mention(revision: &Revision, ignored: &Path) -> Result<Rc<Vec<Path
 fn can_choose(revision: &Revision, file: &Path) -> bool {
     let is_a_profile_file =
         file.extension().is_some_and(|extension| extension == "toml") && revision.is_profile_file(file);
-    !(is_prose(revision, file) || is_a_profile_file)
+    !(is_prose(revision.root(), file) || is_a_profile_file)
 }
 
 fn downloads(file: &Path) -> bool {

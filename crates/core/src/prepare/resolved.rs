@@ -11,7 +11,7 @@ use crate::backend::python::ImportStep;
 use crate::formats;
 use crate::launcher::WorkerSpec;
 use crate::model::Sides;
-use crate::profile::{Load, ModelSource};
+use crate::profile::{Accepted, Load, ModelSource};
 
 const OWN_LOAD_IS_IGNORED: &str =
     "a pair's requests arrive as the model's do, so the baseline runs without its own `load` or `rate`";
@@ -26,6 +26,9 @@ pub struct BaselineInfo {
     /// What the reader of a failure might not expect, such as that the profile had another name.
     pub notes: Vec<String>,
     pub warnings: Vec<String>,
+    /// The `accepted` entries that count against the baseline. It is `None` if the baseline has no profile file of its
+    /// own, so that no entry could ever lapse.
+    pub accepted: Option<Vec<Accepted>>,
     /// A hint to add to the error if the baseline's worker fails.
     pub failure_hint: Option<&'static str>,
 }

@@ -8,28 +8,32 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::base::compare_with_base;
-use super::base_profile::{self, BaseProfile, BaseProfileFile};
+use super::base::PreparedBase;
+use super::base_profile::BaseProfile;
 use super::candidate::WorkTree;
 use super::differences;
+use super::earlier_commit::EarlierCommit;
 use super::resolved::{BaselineInfo, ResolvedBaseline};
 use super::revision::Revision;
-use super::runtime_change::RuntimeChange;
 use crate::backend::{Backends, LoadError};
 use crate::build::{Builder, Recipe};
 use crate::cache::Cache;
 use crate::executable::Executables;
 use crate::launcher::{Launcher, WorkerSpec};
 use crate::model::{DType, Sides};
-use crate::profile::{self, Baseline, ModelSource, NewMachine, ParseOptions, ProfileSpec, Source};
+use crate::profile::{self, Accepted, Baseline, ModelSource, NewMachine, ParseOptions, ProfileSpec, Source};
 use crate::util::display::abridged;
 use crate::util::files::{self, is_same_file};
+use crate::util::git::Git;
 use crate::util::memo::Memo;
 
 const BASELINE_IS_THE_MODEL: &str =
     "`baseline` names the model itself, so no comparison with it could fail; name another, or set this budget to false";
 const COMPILED_FROM_IS_THE_CANDIDATES: &str = "`compiled_from` is the model's alone; to see inside a compiled baseline, \
     give it a profile with its own, and use baseline = { profile = \"NAME\" }";
+
+const COMPARED_WITH_ITSELF: &str = "this commit was compared with itself, since it is its own merge base. \
+    To check what a push added, pass the commit before it as --baseline-rev";
 
 /// Prepares the candidates and baselines of one profile file.
 ///
@@ -38,33 +42,27 @@ pub struct BaselineResolver<'a> {
     /// The profile file.
     pub source: &'a Source,
     pub launcher: &'a dyn Launcher,
-    work_tree: WorkTree<'a>,
-    /// The label of the machine, which selects settings in a profile file.
-    machine: Option<&'a str>,
+    pub(super) work_tree: WorkTree<'a>,
     /// The merge base with each branch that a profile names. It is `None` before the repository's first commit.
-    merge_bases: Memo<String, Option<Rc<MergeBase>>>,
-}
-
-/// The merge base with one branch, and what has been read from it for all the profiles to share.
-struct MergeBase {
-    revision: Revision,
-    profile_files: Memo<(), Rc<Vec<BaseProfileFile>>>,
-    /// These are kept by the folder that the profile file had at the base.
-    runtime_changes: Memo<PathBuf, Rc<RuntimeChange>>,
+    merge_bases: Memo<String, Option<Rc<EarlierCommit>>>,
+    /// The other commits that have been looked at, by their ids and labels.
+    commits: Memo<(String, String), Rc<EarlierCommit>>,
 }
 
 /// Whether a profile existed at the merge base.
 enum AtMergeBase {
-    Existed(Rc<MergeBase>, Box<BaseProfile>),
+    Existed(Rc<EarlierCommit>, Box<BaseProfile>),
     /// It is new, and the text says so.
     New(String),
 }
 
-/// A baseline that is only a model file. It runs under the candidate's settings, except for the two that are here.
+/// A baseline that is only a model file. It runs under the candidate's settings, except for those that are here.
 struct BaselineFile {
     path: PathBuf,
     compiled_from: Option<PathBuf>,
     dtype: Option<DType>,
+    /// The `accepted` entries that count against it, if a copy of the profile file lies beside it.
+    accepted: Option<Vec<Accepted>>,
 }
 
 impl<'a> BaselineResolver<'a> {
@@ -81,6 +79,7 @@ impl<'a> BaselineResolver<'a> {
         let work_tree = WorkTree {
             source,
             profiles,
+            machine,
             launcher,
             backends,
             cache,
@@ -89,7 +88,7 @@ impl<'a> BaselineResolver<'a> {
             log,
             locked_onnx_runtime: Memo::default(),
         };
-        Self { source, launcher, work_tree, machine, merge_bases: Memo::default() }
+        Self { source, launcher, work_tree, merge_bases: Memo::default(), commits: Memo::default() }
     }
 
     /// Returns the recipes that make the files which `spec` may read in the work tree.
@@ -101,6 +100,11 @@ impl<'a> BaselineResolver<'a> {
     pub fn trial_id(&self, spec: &ProfileSpec, candidate: &WorkerSpec) -> Result<Option<String>> {
         let builds = candidate.runs_python().then(|| self.work_tree.try_python(spec, candidate)).transpose()?;
         Ok(builds.and_then(|mut builds| builds.pop()).map(|trial| trial.result.id.clone()))
+    }
+
+    /// Returns the paths that a profile is known to depend on. `candidate` is what the method of that name gave.
+    pub fn paths_read(&self, spec: &ProfileSpec, candidate: &WorkerSpec) -> Result<Vec<PathBuf>> {
+        self.work_tree.paths_read(spec, candidate)
     }
 
     /// Returns the reason to skip a profile, if this machine lacks its device and it has `if_unavailable = "skip"`.
@@ -126,13 +130,19 @@ impl<'a> BaselineResolver<'a> {
         baseline: &Baseline,
     ) -> Result<ResolvedBaseline> {
         let resolved = match baseline {
-            Baseline::File(path) => {
-                self.compare_with_file(candidate, BaselineFile { path: path.clone(), compiled_from: None, dtype: None })
-            }
+            Baseline::File(path) => self.compare_with_file(
+                candidate,
+                BaselineFile { path: path.clone(), compiled_from: None, dtype: None, accepted: None },
+            ),
             Baseline::Dir(folder) => self.compare_with_file(candidate, self.file_under(folder, spec, candidate)?),
             Baseline::Profile(name) => self.compare_with_profile(spec, candidate, name),
             Baseline::Git(branch) => self.compare_with_branch(spec, candidate, branch),
         }?;
+        self.with_runtime(resolved)
+    }
+
+    /// Fetches the runtime that the baseline needs, if it is to run.
+    pub(super) fn with_runtime(&self, resolved: ResolvedBaseline) -> Result<ResolvedBaseline> {
         if let ResolvedBaseline::Pair(sides, _) = &resolved {
             self.work_tree.backends.fetch(&sides.baseline.model, &sides.baseline.setup, self.work_tree.log)?;
         }
@@ -158,11 +168,14 @@ impl<'a> BaselineResolver<'a> {
             AtMergeBase::Existed(merge_base, old) => (merge_base, old),
             AtMergeBase::New(reason) => return Ok(ResolvedBaseline::New(reason)),
         };
-        let revision = &merge_base.revision;
-        let read = || RuntimeChange::read(revision, &self.work_tree.package(), &old.folder).map(Rc::new);
-        let runtime = merge_base.runtime_changes.get(old.folder.clone(), read)?;
-        compare_with_base(&self.work_tree, revision, &runtime, *old, spec, candidate)
-            .with_context(|| format!("cannot compare with {}", revision.label))
+        let PreparedBase { sides, info, .. } = merge_base.prepare(&self.work_tree, *old, spec, candidate)?;
+        let mut resolved = ResolvedBaseline::of(sides, info);
+        if merge_base.revision.is_head
+            && let ResolvedBaseline::Same(info) = &mut resolved
+        {
+            info.warnings.push(COMPARED_WITH_ITSELF.to_owned());
+        }
+        Ok(resolved)
     }
 
     /// Looks for a profile at the merge base with `branch`.
@@ -170,25 +183,51 @@ impl<'a> BaselineResolver<'a> {
         let Some(merge_base) = self.merge_base(branch)? else {
             return Ok(AtMergeBase::New(format!("`{}` is new, since the repository has no commits yet", spec.name)));
         };
-        let revision = &merge_base.revision;
-        let files = merge_base
-            .profile_files
-            .get((), || base_profile::files_to_search(revision, &self.source.full_path()).map(Rc::new))
-            .with_context(|| format!("cannot read the profiles at {}", revision.label))?;
-        let search = base_profile::Search { revision, source: self.source, machine: self.machine, files: &files };
-        Ok(match search.find(spec, self.work_tree.profiles)? {
-            Some(old) => AtMergeBase::Existed(Rc::clone(&merge_base), Box::new(old)),
-            None => AtMergeBase::New(format!("`{}` is new since {}", spec.name, revision.label)),
+        Ok(match merge_base.search(&self.work_tree, |search| search.find(spec, self.work_tree.profiles))? {
+            Some(old) => AtMergeBase::Existed(merge_base, Box::new(old)),
+            None => AtMergeBase::New(format!("`{}` is new since {}", spec.name, merge_base.revision.label)),
         })
     }
 
-    fn merge_base(&self, branch: &str) -> Result<Option<Rc<MergeBase>>> {
+    pub(super) fn merge_base(&self, branch: &str) -> Result<Option<Rc<EarlierCommit>>> {
         self.merge_bases.get(branch.to_owned(), || {
             let revision = Revision::merge_base(&self.source.folder(), branch, self.work_tree.cache)?;
-            Ok(revision.map(|revision| {
-                Rc::new(MergeBase { revision, profile_files: Memo::default(), runtime_changes: Memo::default() })
-            }))
+            Ok(revision.map(EarlierCommit::new).map(Rc::new))
         })
+    }
+
+    /// Returns the commit with the full id `commit`, which messages are to call `label`.
+    pub(super) fn earlier_commit(&self, commit: &str, label: &str) -> Result<Rc<EarlierCommit>> {
+        self.commits.get((commit.to_owned(), label.to_owned()), || {
+            let revision = Revision::at(self.git()?, commit.to_owned(), label.to_owned(), self.work_tree.cache)?;
+            Ok(Rc::new(EarlierCommit::new(revision)))
+        })
+    }
+
+    /// Lets the cache remove what was made for earlier commits, so that a run that visits many of them keeps to the
+    /// cache's size. Whatever was prepared from those commits must be prepared again.
+    pub fn forget_earlier_commits(&self) {
+        self.merge_bases.forget();
+        self.commits.forget();
+        self.work_tree.builder.forget();
+        self.work_tree.executables.forget_other_revisions();
+        self.work_tree.cache.release_all();
+    }
+
+    pub fn cache(&self) -> &Cache {
+        self.work_tree.cache
+    }
+
+    /// Returns a `Git` at the root of the profile file's repository.
+    pub fn git(&self) -> Result<Git> {
+        Git::at_root_of(&self.source.folder())
+    }
+
+    /// Returns the branch that a change is to be merged into. That is the one which the first of `baselines` in git
+    /// names, or else the repository's default branch. It is `None` outside a repository.
+    pub fn target_branch<'b>(&self, baselines: impl IntoIterator<Item = &'b Baseline>) -> Option<String> {
+        let branch = |baseline: &Baseline| if let Baseline::Git(name) = baseline { Some(name.clone()) } else { None };
+        baselines.into_iter().find_map(branch).or_else(|| Git(self.source.folder()).default_branch())
     }
 
     fn compare_with_profile(&self, spec: &ProfileSpec, candidate: &WorkerSpec, name: &str) -> Result<ResolvedBaseline> {
@@ -242,29 +281,31 @@ impl<'a> BaselineResolver<'a> {
         );
         let compiled_from =
             candidate.setup.compiled_from.as_deref().and_then(under_folder).filter(|path| path.exists());
-        Ok(BaselineFile { path, compiled_from, dtype: self.dtype_under(folder, spec) })
+        let old = self.profile_under(folder, spec);
+        let accepted = old.as_ref().map(|old| spec.accepted_since(old));
+        Ok(BaselineFile { path, compiled_from, dtype: old.and_then(|old| old.settings.setup.dtype), accepted })
     }
 
-    /// Returns the `dtype` that the profile has in the copy of its file under `folder`, if there is such a copy.
-    fn dtype_under(&self, folder: &Path, spec: &ProfileSpec) -> Option<DType> {
+    /// Returns the profile as the copy of its file under `folder` has it, if there is such a copy.
+    fn profile_under(&self, folder: &Path, spec: &ProfileSpec) -> Option<ProfileSpec> {
         let copy = Source::read(&folder.join(self.source.path.file_name()?)).ok()?;
         let options = ParseOptions {
-            machine: self.machine,
+            machine: self.work_tree.machine,
             only: Some(&spec.table),
             new_machine: NewMachine::Allow,
             ..ParseOptions::default()
         };
-        profile::parse(&copy, options).ok()?.into_iter().find(|old| old.name == spec.name)?.settings.setup.dtype
+        profile::parse(&copy, options).ok()?.into_iter().find(|old| old.name == spec.name)
     }
 
     fn compare_with_file(&self, candidate: &WorkerSpec, file: BaselineFile) -> Result<ResolvedBaseline> {
-        let BaselineFile { path, compiled_from, dtype } = file;
+        let BaselineFile { path, compiled_from, dtype, accepted } = file;
         let label = files::shortened(&path).display().to_string();
         ensure!(path.exists(), "the baseline {label} does not exist");
         let is_same_model = candidate.model.file().is_some_and(|own| is_same_file(own, &path));
         ensure!(!(is_same_model && dtype == candidate.setup.dtype), BASELINE_IS_THE_MODEL);
 
-        let mut info = BaselineInfo { label, ..BaselineInfo::default() };
+        let mut info = BaselineInfo { label, accepted, ..BaselineInfo::default() };
         info.differences.extend(differences::of_dtype(dtype, candidate.setup.dtype));
         // A `.pt2` beside a compiled candidate may be compiled too, unless it is the candidate's own archive.
         let may_be_compiled =

@@ -1,4 +1,4 @@
-//! The merge base with a git branch: what has changed since it, and its versions of the repository's files.
+//! An earlier commit, such as the merge base with a git branch: what has changed since it, and its versions of the repository's files.
 //!
 //! Single files are extracted from git on demand, and a whole checkout is made only when something must be built. Both
 //! are kept in the cache. Unless a method says otherwise, it takes and returns the paths that files have in the work
@@ -18,12 +18,13 @@ use crate::python::declarations::{self, Declaration};
 use crate::util::display::abridged;
 use crate::util::files;
 use crate::util::git::{Change, Git};
+use crate::util::git_history::short_id;
 use crate::util::memo::Memo;
 
 /// Where a checkout lies within its cache entry. The cache is usually within the work tree, and no tool may take the
 /// checkout for a part of that. pytest and mypy skip a hidden folder, and Cargo looks no higher than `target/package`
 /// for a workspace.
-const CHECKOUT: &str = ".checkout/target/package";
+pub const CHECKOUT: &str = ".checkout/target/package";
 
 /// One earlier commit, seen from the work tree.
 pub struct Revision {
@@ -57,17 +58,24 @@ impl Revision {
             !git.is_cut_short(name, &commit)?,
             "this clone is too shallow to be sure of the merge base with {name}; run `git fetch --unshallow`"
         );
+        let mut revision = Self::at(git, commit, String::new(), cache)?;
+        let itself = if revision.is_head { ", this same commit" } else { "" };
+        revision.label = format!("{name} (merge base {}{itself})", short_id(&revision.commit));
+        Ok(Some(revision))
+    }
+
+    /// `git` is at the root of the work tree, and `commit` is a full id.
+    pub fn at(git: Git, commit: String, label: String, cache: &Cache) -> Result<Self> {
         let changes = git.changes_since(&commit)?;
         let is_head =
             git.head().as_ref() == Some(&commit) && changes.iter().all(|(_, change)| *change == Change::Untracked);
-        let itself = if is_head { ", this same commit" } else { "" };
         // The key of the cache entry has all that a checkout's contents depend on. That includes the submodules in use,
         // and this harness, at which its manifests may be pointed.
         let mut submodules =
             if git.folder().join(".gitmodules").exists() { git.submodules(&commit)? } else { Vec::new() };
         submodules.retain(|(path, _)| git.folder().join(path).join(".git").exists());
-        Ok(Some(Self {
-            label: format!("{name} (merge base {}{itself})", &commit[..commit.len().min(9)]),
+        Ok(Self {
+            label,
             is_head,
             changes,
             entry: cache
@@ -77,7 +85,7 @@ impl Revision {
             checkout: Memo::default(),
             git,
             commit,
-        }))
+        })
     }
 
     /// Returns the root of the work tree.

@@ -47,7 +47,8 @@ fn pins_in(text: Option<String>) -> BTreeMap<String, String> {
 /// Returns the pins that have changed since `revision`. A pin that was only added or removed does not count.
 pub fn changed_pins(revision: &Revision) -> Result<Vec<ChangedPin>> {
     let mut changed = Vec::new();
-    for file in revision.tracked_changes().filter(|path| may_install_packages(path) && !is_prose(revision, path)) {
+    for file in revision.tracked_changes().filter(|path| may_install_packages(path) && !is_prose(revision.root(), path))
+    {
         let mut old_pins = pins_in(revision.text(file)?);
         for (package, new_version) in pins_in(files::read_text(file)?) {
             if let Some(old_version) = old_pins.remove(&package).filter(|old| *old != new_version) {

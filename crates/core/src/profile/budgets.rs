@@ -202,7 +202,7 @@ fn limit_value(metric: Metric, node: &Node) -> Read<Quantity> {
             share if share > 1.0 => Err(node.problem("a share cannot be more than 100%")),
             share => Ok(Quantity::Fraction(Fraction(share))),
         },
-        Metric::Slowdown => match node.quantity(units::percentage)? {
+        Metric::Slowdown | Metric::Drift => match node.quantity(units::percentage)? {
             0.0 => Err(node.problem(
                 "no measurement can show that an unchanged model is within 0%; this must be greater than zero, or below it to require a speed-up",
             )),

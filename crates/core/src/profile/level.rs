@@ -31,7 +31,7 @@ impl Level {
             Self::At => &[],
             Self::Defaults => &["sweep"],
             Self::Machine => &["sweep", "at"],
-            Self::Profile => &["sweep", "at", "machine"],
+            Self::Profile => &["sweep", "at", "machine", "accepted"],
         };
         RUN_KEYS.into_iter().chain(BUDGET_KEYS).chain(own.iter().copied())
     }

@@ -4,6 +4,7 @@
 //! Start at `parser.rs`, which returns a `ProfileSpec` for each profile and sweep point. `overrides.rs` lays the file's
 //! tables over one another, `setting_keys.rs` reads the plain settings, and `budgets.rs` reads the limits.
 
+mod accepted;
 mod budgets;
 mod build;
 mod calibration;
@@ -38,13 +39,14 @@ pub mod units;
 mod variable_uses;
 mod variants;
 
+pub use accepted::{ANY_OUTPUTS, Accepted, AcceptedAmounts};
 pub use budgets::{Budgets, Limit};
 pub use build::{Build, PythonEnvironment};
 pub use calibration::{Calibration, Workload};
 pub use inputs::{Contents, Input, InputLayout, NamedInput};
 pub use model_source::{ModelSource, PythonCall, RoutineCall};
 pub use onnx::{OnnxSettings, Optimization, onnx_release};
-pub use parser::{NewMachine, ParseOptions, names, parse};
+pub use parser::{NewMachine, ParseOptions, names, parse, parse_without_the_harness};
 pub use pattern::{Pattern, is_pattern};
 pub use phase::Phase;
 pub use python::split_python_name;

@@ -9,6 +9,7 @@ use std::path::Path;
 
 use indexmap::IndexSet;
 
+use super::accepted::Accepted;
 use super::budgets::{BudgetReader, Budgets};
 use super::level::{BUDGET_KEYS, Level};
 use super::model_source::ModelSource;
@@ -264,6 +265,11 @@ impl<'a> Resolver<'a> {
                 }
             } else if BUDGET_KEYS.contains(&key) {
                 BudgetReader { source: self.source, budgets: &mut budgets, problems: &mut self.problems }.read(entry);
+            } else if key == "accepted" && level == Level::Profile {
+                match Accepted::read_all(&entry.node, self.source) {
+                    Ok(accepted) => settings.accepted = accepted,
+                    Err(problem) => self.problems.push(problem),
+                }
             } else if !level.keys().any(|allowed| allowed == key) {
                 self.problems.push(level.refuse(entry));
             }

@@ -84,6 +84,17 @@ pub fn parse(source: &Source, options: ParseOptions) -> Result<Vec<ProfileSpec>>
     resolve_profiles(&mut resolver, options)
 }
 
+/// Returns every profile that can be read without knowing which Rust names are routines, as only a test's own `main`
+/// does. If the file cannot be read as a whole, each profile is tried alone, and those with mistakes are left out.
+pub fn parse_without_the_harness(source: &Source, machine: Option<&str>) -> Vec<ProfileSpec> {
+    let options = ParseOptions { machine, new_machine: NewMachine::Allow, ..ParseOptions::default() };
+    let alone = |name: &String| {
+        let options = ParseOptions { only: Some(name), ..options };
+        parse(source, options).or_else(|_| parse(source, ParseOptions { only_routines: true, ..options }))
+    };
+    parse(source, options).unwrap_or_else(|_| names(source).iter().flatten().flat_map(alone).flatten().collect())
+}
+
 /// Resolves each wanted profile, and fails if the resolver has met any problem so far.
 fn resolve_profiles(resolver: &mut Resolver, options: ParseOptions) -> Result<Vec<ProfileSpec>> {
     let tables = resolver.profiles;

@@ -8,6 +8,7 @@
 
 use serde_json::{Map, Value, json};
 
+use super::accepted::ACCEPTED_KEYS;
 use super::calibration::{WORKLOADS, WorkloadKind};
 use super::inputs::FORMS;
 use super::level::Level;
@@ -74,7 +75,7 @@ fn setting(key: &str) -> Value {
     let schema = match key {
         "model" => any_of([text(), table([("rust", text())]), table([("python", text()), ("folder", text())])]),
         "method" | "cargo_profile" => text(),
-        "compiled_from" | "renamed_from" => removable(text()),
+        "compiled_from" | "renamed_from" | "since" => removable(text()),
         "device" => {
             json!({ "type": "string", "pattern": "^(cpu|cuda(:[0-9]+)?|mps|auto)$", "examples": ["cpu", "cuda", "mps", "auto"] })
         }
@@ -110,6 +111,7 @@ fn setting(key: &str) -> Value {
                 ("version", text()),
             ]))
         }
+        "accepted" => array(accepted_entry()),
         "min_effect" => reference("percentage"),
         "calibration" => {
             let form = |kind: &WorkloadKind| {
@@ -146,6 +148,21 @@ fn setting(key: &str) -> Value {
     described(key, schema)
 }
 
+/// Describes one of a profile's `accepted` entries.
+fn accepted_entry() -> Value {
+    let field = |key: &str| match key {
+        "reason" => of_type("string"),
+        "at" => array(of_type("string")),
+        "slowdown" => reference("percentage"),
+        "output_error" => any_of([reference("percentage"), json!({ "const": "any" })]),
+        "layers" | "ops" => table_of(any_of([reference("percentage"), of_type("object")])),
+        _ => panic!("`{key}` has no schema"),
+    };
+    let mut entry = table(ACCEPTED_KEYS.map(|key| (key, field(key))));
+    entry["required"] = json!(["reason"]);
+    entry
+}
+
 /// Describes one kind of table, such as `[defaults]`.
 fn level(level: Level) -> Value {
     table(level.all_keys().map(|key| (key, setting(key))))
@@ -161,7 +178,7 @@ fn limit(metric: Metric) -> Value {
         Metric::FirstRun | Metric::LoadTime => reference("duration"),
         Metric::Share | Metric::OutputError => reference("percentage"),
         Metric::GraphBreaks | Metric::Recompiles => json!({ "type": "integer", "minimum": 0 }),
-        Metric::Slowdown => reference("change"),
+        Metric::Slowdown | Metric::Drift => reference("change"),
         Metric::Memory | Metric::Resident | Metric::Growth => of_type("string"),
         Metric::Macs | Metric::Flops | Metric::Params | Metric::Throughput => {
             json!({ "type": ["number", "string"], "exclusiveMinimum": 0 })

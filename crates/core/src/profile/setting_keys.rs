@@ -61,6 +61,7 @@ pub const SETTINGS: &[(&str, Reader)] = &[
     setting!("inconclusive", inconclusive, |node, _| node.choice(FALLBACKS)?),
     setting!("allocator", setup.allocator, |node, _| node.choice(ALLOCATORS)?),
     setting!("baseline", baseline, |node, folder| node.unless_false(|| baseline(node, folder))?),
+    setting!("since", since, |node, _| node.unless_false(|| since(node))?),
     setting!("min_effect", min_effect, |node, _| min_effect(node)?),
     setting!("calibration", calibration, |node, _| node.unless_false(|| Calibration::read(node))?),
     setting!("count", count, |node, _| node.flag()?),
@@ -165,6 +166,13 @@ fn baseline(node: &Node, folder: &Path) -> Read<Baseline> {
         [entry] if entry.key == "profile" => Ok(Baseline::Profile(entry.node.text()?.to_owned())),
         [entry] => Ok(Baseline::Dir(entry.node.path(folder)?)),
         _ => Err(node.problem("a baseline is a file, { git = \"REV\" }, { dir = \"DIR\" } or { profile = \"NAME\" }")),
+    }
+}
+
+fn since(node: &Node) -> Read<String> {
+    match node.text()?.trim() {
+        "" => Err(node.expected("a revision, or a pattern of tags like \"v*\"")),
+        revision => Ok(revision.to_owned()),
     }
 }
 

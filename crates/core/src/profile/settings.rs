@@ -5,6 +5,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::accepted::Accepted;
 use super::build::{Build, PythonEnvironment};
 use super::calibration::Calibration;
 use super::model_source::ModelSource;
@@ -67,6 +68,10 @@ pub struct Settings {
     /// What to do with a case that sampling leaves undecided.
     pub inconclusive: Fallback,
     pub baseline: Option<Baseline>,
+    /// The revision, or the pattern of tags, that `drift` is measured against.
+    pub since: Option<String>,
+    /// All the profile's entries, including those that are for other points of its sweep.
+    pub accepted: Vec<Accepted>,
     /// The part of the total time that a layer or an operator must add before its `slowdown` can fail.
     pub min_effect: Fraction,
     pub calibration: Option<Calibration>,
@@ -94,6 +99,8 @@ impl Default for Settings {
             timeout: Duration::from_secs(300),
             inconclusive: Fallback::Fail,
             baseline: None,
+            since: None,
+            accepted: Vec::new(),
             min_effect: Fraction(0.005),
             calibration: None,
             count: true,

@@ -1,11 +1,14 @@
 //! A profile as the rest of the harness sees it, once the file has been read. One table of `profiles.toml` gives a
 //! `ProfileSpec` for each point of its sweep, and for each phase of a generation.
 
-use super::budgets::Budgets;
+use super::accepted::Accepted;
+use super::budgets::{Budgets, Limit};
 use super::model_source::ModelSource;
+use super::pattern::Pattern;
 use super::scenario::Scenario;
 use super::settings::Settings;
 use super::sweep::{self, SweepPoint};
+use crate::model::{Metric, Subject};
 
 /// One point of a profile's sweep, with every override applied.
 #[derive(Clone, Debug, PartialEq)]
@@ -30,6 +33,27 @@ impl ProfileSpec {
     /// alone.
     pub fn label(&self) -> String {
         sweep::label(&self.sweep, self.scenario().phase())
+    }
+
+    /// Returns the `accepted` entries that count against `earlier`, which is this profile at another revision.
+    pub fn accepted_since(&self, earlier: &Self) -> Vec<Accepted> {
+        let mut lacking = Accepted::not_among(&self.settings.accepted, &earlier.settings.accepted);
+        lacking.retain(|entry| entry.amounts.is_for_point(&self.label()));
+        lacking
+    }
+
+    /// Returns the limit on one metric of one subject. A layer that has no budget of its own has the tightest of the
+    /// patterns that match it.
+    pub fn limit_on(&self, subject: &Subject, metric: Metric) -> Option<Limit> {
+        if let Some(own) = self.budgets.get(&(subject.clone(), metric)) {
+            return *own;
+        }
+        let Subject::Layer(layer) = subject else { return None };
+        let matches = |subject: &Subject| matches!(subject, Subject::Pattern(pattern) if Pattern::new(pattern).is_ok_and(|it| it.matches(layer)));
+        let matching = self.budgets.iter().filter(|((subject, limited), _)| *limited == metric && matches(subject));
+        matching
+            .filter_map(|(_, limit)| *limit)
+            .min_by(|one, other| one.value.number().total_cmp(&other.value.number()))
     }
 
     pub fn model(&self) -> &ModelSource {

@@ -16,6 +16,7 @@ use super::installed::Python;
 use super::pins::Pins;
 use super::uv::Uv;
 use crate::cache::Cache;
+use crate::util::display::shell_quoted;
 
 /// How the new environment differs from the existing one.
 #[derive(Debug, Default)]
@@ -101,8 +102,8 @@ impl Overlay {
             let original = existing.scripts.join(name);
             let wrapper = folder.join("bin").join(name);
             if original.is_file() && !wrapper.exists() {
-                let quoted = original.to_string_lossy().replace('\'', r"'\''");
-                fs::write(&wrapper, format!("#!/bin/sh\nexec \"${{0%/*}}/python\" '{quoted}' \"$@\"\n"))?;
+                let quoted = shell_quoted(&original.to_string_lossy());
+                fs::write(&wrapper, format!("#!/bin/sh\nexec \"${{0%/*}}/python\" {quoted} \"$@\"\n"))?;
                 fs::set_permissions(&wrapper, fs::Permissions::from_mode(0o755))?;
             }
         }

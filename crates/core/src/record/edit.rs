@@ -146,7 +146,7 @@ fn set_value(item: &mut Item, mut value: Value) {
 
 /// Gives each line of `edited` the ending, LF or CRLF, that it had in `original`. A new line gets that of the line
 /// before it. Lines are matched by their keys, since their values may have changed.
-fn with_line_ends_of(original: &str, edited: &str) -> String {
+pub fn with_line_ends_of(original: &str, edited: &str) -> String {
     let mut original_lines = original.split_inclusive('\n').peekable();
     let ending_of = |line: &str| if line.ends_with("\r\n") { "\r\n" } else { "\n" };
     let key_of = |line: &str| line.split('=').next().unwrap_or_default().trim_end().to_owned();

@@ -6,11 +6,10 @@
 use anyhow::{Result, ensure};
 use statrs::statistics::{Data, OrderStatistics};
 
-use super::limit_kind::LimitKind;
 use super::proposal::{NewBudget, Proposal};
 use super::targets::{patterns, targets};
 use crate::explain;
-use crate::model::{Metric, Subject};
+use crate::model::{LimitKind, Metric, Subject};
 use crate::plan::{CaseId, Selection};
 use crate::profile::{Calibration, ProfileSpec};
 use crate::quantity::{Fraction, Nanos, Quantity, Rate, Ratio};
@@ -131,7 +130,8 @@ impl LimitChooser<'_> {
             Some(quantile) => Data::new(times.to_vec()).quantile(quantile),
             None => statistic.of(times),
         };
-        let automatic = Fraction(headroom_for_noise(&times, figure_of).0.max(self.min_headroom(&subject, metric).0));
+        let least = min_headroom(&subject, metric, measured.samples.drive.times_include_queueing);
+        let automatic = Fraction(headroom_for_noise(&times, figure_of).0.max(least.0));
         let headroom = self.headroom.unwrap_or(automatic);
         let scale = if follows_calibration(metric) { self.scale } else { Ratio::SAME };
         let time = Nanos(figure_of(&times.pooled())) * headroom.as_increase() / scale;
@@ -152,18 +152,6 @@ impl LimitChooser<'_> {
             Metric::LoadTime => LoadTimes::series(&measured.load_times),
             Metric::Throughput => measured.times_for_an_item(DisturbedRunView::Undisturbed),
             _ => measured.samples.levelled_times(subject, DisturbedRunView::Undisturbed),
-        }
-    }
-
-    fn min_headroom(&self, subject: &Subject, metric: Metric) -> Fraction {
-        if metric.is_startup_time() {
-            MIN_HEADROOM_OF_START
-        } else if *subject != Subject::Total {
-            MIN_HEADROOM_OF_PART
-        } else if self.measured.samples.drive.times_include_queueing {
-            MIN_HEADROOM_UNDER_LOAD
-        } else {
-            MIN_HEADROOM_OF_TOTAL
         }
     }
 
@@ -196,6 +184,42 @@ impl LimitChooser<'_> {
             shift = (STANDARD_ERRORS_OF_A_MEDIAN / runs.sqrt()).clamp(MIN_SHIFT_IN_A_MIX, 1.0);
         }
         Some(probability + (1.0 - probability) * shift)
+    }
+}
+
+/// Chooses the limit for a `figure` that a run of the gate gave, with the least headroom that recording would. `scale` is
+/// the factor by which that run's calibration multiplied the time limits.
+pub fn with_least_headroom(
+    spec: &ProfileSpec,
+    subject: Subject,
+    metric: Metric,
+    figure: f64,
+    scale: Ratio,
+) -> NewBudget {
+    let headroom = metric.is_timed().then(|| min_headroom(&subject, metric, spec.scenario().load.is_some()));
+    let scale = if follows_calibration(metric) { scale } else { Ratio::SAME };
+    let limit = match headroom.map(|headroom| headroom.as_increase().0 / scale.0) {
+        Some(factor) if metric == Metric::Throughput => {
+            Quantity::Rate(Rate(to_three_digits(figure / factor, f64::floor)))
+        }
+        Some(factor) => Quantity::Time(Nanos(to_three_digits(figure * factor, f64::ceil))),
+        None if LimitKind::of(metric) == LimitKind::Memory => {
+            Quantity::Bytes((figure * HEADROOM_OF_MEMORY.as_increase().0).ceil())
+        }
+        None => Quantity::Count(figure),
+    };
+    NewBudget { subject, metric, limit, headroom }
+}
+
+fn min_headroom(subject: &Subject, metric: Metric, includes_queueing: bool) -> Fraction {
+    if metric.is_startup_time() {
+        MIN_HEADROOM_OF_START
+    } else if *subject != Subject::Total {
+        MIN_HEADROOM_OF_PART
+    } else if includes_queueing {
+        MIN_HEADROOM_UNDER_LOAD
+    } else {
+        MIN_HEADROOM_OF_TOTAL
     }
 }
 

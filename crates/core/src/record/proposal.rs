@@ -44,7 +44,7 @@ impl NewBudget {
 
     /// Returns the limit that `spec` has on the same subject and metric.
     pub fn limit_in(&self, spec: &ProfileSpec) -> Option<Quantity> {
-        spec.budgets.get(&(self.subject.clone(), self.metric))?.map(|limit| limit.value)
+        spec.limit_on(&self.subject, self.metric).map(|limit| limit.value)
     }
 
     /// Writes a line such as "resnet::total::p50: 12ms -> 14.1ms (40% headroom)". `spec` has the old limit.

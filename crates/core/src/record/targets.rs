@@ -5,8 +5,7 @@
 
 use indexmap::IndexSet;
 
-use super::limit_kind::LimitKind;
-use crate::model::{Metric, Subject, parent_of};
+use crate::model::{LimitKind, Metric, Subject, parent_of};
 use crate::profile::{Baseline, Pattern, ProfileSpec, is_pattern};
 use crate::quantity::Fraction;
 use crate::samples::Measured;

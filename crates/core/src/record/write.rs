@@ -7,16 +7,26 @@ use anyhow::{Context, Result, ensure};
 
 use super::edit;
 use super::proposal::Proposal;
-use crate::profile::{self, ParseOptions, Source};
+use crate::profile::{self, ParseOptions, ProfileSpec, Source};
 use crate::util::files;
 
 /// Writes `proposals` into the file of `source`, in one step. `options` are those that the file was read with.
 pub fn write(source: &Source, options: ParseOptions, proposals: &[Proposal]) -> Result<()> {
+    let text = with_proposals(source, options.machine, proposals, |edited| profile::parse(edited, options))?;
+    replace(source, &text)
+}
+
+/// Returns the text of the file with `proposals` in it. `parse` reads the new text as the old one was read.
+pub fn with_proposals(
+    source: &Source,
+    machine: Option<&str>,
+    proposals: &[Proposal],
+    parse: impl Fn(&Source) -> Result<Vec<ProfileSpec>>,
+) -> Result<String> {
     let path = source.path.display();
-    let text = edit::apply(&source.text, options.machine, proposals).with_context(|| format!("cannot edit {path}"))?;
-    let bytes = source.encode(&text);
-    let new_specs = Source::decode(&source.path, &bytes)
-        .and_then(|edited| profile::parse(&edited, options))
+    let text = edit::apply(&source.text, machine, proposals).with_context(|| format!("cannot edit {path}"))?;
+    let new_specs = Source::decode(&source.path, text.as_bytes())
+        .and_then(|edited| parse(&edited))
         .with_context(|| format!("the recorded budgets do not fit into {path}, which is unchanged"))?;
     for proposal in proposals {
         let new_spec = new_specs.iter().find(|spec| spec.name == proposal.spec.name);
@@ -28,9 +38,15 @@ pub fn write(source: &Source, options: ParseOptions, proposals: &[Proposal]) -> 
             );
         }
     }
+    Ok(text)
+}
+
+/// Gives the file of `source` a new text, unless someone has edited it since it was read.
+pub fn replace(source: &Source, text: &str) -> Result<()> {
     ensure!(
         Source::read(&source.path)?.text == source.text,
-        "{path} was edited while it was being recorded, and is left as it is; record again"
+        "{} was edited while it was being recorded, and is left as it is; record again",
+        source.path.display()
     );
-    files::write_atomically(&source.path, &bytes)
+    files::write_atomically(&source.path, &source.encode(text))
 }

@@ -63,17 +63,21 @@ struct Drawbacks {
     is_undecided: bool,
     /// Only the total's message has all the layers that changed.
     is_of_a_part: bool,
-    /// Only a `slowdown`'s message says which layers were added or renamed.
-    is_not_a_slowdown: bool,
+    /// Only a comparison's message says which layers were added or renamed.
+    is_not_a_comparison: bool,
+    /// A `slowdown` is of this change alone.
+    is_drift: bool,
 }
 
 impl Drawbacks {
     /// Returns `None` for an error, since errors with one cause all have the same message.
     fn of(case: &Case) -> Option<Self> {
+        let metric = case.target().map(|(_, metric)| metric);
         (case.verdict != Verdict::Error).then(|| Self {
             is_undecided: case.verdict != Verdict::Fail,
             is_of_a_part: case.subject != Some(Subject::Total),
-            is_not_a_slowdown: case.metric.as_deref() != Some(Metric::Slowdown.label()),
+            is_not_a_comparison: !metric.is_some_and(Metric::is_paired),
+            is_drift: metric == Some(Metric::Drift),
         })
     }
 }

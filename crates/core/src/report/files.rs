@@ -46,10 +46,14 @@ impl Report {
 
 /// Removes an earlier run's reports from `folder`, and checks that new ones can be written.
 pub(crate) fn clear(folder: &Path, exports: &Exports) -> anyhow::Result<()> {
+    remove_reports(folder, [JSON_FILE, HTML_FILE].into_iter().chain(exports.files()))
+}
+
+pub(super) fn remove_reports<'a>(folder: &Path, names: impl IntoIterator<Item = &'a str>) -> anyhow::Result<()> {
     let clear = || -> io::Result<()> {
         std::fs::create_dir_all(folder)?;
         tempfile::tempfile_in(folder)?;
-        for name in [JSON_FILE, HTML_FILE].into_iter().chain(exports.files()) {
+        for name in names {
             // The file may never have existed, or another run may have just removed it.
             match std::fs::remove_file(folder.join(name)) {
                 Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),

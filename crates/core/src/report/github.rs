@@ -9,7 +9,7 @@ use std::io::Write;
 use anyhow::{Context, Result};
 
 use super::export::markdown;
-use super::types::Report;
+use super::types::{GateChanges, Report};
 
 /// GitHub shows no more than this many errors for one step.
 const ANNOTATIONS_SHOWN: usize = 10;
@@ -62,10 +62,18 @@ pub fn without_commands<T>(print: impl FnOnce() -> T) -> T {
     printed
 }
 
-/// Appends the report to the file that `GITHUB_STEP_SUMMARY` names, if it is set.
 pub fn append_step_summary(report: &Report) -> Result<()> {
+    append_to_step_summary(&markdown::render(report))
+}
+
+/// Adds only the changes to the gate, for a run that has no one report at its end.
+pub fn append_gate_changes(changes: &GateChanges) -> Result<()> {
+    append_to_step_summary(&markdown::gate_changes(changes))
+}
+
+/// Appends Markdown to the file that `GITHUB_STEP_SUMMARY` names, if it is set.
+fn append_to_step_summary(text: &str) -> Result<()> {
     let Some(path) = std::env::var_os("GITHUB_STEP_SUMMARY").filter(|path| !path.is_empty()) else { return Ok(()) };
     let file = OpenOptions::new().create(true).append(true).open(path);
-    file.and_then(|mut file| file.write_all(markdown::render(report).as_bytes()))
-        .context("cannot write GitHub's step summary")
+    file.and_then(|mut file| file.write_all(text.as_bytes())).context("cannot write GitHub's step summary")
 }

@@ -20,6 +20,7 @@ impl Report {
             if position == 0 {
                 merged.machine = shard.machine.clone();
                 merged.file = shard.file;
+                merged.gate_changes = shard.gate_changes;
                 merged.provenance = shard.provenance;
             }
             let other_machine = (shard.machine != merged.machine).then_some(shard.machine);

@@ -13,6 +13,7 @@
 //! # }
 //! ```
 
+pub(crate) mod bisection;
 mod error;
 pub(crate) mod export;
 mod failures;
@@ -36,5 +37,6 @@ mod views;
 
 pub use error::Error;
 pub(crate) use files::{HTML_FILE, clear};
+pub(crate) use provenance::hashes_of_files;
 pub use query::Sum;
 pub use types::*;

@@ -19,6 +19,7 @@ pub fn summary(report: &Report, profile: &Profile) -> String {
     summary.layers();
     summary.model();
     summary.baseline();
+    summary.line("drift", [profile.drift.as_ref().map(describe_slowdown), profile.describe_known_drift()]);
     summary.line("ignored", [report.left_undecided(profile)]);
     summary.doubts();
     summary.text

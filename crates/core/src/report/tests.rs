@@ -213,7 +213,13 @@ fn shards_must_be_of_one_commit_and_one_profile_file() {
     let shard = |index, change: fn(&mut Report, &mut Provenance)| {
         let commit = Some("1".repeat(40));
         let profiles_hash = Some("a".repeat(64));
-        let mut provenance = Provenance { commit, dirty: Some(false), time: format!("0{index}:00"), profiles_hash };
+        let mut provenance = Provenance {
+            commit,
+            dirty: Some(false),
+            time: format!("0{index}:00"),
+            profiles_hash,
+            ..Provenance::default()
+        };
         let cases = vec![case(Subject::Layer(format!("{index}")), 1.0, 2.0)];
         let mut report =
             Report { shard: Some(Shard { index, count: 2 }), file: Some("a.toml".into()), cases, ..Report::default() };

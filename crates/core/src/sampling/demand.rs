@@ -26,7 +26,7 @@ impl Demand {
         let instrumentation = instrumentation_for(budget.subject);
         match budget.metric {
             Metric::FirstRun => Self::FirstRuns,
-            Metric::Slowdown => Self::Pairs(instrumentation),
+            Metric::Slowdown | Metric::Drift => Self::Pairs(instrumentation),
             _ => Self::Times(instrumentation),
         }
     }

@@ -18,6 +18,9 @@ use crate::util::files;
 /// The variables that git sets for a hook. They would point git at the hook's repository from any folder.
 pub const HOOK_VARIABLES: [&str; 5] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"];
 
+/// These flags have git list a renamed file under both of its names, and a submodule whenever it differs.
+const EVERY_PATH: [&str; 3] = ["-z", "--no-renames", "--ignore-submodules=none"];
+
 /// Runs git commands in the given folder.
 #[derive(Clone)]
 pub struct Git(pub PathBuf);
@@ -171,25 +174,22 @@ impl Git {
         }
     }
 
-    /// Whether a tracked file differs from HEAD.
-    pub fn is_dirty(&self) -> Result<bool> {
-        Ok(!self.bytes(&["status", "--porcelain", "--untracked-files=no"])?.is_empty())
+    /// Returns the paths that differ between two commits. This `Git` must be at the root of the repository.
+    pub fn changes_between(&self, older: &str, newer: &str) -> Result<Vec<PathBuf>> {
+        let listing = [&["diff-tree", "-r", "--name-only"], &EVERY_PATH[..], &[older, newer]].concat();
+        self.paths(&listing).map_err(|error| self.with_fetch_advice(error))
     }
 
     /// Returns each path of the work tree that may differ from `commit`, except those that git ignores. This `Git` must
     /// be at the root of the repository.
     pub fn changes_since(&self, commit: &str) -> Result<Vec<(PathBuf, Change)>> {
-        let every_path = ["-z", "--no-renames", "--ignore-submodules=none"];
-        let committed =
-            finish(self.command(&["diff-tree", "-r", "--name-only"]).args(every_path).args([commit, "HEAD"]))
-                .map_err(|error| self.with_fetch_advice(error))?;
-        let pending = finish(self.command(&["status", "--porcelain", "--untracked-files=normal"]).args(every_path))?;
-        let committed = fields(&committed).map(|path| (path, Change::Tracked));
+        let committed = self.changes_between(commit, "HEAD")?.into_iter().map(|path| (path, Change::Tracked));
+        let pending = finish(self.command(&["status", "--porcelain", "--untracked-files=normal"]).args(EVERY_PATH))?;
         let pending = fields(&pending).filter_map(|line| {
-            Some((line.get(3..)?, if line.starts_with(b"??") { Change::Untracked } else { Change::Tracked }))
+            let change = if line.starts_with(b"??") { Change::Untracked } else { Change::Tracked };
+            Some((self.folder().join(path_of(line.get(3..)?)), change))
         });
-        let changes = committed.chain(pending).map(|(path, change)| (self.folder().join(path_of(path)), change));
-        Ok(changes.unique_by(|(path, _)| path.clone()).collect())
+        Ok(committed.chain(pending).unique_by(|(path, _)| path.clone()).collect())
     }
 
     /// Returns the path and the commit of each submodule that `commit` has.

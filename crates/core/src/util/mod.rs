@@ -4,6 +4,7 @@
 pub mod display;
 pub mod files;
 pub mod git;
+pub mod git_history;
 pub mod hash;
 pub mod memo;
 pub mod patterns;

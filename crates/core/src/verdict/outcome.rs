@@ -36,12 +36,16 @@ pub enum Outcome {
         deviation: Deviation,
         limit: Quantity,
     },
+    /// An `accepted` entry allows this change to give any outputs.
+    AnyOutputs,
     /// The model cannot keep up with its `rate`.
     Overloaded(Overloaded),
-    /// The baseline has the candidate's bytes, settings and code.
-    Unchanged,
-    /// The two sides are the same, and the budget requires a speed-up.
-    NoFaster,
+    /// The baseline, which has this label, has the candidate's bytes, settings and code.
+    Unchanged(String),
+    /// The candidate is the same as the baseline with this label, and the budget requires a speed-up.
+    NoFaster(String),
+    /// The candidate is the same as the merge base with this label, so any drift was there before this change.
+    AddsNoDrift(String),
     /// No run that was taken could be read for it.
     NoSamples,
     /// The case was skipped, for this reason, which the profile allows.
@@ -82,12 +86,12 @@ impl Outcome {
 
     pub fn verdict(&self) -> Verdict {
         match self {
-            Self::Ran | Self::Unchanged => Verdict::Pass,
+            Self::Ran | Self::AnyOutputs | Self::Unchanged(_) | Self::AddsNoDrift(_) => Verdict::Pass,
             Self::Deviates { deviation: Deviation::Relative { error, .. }, limit } if error.0 <= limit.number() => {
                 Verdict::Pass
             }
             Self::Counted { value, limit } if *value as f64 <= limit.number() => Verdict::Pass,
-            Self::Counted { .. } | Self::Deviates { .. } | Self::Overloaded(_) | Self::NoFaster => Verdict::Fail,
+            Self::Counted { .. } | Self::Deviates { .. } | Self::Overloaded(_) | Self::NoFaster(_) => Verdict::Fail,
             Self::Timed { judgement, .. } => match judgement.assessment.decision {
                 Decision::Pass => Verdict::Pass,
                 Decision::Fail => Verdict::Fail,

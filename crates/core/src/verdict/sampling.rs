@@ -25,6 +25,7 @@ enum Sampling {
     Loads,
     OwnRuns,
     Pairs,
+    PairsWithTheRelease,
 }
 
 impl Sampling {
@@ -32,6 +33,7 @@ impl Sampling {
         match metric {
             Metric::LoadTime => Self::Loads,
             Metric::Slowdown => Self::Pairs,
+            Metric::Drift => Self::PairsWithTheRelease,
             _ => Self::OwnRuns,
         }
     }
@@ -68,7 +70,7 @@ pub fn decide(
     spec: &ProfileSpec,
     budgets: &[Budget],
 ) -> Result<Vec<Outcome>, Interruption> {
-    let is_slowdown = |budget: &Budget| budget.metric == Metric::Slowdown;
+    let is_slowdown = |budget: &Budget| budget.metric.is_paired();
     let (slowdowns, own): (Vec<Budget>, Vec<Budget>) = budgets.iter().copied().partition(is_slowdown);
     let whole = design(spec, spec.settings.samples.map_or(StoppingRule::WhenDecided, StoppingRule::AfterRuns));
     if slowdowns.is_empty() {

@@ -6,6 +6,7 @@ use super::outcome::{Obstacle, Outcome};
 use crate::count::Uncounted;
 use crate::model::{Deviation, Inspection, Metric, Subject};
 use crate::plan::Budget;
+use crate::profile::ANY_OUTPUTS;
 use crate::quantity::Quantity;
 use crate::samples::Measured;
 
@@ -16,6 +17,8 @@ const PAIRS_UNDER_A_RATE: &str = "under a `rate`, a queue takes longer to settle
 pub struct KnownBeforeTiming {
     /// The outcome of all the comparisons, if no baseline is to run.
     pub comparison_outcome: Option<Outcome>,
+    /// The outcome of every `drift`, if the release is not to run.
+    pub drift_outcome: Option<Outcome>,
     /// How far the outputs differ, or why they could not be compared. It is `None` if that was not tried.
     pub deviation: Option<Result<Deviation, String>>,
     /// The outcome of `load_time`, which has workers of its own.
@@ -42,9 +45,13 @@ pub fn without_sampling(budget: Budget, measured: &Measured, known: &KnownBefore
     if let Some(reason) = measured.samples.drive.why_parts_are_untimed.filter(|_| times_a_part) {
         return Some(hidden(reason));
     }
+    let unless_speed_up_is_required = |outcome| match outcome {
+        Outcome::Unchanged(label) if budget.limit.value.number() < 0.0 => Outcome::NoFaster(label),
+        outcome => outcome,
+    };
     let offered = measured.offered();
     match budget.metric {
-        Metric::Slowdown if offered.is_some() => Some(hidden(PAIRS_UNDER_A_RATE)),
+        Metric::Slowdown | Metric::Drift if offered.is_some() => Some(hidden(PAIRS_UNDER_A_RATE)),
         Metric::Throughput if offered.is_some_and(|offered| offered.0 < budget.limit.value.number()) => {
             offered.map(|offered| {
                 hidden(&format!("the `rate` brings only {}, so no model could meet it", Quantity::Rate(offered)))
@@ -53,18 +60,15 @@ pub fn without_sampling(budget: Budget, measured: &Measured, known: &KnownBefore
         Metric::Resident => of_bytes(measured.footprint.resident.clone().map(|it| it.map(|resident| resident.peak))),
         Metric::Growth => of_bytes(measured.footprint.growth.clone().map(|it| it.map(|growth| growth.bytes))),
         Metric::LoadTime => known.load_time.clone(),
+        Metric::OutputError if budget.limit.value.number() == ANY_OUTPUTS.0 => Some(Outcome::AnyOutputs),
         Metric::OutputError => match known.deviation.clone() {
             None => known.comparison_outcome.clone(),
             Some(Err(cause)) => Some(Outcome::Error(Obstacle::Failed(format!("cannot compare the outputs: {cause}")))),
             Some(Ok(deviation)) => Some(Outcome::Deviates { deviation, limit: budget.limit.value }),
         },
-        Metric::Slowdown => match &measured.baseline {
-            None if matches!(known.comparison_outcome, Some(Outcome::Unchanged))
-                && budget.limit.value.number() < 0.0 =>
-            {
-                Some(Outcome::NoFaster)
-            }
-            None => known.comparison_outcome.clone(),
+        Metric::Drift if known.drift_outcome.is_some() => known.drift_outcome.clone().map(unless_speed_up_is_required),
+        Metric::Slowdown | Metric::Drift => match &measured.baseline {
+            None => known.comparison_outcome.clone().map(unless_speed_up_is_required),
             Some(Err(cause)) => Some(Outcome::Error(Obstacle::BaselineFailed(cause.clone()))),
             Some(Ok(it))
                 if measured.counterpart(budget.subject).is_some() && why_hidden(budget.subject, it).is_none() =>

@@ -207,23 +207,28 @@ impl<'a> BaseTools<'a> {
         Ok(())
     }
 
-    /// Describes how the base's packages differ from the user's, if it got an environment of its own. The packages that
-    /// the export used come first.
-    pub fn differences(&self) -> Result<Option<String>> {
-        if self.own_bin_folder.known(&()).flatten().is_none() {
-            return Ok(None);
-        }
-        let old = self.python()?;
-        let new = self.users_python()?;
-        let used = self.packages_used(&new);
-        // An upgrade of PyTorch brings a dozen of CUDA's packages, which would crowd it out of the list.
-        let rank = |name: &&String| (!used.contains(*name), name.starts_with("nvidia-") || name.starts_with("cuda-"));
-        let names = new.packages.keys().chain(old.packages.keys()).unique().sorted_by_key(rank);
-        let packages = names.filter_map(|name| describe_change(name, old.packages.get(name), new.packages.get(name)));
-        let interpreter = (old.version != new.version).then(|| format!("Python {} → {}", old.version, new.version));
-        let changed = abridged(interpreter.into_iter().chain(packages));
-        Ok((!changed.is_empty()).then(|| format!("packages: {changed}")))
+    /// Describes the base's Python, if it has been given an environment of its own.
+    pub fn own_python(&self) -> Result<Option<Rc<Python>>> {
+        self.own_bin_folder.known(&()).flatten().map(|_| self.python()).transpose()
     }
+
+    /// Describes how the base's packages differ from the user's, if it got an environment of its own.
+    pub fn differences(&self) -> Result<Option<String>> {
+        let Some(old) = self.own_python()? else { return Ok(None) };
+        let new = self.users_python()?;
+        Ok(describe_packages(&old, &new, &self.packages_used(&new)))
+    }
+}
+
+/// Describes how the packages of two environments differ, if they do. Those that a model has `used` come first.
+pub fn describe_packages(old: &Python, new: &Python, used: &BTreeSet<String>) -> Option<String> {
+    // An upgrade of PyTorch brings a dozen of CUDA's packages, which would crowd it out of the list.
+    let rank = |name: &&String| (!used.contains(*name), name.starts_with("nvidia-") || name.starts_with("cuda-"));
+    let names = new.packages.keys().chain(old.packages.keys()).unique().sorted_by_key(rank);
+    let packages = names.filter_map(|name| describe_change(name, old.packages.get(name), new.packages.get(name)));
+    let interpreter = (old.version != new.version).then(|| format!("Python {} → {}", old.version, new.version));
+    let changed = abridged(interpreter.into_iter().chain(packages));
+    (!changed.is_empty()).then(|| format!("packages: {changed}"))
 }
 
 /// Describes how one package differs between two environments, or returns `None` if it is the same in both.

@@ -31,6 +31,7 @@ impl Base<'_> {
         let made = self.make_needed(&tools, &candidate_builds)?;
         let package_differences = tools.differences()?;
 
+        self.own_python = tools.own_python()?;
         self.made = made.iter().flat_map(|recipe| recipe.outputs.clone()).collect();
         let outputs = candidate_builds.iter().flat_map(|build| &build.recipe.outputs).chain(&self.made).unique();
         self.differing_outputs = outputs.filter(|path| !self.has_same_file(path)).cloned().collect();

@@ -4,6 +4,7 @@
 //! its program is chosen or compiled. Each step notes how the baseline differs from the candidate.
 
 use std::collections::BTreeSet;
+use std::rc::Rc;
 
 use anyhow::Result;
 
@@ -13,27 +14,52 @@ use crate::model::Sides;
 use crate::prepare::base_profile::BaseProfile;
 use crate::prepare::candidate::WorkTree;
 use crate::prepare::differences;
-use crate::prepare::resolved::{BaselineInfo, ResolvedBaseline};
+use crate::prepare::resolved::BaselineInfo;
 use crate::prepare::revision::Revision;
 use crate::prepare::runtime_change::RuntimeChange;
 use crate::profile::ProfileSpec;
+use crate::python::Python;
 
-const COMPARED_WITH_ITSELF: &str = "this commit was compared with itself, since it is its own merge base. \
-    To check what a push added, pass the commit before it as --baseline-rev";
+/// A profile as an earlier commit has it, ready to start beside the work tree's.
+pub struct PreparedBase {
+    pub sides: Sides<WorkerSpec>,
+    pub info: BaselineInfo,
+    /// The profile as that commit declares it.
+    pub spec: ProfileSpec,
+    /// The id of the trial run of a Python model. Two commits share it if the model reads the same in both.
+    pub trial_id: Option<String>,
+    /// That commit's Python, if the user's does not serve.
+    pub own_python: Option<Rc<Python>>,
+}
 
 /// Prepares the profile `old`, as `revision` has it, to be the baseline of the work tree's profile `new`. `candidate`
 /// is that profile, ready to start.
-pub fn compare_with_base(
+pub fn prepare_base(
     work_tree: &WorkTree,
     revision: &Revision,
     runtime: &RuntimeChange,
     old: BaseProfile,
     new: &ProfileSpec,
     candidate: &WorkerSpec,
-) -> Result<ResolvedBaseline> {
-    let info = BaselineInfo { label: revision.label.clone(), notes: old.notes.clone(), ..BaselineInfo::default() };
-    let mut base =
-        Base { work_tree, revision, runtime, old, new, made: BTreeSet::new(), differing_outputs: Vec::new(), info };
+) -> Result<PreparedBase> {
+    let info = BaselineInfo {
+        label: revision.label.clone(),
+        notes: old.notes.clone(),
+        accepted: Some(new.accepted_since(&old.spec)),
+        ..BaselineInfo::default()
+    };
+    let mut base = Base {
+        work_tree,
+        revision,
+        runtime,
+        old,
+        new,
+        made: BTreeSet::new(),
+        differing_outputs: Vec::new(),
+        trial_id: None,
+        own_python: None,
+        info,
+    };
     base.make_files()?;
 
     let old = &base.old.spec;
@@ -46,13 +72,13 @@ pub fn compare_with_base(
         true => base.python_sides(baseline, candidate)?,
         false => base.native_sides(baseline, candidate)?,
     };
-    let mut resolved = ResolvedBaseline::of(sides, base.info);
-    if revision.is_head
-        && let ResolvedBaseline::Same(info) = &mut resolved
-    {
-        info.warnings.push(COMPARED_WITH_ITSELF.to_owned());
-    }
-    Ok(resolved)
+    Ok(PreparedBase {
+        sides,
+        info: base.info,
+        spec: base.old.spec,
+        trial_id: base.trial_id,
+        own_python: base.own_python,
+    })
 }
 
 impl Base<'_> {

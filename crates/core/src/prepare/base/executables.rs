@@ -79,7 +79,12 @@ impl Base<'_> {
 
     /// Whether no changed file can affect the test's Rust code. Those that can are added to the differences.
     fn has_same_code(&mut self, own: &OwnBuild, candidate: &WorkerSpec) -> bool {
-        let mut changed = ChangedFiles::since(self.revision, &own.reads(), &self.work_tree.source.full_path());
+        let mut changed = ChangedFiles::among(
+            &self.revision.changes,
+            self.revision.root(),
+            &own.reads(),
+            &self.work_tree.source.full_path(),
+        );
         changed.in_doubt.extend(self.differing_outputs.iter().cloned());
         self.note_files("code", &changed.compiled);
         self.note_files("other files", &changed.in_doubt);

@@ -1,5 +1,5 @@
 //! Prepares a git baseline: a profile with the files, Python packages, libraries and Rust code that it had at the merge
-//! base, which is called the base here.
+//! base, or at another earlier commit. That commit is called the base here.
 //!
 //! Anything that the two sides shared by accident would hide that part of the change. So the base gets its own version
 //! of whatever differs, and where that cannot be had, the comparison is refused with the reason. Whatever has not
@@ -19,4 +19,5 @@ mod sharing_rules;
 mod state;
 mod temporary_copies;
 
-pub use compare::compare_with_base;
+pub use build_tools::describe_packages;
+pub use compare::{PreparedBase, prepare_base};

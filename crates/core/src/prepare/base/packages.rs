@@ -155,7 +155,7 @@ impl<'a> PackageChange<'a> {
             true => {
                 path.ends_with("setup.py") || path.iter().any(|part| package.top_level.iter().any(|top| part == &**top))
             }
-            false => !is_prose(revision, path),
+            false => !is_prose(revision.root(), path),
         };
         let has_changed =
             |folder: &&PathBuf| revision.changed_paths().filter(may_be_part_of_it).any(|path| path.starts_with(folder));

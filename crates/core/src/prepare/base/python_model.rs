@@ -61,6 +61,7 @@ impl Base<'_> {
         let trial = self.make_in_checkout(&recipes, &tools, &candidate_builds)?.pop().context("it had no trial")?;
         let candidate_trial = candidate_builds.last().filter(|build| build.recipe.trial.is_some());
         if candidate_trial.is_some_and(|other| other.result.id == trial.result.id) {
+            self.trial_id = Some(trial.result.id.clone());
             let baseline = WorkerSpec { setup: baseline.setup, ..candidate.clone() };
             return Ok(Sides { candidate: candidate.clone(), baseline });
         }
@@ -72,6 +73,8 @@ impl Base<'_> {
 
         let mut differences = candidate_trial.map(|it| self.changes_to_build(it, &[])).unwrap_or_default();
         differences.extend(tools.differences()?);
+        self.own_python = tools.own_python()?;
+        self.trial_id = Some(trial.result.id.clone());
         self.info.differences =
             std::mem::take(&mut self.info.differences).into_iter().chain(differences).unique().collect();
         if self.info.differences.is_empty() {

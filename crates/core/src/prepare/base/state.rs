@@ -4,6 +4,7 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use anyhow::{Context, Result};
 
@@ -13,6 +14,7 @@ use crate::prepare::resolved::BaselineInfo;
 use crate::prepare::revision::Revision;
 use crate::prepare::runtime_change::RuntimeChange;
 use crate::profile::ProfileSpec;
+use crate::python::Python;
 use crate::util::files;
 
 /// One profile at the base, while it is being prepared. All the paths here are those of the work tree.
@@ -28,6 +30,10 @@ pub struct Base<'a> {
     pub made: BTreeSet<PathBuf>,
     /// The outputs of either side's builds that the other side has with different bytes, or not at all.
     pub differing_outputs: Vec<PathBuf>,
+    /// The id of the trial run, if the base's model is in Python.
+    pub trial_id: Option<String>,
+    /// The base's Python, if it has an environment of its own.
+    pub own_python: Option<Rc<Python>>,
     /// The differences and warnings that have been found so far.
     pub info: BaselineInfo,
 }

@@ -1,14 +1,14 @@
-//! `--export markdown`: writes the failures, a table of the profiles and the warnings as Markdown. The text is kept
-//! small enough for a pull-request comment, and is also GitHub's step summary. Names and messages are set as code, so
+//! `--export markdown`: writes the changes to the gate, the failures, a table of the profiles and the warnings as
+//! Markdown. The text is kept small enough for a pull-request comment, and is also GitHub's step summary. Names and messages are set as code, so
 //! that nothing from a model is read as markup.
 
 use std::fmt::Write;
 
-use crate::report::types::{Profile, Report, Verdict};
+use crate::report::types::{GateChanges, Profile, Report, Verdict};
 use crate::util::display::{count, duration, printable, signed_percent};
 
-/// Each of the three sections may take this many bytes, since a comment on GitHub may have 65,536 characters.
-const SECTION_BYTES: usize = 20_000;
+/// Each of the four sections may take this many bytes, since a comment on GitHub may have 65,536 characters.
+const SECTION_BYTES: usize = 16_000;
 
 /// Returns a run of backticks that is longer than any in `text`, and has at least `least` of them.
 fn fence(text: &str, least: usize) -> String {
@@ -45,7 +45,9 @@ pub fn render(report: &Report) -> String {
         Verdict::Skipped => "⚠️",
         _ => "❌",
     };
-    let mut text = format!("### {sign} Latency budgets: {}\n\n", report.tally());
+    let remark = if report.gate_changes.is_some() { ", with a looser gate" } else { "" };
+    let mut text = format!("### {sign} Latency budgets: {}{remark}\n\n", report.tally());
+    text.extend(report.gate_changes.iter().map(gate_changes));
     let failures = report.failures().into_iter().map(|failure| {
         let message = failure.message();
         let fence = fence(&message, 3);
@@ -54,7 +56,7 @@ pub fn render(report: &Report) -> String {
     section(&mut text, failures);
 
     if !report.profiles.is_empty() {
-        text += "| Profile | Device | Median | p95 | Against baseline | FLOPs | Parameters |\n|---|---|--:|--:|--:|--:|--:|\n";
+        text += "| Profile | Device | Median | p95 | Against baseline | Drift | FLOPs | Parameters |\n|---|---|--:|--:|--:|--:|--:|--:|\n";
     }
     section(&mut text, report.profiles.iter().map(table_row));
 
@@ -66,7 +68,17 @@ pub fn render(report: &Report) -> String {
     let warnings = report.profiles.iter().flat_map(|profile| {
         profile.warnings.iter().map(|warning| format!("- Warning for {}: {}\n", code(&profile.name), code(warning)))
     });
-    section(&mut text, warnings.chain(undecided).chain(unchecked));
+    let known_drift = report.profiles.iter().filter_map(|profile| {
+        Some(format!("- Drift of {}: {}\n", code(&profile.name), code(&profile.describe_known_drift()?)))
+    });
+    section(&mut text, known_drift.chain(warnings).chain(undecided).chain(unchecked));
+    text
+}
+
+/// Lists the ways in which a change loosens the gate.
+pub fn gate_changes(changes: &GateChanges) -> String {
+    let mut text = format!("**{}**, against {}:\n\n", changes.how_many(), code(&changes.base));
+    section(&mut text, changes.changes.iter().map(|change| format!("- {}\n", code(&change.sentence()))));
     text
 }
 
@@ -81,6 +93,7 @@ fn table_row(profile: &Profile) -> String {
         latency.map(|latency| duration(latency.p50)),
         latency.and_then(|latency| latency.p95).map(duration),
         slowdown.or(profile.same_as.as_ref().map(|_| "unchanged".to_owned())),
+        profile.drift.as_ref().map(|drift| signed_percent(drift.total.slowdown)),
         total.flops.map(|flops| count(flops as f64) + &counted_run),
         total.params.map(|params| count(params as f64)),
     ];

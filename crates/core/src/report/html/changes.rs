@@ -68,7 +68,7 @@ fn draw_culprit(culprit: &Culprit, index: usize, largest: f64) -> Markup {
     }
 }
 
-fn chart(comparison: &Comparison) -> Markup {
+pub fn chart(comparison: &Comparison) -> Markup {
     // A report from before there were `changes` has only its ranking.
     let culprits = if comparison.unassigned_ns.is_some() { &comparison.changes } else { &comparison.ranking };
     let most = culprits.iter().map(|culprit| culprit.added_ns.abs()).fold(1.0, f64::max);
@@ -86,6 +86,18 @@ fn chart(comparison: &Comparison) -> Markup {
             @if !shown.is_empty() { div.change { (bar("all the other layers together", rest, largest)) } }
             div.change.total { (bar("the whole model", total, largest)) }
         }
+    }
+}
+
+/// Draws the same chart against the last release.
+pub fn drift(profile: &Profile) -> Markup {
+    html! {
+        @if let Some(drift) = &profile.drift {
+            h3 { "Time added or saved since " (with_code(&drift.source)) }
+            @for difference in &drift.differences { p.note { "They differ in " (difference) } }
+            (chart(drift))
+        }
+        @if let Some(known) = profile.describe_known_drift() { p.note { "The drift was " (known) "." } }
     }
 }
 

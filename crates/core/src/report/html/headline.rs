@@ -67,6 +67,7 @@ fn of_all_runs(report: &Report, profile: &Profile) -> Vec<Figure> {
         Statistic::ALL.into_iter().filter(is_shown).map(|statistic| (Metric::Latency(statistic), time(statistic)));
     let others = [
         (Metric::Slowdown, baseline.map(|baseline| signed_percent(baseline.total.slowdown))),
+        (Metric::Drift, profile.drift.as_ref().map(|drift| signed_percent(drift.total.slowdown))),
         (
             Metric::OutputError,
             baseline.and_then(|baseline| baseline.output_error).map(|error| number(100.0 * error) + "%"),

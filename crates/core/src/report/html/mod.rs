@@ -2,13 +2,16 @@
 //! failed and who has not read the manual. So the failures come first, then the profiles that have them, and then the
 //! rest. This file lays the page out, and each of the others draws one part of it.
 
+mod bisection;
 mod cases;
 mod changes;
 mod charts;
 mod failures;
+mod gate_changes;
 mod headline;
 mod icicle;
 mod layers;
+mod page;
 mod runs;
 mod scenarios;
 mod sections;
@@ -17,9 +20,10 @@ mod sweeps;
 mod table;
 mod words;
 
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{Markup, html};
 
 use super::types::Report;
+pub use bisection::render_bisection;
 use sections::{Section, Sections};
 use status::Status;
 
@@ -28,38 +32,26 @@ pub fn render(report: &Report) -> String {
     let sections = Sections::new(report);
     let (failed, others): (Vec<_>, Vec<_>) =
         sections.in_order().partition(|section| section.status() == Status::Failed);
-    let page = html! {
-        (DOCTYPE)
-        html lang="en" {
-            head {
-                meta charset="utf-8";
-                meta name="viewport" content="width=device-width, initial-scale=1";
-                meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
-                title { "Latency budgets: " (report.tally()) }
-                style { (PreEscaped(include_str!("style.css"))) }
-            }
-            body {
-                header {
-                    h1 { "Latency budgets" } " "
-                    (tally(report))
-                    (sections.navigation())
-                    (words::glossary())
-                }
-                (failures::failures(report, &sections))
-                @for section in failed { (self::section(report, section)) }
-                @for points in report.sweeps() { (sweeps::sweep(report, points, &sections)) }
-                @for section in others { (self::section(report, section)) }
-                footer {
-                    (words::describe_machine(&report.machine))
-                    @if let Some(run) = &report.provenance {
-                        @for part in run.revision().iter().chain([&run.time]) { " · " (part) }
-                    }
-                }
-                script { (PreEscaped(include_str!("tables.js"))) (PreEscaped(include_str!("icicle.js"))) }
+    let body = html! {
+        header {
+            h1 { "Latency budgets" } " "
+            (tally(report))
+            (sections.navigation())
+            (words::glossary())
+        }
+        (gate_changes::gate_changes(report))
+        (failures::failures(report, &sections))
+        @for section in failed { (self::section(report, section)) }
+        @for points in report.sweeps() { (sweeps::sweep(report, points, &sections)) }
+        @for section in others { (self::section(report, section)) }
+        footer {
+            (words::describe_machine(&report.machine))
+            @if let Some(run) = &report.provenance {
+                @for part in run.revision().iter().chain([&run.time]) { " · " (part) }
             }
         }
     };
-    page.into_string()
+    page::page(&format!("Latency budgets: {}", report.tally()), body)
 }
 
 /// Draws the number of cases with each status, each in the colour of that status.
@@ -86,6 +78,7 @@ fn section(report: &Report, section: &Section) -> Markup {
             @if let Some(profile) = section.profile {
                 (headline::headline(report, profile))
                 (changes::changes(profile))
+                (changes::drift(profile))
                 (cases::table(&section.cases))
                 (scenarios::load(report, profile))
                 (scenarios::inputs(report, profile))

@@ -11,10 +11,11 @@ use crate::report::views::{phase_named, time_of_phase};
 use crate::stats::Statistic;
 use crate::util::display::plural;
 
-const GLOSSARY: [(&str, &str); 11] = [
+const GLOSSARY: [(&str, &str); 12] = [
     ("Profile", "One model with its inputs and its budgets, as the profile file describes it."),
     ("Budget", "A limit on a figure such as time, work or memory. Each budget is one test."),
     ("Baseline", "The model that this one is compared with, usually the one before the pull request."),
+    ("Drift", "How much slower the model is than at the last release. Many small changes can add up to it."),
     ("Run", "One call of the model. Runs are made in several fresh processes, since each process differs a little."),
     ("Pair", "One run of the model and one of its baseline, made side by side so that both meet the same noise."),
     ("Item", "One entry of a batch, such as an image or a text. A run with a batch of 8 handles 8 items."),
@@ -100,6 +101,7 @@ pub fn metric_name(metric: Metric, phase: Option<&str>) -> String {
         Metric::Throughput => throughput_name(phase),
         Metric::Share => "share of the model's time",
         Metric::Slowdown => "time against the baseline",
+        Metric::Drift => "time against the last release",
         Metric::Macs => "multiply-adds (MACs)",
         Metric::Flops => "FLOPs",
         Metric::Params => "parameters",
@@ -117,9 +119,7 @@ pub fn metric_name(metric: Metric, phase: Option<&str>) -> String {
 
 /// Says what a case checks, as in "Layer conv1: median time".
 pub fn budget_name(case: &Case) -> String {
-    let mut metrics = Statistic::ALL.map(Metric::Latency).into_iter().chain(Metric::ALL);
-    let metric = metrics.find(|metric| case.metric.as_deref() == Some(metric.label()));
-    let Some((subject, metric)) = case.subject.as_ref().zip(metric) else {
+    let Some((subject, metric)) = case.target() else {
         return if case.profile.is_some() { "Running the model".to_owned() } else { case.name.clone() };
     };
     let figure = metric_name(metric, case.phase.as_deref());

@@ -21,8 +21,10 @@ records! {
         /// The unit of the limit, the estimate and the interval: `ns`, `fraction`, `macs`, `flops`, `params`, `bytes`,
         /// `items/s`, `graph_breaks` or `recompiles`.
         pub unit: Option<String>,
-        /// The limit as it was applied, after calibration.
+        /// The limit as it was applied, after calibration and with whatever was `accepted`.
         pub limit: Option<f64>,
+        /// What the profile's `accepted` entries together allow, if any counts for this case.
+        pub accepted: Option<f64>,
         /// The figure that was measured.
         pub estimate: Option<f64>,
         /// The lower end of the confidence interval.
@@ -47,6 +49,9 @@ records! {
         /// Whether the case fails the run. For an inconclusive case, that depends on the profile.
         #[serde(default)]
         pub failed: bool,
+        /// Whether the case failed in a way that the command `accept` can allow for.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        pub can_be_accepted: bool,
     }
 }
 

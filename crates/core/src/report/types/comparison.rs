@@ -46,6 +46,18 @@ records! {
         pub unassigned_ns: Option<f64>,
     }
 
+    /// A drift that an earlier run measured.
+    pub struct KnownDrift {
+        /// The commit that was measured, which is in this run's history.
+        pub commit: String,
+        /// The release that it was compared with.
+        pub source: String,
+        /// That commit's time divided by the release's, less one.
+        pub slowdown: f64,
+        /// Whether a `drift` budget failed in that run.
+        pub failed: bool,
+    }
+
     /// The paired comparison of the time of the whole model, or of one layer.
     pub struct Change {
         /// The baseline's median time, or its mean if the comparison `is_mean`.

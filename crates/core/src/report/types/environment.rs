@@ -2,6 +2,8 @@
 //! use them to tell whether two reports can be compared, and `cargo latency merge` to check that shards belong
 //! together.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Deserializer, Serializer};
 
 use super::record::{Nullable, records};
@@ -35,6 +37,10 @@ records! {
         pub time: String,
         /// The BLAKE3 hash of the profile file's text, with Unix line ends.
         pub profiles_hash: Option<String>,
+        /// The BLAKE3 hash of each tracked file that differed from the commit, which is empty for a deleted file. The paths
+        /// are relative to the profile file.
+        #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+        pub changed_files: BTreeMap<String, String>,
     }
 
     /// The part of a split run that `--shard K/N` chose.

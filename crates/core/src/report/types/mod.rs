@@ -5,6 +5,7 @@
 mod case;
 mod comparison;
 mod environment;
+mod gate_changes;
 mod latency;
 mod layers;
 mod profile;
@@ -14,8 +15,9 @@ mod runs;
 mod scenarios;
 
 pub use case::{Case, Verdict};
-pub use comparison::{BaselineModel, Change, Comparison, Culprit, Interval, OpChange, Work};
+pub use comparison::{BaselineModel, Change, Comparison, Culprit, Interval, KnownDrift, OpChange, Work};
 pub use environment::{Machine, Provenance, Shard};
+pub use gate_changes::{GateChange, GateChangeKind, GateChanges};
 pub use latency::Latency;
 pub use layers::{Layer, Op, OpCalls, Span};
 pub use profile::{Profile, Total};

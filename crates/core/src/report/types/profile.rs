@@ -1,9 +1,11 @@
 //! The measurements of one profile in `report.json`: how it was run, the figures of the whole model, and the lists of
 //! its layers, operators and runs. There is one `Profile` for each point of a sweep.
 
+use std::collections::BTreeMap;
+
 use indexmap::IndexMap;
 
-use super::comparison::Comparison;
+use super::comparison::{Comparison, KnownDrift};
 use super::environment::Machine;
 use super::latency::Latency;
 use super::layers::{Layer, Op, Span};
@@ -82,6 +84,14 @@ records! {
         pub baseline: Option<Comparison>,
         /// Where the baseline came from, if it was not run because it has the same model, settings and code.
         pub same_as: Option<String>,
+        /// The comparison with the last release, for the `drift` budgets.
+        pub drift: Option<Comparison>,
+        /// The latest drift that is known, if this run did not measure it because the change leaves the model alone.
+        pub known_drift: Option<KnownDrift>,
+        /// If a case can be accepted, the BLAKE3 hash of each file that the model is known to read. The paths are relative
+        /// to the profile file.
+        #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+        pub files_read: BTreeMap<String, String>,
         /// The distribution of the times of all the runs that the total comes from.
         pub histogram: Option<Histogram>,
         /// The warm-up and the uninstrumented runs, in order. Of more than a thousand runs, a thousand are picked at

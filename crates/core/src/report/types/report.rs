@@ -3,6 +3,7 @@
 
 use super::case::Case;
 use super::environment::{Machine, Provenance, Shard};
+use super::gate_changes::GateChanges;
 use super::profile::Profile;
 use super::record::records;
 
@@ -24,6 +25,8 @@ records! {
         pub provenance: Option<Provenance>,
         /// Which part of a split run this is.
         pub shard: Option<Shard>,
+        /// How the change loosens the gate itself, if it does.
+        pub gate_changes: Option<GateChanges>,
         /// The measurements of each sweep point of each profile that loaded and ran.
         pub profiles: Vec<Profile>,
         /// The verdict on each budget.

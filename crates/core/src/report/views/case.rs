@@ -1,6 +1,7 @@
 //! Reads and formats one case of a report. A case stores plain numbers beside the name of their unit, and these methods
 //! turn them into text such as "3.4 ms" for every output.
 
+use crate::model::{Metric, Subject};
 use crate::report::types::{Case, Verdict};
 use crate::stats::Statistic;
 use crate::util::display;
@@ -19,6 +20,11 @@ impl Verdict {
 }
 
 impl Case {
+    /// Returns what the case limits, unless it has no budget.
+    pub(crate) fn target(&self) -> Option<(&Subject, Metric)> {
+        self.subject.as_ref().zip(Metric::labelled(self.metric.as_ref()?))
+    }
+
     /// Formats `value`, which is in the case's unit. `None` gives an empty string.
     pub(crate) fn show(&self, value: Option<f64>) -> String {
         let show = |value| match self.phase {
@@ -41,7 +47,7 @@ impl Case {
     /// Formats the case's estimate in the same way as that figure appears in the tables.
     pub(crate) fn show_measured(&self) -> String {
         match (self.estimate, self.metric.as_deref()) {
-            (Some(estimate), Some("slowdown")) => display::signed_percent(estimate),
+            (Some(estimate), Some("slowdown" | "drift")) => display::signed_percent(estimate),
             (Some(estimate), Some("share")) => display::share(estimate),
             _ => self.show(self.estimate),
         }

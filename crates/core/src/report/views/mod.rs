@@ -5,6 +5,7 @@
 mod budget_use;
 mod case;
 mod figures;
+mod gate_changes;
 mod load;
 mod outcome;
 mod profile;

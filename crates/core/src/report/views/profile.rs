@@ -4,8 +4,9 @@
 use itertools::Itertools;
 
 use crate::profile::Phase;
-use crate::report::types::{CountedRun, Profile};
+use crate::report::types::{CountedRun, KnownDrift, Profile};
 use crate::util::display::{self, plural};
+use crate::util::git_history::short_id;
 
 /// The name that the tables give to the time that a routine or a Python model spends outside its operators.
 pub(crate) const OWN_CODE: &str = "code outside operators";
@@ -72,6 +73,17 @@ impl Profile {
     /// Describes the sweep point, as in "batch 8, seq 64".
     pub(crate) fn point(&self) -> String {
         self.sweep.iter().map(|(variable, value)| format!("{variable} {value}")).join(", ")
+    }
+
+    /// Says what drift an earlier run found, if this one did not measure it.
+    pub(crate) fn describe_known_drift(&self) -> Option<String> {
+        let KnownDrift { commit, source, slowdown, failed } = self.known_drift.as_ref()?;
+        Some(format!(
+            "not measured, since this change leaves the model alone; at {} it was {} against {source}{}",
+            short_id(commit),
+            display::signed_percent(*slowdown),
+            if *failed { ", which failed its budget" } else { "" }
+        ))
     }
 
     /// Describes how the profile was run, as in "cpu, 1 thread, system allocator, 80 runs in 4 processes".

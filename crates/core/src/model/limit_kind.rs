@@ -1,9 +1,9 @@
 //! Says for each metric how recording chooses its limit, or that it leaves the limit to the user.
 //!
 //! Recording renews a budget on a new metric once the metric is listed here and a profile has that budget. To have it
-//! added to profiles that lack it as well, list it in `standard_targets`, in `targets.rs`.
+//! added to profiles that lack it as well, list it in `standard_targets`, in `record/targets.rs`.
 
-use crate::model::Metric;
+use super::metric::Metric;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum LimitKind {
@@ -25,7 +25,7 @@ impl LimitKind {
             }
             Metric::Memory | Metric::Resident => Self::Memory,
             Metric::Latency(_) | Metric::Throughput | Metric::FirstRun | Metric::LoadTime => Self::Time,
-            Metric::Share | Metric::Slowdown | Metric::OutputError | Metric::Growth => Self::Policy,
+            Metric::Share | Metric::Slowdown | Metric::Drift | Metric::OutputError | Metric::Growth => Self::Policy,
         }
     }
 }
