@@ -33,7 +33,7 @@ impl Accept {
             !is_in_ci(),
             "CI is set, and a gate that accepts its own failures cannot fail; run this on your own machine, and commit what it writes"
         );
-        let reason = self.reason.trim().replace("\r\n", "\n");
+        let reason = self.reason.trim();
         ensure!(
             !reason.is_empty() && reason != "WHY",
             "--reason must tell a reviewer why the change is worth its cost"
@@ -47,7 +47,7 @@ impl Accept {
             wheel::gate()
         );
 
-        let accepted = tooling::accept(&file, &Report::load(report)?, &reason)?;
+        let accepted = tooling::accept(&file, &Report::load(report)?, reason)?;
         println!("{}\n\nwrote {}; commit it with the change", accepted.written.join("\n"), file.display());
         if !accepted.left.is_empty() {
             eprintln!(

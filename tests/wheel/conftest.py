@@ -74,11 +74,12 @@ class Project:
         self.git("commit", "-qm", "base")
         self.git("checkout", "-qb", "work")
 
-    def run(self, program, *arguments):
+    def run(self, program, *arguments, in_ci=False):
         """Runs a command of this environment, which is not activated. There is no Rust either."""
         variables = {name: value for name, value in os.environ.items() if "LATENCY" not in name}
         folders = [it for it in os.get_exec_path() if not (Path(it) / "cargo").exists()]
         variables.update(PATH=os.pathsep.join(folders), LATENCY_LOCK=f"{self.folder}.lock")
+        variables["CI"] = "true" if in_ci else ""
         finished = subprocess.run(
             [Path(sys.executable).with_name(program), *arguments],
             cwd=self.folder,

@@ -110,3 +110,22 @@ def test_the_package_is_typed_and_its_marker_is_idle_outside_a_measurement():
     assert Path(latency_budget.__file__).with_name("py.typed").exists()
     with latency_budget.layer("outer") as nothing:
         assert nothing is None
+
+
+def test_a_slowdown_is_accepted_and_then_found_in_the_history(project):
+    project.write("bench.py", SLEEPER)
+    project.profiles(quick='baseline.git = "main"\ntotal.slowdown = "100%"\nsamples = 20')
+    project.start_a_pull_request()
+    accept = ["latency-budget", "accept", "--reason", "Waits longer"]
+    assert "run `latency-budget test` first" in project.run(*accept).printed
+    project.replace("bench.py", "0.002", "0.05")
+    assert "latency-budget accept --reason" in project.test().message("quick::total::slowdown")
+    assert "CI is set" in project.run(*accept, in_ci=True).printed
+    assert project.run(*accept).green
+    run = project.run("pytest", "--latency")
+    assert run.green and ": Waits longer" in run.printed, run.printed
+
+    project.git("commit", "-qam", "Wait longer")
+    run = project.run("latency-budget", "bisect", "main", "--min-slowdown", "100%")
+    assert run.green and "wait: its own code is slower, at bench.py:6" in run.printed, run.printed
+    assert (project.folder / "target/latency/bisect/report.html").exists()

@@ -18,7 +18,7 @@ use crate::report::{Case, Report, Verdict};
 const ROOM_OF_TOTAL: f64 = 0.15;
 const ROOM_OF_PART: f64 = 0.3;
 /// A noisy measurement gets more room, which is this part of the distance to the upper end of its interval.
-const ROOM_OF_INTERVAL: f64 = 1.0 / 3.0;
+const ROOM_OF_INTERVAL: f64 = 0.25;
 /// The room is never more than this part of the slowdown, however wide the interval.
 const MOST_ROOM: f64 = 0.5;
 /// Every slowdown gets this much more, for the noise that does not grow with it.

@@ -39,6 +39,8 @@ pub fn accept(path: &Path, report: &Report, reason: &str) -> Result<Acceptance> 
         left.join("\n  ")
     );
 
+    // On one line, the reason reads the same whichever line ends a checkout has.
+    let reason = &reason.split_whitespace().join(" ");
     let machine = report.machine.label.as_deref();
     let specs = profile::parse_without_the_harness(&source, machine);
     let proposals = specs.iter().filter_map(|spec| amounts::new_limits(spec, report)).collect_vec();

@@ -78,12 +78,14 @@ fn culprit(history: &GitHistory, spec: &ProfileSpec, stretch: Stretch) -> Guilty
     let range = suspects.map(|commit| history.id(*commit).to_owned()).collect_vec();
     let layer = step.comparison.iter().flat_map(|it| it.changes.first()).find(|layer| layer.added_ns > 0.0);
     let differences = step.comparison.iter().flat_map(|comparison| &comparison.differences);
+    let of_the_layer = layer.and_then(|layer| layer.cause.clone()).unwrap_or_default();
+    let further = differences.filter(|difference| !of_the_layer.contains(*difference));
     GuiltyCommit {
         commit: step.to.clone(),
         profile: spec.name.clone(),
         slowdown: step.slowdown(),
         layer: layer.map(|layer| layer.name.clone()).unwrap_or_default(),
-        cause: layer.and_then(|layer| layer.cause.as_ref()).into_iter().chain(differences).join("; "),
+        cause: [&of_the_layer].into_iter().chain(further).filter(|part| !part.is_empty()).join("; "),
         source: layer.and_then(|layer| layer.source.clone()).unwrap_or_default(),
         range: if range.len() > 1 { range } else { Vec::new() },
     }

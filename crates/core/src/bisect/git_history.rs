@@ -176,7 +176,7 @@ impl<'a> GitHistory<'a> {
         // The files of the commits that are known to change nothing are left out of the list.
         let changed = self.git.changes_between(self.id(self.last_like_the_older(stretch)), to)?;
         let names = changed.iter().map(|path| path.strip_prefix(self.git.folder()).unwrap_or(path).display());
-        let (newer, older) = resolver.between(snapshots, format!("files: {}", abridged(names)))?;
+        let (newer, older) = resolver.between(snapshots, format!("sources: {}", abridged(names)))?;
 
         let mut prepared = Some(Prepared::against(newer, older));
         let mut checked = Checked::default();

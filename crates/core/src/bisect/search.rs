@@ -138,7 +138,8 @@ impl<'a, H: History> Search<'a, H> {
     /// Returns the commit that builds and is nearest to the middle of a stretch, or `None` if it has a single change.
     fn middle(&mut self, stretch: Stretch) -> Option<usize> {
         let inside = self.points_inside(stretch);
-        let from_the_middle = (0..inside.len()).sorted_by_key(|index| index.abs_diff(inside.len() / 2));
+        let from_the_middle =
+            (0..inside.len()).sorted_by_key(|index| index.abs_diff(inside.len().saturating_sub(1) / 2));
         self.first_that_builds(from_the_middle.map(|index| inside[index]).collect())
     }
 

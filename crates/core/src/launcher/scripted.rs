@@ -58,8 +58,8 @@ impl From<[f64; 3]> for ScriptedRun {
     }
 }
 
-/// A [`Launcher`] of scripted workers. The candidate is the file `m.pt`, and any other file is its baseline. An empty
-/// file does not load.
+/// A [`Launcher`] of scripted workers. The candidate is the file `m.pt`, and any other file is its baseline, as is
+/// `base/m.pt`. An empty file does not load.
 pub struct ScriptedMachine {
     timing: Box<dyn Fn(When) -> ScriptedRun>,
     /// The names of the model's layers.
@@ -135,7 +135,8 @@ impl ScriptedMachine {
 
 impl Launcher for ScriptedMachine {
     fn start(&self, side: &WorkerSpec, _: Duration) -> Result<Box<dyn Worker + '_>> {
-        let baseline = !matches!(&side.model, ModelSource::File(path) if path.ends_with("m.pt"));
+        let baseline =
+            !matches!(&side.model, ModelSource::File(path) if path.ends_with("m.pt") && !path.ends_with("base/m.pt"));
         let process = self.started.borrow().iter().filter(|earlier| **earlier == baseline).count();
         self.started.borrow_mut().push(baseline);
         self.pass(if baseline { Nanos::ZERO } else { self.start.into() });

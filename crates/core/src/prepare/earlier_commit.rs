@@ -52,6 +52,5 @@ impl EarlierCommit {
         let read = || RuntimeChange::read(&self.revision, &work_tree.package(), &old.folder).map(Rc::new);
         let runtime = self.runtime_changes.get(old.folder.clone(), read)?;
         prepare_base(work_tree, &self.revision, &runtime, old, new, candidate)
-            .with_context(|| format!("cannot compare with {}", self.revision.label))
     }
 }

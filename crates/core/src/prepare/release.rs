@@ -5,7 +5,7 @@
 
 use std::rc::Rc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 
 use super::base::PreparedBase;
 use super::base_profile::BaseProfile;
@@ -30,7 +30,8 @@ impl BaselineResolver<'_> {
             return Ok(ResolvedBaseline::New(format!("`{}` is in no commit yet, so it has not drifted", spec.name)));
         };
         let prepared = release.prepare(&self.work_tree, old, spec, candidate).map_err(|error| {
-            anyhow::anyhow!("{error:#}\n  To measure `drift` against a later commit, tag it or name it in `since`")
+            let advice = "To measure `drift` against a later commit, tag it or name it in `since`";
+            anyhow!("cannot compare with {}: {error:#}\n  {advice}", release.revision.label)
         });
         let PreparedBase { sides, info, .. } = prepared?;
         self.with_runtime(ResolvedBaseline::of(sides, info))

@@ -168,7 +168,9 @@ impl<'a> BaselineResolver<'a> {
             AtMergeBase::Existed(merge_base, old) => (merge_base, old),
             AtMergeBase::New(reason) => return Ok(ResolvedBaseline::New(reason)),
         };
-        let PreparedBase { sides, info, .. } = merge_base.prepare(&self.work_tree, *old, spec, candidate)?;
+        let PreparedBase { sides, info, .. } = merge_base
+            .prepare(&self.work_tree, *old, spec, candidate)
+            .with_context(|| format!("cannot compare with {}", merge_base.revision.label))?;
         let mut resolved = ResolvedBaseline::of(sides, info);
         if merge_base.revision.is_head
             && let ResolvedBaseline::Same(info) = &mut resolved

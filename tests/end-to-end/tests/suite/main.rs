@@ -31,6 +31,8 @@ mod harness;
 mod manual;
 #[cfg(feature = "onnx")]
 mod onnx;
+#[cfg(feature = "onnx")]
+mod over_time;
 mod python;
 #[cfg(feature = "libtorch")]
 mod pytorch;

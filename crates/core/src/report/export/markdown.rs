@@ -77,7 +77,7 @@ pub fn render(report: &Report) -> String {
 
 /// Lists the ways in which a change loosens the gate.
 pub fn gate_changes(changes: &GateChanges) -> String {
-    let mut text = format!("**{}**, against {}:\n\n", changes.how_many(), code(&changes.base));
+    let mut text = format!("**{}**, against {}:\n\n", GateChanges::HEADING, code(&changes.base));
     section(&mut text, changes.changes.iter().map(|change| format!("- {}\n", code(&change.sentence()))));
     text
 }

@@ -4,13 +4,13 @@
 use maud::{Markup, html};
 
 use super::words::with_code;
-use crate::report::types::Report;
+use crate::report::types::{GateChanges, Report};
 
 pub fn gate_changes(report: &Report) -> Markup {
     let Some(changes) = &report.gate_changes else { return html! {} };
     html! {
         section #gate-changes {
-            h2 { (changes.how_many()) }
+            h2 { (GateChanges::HEADING) }
             p.note { "The profile file is compared with that of " (changes.base) "." }
             @for change in &changes.changes {
                 p.warning {

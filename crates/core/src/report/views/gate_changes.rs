@@ -1,23 +1,16 @@
 //! The words with which every output lists a change's effects on the gate itself.
 
 use crate::report::types::{GateChange, GateChanges};
-use crate::util::display::{plural, printable};
+use crate::util::display::printable;
 
 impl GateChanges {
-    /// Returns a sentence such as "This change loosens the gate in 2 ways, against origin/main (merge base 9786bab12)".
-    pub(crate) fn heading(&self) -> String {
-        format!("{}, against {}", self.how_many(), self.base)
-    }
-
-    /// Returns the part of the heading that has none of the user's text.
-    pub(crate) fn how_many(&self) -> String {
-        format!("This change loosens the gate in {}", plural(self.changes.len(), "way"))
-    }
+    /// Every output has these words above the list.
+    pub(crate) const HEADING: &str = "This change loosens the gate";
 
     /// Returns the heading and the changes as lines for a terminal.
     pub(crate) fn text(&self) -> String {
         let lines: String = self.changes.iter().map(|change| format!("  {}\n", change.sentence())).collect();
-        format!("{}:\n{lines}", self.heading())
+        format!("{}, against {}:\n{lines}", Self::HEADING, self.base)
     }
 }
 

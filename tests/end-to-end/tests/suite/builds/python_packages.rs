@@ -75,8 +75,12 @@ impl PythonEnvironment {
 
     /// Runs the harness with this environment active, and with uv kept to the folder of wheels.
     fn run(&self, project: &Project) -> FinishedRun {
+        self.run_with_flags(project, &[])
+    }
+
+    fn run_with_flags(&self, project: &Project, flags: &[&str]) -> FinishedRun {
         let path = format!("{}:{}", self.folder.path("venv/bin").display(), std::env::var("PATH").unwrap());
-        let mut command = project.command(&[]);
+        let mut command = project.command(flags);
         command.env("PATH", path).env("UV_CACHE_DIR", self.folder.path("uv")).env("UV_OFFLINE", "1");
         self.folder.write("uv.toml", format!("no-index = true\nfind-links = [{:?}]", self.folder.path("wheels")));
         project.run_command(command.env("UV_CONFIG_FILE", self.folder.path("uv.toml")))
@@ -259,4 +263,20 @@ fn a_python_model_runs_on_each_sides_own_packages() {
     let run = python.run(&project);
     run.assert_over_budget("net::total::slowdown");
     assert_contains(&run.case("net::total::slowdown").message, "packages: exporter 1.0 → 2.0");
+}
+
+#[test]
+fn a_bisection_finds_the_commit_that_only_upgrades_a_package() {
+    let python = PythonEnvironment::new();
+    let project = repository("samples = 40", &[("requirements.txt", "exporter==1.0\nlinter==1.0\n")]);
+    let upgrades = ["exporter", "linter"].map(|package| {
+        project.replace("requirements.txt", &format!("{package}==1.0"), &format!("{package}==2.0"));
+        project.commit();
+        python.install(package, "2.0");
+        project.git("rev-parse --short=9 HEAD")
+    });
+    let run = python.run_with_flags(&project, &["--bisect", "main", "HEAD", "--min-slowdown", "500%"]).assert_green();
+    for part in ["1 commit made it", upgrades[0].trim(), "packages: exporter 1.0 → 2.0\n", "in 1 timed comparison"] {
+        assert_contains(&run.stdout, part);
+    }
 }

@@ -1,0 +1,91 @@
+//! The search on real commits. The core's own tests have its choice of commits, on long and noisy histories.
+
+use serde_json::{Value, json};
+
+use super::*;
+use crate::support::stand_in_models::{edited_model, heavy_model};
+use crate::support::{FinishedRun, assert_contains, wait_until};
+
+const FLAGS: [&str; 5] = ["--bisect", "main", "HEAD", "--min-slowdown", "500%"];
+
+fn commit(project: &Project, file: &str, contents: impl AsRef<[u8]>) -> String {
+    project.write(file, contents);
+    project.commit();
+    head(project)
+}
+
+fn result(project: &Project, run: FinishedRun) -> Value {
+    run.assert_green();
+    serde_json::from_str(&project.read("out/bisect.json")).unwrap()
+}
+
+#[test]
+fn every_slower_commit_is_named_and_the_repository_is_left_alone() {
+    let project = repository("");
+    commit(&project, "README.md", "Not built");
+    let first = commit(&project, "m.onnx", heavy_model());
+    commit(&project, "server.py", "Built, and not timed");
+    commit(&project, "m.onnx", edited_model());
+    let broken = commit(&project, "m.onnx", "This is no model");
+    let second = commit(&project, "m.onnx", heavy_model());
+    project.write("README.md", "Not committed");
+    let state = || ["status --porcelain", "for-each-ref", "reflog", "worktree list"].map(|it| project.git(it));
+    let before = (state(), std::fs::read(project.path(".git/index")).unwrap());
+
+    let run = project.run(&FLAGS);
+    assert_contains(&run.stdout, "m: 2 commits made it more than 500% slower");
+    assert!(!run.stderr.contains("commit 1 of 6"), "{}", run.stderr);
+    let found = result(&project, run);
+    let [one, other] = &found["culprits"].as_array().unwrap()[..] else { panic!("{found}") };
+    assert_eq!(
+        (&one["commit"], &other["range"], &found["skipped"]),
+        (&json!(first), &json!([broken, second]), &json!([broken]))
+    );
+    assert!(one["slowdown"].as_f64().unwrap() > 5.0 && one["profile"] == "m" && one["range"].is_null());
+    assert_contains(one["cause"].as_str().unwrap(), "sources: m.onnx");
+    assert_eq!(found["profiles"][0]["timed_comparisons"], 3);
+    assert_eq!(project.read("out/report.html").matches("circle class=\"guilty\"").count(), 2);
+    assert_eq!(std::fs::read(project.path(".git/index")).unwrap(), before.1);
+    assert_eq!(state(), before.0);
+}
+
+#[test]
+fn a_merge_stands_for_its_branch_and_a_commit_from_before_the_profile_is_searched() {
+    let project = Project::without_libtorch("").on_a_branch(|project| {
+        std::fs::remove_file(project.path("profiles.toml")).unwrap();
+        project.write("m.onnx", light_model());
+    });
+    project.git("checkout -qb feature");
+    commit(&project, "m.onnx", heavy_model());
+    project.git("checkout -q work");
+    project.git("merge -q --no-ff --no-edit feature");
+    let merge = head(&project);
+    commit(&project, "profiles.toml", PROFILE);
+    assert_eq!(result(&project, project.run(&FLAGS))["culprits"][0]["commit"], merge);
+}
+
+#[test]
+fn an_interrupted_search_goes_on_and_a_finished_one_starts_afresh() {
+    let project = repository("");
+    commit(&project, "m.onnx", heavy_model());
+    commit(&project, "m.onnx", edited_model());
+    let mut command = project.command(&FLAGS);
+    let mut search = command.stderr(std::fs::File::create(project.path("made")).unwrap()).spawn().unwrap();
+    wait_until(|| project.read("made").contains("commit 1 against 0 is"));
+    search.kill().and_then(|()| search.wait()).unwrap();
+
+    let resumed = project.run(&FLAGS).assert_green();
+    assert_contains(&resumed.stderr, ", from the interrupted search");
+    assert!(!project.run(&FLAGS).assert_green().stderr.contains("interrupted"));
+}
+
+#[test]
+fn a_search_that_cannot_be_made_is_an_error() {
+    let project = repository("");
+    commit(&project, "m.onnx", "This is no model");
+    project.run(&["--bisect", "HEAD", "main"]).assert_refused("`HEAD` is not in the history of `main`");
+    project.run(&["--bisect", "v7", "HEAD"]).assert_refused("this clone has no commit `v7`");
+    project.run(&["--bisect", "main", "HEAD", "--bisect-profile", "n"]).assert_refused("did you mean `m`");
+    let run = project.run(&FLAGS);
+    assert!(!run.green && run.stdout.contains("there are no two commits to compare"), "{}", run.stdout);
+}
