@@ -224,7 +224,14 @@ layers."*".slowdown = "25%"
             .has("differs       code: src/lib.rs")
             .has("building the worker of origin/main")
             .lacks("Compiling torch-sys");
+        self.project
+            .succeeds("cargo latency bisect origin/main --profile embed")
+            .has("embed: 1 commit made it more than 3% slower")
+            .has(" Slow the pooling")
+            .has("layer       pool: ");
         assert_eq!(state_of_git(), before);
+        self.project.succeeds("cargo latency accept --reason 'Pools in order'").has("embed: accepts a slowdown of ");
+        self.project.succeeds("git checkout -q profiles.toml");
     }
 
     fn slower_python_code_is_red_and_is_built_once(&self) {

@@ -37,15 +37,15 @@ pub fn assert_does_not_depend_on(project: &Shell, packages: &[&str]) {
 
 /// Gives every `slowdown` in the project's profiles.toml this limit.
 pub fn set_every_slowdown(project: &Shell, limit: &str) {
-    const KEY: &str = "slowdown = \"";
-    project.edit("profiles.toml", |text| {
-        let mut pieces = text.split(KEY);
+    let with_limit = |text: &str, key: &str| {
+        let mut pieces = text.split(key);
         let start = pieces.next().unwrap_or_default().to_owned();
         pieces.fold(start, |edited, piece| {
             let (_old_limit, rest) = piece.split_once('"').expect("the limit has a closing quote");
-            format!("{edited}{KEY}{limit}\"{rest}")
+            format!("{edited}{key}{limit}\"{rest}")
         })
-    });
+    };
+    project.edit("profiles.toml", |text| with_limit(&with_limit(text, "slowdown = \""), "drift = \""));
 }
 
 /// The sorted names of the cases in the report that a run wrote into the folder `out`.
