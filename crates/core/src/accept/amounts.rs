@@ -27,7 +27,7 @@ const ROOM_FOR_NOISE: f64 = 0.01;
 const CLEARANCE_OF_DRIFT: f64 = 1.03;
 /// Another CPU rounds differently, so an error of the outputs is accepted at this many times what was measured.
 const FACTOR_OF_OUTPUT_ERROR: f64 = 1.25;
-/// A recorded time that has used more than this part of its limit could fail the next run.
+/// A time or an undecided slowdown that has used more than this part of its limit could fail the next run.
 const NEARLY_USED_UP: f64 = 0.9;
 
 /// Says why a failure cannot be accepted, and what to do instead.
@@ -117,7 +117,7 @@ fn needed_by(case: &Case) -> Option<Fraction> {
     let least_room = estimate * if *subject == Subject::Total { ROOM_OF_TOTAL } else { ROOM_OF_PART };
     let for_the_interval = (case.upper.unwrap_or(f64::INFINITY) - estimate) * ROOM_OF_INTERVAL;
     let with_room = estimate + for_the_interval.min(MOST_ROOM * estimate).max(least_room) + ROOM_FOR_NOISE;
-    if !(case.can_be_accepted || case.verdict == Verdict::Inconclusive && with_room > limit) {
+    if !(case.can_be_accepted || case.verdict == Verdict::Inconclusive && estimate > NEARLY_USED_UP * limit) {
         return None;
     }
     // The change's own slowdown is accepted in full, so that it uses up none of the drift. Of a drift, which earlier

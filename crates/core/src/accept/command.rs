@@ -14,6 +14,9 @@ use crate::record::{self, Proposal};
 use crate::report::{Case, Report};
 use crate::util::display::{abridged, printable};
 
+const NO_FREE_PLACE: &str =
+    "warning: other branches have edited every place for this entry; if git reports a conflict, keep both sides";
+
 /// What the command did.
 pub struct Acceptance {
     /// A line for each entry and each budget that it wrote.
@@ -54,8 +57,10 @@ pub fn accept(path: &Path, report: &Report, reason: &str) -> Result<Acceptance> 
         let Some((amounts, measured)) = amounts::new_entry(points, report) else { continue };
         let time = report.provenance.as_ref().map_or("", |provenance| &provenance.time);
         let entry = NewEntry { table: &points[0].table, reason, amounts, measured, time };
-        text = placement::insert(&source, machine, &text, &entry)?;
+        let inserted = placement::insert(&source, machine, &text, &entry)?;
+        text = inserted.text;
         written.push(printable(&format!("{}: accepts {}", entry.table, describe_amounts(&entry.amounts))));
+        written.extend(inserted.conflicts.then(|| NO_FREE_PLACE.to_owned()));
     }
     record::replace(&source, &text)?;
     Ok(Acceptance { written, left })

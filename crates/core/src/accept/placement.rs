@@ -20,8 +20,15 @@ use crate::util::hash::hash;
 /// Only this many of the most recent branches are looked at.
 const BRANCHES_SEARCHED: &str = "--count=100";
 
-/// Returns `text` with `entry` in it. `text` is that of `source`, or an edited form of it.
-pub fn insert(source: &Source, machine: Option<&str>, text: &str, entry: &NewEntry) -> Result<String> {
+/// The text of the profile file with a new entry in it.
+pub struct Inserted {
+    pub text: String,
+    /// Whether the entry conflicts with another branch, because every place does.
+    pub conflicts: bool,
+}
+
+/// `text` is that of `source`, or an edited form of it.
+pub fn insert(source: &Source, machine: Option<&str>, text: &str, entry: &NewEntry) -> Result<Inserted> {
     let copies_of_the_entry = |text: &str| {
         let specs = profile::parse_without_the_harness(&Source::decode(&source.path, text.as_bytes()).ok()?, machine);
         let entries = specs.into_iter().find(|spec| spec.table == entry.table)?.settings.accepted;
@@ -35,10 +42,12 @@ pub fn insert(source: &Source, machine: Option<&str>, text: &str, entry: &NewEnt
     let edits = || places.iter().map(|place| inserted_at(text, place.offset, &entry.text())).filter(reads_back);
     let branches = OtherBranches::of(source);
     let conflicts_so_far = branches.conflicts_with(text);
-    let best = edits().find(|edited| branches.conflicts_with(edited) <= conflicts_so_far).or_else(|| edits().next());
-    best.or_else(|| appended_inline(text, entry).filter(reads_back)).with_context(|| {
+    let conflicts = |edited: &str| branches.conflicts_with(edited) > conflicts_so_far;
+    let best = edits().find(|edited| !conflicts(edited)).or_else(|| edits().next());
+    let text = best.or_else(|| appended_inline(text, entry).filter(reads_back)).with_context(|| {
         format!("an entry for `{}` does not fit into {}, which is unchanged", entry.table, source.path.display())
-    })
+    })?;
+    Ok(Inserted { conflicts: conflicts(&text), text })
 }
 
 /// A place at which a table can be added without taking any key or comment from another.

@@ -56,7 +56,7 @@ pub struct GitHistory<'a> {
     git: Git,
     /// The first commit, and each that changes a file which could affect the profile.
     pub points: BTreeSet<usize>,
-    /// Those of them that change more than the profile file, and so may change its program.
+    /// Those of them that change more than documents and the profile file, and so may change its program.
     changes_of_code: BTreeSet<usize>,
     /// The version of each commit that has been built, or why it could not be.
     pub versions: BTreeMap<usize, Result<u64, String>>,
@@ -88,7 +88,11 @@ impl<'a> GitHistory<'a> {
             let later = changes.iter().positions(|paths| paths.iter().any(|path| !files.contains(path)));
             [0].into_iter().chain(later.map(|index| index + 1)).collect()
         };
-        let points = commits_changing_more_than(&harmless);
+        // Any other kind of model shows what it reads at each commit, at little cost if that has not changed.
+        let points = match spec.model().is_rust_code() {
+            true => commits_changing_more_than(&harmless),
+            false => commits_changing_more_than(&HashSet::new()),
+        };
         harmless.insert(resolver.source.full_path());
         let changes_of_code = commits_changing_more_than(&harmless);
         let ends = [request.commits.first(), request.commits.last()].map(|end| end.map(|it| &it.commit));

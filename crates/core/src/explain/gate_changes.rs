@@ -2,7 +2,6 @@
 //! that only tightens the gate is not listed.
 
 use indexmap::{IndexMap, IndexSet};
-use itertools::Itertools;
 
 use super::acceptance::describe_amounts;
 use crate::model::{LimitKind, Metric};
@@ -15,26 +14,47 @@ use crate::util::files;
 
 /// Returns `None` if the gate is no looser than it was.
 pub fn gate_changes(earlier: &EarlierProfiles) -> Option<GateChanges> {
-    let tables = earlier.profiles.chunk_by(|one, next| one.old.table == next.old.table);
-    let changes = tables.flat_map(changes_to_table).collect_vec();
+    let mut changes: Vec<GateChange> = Vec::new();
+    let mut for_every_machine = Vec::new();
+    for (machine, profiles) in &earlier.by_machine {
+        let tables = profiles.chunk_by(|one, next| one.old.table == next.old.table);
+        let found =
+            tables.flat_map(|points| changes_to_table(points, earlier.present_names.contains(&points[0].old.table)));
+        match machine {
+            None => for_every_machine.extend(found),
+            Some(machine) => {
+                let own = found.filter(|change| !for_every_machine.contains(change));
+                changes.extend(
+                    own.map(|change| GateChange { profile: format!("{} on {machine}", change.profile), ..change }),
+                );
+            }
+        }
+    }
+    changes.splice(0..0, for_every_machine);
     (!changes.is_empty()).then(|| GateChanges { base: earlier.label.clone(), changes })
 }
 
-/// Lists each change once, however many points of the profile's sweep have it.
-fn changes_to_table(points: &[EarlierProfile]) -> Vec<GateChange> {
+/// Lists each change once, however many points of the profile's sweep have it. `is_in_the_file` says whether the
+/// work tree's file still has a profile of that name.
+fn changes_to_table(points: &[EarlierProfile], is_in_the_file: bool) -> Vec<GateChange> {
     let mut labels_by_change: IndexMap<Loosening, Vec<String>> = IndexMap::new();
-    for point in points {
-        for change in changes_to_point(point) {
-            labels_by_change.entry(change).or_default().push(point.old.label());
-        }
-    }
     let remaining_points = points.iter().filter(|point| point.new.is_some()).count();
+    let is_deleted = !is_in_the_file && remaining_points == 0;
+    let gone =
+        if is_deleted { "the profile is deleted, with all its budgets" } else { "its budgets are no longer checked" };
+    for EarlierProfile { old, new } in points {
+        let changes = match new {
+            Some(new) => changes_to_point(old, new),
+            None => vec![Loosening::new(GateChangeKind::Deleted, gone.to_owned())],
+        };
+        changes.into_iter().for_each(|change| labels_by_change.entry(change).or_default().push(old.label()));
+    }
     let table = &points[0].old.table;
     let entry = |(Loosening { kind, description, reason, line }, labels): (Loosening, Vec<String>)| {
         // An entry's own description names its points.
         let is_everywhere = match kind {
             GateChangeKind::Accepted => true,
-            GateChangeKind::Deleted => remaining_points == 0,
+            GateChangeKind::Deleted => is_deleted,
             _ => labels.len() == remaining_points,
         };
         let has_labels = labels.iter().any(|label| !label.is_empty());
@@ -60,13 +80,7 @@ impl Loosening {
     }
 }
 
-fn changes_to_point(EarlierProfile { old, new }: &EarlierProfile) -> Vec<Loosening> {
-    let Some(new) = new else {
-        return vec![Loosening::new(
-            GateChangeKind::Deleted,
-            "the profile is deleted, with all its budgets".to_owned(),
-        )];
-    };
+fn changes_to_point(old: &ProfileSpec, new: &ProfileSpec) -> Vec<Loosening> {
     let accepted = new.accepted_since(old).into_iter().map(|entry| Loosening {
         kind: GateChangeKind::Accepted,
         description: format!("accepts {}", describe_amounts(&entry.amounts)),

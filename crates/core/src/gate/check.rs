@@ -77,10 +77,15 @@ impl Gate<'_> {
         let Ok(mut prepared) = prepared else { return self.check_once(plan, prepared, selection, progress) };
         let candidate = prepared.candidate.clone();
         let adds_no_drift = matches!(prepared.drift, Some(Drift::Settled(Outcome::AddsNoDrift(_))));
+        let is_set_against_release =
+            matches!(prepared.drift, Some(Drift::ToMeasure(_) | Drift::Settled(Outcome::Unchanged(_))));
         let mut checked = match prepared.drift.take() {
             Some(Drift::ToMeasure(release)) => self.check_with_drift(plan, prepared, release, selection, progress),
             drift => self.check_once(plan, Ok(Prepared { drift, ..prepared }), selection, progress),
         };
+        if is_set_against_release {
+            self.note_drift(&plan.spec, &checked);
+        }
         if let Some(profile) = &mut checked.profile {
             profile.known_drift = adds_no_drift.then(|| self.known_drift(&plan.spec)).flatten();
             if checked.cases.iter().any(|case| case.can_be_accepted) {

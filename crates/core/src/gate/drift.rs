@@ -16,9 +16,6 @@ use crate::report::{self, KnownDrift, Provenance};
 use crate::util::files;
 use crate::verdict::Outcome;
 
-/// A drift is mentioned only if it was measured within this many commits of HEAD.
-const COMMITS_SEARCHED: &str = "--max-count=1000";
-
 /// What a profile's `drift` budgets need.
 pub enum Drift {
     /// They are to be measured against this release, which differs from the candidate.
@@ -99,34 +96,34 @@ impl Gate<'_> {
             profile.drift = profile.baseline.take();
             profile.layers.iter_mut().for_each(|layer| (layer.change, layer.baseline_name) = (None, None));
         }
-        // If this fails, later runs only have no drift to mention.
-        let _ = self.note_drift(&plan.spec, &drift);
         match rest {
             Some(rest) => joined(rest, drift),
             None => drift,
         }
     }
 
-    /// Keeps the drift of a commit in the cache. A work tree with edits is no commit, so nothing is kept of that.
-    fn note_drift(&self, spec: &ProfileSpec, checked: &Checked) -> Option<()> {
-        let drift = checked.profile.as_ref()?.drift.as_ref()?;
+    /// Keeps the drift of HEAD in the cache, which is nothing if HEAD is the same as the release. A work tree with edits is
+    /// no commit, so nothing is kept of that. If this fails, later runs only have less to mention.
+    pub(super) fn note_drift(&self, spec: &ProfileSpec, checked: &Checked) -> Option<()> {
         let source = self.resolver.source;
         let provenance = Provenance::now(&source.path, Some(source));
-        let known = KnownDrift {
-            commit: provenance.commit.filter(|_| provenance.dirty == Some(false))?,
+        let commit = provenance.commit.filter(|_| provenance.dirty == Some(false))?;
+        let mut of_drift = checked.cases.iter().filter(|case| matches!(case.target(), Some((_, Metric::Drift))));
+        let known = checked.profile.as_ref()?.drift.as_ref().map(|drift| KnownDrift {
+            commit: commit.clone(),
             source: drift.source.clone(),
             slowdown: drift.total.slowdown,
-            failed: checked.cases.iter().any(|case| case.failed),
-        };
-        let path = self.resolver.notes_on_drift(spec).ok()?.path.join(&known.commit);
+            failed: of_drift.any(|case| case.failed),
+        });
+        let path = self.resolver.notes_on_drift(spec).ok()?.path.join(commit);
         files::write_atomically(&path, &serde_json::to_vec(&known).ok()?).ok()
     }
 
-    /// Returns the drift of the latest commit in this history that any run has measured against the present release.
+    /// Returns the drift of the latest commit up to the merge base that any run has compared with the present release.
     pub(super) fn known_drift(&self, spec: &ProfileSpec) -> Option<KnownDrift> {
         let notes = self.resolver.notes_on_drift(spec).ok()?;
-        let history = self.resolver.git().ok()?.lines(&["rev-list", COMMITS_SEARCHED, "HEAD", "--"]).ok()?;
-        history.iter().find_map(|commit| files::read_cached(&notes.path.join(commit)))
+        let history = self.resolver.history_of_target_branch(spec, self.baseline.as_ref()).ok()?;
+        history.iter().find_map(|commit| files::read_cached(&notes.path.join(commit)))?
     }
 }
 

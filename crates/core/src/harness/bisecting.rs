@@ -17,9 +17,9 @@ use crate::util::git::Git;
 pub fn bisect(invocation: &Invocation, good: &str, bad: &str) -> Result<bool> {
     let Invocation { arguments, gate, empty_report, .. } = invocation;
     let folder = arguments.report_folder();
-    Bisection::clear(&folder)?;
     let specs = selected_profiles(invocation)?;
     let commits = commits(&gate.resolver.git()?, good, bad)?;
+    Bisection::clear(&folder)?;
     let request = Request { commits: &commits, min_slowdown: arguments.min_slowdown, machine: &empty_report.machine };
     let progress = Progress::new(1);
 

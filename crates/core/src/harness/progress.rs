@@ -78,7 +78,8 @@ fn log_now_and_then(bar: ProgressBar, profiles: usize) -> mpsc::Sender<()> {
         let profile = printable(&bar.prefix());
         // Between the measurements of a bisection, the builds have their own lines.
         if !bar.is_finished() && !profile.is_empty() {
-            eprintln!("after {seconds} s, at profile {number} of {profiles}, {profile}: {}", bar.message());
+            let place = if profiles > 1 { format!("at profile {number} of {profiles}, ") } else { String::new() };
+            eprintln!("after {seconds} s, {place}{profile}: {}", bar.message());
         }
     })
 }

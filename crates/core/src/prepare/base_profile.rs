@@ -26,7 +26,8 @@ pub struct BaseProfileFile {
     names: Vec<String>,
     /// Those of `names` that the work tree's version of the file no longer has.
     gone: Vec<String>,
-    profiles: Memo<(), Rc<Vec<ProfileSpec>>>,
+    /// These are kept by the label of the machine.
+    profiles: Memo<Option<String>, Rc<Vec<ProfileSpec>>>,
 }
 
 /// A profile as the base has it. Its paths lead into the work tree.
@@ -38,6 +39,8 @@ pub struct BaseProfile {
     pub profiles: Rc<Vec<ProfileSpec>>,
     /// How the profile was found, if not simply under the same name.
     pub notes: Vec<String>,
+    /// Whether the base has no such profile, so that the present one stands in for it.
+    pub is_borrowed: bool,
 }
 
 /// What to take a profile's model for when it is a Rust name. Only the base's own `main` knows which it was.
@@ -83,7 +86,8 @@ impl BaseProfileFile {
 
     /// Returns all the profiles of the file that can be read.
     fn profiles(&self, machine: Option<&str>) -> Result<Rc<Vec<ProfileSpec>>> {
-        self.profiles.get((), || Ok(Rc::new(profile::parse_without_the_harness(&self.source, machine))))
+        self.profiles
+            .get(machine.map(str::to_owned), || Ok(Rc::new(profile::parse_without_the_harness(&self.source, machine))))
     }
 }
 
@@ -145,6 +149,11 @@ impl Search<'_> {
         self.files.iter().find(|file| self.is_own(file)).map_or(Ok(Rc::default()), |file| file.profiles(self.machine))
     }
 
+    /// Returns the `--machine` labels that the base's files mention.
+    pub fn machine_labels(&self) -> impl Iterator<Item = String> {
+        self.files.iter().flat_map(|file| profile::machine_labels(&file.source))
+    }
+
     /// Whether `file` is the base's version of the profile file itself.
     fn is_own(&self, file: &BaseProfileFile) -> bool {
         file.source.path == self.source.full_path()
@@ -165,7 +174,7 @@ impl Search<'_> {
         let moved = (!self.is_own(file)).then(|| format!("it was in {}", self.revision.name_of(&file.source.path)));
         let notes = [renamed, moved, note].into_iter().flatten().collect();
         let profiles = file.profiles(self.machine)?;
-        Ok(Some(BaseProfile { spec: old, folder: file.source.folder(), profiles, notes }))
+        Ok(Some(BaseProfile { spec: old, folder: file.source.folder(), profiles, notes, is_borrowed: false }))
     }
 
     /// Looks for the profile's own name first, and then for its `renamed_from`. That key therefore has no effect once

@@ -17,9 +17,6 @@ use crate::launcher::WorkerSpec;
 use crate::profile::{Baseline, ProfileSpec};
 use crate::util::git_history::short_id;
 
-/// A profile that none of this many of the newest tags has is taken to be newer than all of them.
-const TAGS_SEARCHED: usize = 5;
-
 /// A commit, and a profile as that commit has it.
 type Release = (Rc<EarlierCommit>, BaseProfile);
 
@@ -44,12 +41,20 @@ impl BaselineResolver<'_> {
         self.work_tree.cache.entry("drift", format!("{key:?}").as_bytes())
     }
 
+    /// Returns the latest commits of the branch that this change is to be merged into, from the merge base backwards.
+    pub fn history_of_target_branch(&self, spec: &ProfileSpec, given: Option<&Baseline>) -> Result<Vec<String>> {
+        let git = self.git()?;
+        let target = self.target_branch(given.into_iter().chain(&spec.settings.baseline));
+        let merge_base = git.merge_base(&target.context("it is in no repository")?)?;
+        git.lines(&["rev-list", "--first-parent", "--max-count=1000", &merge_base, "--"])
+    }
+
     /// Returns whether this run is of the branch that changes are merged into, and not of a change to it.
     pub fn is_on_target_branch(&self, spec: &ProfileSpec) -> bool {
         let Ok(git) = self.git() else { return false };
         let current = git.current_branch();
         let is_checked_out = |target: String| match &current {
-            Some(current) => target == *current || target.split_once('/').is_some_and(|(_, name)| name == current),
+            Some(current) => git.without_remote(&target) == current,
             None => git.merge_base(&target).ok() == git.head(),
         };
         // The command line's baseline is not asked, since CI gives the commit before a push there.
@@ -76,7 +81,7 @@ impl BaselineResolver<'_> {
         let since = spec.settings.since.as_deref();
         let names = match since {
             Some(revision) if !revision.contains(['*', '?', '[']) => vec![revision.to_owned()],
-            pattern => git.tags_in_history(pattern.unwrap_or("*"))?,
+            pattern => git.nearest_tags(pattern.unwrap_or("*"))?,
         };
         if let Some(pattern) = since {
             ensure!(
@@ -85,7 +90,7 @@ impl BaselineResolver<'_> {
                  Run `git fetch --tags`, or leave `since` out until the first release"
             );
         }
-        for name in names.iter().take(TAGS_SEARCHED) {
+        for name in &names {
             let commit = git.commit(name).context("cannot follow `since`")?;
             if let Some(release) = self.profile_at(spec, &commit, &format!("{name} ({})", short_id(&commit)))? {
                 return Ok(Some(release));
@@ -97,19 +102,22 @@ impl BaselineResolver<'_> {
     fn commit_that_added(&self, spec: &ProfileSpec) -> Result<Option<Release>> {
         let git = self.git()?;
         let file = self.source.full_path();
-        let newest_first =
-            git.lines(&["--literal-pathspecs", "rev-list", "--first-parent", "HEAD", "--", &file.to_string_lossy()])?;
+        // Every TOML file is followed, since the profile may have been in another.
+        let paths = [":(top)*.toml", &format!(":(literal){}", file.display())];
+        let newest_first = git.lines(&[&["rev-list", "--first-parent", "HEAD", "--"], &paths[..]].concat())?;
         let at = |commit: &str| {
             self.profile_at(spec, commit, &format!("the commit that added the profile ({})", short_id(commit)))
         };
-        // A commit whose profile cannot be read is no use to compare with, so it counts as lacking it.
-        let having_it = newest_first.partition_point(|commit| at(commit).is_ok_and(|found| found.is_some()));
-        let Some(commit) = newest_first[..having_it].last() else { return Ok(None) };
+        // A commit whose file has a mistake is no use to compare with, but the profile may be older than it.
+        let having_it = newest_first.partition_point(|commit| !matches!(at(commit), Ok(None)));
+        let Some(release) = newest_first[..having_it].iter().rev().find_map(|commit| at(commit).ok()?) else {
+            return Ok(None);
+        };
         ensure!(
-            !git.history_stops_at(commit)?,
+            !git.history_stops_at(&release.0.revision.commit)?,
             "this clone is too shallow to find the release that `drift` is against; run `git fetch --unshallow --tags`"
         );
-        at(commit)
+        Ok(Some(release))
     }
 
     fn profile_at(&self, spec: &ProfileSpec, commit: &str, label: &str) -> Result<Option<Release>> {

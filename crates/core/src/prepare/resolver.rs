@@ -229,7 +229,12 @@ impl<'a> BaselineResolver<'a> {
     /// names, or else the repository's default branch. It is `None` outside a repository.
     pub fn target_branch<'b>(&self, baselines: impl IntoIterator<Item = &'b Baseline>) -> Option<String> {
         let branch = |baseline: &Baseline| if let Baseline::Git(name) = baseline { Some(name.clone()) } else { None };
-        baselines.into_iter().find_map(branch).or_else(|| Git(self.source.folder()).default_branch())
+        // A change that makes HEAD its own baseline must not hide that from the list of its changes to the gate.
+        baselines
+            .into_iter()
+            .filter_map(branch)
+            .find(|name| name != "HEAD")
+            .or_else(|| Git(self.source.folder()).default_branch())
     }
 
     fn compare_with_profile(&self, spec: &ProfileSpec, candidate: &WorkerSpec, name: &str) -> Result<ResolvedBaseline> {

@@ -52,6 +52,7 @@ impl BaselineResolver<'_> {
             folder: self.source.folder(),
             profiles: Rc::new(work_tree.profiles.to_vec()),
             notes: Vec::new(),
+            is_borrowed: true,
         };
         let old = earlier.search(work_tree, |search| search.find_by_name_or_model(spec))?.unwrap_or_else(as_it_is_now);
         let PreparedBase { sides, info, spec, trial_id, own_python } =
@@ -85,8 +86,8 @@ impl BaselineResolver<'_> {
         ))
     }
 
-    /// Returns those of `paths` that cannot affect the profile, so that a commit which changes only those need not be
-    /// built. They are documents, and for Rust code also whatever else the gate takes to be harmless.
+    /// Returns those of `paths` that cannot affect the profile's program, so that a commit which changes only those needs
+    /// no new one. They are documents, and for Rust code also whatever else the gate takes to be harmless.
     pub fn harmless_files(
         &self,
         spec: &ProfileSpec,
@@ -94,7 +95,7 @@ impl BaselineResolver<'_> {
         paths: &[PathBuf],
     ) -> Result<HashSet<PathBuf>> {
         let git = self.git()?;
-        let is_rust_code = spec.model().file().is_none() && !candidate.runs_python();
+        let is_rust_code = spec.model().is_rust_code();
         if is_rust_code {
             // Only Cargo can say which files it compiles.
             self.work_tree.executables.own_build(spec.settings.cargo_profile.as_deref())?;

@@ -80,12 +80,14 @@ impl Accepted {
         Ok(Self { reason: reason.to_owned(), amounts, line: source.line_of(node.span.start) })
     }
 
-    /// Returns those of `entries` that are not among the `earlier` ones. Of two that are alike, each needs its own
-    /// match.
+    /// Returns those of `entries` that are not among the `earlier` ones. Each earlier entry accounts for one with the same
+    /// amounts, so that rewording a reason does not allow its slowdown a second time.
     pub fn not_among(entries: &[Self], earlier: &[Self]) -> Vec<Self> {
         let mut lacking = entries.to_vec();
-        for old in earlier {
-            if let Some(index) = lacking.iter().position(|it| it.reason == old.reason && it.amounts == old.amounts) {
+        let is_kept = |old: &Self| entries.iter().any(|it| it.reason == old.reason && it.amounts == old.amounts);
+        for old in earlier.iter().sorted_by_key(|old| !is_kept(old)) {
+            let alike = lacking.iter().positions(|it| it.amounts == old.amounts);
+            if let Some(index) = alike.min_by_key(|index| lacking[*index].reason != old.reason) {
                 lacking.remove(index);
             }
         }

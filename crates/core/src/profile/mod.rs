@@ -46,7 +46,7 @@ pub use calibration::{Calibration, Workload};
 pub use inputs::{Contents, Input, InputLayout, NamedInput};
 pub use model_source::{ModelSource, PythonCall, RoutineCall};
 pub use onnx::{OnnxSettings, Optimization, onnx_release};
-pub use parser::{NewMachine, ParseOptions, names, parse, parse_without_the_harness};
+pub use parser::{NewMachine, ParseOptions, machine_labels, names, parse, parse_without_the_harness};
 pub use pattern::{Pattern, is_pattern};
 pub use phase::Phase;
 pub use python::split_python_name;

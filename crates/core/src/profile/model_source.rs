@@ -63,6 +63,10 @@ impl ModelSource {
         }
     }
 
+    pub fn is_rust_code(&self) -> bool {
+        matches!(self, Self::Rust(_) | Self::Routine(_))
+    }
+
     pub fn python(&self) -> Option<&PythonCall> {
         if let Self::Python(call) = self { Some(call) } else { None }
     }

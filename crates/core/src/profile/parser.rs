@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use anyhow::{Error, Result, anyhow, bail};
 
-use super::node;
+use super::node::{self, Entry};
 use super::overrides::{Points, Resolver};
 use super::routine::RustKind;
 use super::source::{Problem, Source};
@@ -44,6 +44,20 @@ pub fn names(source: &Source) -> Option<Vec<String>> {
     let profiles = node::find(&root, "profile")?.node.table().ok()?;
     let is_ours = root.iter().all(|entry| SECTIONS.contains(&entry.key.as_str()));
     is_ours.then(|| profiles.iter().map(|entry| entry.key.clone()).collect())
+}
+
+/// Returns every `--machine` label that the file mentions, whatever is wrong with it.
+pub fn machine_labels(source: &Source) -> Vec<String> {
+    fn labels_in(entries: &[Entry]) -> Vec<String> {
+        let of_entry = |entry: &Entry| match (entry.key.as_str(), entry.node.table()) {
+            ("machine", Ok(machines)) => machines.iter().map(|machine| machine.key.clone()).collect(),
+            (_, Ok(table)) => labels_in(table),
+            ("machines", _) => entry.node.each(|label| label.text().map(str::to_owned)).unwrap_or_default(),
+            _ => Vec::new(),
+        };
+        entries.iter().flat_map(of_entry).collect()
+    }
+    node::parse(&source.text).map(|root| labels_in(&root)).unwrap_or_default()
 }
 
 /// Returns the profiles that exist on the machine, or an error that lists every mistake in the file.

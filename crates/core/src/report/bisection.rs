@@ -167,7 +167,13 @@ impl Bisection {
             plural(self.commits.len() - 1, "commit"),
             plural(profile.timed_comparisons, "timed comparison")
         );
-        format!("{found}. It changed by {} in all, over {effort}", signed_percent(overall))
+        let is_skipped = |end: &Commit| profile.skipped.iter().any(|skipped| skipped.commit == end.commit);
+        let ends = [(self.commits.first(), "good"), (self.commits.last(), "bad")].into_iter();
+        let unsearched: String = ends
+            .filter(|(end, _)| end.is_some_and(is_skipped))
+            .map(|(_, name)| format!(". The {name} commit cannot be built, so that end of the range was not searched"))
+            .collect();
+        format!("{found}. It changed by {} in all, over {effort}{unsearched}", signed_percent(overall))
     }
 
     /// Returns what the command prints at its end.

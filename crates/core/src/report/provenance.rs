@@ -76,10 +76,14 @@ impl Report {
         changed.extend(known.iter().filter(|(path, hash)| hash_of_file(path) != **hash).map(|(path, _)| path.clone()));
         if let Some(commit) = &provenance.commit {
             let git = Git::at_root_of(&folder)?;
-            let was_in_the_commit =
-                |path: &PathBuf| !matches!(git.find(commit, path.strip_prefix(git.folder()).unwrap_or(path)), Ok(None));
+            // Git also lists a file whose mode has changed, or that was edited and then put back.
+            let has_other_contents = |path: &PathBuf| {
+                let relative = path.strip_prefix(git.folder()).unwrap_or(path);
+                let present = git.text(&["hash-object", "--", &relative.to_string_lossy()]).ok();
+                git.find(commit, relative).map_or(true, |then| then.is_some() && then != present)
+            };
             let others = tracked_changes(&git, &git.commit(commit)?)?.into_iter();
-            changed.extend(others.filter(|path| known.iter().all(|(it, _)| it != path)).filter(was_in_the_commit));
+            changed.extend(others.filter(|path| known.iter().all(|(it, _)| it != path)).filter(has_other_contents));
         }
         Ok(changed.iter().unique().map(|path| files::shortened(path).display().to_string()).collect())
     }

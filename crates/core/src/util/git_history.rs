@@ -4,8 +4,12 @@
 use std::collections::HashSet;
 
 use anyhow::{Result, anyhow};
+use itertools::Itertools;
 
 use super::git::Git;
+
+/// Only this many of the most recently tagged commits can be the last release.
+const LATEST_TAGS: usize = 10;
 
 /// Returns as much of a commit's id as messages show.
 pub fn short_id(commit: &str) -> &str {
@@ -35,14 +39,31 @@ impl Git {
         Ok(edges.is_ok_and(|edges| edges.contains(commit)))
     }
 
-    /// Returns the tags in the history of HEAD that match a pattern, the newest first.
-    pub fn tags_in_history(&self, pattern: &str) -> Result<Vec<String>> {
+    /// Returns the latest tags in the history of HEAD that match a pattern. Those with the fewest commits since them come
+    /// first, so a fix to an old release does not count as newer than the release after it.
+    pub fn nearest_tags(&self, pattern: &str) -> Result<Vec<String>> {
         let only_tags = format!("--decorate-refs=refs/tags/{pattern}");
         let log =
             ["log", "--no-show-signature", "--date-order", "--decorate=short", &only_tags, "--format=%D", "HEAD", "--"];
         // The line of a commit with several tags reads "tag: a, tag: b", and one of them is enough.
         let first_tag = |line: &str| Some(line.split(", ").find_map(|name| name.strip_prefix("tag: "))?.to_owned());
-        Ok(self.text(&log)?.lines().filter_map(first_tag).collect())
+        let commits_since = |tag: &String| {
+            let count = self.text(&["rev-list", "--count", &format!("refs/tags/{tag}..HEAD"), "--"]);
+            count.ok().and_then(|count| count.parse().ok()).unwrap_or(usize::MAX)
+        };
+        Ok(self
+            .text(&log)?
+            .lines()
+            .filter_map(first_tag)
+            .take(LATEST_TAGS)
+            .sorted_by_cached_key(commits_since)
+            .collect())
+    }
+
+    /// Returns `main` for a remote's branch such as `origin/main`, and any other name as it is.
+    pub fn without_remote<'a>(&self, branch: &'a str) -> &'a str {
+        let is_of_a_remote = self.commit(&format!("refs/remotes/{branch}")).is_ok();
+        branch.split_once('/').filter(|_| is_of_a_remote).map_or(branch, |(_, name)| name)
     }
 
     /// Returns `first`, and then the commits up to `last` along the line of first parents, on which a merge stands for all

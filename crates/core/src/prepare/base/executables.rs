@@ -59,6 +59,10 @@ impl Base<'_> {
         if self.is_rust_code() {
             return Some("its code".to_owned());
         }
+        // A commit from before the profile may have no test to build.
+        if self.old.is_borrowed {
+            return None;
+        }
         if let Some(difference) = self.runtime.differences_needing_a_build().into_iter().next() {
             return Some(difference);
         }

@@ -16,7 +16,7 @@ records! {
 
     /// One way in which the gate is looser.
     pub struct GateChange {
-        /// The profile's name. It is followed by points of its sweep, if the change is only to those.
+        /// The profile's name. It is followed by points of its sweep or by a machine, if the change is only to those.
         pub profile: String,
         /// What kind of change it is.
         pub kind: GateChangeKind,

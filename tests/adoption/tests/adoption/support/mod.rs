@@ -35,7 +35,7 @@ pub fn assert_does_not_depend_on(project: &Shell, packages: &[&str]) {
     }
 }
 
-/// Gives every `slowdown` in the project's profiles.toml this limit.
+/// Gives every `slowdown` and `drift` in the project's profiles.toml this limit.
 pub fn set_every_slowdown(project: &Shell, limit: &str) {
     let with_limit = |text: &str, key: &str| {
         let mut pieces = text.split(key);

@@ -21,6 +21,7 @@ fn an_entry_allows_its_own_pull_request_and_lapses_when_that_merges() {
     assert_contains(&run.stdout, "m: accepts an output error of 2");
 
     merge(&project);
+    project.replace("profiles.toml", "Retrained", "Trained again");
     project.write("m.onnx", light_model());
     let run = project.run(&[]);
     run.assert_over_budget("m::total::output_error");
@@ -65,6 +66,7 @@ fn a_run_may_be_committed_before_it_is_accepted_but_not_edited() {
         );
         project.write(file, before);
     }
+    project.git("update-index --chmod=+x README.md");
     project.write("log.txt", "The run's own output");
     project.commit();
     accept_run(&project, &run, "Retrained").unwrap();

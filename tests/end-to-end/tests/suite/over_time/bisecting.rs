@@ -22,9 +22,9 @@ fn result(project: &Project, run: FinishedRun) -> Value {
 #[test]
 fn every_slower_commit_is_named_and_the_repository_is_left_alone() {
     let project = repository("");
-    commit(&project, "README.md", "Not built");
+    commit(&project, "README.md", "Not timed");
     let first = commit(&project, "m.onnx", heavy_model());
-    commit(&project, "server.py", "Built, and not timed");
+    commit(&project, "server.py", "Not timed");
     commit(&project, "m.onnx", edited_model());
     let broken = commit(&project, "m.onnx", "This is no model");
     let second = commit(&project, "m.onnx", heavy_model());
@@ -34,7 +34,6 @@ fn every_slower_commit_is_named_and_the_repository_is_left_alone() {
 
     let run = project.run(&FLAGS);
     assert_contains(&run.stdout, "m: 2 commits made it more than 500% slower");
-    assert!(!run.stderr.contains("commit 1 of 6"), "{}", run.stderr);
     let found = result(&project, run);
     let [one, other] = &found["culprits"].as_array().unwrap()[..] else { panic!("{found}") };
     assert_eq!(
@@ -60,6 +59,8 @@ fn a_merge_stands_for_its_branch_and_a_commit_from_before_the_profile_is_searche
     project.git("checkout -q work");
     project.git("merge -q --no-ff --no-edit feature");
     let merge = head(&project);
+    // Adding the gate gives Cargo a configuration, but the commits before it have no test to build with theirs.
+    project.write(".cargo/config.toml", "[env]\nLIBTORCH = 'none'");
     commit(&project, "profiles.toml", PROFILE);
     assert_eq!(result(&project, project.run(&FLAGS))["culprits"][0]["commit"], merge);
 }
@@ -88,4 +89,25 @@ fn a_search_that_cannot_be_made_is_an_error() {
     project.run(&["--bisect", "main", "HEAD", "--bisect-profile", "n"]).assert_refused("did you mean `m`");
     let run = project.run(&FLAGS);
     assert!(!run.green && run.stdout.contains("there are no two commits to compare"), "{}", run.stdout);
+}
+
+#[test]
+fn a_document_that_the_model_once_read_is_a_change_and_a_broken_end_is_owned_up_to() {
+    let profile = PROFILE.replace("model = 'm.onnx'", "model.python = 'm.py:m'");
+    let project = Project::new(&profile).with_empty_python().on_a_branch(|project| {
+        project.write("m.py", "def m(): return lambda n=int(open('docs/steps.md').read()): sum(range(n))");
+        project.write("docs/steps.md", "5000");
+    });
+    let slower = commit(&project, "docs/steps.md", "500000");
+    let code = "def m(): return lambda: sum(range(500000))";
+    commit(&project, "m.py", code);
+    commit(&project, "m.py", "This does not parse");
+    project.write("m.py", code);
+    let run = project.run(&FLAGS);
+    assert_contains(&run.stdout, "The bad commit cannot be built");
+    let found = result(&project, run);
+    assert_eq!(
+        found["culprits"].as_array().unwrap().iter().map(|it| &it["commit"]).collect::<Vec<_>>(),
+        [&json!(slower)]
+    );
 }

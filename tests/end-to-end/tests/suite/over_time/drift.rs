@@ -45,6 +45,22 @@ fn only_the_default_branch_and_a_change_to_the_model_are_held_to_the_release() {
 }
 
 #[test]
+fn a_drift_that_has_been_mended_is_not_mentioned() {
+    let project = repository(BUDGETS);
+    project.write("m.onnx", heavy_model());
+    project.commit();
+    project.run(&["drift"]).assert_over_budget(CASE);
+    project.write("m.onnx", light_model());
+    project.commit();
+    assert_eq!(project.run(&[]).assert_green().profile("m").known_drift, None);
+
+    project.git("checkout -qB main");
+    project.run(&[]).assert_green();
+    project.git("checkout -qb next");
+    assert_eq!(project.run(&[]).assert_green().profile("m").known_drift, None);
+}
+
+#[test]
 fn an_entry_goes_on_allowing_drift_until_a_release_has_it() {
     let project = repository(BUDGETS);
     project.git("tag v1");
@@ -82,14 +98,29 @@ fn the_release_is_what_since_names_or_the_newest_tag_or_the_commit_that_added_th
         assert!(release().contains(" as "));
         project.git(&format!("tag -am release {tag}"));
     };
-    append(&project, "# later");
+    // Neither a mistake that was mended nor a move of the file starts the drift afresh.
+    append(&project, "drfit = '1%'");
     project.commit();
-    assert_contains(&release(), &format!("as the commit that added the profile ({})", &added[..9]));
+    project.replace("profiles.toml", "drfit = '1%'", "");
+    project.commit();
+    let expected = format!("as the commit that added the profile ({})", &added[..9]);
+    assert_contains(&release(), &expected);
+    project.git("mv profiles.toml moved.toml");
+    project.commit();
+    assert_contains(&project.run(&["--profiles", "moved.toml"]).case(CASE).message, &expected);
+    project.git("mv moved.toml profiles.toml");
+    project.commit();
     project.git("clone -q --depth 1 --no-local . clone");
     let shallow = project.run(&["--profiles", "clone/profiles.toml"]);
     shallow.assert_error(CASE, "run `git fetch --unshallow --tags`");
 
     ["v9", "v10", "nightly"].into_iter().for_each(later_commit);
+    // A fix to an old release is the latest commit to be tagged, but it is not the newest release.
+    project.git("checkout -qb fix v9~");
+    project.git("commit -q --allow-empty -m fix");
+    project.git("tag v8.1");
+    project.git("checkout -q main");
+    project.git("merge -q --no-edit fix");
     project.replace("profiles.toml", "[profile.m]", "[profile.m]\nsince = false");
     assert_contains(&release(), "as nightly (");
     for (old, new, expected) in [

@@ -29,14 +29,19 @@ fn each_way_to_loosen_the_gate_is_listed_and_no_way_to_tighten_it() {
         (
             "[profile.other]",
             "[profile.other]\nmachines = ['gpu']",
-            &["other: the profile is deleted, with all its budgets"],
+            &["other at n_1, n_2: its budgets are no longer checked"],
         ),
         ("[profile.other]", "[profile.renamed]", &[]),
+        ("samples = 40", "machine.gpu.total.params = 33", &["m on gpu: total::params is raised from 32 to 33"]),
     ] {
         project.write("profiles.toml", &original);
         project.replace("profiles.toml", old, new);
         assert_eq!(changes(&project), expected, "{old} → {new}");
     }
+    project.write("profiles.toml", original.replace("'main'", "'HEAD'"));
+    project.commit();
+    assert_eq!(changes(&project), ["m: `baseline` goes from main to HEAD"]);
+
     project.write("profiles.toml", original.replace(other, ""));
     project.write("other.toml", other);
     assert_eq!(changes(&project), [""; 0]);
