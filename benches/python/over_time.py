@@ -47,12 +47,16 @@ def accept(folder: Path, runs: int) -> None:
 
 def drift(folder: Path, runs: int) -> None:
     repository = Repository(folder)
+    # Each step is all in one layer, whose own budget would stop the first of them.
+    profiles = folder / "profiles.toml"
+    profiles.write_text(profiles.read_text().partition("[profile.embed.layers]")[0])
+    repository.commit("Budget only the total")
     repository.git("checkout", "-qb", "work")
     for number in range(1, runs + 1):
         repository.slow_down("pool", 2)
         run = run_the_gate(folder)
         print(f"merge {number}:", describe(run), flush=True)
-        if any(it["failed"] and it["metric"] == "drift" for it in run.report["cases"]):
+        if not run.is_green:
             return
         merge(repository, f"Step {number}")
 

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use itertools::Itertools;
 
-use super::git_history::{GitHistory, Observer, Request};
+use super::repository::{Observer, RepositoryHistory, Request};
 use super::search::{Search, Stretch};
 use crate::gate::Gate;
 use crate::profile::ProfileSpec;
@@ -21,7 +21,7 @@ pub fn search_profile<'a>(
         spec.scenario().rate().is_none(),
         "two commits cannot be paired under a `rate`; give its `load` a `concurrency` alone"
     );
-    let mut history = GitHistory::new(gate, spec, request, observer)?;
+    let mut history = RepositoryHistory::new(gate, spec, request, observer)?;
     let points = history.points.clone();
     let found = Search::new(&mut history, points, request.min_slowdown.0).run()?;
     history.saved.forget();
@@ -54,7 +54,7 @@ pub fn search_profile<'a>(
 
 /// Splits off the commits at the start of a stretch that have the same model as its older end, so that the change is shown
 /// on the commits that can have made it.
-fn apart(history: &GitHistory, Stretch { older, newer }: Stretch) -> impl Iterator<Item = Stretch> {
+fn apart(history: &RepositoryHistory, Stretch { older, newer }: Stretch) -> impl Iterator<Item = Stretch> {
     let last_alike = history.last_like_the_older(Stretch { older, newer });
     [Stretch { older, newer: last_alike }, Stretch { older: last_alike, newer }]
         .into_iter()
@@ -62,7 +62,7 @@ fn apart(history: &GitHistory, Stretch { older, newer }: Stretch) -> impl Iterat
 }
 
 /// A commit that changes nothing of a model that cannot be built is skipped too.
-fn skipped_commits(history: &GitHistory, commits: usize) -> Vec<SkippedCommit> {
+fn skipped_commits(history: &RepositoryHistory, commits: usize) -> Vec<SkippedCommit> {
     let skipped = |commit: usize| {
         let reason = history.version_at(commit)?.clone().err()?;
         let is_its_own = history.points.contains(&commit);
@@ -72,7 +72,7 @@ fn skipped_commits(history: &GitHistory, commits: usize) -> Vec<SkippedCommit> {
     (0..commits).filter_map(skipped).collect()
 }
 
-fn culprit(history: &GitHistory, spec: &ProfileSpec, stretch: Stretch) -> GuiltyCommit {
+fn culprit(history: &RepositoryHistory, spec: &ProfileSpec, stretch: Stretch) -> GuiltyCommit {
     let step = history.step(stretch);
     let suspects = history.points.range(history.last_like_the_older(stretch) + 1..=stretch.newer);
     let range = suspects.map(|commit| history.id(*commit).to_owned()).collect_vec();

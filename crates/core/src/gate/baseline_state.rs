@@ -1,4 +1,4 @@
-//! What the search for a profile's baseline means for its comparisons.
+//! What the search for a profile's baseline, or for its release, means for its comparisons.
 
 use anyhow::Result;
 
@@ -17,6 +17,14 @@ pub enum BaselineState {
     Unchanged(String),
     /// There is nothing to compare with, and every comparison has this outcome.
     Missing(Outcome),
+}
+
+/// What a profile's `drift` budgets need.
+pub enum Drift {
+    /// They are to be measured against this release, which differs from the candidate.
+    ToMeasure(ResolvedBaseline),
+    /// They all have this outcome, without any timing.
+    Settled(Outcome),
 }
 
 impl BaselineState {

@@ -7,10 +7,9 @@
 use anyhow::Result;
 use itertools::Itertools;
 
-use super::baseline_state::BaselineState;
+use super::baseline_state::{BaselineState, Drift};
 use super::context::{Gate, Prepared};
 use super::diagnosis::FailedCases;
-use super::drift::Drift;
 use super::results::{Checked, names};
 use crate::backend::LoadError;
 use crate::explain::Comparison;

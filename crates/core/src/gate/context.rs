@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use itertools::Itertools;
 
-use super::drift::Drift;
+use super::baseline_state::Drift;
 use super::source_files;
 use crate::backend::LoadError;
 use crate::explain;

@@ -5,6 +5,7 @@
 
 use anyhow::Result;
 
+use super::baseline_state::Drift;
 use super::context::{Gate, Prepared};
 use super::results::Checked;
 use crate::launcher::WorkerSpec;
@@ -15,14 +16,6 @@ use crate::profile::{Baseline, ProfileSpec};
 use crate::report::{self, KnownDrift, Provenance};
 use crate::util::files;
 use crate::verdict::Outcome;
-
-/// What a profile's `drift` budgets need.
-pub enum Drift {
-    /// They are to be measured against this release, which differs from the candidate.
-    ToMeasure(ResolvedBaseline),
-    /// They all have this outcome, without any timing.
-    Settled(Outcome),
-}
 
 /// The part of a selection that is measured against the release, or else all the rest of it.
 struct Part<'a> {

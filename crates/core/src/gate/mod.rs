@@ -2,6 +2,7 @@
 //!
 //! The [`Gate`] first prepares the profile, which may build models and programs for minutes. The harness then takes
 //! the machine's lock, and the gate checks the profile: it measures, reaches verdicts and explains the failures.
+//! `drift.rs` repeats that against the last release.
 
 mod baseline_state;
 mod check;

@@ -6,7 +6,8 @@
 //! packages and compiling Rust, all of which is cached.
 //!
 //! [`BaselineResolver`] is the entry point. It also lists how the two sides differ, and says when they are the same, so
-//! that nothing need be timed.
+//! that nothing need be timed. `release.rs` has it prepare the last release in the same way, and `snapshot.rs` any commit of
+//! a bisection.
 
 mod base;
 mod base_profile;
@@ -17,6 +18,7 @@ mod checkout;
 mod differences;
 mod earlier_commit;
 mod earlier_profiles;
+mod file_baseline;
 mod ignored_files;
 mod library_paths;
 mod onnx_release;

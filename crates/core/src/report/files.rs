@@ -1,12 +1,13 @@
 //! Reads and writes a report's files. A run first clears its output folder, so that a stale report is never taken for a
 //! new one, and at its end saves `report.json`, `report.html` and any exports there. `Report::load` reads a
-//! `report.json` back.
+//! `report.json` back. A bisection has its own two files.
 
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
 use anyhow::{Context, ensure};
 
+use super::bisection::Bisection;
 use super::error::Error;
 use super::export::Exports;
 use super::html;
@@ -16,6 +17,8 @@ use crate::util::files::write_atomically;
 pub(crate) const JSON_FILE: &str = "report.json";
 
 pub(crate) const HTML_FILE: &str = "report.html";
+
+const BISECTION_FILE: &str = "bisect.json";
 
 impl Report {
     /// Reads a `report.json` of this version or any earlier one.
@@ -44,12 +47,26 @@ impl Report {
     }
 }
 
+impl Bisection {
+    /// Writes `bisect.json` and `report.html` into `folder`.
+    pub fn save(&self, folder: &Path) -> anyhow::Result<()> {
+        write_atomically(&folder.join(BISECTION_FILE), &serde_json::to_vec_pretty(self)?)?;
+        write_atomically(&folder.join(HTML_FILE), html::render_bisection(self).as_bytes())
+    }
+
+    /// Removes an earlier search's files, so that they are not taken for this one's, and checks that new ones can be
+    /// written.
+    pub fn clear(folder: &Path) -> anyhow::Result<()> {
+        remove_reports(folder, [BISECTION_FILE, HTML_FILE])
+    }
+}
+
 /// Removes an earlier run's reports from `folder`, and checks that new ones can be written.
 pub(crate) fn clear(folder: &Path, exports: &Exports) -> anyhow::Result<()> {
     remove_reports(folder, [JSON_FILE, HTML_FILE].into_iter().chain(exports.files()))
 }
 
-pub(super) fn remove_reports<'a>(folder: &Path, names: impl IntoIterator<Item = &'a str>) -> anyhow::Result<()> {
+fn remove_reports<'a>(folder: &Path, names: impl IntoIterator<Item = &'a str>) -> anyhow::Result<()> {
     let clear = || -> io::Result<()> {
         std::fs::create_dir_all(folder)?;
         tempfile::tempfile_in(folder)?;

@@ -2,6 +2,7 @@
 //! terminal, the HTML page and the exports cannot disagree. Most are methods on the report's types, and are not part of
 //! the public API.
 
+mod bisection;
 mod budget_use;
 mod case;
 mod figures;

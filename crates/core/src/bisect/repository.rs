@@ -46,7 +46,7 @@ pub trait Observer {
     fn measure(&self, name: &str, measure: &mut dyn FnMut(&dyn Fn(&str))) -> Result<()>;
 }
 
-pub struct GitHistory<'a> {
+pub struct RepositoryHistory<'a> {
     gate: &'a Gate<'a>,
     /// The profile as the work tree has it, and its worker.
     spec: &'a ProfileSpec,
@@ -68,7 +68,7 @@ pub struct GitHistory<'a> {
     began: Instant,
 }
 
-impl<'a> GitHistory<'a> {
+impl<'a> RepositoryHistory<'a> {
     pub fn new(
         gate: &'a Gate<'a>,
         spec: &'a ProfileSpec,
@@ -203,7 +203,7 @@ impl<'a> GitHistory<'a> {
     }
 }
 
-impl History for GitHistory<'_> {
+impl History for RepositoryHistory<'_> {
     fn version(&mut self, commit: usize) -> Option<u64> {
         if !self.versions.contains_key(&commit) {
             let name = format!(
