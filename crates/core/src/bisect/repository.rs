@@ -13,7 +13,7 @@ use super::search::{Change, Effort, History, LayerChange, Stretch};
 use crate::gate::{Checked, Gate, Prepared};
 use crate::launcher::{WorkerSpec, runs_once};
 use crate::model::{Metric, Sides, Subject};
-use crate::plan::{Everything, Plan};
+use crate::plan::Plan;
 use crate::prepare::Snapshot;
 use crate::profile::{Budgets, Limit, ProfileSpec};
 use crate::quantity::{Fraction, Quantity};
@@ -42,8 +42,8 @@ pub struct Request<'a> {
 pub trait Observer {
     fn say(&self, line: &str);
 
-    /// Calls `measure` while holding the machine's lock, with a function to tell of each stage.
-    fn measure(&self, name: &str, measure: &mut dyn FnMut(&dyn Fn(&str))) -> Result<()>;
+    /// Has the gate check a prepared comparison while it holds the machine's lock, and shows its stages under `name`.
+    fn check(&self, name: &str, gate: &Gate, plan: &Plan, prepared: Prepared) -> Result<Checked>;
 }
 
 pub struct RepositoryHistory<'a> {
@@ -182,13 +182,7 @@ impl<'a> RepositoryHistory<'a> {
         let names = changed.iter().map(|path| path.strip_prefix(self.git.folder()).unwrap_or(path).display());
         let (newer, older) = resolver.between(snapshots, format!("sources: {}", abridged(names)))?;
 
-        let mut prepared = Some(Prepared::against(newer, older));
-        let mut checked = Checked::default();
-        self.observer.measure(name, &mut |stage| {
-            if let Some(prepared) = prepared.take() {
-                checked = self.gate.check_once(&plan, Ok(prepared), &Everything, stage);
-            }
-        })?;
+        let checked = self.observer.check(name, self.gate, &plan, Prepared::against(newer, older))?;
         let case = checked.cases.first().context("it has no result")?;
         let comparison = checked.profile.and_then(|profile| profile.baseline);
         ensure!(comparison.is_some() && case.verdict != Verdict::Error, "{}", case.message);

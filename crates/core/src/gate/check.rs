@@ -97,7 +97,7 @@ impl Gate<'_> {
     }
 
     /// Makes one measurement, with at most one other side.
-    pub fn check_once(
+    pub(super) fn check_once(
         &self,
         plan: &Plan,
         prepared: Result<Prepared, LoadError>,

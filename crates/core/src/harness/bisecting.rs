@@ -8,6 +8,8 @@ use super::invocation::Invocation;
 use super::output;
 use super::progress::Progress;
 use crate::bisect::{Observer, Request, search_profile};
+use crate::gate::{Checked, Gate, Prepared};
+use crate::plan::{Everything, Plan};
 use crate::profile::ProfileSpec;
 use crate::report::bisection::{Bisection, Commit, SearchedProfile};
 use crate::util::display::did_you_mean;
@@ -74,7 +76,7 @@ impl Observer for Progress {
         eprintln!("{line}");
     }
 
-    fn measure(&self, name: &str, measure: &mut dyn FnMut(&dyn Fn(&str))) -> Result<()> {
-        self.measure_and_clear(name, measure)
+    fn check(&self, name: &str, gate: &Gate, plan: &Plan, prepared: Prepared) -> Result<Checked> {
+        self.measure_and_clear(name, |stage| gate.check(plan, Ok(prepared), &Everything, stage))
     }
 }
