@@ -13,10 +13,9 @@ use crate::quantity::{Fraction, Ratio};
 use crate::record::{self, Proposal};
 use crate::report::{Case, Report, Verdict};
 
-/// The least room, as a part of the slowdown. Before it passes a case, the gate allows for time slices reading a change
-/// a ninth too low. A layer's time varies more than the total's.
-const ROOM_OF_TOTAL: f64 = 0.15;
-const ROOM_OF_PART: f64 = 0.3;
+/// The least room, as a part of the slowdown. Before it passes a case, the gate allows for time slices reading a change a
+/// tenth too low. The change itself moves by as much from one run to the next, and its interval needs the rest.
+const LEAST_ROOM: f64 = 0.3;
 /// A noisy measurement gets more room, which is this part of the distance to the upper end of its interval.
 const ROOM_OF_INTERVAL: f64 = 0.25;
 /// The room is never more than this part of the slowdown, however wide the interval.
@@ -107,16 +106,15 @@ pub fn new_entry(points: &[ProfileSpec], report: &Report) -> Option<(AcceptedAmo
 ///
 /// A case that was left undecided is allowed for too if it is near its limit, since it could fail the next run.
 fn needed_by(case: &Case) -> Option<Fraction> {
-    let (subject, metric) = case.target()?;
+    let (_, metric) = case.target()?;
     let limit = case.limit?;
     if metric == Metric::OutputError {
         let beyond_limit = |error: f64| rounded_up(error * FACTOR_OF_OUTPUT_ERROR - case.accepted.unwrap_or(0.0));
         return case.can_be_accepted.then(|| case.estimate.map_or(ANY_OUTPUTS, beyond_limit));
     }
     let estimate = case.estimate.filter(|_| metric.is_paired() && limit > 0.0)?;
-    let least_room = estimate * if *subject == Subject::Total { ROOM_OF_TOTAL } else { ROOM_OF_PART };
     let for_the_interval = (case.upper.unwrap_or(f64::INFINITY) - estimate) * ROOM_OF_INTERVAL;
-    let with_room = estimate + for_the_interval.min(MOST_ROOM * estimate).max(least_room) + ROOM_FOR_NOISE;
+    let with_room = estimate + for_the_interval.min(MOST_ROOM * estimate).max(LEAST_ROOM * estimate) + ROOM_FOR_NOISE;
     if !(case.can_be_accepted || case.verdict == Verdict::Inconclusive && estimate > NEARLY_USED_UP * limit) {
         return None;
     }

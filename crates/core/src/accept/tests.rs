@@ -98,7 +98,7 @@ fn an_accepted_slowdown_is_green_until_it_merges_and_then_allows_nothing() {
     assert!(added.len() == 4 && added[3].starts_with("layers = { \"block.tiny\" = "), "{added:?}");
     for seed in 1..=10 {
         let report = folder.run(slower, seed);
-        assert!(!report.failed() && (0.25..0.3).contains(&report.cases[0].accepted.unwrap()), "{}", folder.text());
+        assert!(!report.failed() && (0.27..0.33).contains(&report.cases[0].accepted.unwrap()), "{}", folder.text());
     }
     assert_eq!(failures(&folder.run([5.6, 5.0, 3.2], 0)), ["m::total::slowdown", "m::layer::stem::slowdown"]);
 
@@ -112,7 +112,7 @@ fn a_second_entry_adds_only_what_the_first_does_not_allow() {
     folder.accept([6.0, 5.0, 1.0]);
     folder.accept([9.0, 5.0, 1.0]);
     let report = folder.run([9.0, 5.0, 1.0], 1);
-    assert!(!report.failed() && (0.5..0.65).contains(&report.cases[0].accepted.unwrap()), "{}", folder.text());
+    assert!(!report.failed() && (0.6..0.7).contains(&report.cases[0].accepted.unwrap()), "{}", folder.text());
 }
 
 #[test]
