@@ -5,9 +5,9 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use latency_budget_core::harness::is_in_ci;
 use latency_budget_core::report::Report;
 use latency_budget_core::tooling;
+use latency_budget_core::util::ci::is_in_ci;
 use latency_budget_core::util::files::shortened;
 
 use crate::gate_files::GateFiles;

@@ -174,12 +174,10 @@ fn what_no_entry_could_allow_is_refused_with_its_remedy() {
 }
 
 #[test]
-fn a_run_of_another_model_or_profile_file_is_refused() {
-    for name in ["m.pt", "profiles.toml"] {
-        let folder = Folder::new(&format!("{PROFILE}{COMPARED}"));
-        let report = folder.run([6.0, 5.0, 1.0], 0);
-        folder.write(name, &format!("{}# edited", folder.text()));
-        let error = accept(&folder.path(), &report, "Worth it").err().unwrap();
-        assert!(error.to_string().contains(&format!("{name} changed after it began")), "{error}");
-    }
+fn a_run_of_another_profile_file_is_refused() {
+    let folder = Folder::new(&format!("{PROFILE}{COMPARED}"));
+    let report = folder.run([6.0, 5.0, 1.0], 0);
+    folder.write("profiles.toml", &format!("{}# edited", folder.text()));
+    let error = accept(&folder.path(), &report, "Worth it").err().unwrap();
+    assert!(error.to_string().contains("profiles.toml changed after it began"), "{error}");
 }

@@ -20,6 +20,7 @@ use crate::prepare::BaselineInfo;
 use crate::profile::ProfileSpec;
 use crate::protocol::PerSide;
 use crate::sampling::{FirstRun, Measurement};
+use crate::util::ci::is_in_ci;
 use crate::verdict::{KnownBeforeTiming, Outcome};
 use crate::{assemble, explain, report, verdict};
 
@@ -87,7 +88,8 @@ impl Gate<'_> {
         }
         if let Some(profile) = &mut checked.profile {
             profile.known_drift = adds_no_drift.then(|| self.known_drift(&plan.spec)).flatten();
-            if checked.cases.iter().any(|case| case.can_be_accepted) {
+            // CI publishes its report, and a file that git ignores may be a secret.
+            if checked.cases.iter().any(|case| case.can_be_accepted) && !is_in_ci() {
                 let read = self.resolver.paths_read(&plan.spec, &candidate).unwrap_or_default();
                 let files = read.into_iter().filter(|path| path.is_file());
                 profile.files_read = report::hashes_of_files(&self.resolver.source.folder(), files);

@@ -16,6 +16,7 @@ use crate::quantity::Fraction;
 use crate::report::Shard;
 use crate::report::export::Exports;
 use crate::report::table::Extent;
+use crate::util::ci::is_in_ci;
 use crate::util::display::shell_quoted;
 
 /// Holds models and code to the budgets in profiles.toml.
@@ -131,10 +132,6 @@ pub fn test_command() -> &'static str {
 /// Returns the command that has the subcommands, such as `init` and `accept`.
 pub fn helper_command() -> &'static str {
     if WHEEL.get().is_some() { "latency-budget" } else { "cargo latency" }
-}
-
-pub fn is_in_ci() -> bool {
-    std::env::var("CI").is_ok_and(|value| !matches!(value.to_lowercase().as_str(), "" | "0" | "false"))
 }
 
 fn parse_shard(text: &str) -> Result<Shard, String> {

@@ -22,7 +22,7 @@ mod output;
 mod progress;
 mod recording;
 
-pub use arguments::{helper_command, is_in_ci, parse_min_slowdown, test_command};
+pub use arguments::{helper_command, parse_min_slowdown, test_command};
 #[cfg(feature = "criterion")]
 pub use entry_points::bench;
 pub use entry_points::{measure, run, run_with};

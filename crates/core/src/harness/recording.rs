@@ -4,7 +4,7 @@
 
 use anyhow::{Result, ensure};
 
-use super::arguments::{Libtest, is_in_ci};
+use super::arguments::Libtest;
 use super::invocation::Invocation;
 use super::progress::Progress;
 use crate::assemble;
@@ -14,6 +14,7 @@ use crate::plan::{CaseId, Selection};
 use crate::prepare::BaselineInfo;
 use crate::profile::ParseOptions;
 use crate::record::{self, Proposal};
+use crate::util::ci::is_in_ci;
 use crate::util::display::plural;
 
 /// Records budgets for the selected profiles. `options` are those that the profile file was read with.

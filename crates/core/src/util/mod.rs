@@ -1,6 +1,7 @@
 //! Small tools that know nothing of models or profiles: files, glob patterns, git, and the formatting of figures. Every
 //! other module may use them.
 
+pub mod ci;
 pub mod display;
 pub mod files;
 pub mod git;

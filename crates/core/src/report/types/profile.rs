@@ -88,7 +88,7 @@ records! {
         pub drift: Option<Comparison>,
         /// The latest drift that is known, if this run did not measure it because the change leaves the model alone.
         pub known_drift: Option<KnownDrift>,
-        /// If a case can be accepted, the BLAKE3 hash of each file that the model is known to read. The paths are relative
+        /// If a case can be accepted and `CI` is not set, the BLAKE3 hash of each file that the model is known to read. The paths are relative
         /// to the profile file.
         #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
         pub files_read: BTreeMap<String, String>,

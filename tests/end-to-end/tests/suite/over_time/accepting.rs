@@ -73,6 +73,19 @@ fn a_run_may_be_committed_before_it_is_accepted_but_not_edited() {
 }
 
 #[test]
+fn a_model_that_git_ignores_is_checked_too_but_its_hash_stays_out_of_a_report_from_ci() {
+    let project = Project::without_libtorch("[profile.m]\nmodel = 'made/m.onnx'\ntotal.params = 1").on_a_branch(|_| ());
+    project.write("made/m.onnx", light_model());
+    let in_ci = project.run_command(project.command(&[]).env("CI", "true"));
+    assert_contains(&in_ci.stdout, "run the gate on your own machine");
+    assert!(in_ci.profile("m").files_read.is_empty());
+
+    let run = project.run(&[]);
+    project.write("made/m.onnx", edited_model());
+    assert_contains(&accept_run(&project, &run, "Larger").unwrap_err(), "m.onnx changed after it began");
+}
+
+#[test]
 fn two_pull_requests_merge_cleanly_and_both_entries_count() {
     for reasons in [["First", "Second"], ["One", "Another"], ["Same", "Same too"]] {
         let project = repository("total.output_error = '1%'");

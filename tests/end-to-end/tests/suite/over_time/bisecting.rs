@@ -95,10 +95,10 @@ fn a_search_that_cannot_be_made_is_an_error() {
 fn a_document_that_the_model_once_read_is_a_change_and_a_broken_end_is_owned_up_to() {
     let profile = PROFILE.replace("model = 'm.onnx'", "model.python = 'm.py:m'");
     let project = Project::new(&profile).with_empty_python().on_a_branch(|project| {
-        project.write("m.py", "def m(): return lambda n=int(open('docs/steps.md').read()): sum(range(n))");
-        project.write("docs/steps.md", "5000");
+        project.write("m.py", "def m(): return lambda n=int(open('steps.md').read()): sum(range(n))");
+        project.write("steps.md", "5000");
     });
-    let slower = commit(&project, "docs/steps.md", "500000");
+    let slower = commit(&project, "steps.md", "500000");
     let code = "def m(): return lambda: sum(range(500000))";
     commit(&project, "m.py", code);
     commit(&project, "m.py", "This does not parse");
